@@ -1,0 +1,1 @@
+"""LightGBM and XGBoost scores, from which the strata are cut."""

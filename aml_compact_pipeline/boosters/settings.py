@@ -1,0 +1,7 @@
+"""How the boosters are trained."""
+
+from aml_compact_pipeline.section import Section
+
+
+class BoosterSettings(Section):
+    pass

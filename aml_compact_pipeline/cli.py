@@ -1,0 +1,50 @@
+"""The `aml-compact` command."""
+
+import errno
+import importlib
+import sys
+
+import typer
+
+from aml_compact_pipeline.console import err
+from aml_compact_pipeline.errors import UserError
+
+COMMANDS = (
+    "build", "simulate", "download", "inspect", "tune", "golden",
+    "verify", "show", "prompts", "publish", "reproduce", "diff", "clean",
+    "eval", "export", "score", "compare", "plan", "diagnose", "audit", "report", "study",
+)  # fmt: skip
+
+
+def make_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Build weighted anti-money-laundering evaluation sets, and score models on them.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(lambda: None)
+    for name in COMMANDS:
+        try:
+            module = importlib.import_module(f"aml_compact_pipeline.commands.{name}")
+        except Exception as error:
+            if sys.argv[1:2] == [name]:
+                raise error
+            continue
+        app.command(name)(module.command)
+    return app
+
+
+def main() -> None:
+    try:
+        make_app()()
+    except UserError as error:
+        err.print(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        if error.errno == errno.ENOSPC:
+            err.print("Error: The disk is full. Nothing already built is lost.")
+        else:
+            err.print(f"Error: {error}")
+        sys.exit(1)

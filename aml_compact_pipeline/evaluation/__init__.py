@@ -1,0 +1,1 @@
+"""Asking a model about a release's cases, and keeping its answers."""

@@ -1,0 +1,1 @@
+"""Strictly causal graph features."""

@@ -1,0 +1,1 @@
+"""The golden set of hard cases, and its rule baseline."""

@@ -1,0 +1,1 @@
+"""Dagster wrappers around the stages. No other package imports Dagster."""

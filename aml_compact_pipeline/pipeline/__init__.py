@@ -1,0 +1,1 @@
+"""The flow: which stage reads what, and when its output can be reused."""

@@ -1,0 +1,1 @@
+"""Case contexts and the prompts made from them."""

@@ -1,0 +1,1 @@
+"""The immutable release folder: writing, reading, verifying and publishing it."""

@@ -1,0 +1,101 @@
+"""What a release holds."""
+
+from typing import Any
+
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict
+
+from aml_compact_pipeline.sources.schema import SourceInfo, Unit
+
+FORMAT_VERSION = 1
+
+# `data/test-*.parquet`. A kind of release may add columns after these.
+CASES = pa.schema(
+    [
+        ("case_id", pa.string()),
+        ("row", pa.int64()),
+        ("label", pa.int8()),
+        ("typology", pa.string()),
+        ("score", pa.float64()),
+        ("stratum", pa.string()),
+        ("stratum_population", pa.int64()),
+        ("ht_weight", pa.float64()),
+        ("context_rows", pa.list_(pa.int64())),
+        ("graph_text", pa.string()),
+        ("prompt", pa.string()),
+        ("prompt_hash", pa.string()),
+    ]
+)
+
+# `data/transfers.parquet`: each transfer that a case's text shows one by one, as the text gives it.
+TRANSFERS = pa.schema(
+    [
+        ("case_id", pa.string()),
+        ("row", pa.int64()),
+        ("source", pa.string()),  # the account's name in the text
+        ("target", pa.string()),
+        ("seconds", pa.float64()),  # after the target transfer; negative before it
+        ("amount", pa.float64()),
+        ("currency", pa.string()),
+        ("amount_received", pa.float64()),
+        ("receiving_currency", pa.string()),
+        ("payment_format", pa.string()),
+        ("is_target", pa.bool_()),
+    ]
+)
+
+# `data/demonstrations.parquet`: training cases for few-shot prompts.
+DEMONSTRATIONS = pa.schema(
+    [("row", pa.int64()), ("label", pa.int8()), ("typology", pa.string()), ("graph_text", pa.string())]
+)
+
+
+class StratumSize(BaseModel):
+    stratum: str
+    label: int
+    population: int
+    sampled: int
+
+
+class Baseline(BaseModel):
+    """A predictor that needs no language model. Its 0/1 answers are a column of `data/baselines.parquet`."""
+
+    name: str
+    kind: str
+    """`booster`, `shortcut`, `alert` or `rule`."""
+    description: str
+    exact: dict[str, float] | None = None
+    """Precision, recall and F1 on the whole test partition, where every row's answer is known."""
+
+
+class Manifest(BaseModel):
+    """`manifest.json`. It holds no path, time, thread count or Hub target."""
+
+    model_config = ConfigDict(extra="allow")
+
+    format_version: int = FORMAT_VERSION
+    dataset: str
+    version: str = ""
+    kind: str = "coreset"
+    """`coreset` or `golden`."""
+    unit: Unit
+    design: str
+    """`banded`, `paper`, or `census` where every weight is 1."""
+    source: SourceInfo
+    typologies: list[str]
+    strata: list[StratumSize]
+    threshold: float | None = None
+    """The score from which the ensemble flags a case, chosen on validation."""
+    baselines: list[Baseline] = []
+    facts: dict[str, Any] = {}
+    """What each stage measured, by stage name."""
+    inputs: dict[str, str] = {}
+    """The SHA-256 of each input file, by role."""
+    settings: dict[str, Any]
+    stages: dict[str, int]
+    """Code versions, in the order of the flow."""
+    stage_outputs: dict[str, str] = {}
+    """A hash of each stage's output, by which `reproduce` finds the first that differs."""
+    libraries: dict[str, str] = {}
+    files: dict[str, str] = {}
+    """The SHA-256 of every other file in the folder."""

@@ -1,0 +1,52 @@
+"""An opened release."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from aml_compact_pipeline.release.format import Manifest
+
+
+@dataclass(frozen=True)
+class Release:
+    folder: Path
+    manifest: Manifest
+
+    @property
+    def dataset(self) -> str:
+        return self.manifest.dataset
+
+    @property
+    def version(self) -> str:
+        return self.manifest.version
+
+    @cached_property
+    def cases(self) -> pd.DataFrame:
+        """The test split, in its stored order."""
+        return self.table("test").to_pandas()
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        return self.table("features").to_pandas()
+
+    @cached_property
+    def demonstrations(self) -> pd.DataFrame:
+        return self.table("demonstrations").to_pandas()
+
+    @cached_property
+    def transfers(self) -> pd.DataFrame:
+        """Each case's graph, a row per transfer shown."""
+        return self.table("transfers").to_pandas()
+
+    @cached_property
+    def baselines(self) -> pd.DataFrame:
+        """`case_id`, and a 0/1 column for each of `manifest.baselines`."""
+        return self.table("baselines").to_pandas()
+
+    def table(self, name: str) -> pa.Table:
+        paths = sorted(path for path in self.manifest.files if path.startswith(f"data/{name}"))
+        return pa.concat_tables(pq.read_table(self.folder / path) for path in paths)

@@ -1,0 +1,1 @@
+"""Partitions, strata and the coreset draw."""

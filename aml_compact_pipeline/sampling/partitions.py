@@ -1,0 +1,57 @@
+"""Training, validation and test partitions."""
+
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.section import Section
+from aml_compact_pipeline.sources.schema import labels, microseconds
+
+TRAIN, VALIDATION, TEST = 0, 1, 2
+NAMES = ("train", "validation", "test")
+
+# Elliptic's published split. Its reader puts step s at s days after the epoch.
+_FIRST_STEPS = (29, 35)
+_DAY = 86_400_000_000
+
+
+class PartitionSettings(Section):
+    method: Literal["auto", "file", "time", "steps"] = "auto"
+    """60/20/20 by `file` order or by `time`, or Elliptic's `steps`. `auto` follows the source."""
+
+
+def assign_partitions(transactions: pa.Table, method: str) -> np.ndarray:
+    """Each row's partition. Ties in time are broken by row."""
+    count = transactions.num_rows
+    if method == "steps":
+        steps = microseconds(transactions) // _DAY
+        return np.searchsorted(_FIRST_STEPS, steps, side="right").astype(np.int8)
+    partition = np.full(count, TEST, np.int8)
+    partition[: int(0.8 * count)] = VALIDATION
+    partition[: int(0.6 * count)] = TRAIN
+    if method == "time":
+        partition[np.argsort(microseconds(transactions), kind="stable")] = partition.copy()
+    return partition
+
+
+def count_partitions(transactions: pa.Table, partition: np.ndarray) -> dict[str, dict[str, int]]:
+    """Labelled, illicit and typed rows by partition. A test partition with no illicit row is refused."""
+    label = labels(transactions)
+    kinds = {
+        "rows": label >= 0,
+        "illicit": label == 1,
+        "typed": transactions["typology"].is_valid().to_numpy(),
+    }
+    counts = {
+        name: {kind: int(np.count_nonzero(chosen & (partition == code))) for kind, chosen in kinds.items()}
+        for code, name in enumerate(NAMES)
+    }
+    if counts["test"]["illicit"] == 0:
+        raise UserError(
+            f"The test partition has no illicit row ({counts['test']['rows']:,} labelled rows; the whole "
+            f"dataset has {np.count_nonzero(label == 1):,} illicit), so recall and F1 would mean nothing. "
+            "Use more of the data, or another partitions.method (file or time)."
+        )
+    return counts

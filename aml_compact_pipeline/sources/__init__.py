@@ -1,0 +1,1 @@
+"""Readers and the simulator. Each yields the one transactions schema."""

@@ -1,0 +1,122 @@
+"""The one shape that every source is read into."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+TYPOLOGIES = (
+    "fan-out",
+    "fan-in",
+    "cycle",
+    "scatter-gather",
+    "gather-scatter",
+    "stack",
+    "bipartite",
+    "random",
+)
+
+Unit = Literal["transfer", "node", "account"]
+
+CATEGORY = pa.dictionary(pa.int32(), pa.string())
+
+# One row per data row of the source, in its order, so that a row's position is its `row`.
+TRANSACTIONS = pa.schema(
+    [
+        ("timestamp", pa.timestamp("us")),  # UTC, where the source gives a zone
+        ("source", pa.int32()),  # a row of the accounts table
+        ("target", pa.int32()),
+        ("amount_paid", pa.float64()),
+        ("payment_currency", CATEGORY),  # categories hold "" where the source has no such column
+        ("amount_received", pa.float64()),
+        ("receiving_currency", CATEGORY),
+        ("payment_format", CATEGORY),
+        ("label", pa.int8()),  # null marks context: never trained on, sampled or counted
+        ("typology", CATEGORY),  # null unless the row is illicit and its typology is known
+        ("attempt", pa.int32()),  # the laundering attempt, where known
+        ("own_score", pa.float64()),  # all null unless the mapping names a score column
+        ("alert", pa.int8()),  # all null unless the mapping names an alert column
+    ]
+)
+
+# In order of first appearance, a row's sender before its receiver.
+ACCOUNTS = pa.schema([("bank", pa.string()), ("number", pa.string())])
+
+
+class SourceInfo(BaseModel):
+    """What a source says about itself. It enters the manifest, so it holds no path and no account."""
+
+    layout: str
+    unit: Unit = "transfer"
+    simulated: bool = False
+    """Made by our simulator."""
+    private: bool = False
+    """A user's own ledger: aliases only, time partitions and past-only contexts by default."""
+    publishable: bool = True
+    """False where the licence forbids publishing derived data."""
+    licence: str | None = None
+    """The Hub's identifier, such as `cdla-sharing-1.0`."""
+    credit: str | None = None
+    typologies: list[str] = []
+    pattern_rows: int = 0
+    unmatched_pattern_rows: int = 0
+    notes: list[str] = []
+    """What a user should know about how the files were read."""
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """A dataset as read.
+
+    Where the unit is `node`, each row of `transactions` is a node whose `source` and `target` are its
+    own row, `links` holds the edges (`source`, `target`) and `attributes` the nodes' own features.
+    """
+
+    transactions: pa.Table
+    accounts: pa.Table
+    info: SourceInfo
+    links: pa.Table | None = None
+    attributes: pa.Table | None = None
+
+    def save(self, folder: Path) -> None:
+        for name in _TABLES:
+            if (table := getattr(self, name)) is not None:
+                pq.write_table(table, folder / f"{name}.parquet")
+        (folder / "source.json").write_text(self.info.model_dump_json(), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Ledger":
+        paths = {name: folder / f"{name}.parquet" for name in _TABLES}
+        tables = {name: pq.read_table(path) for name, path in paths.items() if path.exists()}
+        return cls(info=load_info(folder), **tables)
+
+
+_TABLES = ("transactions", "accounts", "links", "attributes")
+
+
+def load_info(folder: Path) -> SourceInfo:
+    return SourceInfo.model_validate_json((folder / "source.json").read_bytes())
+
+
+def category_codes(column: pa.ChunkedArray) -> tuple[np.ndarray, list[str]]:
+    """Codes into the sorted names, -1 for null, whatever the chunks and their dictionaries."""
+    names = sorted({name for chunk in column.chunks for name in chunk.dictionary.to_pylist()})
+    position = {name: code for code, name in enumerate(names)}
+    parts = [np.empty(0, np.int32)]
+    for chunk in column.chunks:
+        lookup = np.array([*(position[name] for name in chunk.dictionary.to_pylist()), -1], np.int32)
+        parts.append(lookup[chunk.indices.fill_null(-1).to_numpy()])
+    return np.concatenate(parts), names
+
+
+def labels(transactions: pa.Table) -> np.ndarray:
+    """1 for illicit, 0 for benign and -1 for context."""
+    return transactions["label"].fill_null(-1).to_numpy()
+
+
+def microseconds(transactions: pa.Table) -> np.ndarray:
+    return transactions["timestamp"].cast(pa.int64()).to_numpy()

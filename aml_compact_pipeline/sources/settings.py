@@ -1,0 +1,7 @@
+"""How raw files are read."""
+
+from aml_compact_pipeline.section import Section
+
+
+class SourceSettings(Section):
+    pass

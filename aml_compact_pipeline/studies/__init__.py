@@ -1,0 +1,1 @@
+"""Sampling studies, which stay out of an ordinary build."""

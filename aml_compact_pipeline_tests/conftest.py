@@ -1,0 +1,57 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_XET="1", DAGSTER_DISABLE_TELEMETRY="1")
+# Test workers share the cores, and a spinning OpenMP thread would starve the other worker.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)  # fmt: skip
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "slow" in item.keywords and not config.getoption("--slow"):
+            item.add_marker(pytest.mark.skip(reason="slow: run with --slow"))
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real AMLworld files are not in ../shared/data")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """An empty home of the test's own, which commands find through the environment."""
+    from aml_compact_pipeline.home import Home
+
+    monkeypatch.setenv("AML_COMPACT_HOME", str(tmp_path / "home"))
+    return Home.default()
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run `aml-compact` in this process, and give its exit code, stdout and stderr."""
+    from aml_compact_pipeline.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr("sys.argv", ["aml-compact", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return (stop.value.code, *capsys.readouterr())
+
+    return run
