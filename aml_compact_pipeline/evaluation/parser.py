@@ -1,0 +1,211 @@
+"""From what a model wrote to a verdict and a typology.
+
+A wrong guess would be scored as the model's opinion, so text that does not commit itself is `unparsed`.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+Verdict = Literal["illicit", "benign", "abstained"]
+
+
+class Answer(NamedTuple):
+    prediction: int | None = None
+    status: str | None = None
+    """Why there is no prediction."""
+    typology: str | None = None
+
+
+_THOUGHT = r"(?:think|thinking|thought|reasoning|scratchpad)"
+_THOUGHT_START = rf"[<\[◁]{_THOUGHT}[>\]▷]|<\|channel\|>analysis"
+_THOUGHT_END = rf"[<\[◁]/{_THOUGHT}[>\]▷]|<\|channel\|>final<\|message\|>|assistantfinal"
+
+_ILLICIT = r"(?:suspicious|illicit|fraudulent|(?:money[ -])?laundering)"
+_BENIGN = r"(?:(?:non|un)[ -]?suspicious|benign|legitimate|licit|normal)"
+_UNSURE = (
+    r"(?:uncertain|unsure|unclear|unknown|undetermined|indeterminate|inconclusive|abstain|not (?:sure|certain)"
+    r"|(?:insufficient|not enough) (?:information|evidence|data)"
+    r"|(?:cannot|can not|unable to)(?: be)? (?:determined?|tell|say|decide|assess|help|assist))"
+)
+_DEGREE = (
+    r"(?:(?:very|highly|most|likely|probably|possibly|potentially|clearly|definitely|indeed|actually|still"
+    r"|therefore|particularly|inherently|considered|deemed|classified|flagged|to|be|as|an?|part of) ){0,5}"
+)
+_NEGATION = r"(?:not|no|unlikely|nothing)[ -](?:(?:evidence|signs?|indications?|indicative) of )?"
+_CLAIM = rf"{_DEGREE}(?P<negated>{_NEGATION})?{_DEGREE}(?:(?P<benign>{_BENIGN})|{_ILLICIT})\b"
+# A verdict's word is no verdict in a copy of the prompt's choices, or as the start of a longer phrase.
+_NO_VERDICT = re.compile(
+    rf" ?(?:[|/]|,? ?or\b|vs\b) ?(?:$|not\b|{_ILLICIT}|{_BENIGN}|{_UNSURE})| ?\?"
+    r"| (?:(?:activity|patterns?|transactions?|transfers?) )?(?:is|are|was|were|would|means|looking)\b"
+)
+
+_HEADING = (
+    r"\b(?:final |overall |revised )?"
+    r"(?P<name>conclusion|verdict|answer|decision|classification|prediction|label|assessment|result)"
+    r"(?: ?[:=|]| -| ?\n| is\b:?)[\s|>-]{0,12}"
+)
+_FLAG = r"(?:^|,|\bis (?:it |this )?) ?(?:suspicious|illicit|laundering) ?[:=?] ?(true|yes|1|false|no|0)\b"
+_YES_NO = r"(true|yes|1|false|no|0) ?(?:$|[,!]|\.(?!\d)|- )"
+_SECOND_THOUGHT = (
+    r"(?:^|[.!?] )(?:but )?(?:wait|actually|correction|on (?:second thoughts?|reflection|closer \w+))\b"
+)
+_SUBJECT = (
+    r"(?:\b(?:this|that|the|target|marked|subject) (?:\w+ )?(?:transaction|transfer|payment|activity|case"
+    r"|account|node)(?: (?:from|between) \w+ (?:to|and) \w+| \w{1,3}\d+)?|\bit|\bthis)"
+)
+_STATEMENT = re.compile(
+    rf"(?:{_SUBJECT} (?P<denied>does not |cannot |should not )?(?:should |can )?(?:is|be|looks?|appears?|seems?)"
+    rf"|\bi (?:would )?(?P<declined>(?:do )?not )?(?:classify|flag|consider|find|label) (?:{_SUBJECT})) {_CLAIM}"
+)
+_SUPPOSED = re.compile(
+    r"\b(?:if|whether|unless|why|when|not (?:think|believe|mean|say)|cannot|no evidence)\b"
+)
+_SUMMING_UP = re.compile(r"\b(?:therefore|thus|hence|overall|so|in (?:conclusion|summary)|conclude)\b")
+_TYPOLOGY_HEADING = (
+    r"(?:\b(?:pattern|typology)(?: type| observed| name)?(?: ?[:=|]| - | ?\n))[\s|>-]{0,12}(?=(.*))"
+)
+
+
+def parse_answer(text: str | None, typologies: Sequence[str], *, cut_short: bool = False) -> Answer:
+    """Read an answer. `cut_short` says that the token limit ended it, so only a stated conclusion counts."""
+    visible = _plain(_without_thoughts(text or ""))
+    verdict = _stated_verdict(visible) or (None if cut_short else _verdict_in_prose(visible))
+    if verdict == "illicit":
+        return Answer(1, typology=_typology(visible, typologies))
+    if verdict == "benign":
+        return Answer(0)
+    return Answer(status=verdict or ("overrun" if cut_short else "unparsed" if visible else "empty"))
+
+
+def _without_thoughts(text: str) -> str:
+    text = re.sub(rf"(?is)(?:{_THOUGHT_START}).*?(?:{_THOUGHT_END}|\Z)", "\n", text)
+    # Some chat templates open the block themselves, so that only its end is in the answer.
+    return re.split(f"(?i){_THOUGHT_END}", text)[-1]
+
+
+def _plain(text: str) -> str:
+    """Lower-case words, in which JSON, XML, Markdown and LaTeX have all become `heading: value`."""
+    text = unicodedata.normalize("NFKC", text).casefold()
+    for pattern, replacement in (
+        (r"[\u200b-\u200d\u2060\ufeff]", ""),
+        (r"[\u00ad\u2010-\u2015\u2212]", "-"),
+        (r"\bcan['’]t\b", "cannot"),
+        (r"n['’]t\b", " not"),
+        (r"\b(it|this)['’]s\b", r"\1 is"),
+        (r"~~.*?~~", " "),
+        (r"\\boxed\b", "\nanswer: "),
+        (r"\\text(?:bf)?\b", " "),
+        (r"<(conclusion|verdict|answer|pattern|typology|explanation)>", r"\n\1: "),
+        (r"\r|\\n|</\w+>|<br ?/?>|<\|\w+\|>|(?<=[\"'\]]),(?= ?[\"'])", "\n"),
+        (r"[^\w\n.,:;!?|/=-]|_", " "),
+        (r" +", " "),
+        (r" ?\n[\n ]*", "\n"),
+    ):
+        text = re.sub(pattern, replacement, text)
+    return text.strip()
+
+
+def _verdict_of(claim: re.Match[str], *, denied: bool = False) -> Verdict:
+    return "illicit" if (bool(claim["negated"]) != denied) == bool(claim["benign"]) else "benign"
+
+
+def _opening_verdict(text: str) -> Verdict | None:
+    if re.match(rf"(?:i (?:am )?)?{_UNSURE}\b(?! ?[|/] ?(?:not )?{_ILLICIT})", text):
+        return "abstained"
+    claim = re.match(_CLAIM, text)
+    return _verdict_of(claim) if claim and not _NO_VERDICT.match(text, claim.end()) else None
+
+
+def _statements(text: str) -> Iterator[tuple[str, Verdict]]:
+    """Each sentence that says of the case itself that it is, or is not, suspicious."""
+    for sentence in re.split(r"(?<=[.!?;]) |\n", text):
+        for claim in _STATEMENT.finditer(sentence):
+            supposed = _SUPPOSED.search(sentence, 0, claim.start()) or re.match(
+                r" (?:only )?(?:if|when|unless)\b", sentence[claim.end() :]
+            )
+            if not (supposed or sentence.endswith("?") or _NO_VERDICT.match(sentence, claim.end())):
+                yield sentence, _verdict_of(claim, denied=bool(claim["denied"] or claim["declined"]))
+
+
+def _yes_or_no(word: str) -> Verdict:
+    return "illicit" if word in ("true", "yes", "1") else "benign"
+
+
+def _headed_verdict(value: str) -> Verdict | None:
+    if short := re.match(_YES_NO, value):
+        return _yes_or_no(short[1])
+    return _opening_verdict(value) or _verdict_in_prose(value)
+
+
+def _stated_verdict(text: str) -> Verdict | None:
+    """The last verdict under a heading, or a later one that takes it back."""
+    stated: dict[int, Verdict] = {}
+    passing: dict[int, Verdict] = {}
+    for heading in re.finditer(rf"{_HEADING}(?=(?P<value>.*))", text):
+        if verdict := _headed_verdict(heading["value"]):
+            # Words such as "result" also head the steps of an explanation, so they never overrule.
+            is_final = heading["name"] in ("conclusion", "verdict", "answer") or heading[0].startswith(
+                "final"
+            )
+            (stated if is_final else passing)[heading.start()] = verdict
+    for flag in re.finditer(_FLAG, text, re.MULTILINE):
+        passing[flag.start()] = _yes_or_no(flag[1])
+    if not (stated or passing) and (first := _opening_verdict(text)):
+        claim = re.match(_CLAIM, text)
+        if claim and re.match(r" ?(?:$|[\n.,;!]|- )", text[claim.end() :]):
+            stated[0] = first
+    if not (stated := stated or passing):
+        return None
+    last = max(stated)
+    if doubt := re.search(_SECOND_THOUGHT, text[last:], re.MULTILINE):
+        return _verdict_in_prose(text[last + doubt.end() :]) or stated[last]
+    return stated[last]
+
+
+def _verdict_in_prose(text: str) -> Verdict | None:
+    statements = list(_statements(text))
+    statements += [
+        (line, _verdict_of(claim))
+        for line in text.splitlines()
+        if (claim := re.fullmatch(rf"(?:yes, |no, )?{_CLAIM}(?: activity)?(?: detected| found)?[.!]?", line))
+    ]
+    if len({verdict for _, verdict in statements}) == 1:
+        return statements[0][1]
+    if summed_up := [verdict for sentence, verdict in statements if _SUMMING_UP.search(sentence)]:
+        return summed_up[-1]
+    if not statements and re.search(rf"^{_UNSURE}\b|\b(?:i|i am|i m|there is|it is) {_UNSURE}\b", text):
+        return "abstained"
+    return None
+
+
+def _typology(text: str, typologies: Sequence[str]) -> str | None:
+    # Longest first, so that "layered fan-in" is not read as "fan-in".
+    spellings = {
+        name: r"[ /-]*".join(words)
+        for name in sorted(typologies, key=len, reverse=True)
+        if (words := re.findall(r"\w+", _plain(name)))
+    }
+    if not spellings:
+        return None
+    names = list(spellings)
+    any_name = r"\b(?:" + "|".join(f"({spelling})" for spelling in spellings.values()) + r")s?\b"
+
+    def named(part: str, before: str = "", after: str = "") -> list[str]:
+        found = (
+            names[(match.lastindex or 0) - 1]
+            for match in re.finditer(before + any_name + after, part)
+            if not re.search(r"\b(?:not|no|nor|than|unlike) (?:an? )?$", part[: match.start()][-12:])
+        )
+        return list(dict.fromkeys(found))
+
+    if values := re.findall(_TYPOLOGY_HEADING, text):
+        listed = [] if re.match(r"(?:none|null|n/a)\b", values[-1]) else named(values[-1])
+        # Three names or more are the prompt's list, copied.
+        return listed[0] if 0 < len(listed) < 3 else None
+    # Names such as "random" and "stack" are everyday words, so prose must offer them as a pattern.
+    offered = named(text, after=r" (?:pattern|typology|scheme|structure)") or named(
+        text, before=r"\b(?:suspicious[ ,:;-]+|(?:pattern|typology) is (?:an? )?|consistent with (?:an? )?)"
+    )
+    return offered[0] if len(offered) == 1 else None
