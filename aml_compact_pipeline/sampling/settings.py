@@ -1,9 +1,19 @@
 """How the coreset is drawn."""
 
+from typing import Literal
+
+from pydantic import Field
+
 from aml_compact_pipeline.section import Section
 
 
 class CoresetSettings(Section):
-    design: str = "banded"
-    benign_ratio: float = 2
-    seed: int = 0
+    design: Literal["banded", "paper"] = "banded"
+    """`banded` samples bands of score rank; `paper` samples hard negatives and three terciles."""
+    benign_ratio: float = Field(2.0, gt=0)
+    """Benign cases per illicit one. A larger `banded` coreset keeps every case of a smaller one."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """The seed of the draw."""
+
+
+PAPER = {"design": "paper"}

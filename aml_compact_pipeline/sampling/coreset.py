@@ -1,0 +1,52 @@
+"""The draw: every illicit row, and a weighted sample of the benign ones."""
+
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.sampling.allocation import Quota, allocate, benign_budget
+from aml_compact_pipeline.sampling.shuffle import shuffle_keys
+from aml_compact_pipeline.sampling.strata import ILLICIT, assign_strata, benign_populations
+
+
+def draw_coreset(
+    labels: ArrayLike,
+    scores: ArrayLike,
+    threshold: float,
+    *,
+    design: str | None = None,
+    benign_ratio: float = 2,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Draw a weighted coreset from a labelled, scored population.
+
+    `labels` are 1 for illicit and 0 for benign, and `threshold` is the score from which the scoring model
+    flags a row. `design` is `banded` (the default) or `paper`. The result has a line per case, by ascending
+    `row` (its position in `labels`), with `label`, `score`, `stratum`, `stratum_population` and `ht_weight`.
+    """
+    return draw(assign_strata(labels, scores, threshold, design), design, benign_ratio, seed)
+
+
+def draw(strata: pd.DataFrame, design: str | None, benign_ratio: float, seed: int) -> pd.DataFrame:
+    """Sample the result of `assign_strata`: the first rows of each stratum in one seeded shuffle."""
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
+        raise UserError(f"The seed is {seed!r}. Give a whole number from 0 to 2**63 − 1.")
+    illicit = int(strata["label"].sum())
+    quotas = [Quota((ILLICIT,), illicit, illicit)]
+    quotas += allocate(benign_populations(strata), design, benign_budget(illicit, benign_ratio))
+    keys = shuffle_keys(strata["row"].to_numpy(), seed)
+    codes, names = strata["stratum"].factorize()
+    chosen = []
+    for quota in quotas:
+        members = np.flatnonzero(names.isin(quota.members)[codes])
+        chosen.append(members[np.argpartition(keys[members], quota.sampled - 1)[: quota.sampled]])
+    sampled = [quota.sampled for quota in quotas]
+    cases = strata.iloc[np.concatenate(chosen)].assign(
+        stratum=np.repeat([quota.stratum for quota in quotas], sampled),
+        stratum_population=np.repeat([quota.population for quota in quotas], sampled),
+        ht_weight=np.repeat([quota.population / quota.sampled for quota in quotas], sampled),
+    )
+    return cases.sort_values("row", ignore_index=True)

@@ -1,0 +1,121 @@
+"""Which stratum each test row is in. Strata depend on neither the budget nor the seed."""
+
+import math
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.sampling.shuffle import shuffle_keys
+
+DESIGNS = ("banded", "paper")
+ILLICIT = "illicit"
+TOP = "top_scores"
+HARD = "hard_negative"
+# From the highest scores to the lowest, as everywhere that strata are listed.
+_PAPER_STRATA = (HARD, "tercile_3", "tercile_2", "tercile_1")
+_NAMES = {"banded": re.compile(rf"{TOP}|band_\d\d"), "paper": re.compile("|".join(_PAPER_STRATA))}
+# Joins the first and last of several strata that a tiny budget samples as one.
+THROUGH = ".."
+
+# 15% of the default benign budget, which is twice the illicit count.
+_TOP_PER_ILLICIT = 0.3
+_BAND_GROWTH = 2.05
+# With few illicit rows the budget is small, and narrow bands would each take a slot from the wide ones.
+_ILLICIT_PER_BAND = 4
+
+
+def check_design(design: str | None) -> str:
+    """The design's name. None means the recommended one."""
+    if design is not None and design not in DESIGNS:
+        raise UserError(f"There is no design {design!r}. Use {' or '.join(DESIGNS)}.")
+    return design or DESIGNS[0]
+
+
+def assign_strata(
+    labels: ArrayLike, scores: ArrayLike, threshold: float, design: str | None = None
+) -> pd.DataFrame:
+    """`row`, `label`, `score` and `stratum` for every row, in the order given."""
+    design = check_design(design)
+    label, score = _checked(labels, scores)
+    benign = label == 0
+    if design == "paper":
+        names, codes = _paper_strata(score[benign], threshold)
+    else:
+        names, codes = _bands(score[benign], int(label.sum()))
+    stratum = np.zeros(len(label), np.int8)
+    stratum[benign] = codes + 1
+    named = pd.Series([ILLICIT, *names]).array.take(stratum)
+    return pd.DataFrame({"row": np.arange(len(label)), "label": label, "score": score, "stratum": named})
+
+
+def benign_populations(strata: pd.DataFrame) -> dict[str, int]:
+    """The size of each benign stratum that has rows, from the highest scores to the lowest."""
+    sizes = strata["stratum"][strata["label"] == 0].value_counts()
+    return {name: int(sizes[name]) for name in in_score_order(sizes.index[sizes > 0])}
+
+
+def in_score_order(names: Iterable[str]) -> list[str]:
+    """Sort the benign strata of one design from the highest scores to the lowest."""
+
+    def place(name: str) -> tuple[int, str]:
+        first = name.split(THROUGH)[0]
+        return (_PAPER_STRATA.index(first) if first in _PAPER_STRATA else int(first != TOP), name)
+
+    return sorted(names, key=place)
+
+
+def design_of(benign_strata: Iterable[str]) -> str | None:
+    """The design that gives its strata these names, if there is one."""
+    parts = [part for name in benign_strata for part in name.split(THROUGH)]
+    return next((design for design in DESIGNS if all(map(_NAMES[design].fullmatch, parts))), None)
+
+
+def _checked(labels: ArrayLike, scores: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    try:
+        label, score = np.asarray(labels, np.float64), np.asarray(scores, np.float64)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"Labels and scores must be numbers: {error}.") from error
+    if label.ndim != 1 or label.shape != score.shape:
+        raise UserError(
+            f"The labels have shape {label.shape} and the scores {score.shape}. Give one of each per row."
+        )
+    if (wrong := np.flatnonzero((label != 0) & (label != 1))).size:
+        raise UserError(f"Row {wrong[0]} has the label {label[wrong[0]]:g}. Use 1 for illicit, 0 for benign.")
+    if (wrong := np.flatnonzero(~np.isfinite(score))).size:
+        raise UserError(f"Row {wrong[0]} has the score {score[wrong[0]]}. Give every row a finite score.")
+    if not label.any():
+        raise UserError("No row is illicit, so recall and F1 would mean nothing. Give rows with label 1 too.")
+    return label.astype(np.int8), score
+
+
+def _paper_strata(score: np.ndarray, threshold: float) -> tuple[Iterable[str], np.ndarray]:
+    if not math.isfinite(threshold) or ((score < 0) | (score > 1)).any():
+        raise UserError(
+            "The paper design needs scores from 0 to 1 and a finite threshold. "
+            "Give probabilities, or use the banded design, which needs only ranks."
+        )
+    codes = np.zeros(len(score), np.int8)
+    if (easy := score < threshold / 2).any():
+        # The paper's 1 − 2·|score − 0.5|, written so that very small scores stay distinct.
+        doubt = 2 * np.minimum(score[easy], 1 - score[easy])
+        codes[easy] = 3 - np.searchsorted(np.percentile(doubt, [33, 67]), doubt)
+    return _PAPER_STRATA, codes
+
+
+def _bands(score: np.ndarray, illicit: int) -> tuple[Iterable[str], np.ndarray]:
+    count = len(score)
+    top = min(count, math.ceil(_TOP_PER_ILLICIT * illicit - 0.5) or 1)
+    ends = [top]
+    if count > top:
+        wanted = round(math.log(count / top, _BAND_GROWTH))
+        bands = max(1, min(wanted, illicit // _ILLICIT_PER_BAND))
+        ends += [round(top * (count / top) ** (band / bands)) for band in range(1, bands + 1)]
+    # Ties are broken by a fixed shuffle, so that a band of tied scores is no particular part of the file.
+    order = np.lexsort((shuffle_keys(np.arange(count), 2**63), -score))
+    codes = np.empty(count, np.int8)
+    codes[order] = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
+    return [TOP, *(f"band_{band:02}" for band in range(1, len(ends)))], codes
