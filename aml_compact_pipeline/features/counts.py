@@ -1,0 +1,71 @@
+"""How many transfers and distinct neighbours an account has in a window: fans and degrees."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from aml_compact_pipeline.features.kernel import kernel
+from aml_compact_pipeline.features.timeline import IN, ROLES, SIDES, Columns, Timeline, Window
+
+TRANSFERS, NEIGHBOURS, NEW_NEIGHBOURS = range(3)
+
+
+def count_transfers(timeline: Timeline, window: Window, side: int, *, self_loops: bool) -> np.ndarray:
+    """Counts on one side of each row's accounts, by role, kind of count and row."""
+    out = np.empty((2, 3, window.rows), np.float32)
+    _count(
+        timeline.time, timeline.source, timeline.target, timeline.owner(side), timeline.previous,
+        timeline.following, window, self_loops, np.zeros((timeline.accounts, 3), np.int32), out,
+    )  # fmt: skip
+    return out
+
+
+def fans(timeline: Timeline, window: Window, side: int, bins: Sequence[int]) -> Columns:
+    """A 1 in the bin of the fan, and of the degree, that each transfer belongs to."""
+    role = ROLES.index("target" if side == IN else "source")
+    counts = count_transfers(timeline, window, side, self_loops=False)[role]
+    between = timeline.source[window.lo : window.hi] != timeline.target[window.lo : window.hi]
+    columns = {}
+    for family, size in (("fan", counts[NEIGHBOURS]), ("degree", counts[TRANSFERS])):
+        for name, low, high in zip(bin_names(bins), bins, [*bins[1:], np.inf], strict=True):
+            inside = between & (size >= low) & (size < high)
+            columns[f"{family}_{SIDES[side]}_{name}"] = inside.astype(np.float32)
+    return columns
+
+
+def bin_names(bins: Sequence[int]) -> list[str]:
+    """(2, 3, 6) gives 2, 3_to_5 and 6_plus."""
+    closed = [f"{low}" if high == low + 1 else f"{low}_to_{high - 1}" for low, high in pairwise(bins)]
+    return [*closed, f"{bins[-1]}_plus"]
+
+
+@kernel
+def _count(
+    time: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
+    owner: np.ndarray,
+    previous: np.ndarray,
+    following: np.ndarray,
+    window: Window,
+    self_loops: bool,
+    tally: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    oldest = window.start
+    for now in range(window.start, window.hi):
+        while time[oldest] < time[now] - window.ticks:
+            if self_loops or source[oldest] != target[oldest]:
+                tally[owner[oldest], TRANSFERS] -= 1
+                tally[owner[oldest], NEIGHBOURS] -= following[oldest] >= now
+                tally[owner[oldest], NEW_NEIGHBOURS] -= previous[oldest] < 0
+            oldest += 1
+        if self_loops or source[now] != target[now]:
+            tally[owner[now], TRANSFERS] += 1
+            tally[owner[now], NEIGHBOURS] += previous[now] < oldest
+            tally[owner[now], NEW_NEIGHBOURS] += previous[now] < 0
+        if now >= window.lo:
+            for kind in range(3):
+                out[0, kind, now - window.lo] = tally[source[now], kind]
+                out[1, kind, now - window.lo] = tally[target[now], kind]

@@ -1,0 +1,105 @@
+"""The graph of distinct account pairs in a sliding window, which the pattern searches walk.
+
+Each account has room for all its neighbours on each side, and the ones now in the window are packed at
+the front. Their order depends on where a sweep began, so no result may depend on it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aml_compact_pipeline.features.kernel import kernel
+from aml_compact_pipeline.features.pairs import offsets, sort_by_pair
+from aml_compact_pipeline.features.timeline import IN, OUT, Timeline, Window
+
+FIRST, DEGREE = 0, 1
+NEIGHBOUR, PAIR = 0, 1
+_LIVE = 2
+
+
+class WindowGraph(NamedTuple):
+    """Transfers are numbered from the window's `start`, and pairs by source and then target."""
+
+    time: np.ndarray
+    source: np.ndarray
+    target: np.ndarray
+    pair: np.ndarray
+    pair_target: np.ndarray
+    pair_bounds: np.ndarray
+    pair_times: np.ndarray
+    """The times of pair p's transfers, ascending, from `pair_bounds[p]` to `pair_bounds[p + 1]`."""
+    spans: np.ndarray
+    """By account and side: its FIRST slot and its DEGREE. Outgoing slots start at its first pair."""
+    slots: np.ndarray
+    """By slot: a NEIGHBOUR and the PAIR that joins them."""
+    places: np.ndarray
+    """By pair: its slot on each side, and how many of its transfers are in the window."""
+
+
+def empty_graph(timeline: Timeline, window: Window) -> WindowGraph:
+    """A graph with room for every transfer that the window will pass over."""
+    time, source, target = (
+        values[window.start : window.hi] for values in (timeline.time, timeline.source, timeline.target)
+    )
+    order, bounds = sort_by_pair(source, target, timeline.accounts)
+    pairs = len(bounds) - 1
+    pair = np.empty_like(order)
+    pair[order] = np.repeat(np.arange(pairs, dtype=np.int32), np.diff(bounds))
+    pair_source, pair_target = source[order[bounds[:-1]]], target[order[bounds[:-1]]]
+    spans = np.zeros((timeline.accounts + 1, 2, 2), np.int32)
+    spans[:, OUT, FIRST] = offsets(pair_source, timeline.accounts)
+    spans[:, IN, FIRST] = offsets(pair_target, timeline.accounts) + pairs
+    slots, places = np.empty((2 * pairs, 2), np.int32), np.zeros((pairs, 3), np.int32)
+    return WindowGraph(time, source, target, pair, pair_target, bounds, time[order], spans, slots, places)
+
+
+@kernel
+def advance(graph: WindowGraph, oldest: int, now: int, ticks: int) -> int:
+    """Drop what transfer `now` no longer sees, add it, and give the oldest transfer left."""
+    spans, slots, places = graph.spans, graph.slots, graph.places
+    while graph.time[oldest] < graph.time[now] - ticks:
+        if graph.source[oldest] != graph.target[oldest]:
+            pair = graph.pair[oldest]
+            places[pair, _LIVE] -= 1
+            if places[pair, _LIVE] == 0:
+                for side in range(2):
+                    account = graph.target[oldest] if side == IN else graph.source[oldest]
+                    spans[account, side, DEGREE] -= 1
+                    last, hole = (
+                        spans[account, side, FIRST] + spans[account, side, DEGREE],
+                        places[pair, side],
+                    )
+                    slots[hole, NEIGHBOUR], slots[hole, PAIR] = slots[last, NEIGHBOUR], slots[last, PAIR]
+                    places[slots[hole, PAIR], side] = hole
+        oldest += 1
+    source, target, pair = graph.source[now], graph.target[now], graph.pair[now]
+    if source != target:
+        places[pair, _LIVE] += 1
+        if places[pair, _LIVE] == 1:
+            for side in range(2):
+                account, neighbour = (target, source) if side == IN else (source, target)
+                slot = spans[account, side, FIRST] + spans[account, side, DEGREE]
+                spans[account, side, DEGREE] += 1
+                slots[slot, NEIGHBOUR], slots[slot, PAIR] = neighbour, pair
+                places[pair, side] = slot
+    return oldest
+
+
+@kernel
+def bisect(values: np.ndarray, low: int, high: int, value: int) -> int:
+    """The first place from `low` to `high` that holds `value` or more."""
+    while low < high:
+        middle = (low + high) >> 1
+        if values[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def is_neighbour(graph: WindowGraph, account: int, side: int, other: int) -> bool:
+    source, target = (other, account) if side == IN else (account, other)
+    end = graph.spans[source + 1, OUT, FIRST]
+    pair = bisect(graph.pair_target, graph.spans[source, OUT, FIRST], end, target)
+    return pair < end and graph.pair_target[pair] == target and graph.places[pair, _LIVE] > 0
