@@ -1,0 +1,1 @@
+"""A seeded generator of files shaped like AMLworld's."""

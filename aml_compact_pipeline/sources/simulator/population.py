@@ -1,0 +1,82 @@
+"""Accounts, and the standing relationships along which they pay each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aml_compact_pipeline.sources.simulator.shape import BITCOIN, CURRENCIES, CURRENCY_SHARES, Shape
+
+HUBS = len(CURRENCIES)  # Account c is the hub of currency c.
+HUB_BANK = 70
+
+# Per account.
+_BANKS, _REGULAR_PAIRS, _OCCASIONAL_PAIRS, _HUB_PAIRS = 0.067, 0.36, 0.86, 0.072
+# The mean number of payments in ten days.
+_REGULAR_PAYMENTS, _OCCASIONAL_PAYMENTS, _HUB_PAYMENTS = 17, 2, 12
+
+
+@dataclass(frozen=True)
+class Population:
+    bank: np.ndarray
+    number: np.ndarray
+    currency: np.ndarray
+    pairs: np.ndarray
+    """Source and target of each relationship."""
+    usual_dollars: np.ndarray
+    """What each relationship tends to pay."""
+    tickets: np.ndarray
+    """Relationships, each repeated in proportion to how often it pays."""
+
+    def customers(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """Accounts drawn at random, hubs aside."""
+        return rng.integers(HUBS, len(self.bank), count)
+
+    def ach_customers(self) -> np.ndarray:
+        """The accounts that can pay by ACH, hubs aside."""
+        return HUBS + np.flatnonzero(self.currency[HUBS:] != BITCOIN)
+
+
+def make_population(shape: Shape, rng: np.random.Generator) -> Population:
+    count = shape.accounts
+    currency = rng.choice(HUBS, count, p=CURRENCY_SHARES).astype(np.int8)
+    currency[:HUBS] = np.arange(HUBS)
+    # Steps of 16 end every number in 0, as AMLworld's do. Some are then all digits, or read as floats.
+    number = 0x800000000 + 16 * rng.permutation(rng.integers(1, 8, count).cumsum())
+    bank = _banks(rng, count)
+    # A number may recur in another bank.
+    for account in range(HUBS, HUBS + 2 * min(8, count // 100), 2):
+        if bank[account] != bank[account + 1]:
+            number[account] = number[account + 1]
+
+    size = rng.lognormal(0, 1, count - HUBS)
+
+    def draw(per_account: float, skew: float) -> np.ndarray:
+        weight = size.clip(0, 60) ** skew
+        return HUBS + rng.choice(len(size), round(per_account * count), p=weight / weight.sum())
+
+    hub_targets = draw(_HUB_PAIRS, 0.3)
+    groups = [
+        (draw(_REGULAR_PAIRS, 0.9), draw(_REGULAR_PAIRS, 0.6), _REGULAR_PAYMENTS),
+        (draw(_OCCASIONAL_PAIRS, 0.5), draw(_OCCASIONAL_PAIRS, 0.2), _OCCASIONAL_PAYMENTS),
+        (currency[hub_targets], hub_targets, _HUB_PAYMENTS),
+    ]
+    pairs = np.concatenate([np.column_stack(group[:2]) for group in groups]).astype(np.int32)
+    often = np.concatenate([1 + rng.poisson(mean - 1, len(source)) for source, _, mean in groups])
+    tickets = np.repeat(np.arange(len(pairs), dtype=np.int32), often)
+    return Population(bank, number, currency, pairs, ordinary_dollars(rng, len(pairs)), tickets)
+
+
+def ordinary_dollars(rng: np.random.Generator, count: int) -> np.ndarray:
+    """Log-normal about HI-Small's benign median, with its long tail of very large payments."""
+    spread = np.where(rng.random(count) < 0.12, 4.6, 2.3)
+    return (860 * np.exp(spread * rng.standard_normal(count))).clip(0.01, 1e10)
+
+
+def _banks(rng: np.random.Generator, count: int) -> np.ndarray:
+    """Each account's bank code: a few large banks and very many small ones."""
+    weight = rng.lognormal(0, 1.7, max(3, round(_BANKS * count)))
+    codes = HUB_BANK + rng.integers(1, 20, len(weight)).cumsum()
+    codes[:3] = (1, 10, 12)
+    bank = rng.choice(codes, count, p=np.sort(weight)[::-1] / weight.sum())
+    bank[:HUBS] = HUB_BANK
+    return bank

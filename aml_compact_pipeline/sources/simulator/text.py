@@ -1,0 +1,68 @@
+"""Rows as the Kaggle files spell them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aml_compact_pipeline.sources.simulator.laundering import Attempt
+from aml_compact_pipeline.sources.simulator.population import Population
+from aml_compact_pipeline.sources.simulator.shape import BITCOIN, CURRENCIES, DAY, FORMATS, PER_DOLLAR, START
+
+HEADER = (
+    b"Timestamp,From Bank,Account,To Bank,Account,Amount Received,Receiving Currency,"
+    b"Amount Paid,Payment Currency,Payment Format,Is Laundering\n"
+)
+_LONGEST_ATTEMPT = 9  # days
+
+
+class Speller:
+    """Turns rows into lines, looking up all that can be spelt beforehand."""
+
+    def __init__(self, population: Population, days: int) -> None:
+        minutes = START + np.arange((days + _LONGEST_ATTEMPT) * DAY)
+        self._times = pc.strftime(pa.array(minutes.astype("datetime64[s]")), "%Y/%m/%d %H:%M")
+        accounts = zip(population.bank.tolist(), population.number.tolist(), strict=True)
+        self._accounts = pa.array(f"0{bank},{number:X}" for bank, number in accounts)
+        # As in the real files, one bank has more than one spelling.
+        self._zeros = pa.array(["", "0"])
+        self._padded = (population.bank % 3 == 1).astype(np.int8)
+        self._currencies = pa.array(list(CURRENCIES))
+        self._endings = pa.array([f"{name},{label}\n" for name in FORMATS for label in (0, 1)])
+
+    def lines(self, rows: np.ndarray) -> pa.StringArray:
+        receiver = self._zeros.take(self._padded[rows["target"]]), self._accounts.take(rows["target"])
+        return pc.binary_join_element_wise(
+            self._times.take(rows["minute"]),
+            self._accounts.take(rows["source"]),
+            pc.binary_join_element_wise(*receiver, ""),
+            _amounts(rows["dollars"], rows["currency"]),
+            self._currencies.take(rows["currency"]),
+            _amounts(rows["dollars"], rows["paid_currency"]),
+            self._currencies.take(rows["paid_currency"]),
+            self._endings.take(2 * rows["format"] + rows["label"]),
+            ",",
+        )
+
+    def csv(self, rows: np.ndarray) -> pa.Buffer:
+        whole = pa.ListArray.from_arrays([0, len(rows)], self.lines(rows))
+        return pc.binary_join(whole, "")[0].as_buffer()
+
+    def patterns(self, attempts: Sequence[Attempt]) -> bytes:
+        return b"".join(
+            f"BEGIN LAUNDERING ATTEMPT - {attempt.title}\n".encode()
+            + self.csv(attempt.rows).to_pybytes()
+            + f"END LAUNDERING ATTEMPT - {attempt.title.partition(':')[0]}\n\n".encode()
+            for attempt in attempts
+        )
+
+
+def _amounts(dollars: np.ndarray, currency: np.ndarray) -> pa.StringArray:
+    """Two decimals, or six for Bitcoin, and never zero."""
+    scale = np.where(currency == BITCOIN, 1_000_000, 100)
+    units = np.rint(dollars * PER_DOLLAR[currency] * scale).astype(np.int64).clip(1)
+    whole, fraction = np.divmod(units, scale)
+    # Adding the scale keeps the fraction's leading zeros, behind a 1 that becomes the point.
+    decimals = pc.binary_replace_slice(pa.array(scale + fraction).cast(pa.string()), 0, 1, ".")
+    return pc.binary_join_element_wise(pa.array(whole).cast(pa.string()), decimals, "")

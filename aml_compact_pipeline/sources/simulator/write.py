@@ -1,0 +1,110 @@
+"""Writing a simulated dataset into a home's `raw/` folder."""
+
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from aml_compact_pipeline.console import progress
+from aml_compact_pipeline.errors import UserError, some
+from aml_compact_pipeline.files import atomic, sha256, write_json
+from aml_compact_pipeline.home import Home, check_dataset_name
+from aml_compact_pipeline.sources.simulator.laundering import make_laundering
+from aml_compact_pipeline.sources.simulator.marker import Marker, head_sha256, marks, read_marker
+from aml_compact_pipeline.sources.simulator.ordinary import ordinary_rows
+from aml_compact_pipeline.sources.simulator.population import make_population
+from aml_compact_pipeline.sources.simulator.shape import BLOCK, Shape
+from aml_compact_pipeline.sources.simulator.text import HEADER, Speller
+
+VERSION = 1  # Raised whenever the same rows and seed would give other bytes.
+DEMO_ROWS = 300_000
+MIN_ROWS, MAX_ROWS = 1_000, 200_000_000
+_CHUNK = 100_000
+
+
+def simulate(home: Home, name: str, rows: int, seed: int = 0) -> None:
+    """Write `NAME_Trans.csv`, `NAME_Patterns.txt` and their marker, replacing only an earlier simulation."""
+    check_dataset_name(name)
+    if not MIN_ROWS <= rows <= MAX_ROWS:
+        raise UserError(f"Cannot simulate {rows:,} rows. Give --rows from {MIN_ROWS:,} to {MAX_ROWS:,}.")
+    if seed < 0:
+        raise UserError(f"The seed is {seed}. Give --seed a whole number from 0 up.")
+    with _lock(home, name):
+        _write(home, name, rows, seed)
+
+
+def ensure_demo(home: Home) -> None:
+    """Simulate `demo` unless it is there. Of two callers at once, the second waits for the first."""
+    with _lock(home, "demo"):
+        if not any(home.raw.glob("demo_Trans.*")):
+            _write(home, "demo", DEMO_ROWS, 0)
+
+
+def simulated_paths(home: Home, name: str) -> tuple[Path, Path, Path]:
+    """The transactions, the patterns and the marker."""
+    raw = home.raw
+    return raw / f"{name}_Trans.csv", raw / f"{name}_Patterns.txt", raw / f"{name}_Simulated.json"
+
+
+def _lock(home: Home, name: str) -> FileLock:
+    return FileLock(home.work / "locks" / f"simulate-{name}.lock")
+
+
+def _write(home: Home, name: str, rows: int, seed: int) -> None:
+    transactions, patterns, marker = simulated_paths(home, name)
+    _refuse_users_files(home, name)
+    # Leaving the block moves the patterns into place, and then the CSV. So a CSV is never seen unmarked.
+    with atomic(transactions) as new_transactions, atomic(patterns) as new_patterns:
+        _generate(Shape.of(rows), seed, new_transactions, new_patterns)
+        _refuse_users_files(home, name)  # A large set takes minutes, in which a download can arrive.
+        transactions.unlink(missing_ok=True)
+        patterns.unlink(missing_ok=True)
+        facts = Marker(
+            rows=rows,
+            seed=seed,
+            version=VERSION,
+            head_sha256=head_sha256(new_transactions),
+            size=new_transactions.stat().st_size,
+            patterns_sha256=sha256(new_patterns),
+        )
+        write_json(marker, facts.model_dump())
+
+
+def _refuse_users_files(home: Home, name: str) -> None:
+    transactions, patterns, marker = simulated_paths(home, name)
+    present = {*home.raw.glob(f"{name}_Trans.*"), *home.raw.glob(f"{name}_Mapping.toml")}
+    present |= {path for path in (transactions, patterns) if path.exists()}
+    if facts := read_marker(marker):
+        if (
+            transactions in present
+            and marks(marker, transactions)
+            and transactions.stat().st_size == facts.size
+        ):
+            present.remove(transactions)
+        if patterns in present and sha256(patterns) == facts.patterns_sha256:
+            present.remove(patterns)
+    if present:
+        raise UserError(
+            f"{home.raw} holds {some(sorted(path.name for path in present))}, which the simulator did not "
+            "write or which has changed since. Choose another name, or move that away first."
+        )
+
+
+def _generate(shape: Shape, seed: int, transactions: Path, patterns: Path) -> None:
+    rng = np.random.default_rng(seed)
+    population = make_population(shape, rng)
+    laundering = make_laundering(shape, population, rng)
+    speller = Speller(population, shape.days)
+    patterns.write_bytes(speller.patterns(laundering.attempts))
+
+    ordinary = shape.rows - len(laundering.rows)
+    ends = shape.block_ends(ordinary)
+    # The ordinary row before which each of the others goes.
+    places = np.interp(laundering.written, BLOCK * np.arange(len(ends) + 1), np.append(0, ends)).astype(int)
+    with transactions.open("wb") as file:
+        file.write(HEADER)
+        for start in progress(range(0, ordinary, _CHUNK), "Simulating"):
+            stop = min(start + _CHUNK, ordinary)
+            rows = ordinary_rows(population, np.searchsorted(ends, np.arange(start, stop), side="right"), rng)
+            here = slice(*np.searchsorted(places, [start, stop]))
+            file.write(speller.csv(np.insert(rows, places[here] - start, laundering.rows[here])))
