@@ -1,7 +1,73 @@
 """How the boosters are trained."""
 
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, field_validator
+
 from aml_compact_pipeline.section import Section
+
+FAMILIES = ("lightgbm", "xgboost")
+
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 class BoosterSettings(Section):
-    pass
+    seeds: tuple[Seed, ...] = Field((42, 123, 456, 789, 1011), min_length=1, max_length=100)
+    """Each seed trains one LightGBM and one XGBoost model. The first also draws the benign samples."""
+    trees: int = Field(300, ge=1, le=100_000)
+    """The most trees in a model."""
+    patience: int = Field(20, ge=1)
+    """A model stops after this many trees without a lower validation loss, and keeps its best."""
+    row_share: float = Field(0.8, ge=0.05, le=1)
+    """The share of training rows that each tree sees."""
+    column_share: float = Field(0.4, ge=0.01, le=1)
+    """The share of features that each tree sees."""
+    l2: float = Field(5, ge=0)
+    """The L2 penalty on leaf values."""
+    lightgbm_leaves: int = Field(31, ge=2, le=131_072)
+    """The most leaves in a LightGBM tree."""
+    lightgbm_rate: float = Field(0.08, gt=0, le=1)
+    """LightGBM's learning rate."""
+    lightgbm_positive_weight: float = Field(1, ge=0.01, le=1000)
+    """How many benign rows an illicit row counts for in LightGBM's loss. 1 keeps scores calibrated."""
+    xgboost_depth: int = Field(6, ge=1, le=30)
+    """The greatest depth of an XGBoost tree."""
+    xgboost_rate: float = Field(0.08, gt=0, le=1)
+    """XGBoost's learning rate."""
+    xgboost_positive_weight: float = Field(1, ge=0.01, le=1000)
+    """The same for XGBoost."""
+    subsample: bool = True
+    """Train and validate on every illicit row and a weighted sample of benign rows, not on all of them."""
+    benign_per_illicit: float = Field(25, gt=0, le=1_000_000)
+    """The size of a partition's benign sample, per illicit row."""
+    min_benign_rows: int = Field(25_000, ge=1)
+    """A benign sample is never smaller than this, so a small partition is used whole."""
+    scores_file: Path | None = None
+    """A table with the columns `row` and `score`, used in place of the boosters."""
+    scores_threshold: float | None = None
+    """The decision threshold for your own scores. Unset, it is chosen on their validation rows."""
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _one_seed_is_a_list(cls, seeds: object) -> object:
+        return [seeds] if isinstance(seeds, int) else seeds
+
+    @field_validator("seeds")
+    @classmethod
+    def _seeds_differ(cls, seeds: tuple[int, ...]) -> tuple[int, ...]:
+        if len(set(seeds)) < len(seeds):
+            raise ValueError("each seed may be given once")
+        return seeds
+
+
+# The paper's tuned values for HI-Small. Its 176 XGBoost trees are left to early stopping.
+PAPER = {
+    "trees": 830,
+    "lightgbm_leaves": 751,
+    "lightgbm_rate": 0.0075,
+    "lightgbm_positive_weight": 2.2,
+    "xgboost_depth": 12,
+    "xgboost_rate": 0.079,
+    "xgboost_positive_weight": 7.1,
+}

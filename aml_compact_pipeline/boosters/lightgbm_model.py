@@ -1,0 +1,83 @@
+"""LightGBM, trained so that the number of threads changes no tree."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import lightgbm as lgb
+import numpy as np
+
+from aml_compact_pipeline.boosters.settings import BoosterSettings
+from aml_compact_pipeline.threads import threads
+
+if TYPE_CHECKING:
+    from aml_compact_pipeline.boosters.training_data import TrainingData
+
+SUFFIX = ".txt"
+
+
+def common_parameters() -> dict[str, Any]:
+    return {
+        # Column-wise, one thread adds up each histogram, always in the same order.
+        "deterministic": True,
+        "force_col_wise": True,
+        "num_threads": threads(),
+        "max_bin": 127,
+        # The bins must not depend on the seed or the settings of the model that first uses them.
+        "data_random_seed": 0,
+        "feature_pre_filter": False,
+        "verbosity": -1,
+    }
+
+
+def bin_data(data: "TrainingData") -> tuple[lgb.Dataset, lgb.Dataset]:
+    options: dict[str, Any] = {"feature_name": data.features, "params": common_parameters()}
+    training = lgb.Dataset(data.training.features, data.training.label, **options)
+    validation = lgb.Dataset(data.validation.features, data.validation.label, reference=training, **options)
+    return training.construct(), validation.construct()
+
+
+def train(
+    data: "TrainingData", binned: tuple[lgb.Dataset, lgb.Dataset], settings: BoosterSettings, seed: int
+) -> lgb.Booster:
+    training, validation = binned
+    # `set_weight` ignores weights that are all 1, which would leave an earlier model's in place.
+    training.set_field("weight", data.training.loss_weight(settings.lightgbm_positive_weight))
+    validation.set_field("weight", data.validation.loss_weight(settings.lightgbm_positive_weight))
+    parameters = {
+        "objective": "binary",
+        "learning_rate": settings.lightgbm_rate,
+        "num_leaves": settings.lightgbm_leaves,
+        "bagging_fraction": settings.row_share,
+        "bagging_freq": 1,
+        "feature_fraction": settings.column_share,
+        "lambda_l2": settings.l2,
+        # LightGBM infers a leaf's row count from its Hessian, which weights make meaningless.
+        "min_data_in_leaf": 1,
+        "min_sum_hessian_in_leaf": 0.1,
+        "max_delta_step": 5,
+        "seed": seed,
+    }
+    return lgb.train(
+        common_parameters() | parameters,
+        training,
+        settings.trees,
+        valid_sets=[validation],
+        callbacks=[lgb.early_stopping(settings.patience, verbose=False)],
+    )
+
+
+def count_trees(booster: lgb.Booster) -> int:
+    return booster.current_iteration()
+
+
+def save(booster: lgb.Booster, path: Path) -> None:
+    text = booster.model_to_string().replace(f"[num_threads: {threads()}]", "[num_threads: 0]")
+    path.write_bytes(text.encode())
+
+
+def load(path: Path) -> lgb.Booster:
+    return lgb.Booster(model_str=path.read_text(encoding="utf-8"))
+
+
+def predict(booster: lgb.Booster, features: np.ndarray) -> np.ndarray:
+    return np.asarray(booster.predict(features, num_threads=threads()), np.float32)

@@ -1,0 +1,99 @@
+"""A user's own construction scores, in place of the boosters'."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from aml_compact_pipeline.boosters.metrics import average_precision, best_threshold, f1
+from aml_compact_pipeline.boosters.scores import ENSEMBLE, SCORES, THRESHOLDS
+from aml_compact_pipeline.boosters.settings import BoosterSettings
+from aml_compact_pipeline.console import warn
+from aml_compact_pipeline.errors import UserError, some
+from aml_compact_pipeline.files import write_json
+from aml_compact_pipeline.pipeline.stage import Summary
+from aml_compact_pipeline.sampling.partitions import TEST, VALIDATION
+from aml_compact_pipeline.sources.schema import Ledger, labels
+
+
+def uses_own_scores(ledger: Ledger, settings: BoosterSettings) -> bool:
+    column = ledger.transactions["own_score"]
+    own = settings.scores_file is not None or column.null_count < len(column)
+    if not own and settings.scores_threshold is not None:
+        raise UserError(
+            "boosters.scores_threshold applies only to scores of your own, and there are none. "
+            "Set boosters.scores_file too, or leave the threshold unset."
+        )
+    return own
+
+
+def own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSettings, out: Path) -> Summary:
+    """Write the scores as given, on any scale on which higher is more suspicious."""
+    label = labels(ledger.transactions)
+    if settings.scores_file is None:
+        source, score = "The score column", ledger.transactions["own_score"].to_numpy()
+    else:
+        source, score = settings.scores_file.name, _read_scores(settings.scores_file, len(label))
+
+    def scored_rows(code: int, name: str, remedy: str) -> np.ndarray:
+        rows = np.flatnonzero((partition == code) & (label >= 0))
+        if len(missing := rows[~np.isfinite(score[rows])]):
+            raise UserError(
+                f"{source} has no finite score for {len(missing):,} of the {len(rows):,} labelled {name} "
+                f"rows (counting data rows from 0: {some(missing)}). {remedy}"
+            )
+        return rows
+
+    rows = scored_rows(TEST, "test", "Give every one a score, or it could never be drawn.")
+    threshold = settings.scores_threshold
+    if threshold is None:
+        remedy = "Set boosters.scores_threshold to the score at which you flag a row"
+        validation = scored_rows(VALIDATION, "validation", f"{remedy}, or score those rows too.")
+        if len(np.unique(label[validation])) < 2:
+            raise UserError(
+                f"A threshold needs both illicit and benign rows in the validation partition. {remedy}."
+            )
+        threshold = best_threshold(label[validation], score[validation])
+
+    label, score = label[rows], score[rows]
+    precision = average_precision(label, score)
+    if average_precision(label, -score) > precision:
+        warn(
+            f"{source} ranks illicit rows better when reversed. Higher must mean more suspicious; "
+            "otherwise estimates stay valid but are less precise."
+        )
+    pq.write_table(pa.table({"row": rows, "label": label, "score": score}), out / SCORES)
+    write_json(out / THRESHOLDS, {ENSEMBLE: threshold})
+    return {
+        "own_scores": True,
+        "test_rows": len(rows),
+        "threshold": threshold,
+        "threshold_from": "validation" if settings.scores_threshold is None else "setting",
+        "test_average_precision": precision,
+        "test_f1": f1(label, score >= threshold),
+    }
+
+
+def _read_scores(path: Path, count: int) -> np.ndarray:
+    """A score for each of the `count` source rows, NaN where the file has none."""
+    from aml_compact_pipeline.tables import numbers, read_table
+
+    table = read_table(path)
+    if absent := [name for name in ("row", "score") if name not in table]:
+        raise UserError(
+            f"{path.name} has no column {some(absent)}; it has {some(table.columns)}. "
+            "It needs 'row' (the data row in the source file, from 0) and 'score'."
+        )
+    row, score = (np.asarray(numbers(table, name), np.float64) for name in ("row", "score"))
+    if len(unknown := row[~((row >= 0) & (row < count) & (row == np.floor(row)))]):
+        raise UserError(
+            f"{path.name} names rows that the dataset lacks: {some(f'{value:.15g}' for value in unknown)}. "
+            f"'row' counts data rows from 0 to {count - 1:,}, without the header."
+        )
+    row = row.astype(np.int64)
+    if len(repeated := np.flatnonzero(np.bincount(row) > 1)):
+        raise UserError(f"{path.name} has more than one score for rows {some(repeated)}. Keep one for each.")
+    scores = np.full(count, np.nan)
+    scores[row] = score
+    return scores

@@ -1,0 +1,37 @@
+"""The rows that boosters train and validate on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows of one partition, ascending."""
+
+    row: np.ndarray
+    label: np.ndarray
+    weight: np.ndarray
+    """How many rows of the partition each one stands for."""
+    typology: np.ndarray
+    """A position in the sorted typology names, or -1."""
+    features: np.ndarray
+
+    def loss_weight(self, positive_weight: float) -> np.ndarray:
+        return np.where(self.label == 1, positive_weight, 1) * self.weight
+
+    def save(self, path: Path) -> None:
+        columns = vars(self) | {
+            "features": pa.FixedSizeListArray.from_arrays(self.features.ravel(), self.features.shape[1])
+        }
+        pq.write_table(pa.table(columns), path, use_dictionary=False, row_group_size=65_536)
+
+    @classmethod
+    def load(cls, path: Path) -> "Sample":
+        table = pq.read_table(path)
+        features = table["features"].combine_chunks().flatten().to_numpy().reshape(table.num_rows, -1)
+        columns = {name: table[name].to_numpy() for name in table.column_names if name != "features"}
+        return cls(features=features, **columns)

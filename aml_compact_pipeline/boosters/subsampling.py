@@ -1,0 +1,73 @@
+"""A weighted sample of benign rows, in which the hard ones are kept for certain.
+
+A cheap pilot model rates each benign row, and priority sampling keeps a fixed number of them in one pass
+(Duffield, Lund and Thorup, "Priority sampling for estimation of arbitrary subset sums", JACM 2007).
+Its weights make any sum over benign rows unbiased, the loss among them, however poor the pilot is.
+So a model fitted to the sample gives probabilities for the whole partition.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from aml_compact_pipeline.boosters.matrices import gather_features
+from aml_compact_pipeline.boosters.xgboost_model import fit_pilot
+
+Importance = Callable[[np.ndarray], np.ndarray]
+
+# The least importance of a row, as a share of the prevalence. It bounds the weight of a row that the
+# pilot wrongly finds easy.
+_FLOOR = 0.2
+
+
+def pilot_importance(
+    files: Sequence[Path], illicit: np.ndarray, benign: np.ndarray, size: int, rng: np.random.Generator
+) -> Importance:
+    """A benign row's gradient is its probability, which a pilot fitted to `size` benign rows estimates."""
+    benign_rows = np.flatnonzero(benign)
+    size = min(size, len(benign_rows))
+    wanted = illicit.copy()
+    wanted[rng.choice(benign_rows, size, replace=False)] = True
+    log_odds = fit_pilot(gather_features(files, wanted), illicit[wanted])
+    share = size / len(benign_rows)
+    floor = _FLOOR * np.count_nonzero(illicit) / len(benign_rows)
+
+    def importance(features: np.ndarray) -> np.ndarray:
+        odds = share * np.exp(log_odds(features).astype(np.float64))
+        return odds / (1 + odds) + floor
+
+    return importance
+
+
+class PrioritySample:
+    """Keeps the `size` rows of highest importance / luck, where luck is uniform on (0, 1]."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._parts: list[Iterable[np.ndarray]] = []
+        self._held = 0
+        self._bar = 0.0  # the highest priority of any row dropped
+
+    def offer(self, rows: np.ndarray, features: np.ndarray, importance: np.ndarray, luck: np.ndarray) -> None:
+        priority = importance / luck
+        above = priority > self._bar
+        self._parts.append([column[above] for column in (priority, importance, rows, features)])
+        self._held += int(np.count_nonzero(above))
+        if self._held > 2 * self._size:
+            self._prune()
+
+    def result(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows kept, their features and their weights."""
+        self._prune()
+        _, importance, rows, features = self._parts[0]
+        return rows, features, np.maximum(1, self._bar / importance)
+
+    def _prune(self) -> None:
+        columns = [np.concatenate(column) for column in zip(*self._parts, strict=True)]
+        priority = columns[0]
+        if len(priority) > self._size:
+            self._bar = float(np.partition(priority, -self._size - 1)[-self._size - 1])
+        above = priority > self._bar
+        self._parts = [[column[above] for column in columns]]
+        self._held = int(np.count_nonzero(above))

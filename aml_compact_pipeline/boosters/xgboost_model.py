@@ -1,0 +1,106 @@
+"""XGBoost, trained so that the number of threads changes no tree."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xgboost as xgb
+from scipy.special import expit
+
+from aml_compact_pipeline.boosters.settings import BoosterSettings
+from aml_compact_pipeline.threads import threads
+
+if TYPE_CHECKING:
+    from aml_compact_pipeline.boosters.training_data import TrainingData
+
+SUFFIX = ".ubj"
+_BINS = 128
+_COMMON = {"objective": "binary:logistic", "tree_method": "hist", "max_bin": _BINS}
+
+
+def bin_data(data: "TrainingData") -> tuple[xgb.DMatrix, xgb.DMatrix]:
+    """Bins follow the sampled rows unweighted, which makes them finest where the hard rows are."""
+    options: dict[str, Any] = {"feature_names": data.features, "max_bin": _BINS, "nthread": threads()}
+    training = xgb.QuantileDMatrix(data.training.features, **options)
+    # Trees are read from raw values faster than from bins.
+    validation = xgb.DMatrix(
+        data.validation.features, data.validation.label, feature_names=data.features, nthread=threads()
+    )
+    return training, validation
+
+
+def train(
+    data: "TrainingData", binned: tuple[xgb.DMatrix, xgb.DMatrix], settings: BoosterSettings, seed: int
+) -> xgb.Booster:
+    training, validation = binned
+    weight = data.training.loss_weight(settings.xgboost_positive_weight)
+    validation.set_weight(data.validation.loss_weight(settings.xgboost_positive_weight))
+    parameters = {
+        "base_score": np.average(data.training.label, weights=weight),
+        "eta": settings.xgboost_rate,
+        "max_depth": settings.xgboost_depth,
+        "subsample": settings.row_share,
+        "colsample_bytree": settings.column_share,
+        "lambda": settings.l2,
+        "min_child_weight": 0.1,
+        "max_delta_step": 5,
+        "eval_metric": "logloss",
+    }
+    booster = xgb.train(
+        _COMMON | parameters | {"seed": seed, "nthread": threads()},
+        training,
+        settings.trees,
+        evals=[(validation, "validation")],
+        obj=_exact_logistic_loss(data.training.label, weight),
+        early_stopping_rounds=settings.patience,
+        verbose_eval=False,
+    )
+    # A slice also drops the recorded loss, whose last digits depend on the threads.
+    return booster[: booster.best_iteration + 1]
+
+
+def fit_pilot(features: np.ndarray, label: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """The log-odds of a model small enough to be run on every training row."""
+    parameters = {"base_score": label.mean(), "eta": 0.3, "max_depth": 5, "lambda": 10, "max_delta_step": 3}
+    booster = xgb.train(
+        _COMMON | parameters | {"seed": 0, "nthread": threads()},
+        xgb.QuantileDMatrix(features, max_bin=_BINS, nthread=threads()),
+        30,
+        obj=_exact_logistic_loss(label, np.ones(len(label))),
+    )
+    return lambda rows: booster.inplace_predict(rows, predict_type="margin")
+
+
+def count_trees(booster: xgb.Booster) -> int:
+    return booster.num_boosted_rounds()
+
+
+def save(booster: xgb.Booster, path: Path) -> None:
+    path.write_bytes(booster.save_raw())
+
+
+def load(path: Path) -> xgb.Booster:
+    return xgb.Booster({"nthread": threads()}, model_file=bytearray(path.read_bytes()))
+
+
+def predict(booster: xgb.Booster, features: np.ndarray) -> np.ndarray:
+    return booster.inplace_predict(features)
+
+
+def _exact_logistic_loss(label: np.ndarray, weight: np.ndarray) -> Callable[..., tuple[Any, Any]]:
+    """Gradients and Hessians rounded to a grid on which every sum is exact in float64.
+
+    XGBoost adds up each thread's share of a histogram separately. Inexact sums would depend on how the
+    rows were shared out, and a near tie between two splits could then go either way.
+    """
+    step = 2.0 ** (np.ceil(np.log2(weight.sum())) - 51)
+    steps = weight / step
+
+    def gradients(log_odds: np.ndarray, _: xgb.DMatrix) -> tuple[np.ndarray, np.ndarray]:
+        probability = expit(log_odds.astype(np.float64))
+        gradient = np.rint(steps * (probability - label)) * step
+        hessian = np.ceil(steps * probability * (1 - probability)) * step
+        return gradient, hessian
+
+    return gradients
