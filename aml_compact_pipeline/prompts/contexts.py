@@ -1,0 +1,96 @@
+"""The graph text of every case."""
+
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aml_compact_pipeline.console import progress
+from aml_compact_pipeline.pipeline.stage import Summary
+from aml_compact_pipeline.prompts.budget import BudgetTooSmall
+from aml_compact_pipeline.prompts.demonstrations import build_demonstrations
+from aml_compact_pipeline.prompts.evidence import Attempts
+from aml_compact_pipeline.prompts.graph import Graph
+from aml_compact_pipeline.prompts.listing import Context
+from aml_compact_pipeline.prompts.node_writer import NodeWriter
+from aml_compact_pipeline.prompts.settings import ContextSettings, PromptSettings
+from aml_compact_pipeline.prompts.tokens import token_counter
+from aml_compact_pipeline.prompts.transfer_writer import TransferWriter
+from aml_compact_pipeline.release.format import CASES, TRANSFERS
+from aml_compact_pipeline.sources.schema import Ledger
+
+_CASES = pa.schema([CASES.field(name) for name in ("row", "context_rows", "graph_text")])
+_TRANSFERS = TRANSFERS.set(0, pa.field("case_row", pa.int64()))
+# Cases turned into Arrow at a time. It bounds memory, and keeps a chunk of text under Arrow's 2 GB.
+_BATCH = 64
+
+
+@dataclass(frozen=True)
+class Contexts:
+    cases: pa.Table
+    """`row`, `context_rows` and `graph_text`, in the order of the rows given."""
+    transfers: pa.Table
+    """A release's transfers table, with `case_row` in place of `case_id`."""
+    demonstrations: pa.Table
+    summary: Summary
+
+
+def build_contexts(
+    ledger: Ledger,
+    rows: np.ndarray,
+    partition: np.ndarray,
+    settings: ContextSettings,
+    prompt_settings: PromptSettings,
+) -> Contexts:
+    """A row's text depends on the ledger's unlabelled columns and the settings, and on no other case."""
+    if settings.past_only is None:
+        settings = settings.model_copy(update={"past_only": ledger.info.private})
+    count = token_counter(prompt_settings.tokenizer)
+    writer: NodeWriter | TransferWriter
+    if ledger.info.unit == "node":
+        writer = NodeWriter(ledger, settings, count)
+    else:
+        writer = TransferWriter(ledger, Graph.of(ledger, settings.seed), settings, count)
+
+    rows = np.asarray(rows, np.int64)
+    targets, attempts = writer.locate(rows), Attempts(ledger.transactions)
+    cases, transfers, recalls, too_small = [], [], [], []
+    for start in progress(range(0, len(rows), _BATCH), "Writing contexts"):
+        batch: list[tuple[int, Context]] = []
+        for row, target in zip(
+            rows[start:][:_BATCH].tolist(), targets[start:][:_BATCH].tolist(), strict=True
+        ):
+            try:
+                batch.append((row, writer.write(target)))
+            except BudgetTooSmall as error:
+                too_small.append(error)
+        cases.append(_batch([(row, each.rows, each.text) for row, each in batch], _CASES))
+        transfers.append(_batch([(row, *line) for row, each in batch for line in each.transfers], _TRANSFERS))
+        recalls += [attempts.recall(row, each.rows) for row, each in batch if attempts.others(row)]
+    if too_small:
+        raise max(too_small, key=lambda error: error.needed)
+
+    table = pa.Table.from_batches(cases, _CASES)
+    demonstrations = build_demonstrations(writer, np.asarray(partition))
+    summary = _summarise(table, recalls) | {"demonstrations": demonstrations.num_rows}
+    return Contexts(table, pa.Table.from_batches(transfers, _TRANSFERS), demonstrations, summary)
+
+
+def _batch(records: list[tuple], schema: pa.Schema) -> pa.RecordBatch:
+    columns = list(zip(*records, strict=True)) or [()] * len(schema)
+    return pa.record_batch(
+        [pa.array(c, field.type) for c, field in zip(columns, schema, strict=True)], schema
+    )
+
+
+def _summarise(cases: pa.Table, recalls: list[float]) -> Summary:
+    summary = {
+        "cases": cases.num_rows,
+        "characters": pc.sum(pc.utf8_length(cases["graph_text"]), min_count=0).as_py(),
+        "rows_shown": pc.sum(pc.list_value_length(cases["context_rows"]), min_count=0).as_py(),
+    }
+    if recalls:
+        summary |= {"evidence_recall": round(fmean(recalls), 4), "evidence_cases": len(recalls)}
+    return summary

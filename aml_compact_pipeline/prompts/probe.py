@@ -1,0 +1,25 @@
+"""The paper's balanced probe, for trying prompt variants cheaply."""
+
+import hashlib
+
+from aml_compact_pipeline.release.read import Release
+
+PER_GROUP = 22
+
+
+def probe_cases(release: Release) -> list[str]:
+    """22 cases of each typology and 22 benign ones, or all of a smaller group, in the release's order.
+
+    Where no case has a typology, the illicit cases are one group.
+    """
+    cases = release.cases
+    if cases["typology"].notna().any():
+        cases = cases[cases["typology"].notna() | (cases["label"] == 0)]
+    # By a hash of the id, so that a larger budget of cases keeps the same illicit ones.
+    drawn = cases.sort_values("case_id", key=lambda ids: ids.map(_draw))
+    groups = drawn.groupby([drawn["label"], drawn["typology"].where(drawn["label"] == 1)], dropna=False)
+    return groups.head(PER_GROUP).sort_index()["case_id"].tolist()
+
+
+def _draw(case_id: str) -> str:
+    return hashlib.sha256(f"probe {case_id}".encode()).hexdigest()

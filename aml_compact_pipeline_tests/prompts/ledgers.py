@@ -1,0 +1,62 @@
+"""Small ledgers written out in a test."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from hypothesis import strategies as st
+
+from aml_compact_pipeline.prompts.contexts import build_contexts
+from aml_compact_pipeline.prompts.settings import ContextSettings, PromptSettings
+from aml_compact_pipeline.sources.schema import ACCOUNTS, TRANSACTIONS, Ledger, SourceInfo
+
+START = pd.Timestamp("2024-03-01")
+DEFAULTS = {
+    "amount_paid": 100.0, "payment_currency": "Euro", "payment_format": "Wire", "label": 0, "typology": None,
+    "attempt": None, "own_score": None, "alert": None, "source_bank": "7", "target_bank": "7",
+}  # fmt: skip
+
+
+def pay(minute, source, target, amount=100.0, **columns):
+    return {"minute": minute, "source": str(source), "target": str(target), "amount_paid": amount, **columns}
+
+
+def ledger_of(payments, **info):
+    accounts, rows = {}, []
+    for payment in payments:
+        row = DEFAULTS | payment
+        for end in ("source", "target"):
+            row[end] = accounts.setdefault((row[f"{end}_bank"], row[end]), len(accounts))
+        row.setdefault("amount_received", row["amount_paid"])
+        row.setdefault("receiving_currency", row["payment_currency"])
+        rows.append(row | {"timestamp": START.value // 1000 + round(row["minute"] * 60e6)})
+    names = pa.table(list(map(list, zip(*accounts, strict=True))), schema=ACCOUNTS)
+    return Ledger(pa.Table.from_pylist(rows, TRANSACTIONS), names, SourceInfo(layout="test", **info))
+
+
+def contexts_of(ledger, rows=None, partition=None, tokenizer=None, **settings):
+    count = ledger.transactions.num_rows
+    rows = np.arange(count) if rows is None else np.array(rows)
+    partition = np.full(count, 2, np.int8) if partition is None else partition
+    return build_contexts(
+        ledger, rows, partition, ContextSettings(**settings), PromptSettings(tokenizer=tokenizer)
+    )
+
+
+def texts_of(ledger, rows=None, **settings):
+    return contexts_of(ledger, rows, **settings).cases["graph_text"].to_pylist()
+
+
+# Few accounts, times and amounts, so that ties, self-loops, parallel transfers and duplicates are common.
+small_ledgers = st.lists(
+    st.builds(
+        pay,
+        st.integers(0, 5),
+        st.integers(0, 7),
+        st.integers(0, 7),
+        st.sampled_from([10.0, 99.5]),
+        payment_currency=st.sampled_from(["Euro", "Yen"]),
+        payment_format=st.sampled_from(["Wire", "ACH"]),
+    ),
+    min_size=1,
+    max_size=30,
+)
