@@ -32,10 +32,10 @@ class PromptSettings(Section):
     @field_validator("tokenizer")
     @classmethod
     def _file_if_local(cls, value: str | Path | None) -> str | Path | None:
-        return (tokenizer_file(value) or value) if value else None
+        return (local_tokenizer(value) or value) if value else None
 
 
-def tokenizer_file(name: str | Path) -> Path | None:
+def local_tokenizer(name: str | Path) -> Path | None:
     """The file that a tokenizer's name points to, if it is on this machine."""
     path = Path(name).expanduser()
     return next((file for file in (path, path / "tokenizer.json") if file.is_file()), None)

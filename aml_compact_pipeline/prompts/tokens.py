@@ -7,23 +7,28 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from aml_compact_pipeline.errors import UserError, require_extra
-from aml_compact_pipeline.prompts.settings import tokenizer_file
+from aml_compact_pipeline.prompts.settings import local_tokenizer
 
 TokenCounter = Callable[[str], int]
 
-ESTIMATE = "an estimate: a token for every five letters or spaces, and one for each other byte"
+ESTIMATE = "an estimate of one token for each word, digit and mark"
 
-_WORD_BYTES = (string.ascii_letters + " ").encode()
+_LETTERS, _DIGITS = string.ascii_letters.encode(), string.digits.encode()
+_AS_WORDS = bytes(ord("a" if byte in _LETTERS else " ") for byte in range(256))
+_AS_NUMBERS = bytes.maketrans(_DIGITS, b"0" * len(_DIGITS))
 
 
 def estimate_tokens(text: str) -> int:
-    """Made to fit tokenizers that take numbers a digit at a time. Those that group digits count fewer."""
+    """One for each word and each run of nine letters, and one for any other byte but a space.
+
+    It follows tokenizers that take a number, and the space before it, one character at a time. Those
+    that group digits count fewer.
+    """
     data = text.encode()
-    others = len(data.translate(None, _WORD_BYTES))
-    return others + math.ceil((len(data) - others) / 5)
+    words = (b" " + data).translate(_AS_WORDS)
+    others = len(data.translate(None, _LETTERS + b" "))
+    return words.count(b" a") + words.count(b"a" * 9) + others + data.translate(_AS_NUMBERS).count(b" 0")
 
 
 @cache
@@ -32,21 +37,31 @@ def token_counter(name: str | Path | None) -> TokenCounter:
     if name is None:
         return estimate_tokens
     tokenizers = require_extra("tokenizers", "tokenizer")
+    path = tokenizer_file(name)
+    try:
+        encode = tokenizers.Tokenizer.from_file(str(path)).compile().encode
+    except ValueError as error:
+        raise _unusable(name, error) from error
+    # A saved tokenizer may cut or pad its input, which would falsify the count.
+    return lambda text: len(encode(text, add_special_tokens=False, padding=None, truncation=None))
+
+
+def tokenizer_file(name: str | Path) -> Path:
+    """The `tokenizer.json` that a name stands for, downloaded if it is a model's."""
     from huggingface_hub import hf_hub_download
 
     try:
-        path = tokenizer_file(name) or hf_hub_download(str(name), "tokenizer.json")
-        tokenizer = tokenizers.Tokenizer.from_file(str(path))
-    except Exception as error:  # `tokenizers` raises the base class
-        cause = str(error).strip().partition("\n")[0]
-        raise UserError(
-            f"The tokenizer {str(name)!r} could not be loaded: {cause} Set prompts.tokenizer to a model on the "
-            "Hub that has a tokenizer.json, or to the path of that file, or leave it unset for the estimate."
-        ) from error
-    # A saved tokenizer may cut or pad its input, which would falsify the count.
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    return lambda text: len(tokenizer.encode(text, add_special_tokens=False))
+        return local_tokenizer(name) or Path(hf_hub_download(str(name), "tokenizer.json"))
+    except Exception as error:  # a bad name, the Hub's refusal and the network's have no common base
+        raise _unusable(name, error) from error
+
+
+def _unusable(name: str | Path, error: Exception) -> UserError:
+    cause = str(error).strip().partition("\n")[0].rstrip(".")
+    return UserError(
+        f"The tokenizer {str(name)!r} could not be loaded: {cause}. Set prompts.tokenizer to a model on the "
+        "Hub that has a tokenizer.json, or to the path of that file, or leave it unset for the estimate."
+    )
 
 
 def summarise_tokens(counts: Sequence[int], tokenizer: str | Path | None) -> dict[str, Any]:
@@ -54,12 +69,11 @@ def summarise_tokens(counts: Sequence[int], tokenizer: str | Path | None) -> dic
     if tokenizer is None:
         counted_by = ESTIMATE
     else:
-        counted_by = "a local tokenizer file" if tokenizer_file(tokenizer) else str(tokenizer)
+        counted_by = "a local tokenizer file" if local_tokenizer(tokenizer) else str(tokenizer)
+    ordered = sorted(counts)
     shares = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
     return {
-        "counted_by": counted_by,
-        "tokens": sum(counts),
-        **{
-            f"tokens_{key}": int(np.percentile(counts, q, method="inverted_cdf")) for key, q in shares.items()
-        },
+        "tokenizer": counted_by,
+        "total_tokens": sum(counts),
+        **{f"tokens_{key}": ordered[math.ceil(q * len(ordered) / 100) - 1] for key, q in shares.items()},
     }

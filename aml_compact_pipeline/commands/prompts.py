@@ -1,0 +1,44 @@
+"""`aml-compact prompts`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aml_compact_pipeline import console
+from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument
+from aml_compact_pipeline.prompts.settings import VARIANTS
+
+VariantOption = Annotated[
+    str, typer.Option(metavar="NAME", help=f"One of {', '.join(VARIANTS)}, or the path of a Jinja template.")
+]
+
+
+def command(
+    release: ReleaseArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .jsonl, .parquet or .csv file to write.")],
+    variant: VariantOption = "zero-shot",
+    probe: Annotated[
+        bool, typer.Option("--probe", help="Only 22 cases of each typology and 22 benign.")
+    ] = False,
+    tokenizer: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Count tokens with this Hub model or tokenizer.json.")
+    ] = None,
+    json: JsonOption = False,
+) -> None:
+    """Write a release's prompts in one variant, without a rebuild."""
+    from aml_compact_pipeline.prompts.export import export_prompts
+    from aml_compact_pipeline.release.locate import load_release
+
+    result = export_prompts(load_release(release), variant, out, probe=probe, tokenizer=tokenizer)
+    if json:
+        console.print_json(result)
+        return
+    console.out.print(
+        "Wrote {prompts:,} {variant} prompts to {file}\n"
+        "Tokens: {total_tokens:,} in all, median {tokens_p50:,}, longest {tokens_max:,} ({tokenizer})".format(
+            **result
+        )
+    )
+    if probe:
+        console.out.print("The probe is balanced, so its precision and F1 do not estimate the test set's.")

@@ -1,0 +1,24 @@
+"""The `evidence` study: how much of an attempt a context shows, against its budget."""
+
+from aml_compact_pipeline.pipeline.outputs import ledger_of, partition_of
+from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
+
+
+def _run(task: Task) -> Summary:
+    from aml_compact_pipeline.prompts.evidence_study import study_evidence
+
+    settings = task.settings
+    return study_evidence(ledger_of(task), partition_of(task), settings.contexts, settings.prompts, task.out)
+
+
+EVIDENCE = Stage(
+    name="evidence_study",
+    version=1,
+    description="Evidence recall against the token budget, for both selectors, by typology.",
+    run=_run,
+    inputs=("transactions", "partitions"),
+    settings=("contexts", "prompts"),
+    libraries=("numba", "pandas", "xxhash", "matplotlib"),
+)
+
+STAGES = (EVIDENCE,)
