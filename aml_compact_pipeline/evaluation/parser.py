@@ -23,7 +23,7 @@ _THOUGHT_START = rf"[<\[◁]{_THOUGHT}[>\]▷]|<\|channel\|>analysis"
 _THOUGHT_END = rf"[<\[◁]/{_THOUGHT}[>\]▷]|<\|channel\|>final<\|message\|>|assistantfinal"
 
 _ILLICIT = r"(?:suspicious|illicit|fraudulent|(?:money[ -])?laundering)"
-_BENIGN = r"(?:(?:non|un)[ -]?suspicious|benign|legitimate|licit|normal)"
+_BENIGN = r"(?:(?:not|non-? ?|un)suspicious|benign|legitimate|licit|normal)"
 _UNSURE = (
     r"(?:uncertain|unsure|unclear|unknown|undetermined|indeterminate|inconclusive|abstain|not (?:sure|certain)"
     r"|(?:insufficient|not enough) (?:information|evidence|data)"
@@ -39,6 +39,7 @@ _CLAIM = rf"{_DEGREE}(?P<negated>{_NEGATION})?{_DEGREE}(?:(?P<benign>{_BENIGN})|
 _NO_VERDICT = re.compile(
     rf" ?(?:[|/]|,? ?or\b|vs\b) ?(?:$|not\b|{_ILLICIT}|{_BENIGN}|{_UNSURE})| ?\?"
     r"| (?:(?:activity|patterns?|transactions?|transfers?) )?(?:is|are|was|were|would|means|looking)\b"
+    r"| \w+ (?:have|has|often|usually|can|may|involves?)\b"
 )
 
 _HEADING = (
@@ -47,7 +48,7 @@ _HEADING = (
     r"(?: ?[:=|]| -| ?\n| is\b:?)[\s|>-]{0,12}"
 )
 _FLAG = r"(?:^|,|\bis (?:it |this )?) ?(?:suspicious|illicit|laundering) ?[:=?] ?(true|yes|1|false|no|0)\b"
-_YES_NO = r"(true|yes|1|false|no|0) ?(?:$|[,!]|\.(?!\d)|- )"
+_YES_NO = r"(true|yes|1|false|no|0) ?(?:$|[,!]|(?<!\d)\.|- )"
 _SECOND_THOUGHT = (
     r"(?:^|[.!?] )(?:but )?(?:wait|actually|correction|on (?:second thoughts?|reflection|closer \w+))\b"
 )
@@ -87,6 +88,7 @@ def _without_thoughts(text: str) -> str:
 
 def _plain(text: str) -> str:
     """Lower-case words, in which JSON, XML, Markdown and LaTeX have all become `heading: value`."""
+    text = re.sub(r"\\u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
     text = unicodedata.normalize("NFKC", text).casefold()
     for pattern, replacement in (
         (r"[\u200b-\u200d\u2060\ufeff]", ""),
@@ -95,7 +97,8 @@ def _plain(text: str) -> str:
         (r"n['’]t\b", " not"),
         (r"\b(it|this)['’]s\b", r"\1 is"),
         (r"~~.*?~~", " "),
-        (r"\\boxed\b", "\nanswer: "),
+        (r"(?m)^ *\|(.*)\| *$", r"\1"),
+        (r"\\boxed\b", "\nfinal answer: "),
         (r"\\text(?:bf)?\b", " "),
         (r"<(conclusion|verdict|answer|pattern|typology|explanation)>", r"\n\1: "),
         (r"\r|\\n|</\w+>|<br ?/?>|<\|\w+\|>|(?<=[\"'\]]),(?= ?[\"'])", "\n"),
@@ -146,9 +149,7 @@ def _stated_verdict(text: str) -> Verdict | None:
     for heading in re.finditer(rf"{_HEADING}(?=(?P<value>.*))", text):
         if verdict := _headed_verdict(heading["value"]):
             # Words such as "result" also head the steps of an explanation, so they never overrule.
-            is_final = heading["name"] in ("conclusion", "verdict", "answer") or heading[0].startswith(
-                "final"
-            )
+            is_final = heading["name"] in ("conclusion", "verdict") or heading[0].startswith("final")
             (stated if is_final else passing)[heading.start()] = verdict
     for flag in re.finditer(_FLAG, text, re.MULTILINE):
         passing[flag.start()] = _yes_or_no(flag[1])
@@ -160,7 +161,7 @@ def _stated_verdict(text: str) -> Verdict | None:
         return None
     last = max(stated)
     if doubt := re.search(_SECOND_THOUGHT, text[last:], re.MULTILINE):
-        return _verdict_in_prose(text[last + doubt.end() :]) or stated[last]
+        return _verdict_in_prose(text[last + doubt.end() :].lstrip(":,.- ")) or stated[last]
     return stated[last]
 
 
@@ -183,7 +184,7 @@ def _verdict_in_prose(text: str) -> Verdict | None:
 def _typology(text: str, typologies: Sequence[str]) -> str | None:
     # Longest first, so that "layered fan-in" is not read as "fan-in".
     spellings = {
-        name: r"[ /-]*".join(words)
+        name: r"[ ./-]*".join(words)
         for name in sorted(typologies, key=len, reverse=True)
         if (words := re.findall(r"\w+", _plain(name)))
     }

@@ -1,0 +1,38 @@
+"""`aml-compact export`"""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aml_compact_pipeline import console
+from aml_compact_pipeline.commands.eval import VariantOption
+from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument, SetOption
+
+
+def command(
+    release: ReleaseArgument,
+    out: Annotated[Path, typer.Option(help="The folder to write.")],
+    variant: VariantOption = "zero-shot",
+    max_tokens: Annotated[int, typer.Option(min=1, help="The most tokens in an answer.")] = 512,
+    overrides: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a release as a task for lm-evaluation-harness, with weighted metrics."""
+    from aml_compact_pipeline.evaluation.harness_task import export_task
+    from aml_compact_pipeline.evaluation.privacy import remote_allowed
+    from aml_compact_pipeline.home import Home
+    from aml_compact_pipeline.release.locate import load_release
+
+    opened = load_release(release)
+    allowed = remote_allowed(Home.default(), opened, overrides or ())
+    task = export_task(opened, variant, max_tokens, out, allow_remote=allowed)
+    if as_json:
+        console.print_json({"task": task, "folder": str(out.resolve()), "cases": len(opened.cases)})
+        return
+    console.out.print(
+        f"Wrote {len(opened.cases):,} cases. Add your model's options to:\n"
+        f"  lm_eval --include_path {shlex.quote(str(out))} --tasks {task} --apply_chat_template "
+        "--log_samples --output_path results"
+    )

@@ -1,0 +1,117 @@
+"""A release as a task for lm-evaluation-harness: writing the folder, and the functions that it calls."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.evaluation.figures import FIGURES, weighted_figures
+from aml_compact_pipeline.evaluation.harness_logs import lm_eval_row
+from aml_compact_pipeline.evaluation.predictor import variant_label
+from aml_compact_pipeline.evaluation.privacy import SETTING
+from aml_compact_pipeline.evaluation.replies import CONCLUSIONS, predictions_table
+from aml_compact_pipeline.files import atomic
+from aml_compact_pipeline.prompts.render import render_variant
+from aml_compact_pipeline.release.read import Release
+
+_HEADER = "# Written by `aml-compact export`."
+_COLUMNS = [
+    "case_id",
+    "label",
+    "typology",
+    "score",
+    "stratum",
+    "stratum_population",
+    "ht_weight",
+    "prompt_hash",
+]
+
+_CONFIG = """\
+{header}
+task: {name}
+custom_dataset: !function hooks.dataset
+test_split: test
+output_type: generate_until
+doc_to_text: prompt
+doc_to_target: conclusion
+generation_kwargs:
+  until: []
+  do_sample: false
+  temperature: 0.0
+  max_gen_toks: {max_tokens}
+process_results: !function hooks.process_results
+metadata:
+  version: "{version}"
+metric_list:
+"""
+_METRIC = """\
+  - metric: {name}
+    aggregation: !function hooks.{name}
+    higher_is_better: {higher}
+"""
+_HOOKS = """\
+{header}
+from pathlib import Path
+
+from aml_compact_pipeline.evaluation.harness_task import hooks
+
+globals().update(hooks(Path(__file__).parent))
+"""
+
+
+def export_task(release: Release, variant: str, max_tokens: int, folder: Path, *, allow_remote: bool) -> str:
+    """Write the task into `folder`, and give its name. The folder may be moved."""
+    if release.manifest.source.private and not allow_remote:
+        raise UserError(
+            "These cases come from a private ledger, and lm_eval will send them to any model that it is "
+            f"given. Use `aml-compact eval`, which checks, or allow it with --set {SETTING}."
+        )
+    config = folder / "task.yaml"
+    is_ours = config.is_file() and config.read_bytes().startswith(_HEADER.encode())
+    if folder.exists() and not is_ours and (folder.is_file() or any(folder.iterdir())):
+        raise UserError(f"{folder} holds other files. Give --out a new or empty folder.")
+    cases = release.cases[_COLUMNS].merge(render_variant(release, variant), on="case_id", validate="1:1")
+    cases = cases.assign(conclusion=cases["label"].map(CONCLUSIONS), variant=variant_label(variant))
+    cases = cases.assign(
+        design=release.manifest.design, typologies=[release.manifest.typologies] * len(cases)
+    )
+    name = "aml_compact_" + release.dataset.lower().replace("-", "_").replace(".", "_")
+    metrics = [_METRIC.format(name=figure, higher="true") for figure in FIGURES]
+    metrics.append(_METRIC.format(name="non_answers", higher="false"))
+    texts = {
+        config: _CONFIG.format(header=_HEADER, name=name, max_tokens=max_tokens, version=release.version)
+        + "".join(metrics),
+        folder / "hooks.py": _HOOKS.format(header=_HEADER),
+    }
+    for path, text in texts.items():
+        with atomic(path) as scratch:
+            scratch.write_bytes(text.encode())
+    with atomic(folder / "cases.parquet") as scratch:
+        cases.to_parquet(scratch, index=False)
+    return name
+
+
+def hooks(folder: Path) -> dict[str, Callable[..., Any]]:
+    """The functions that an exported `task.yaml` names. Exported folders import this one by name."""
+    cases = pd.read_parquet(folder / "cases.parquet")
+
+    def dataset(**metadata: Any) -> dict[str, Any]:
+        from datasets import Dataset
+
+        return {"test": Dataset.from_pandas(cases)}
+
+    def process_results(case: dict[str, Any], answers: list[str | None]) -> dict[str, Any]:
+        row = lm_eval_row(case, answers[0])
+        brief = {key: row[key] for key in ("case_id", "prediction", "status", "typology")}
+        return dict.fromkeys(FIGURES, brief) | {"non_answers": int(row["prediction"] is None)}
+
+    def aggregation(name: str) -> Callable[[list[dict[str, Any]]], float]:
+        return lambda rows: weighted_figures(cases, [predictions_table(rows)], cases["design"].iloc[0])[name]
+
+    return {name: aggregation(name) for name in FIGURES} | {
+        "dataset": dataset,
+        "process_results": process_results,
+        "non_answers": sum,
+    }

@@ -1,0 +1,27 @@
+"""The Inspect task `aml_compact/cases`. Inspect loads this module through its entry point."""
+
+from inspect_ai import Task, task
+
+
+@task
+def cases(release: str = "demo", variant: str = "zero-shot", allow_remote_models: bool = False) -> Task:
+    """The cases of an AML Compact release, with weighted precision, recall and F1.
+
+    Args:
+        release: A release folder, a dataset's name, or OWNER/NAME:DATASET[@VERSION] on the Hub.
+        variant: A prompt variant's name, or the path of a template.
+        allow_remote_models: Let a private ledger's cases go to a model that is not on this machine.
+    """
+    # Inspect loads every entry point for every eval, so the rest waits until this task is chosen.
+    from aml_compact_pipeline.evaluation.predictor import variant_label
+    from aml_compact_pipeline.evaluation.privacy import remote_allowed
+    from aml_compact_pipeline.evaluation.task_parts import Gate, build_task
+    from aml_compact_pipeline.home import Home
+    from aml_compact_pipeline.prompts.render import render_variant
+    from aml_compact_pipeline.release.locate import load_release
+
+    opened = load_release(str(release))
+    # `-T` passes on whatever was typed, and the text "no" must not count as consent.
+    allowed = allow_remote_models is True or remote_allowed(Home.default(), opened)
+    gate = Gate(local_only=opened.manifest.source.private and not allowed)
+    return build_task(opened, render_variant(opened, variant), variant_label(variant), gate)

@@ -1,0 +1,43 @@
+"""The cases of a private ledger stay on this machine unless the user says otherwise."""
+
+import ipaddress
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.settings import load_settings
+
+SETTING = "privacy.allow_remote_models=true"
+
+
+def remote_allowed(home: Home, release: Release, overrides: Sequence[str] = ()) -> bool:
+    """Today's setting, from `--set` or the dataset's settings file. A release carries no consent."""
+    if others := [override for override in overrides if not override.strip().startswith("privacy.")]:
+        raise UserError(
+            f"--set {others[0]} would change nothing, since the release is already built. "
+            "Give it to `aml-compact build`; only privacy settings apply here."
+        )
+    return load_settings(home, release.dataset, overrides=overrides).privacy.allow_remote_models
+
+
+def on_loopback(url: str) -> bool:
+    """Whether a request to `url` stays on this machine. No name is resolved, so only `localhost` counts."""
+    parts = urlsplit(url)
+    proxies = getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    if proxy and not proxy_bypass(parts.hostname or ""):
+        return False
+    try:
+        return parts.hostname == "localhost" or ipaddress.ip_address(parts.hostname or "").is_loopback
+    except ValueError:
+        return False
+
+
+def refusal(model: str, how: str = f"--set {SETTING}") -> UserError:
+    return UserError(
+        f"These cases come from a private ledger, and {model} is not known to run on this machine. "
+        f"Use a local model or one on loopback, with no proxy between, or allow it with {how}."
+    )

@@ -1,0 +1,141 @@
+"""The answers in `evaluations/<dataset>/<version>/<name>/`, which cost money.
+
+`replies.jsonl` is the record: a line is added as each reply comes, and none is ever changed. The predictions
+files are made from it, `run-<k>.jsonl` once every case has a reply and `partial-run-<k>.jsonl` until then.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from aml_compact_pipeline.console import err
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.evaluation.predictor import Predictor
+from aml_compact_pipeline.evaluation.replies import Reply
+from aml_compact_pipeline.files import atomic, write_json
+from aml_compact_pipeline.home import Home, is_dataset_name
+from aml_compact_pipeline.release.read import Release
+
+Question = tuple[int, str, str]
+"""A run, a case, and the hash of the prompt that was really sent."""
+
+
+class Record(Reply):
+    run: int
+    case_id: str
+    sent_hash: str
+    endpoint: str | None = None
+
+    @property
+    def question(self) -> Question:
+        return self.run, self.case_id, self.sent_hash
+
+
+class AnswerStore:
+    def __init__(self, home: Home, release: Release, predictor: Predictor, name: str) -> None:
+        if not is_dataset_name(name):
+            raise UserError(
+                f"{name!r} cannot name an evaluation. Give --name up to 80 letters, digits, '-', '_' and '.'."
+            )
+        self.predictor = predictor
+        self.folder = home.evaluations / release.dataset / release.version / name
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """One lock for a name in all versions of the dataset, since they borrow each other's answers."""
+        dataset = self.folder.parents[1]
+        dataset.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(dataset / f".{self.folder.name}.lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            err.print(f"Another eval is asking for {self.folder.name}. Waiting to use its answers.")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def records(self) -> dict[Question, Record]:
+        """The latest reply to each question here, else an answer that another version of the dataset got."""
+        saved = _predictor_in(self.folder)
+        if saved not in (None, self.predictor):
+            raise UserError(
+                f"{self.folder.name} holds the answers of '{saved}', and this is '{self.predictor}'. "
+                "Give another --name, or the same model, variant and decoding settings."
+            )
+        borrowed = {
+            record.question: record
+            for folder in sorted(self.folder.parents[1].glob(f"*/{self.folder.name}"))
+            if folder != self.folder and _predictor_in(folder) == self.predictor
+            for record in _read_records(folder)
+            if record.ending != "failed"
+        }
+        own = {record.question: record for record in _read_records(self.folder)}
+        return own | borrowed | {key: record for key, record in own.items() if record.ending != "failed"}
+
+    def adopt(self, records: list[Record]) -> None:
+        """Copy borrowed answers here, so that the other version's folder may be deleted."""
+        own = {record.question: record for record in _read_records(self.folder)}
+        if borrowed := [record for record in records if own.get(record.question) != record]:
+            self.add(*borrowed)
+
+    def add(self, *records: Record) -> None:
+        if not (self.folder / "predictor.json").exists():
+            write_json(self.folder / "predictor.json", self.predictor.model_dump())
+        with (self.folder / "replies.jsonl").open("ab+") as file:
+            # A kill may have torn the last line, and the next must not be joined to it.
+            file.seek(max(file.tell() - 1, 0))
+            separator = b"" if file.read(1) in (b"", b"\n") else b"\n"
+            file.write(separator + _json_lines([record.model_dump() for record in records]))
+            file.flush()
+            os.fsync(file.fileno())
+
+    def write_run(self, run: int, rows: list[dict[str, Any]], *, complete: bool) -> Path:
+        whole, partial = self.folder / f"run-{run}.jsonl", self.folder / f"partial-run-{run}.jsonl"
+        path, outdated = (whole, partial) if complete else (partial, whole)
+        with atomic(path) as scratch:
+            scratch.write_bytes(_json_lines(rows))
+        outdated.unlink(missing_ok=True)
+        return path
+
+
+def saved_evaluations(home: Home, release: Release) -> dict[str, list[Path]]:
+    """The complete runs on a release, by the evaluation's name."""
+    saved: dict[str, list[Path]] = {}
+    paths = (home.evaluations / release.dataset / release.version).glob("*/run-*.jsonl")
+    for path in sorted(paths, key=lambda path: (path.parent.name, len(path.name), path.name)):
+        saved.setdefault(path.parent.name, []).append(path)
+    return saved
+
+
+def _json_lines(rows: list[dict[str, Any]]) -> bytes:
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()
+
+
+def _predictor_in(folder: Path) -> Predictor | None:
+    path = folder / "predictor.json"
+    if not path.exists() and not (folder / "replies.jsonl").exists():
+        return None
+    try:
+        return Predictor.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValidationError) as error:
+        raise UserError(
+            f"{path} is missing or damaged, so it is not known whose answers lie beside it. "
+            "Restore the file, or give another --name."
+        ) from error
+
+
+def _read_records(folder: Path) -> Iterator[Record]:
+    path = folder / "replies.jsonl"
+    for line in path.read_bytes().splitlines() if path.exists() else []:
+        try:
+            yield Record.model_validate_json(line)
+        except ValidationError:
+            continue  # Torn by a kill or a full disk; its case is asked again.

@@ -1,0 +1,61 @@
+"""A weighted release of a dozen cases, so that a test can ask about all of them quickly."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from aml_compact_pipeline.prompts.render import zero_shot_prompt
+from aml_compact_pipeline.release.format import CASES, DEMONSTRATIONS, TRANSFERS, Manifest, StratumSize
+from aml_compact_pipeline.release.identity import prompt_hash
+from aml_compact_pipeline.release.write import write_release
+from aml_compact_pipeline.sampling.coreset import draw_coreset
+from aml_compact_pipeline.sources.schema import SourceInfo
+
+TYPOLOGIES = ["cycle", "fan-in"]
+
+
+def small_release(home, *, benign_ratio=2, private=False, currency="Euro"):
+    scores = np.linspace(1, 0, 300) ** 4
+    labels = np.isin(np.arange(300), [0, 2, 5, 90]).astype(int)
+    cases = draw_coreset(labels, scores, 0.9, design="paper", benign_ratio=benign_ratio)
+    cases = cases.sample(frac=1, random_state=0)
+    texts = [f"[TARGET] A1 -> A2 {1000 + row}.00 {currency}" for row in cases["row"]]
+    prompts = [zero_shot_prompt(text, "transfer", TYPOLOGIES) for text in texts]
+    cases = cases.assign(
+        case_id=[f"c{row}" for row in cases["row"]],
+        typology=[TYPOLOGIES[row % 2] if labels[row] else None for row in cases["row"]],
+        context_rows=[[row] for row in cases["row"]],
+        graph_text=texts,
+        prompt=prompts,
+        prompt_hash=list(map(prompt_hash, prompts)),
+    )
+    strata = cases.groupby(["stratum", "label", "stratum_population"]).size()
+    manifest = Manifest(
+        dataset="small",
+        unit="transfer",
+        design="paper",
+        source=SourceInfo(layout="amlworld", private=private, typologies=TYPOLOGIES),
+        typologies=TYPOLOGIES,
+        strata=[
+            StratumSize(stratum=stratum, label=label, population=population, sampled=sampled)
+            for (stratum, label, population), sampled in strata.items()
+        ],
+        settings={"private": private},
+        stages={},
+    )
+    tables = {
+        "test": pa.Table.from_pandas(cases, CASES),
+        "demonstrations": DEMONSTRATIONS.empty_table(),
+        "transfers": TRANSFERS.empty_table(),
+        "baselines": pa.table({"case_id": cases["case_id"].tolist()}),
+    }
+    return write_release(home, manifest, tables, "Made for a test.")
+
+
+def f1_by_hand(release, flagged):
+    """Weighted F1 from its definition. `flagged(prompt)` is what the model says."""
+    cases = release.cases
+    flags = cases["prompt"].map(flagged).astype(bool)
+    hits = cases["ht_weight"][flags & (cases["label"] == 1)].sum()
+    assert hits > 0
+    return pytest.approx(2 * hits / (cases["ht_weight"][flags].sum() + cases["label"].sum()))
