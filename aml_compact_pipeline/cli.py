@@ -7,7 +7,7 @@ import sys
 import typer
 
 from aml_compact_pipeline.console import err
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.errors import UserError, disk_full
 
 COMMANDS = (
     "build", "simulate", "download", "inspect", "tune", "golden",
@@ -43,8 +43,6 @@ def main() -> None:
         err.print(f"Error: {error}")
         sys.exit(1)
     except OSError as error:
-        if error.errno == errno.ENOSPC:
-            err.print("Error: The disk is full. Nothing already built is lost.")
-        else:
-            err.print(f"Error: {error}")
+        full = error.errno == errno.ENOSPC
+        err.print(f"Error: {disk_full(error.filename or 'the output') if full else error}")
         sys.exit(1)

@@ -16,6 +16,13 @@ def some(names: Iterable[object], limit: int = 5) -> str:
     return ", ".join(listed[:limit]) + rest
 
 
+def disk_full(place: object) -> UserError:
+    return UserError(
+        f"The disk that holds {place} is full. Nothing already built is lost. Free some space "
+        "('aml-compact clean' empties work/), then run the same command again."
+    )
+
+
 def require_extra(module: str, extra: str) -> ModuleType:
     """Import a module that only an optional extra installs."""
     try:

@@ -1,7 +1,7 @@
 """The one small contract that every stage keeps."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,11 +24,24 @@ class Task:
     inputs: Mapping[str, Path]
     """The output folder of each stage that this one reads."""
     out: Path
+    parts: Mapping[str, Mapping[str, Path]] = field(default_factory=dict)
+    """The folders of the parts that earlier steps of this stage made, by step and part."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """Work within a stage, in parts that are saved one by one and can run on different machines."""
+
+    name: str
+    run: Callable[[Task, str], Summary]
+    parts: Callable[[Task], list[str]]
+    splits: bool = True
+    """False where there is never more than one part."""
 
 
 @dataclass(frozen=True)
 class Stage:
-    """A step whose output depends only on what is declared here, and so can be reused."""
+    """Work whose output depends only on what is declared here, and so can be reused."""
 
     name: str
     version: int
@@ -42,3 +55,9 @@ class Stage:
     """Distributions that can change the output, besides numpy and pyarrow."""
     outside: Callable[[Home, str, "Settings"], Mapping[str, Path]] | None = None
     """The users' files that the stage reads, by role. Their content enters the key."""
+    steps: tuple[Step, ...] = ()
+    """Run in order, before `run`."""
+    checks: Mapping[str, Callable[[Task], str | None]] = field(default_factory=dict)
+    """Each is given the finished task and says what is wrong, if anything. A failure blocks later stages."""
+    records_provenance: bool = False
+    """Whether the output tells how its inputs were made, so that their content alone cannot key it."""

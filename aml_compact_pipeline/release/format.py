@@ -1,13 +1,15 @@
 """What a release holds."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import pyarrow as pa
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from aml_compact_pipeline.sources.schema import SourceInfo, Unit
 
 FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+CARD = "README.md"
 
 # `data/test-*.parquet`. A kind of release may add columns after these.
 CASES = pa.schema(
@@ -74,8 +76,8 @@ class Manifest(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     format_version: int = FORMAT_VERSION
-    dataset: str
-    version: str = ""
+    dataset: str = Field(pattern=r"^\w[\w.-]*$")
+    version: str = Field("", pattern=r"^\w*$")
     kind: str = "coreset"
     """`coreset` or `golden`."""
     unit: Unit
@@ -97,5 +99,5 @@ class Manifest(BaseModel):
     stage_outputs: dict[str, str] = {}
     """A hash of each stage's output, by which `reproduce` finds the first that differs."""
     libraries: dict[str, str] = {}
-    files: dict[str, str] = {}
+    files: dict[Annotated[str, Field(pattern=r"^(data/)?\w[\w.-]*$")], str] = {}
     """The SHA-256 of every other file in the folder."""

@@ -8,7 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.release.format import Manifest
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.files import read_json
+from aml_compact_pipeline.release.format import FORMAT_VERSION, MANIFEST, Manifest
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class Release:
     @property
     def version(self) -> str:
         return self.manifest.version
+
+    @property
+    def title(self) -> str:
+        return f"{self.dataset}@{self.version}{' (simulated data)' if self.manifest.source.simulated else ''}"
 
     @cached_property
     def cases(self) -> pd.DataFrame:
@@ -50,3 +56,23 @@ class Release:
     def table(self, name: str) -> pa.Table:
         paths = sorted(path for path in self.manifest.files if path.startswith(f"data/{name}"))
         return pa.concat_tables(pq.read_table(self.folder / path) for path in paths)
+
+
+def open_release(folder: Path) -> Release:
+    """Open a release folder without checking its files."""
+    try:
+        stored = read_json(folder / MANIFEST)
+        newer = stored["format_version"] > FORMAT_VERSION
+        manifest = None if newer else Manifest.model_validate(stored)
+    except FileNotFoundError as error:
+        raise UserError(
+            f"{folder} has no {MANIFEST}, so it is no release. Name a folder releases/DATASET/VERSION."
+        ) from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{folder / MANIFEST} is damaged. Build or download the release again.") from error
+    if manifest is None:
+        raise UserError(
+            f"{folder} has format version {stored['format_version']}, and this AML Compact reads up to "
+            f"{FORMAT_VERSION}. Upgrade it."
+        )
+    return Release(folder, manifest)

@@ -1,0 +1,84 @@
+import os
+import shlex
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from aml_compact_pipeline import threads
+from aml_compact_pipeline.commands.options import (
+    DatasetArgument,
+    JsonOption,
+    PresetOption,
+    SetOption,
+    SettingsOption,
+)
+from aml_compact_pipeline.console import out, print_json
+from aml_compact_pipeline.home import Home
+
+if TYPE_CHECKING:
+    from aml_compact_pipeline.release.read import Release
+
+
+def command(
+    dataset: DatasetArgument = "demo",
+    preset: PresetOption = None,
+    file: SettingsOption = None,
+    overrides: SetOption = None,
+    thread_count: Annotated[
+        int | None, typer.Option("--threads", min=1, help="Threads to use. The default is every core.")
+    ] = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on Dask: a scheduler's address, or 'local'."),
+    ] = None,
+    workers: Annotated[
+        int, typer.Option(min=1, help="With --cluster, the steps that slices and seeds are shared among.")
+    ] = 2,
+    as_json: JsonOption = False,
+) -> None:
+    """Build a dataset's release, reusing every stage that is up to date."""
+    from aml_compact_pipeline.pipeline.build import Build
+    from aml_compact_pipeline.pipeline.run import build_release
+    from aml_compact_pipeline.release.hub import publish_if_configured
+    from aml_compact_pipeline.settings import load_settings
+
+    if thread_count:
+        os.environ[threads.VARIABLE] = str(thread_count)
+    home = Home.default()
+    build = Build(home, dataset, load_settings(home, dataset, preset=preset, file=file, overrides=overrides))
+    if cluster:
+        from aml_compact_pipeline.orchestration.cluster import build_on_cluster
+
+        release, stages = build_on_cluster(build, cluster, workers)
+    else:
+        release, stages = build_release(build)
+    publication = publish_if_configured(release, build.settings)
+    if as_json:
+        print_json(
+            {
+                "release": str(release.folder),
+                "version": release.version,
+                "simulated": release.manifest.source.simulated,
+                "stages": [asdict(stage) for stage in stages],
+                "hub": publication and asdict(publication),
+            }
+        )
+    else:
+        _summarise(release)
+        if publication:
+            out.print(f"\n{publication}")
+
+
+def _summarise(release: "Release") -> None:
+    manifest, name = release.manifest, shlex.quote(release.dataset)
+    coreset, illicit = manifest.facts["coreset"], sum(s.sampled for s in manifest.strata if s.label)
+    out.print(
+        f"\nReleased {release.title}: {coreset['cases']:,} cases ({illicit:,} illicit) stand for "
+        f"{coreset['population']:,} test {manifest.unit}s, under the {manifest.design} design.\n"
+        f"  {release.folder}\n\n"
+        "Next:\n"
+        f"  aml-compact report {name} --out report.html\n"
+        f"  aml-compact eval {name} --model PROVIDER/MODEL --dry-run\n"
+        f"  aml-compact score {name} predictions.csv"
+    )

@@ -1,0 +1,33 @@
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument, SetOption, SettingsOption
+from aml_compact_pipeline.console import out, print_json
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.home import Home
+
+
+def command(
+    reference: ReleaseArgument,
+    repo: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="The Hub dataset repo.")] = None,
+    public: Annotated[bool, typer.Option("--public", help="Let anyone read it.")] = False,
+    file: SettingsOption = None,
+    overrides: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Verify a release, push it to the Hugging Face Hub, and tag it."""
+    from aml_compact_pipeline.release.hub import publish
+    from aml_compact_pipeline.release.locate import load_release
+    from aml_compact_pipeline.settings import load_settings
+
+    release = load_release(reference)
+    settings = load_settings(Home.default(), release.dataset, file=file, overrides=overrides)
+    if not (repo := repo or settings.hub.repo):
+        raise UserError("No repo is named. Add --repo OWNER/NAME.")
+    publication = publish(release, repo, settings.privacy, public=public or settings.hub.public)
+    if as_json:
+        print_json(asdict(publication))
+    else:
+        out.print(publication)

@@ -1,0 +1,21 @@
+from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument
+from aml_compact_pipeline.console import out, print_json
+
+
+def command(reference: ReleaseArgument, as_json: JsonOption = False) -> None:
+    """Check a release's hashes, weights, targets and prompts."""
+    from aml_compact_pipeline.release.locate import load_release
+    from aml_compact_pipeline.release.verify import broken_invariants, refuse
+
+    release = load_release(reference)
+    refuse(release, broken_invariants(release))
+    cases = len(release.cases)
+    if as_json:
+        print_json(
+            {"release": str(release.folder), "version": release.version, "cases": cases, "verified": True}
+        )
+    else:
+        out.print(
+            f"{release.title} verifies. Its files match their hashes, the weights of its {cases:,} cases "
+            "sum to the population, each target is marked once, and no prompt holds a label."
+        )

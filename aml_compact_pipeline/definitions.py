@@ -1,0 +1,5 @@
+"""The Dagster code location."""
+
+from aml_compact_pipeline.orchestration.factory import make_definitions
+
+defs = make_definitions()

@@ -1,0 +1,42 @@
+"""The `graph_features` stage."""
+
+from collections import Counter
+
+import pyarrow.parquet as pq
+
+from aml_compact_pipeline.pipeline import cache
+from aml_compact_pipeline.pipeline.outputs import feature_files, ledger_of
+from aml_compact_pipeline.pipeline.stage import Stage, Step, Summary, Task
+
+
+def _slices(task: Task) -> list[str]:
+    from aml_compact_pipeline.features.slices import plan_slices
+
+    return [f"{index:05}" for index in range(plan_slices(ledger_of(task), task.settings.features))]
+
+
+def _write_slice(task: Task, name: str) -> Summary:
+    from aml_compact_pipeline.features.slices import write_slice
+
+    return write_slice(ledger_of(task), task.settings.features, int(name), task.out / "slice.parquet")
+
+
+def _collect(task: Task) -> Summary:
+    counts: Counter[str] = Counter()
+    for name, folder in task.parts["slices"].items():
+        counts.update(cache.load(folder).summary)
+        (folder / "slice.parquet").rename(task.out / f"slice-{name}.parquet")
+    columns = pq.read_schema(feature_files(task.out)[0]).names
+    return {"features": len(columns) - 1, "slices": len(task.parts["slices"]), **counts}
+
+
+GRAPH_FEATURES = Stage(
+    name="graph_features",
+    version=1,
+    description="Strictly causal graph features and the raw columns, computed in time slices.",
+    run=_collect,
+    steps=(Step("slices", _write_slice, _slices),),
+    inputs=("transactions",),
+    settings=("features",),
+    libraries=("numba",),
+)

@@ -1,0 +1,95 @@
+"""An asset for each stage, and the assets that install and publish a release."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+import dagster as dg
+
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.orchestration.metadata import describe
+from aml_compact_pipeline.orchestration.resources import Pipeline
+from aml_compact_pipeline.pipeline.build import Build
+from aml_compact_pipeline.pipeline.run import install_release
+from aml_compact_pipeline.pipeline.stage import Stage
+from aml_compact_pipeline.release.format import CARD
+from aml_compact_pipeline.release.hub import publish_if_configured
+from aml_compact_pipeline.release.read import Release
+
+
+def stage_asset(
+    stage: Stage,
+    group: str,
+    datasets: dg.PartitionsDefinition | str,
+    install: Callable[[Build], Release] | None = None,
+) -> dg.AssetsDefinition:
+    """`datasets` is the partitions, or the one dataset of an unpartitioned asset."""
+
+    @dg.asset(
+        name=stage.name,
+        description=stage.description,
+        deps=stage.inputs,
+        group_name=group,
+        code_version=str(stage.version),
+        partitions_def=None if isinstance(datasets, str) else datasets,
+        check_specs=[dg.AssetCheckSpec(name, asset=stage.name, blocking=True) for name in stage.checks],
+    )
+    def asset(context: dg.AssetExecutionContext, pipeline: Pipeline) -> dg.MaterializeResult:
+        with _explained():
+            build = pipeline.build(
+                context.run.run_id, datasets if isinstance(datasets, str) else context.partition_key
+            )
+            with build.lock():
+                output = build.ensure(stage)
+                problems = build.check(stage)
+                metadata = describe(output) | (_describe_release(install(build)) if install else {})
+        return dg.MaterializeResult(
+            metadata=metadata,
+            data_version=dg.DataVersion(output.key),
+            check_results=[
+                dg.AssetCheckResult(check_name=name, passed=not problem, description=problem)
+                for name, problem in problems.items()
+            ],
+        )
+
+    return asset
+
+
+def hub_asset(datasets: dg.PartitionsDefinition) -> dg.AssetsDefinition:
+    @dg.asset(deps=["release"], group_name="release", code_version="1", partitions_def=datasets)
+    def hub_dataset(context: dg.AssetExecutionContext, pipeline: Pipeline) -> dg.MaterializeResult:
+        """The release on the Hugging Face Hub, verified again and tagged. Skipped unless hub.repo is set."""
+        with _explained():
+            build = pipeline.build(context.run.run_id, context.partition_key)
+            publication = build.settings.hub.repo and publish_if_configured(
+                install_release(build), build.settings
+            )
+        if not publication:
+            status = "Skipped: no repo is configured. Set hub.repo to publish."
+            context.log.info(status)
+            return dg.MaterializeResult(metadata={"status": status}, data_version=dg.DataVersion("skipped"))
+        return dg.MaterializeResult(
+            metadata={"status": str(publication), **asdict(publication)},
+            data_version=dg.DataVersion(publication.commit),
+        )
+
+    return hub_dataset
+
+
+def _describe_release(release: Release) -> dict[str, Any]:
+    card = (release.folder / CARD).read_text(encoding="utf-8")
+    return {
+        "folder": dg.MetadataValue.path(release.folder),
+        "simulated": release.manifest.source.simulated,
+        "card": dg.MetadataValue.md(card.partition("\n---\n")[2]),
+    }
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    """Show a user's mistake as its message. Trying again would not mend it."""
+    try:
+        yield
+    except UserError as error:
+        raise dg.Failure(str(error), allow_retries=False) from None

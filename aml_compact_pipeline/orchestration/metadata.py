@@ -1,0 +1,60 @@
+"""What the UI shows of a stage's output."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from aml_compact_pipeline.pipeline.cache import Output
+from aml_compact_pipeline.pipeline.stage import Summary
+
+# Dagster keeps metadata in its event log, where a ledger's account numbers must not go.
+_NEVER_PREVIEWED = "accounts.parquet"
+_PREVIEW_ROWS, _PREVIEW_COLUMNS, _CELL = 5, 12, 160
+
+
+def describe(output: Output) -> dict[str, Any]:
+    metadata = {
+        **describe_summary(output.summary),
+        "reused": output.reused,
+        "seconds": round(output.seconds, 2),
+        "folder": dg.MetadataValue.path(output.folder),
+    }
+    tables = [path for path in output.folder.glob("*.parquet") if path.name != _NEVER_PREVIEWED]
+    if tables:
+        metadata["preview"] = _preview(max(tables, key=lambda path: path.stat().st_size))
+    for path in sorted(output.folder.glob("*.png")):
+        picture = base64.b64encode(path.read_bytes()).decode()
+        metadata[f"{path.stem}_plot"] = dg.MetadataValue.md(
+            f"![{path.stem}](data:image/png;base64,{picture})"
+        )
+    return metadata
+
+
+def describe_summary(summary: Summary) -> dict[str, Any]:
+    return {
+        name: _table(value) if value and isinstance(value, list) and isinstance(value[0], dict) else value
+        for name, value in summary.items()
+    }
+
+
+def _preview(path: Path) -> dg.TableMetadataValue:
+    with pq.ParquetFile(path) as file:
+        batches = file.iter_batches(_PREVIEW_ROWS, columns=file.schema_arrow.names[:_PREVIEW_COLUMNS])
+        return _table(next(batches, pa.record_batch([])).to_pylist())
+
+
+def _table(rows: list[dict[str, Any]]) -> dg.TableMetadataValue:
+    def cell(value: Any) -> Any:
+        if isinstance(value, float):
+            return float(f"{value:.6g}") if value - value == 0 else str(value)
+        return value if isinstance(value, int | None) else str(value)[:_CELL]
+
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    return dg.MetadataValue.table(
+        [dg.TableRecord({name: cell(row.get(name)) for name in names}) for row in rows],
+        dg.TableSchema([dg.TableColumn(name) for name in names]),
+    )

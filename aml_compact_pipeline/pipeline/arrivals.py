@@ -1,0 +1,36 @@
+"""Noticing raw files that have changed and then stopped growing."""
+
+import json
+from pathlib import Path
+
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.files import digest, stamp
+from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.settings import dataset_settings_file
+from aml_compact_pipeline.sources.datasets import dataset_names, raw_files
+
+
+def settled_changes(
+    home: Home, cursor: str | None, now: float, quiet_seconds: float
+) -> tuple[dict[str, str], str]:
+    """The datasets to build, each with a stamp of its files, and the cursor for the next look.
+
+    A dataset is given once for each state of its files, when two looks `quiet_seconds` apart agree on it.
+    """
+    before, after, ready = json.loads(cursor or "{}"), {}, {}
+    for name in dataset_names(home):
+        try:
+            files = [
+                *raw_files(home, name).values(),
+                *filter(Path.exists, [dataset_settings_file(home, name)]),
+            ]
+            state = digest([[path.name, *stamp(path)] for path in files])[:16]
+        except (UserError, FileNotFoundError):
+            continue  # The files are not all there yet.
+        seen = before.get(name)
+        if seen is None or seen["state"] != state:
+            seen = {"state": state, "since": now, "given": False}
+        elif not seen["given"] and now - seen["since"] >= quiet_seconds:
+            seen["given"], ready[name] = True, state
+        after[name] = seen
+    return ready, json.dumps(after)

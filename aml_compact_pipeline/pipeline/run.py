@@ -1,0 +1,36 @@
+"""A whole build, from raw files to the installed release."""
+
+from dataclasses import dataclass
+
+from aml_compact_pipeline.console import err
+from aml_compact_pipeline.pipeline.build import Build
+from aml_compact_pipeline.pipeline.flow import FLOW
+from aml_compact_pipeline.release.read import Release, open_release
+from aml_compact_pipeline.release.write import install
+
+
+@dataclass(frozen=True)
+class StageRun:
+    name: str
+    seconds: float
+    reused: bool
+
+    def __str__(self) -> str:
+        return f"{self.name:<16}{self.seconds:8.1f} s{'  reused' if self.reused else ''}"
+
+
+def build_release(build: Build) -> tuple[Release, list[StageRun]]:
+    """Take each stage in turn, and stop at a failed check."""
+    runs = []
+    with build.lock():
+        for stage in FLOW:
+            with err.status(stage.name):
+                output = build.require(stage)
+            runs.append(StageRun(stage.name, round(output.seconds, 3), output.reused))
+            err.print(runs[-1])
+        return install_release(build), runs
+
+
+def install_release(build: Build) -> Release:
+    with build.lock():
+        return install(build.home, open_release(build.ensure("release").folder / "release"))

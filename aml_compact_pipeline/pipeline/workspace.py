@@ -1,0 +1,53 @@
+"""A dataset's share of `work/`: the lock that guards it, and freeing it."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from aml_compact_pipeline.console import err
+from aml_compact_pipeline.home import Home
+
+
+def scratch_folder(home: Home, dataset: str) -> Path:
+    return home.work / dataset / ".scratch"
+
+
+@contextmanager
+def dataset_lock(home: Home, dataset: str) -> Iterator[None]:
+    """Wait for the dataset's turn. The holder may enter again, and a killed holder frees the lock."""
+    locks = home.work / ".locks"
+    locks.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(locks / f"{dataset}.lock", is_singleton=True)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        err.print(f"Waiting for another build of {dataset} to finish.")
+        lock.acquire()
+    try:
+        if lock.lock_counter == 1:
+            # Nobody else is writing, so any draft is left from a crash.
+            shutil.rmtree(scratch_folder(home, dataset), ignore_errors=True)
+        yield
+    finally:
+        lock.release()
+
+
+def cached_datasets(home: Home) -> list[str]:
+    return sorted(path.name for path in home.work.glob("[!.]*") if path.is_dir())
+
+
+def cached_bytes(home: Home, dataset: str) -> int:
+    return sum(path.lstat().st_size for path in (home.work / dataset).rglob("*") if path.is_file())
+
+
+def free(home: Home, dataset: str) -> None:
+    """Remove a dataset's cache. A link is removed, never what it points to."""
+    folder = home.work / dataset
+    with dataset_lock(home, dataset):
+        if folder.is_symlink():
+            folder.unlink()
+        else:
+            shutil.rmtree(folder)

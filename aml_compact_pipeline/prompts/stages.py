@@ -1,0 +1,67 @@
+"""The `contexts` and `prompts` stages."""
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from aml_compact_pipeline.pipeline.outputs import coreset_in, ledger_of, partition_of, prompted_cases
+from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
+from aml_compact_pipeline.release import invariants
+from aml_compact_pipeline.release.identity import prompt_hash
+from aml_compact_pipeline.sources.schema import load_info
+
+
+def _select(task: Task) -> Summary:
+    from aml_compact_pipeline.prompts.contexts import build_contexts
+
+    rows, settings = coreset_in(task.inputs["coreset"])["row"].to_numpy(), task.settings
+    contexts = build_contexts(ledger_of(task), rows, partition_of(task), settings.contexts, settings.prompts)
+    pq.write_table(contexts.cases, task.out / "contexts.parquet")
+    pq.write_table(contexts.transfers, task.out / "transfers.parquet")
+    pq.write_table(contexts.demonstrations, task.out / "demonstrations.parquet")
+    return contexts.summary
+
+
+def _render(task: Task) -> Summary:
+    from aml_compact_pipeline.prompts.render import build_prompts
+
+    contexts = pq.read_table(task.inputs["contexts"] / "contexts.parquet")
+    info = load_info(task.inputs["transactions"])
+    prompts, summary = build_prompts(contexts, info, task.settings.contexts, task.settings.prompts)
+    hashes = [prompt_hash(prompt) for prompt in prompts]
+    table = contexts.append_column("prompt", pa.array(prompts)).append_column("prompt_hash", pa.array(hashes))
+    pq.write_table(table, task.out / "prompts.parquet")
+    return summary
+
+
+def _cases(task: Task) -> pd.DataFrame:
+    return prompted_cases(task.inputs["coreset"], task.out)
+
+
+def _no_label(task: Task) -> str | None:
+    return invariants.no_label_in_prompts(_cases(task), load_info(task.inputs["transactions"]).typologies)
+
+
+CONTEXTS = Stage(
+    name="contexts",
+    version=1,
+    description="The transfers that each case shows, as text with the target marked.",
+    run=_select,
+    inputs=("transactions", "partitions", "coreset"),
+    settings=("contexts", "prompts"),
+    libraries=("numba", "pandas"),
+)
+
+PROMPTS = Stage(
+    name="prompts",
+    version=1,
+    description="Each case's zero-shot prompt, and how many tokens a pass takes.",
+    run=_render,
+    inputs=("transactions", "coreset", "contexts"),
+    settings=("contexts", "prompts"),
+    libraries=("jinja2",),
+    checks={
+        "target_marked_once": lambda task: invariants.target_marked_once(_cases(task)),
+        "no_label_in_prompts": _no_label,
+    },
+)

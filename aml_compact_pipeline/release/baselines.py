@@ -1,0 +1,48 @@
+"""The answers of the predictors that a release is built with: the boosters, and a ledger's own alerts."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from aml_compact_pipeline.boosters.scores import ENSEMBLE, SCORES, THRESHOLDS, family_of, with_means
+from aml_compact_pipeline.boosters.settings import FAMILIES
+from aml_compact_pipeline.files import read_json
+from aml_compact_pipeline.release.format import Baseline
+
+_DESCRIPTIONS = {
+    ENSEMBLE: "The mean of all the boosters, whose score cut the strata",
+    "lightgbm": "The mean of the LightGBM seeds",
+    "xgboost": "The mean of the XGBoost seeds",
+    "alert": "The ledger's own alert column",
+}
+
+
+def built_in_baselines(
+    folder: Path, transactions: pa.Table, rows: np.ndarray
+) -> tuple[dict[str, np.ndarray], list[Baseline]]:
+    """Each predictor's 0/1 answers on `rows`, and its exact figures on the whole test partition."""
+    scores, thresholds = pd.read_parquet(folder / SCORES), read_json(folder / THRESHOLDS)
+    models = {name: scores[name].to_numpy() for name in scores if family_of(name) in FAMILIES}
+    means = (with_means(models) if models else {}) | {ENSEMBLE: scores["score"].to_numpy()}
+    flags = {name: means[name] >= thresholds[name] for name in _DESCRIPTIONS if name in means}
+    if transactions["alert"].null_count < transactions.num_rows:
+        flags["alert"] = transactions["alert"].fill_null(0).to_numpy()[scores["row"]] == 1
+    descriptions = _DESCRIPTIONS if models else _DESCRIPTIONS | {ENSEMBLE: "Your own construction score"}
+    illicit, at = scores["label"].to_numpy() == 1, np.searchsorted(scores["row"], rows)
+    baselines = [
+        Baseline(
+            name=name,
+            kind="alert" if name == "alert" else "booster",
+            description=descriptions[name],
+            exact=_exact(illicit, flagged),
+        )
+        for name, flagged in flags.items()
+    ]
+    return {name: flagged[at].astype(np.int8) for name, flagged in flags.items()}, baselines
+
+
+def _exact(illicit: np.ndarray, flagged: np.ndarray) -> dict[str, float]:
+    found, raised, there = (int(np.count_nonzero(rows)) for rows in (illicit & flagged, flagged, illicit))
+    return {"precision": found / max(raised, 1), "recall": found / there, "f1": 2 * found / (raised + there)}

@@ -1,0 +1,41 @@
+"""The card, a release's README.md."""
+
+import json
+import re
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from aml_compact_pipeline.release.format import Manifest
+
+
+def as_text(value: object) -> str:
+    """Escape users' text so that Markdown shows it as typed, on one line."""
+    return re.sub(r"([\\`*_\[\]<>|&$~!#])", r"\\\1", " ".join(str(value).split()))
+
+
+def render(template: str, **values: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("aml_compact_pipeline.release"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(
+        text=as_text, quoted=json.dumps, number="{:,.0f}".format, percent=lambda share: f"{100 * share:.3g}%"
+    )
+    return environment.get_template(template).render(**values)
+
+
+def render_card(manifest: Manifest, method: str) -> str:
+    return render(
+        "card.md.jinja",
+        manifest=manifest,
+        source=manifest.source,
+        method=method.strip(),
+        test_file=next(name for name in manifest.files if name.startswith("data/test")),
+        cases=sum(stratum.sampled for stratum in manifest.strata),
+        population=sum(stratum.population for stratum in manifest.strata),
+        illicit=sum(stratum.population for stratum in manifest.strata if stratum.label == 1),
+    )

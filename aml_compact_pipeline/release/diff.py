@@ -1,0 +1,52 @@
+"""What changed between two releases, and which answers carry over."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from aml_compact_pipeline.release.read import Release
+
+Changes = dict[str, dict[str, Any]]
+
+
+def diff_releases(a: Release, b: Release) -> dict[str, Any]:
+    shared = a.cases.merge(b.cases, on="case_id", suffixes=("_a", "_b"))
+
+    def changed(column: str) -> int:
+        old, new = shared[f"{column}_a"], shared[f"{column}_b"]
+        return int(((old != new) & ~(old.isna() & new.isna())).sum())
+
+    reusable = len(shared) - changed("prompt_hash")
+    return {
+        "a": {"dataset": a.dataset, "version": a.version, "cases": len(a.cases)},
+        "b": {"dataset": b.dataset, "version": b.version, "cases": len(b.cases)},
+        **{
+            part: _changes(getattr(a.manifest, part), getattr(b.manifest, part))
+            for part in ("settings", "inputs", "stages", "libraries")
+        },
+        "cases": {
+            "kept": len(shared),
+            "added": len(b.cases) - len(shared),
+            "removed": len(a.cases) - len(shared),
+            "weight_changed": changed("ht_weight"),
+            "stratum_changed": changed("stratum"),
+            "label_changed": changed("label"),
+            "typology_changed": changed("typology"),
+            "prompt_changed": changed("prompt_hash"),
+        },
+        "answers": {
+            "still_apply": reusable,
+            "to_ask": len(b.cases) - reusable,
+            "few_shot_still_apply": reusable if a.demonstrations.equals(b.demonstrations) else 0,
+        },
+    }
+
+
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Changes:
+    changes: Changes = {}
+    for name in {**old, **new}:
+        before, after = old.get(name), new.get(name)
+        if isinstance(before, dict) and isinstance(after, dict):
+            changes |= {f"{name}.{key}": change for key, change in _changes(before, after).items()}
+        elif before != after:
+            changes[name] = {"a": before, "b": after}
+    return changes

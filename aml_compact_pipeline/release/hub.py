@@ -1,0 +1,213 @@
+"""Publishing a release to the Hugging Face Hub, and fetching it back.
+
+A repo holds one folder per dataset, with its last published release. The tag `DATASET-VERSION` names the
+commit of each release.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import httpx2
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, DatasetInfo, HfApi
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RevisionNotFoundError
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
+
+from aml_compact_pipeline.console import warn
+from aml_compact_pipeline.errors import UserError, some
+from aml_compact_pipeline.release.format import CARD, MANIFEST
+from aml_compact_pipeline.release.read import Release, open_release
+from aml_compact_pipeline.release.repo_card import with_release
+from aml_compact_pipeline.release.settings import PrivacySettings
+from aml_compact_pipeline.release.verify import problems, refuse
+from aml_compact_pipeline.settings import Settings
+
+T = TypeVar("T")
+
+ATTEMPTS = 6
+FIRST_WAIT = 1.0
+LONGEST_WAIT = 300.0
+
+_REMEDIES = {
+    401: "Log in with 'hf auth login', or set HF_TOKEN, and check the repo's name.",
+    403: "Use a token that has access to this repo.",
+    404: "Check the repo's name, and that your token can see it.",
+    409: "Someone else wrote to the repo meanwhile. Run the same command again.",
+    412: "Someone else committed meanwhile, so nothing was pushed. Run the same command again.",
+}
+
+
+@dataclass(frozen=True)
+class Publication:
+    reference: str
+    """What `load_release` and the commands take."""
+    tag: str
+    commit: str
+    changed: bool
+    """False where the repo already had this version."""
+
+    def __str__(self) -> str:
+        done = "Published" if self.changed else "Nothing changed: the Hub already has"
+        return f"{done} {self.reference}, tagged {self.tag}."
+
+
+def publish_if_configured(release: Release, settings: Settings) -> Publication | None:
+    hub = settings.hub
+    return publish(release, hub.repo, settings.privacy, public=hub.public) if hub.repo else None
+
+
+def publish(release: Release, repo: str, privacy: PrivacySettings, *, public: bool = False) -> Publication:
+    """Verify the release, push it in one commit, and tag that commit."""
+    source = release.manifest.source
+    if not source.publishable:
+        raise UserError(
+            f"The licence of the {source.layout} data forbids publishing anything derived from it. "
+            "Others can build the same release from their own copy."
+        )
+    if source.private and not privacy.allow_publishing:
+        raise UserError(
+            f"{release.dataset} is your own ledger. Its release hides account numbers, but shows real "
+            "amounts and labels. To publish it all the same, add --set privacy.allow_publishing=true."
+        )
+    refuse(release, problems(release))
+    if repo.count("/") != 1:
+        raise UserError(f"{repo!r} is not a repo. Write it as OWNER/NAME.")
+    return _persist(repo, lambda: _push(HfApi(), release, repo, public))
+
+
+def download(repo: str, dataset: str, version: str | None) -> Path:
+    """Fetch a release into the Hub client's cache, and give its folder there."""
+
+    def fetch() -> Path:
+        api = HfApi()
+        info = _tagged(api, repo, f"{dataset}-{version}") if version else api.dataset_info(repo)
+        if info is None:
+            raise UserError(f"{repo} has no version {version} of {dataset}. Its tags list the versions.")
+        if (release := _release_at(api, repo, info, dataset)) is None:
+            held = [name.split("/")[0] for name in _files(info) if name.endswith(f"/{MANIFEST}")]
+            raise UserError(f"{repo} has no dataset {dataset!r}. It holds {some(held) or 'none'}.")
+        if version and release.version != version:
+            raise UserError(f"The tag {dataset}-{version} of {repo} was moved to {release.version}.")
+        for name in release.manifest.files:
+            _fetch(api, repo, info, f"{dataset}/{name}")
+        return release.folder
+
+    return _persist(repo, fetch)
+
+
+def _push(api: HfApi, release: Release, repo: str, public: bool) -> Publication:
+    """One attempt. It starts from what the repo holds now, since the last may have landed unanswered."""
+    tag = f"{release.dataset}-{release.version}"
+    reference = f"{repo}:{release.dataset}@{release.version}"
+
+    def holds_release(info: DatasetInfo) -> bool:
+        held = _release_at(api, repo, info, release.dataset)
+        return held is not None and held.version == release.version
+
+    api.create_repo(repo, repo_type="dataset", private=not public, exist_ok=True)
+    if tagged := _tagged(api, repo, tag):
+        if not holds_release(tagged):
+            raise UserError(
+                f"The tag {tag} of {repo} points to other content, and a tag is never moved. "
+                "Delete that tag yourself, or publish to another repo."
+            )
+        return Publication(reference, tag, str(tagged.sha), changed=False)
+    head = api.dataset_info(repo)
+    if head.private is False and not public:
+        raise UserError(f"{repo} is public. To publish there, add --public (the setting hub.public).")
+    if head.private and public:
+        warn(f"{repo} already exists as a private repo, and stays so. Its settings page can make it public.")
+    commit = str(head.sha) if holds_release(head) else _commit(api, release, repo, head)
+    api.create_tag(repo, repo_type="dataset", tag=tag, revision=commit)
+    return Publication(reference, tag, commit, changed=True)
+
+
+def _commit(api: HfApi, release: Release, repo: str, head: DatasetInfo) -> str:
+    dataset, held = release.dataset, _files(head)
+    new = {f"{dataset}/{name}": release.folder / name for name in [*release.manifest.files, MANIFEST]}
+    earlier = _release_at(api, repo, head, dataset)
+    stale = {f"{dataset}/{name}" for name in earlier.manifest.files} if earlier else set()
+    front = _fetch(api, repo, head, CARD).read_text(encoding="utf-8") if CARD in held else ""
+    operations: list[CommitOperationAdd | CommitOperationDelete] = [
+        *(CommitOperationDelete(name) for name in sorted(stale & set(held) - set(new))),
+        *(CommitOperationAdd(name, path) for name, path in new.items()),
+        CommitOperationAdd(CARD, with_release(front, release).encode()),
+    ]
+    message = f"Release {dataset} {release.version}"
+    return api.create_commit(
+        repo, operations, repo_type="dataset", commit_message=message, parent_commit=head.sha
+    ).oid
+
+
+def _tagged(api: HfApi, repo: str, tag: str) -> DatasetInfo | None:
+    try:
+        return api.dataset_info(repo, revision=tag)
+    except RevisionNotFoundError:
+        return None
+
+
+def _files(info: DatasetInfo) -> list[str]:
+    return [file.rfilename for file in info.siblings or []]
+
+
+def _fetch(api: HfApi, repo: str, info: DatasetInfo, name: str) -> Path:
+    return Path(api.hf_hub_download(repo, name, repo_type="dataset", revision=info.sha))
+
+
+def _release_at(api: HfApi, repo: str, info: DatasetInfo, dataset: str) -> Release | None:
+    """The dataset's release at that commit. Only its manifest is fetched."""
+    name = f"{dataset}/{MANIFEST}"
+    return open_release(_fetch(api, repo, info, name).parent) if name in _files(info) else None
+
+
+def _persist(repo: str, attempt: Callable[[], T]) -> T:
+    """Retry rate limits, server errors and dropped connections. Put any other failure in plain words."""
+    retrying = Retrying(
+        retry=retry_if_exception(_is_transient), stop=stop_after_attempt(ATTEMPTS), wait=_wait, reraise=True
+    )
+    try:
+        return retrying(attempt)
+    except HFValidationError as error:
+        raise UserError(f"{repo!r} is not a repo. {error}") from error
+    except Exception as error:
+        again = "Try again later: the same command carries on safely."
+        if response := _response(error):
+            status = response.status_code
+            remedy = again if _is_transient(error) else _REMEDIES.get(status, response.text[:200])
+            raise UserError(f"The Hub answered {status} for {repo}. {remedy}") from error
+        if _is_transient(error):
+            raise UserError(f"The Hub could not be reached for {repo} ({error}). {again}") from error
+        raise
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The client wraps a failed upload or download in an error of its own."""
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+def _response(error: BaseException | None) -> httpx2.Response | None:
+    return next((cause.response for cause in _causes(error) if isinstance(cause, HfHubHTTPError)), None)
+
+
+def _is_transient(error: BaseException) -> bool:
+    if isinstance(error, UserError):
+        return False
+    if response := _response(error):
+        return response.status_code == 429 or response.status_code >= 500
+    # When it validates a card, the client parses a gateway's error page before it reads the status.
+    return any(isinstance(cause, httpx2.TransportError | json.JSONDecodeError) for cause in _causes(error))
+
+
+def _wait(state: RetryCallState) -> float:
+    response = _response(state.outcome.exception() if state.outcome else None)
+    asked = response.headers.get("Retry-After", "") if response else ""
+    seconds = min(
+        float(asked) if asked.isdecimal() else FIRST_WAIT * 2 ** (state.attempt_number - 1), LONGEST_WAIT
+    )
+    if state.attempt_number < ATTEMPTS:
+        warn(f"The Hub did not take the request. Trying again in {seconds:g} s.")
+    return seconds

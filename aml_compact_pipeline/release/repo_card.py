@@ -1,0 +1,32 @@
+"""The front page of a Hub repo, which several datasets share."""
+
+from huggingface_hub import DatasetCard
+
+from aml_compact_pipeline.release.format import CARD
+from aml_compact_pipeline.release.read import Release
+
+
+def with_release(front: str, release: Release) -> str:
+    """The page with this dataset's config and section brought up to date, and all else kept."""
+    name = release.dataset
+    page = DatasetCard(front if front.startswith("---") else f"---\n{{}}\n---\n{front}")
+    own = DatasetCard((release.folder / CARD).read_text(encoding="utf-8"))
+
+    config = own.data["configs"][0]
+    config["config_name"] = name
+    for files in config["data_files"]:
+        files["path"] = f"{name}/{files['path']}"
+    others = [other for other in page.data.get("configs") or [] if other.get("config_name") != name]
+    page.data["configs"] = sorted([*others, config], key=lambda entry: entry["config_name"])
+    # One licence in the header would claim to cover every dataset in the repo.
+    if not others:
+        page.data["license"] = own.data.get("license") or page.data.get("license")
+    elif page.data.get("license") != own.data.get("license"):
+        page.data["license"] = "other"
+    page.data["tags"] = sorted({*(page.data.get("tags") or []), *own.data["tags"]})
+
+    start, end = f"<!-- aml-compact: {name} -->", f"<!-- end of {name} -->"
+    before, _, rest = page.text.partition(start)
+    after = rest.partition(end)[2]
+    page.text = f"{before.rstrip()}\n\n{start}\n{own.text.strip()}\n{end}\n\n{after.lstrip()}"
+    return page.content

@@ -1,0 +1,17 @@
+"""Where a release may go. None of this enters its version or manifest."""
+
+from aml_compact_pipeline.section import Section
+
+
+class HubSettings(Section):
+    repo: str | None = None
+    """The dataset repo, OWNER/NAME, that a build publishes to. With none, nothing is published."""
+    public: bool = False
+    """Create the repo as public, or allow a push to one that is."""
+
+
+class PrivacySettings(Section):
+    allow_publishing: bool = False
+    """Allow a release of your own ledger to be published."""
+    allow_remote_models: bool = False
+    """Allow the cases of your own ledger to be sent to a model that is not on this machine."""

@@ -1,0 +1,99 @@
+"""The `release` stage, which gathers the outputs of all the others."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from aml_compact_pipeline.files import digest
+from aml_compact_pipeline.pipeline import cache
+from aml_compact_pipeline.pipeline.cache import Output
+from aml_compact_pipeline.pipeline.outputs import feature_files, ledger_of, prompted_cases
+from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
+from aml_compact_pipeline.release.baselines import built_in_baselines
+from aml_compact_pipeline.release.card import render
+from aml_compact_pipeline.release.format import TRANSFERS, Baseline, Manifest
+from aml_compact_pipeline.release.write import assemble
+from aml_compact_pipeline.sampling.published import published_counts
+
+
+def _assemble(task: Task) -> Summary:
+    from aml_compact_pipeline.features.slices import gather_rows
+    from aml_compact_pipeline.prompts.shortcuts import audit_shortcuts
+
+    cases = prompted_cases(task.inputs["coreset"], task.inputs["prompts"])
+    # Sorting by a seeded hash is a shuffle in which a larger budget keeps the order of a smaller one.
+    seed = task.settings.coreset.seed
+    cases = cases.sort_values("case_id", key=lambda ids: ids.map(lambda name: digest([seed, name])))
+    cases = cases.reset_index(drop=True)
+    ids, rows = pa.array(cases["case_id"], pa.string()), cases["row"].to_numpy()
+
+    transfers = _by_case_id(pq.read_table(task.inputs["contexts"] / "transfers.parquet"), cases)
+    answers, baselines = built_in_baselines(task.inputs["booster_scores"], ledger_of(task).transactions, rows)
+    shortcut_answers, shortcuts = audit_shortcuts(cases, transfers.to_pandas())
+    aligned = shortcut_answers.set_index("case_id").loc[cases["case_id"]]
+    answers |= {shortcut.name: aligned[shortcut.name].to_numpy("int8") for shortcut in shortcuts}
+    features = gather_rows(feature_files(task.inputs["graph_features"]), rows)
+    tables = {
+        "test": pa.Table.from_pandas(cases, preserve_index=False),
+        "features": features.select([n for n in features.column_names if n != "row"]).add_column(
+            0, "case_id", ids
+        ),
+        "demonstrations": pq.read_table(task.inputs["contexts"] / "demonstrations.parquet"),
+        "transfers": transfers,
+        "baselines": pa.table({"case_id": ids, **answers}),
+    }
+    outputs = {name: cache.load(folder) for name, folder in task.inputs.items()}
+    manifest = _manifest(task, outputs, [*baselines, *shortcuts])
+    method = render(
+        "method.md.jinja",
+        manifest=manifest,
+        facts=manifest.facts,
+        settings=manifest.settings,
+        published=published_counts(manifest.inputs, task.settings),
+    )
+    release = assemble(task.out / "release", manifest, tables, method)
+    return {"version": release.version, "cases": len(cases)}
+
+
+def _by_case_id(transfers: pa.Table, cases: pd.DataFrame) -> pa.Table:
+    at = pd.Index(cases["row"]).get_indexer(transfers["case_row"].to_numpy())
+    named = transfers.append_column("case_id", pa.array(cases["case_id"], pa.string()).take(at))
+    return named.select(TRANSFERS.names).cast(TRANSFERS).take(at.argsort(kind="stable"))
+
+
+def _manifest(task: Task, outputs: Mapping[str, Output], baselines: list[Baseline]) -> Manifest:
+    info = ledger_of(task).info
+    recipes = [output.recipe for output in outputs.values()]
+    return Manifest(
+        dataset=task.dataset,
+        unit=info.unit,
+        design=task.settings.coreset.design,
+        source=info,
+        typologies=info.typologies,
+        strata=outputs["coreset"].summary["strata"],
+        threshold=outputs["booster_scores"].summary["threshold"],
+        baselines=baselines,
+        facts={name: output.summary for name, output in outputs.items()},
+        inputs={role: value for recipe in recipes for role, value in recipe["files"].items()},
+        settings=task.settings.select(RELEASE.settings),
+        stages={recipe["stage"]: recipe["version"] for recipe in recipes} | {RELEASE.name: RELEASE.version},
+        stage_outputs={name: output.content[:20] for name, output in outputs.items()},
+        libraries=dict(sorted(item for recipe in recipes for item in recipe["libraries"].items())),
+    )
+
+
+RELEASE = Stage(
+    name="release",
+    version=1,
+    description="The immutable, versioned folder: cases, features, demonstrations, card and manifest.",
+    run=_assemble,
+    inputs=(
+        "transactions", "partitions", "graph_features", "booster_scores",
+        "strata", "coreset", "contexts", "prompts",
+    ),
+    settings=("source", "partitions", "features", "boosters", "coreset", "contexts", "prompts"),
+    libraries=("jinja2", "pandas"),
+    records_provenance=True,
+)  # fmt: skip

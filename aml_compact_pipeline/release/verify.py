@@ -1,0 +1,52 @@
+"""Checking that a release is whole, unchanged and sound."""
+
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.files import read_json, sha256
+from aml_compact_pipeline.release.format import MANIFEST
+from aml_compact_pipeline.release.identity import release_version, sealed
+from aml_compact_pipeline.release.read import Release
+
+
+def changed_files(release: Release) -> list[str]:
+    """A sentence for each file that is not as it was released."""
+    folder, files = release.folder, release.manifest.files
+    stored = read_json(folder / MANIFEST)
+    if (folder / MANIFEST).read_bytes() != sealed(stored) or release_version(stored) != release.version:
+        return [f"{MANIFEST} was changed."]
+    problems = []
+    for name, expected in files.items():
+        if not (folder / name).is_file():
+            problems.append(f"{name} is missing.")
+        elif sha256(folder / name) != expected:
+            problems.append(f"{name} was changed.")
+    added = {path.relative_to(folder).as_posix() for path in folder.glob("data/[!.]*")} - set(files)
+    return problems + [f"{name} is not part of the release." for name in sorted(added)]
+
+
+def broken_invariants(release: Release) -> list[str]:
+    from aml_compact_pipeline.release import invariants
+
+    cases, strata = release.cases, release.manifest.strata
+    found = [
+        invariants.ids_unique(cases),
+        invariants.weights_sum_to_population(cases, sum(s.population for s in strata)),
+        invariants.every_illicit_row_present(cases, sum(s.population for s in strata if s.label == 1)),
+        invariants.target_marked_once(cases),
+        invariants.no_label_in_prompts(cases, release.manifest.typologies),
+        invariants.prompt_hashes_match(cases),
+    ]
+    return [problem for problem in found if problem]
+
+
+def problems(release: Release) -> list[str]:
+    return changed_files(release) or broken_invariants(release)
+
+
+def refuse(release: Release, found: list[str]) -> Release:
+    """The release, if nothing was found wrong with it."""
+    if found:
+        raise UserError(
+            f"The release at {release.folder} does not verify. {' '.join(found)} "
+            "Build it again, or fetch a fresh copy."
+        )
+    return release

@@ -1,0 +1,87 @@
+"""Writing a release, and putting it in its place in one step."""
+
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock
+
+from aml_compact_pipeline.console import warn
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.files import atomic, sha256
+from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.release.card import render_card
+from aml_compact_pipeline.release.format import CARD, CASES, MANIFEST, Manifest
+from aml_compact_pipeline.release.identity import release_version, sealed
+from aml_compact_pipeline.release.locate import LATEST
+from aml_compact_pipeline.release.read import Release, open_release
+from aml_compact_pipeline.release.verify import broken_invariants, changed_files
+
+
+def write_release(home: Home, manifest: Manifest, tables: Mapping[str, pa.Table], method: str) -> Release:
+    with tempfile.TemporaryDirectory() as folder:
+        return install(home, assemble(Path(folder), manifest, tables, method))
+
+
+def assemble(folder: Path, manifest: Manifest, tables: Mapping[str, pa.Table], method: str) -> Release:
+    """Write the files of a release into `folder`. `method` is the card's account of how they were made."""
+    (folder / "data").mkdir(parents=True)
+    files = {}
+    for name, table in sorted(tables.items()):
+        path = folder / "data" / f"{name}.parquet"
+        if name == "test":
+            extra = [field for field in table.schema if field.name not in CASES.names]
+            schema = pa.schema([*CASES, *extra])
+            table = table.select(schema.names).cast(schema)
+        # Without pandas' metadata and chunk boundaries, the bytes depend on the values alone.
+        plain = table.replace_schema_metadata().combine_chunks()
+        pq.write_table(plain, path, compression="zstd", row_group_size=1000 if name == "test" else None)
+        content = sha256(path)
+        if name == "test":
+            # `datasets` caches by file name, and would serve an earlier release's rows.
+            path = path.rename(path.with_name(f"test-{content[:12]}.parquet"))
+        files[f"data/{path.name}"] = content
+    manifest = manifest.model_copy(update={"files": files})
+    manifest.version = release_version(manifest.model_dump(mode="json"))
+    (folder / CARD).write_bytes(render_card(manifest, method).encode())
+    manifest.files[CARD] = sha256(folder / CARD)
+    (folder / MANIFEST).write_bytes(sealed(manifest.model_dump(mode="json")))
+    release = open_release(folder)
+    if found := broken_invariants(release):
+        raise UserError(f"The cases failed their checks, so nothing was released. {' '.join(found)}")
+    return release
+
+
+def install(home: Home, release: Release) -> Release:
+    """Copy a release to `releases/` and make it its dataset's latest. A sound copy there is left alone."""
+    folder = home.releases / release.dataset / release.version
+    # Inside `releases/`, since a rename is atomic only within one file system.
+    staging = home.releases / ".staging" / release.dataset
+    staging.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(staging.with_name(f".{release.dataset}.lock")):
+        shutil.rmtree(staging, ignore_errors=True)
+        if not folder.exists():
+            try:
+                shutil.copytree(release.folder, staging / "draft")
+                folder.parent.mkdir(exist_ok=True)
+                (staging / "draft").rename(folder)
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
+        elif not _unchanged(folder):
+            warn(f"The release at {folder} had been changed. Its files are restored.")
+            for name in [*release.manifest.files, MANIFEST]:
+                with atomic(folder / name) as draft:
+                    shutil.copyfile(release.folder / name, draft)
+        with atomic(folder.parent / LATEST) as draft:
+            draft.write_text(release.version, encoding="utf-8")
+    return open_release(folder)
+
+
+def _unchanged(folder: Path) -> bool:
+    try:
+        return not changed_files(open_release(folder))
+    except UserError:
+        return False

@@ -1,0 +1,38 @@
+"""The counts that the paper published, which the original files must give under its settings."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pandas as pd
+
+from aml_compact_pipeline.settings import Settings
+from aml_compact_pipeline.sources.checksums import ORIGINALS
+
+
+class Counts(NamedTuple):
+    test_rows: int
+    illicit: int
+    typed: int
+    cases: int
+
+
+PUBLISHED = {
+    "HI-Small": Counts(1_015_669, 1_251, 791, 3_753),
+    "LI-Small": Counts(1_384_810, 756, 174, 2_268),
+}
+
+
+def published_counts(hashes: Mapping[str, str], settings: Settings) -> Counts | None:
+    """The paper's counts, if these are its files, partitions, design and budget."""
+    coreset = settings.coreset
+    if (settings.partitions.method, coreset.design, coreset.benign_ratio) != ("file", "paper", 2):
+        return None
+    return next((n for name, n in PUBLISHED.items() if ORIGINALS[name].items() <= hashes.items()), None)
+
+
+def differences_from_paper(hashes: Mapping[str, str], settings: Settings, cases: pd.DataFrame) -> str | None:
+    expected = published_counts(hashes, settings)
+    found = Counts(
+        round(cases["ht_weight"].sum()), int(cases["label"].sum()), int(cases["typology"].count()), len(cases)
+    )
+    return None if expected in (None, found) else f"The paper published {expected}; this build has {found}."

@@ -1,0 +1,114 @@
+"""The `partitions`, `strata` and `coreset` stages."""
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from aml_compact_pipeline.boosters.scores import ENSEMBLE, SCORES, THRESHOLDS
+from aml_compact_pipeline.files import read_json
+from aml_compact_pipeline.pipeline import cache
+from aml_compact_pipeline.pipeline.outputs import coreset_in, ledger_of
+from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
+from aml_compact_pipeline.release import invariants
+from aml_compact_pipeline.release.identity import case_ids
+from aml_compact_pipeline.sampling.partitions import assign_partitions, count_partitions
+from aml_compact_pipeline.sampling.published import differences_from_paper
+
+
+def _partition(task: Task) -> Summary:
+    transactions, method = ledger_of(task).transactions, task.settings.partitions.method
+    partition = assign_partitions(transactions, method)
+    counts = count_partitions(transactions, partition)
+    pq.write_table(pa.table({"partition": partition}), task.out / "partitions.parquet")
+    return {"method": method, "partitions": [{"partition": name, **n} for name, n in counts.items()]}
+
+
+def _stratify(task: Task) -> Summary:
+    from aml_compact_pipeline.sampling.strata import assign_strata
+
+    folder = task.inputs["booster_scores"]
+    scores = pd.read_parquet(folder / SCORES, columns=["row", "label", "score"])
+    threshold = read_json(folder / THRESHOLDS)[ENSEMBLE]
+    strata = assign_strata(scores["label"], scores["score"], threshold, task.settings.coreset.design)
+    strata["row"] = scores["row"].to_numpy()[strata["row"]]
+    strata.to_parquet(task.out / "strata.parquet", index=False)
+    sizes = strata.groupby("stratum")["score"].agg(population="size", lowest="min", highest="max")
+    return {"strata": sizes.sort_values("highest", ascending=False).reset_index().to_dict("records")}
+
+
+def _draw(task: Task) -> Summary:
+    from aml_compact_pipeline.reports.stage_plots import plot_strata
+    from aml_compact_pipeline.sampling.coreset import draw
+
+    settings, transactions = task.settings.coreset, ledger_of(task).transactions
+    strata = pd.read_parquet(task.inputs["strata"] / "strata.parquet")
+    cases = draw(strata, settings.design, settings.benign_ratio, settings.seed)
+    cases = cases.astype({"stratum": str}).sort_values("row")
+    rows = cases["row"].tolist()
+    cases.insert(0, "case_id", case_ids(task.dataset, transactions, rows))
+    cases["typology"] = pd.array(transactions["typology"].take(rows).to_pylist(), dtype="str")
+    cases.to_parquet(task.out / "coreset.parquet", index=False)
+    by_stratum = cases.sort_values(["label", "score"], ascending=False).groupby("stratum", sort=False)
+    sizes = by_stratum.agg(
+        label=("label", "first"), population=("stratum_population", "first"), sampled=("row", "size")
+    ).reset_index()
+    plot_strata(sizes, task.out / "strata.png")
+    return {
+        "design": settings.design,
+        "cases": len(cases),
+        "population": len(strata),
+        "typed_cases": int(cases["typology"].notna().sum()),
+        "strata": sizes.to_dict("records"),
+    }
+
+
+def _test_counts(task: Task) -> dict[str, int]:
+    return cache.load(task.inputs["partitions"]).summary["partitions"][-1]
+
+
+def _weights_sum(task: Task) -> str | None:
+    return invariants.weights_sum_to_population(coreset_in(task.out), _test_counts(task)["rows"])
+
+
+def _illicit_present(task: Task) -> str | None:
+    return invariants.every_illicit_row_present(coreset_in(task.out), _test_counts(task)["illicit"])
+
+
+def _published_counts(task: Task) -> str | None:
+    hashes = cache.load(task.inputs["transactions"]).recipe["files"]
+    return differences_from_paper(hashes, task.settings, coreset_in(task.out))
+
+
+PARTITIONS = Stage(
+    name="partitions",
+    version=1,
+    description="Training, validation and test rows: 60/20/20 in file order or by time.",
+    run=_partition,
+    inputs=("transactions",),
+    settings=("partitions",),
+)
+
+STRATA = Stage(
+    name="strata",
+    version=1,
+    description="Each test row's stratum: the illicit census, or a band of benign scores.",
+    run=_stratify,
+    inputs=("booster_scores",),
+    settings=("coreset.design",),
+    libraries=("pandas",),
+)
+
+CORESET = Stage(
+    name="coreset",
+    version=1,
+    description="The drawn cases, each weighted by the inverse of its inclusion probability.",
+    run=_draw,
+    inputs=("transactions", "partitions", "strata"),
+    settings=("coreset",),
+    libraries=("pandas",),
+    checks={
+        "weights_sum_to_population": _weights_sum,
+        "every_illicit_row_present": _illicit_present,
+        "published_counts_hold": _published_counts,
+    },
+)
