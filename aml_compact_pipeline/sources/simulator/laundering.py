@@ -14,6 +14,7 @@ _IN_PATTERNS = 0.62  # of illicit rows
 _FROM_HUBS = 0.35  # of the other illicit rows
 _LOOKALIKES = 0.1  # benign rows in a typology's shape, per pattern row
 _CONVERTED = 0.73  # of pattern rows whose receiver holds another currency
+_ACQUAINTED = 0.07  # of pattern rows, whose pair has paid before
 _REUSED = 0.12  # the chance that an attempt's account is one of the few that serve many
 
 
@@ -44,7 +45,9 @@ def make_laundering(shape: Shape, population: Population, rng: np.random.Generat
 
     lookalikes = _attempts(round(_LOOKALIKES * in_patterns), period, customers, population, rng)
     untyped = _untyped(max(0, shape.illicit - len(shaped)), period, customers, population, rng)
-    others = np.concatenate([untyped, *(group.rows for group in lookalikes)])
+    others = np.concatenate(
+        [untyped, _earlier_payments(shaped, population, rng), *(group.rows for group in lookalikes)]
+    )
     others = others[others["minute"] < period]
 
     rows, written = np.concatenate([shaped, others]), np.concatenate([starts, others["minute"]])
@@ -68,7 +71,7 @@ def _attempts(
     while rows > 0:
         for name in rng.permutation(list(SHAPES)):
             if rows > 0:
-                width = SHAPES[name].width(rng.random() ** 1.15)
+                width = SHAPES[name].width(rng.random())
                 plans.append((name, width, SHAPES[name].edges(rng, width)))
                 rows -= len(plans[-1][2][0])
 
@@ -89,6 +92,15 @@ def _attempts(
         made = payments(start + (60 * hours).astype(int), accounts[source], accounts[target], dollars)
         _choose_currency(made, _CONVERTED, population, rng)
         yield Attempt(name.upper() + SHAPES[name].suffix.format(width), made)
+
+
+def _earlier_payments(rows: np.ndarray, population: Population, rng: np.random.Generator) -> np.ndarray:
+    """An earlier, benign payment between the accounts of a few of the rows."""
+    known = rows[rng.random(len(rows)) < _ACQUAINTED]
+    minute = (known["minute"] * rng.random(len(known))).astype(int)
+    earlier = payments(minute, known["source"], known["target"], ordinary_dollars(rng, len(known)))
+    pay_in_home_currency(earlier, population)
+    return earlier
 
 
 def _untyped(

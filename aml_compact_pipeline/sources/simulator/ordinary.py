@@ -19,15 +19,15 @@ from aml_compact_pipeline.sources.simulator.shape import (
     payments,
 )
 
-_FORMAT_SHARES = {CHEQUE: 0.434, CARD: 0.308, ACH: 0.104, CASH: 0.114, WIRE: 0.040}
+_FORMAT_SHARES = {CHEQUE: 0.422, CARD: 0.303, ACH: 0.123, CASH: 0.108, WIRE: 0.044}
 _FORMAT_TICKETS = np.repeat(list(_FORMAT_SHARES), [round(1000 * share) for share in _FORMAT_SHARES.values()])
 _HUB_FORMATS = np.array([CHEQUE] * 3 + [CARD] * 2 + [CASH])
 
-_REINVESTED = 0.431  # of the first day's rows
+_REINVESTED = 0.436  # of the first day's rows
 # Of the other rows:
 _OWN_ACCOUNT = 0.0085
 _ONE_OFF = 0.012
-_FOREIGN = 0.0148
+_FOREIGN = 0.0165
 _DUPLICATED = 2e-6
 _FOREIGN_ONE_OFF = 0.1  # of one-off payments
 
@@ -59,11 +59,11 @@ def ordinary_rows(population: Population, blocks: np.ndarray, rng: np.random.Gen
     foreign = odd & (rng.random(count) < 2 * np.where(one_off, _FOREIGN_ONE_OFF, _FOREIGN))
     foreign &= ~loops & ~hub & (rows["currency"] != BITCOIN)
     at = np.flatnonzero(foreign)
-    abroad = rows["currency"][at] + np.where(
-        rng.random(len(at)) < 0.6, 0, rng.integers(BITCOIN, size=len(at))
+    home = rows["currency"][at]
+    # Mostly into dollars, or out of dollars into euros.
+    abroad = np.where(
+        rng.random(len(at)) < 0.6, home == 0, (home + rng.integers(1, BITCOIN, len(at))) % BITCOIN
     )
-    abroad = np.where(abroad == rows["currency"][at], rows["currency"][at] == 0, abroad % BITCOIN)
-    at, abroad = (values[abroad != rows["currency"][at]] for values in (at, abroad))
     rows["currency"][at] = rows["paid_currency"][at] = abroad
     rows[at - 1] = conversions(rows[at], population.currency)
 

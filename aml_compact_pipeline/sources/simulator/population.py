@@ -10,7 +10,8 @@ HUBS = len(CURRENCIES)  # Account c is the hub of currency c.
 HUB_BANK = 70
 
 # Per account.
-_BANKS, _REGULAR_PAIRS, _OCCASIONAL_PAIRS, _HUB_PAIRS = 0.067, 0.36, 0.86, 0.072
+_BANKS, _REGULAR_PAIRS, _OCCASIONAL_PAIRS, _HUB_PAIRS = 0.072, 0.36, 0.86, 0.0735
+_IDLE = 0.52
 # The mean number of payments in ten days.
 _REGULAR_PAYMENTS, _OCCASIONAL_PAYMENTS, _HUB_PAYMENTS = 17, 2, 12
 
@@ -48,16 +49,17 @@ def make_population(shape: Shape, rng: np.random.Generator) -> Population:
         if bank[account] != bank[account + 1]:
             number[account] = number[account + 1]
 
-    size = rng.lognormal(0, 1, count - HUBS)
+    # Half of all accounts are nearly idle, and a very few are paid by a great many others.
+    activity = rng.lognormal(0, 0.5, count - HUBS) * np.where(rng.random(count - HUBS) < _IDLE, 0.02, 1)
+    popularity = 1 + rng.pareto(1.9, count - HUBS).clip(0, 500)
 
-    def draw(per_account: float, skew: float) -> np.ndarray:
-        weight = size.clip(0, 60) ** skew
-        return HUBS + rng.choice(len(size), round(per_account * count), p=weight / weight.sum())
+    def draw(per_account: float, weight: np.ndarray) -> np.ndarray:
+        return HUBS + rng.permutation(_repeat(rng, round(per_account * count), weight))
 
-    hub_targets = draw(_HUB_PAIRS, 0.3)
+    hub_targets = draw(_HUB_PAIRS, activity)
     groups = [
-        (draw(_REGULAR_PAIRS, 0.9), draw(_REGULAR_PAIRS, 0.6), _REGULAR_PAYMENTS),
-        (draw(_OCCASIONAL_PAIRS, 0.5), draw(_OCCASIONAL_PAIRS, 0.2), _OCCASIONAL_PAYMENTS),
+        (draw(_REGULAR_PAIRS, activity), draw(_REGULAR_PAIRS, activity), _REGULAR_PAYMENTS),
+        (draw(_OCCASIONAL_PAIRS, activity + 1), draw(_OCCASIONAL_PAIRS, popularity), _OCCASIONAL_PAYMENTS),
         (currency[hub_targets], hub_targets, _HUB_PAYMENTS),
     ]
     pairs = np.concatenate([np.column_stack(group[:2]) for group in groups]).astype(np.int32)
@@ -80,3 +82,8 @@ def _banks(rng: np.random.Generator, count: int) -> np.ndarray:
     bank = rng.choice(codes, count, p=np.sort(weight)[::-1] / weight.sum())
     bank[:HUBS] = HUB_BANK
     return bank
+
+
+def _repeat(rng: np.random.Generator, count: int, weight: np.ndarray) -> np.ndarray:
+    """`count` positions drawn by weight, in order. Much faster than as many single draws."""
+    return np.repeat(np.arange(len(weight)), rng.multinomial(count, weight / weight.sum()))

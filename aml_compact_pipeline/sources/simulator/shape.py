@@ -67,7 +67,7 @@ class Shape:
         # Below HI-Small's size the count falls as a square root, or a small set would have too few to use.
         scale = rows / _HI_SMALL_ROWS
         illicit = round(_HI_SMALL_ILLICIT * max(scale, scale**0.5))
-        return cls(rows, days, accounts=round(1.04 * rows / days), illicit=illicit)
+        return cls(rows, days, accounts=round(1.06 * rows / days), illicit=illicit)
 
     def block_ends(self, rows: int) -> np.ndarray:
         """How many of `rows` ordinary rows have been written when each half hour ends."""

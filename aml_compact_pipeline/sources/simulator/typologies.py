@@ -31,7 +31,11 @@ def _cycle(rng: np.random.Generator, width: int) -> Edges:
 
 
 def _bipartite(rng: np.random.Generator, width: int) -> Edges:
-    return np.arange(width), width + np.arange(width), rng.permutation(_hours(rng, width, 47))
+    return (
+        np.arange(width),
+        width + np.arange(width),
+        rng.permutation(_hours(rng, width, rng.uniform(20, 47))),
+    )
 
 
 def _two_legs(
@@ -46,7 +50,7 @@ def _two_legs(
 
 def _stack(rng: np.random.Generator, width: int) -> Edges:
     layer = np.arange(width)
-    return _two_legs(rng, layer, width + layer, 2 * width + layer, 96)
+    return _two_legs(rng, layer, width + layer, 2 * width + layer, rng.uniform(70, 114))
 
 
 def _scatter_gather(rng: np.random.Generator, width: int) -> Edges:
@@ -55,7 +59,7 @@ def _scatter_gather(rng: np.random.Generator, width: int) -> Edges:
 
 def _gather_scatter(rng: np.random.Generator, width: int) -> Edges:
     payers, centre, gathered = _fan_in(rng, width)
-    scattered = gathered[-1] + np.sort(rng.uniform(0, 106, width))
+    scattered = gathered[-1] + np.sort(rng.uniform(0, rng.uniform(60, 106), width))
     return np.append(payers, centre), np.append(centre, width + payers), np.append(gathered, scattered)
 
 
