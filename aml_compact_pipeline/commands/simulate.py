@@ -1,5 +1,3 @@
-"""`aml-compact simulate`."""
-
 from typing import Annotated
 
 import typer

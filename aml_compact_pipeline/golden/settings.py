@@ -1,8 +1,14 @@
 """Which golden set is generated."""
 
+from typing import Literal
+
+from pydantic import Field
+
 from aml_compact_pipeline.section import Section
 
 
 class GoldenSettings(Section):
-    version: str = "v1.2"
-    seed: int = 0
+    version: Literal["v1", "v1.1", "v1.2"] = "v1.2"
+    """Each version contains the one before."""
+    seed: int = Field(0, ge=0)
+    """0 gives the released cases. Another seed gives fresh cases of the same kinds."""

@@ -1,0 +1,182 @@
+"""The golden set's stages, with its invariants as their checks."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from aml_compact_pipeline.files import read_json, write_json
+from aml_compact_pipeline.golden import invariants
+from aml_compact_pipeline.golden.case import TYPOLOGIES, Case
+from aml_compact_pipeline.golden.difficulty import graded
+from aml_compact_pipeline.golden.rules import RULE_COLUMNS, RULES, RULES_VERSION, Verdict, judge
+from aml_compact_pipeline.golden.versions import content_hash, demonstrations, generate
+from aml_compact_pipeline.pipeline import cache
+from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
+from aml_compact_pipeline.release.card import render
+from aml_compact_pipeline.release.format import Manifest, StratumSize
+from aml_compact_pipeline.release.write import assemble
+from aml_compact_pipeline.sources.schema import SourceInfo
+
+_CASES, _VERDICTS, _TIERS = "cases.json", "verdicts.json", "tiers.parquet"
+
+
+def _read_cases(folder: Path) -> list[Case]:
+    return [Case.from_record(record) for record in read_json(folder / _CASES)]
+
+
+def _read_verdicts(folder: Path) -> list[Verdict]:
+    return [Verdict(fired) for fired in read_json(folder / _VERDICTS)]
+
+
+def _generate(task: Task) -> Summary:
+    cases = generate(task.settings.golden.version, task.settings.golden.seed)
+    write_json(task.out / _CASES, [case.record() for case in cases])
+    return {
+        "version": task.settings.golden.version,
+        "cases": len(cases),
+        "illicit": sum(case.label for case in cases),
+        "content_hash": content_hash(cases),
+    }
+
+
+def _judge(task: Task) -> Summary:
+    cases = _read_cases(task.inputs["golden_cases"])
+    verdicts = [judge(case.facts) for case in cases]
+    write_json(task.out / _VERDICTS, [verdict.fired for verdict in verdicts])
+    rows = []
+    for name, rule in RULES.items():
+        labels = [case.label for case, verdict in zip(cases, verdicts, strict=True) if name in verdict.fired]
+        rows.append(
+            {"rule": name, "fires_on": rule.description, "illicit": sum(labels), "normal": labels.count(0)}
+        )
+    return {"rules_version": RULES_VERSION, "rules": rows}
+
+
+def _grade(task: Task) -> Summary:
+    frame = graded(_read_cases(task.inputs["golden_cases"]), _read_verdicts(task.inputs["rule_verdicts"]))
+    frame.to_parquet(task.out / _TIERS)
+    counts = frame.groupby(["difficulty", "kind", "category"]).size().rename("cases")
+    return {"rules_version": RULES_VERSION, "kinds": counts.reset_index().to_dict("records")}
+
+
+def _measure(task: Task) -> Summary:
+    from aml_compact_pipeline.golden.discriminability import discriminability
+
+    frame = pd.read_parquet(task.inputs["difficulty_tiers"] / _TIERS).assign(ht_weight=1.0)
+    result = discriminability(
+        frame, {name: frame[column].to_numpy() for name, column in RULE_COLUMNS.items()}
+    )
+    write_json(task.out / "discriminability.json", result)
+    tiers = [
+        {"tier": name, "cases": t["cases"], "discrim": t["discrim"]} for name, t in result["by_tier"].items()
+    ]
+    # Rounded, since the last digit of a mean can vary with the platform, and these enter the manifest.
+    measures = ("discrim", "score_variance", "mean_difficulty", "mean_gap")
+    return {name: round(result[name], 6) for name in measures} | {"tiers": tiers}
+
+
+def _assemble(task: Task) -> Summary:
+    import pyarrow as pa
+
+    from aml_compact_pipeline.golden import tables
+
+    cases, verdicts = _read_cases(task.inputs["golden_cases"]), _read_verdicts(task.inputs["rule_verdicts"])
+    frame = tables.cases_frame(cases, pd.read_parquet(task.inputs["difficulty_tiers"] / _TIERS))
+    transfers = tables.transfers_table(cases)
+    answers, baselines = tables.baselines_table(frame, verdicts, transfers)
+    outputs = {name: cache.load(folder) for name, folder in task.inputs.items()}
+    manifest = Manifest(
+        dataset=task.dataset,
+        kind="golden",
+        unit="account",
+        design="census",
+        source=SourceInfo(layout="golden", unit="account", simulated=True, typologies=list(TYPOLOGIES)),
+        typologies=list(TYPOLOGIES),
+        strata=[
+            StratumSize(stratum=tables.STRATA[label], label=label, population=size, sampled=size)
+            for label, size in frame.groupby("label").size().items()
+        ],
+        baselines=baselines,
+        facts={name: output.summary for name, output in outputs.items()},
+        settings=task.settings.select(("golden",)),
+        stages={stage.name: stage.version for stage in STAGES},
+        libraries=outputs["golden_cases"].recipe["libraries"],
+    )
+    contents = {
+        "test": pa.Table.from_pandas(frame, preserve_index=False),
+        "features": tables.features_table(cases),
+        "demonstrations": tables.demonstrations_table(demonstrations(task.settings.golden.seed)),
+        "transfers": transfers,
+        "baselines": answers,
+        "rule_evidence": tables.evidence_table(cases, verdicts),
+    }
+    method = render("golden.md.jinja", facts=manifest.facts, settings=task.settings.golden)
+    return {
+        "version": assemble(task.out / "release", manifest, contents, method).version,
+        "cases": len(cases),
+    }
+
+
+def _of_verdicts(
+    invariant: Callable[[list[Case], list[Verdict]], str | None],
+) -> Callable[[Task], str | None]:
+    return lambda task: invariant(_read_cases(task.inputs["golden_cases"]), _read_verdicts(task.out))
+
+
+STAGES: tuple[Stage, ...] = (
+    Stage(
+        name="golden_cases",
+        version=1,
+        description="Generated accounts on the rules' boundaries and blind spots, and their benign twins.",
+        run=_generate,
+        settings=("golden",),
+        checks={"size_tells_nothing": lambda task: invariants.size_tells_nothing(_read_cases(task.out))},
+    ),
+    Stage(
+        name="rule_verdicts",
+        version=1,
+        description="The rules that fire on each case, and the transfers that made them.",
+        run=_judge,
+        inputs=("golden_cases",),
+        checks={
+            "misses_are_as_expected": _of_verdicts(invariants.misses_are_as_expected),
+            "network_rule_finds_collators": _of_verdicts(invariants.network_rule_finds_collators),
+            "best_rules_still_err": _of_verdicts(invariants.best_rules_still_err),
+        },
+    ),
+    Stage(
+        name="difficulty_tiers",
+        version=1,
+        description="EASY, MEDIUM or HARD, for the single-account rules.",
+        run=_grade,
+        inputs=("golden_cases", "rule_verdicts"),
+        checks={
+            "enough_hard_cases": lambda task: invariants.enough_hard_cases(
+                pd.read_parquet(task.out / _TIERS), task.settings.golden.version
+            )
+        },
+    ),
+    Stage(
+        name="discriminability",
+        version=1,
+        description="How far the cases tell the rules with the network rule from those without it.",
+        run=_measure,
+        inputs=("difficulty_tiers",),
+        checks={
+            "hard_cases_discriminate": lambda task: invariants.hard_cases_discriminate(
+                pd.read_parquet(task.inputs["difficulty_tiers"] / _TIERS), task.settings.golden.version
+            )
+        },
+    ),
+    Stage(
+        name="golden_release",
+        version=1,
+        description="The golden set as an ordinary release, with every weight 1.",
+        run=_assemble,
+        inputs=("golden_cases", "rule_verdicts", "difficulty_tiers", "discriminability"),
+        settings=("golden",),
+        libraries=("jinja2", "pandas"),
+        records_provenance=True,
+    ),
+)

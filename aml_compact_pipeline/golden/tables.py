@@ -1,0 +1,115 @@
+"""The tables of a golden release."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+import pyarrow as pa
+
+from aml_compact_pipeline.golden.case import CASH, SUBJECT, TYPOLOGIES, Case, Facts
+from aml_compact_pipeline.golden.rules import NETWORK_RULE, RULES, RULES_VERSION, Verdict
+from aml_compact_pipeline.golden.text import CURRENCY, alias, graph_text
+from aml_compact_pipeline.prompts.render import zero_shot_prompt
+from aml_compact_pipeline.prompts.shortcuts import audit_shortcuts
+from aml_compact_pipeline.release.format import DEMONSTRATIONS, TRANSFERS, Baseline
+from aml_compact_pipeline.release.identity import prompt_hash
+
+STRATA = ("benign", "illicit")  # by label
+
+
+def cases_frame(cases: Sequence[Case], graded: pd.DataFrame) -> pd.DataFrame:
+    texts = [graph_text(case.facts) for case in cases]
+    prompts = [zero_shot_prompt(text, "account", TYPOLOGIES) for text in texts]
+    return graded.assign(
+        row=None,
+        typology=graded["category"].where(graded["label"] == 1),
+        score=None,
+        stratum=[STRATA[case.label] for case in cases],
+        stratum_population=graded.groupby("label")["label"].transform("size"),
+        ht_weight=1.0,
+        # There is no source file, so a transfer's row is its place in its case.
+        context_rows=[list(range(len(case.facts.transfers))) for case in cases],
+        graph_text=texts,
+        prompt=prompts,
+        prompt_hash=list(map(prompt_hash, prompts)),
+    )
+
+
+def transfers_table(cases: Sequence[Case]) -> pa.Table:
+    rows = [
+        {
+            "case_id": case.case_id,
+            "row": place,
+            "source": alias(transfer.source),
+            "target": alias(transfer.target),
+            "seconds": 3600 * transfer.hour,
+            "amount": transfer.cents / 100,
+            "currency": CURRENCY,
+            "amount_received": transfer.cents / 100,
+            "receiving_currency": CURRENCY,
+            "payment_format": transfer.payment_format,
+            "is_target": False,
+        }
+        for case in cases
+        for place, transfer in enumerate(case.facts.transfers)
+    ]
+    return pa.Table.from_pylist(rows, TRANSFERS)
+
+
+def demonstrations_table(cases: Sequence[Case]) -> pa.Table:
+    rows = [
+        {"label": c.label, "typology": c.category if c.label else None, "graph_text": graph_text(c.facts)}
+        for c in cases
+    ]
+    return pa.Table.from_pylist(rows, DEMONSTRATIONS)
+
+
+def features_table(cases: Sequence[Case]) -> pa.Table:
+    rows = [{"case_id": case.case_id, **_features(case.facts)} for case in cases]
+    schema = pa.schema([(name, pa.string() if name == "case_id" else pa.float32()) for name in rows[0]])
+    return pa.Table.from_pylist(rows, schema)
+
+
+def evidence_table(cases: Sequence[Case], verdicts: Sequence[Verdict]) -> pa.Table:
+    rows = [
+        {"case_id": case.case_id, "rule": rule, "rows": places}
+        for case, verdict in zip(cases, verdicts, strict=True)
+        for rule, places in verdict.fired.items()
+    ]
+    return pa.Table.from_pylist(rows)
+
+
+def baselines_table(
+    cases: pd.DataFrame, verdicts: Sequence[Verdict], transfers: pa.Table
+) -> tuple[pa.Table, list[Baseline]]:
+    """The rules whole, the rules with each one switched off, and the shortcuts."""
+    configurations: dict[str, list[str]] = {"rules": [], "single_account_rules": [NETWORK_RULE]}
+    configurations |= {
+        f"rules_without_{rule.lower().replace('-', '_')}": [rule] for rule in RULES if rule != NETWORK_RULE
+    }
+    answers, shortcuts = audit_shortcuts(cases, transfers.to_pandas())
+    illicit, baselines = cases["label"] == 1, []
+    for name, off in configurations.items():
+        flags = answers[name] = pd.Series([v.without(off).prediction for v in verdicts], dtype="int8")
+        found, raised, there = int(flags[illicit].sum()), int(flags.sum()), int(illicit.sum())
+        exact = {"precision": found / raised, "recall": found / there, "f1": 2 * found / (raised + there)}
+        description = f"The rule baseline {RULES_VERSION}" + "".join(f", with {rule} off" for rule in off)
+        baselines.append(Baseline(name=name, kind="rule", description=description, exact=exact))
+    baselines += shortcuts
+    columns = {baseline.name: answers[baseline.name].to_numpy() for baseline in baselines}
+    return pa.table({"case_id": cases["case_id"].tolist(), **columns}), baselines
+
+
+def _features(facts: Facts) -> dict[str, float | None]:
+    credits = [t for t in facts.transfers if t.target == SUBJECT]
+    debits = [t for t in facts.transfers if t.source == SUBJECT]
+    return {
+        "account_age_days": facts.accounts[SUBJECT].age,
+        "credits": len(credits),
+        "debits": len(debits),
+        "senders": len({t.source for t in credits}),
+        "receivers": len({t.target for t in debits}),
+        "amount_in": sum(t.cents for t in credits) / 100,
+        "amount_out": sum(t.cents for t in debits) / 100,
+        "cash_in": sum(t.cents for t in credits if t.payment_format == CASH) / 100,
+        "largest_amount": max(t.cents for t in (*credits, *debits)) / 100,
+    }
