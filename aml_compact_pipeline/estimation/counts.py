@@ -90,7 +90,7 @@ class Curve:
 
     def most(self, bounds: Bounds, costs: np.ndarray, totals: np.ndarray) -> np.ndarray:
         """A bound on the greatest mean metric within `bounds` where costs · false positives ≥ total."""
-        live = (self.scale > 0) & (bounds.high > bounds.low)
+        live = (costs > 0) & (bounds.high > bounds.low)
         top = self.mean(bounds.low)
         if not live.any():
             return np.full(len(totals), top)

@@ -32,9 +32,12 @@ def _most_marked(population: int, sampled: int, seen: int, tail: float) -> int:
 
 def _cdf(seen: int, population: int, marked: int, sampled: int) -> float:
     # From the ratios of successive terms: several times as fast as scipy's, and studies call it in bulk.
-    first = max(0, sampled + marked - population)
-    k = np.arange(first, min(sampled, marked), dtype=float)
+    mean = sampled * marked / population
+    # By Bernstein's inequality, less than 1e-20 of the mass lies further from the mean.
+    reach = 10 * math.sqrt(mean) + 35
+    first = max(0, sampled + marked - population, int(mean - reach))
+    k = np.arange(first, min(sampled, marked, int(mean + reach)), dtype=float)
     steps = np.log((marked - k) * (sampled - k) / ((k + 1) * (population - marked - sampled + k + 1)))
     log_mass = np.concatenate(([0], steps.cumsum()))
     mass = np.exp(log_mass - log_mass.max())
-    return mass[: seen - first + 1].sum() / mass.sum()
+    return mass[: max(0, seen - first + 1)].sum() / mass.sum()

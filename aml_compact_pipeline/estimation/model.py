@@ -44,10 +44,16 @@ def model_bounds(counts: Counts, alpha: float) -> Bounds:
     log_mass += np.tile(_LOG_PRIOR, len(_DECAYS))
     mass = np.exp(log_mass - log_mass.max(axis=1, keepdims=True))
     cdf = (mass[:, :, None] * _NOISE_MASS).reshape(counts.runs, -1)[:, order].cumsum(axis=1)
-    tail = alpha / (2 * counts.runs) * cdf[:, -1:]
-    low = seen + unseen[(cdf < tail).sum(axis=1)]
-    high = seen + unseen[(cdf < cdf[:, -1:] - tail).sum(axis=1)]
-    return Bounds(np.floor(low), np.ceil(high))
+    low, high = np.transpose([_shortest(unseen, run / run[-1], alpha / counts.runs) for run in cdf])
+    return Bounds(seen + np.floor(low), seen + np.ceil(high))
+
+
+def _shortest(values: np.ndarray, cdf: np.ndarray, alpha: float) -> tuple[float, float]:
+    """The shortest range that leaves out `alpha` of the mass. The posterior is far from symmetric."""
+    below = np.linspace(0, alpha, 22)[1:-1]
+    low, high = values[np.searchsorted(cdf, below)], values[np.searchsorted(cdf, 1 - alpha + below)]
+    best = np.argmin(high - low)
+    return low[best], high[best]
 
 
 @lru_cache(maxsize=64)

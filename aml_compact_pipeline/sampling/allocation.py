@@ -11,7 +11,7 @@ from aml_compact_pipeline.sampling.strata import HARD, THROUGH, TOP, check_desig
 
 # The most that the hard negatives, or the top scores, take of a budget while other strata have rows left.
 _HEAD_SHARE = 0.3
-_SIZE_EXPONENT = 0.45
+_SIZE_EXPONENT = 0.37
 # The guaranteed interval widens with the largest weight, so no band is sampled at less than this fraction
 # of the rate that a uniform sample of the bands would have.
 _LEAST_RATE = 0.65

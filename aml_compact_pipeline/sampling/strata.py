@@ -74,6 +74,19 @@ def design_of(benign_strata: Iterable[str]) -> str | None:
     return next((design for design in DESIGNS if all(map(_NAMES[design].fullmatch, parts))), None)
 
 
+def missing_bands(benign_strata: Iterable[str]) -> list[str]:
+    """Strata of the banded design that must exist above its lowest one here, and do not."""
+    head, *others = in_score_order(benign_strata)
+    lowest = (others or [head])[-1].split(THROUGH)[-1]
+    expected = _band_names(0 if lowest == TOP else int(lowest[-2:]))
+    covered = expected.index(head.split(THROUGH)[-1]) + 1 if head.startswith(TOP) else 0
+    return [name for name in expected[covered:] if name not in (head, *others)]
+
+
+def _band_names(bands: int) -> list[str]:
+    return [TOP, *(f"band_{band:02}" for band in range(1, bands + 1))]
+
+
 def _checked(labels: ArrayLike, scores: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     try:
         label, score = np.asarray(labels, np.float64), np.asarray(scores, np.float64)
@@ -96,7 +109,7 @@ def _paper_strata(score: np.ndarray, threshold: float) -> tuple[Iterable[str], n
     if not math.isfinite(threshold) or ((score < 0) | (score > 1)).any():
         raise UserError(
             "The paper design needs scores from 0 to 1 and a finite threshold. "
-            "Give probabilities, or use the banded design, which needs only ranks."
+            "Give probabilities, or set coreset.design=banded, which needs only ranks."
         )
     codes = np.zeros(len(score), np.int8)
     if (easy := score < threshold / 2).any():
@@ -118,4 +131,4 @@ def _bands(score: np.ndarray, illicit: int) -> tuple[Iterable[str], np.ndarray]:
     order = np.lexsort((shuffle_keys(np.arange(count), 2**63), -score))
     codes = np.empty(count, np.int8)
     codes[order] = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
-    return [TOP, *(f"band_{band:02}" for band in range(1, len(ends)))], codes
+    return _band_names(len(ends) - 1), codes

@@ -1,0 +1,53 @@
+"""`aml-compact plan`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aml_compact_pipeline.commands.options import JsonOption
+from aml_compact_pipeline.commands.score import CasesArgument, IntervalOption
+from aml_compact_pipeline.console import out, print_json, warn
+
+
+def command(
+    release: CasesArgument,
+    trial: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[TRIAL]...", help="Predictions for some or all of the cases."),
+    ] = None,
+    width: Annotated[
+        float | None, typer.Option(help="The wanted width of the F1 interval; 0.05 is 5 points.")
+    ] = None,
+    difference: Annotated[
+        float | None, typer.Option(help="The F1 difference that compare should establish.")
+    ] = None,
+    flag_rate: Annotated[
+        float | None, typer.Option(help="With no trial: the share of benign rows that the predictor flags.")
+    ] = None,
+    recall: Annotated[float | None, typer.Option(help="With no trial: its recall (default 0.8).")] = None,
+    correlation: Annotated[
+        float,
+        typer.Option(help="With --difference: how alike the two predictors' false positives are, 0 to 1."),
+    ] = 0,
+    interval: IntervalOption = None,
+    tokenizer: Annotated[
+        str | None, typer.Option(help="Count tokens with this, and do not estimate them.")
+    ] = None,
+    json: JsonOption = False,
+) -> None:
+    """Find the cases and tokens needed for a wanted interval width or difference."""
+    from aml_compact_pipeline.estimation.plan import Goal, make_forecast, make_plan, plan_lines
+    from aml_compact_pipeline.estimation.predictions import read_runs
+    from aml_compact_pipeline.estimation.results import Benchmark
+
+    goal = Goal(width, difference, correlation)
+    benchmark = Benchmark.open(release)
+    runs = read_runs(benchmark.cases, trial or [], trial=True)
+    plan = make_plan(benchmark, make_forecast(benchmark, runs, flag_rate, recall, interval), goal, tokenizer)
+    for message in plan["warnings"]:
+        warn(message)
+    if json:
+        print_json(plan)
+    else:
+        out.print("\n".join(plan_lines(plan)))

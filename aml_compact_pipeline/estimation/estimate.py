@@ -1,0 +1,66 @@
+"""The public `estimate`."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from aml_compact_pipeline.errors import UserError, some
+from aml_compact_pipeline.estimation.intervals import Estimate, check_interval, estimate_counts
+from aml_compact_pipeline.estimation.predictions import positions_of
+from aml_compact_pipeline.estimation.sample import describe_sample
+
+
+def estimate(cases: pd.DataFrame | pa.Table, predictions: Any, *, interval: str | None = None) -> Estimate:
+    """Estimate precision, recall and F1 on the whole population, with 95% intervals.
+
+    `cases` is a release's cases or the result of `draw_coreset`, whole. `predictions` holds 1 for a flagged
+    case and 0 for any other. An array aligns by position and a Series by its index of case ids; a list of
+    either is several runs of one predictor. `interval` is `guaranteed` (the default), `envelope` or `model`.
+    """
+    frame = cases.to_pandas() if isinstance(cases, pa.Table) else cases
+    if not isinstance(frame, pd.DataFrame):
+        raise UserError(f"cases is a {type(cases).__name__}. Give a DataFrame, such as release.cases.")
+    interval = check_interval(interval)
+    sample = describe_sample(frame)
+    sample.check_supports(interval)
+    several = isinstance(predictions, list | tuple | np.ndarray) and np.ndim(predictions[:1]) == 2
+    flags = np.array([_flags(frame, run) for run in (predictions if several else [predictions])])
+    for message in sample.warnings:
+        warnings.warn(message, stacklevel=2)
+    return estimate_counts(sample.counts(flags), interval, sample.design)
+
+
+def _flags(cases: pd.DataFrame, run: Any) -> np.ndarray:
+    if isinstance(run, pd.Series):
+        run = run.iloc[_positions(cases, run.index)]
+    if np.ndim(run) != 1 or len(run) != len(cases):
+        raise UserError(
+            f"There are {len(cases):,} cases, and a run of predictions has shape {np.shape(run)}. "
+            "Give an array with one prediction per case, or a Series indexed by case id."
+        )
+    given = pd.Series(run if isinstance(run, pd.Series) else np.asarray(run))
+    values = pd.to_numeric(given, errors="coerce").to_numpy(float, na_value=np.nan)
+    if (wrong := (values != 0) & (values != 1)).any():
+        raise UserError(
+            f"Predictions must be 1 or 0, but they hold {some(given[wrong].unique())}. "
+            "Apply a threshold to probabilities, and give 0 for a case with no answer."
+        )
+    return values == 1
+
+
+def _positions(cases: pd.DataFrame, index: pd.Index) -> np.ndarray:
+    if "case_id" in cases:
+        if index.equals(pd.RangeIndex(len(index))) and set(map(str, index)) != set(
+            map(str, cases["case_id"])
+        ):
+            raise UserError(
+                "A Series aligns by case id, and this one is indexed 0, 1, 2 and so on. Index it by case_id, "
+                "or pass its .to_numpy() if it is in the order of the cases."
+            )
+        return positions_of(cases["case_id"], index, "The Series")
+    # A coreset from draw_coreset has no case_id. Its cases are known by the frame's index, or by their rows.
+    by_row = "row" in cases and not index.equals(cases.index) and not index.isin(cases.index).all()
+    return positions_of(cases["row"] if by_row or index.name == "row" else cases.index, index, "The Series")
