@@ -1,0 +1,38 @@
+"""`aml-compact diagnose`."""
+
+from typing import Annotated
+
+import typer
+
+from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument
+from aml_compact_pipeline.commands.score import IntervalOption
+from aml_compact_pipeline.console import print_json
+
+PredictorsArgument = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[[NAME=]FILE[,FILE]]...",
+        help="Predictions. Files without a NAME are grouped by their predictor column.",
+    ),
+]
+
+
+def command(
+    release: ReleaseArgument,
+    predictions: PredictorsArgument = None,
+    interval: IntervalOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Show why predictors fail: error overlap, over-prediction, typologies, grounding and hybrids.
+
+    With no files, it takes the release's saved evaluations.
+    """
+    from aml_compact_pipeline.diagnosis.diagnose import diagnose
+    from aml_compact_pipeline.diagnosis.inputs import given_or_saved
+    from aml_compact_pipeline.diagnosis.printing import print_diagnosis
+    from aml_compact_pipeline.home import Home
+    from aml_compact_pipeline.release.locate import load_release
+
+    opened = load_release(release)
+    result = diagnose(opened, given_or_saved(Home.default(), opened, predictions), interval=interval)
+    (print_json if json else print_diagnosis)(result)

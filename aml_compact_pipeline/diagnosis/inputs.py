@@ -1,0 +1,25 @@
+"""The predictors to diagnose: those that a user names, or those that `eval` saved."""
+
+from collections.abc import Sequence
+
+from aml_compact_pipeline.diagnosis.outcomes import Predictors
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.estimation.predictions import read_predictors, read_runs
+from aml_compact_pipeline.evaluation.store import saved_evaluations
+from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.release.read import Release
+
+
+def saved_predictors(home: Home, release: Release) -> Predictors:
+    return {name: read_runs(release.cases, paths) for name, paths in saved_evaluations(home, release).items()}
+
+
+def given_or_saved(home: Home, release: Release, arguments: Sequence[str] | None) -> Predictors:
+    if arguments:
+        return read_predictors(release.cases, list(arguments))
+    if saved := saved_predictors(home, release):
+        return saved
+    raise UserError(
+        f"{release.dataset} {release.version} has no complete evaluation in {home.evaluations}. "
+        "Run 'aml-compact eval', or name predictions files."
+    )

@@ -1,0 +1,107 @@
+"""What became of each case in a run, and the system that a model is set against."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from aml_compact_pipeline.estimation.typology import NONE, plain_name
+from aml_compact_pipeline.release.read import Release
+
+Runs = Sequence[pd.DataFrame]
+"""Repeated runs of one predictor, each in the order of the release's cases."""
+Predictors = Mapping[str, Runs]
+
+OUTCOMES = ("true_positive", "false_negative", "false_positive", "true_negative")
+RIGHT = ("true_positive", "true_negative")
+NO_PATTERN, NOT_FLAGGED = "no pattern", "not flagged"
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The boosters, a user's own scores, or a golden release's rules."""
+
+    name: str
+    flagged: np.ndarray
+
+
+def reference_of(release: Release) -> Reference:
+    if release.manifest.threshold is not None:
+        return Reference("ensemble", release.cases["score"].to_numpy(float) >= release.manifest.threshold)
+    return Reference("rules", release.cases["rule_prediction"].to_numpy() == 1)
+
+
+def illicit(cases: pd.DataFrame) -> np.ndarray:
+    return cases["label"].to_numpy() == 1
+
+
+def flagged(run: pd.DataFrame) -> np.ndarray:
+    """A non-answer counts as not flagged, as it does in every score."""
+    return run["prediction"].fillna(0).to_numpy() == 1
+
+
+def answered(run: pd.DataFrame) -> np.ndarray:
+    return run["prediction"].notna().to_numpy()
+
+
+def outcomes(cases: pd.DataFrame, run: pd.DataFrame) -> np.ndarray:
+    return np.array(OUTCOMES)[2 * ~illicit(cases) + ~flagged(run)]
+
+
+def texts(run: pd.DataFrame, column: str) -> np.ndarray:
+    """An optional column as text, empty where it is null or absent."""
+    if column not in run:
+        return np.full(len(run), "", dtype=object)
+    return run[column].astype("string").fillna("").to_numpy(object)
+
+
+def named_typologies(cases: pd.DataFrame, run: pd.DataFrame) -> np.ndarray:
+    """The typology that a run gave each case, in the release's spelling."""
+    spelling = {plain_name(name): name for name in set(texts(cases, "typology"))}
+    spelling |= {"": NO_PATTERN, NONE: NO_PATTERN}
+    said = pd.Series(texts(run, "typology"))
+    spelt = {name: spelling.setdefault(plain_name(name), name) for name in sorted(set(said))}
+    return np.where(flagged(run), said.map(spelt).to_numpy(object), NOT_FLAGGED)
+
+
+def trace_texts(run: pd.DataFrame) -> list[str]:
+    """All that the model wrote: its answer, after any reasoning that the provider returned apart."""
+    parts = zip(texts(run, "reasoning"), texts(run, "answer"), strict=True)
+    return [f"{reasoning}\n\n{answer}".strip() for reasoning, answer in parts]
+
+
+def traces(cases: pd.DataFrame, runs: Runs) -> pd.DataFrame:
+    """Each verdict that came with text: case_id, run (from 1), label, outcome, right and trace."""
+    frames = []
+    for number, run in enumerate(runs, 1):
+        frame = pd.DataFrame(
+            {
+                "case_id": cases["case_id"].to_numpy(),
+                "run": number,
+                "label": cases["label"].to_numpy(),
+                "outcome": outcomes(cases, run),
+                "right": flagged(run) == illicit(cases),
+                "trace": trace_texts(run),
+            }
+        )
+        frames.append(frame[answered(run) & (frame["trace"] != "")])
+    return pd.concat(frames, ignore_index=True)
+
+
+def run_of(cases: pd.DataFrame, flags: np.ndarray) -> pd.DataFrame:
+    """0/1 answers in the shape of a predictions file that has been read."""
+    return pd.DataFrame(
+        {
+            "case_id": cases["case_id"].to_numpy(),
+            "prediction": pd.array(np.asarray(flags, np.int8), dtype="Int8"),
+            "status": None,
+            "typology": None,
+            "probability": np.nan,
+        }
+    )
+
+
+def share(part: float, whole: float) -> float | None:
+    """None where there is nothing to take a share of, since 0 would read as a finding."""
+    return float(part / whole) if whole else None

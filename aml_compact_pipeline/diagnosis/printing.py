@@ -1,0 +1,173 @@
+"""A diagnosis and an audit, as tables in the terminal."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from aml_compact_pipeline.console import out, print_table
+from aml_compact_pipeline.diagnosis.audit import CHECKS
+from aml_compact_pipeline.diagnosis.grounding import FINDINGS, GRADES
+from aml_compact_pipeline.diagnosis.hybrids import TRIAGE_CAVEAT
+from aml_compact_pipeline.diagnosis.wording import CONCENTRATION, NOTHING, OVERLAP, count, figure, rate
+from aml_compact_pipeline.estimation.wording import ends
+
+
+def print_diagnosis(result: dict[str, Any]) -> None:
+    out.print(f"{_title(result)}; design {result['design']}, {result['interval']} 95% interval.")
+    out.print("Cases are counts in the sample. Rows are weighted estimates for the whole test partition.")
+    for name, one in result["predictors"].items():
+        out.print(
+            f"\n{name}" + (f" (means over {one['runs']} runs)" if one["runs"] > 1 else ""), style="bold"
+        )
+        _print_scores(one)
+        _print_errors(one, result["reference"])
+        _print_traces(one)
+        _print_hybrids(one["hybrids"])
+    if ranks := result["rank_correlation"]:
+        out.print(
+            "\nRank correlation of weighted and unweighted F1 across predictors: "
+            f"Spearman {ranks['spearman']:.2f}, Kendall {ranks['kendall']:.2f}."
+        )
+
+
+def print_audit(result: dict[str, Any]) -> None:
+    sampled = ", ".join(f"{name.replace('_', ' ')} {size:,}" for name, size in result["sampled"].items())
+    out.print(f"{_title(result)}; {result['traces']:,} traces ({sampled}).")
+    checks = [check.capitalize() for check in CHECKS]
+    _section(
+        "Shares of this sample that pass. The first three checks read words alone, and show no grounding.",
+        ["Rater", "Kind", "Rated", "Verdict", *checks, "First three"],
+        (
+            [rater["name"], rater["kind"], f"{rater['rated']:,}", verdict, *map(rate, rates.values())]
+            for rater in result["raters"]
+            for verdict, rates in rater["pass_rates"].items()
+            if verdict in ("right", "wrong")
+        ),
+    )
+    kappas = [("Cohen", each) for each in result["cohen_kappa"]]
+    kappas += [("Fleiss", result["fleiss_kappa"])] if result["fleiss_kappa"] else []
+    _section(
+        f"Agreement, with the traces compared. {NOTHING} is undefined: no trace, or one rating throughout.",
+        ["Kappa", "Raters", *checks],
+        (
+            [kind, ", ".join(each["raters"]), *(_kappa(each[check]) for check in CHECKS)]
+            for kind, each in kappas
+        ),
+    )
+
+
+def _kappa(agreement: dict[str, Any]) -> str:
+    kappa = NOTHING if agreement["kappa"] is None else f"{agreement['kappa']:.2f}"
+    return f"{kappa} ({agreement['traces']:,})"
+
+
+def _title(result: dict[str, Any]) -> str:
+    return f"{result['dataset']} {result['version']}" + (", simulated data" if result["simulated"] else "")
+
+
+def _section(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    if listed := list(rows):
+        out.print(f"\n{title}")
+        print_table(header, listed)
+
+
+def _print_scores(one: dict[str, Any]) -> None:
+    over = one["over_prediction"]
+    out.print(f"F1 {rate(one['f1']['value'])} ({ends(one['f1'])}); unweighted {rate(one['unweighted_f1'])}.")
+    if one["assumption"]:
+        out.print(one["assumption"])
+    out.print(
+        f"Flags {rate(over['illicit_flag_rate'])} of illicit rows and {rate(over['benign_flag_rate'])} of "
+        f"benign rows: {figure(over['ratio'])} flags per illicit row "
+        f"({figure(over['sample_ratio'])} unweighted)."
+    )
+    if missing := one["non_answer_cases"]:
+        statuses = ", ".join(f"{count(size)} {status}" for status, size in missing.items())
+        out.print(f"Cases without a verdict, counted as not flagged: {statuses}.")
+
+
+def _print_errors(one: dict[str, Any], reference: str) -> None:
+    _section(
+        f"Error overlap with the {reference}",
+        ["", "Illicit cases", "Mean score", "Benign cases", "Benign rows", "Mean score"],
+        (
+            [
+                OVERLAP[row["group"]].format(reference=reference),
+                count(row["illicit_cases"]),
+                figure(row["illicit_mean_score"]),
+                count(row["benign_cases"]),
+                count(row["benign_rows"]),
+                figure(row["benign_mean_score"]),
+            ]
+            for row in one["error_overlap"]
+        ),
+    )
+    confusion = one["typology_confusion"]
+    commonest = {
+        true: confusion["predicted"][counts.index(max(counts))]
+        for true, counts in zip(confusion["true"], confusion["illicit_cases"], strict=True)
+    }
+    _section(
+        "Illicit cases by typology",
+        ["Typology", "Cases", "Recall", "Named right", "Commonest answer"],
+        (
+            [
+                row["typology"] or "(unknown)",
+                f"{row['illicit_cases']:,}",
+                rate(row["recall"]),
+                rate(row["named_right"]),
+                commonest.get(row["typology"], NOTHING),
+            ]
+            for row in one["recall_by_typology"]
+        ),
+    )
+    named = one["typology_concentration"]
+    _section(
+        "Concentration of typologies",
+        ["", "Commonest", "Its share", "Effective number"],
+        (
+            [CONCENTRATION[key], each["top"], rate(each["top_share"]), figure(each["effective_typologies"])]
+            for key, each in named.items()
+            if each and named["all_flags"]
+        ),
+    )
+
+
+def _print_traces(one: dict[str, Any]) -> None:
+    _section(
+        "Traces in the sample",
+        ["Verdict", "Traces", "Median words", *map(str.capitalize, GRADES), "Grounded by chance"],
+        (
+            [row["verdict"], f"{row['traces']:,}", count(length["median"])]
+            + [rate(row[key]) for key in (*GRADES, "grounded_by_chance")]
+            for length, row in zip(one["trace_length"], one["grounding"], strict=True)
+        ),
+    )
+    _section(
+        "Their claims, against the case's graph",
+        ["Verdict", "Claim", *map(str.capitalize, FINDINGS)],
+        (
+            [row["verdict"], kind, *(f"{size:,}" for size in findings.values())]
+            for row in one["grounding"]
+            for kind, findings in row["claims"].items()
+        ),
+    )
+
+
+def _print_hybrids(rows: list[dict[str, Any]]) -> None:
+    _section(
+        "Hybrids",
+        ["", "F1", "95% interval", "Precision", "Recall", "Rows routed"],
+        (
+            [
+                row["description"] + (" (uses labels)" if row["uses_labels"] else ""),
+                rate(row["f1"]["value"]),
+                ends(row["f1"]),
+                rate(row["precision"]["value"]),
+                rate(row["recall"]["value"]),
+                count(row["routed_rows"]),
+            ]
+            for row in rows
+        ),
+    )
+    if any(row["uses_labels"] for row in rows):
+        out.print(TRIAGE_CAVEAT)

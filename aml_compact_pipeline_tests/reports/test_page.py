@@ -1,0 +1,126 @@
+import base64
+import gzip
+import json
+import re
+import shutil
+
+import pytest
+
+from aml_compact_pipeline.diagnosis.outcomes import run_of
+from aml_compact_pipeline.estimation.wording import ends, percent, point_ends
+from aml_compact_pipeline.reports.browser import LONGEST_TEXT, error_browser
+from aml_compact_pipeline.reports.page import write_report
+from aml_compact_pipeline_tests.diagnosis.made_up import made_up_run, saved
+
+MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
+
+
+def unpack(packed):
+    return json.loads(gzip.decompress(base64.b64decode(packed)))
+
+
+def test_the_page_gives_the_figures_of_compare(release, cli, tmp_path):
+    runs = [
+        saved(made_up_run(release, seed).assign(predictor="m"), tmp_path / f"{seed}.jsonl") for seed in (0, 1)
+    ]
+    given = [*runs, f"<b>ensemble={saved(made_up_run(release, 2), tmp_path / 'other.jsonl')}"]
+    assert cli("report", release.folder, *given, "--out", tmp_path / "r.html", "--max-cases", 2)[0] == 0
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    compared = json.loads(cli("compare", release.folder, *given, "--baseline", "ensemble", "--json")[1])
+    for each in compared["predictors"]:
+        assert f"{percent(each['f1']['value'])}</strong><small>{ends(each['f1'])}" in page
+    assert all(point_ends(pair["f1"]) in page for pair in compared["differences"])
+    names = [baseline.name for baseline in release.manifest.baselines]
+    for words in (
+        "Mean of 2 runs",
+        "Simulated data",
+        "flag everything",
+        "uses labels",
+        "always illicit",
+        *names,
+    ):
+        assert words in page
+    assert "&lt;b&gt;ensemble" in page and "<b>ensemble" not in page
+    assert str(tmp_path) not in page and not re.search("https?:", page)
+
+
+def test_with_no_predictions_the_ensemble_is_diagnosed_in_the_same_bytes_each_time(release, tmp_path):
+    for name in "ab":
+        write_report(release, {}, tmp_path / name, max_cases=2)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert b"Diagnosis of the ensemble" in (tmp_path / "a").read_bytes()
+
+
+def test_a_golden_release_is_set_against_its_rules(cli, tmp_path):
+    from aml_compact_pipeline.release.locate import load_release
+
+    golden = load_release(json.loads(cli("golden", "--json")[1])["release"])
+    write_report(golden, {"m": [made_up_run(golden, 0)]}, tmp_path / "r.html", max_cases=2)
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert all(words in page for words in ("overlap with the rules", "HARD", "estimate no population"))
+    assert not any(words in page for words in ("Doubt Triage", "Unweighted", "ensemble"))
+
+
+def test_a_file_of_answers_is_never_overwritten(release, cli, tmp_path):
+    run = saved(made_up_run(release, 0), tmp_path / "m.jsonl")
+    before = run.read_bytes()
+    assert cli("report", release.folder, "--out", run)[0] == 1
+    assert run.read_bytes() == before
+
+
+def test_the_browser_holds_each_error_once_with_its_own_answer(release):
+    cases = release.cases
+    right = run_of(cases, cases["label"]).assign(answer=cases["case_id"] + "." * LONGEST_TEXT + "end")
+    wrong = right.assign(prediction=right["prediction"].mask(cases.index < 3, 1 - cases["label"]))
+    data = unpack(error_browser(release, {"m": [right, wrong, wrong]}, 10).packed)
+    assert [error["case"] for error in data["errors"]] == list(data["cases"]) == list(cases["case_id"][:3])
+    for error in data["errors"]:
+        assert (error["wrong_runs"], error["runs"]) == (2, 3)
+        assert re.fullmatch(rf"{error['case']}\.+\n.*left out.*\n\.+end", error["trace"])
+    assert error_browser(release, {"m": [right]}, 10).total == 0
+
+
+def test_a_full_browser_keeps_the_rare_error(release):
+    flags = release.cases["label"].to_numpy() * 0 + 1
+    flags[release.cases["label"].to_numpy().nonzero()[0][-1]] = 0
+    browser = error_browser(release, {"m": [run_of(release.cases, flags)]}, 3)
+    assert (browser.shown, browser.total) == (3, (release.cases["label"] == 0).sum() + 1)
+    assert "false_negative" in [error["kind"] for error in unpack(browser.packed)["errors"]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [360, 1280])
+def test_in_chromium(release, tmp_path, width):
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("no Chromium")
+    playwright = pytest.importorskip("playwright.sync_api")
+    hostile = made_up_run(release, 0).assign(answer=MARKUP + "x" * 500, typology=MARKUP)
+    write_report(
+        release, {"plain": [made_up_run(release, 1)], MARKUP: [hostile]}, tmp_path / "r.html", max_cases=30
+    )
+    complaints, requests = [], []
+    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
+        page = browser.new_page(viewport={"width": width, "height": 800})
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", complaints.append)
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((tmp_path / "r.html").as_uri())
+        page.wait_for_selector("#graph svg")
+        every = page.locator("#list button").count()
+        page.select_option("#diagnosed", index=1)
+        page.select_option("#predictor", MARKUP)
+        page.select_option("#kind", "False alarm")
+        assert (
+            0 < page.locator("#list button").count() == page.locator("#list .false_positive").count() < every
+        )
+        page.locator("#list button").last.click()
+        assert page.inner_text("#answer").startswith(MARKUP)
+        assert MARKUP in page.inner_text(".diagnosis:visible")
+        assert page.evaluate("window.ran") is None and page.locator("img").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        sizes = "nodes => nodes.map(node => parseFloat(getComputedStyle(node).fontSize))"
+        assert min(page.eval_on_selector_all("main *:not(svg, svg *)", sizes)) >= 12
+        page.fill("#search", "words that no answer holds")
+        assert page.inner_text("#matches").startswith("0 of") and page.is_hidden("#browser")
+    assert complaints == []
+    assert requests == [(tmp_path / "r.html").as_uri()]
