@@ -11,23 +11,14 @@ from scipy.special import stdtrit
 
 from aml_compact_pipeline.errors import UserError
 from aml_compact_pipeline.estimation.intervals import ALPHA, check_interval
-from aml_compact_pipeline.estimation.model import ASSUMPTION
 from aml_compact_pipeline.estimation.paired import Answers, Pairing
 from aml_compact_pipeline.estimation.predictions import flags_of
 from aml_compact_pipeline.estimation.sample import describe_sample
 from aml_compact_pipeline.estimation.scoring import METRICS, score_runs
 from aml_compact_pipeline.estimation.wording import difference_statement
 
-_SHARED = (
-    "design",
-    "interval",
-    "confidence",
-    "cases",
-    "illicit",
-    "population",
-    "flag_everything",
-    "warnings",
-)
+_METHOD = ("design", "interval", "confidence", "assumption")
+_SHARED = (*_METHOD, "cases", "illicit", "population", "flag_everything", "warnings")
 _OWN = (*METRICS, "runs", "run_variation", "non_answers", "typology", "fell_back_to")
 # Below this, two means of equal scores differ by rounding alone.
 _ROUNDING = 1e-14
@@ -56,7 +47,7 @@ def compare_runs(
 
     differences = []
     for first, second in pairs:
-        metrics = pairing.differences(answers[first], answers[second])
+        metrics = {name: pairing.difference(name, answers[first], answers[second]) for name in METRICS}
         margin = _run_margin(scores[first], scores[second], ALPHA / len(pairs))
         difference = {
             "first": first,
@@ -68,7 +59,6 @@ def compare_runs(
         differences.append(difference | {"statement": difference_statement(difference)})
     return {
         **{key: scores[ranked[0]][key] for key in _SHARED},
-        "assumption": ASSUMPTION if interval == "model" else None,
         "correction": {"method": "bonferroni", "comparisons": len(pairs)},
         "predictors": [{"name": name, **{key: scores[name][key] for key in _OWN}} for name in ranked],
         "differences": differences,

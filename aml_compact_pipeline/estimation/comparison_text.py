@@ -6,7 +6,15 @@ import pandas as pd
 
 from aml_compact_pipeline.console import out, print_table
 from aml_compact_pipeline.estimation.scoring import METRICS
-from aml_compact_pipeline.estimation.wording import caveats, ends, percent, point_ends, points, provenance
+from aml_compact_pipeline.estimation.wording import (
+    caveats,
+    ends,
+    established_word,
+    percent,
+    point_ends,
+    points,
+    provenance,
+)
 from aml_compact_pipeline.golden.discriminability import discriminability_lines
 from aml_compact_pipeline.tables import write_csv
 
@@ -33,7 +41,7 @@ def print_comparison(result: dict[str, Any]) -> None:
         out.print()
         print_table(header, rows)
     statements = [difference["statement"] for difference in result["differences"]]
-    for lines in (statements, _notes(result), discriminability_lines(result["discriminability"])):
+    for lines in (statements, comparison_notes(result), discriminability_lines(result["discriminability"])):
         out.print("\n" + "\n".join(lines))
 
 
@@ -69,7 +77,7 @@ def comparison_latex(result: dict[str, Any]) -> str:
         opening = rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}"
         blocks.append("\n".join([opening, r"\toprule", lines[0], r"\midrule", *lines[1:], r"\bottomrule"]))
     body = "\n\\end{tabular}\n\n\\medskip\n".join(blocks) + "\n\\end{tabular}"
-    caption = " ".join([provenance(result) + ".", *_notes(result)]).translate(_LATEX)
+    caption = " ".join([provenance(result) + ".", *comparison_notes(result)]).translate(_LATEX)
     return "\n".join(
         [r"\begin{table}", r"\centering\small", body, rf"\caption{{{caption}}}", "\\end{table}\n"]
     )
@@ -98,20 +106,19 @@ def _difference_rows(result: dict[str, Any]) -> list[list[str]]:
     rows = [["Pair", "F1 difference (points)", "Sampling interval", "Run margin", "Established"]]
     for each in result["differences"]:
         f1, margin = each["f1"], each["run_margin"]
-        verdict = "no" if not each["established"] else "these runs" if (margin or 0) >= f1["value"] else "yes"
         rows.append(
             [
                 f"{each['first']} vs {each['second']}",
                 points(f1["value"]),
                 point_ends(f1),
                 "n/a" if margin is None else "±" + points(margin)[1:],
-                verdict,
+                established_word(each),
             ]
         )
     return rows
 
 
-def _notes(result: dict[str, Any]) -> list[str]:
+def comparison_notes(result: dict[str, Any]) -> list[str]:
     pairs, predictors = result["correction"]["comparisons"], result["predictors"]
     notes = []
     if result["population"] > result["cases"]:

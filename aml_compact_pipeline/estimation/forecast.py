@@ -67,6 +67,8 @@ class Forecast:
             raise UserError(
                 f"A difference of {difference:g} is less than one illicit case makes. Ask for a larger one."
             )
+        if (sampled == self.sample.population).all():
+            return 1.0
         rate = self.flag_rates
         alone = (1 - correlation) * rate * (1 - rate)
         chances = np.column_stack([rate - alone, alone, alone, 1 - rate - alone]).clip(0, 1)
@@ -77,7 +79,7 @@ class Forecast:
                 Answers(self._counts(sampled, kinds @ flags, recall), np.tile(flags, (1, len(rate))))
                 for flags, recall in ((_FIRST, self.recall), (_SECOND, rival_recall))
             )
-            found += Pairing(strata, kinds.ravel(), self.interval).differences(first, second)["f1"].low > 0
+            found += Pairing(strata, kinds.ravel(), self.interval).least_lead("f1", first, second) > 0
         return found / _DRAWS
 
     def least_ratio(self, enough: Callable[[np.ndarray], bool]) -> float:

@@ -34,6 +34,8 @@ class Estimate:
     interval: str
     assumption: str | None = None
     """What the interval takes on trust, if anything."""
+    fell_back_to: str | None = None
+    """The interval that stands in where the sample contradicts that assumption."""
 
 
 def check_interval(interval: str | None) -> str:
@@ -53,11 +55,12 @@ def estimate_counts(counts: Counts, interval: str | None = None, design: str = "
         f1=_metric(counts.curve("f1"), counts.false_positives, bounds),
         design=design,
         interval=interval,
-        assumption=ASSUMPTION if interval == "model" and not falls_back(counts, interval) else None,
+        assumption=ASSUMPTION if interval == "model" else None,
+        fell_back_to="guaranteed" if _falls_back(counts, interval) else None,
     )
 
 
-def falls_back(counts: Counts, interval: str) -> bool:
+def _falls_back(counts: Counts, interval: str) -> bool:
     """Whether the model interval was asked for and gives way to the guaranteed one."""
     return interval == "model" and bool(counts.partial.any()) and contradicts_model(counts)
 
@@ -66,7 +69,7 @@ def false_positive_bounds(counts: Counts, interval: str, alpha: float, *, by_run
     """Bounds that all hold with probability 1 − `alpha`, and that contain the estimate."""
     if interval == "envelope":
         bounds = envelope_bounds(counts, alpha)
-    elif interval == "guaranteed" or falls_back(counts, interval):
+    elif interval == "guaranteed" or _falls_back(counts, interval):
         bounds = guaranteed_bounds(counts, alpha, by_run=by_run)
     else:
         bounds = model_bounds(counts, alpha)

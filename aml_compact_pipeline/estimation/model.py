@@ -11,7 +11,7 @@ ASSUMPTION = (
     "A sample often cannot show otherwise, and where that is false the interval is too narrow."
 )
 
-# The posterior's grid. The decay's prior is uniform; that of the rate at the first sampled rank is Jeffreys's.
+# The posterior's grid: a uniform prior on the decay, and Jeffreys's on the rate at the first sampled rank.
 _DECAYS = np.linspace(0.5, 3, 26)
 _LOG_ODDS = np.linspace(-9, 5, 57)
 _LOG_PRIOR = -np.log(np.cosh(_LOG_ODDS / 2))

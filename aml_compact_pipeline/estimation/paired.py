@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq
 
-from aml_compact_pipeline.estimation.counts import Bounds, Counts
+from aml_compact_pipeline.estimation.counts import Counts
 from aml_compact_pipeline.estimation.intervals import ALPHA, Metric, false_positive_bounds
 
 # The share of alpha that bounds each predictor alone. The rest bounds each pair's disagreements.
@@ -36,27 +36,32 @@ class Pairing:
     predictors: int = 2
     """How many are compared. The intervals of all their pairs hold together with probability 95%."""
 
-    def differences(self, first: Answers, second: Answers) -> dict[str, Metric]:
-        """First minus second, in precision, recall and F1."""
+    def difference(self, metric: str, first: Answers, second: Answers) -> Metric:
+        """First minus second, in `precision`, `recall` or `f1`."""
+        a, b = first.counts, second.counts
+        if metric == "recall":
+            value = float((a.true_positives.mean() - b.true_positives.mean()) / a.illicit)
+        else:
+            value = a.curve(metric).mean(a.false_positives) - b.curve(metric).mean(b.false_positives)
+        if metric == "recall" or not a.partial.any():
+            return Metric(value, value, value)
+        low, high = self.least_lead(metric, first, second), -self.least_lead(metric, second, first)
+        return Metric(value, min(low, value), max(high, value))
+
+    def least_lead(self, metric: str, first: Answers, second: Answers) -> float:
+        """The least difference that each one's own bounds and the bound on the first's excess allow."""
         a, b = first.counts, second.counts
         alpha = _OWN_SHARE[self.interval] * ALPHA / self.predictors
         own_a, own_b = (false_positive_bounds(each, self.interval, alpha, by_run=True) for each in (a, b))
-        excess_a, excess_b = self._excess(first, second), self._excess(second, first)
-        recall = float((a.true_positives.mean() - b.true_positives.mean()) / a.illicit)
+        costs_a, costs_b, excess = _costs(a), _costs(b), self._excess(first, second)
 
-        def difference(metric: str) -> Metric:
-            value = a.curve(metric).mean(a.false_positives) - b.curve(metric).mean(b.false_positives)
-            if not a.partial.any():
-                return Metric(value, value, value)
-            low = _least_lead(metric, a, own_a, b, own_b, excess_a)
-            high = -_least_lead(metric, b, own_b, a, own_a, excess_b)
-            return Metric(value, min(low, value), max(high, value))
-
-        return {
-            "precision": difference("precision"),
-            "recall": Metric(recall, recall, recall),
-            "f1": difference("f1"),
-        }
+        # Cut the range of the second's false positives per true positive into slices, each at its worst.
+        last = costs_b @ own_b.high
+        start = np.clip(costs_a @ own_a.low - excess, costs_b @ own_b.low, last)
+        edges = np.linspace(start, last, _SLICES + 1)
+        worst_a = a.curve(metric).least(own_a, costs_a, edges[1:] + excess)
+        best_b = b.curve(metric).most(own_b, costs_b, edges[:-1])
+        return float((worst_a - best_b).min())
 
     def _excess(self, first: Answers, second: Answers) -> float:
         """An upper bound on the first's false positives per true positive, less the second's.
@@ -94,16 +99,3 @@ def _costs(counts: Counts) -> np.ndarray:
     """What one false positive of each run adds to the mean of false positives per true positive."""
     caught = counts.true_positives
     return np.divide(1, counts.runs * caught, out=np.zeros(counts.runs), where=caught > 0)
-
-
-def _least_lead(metric: str, a: Counts, own_a: Bounds, b: Counts, own_b: Bounds, excess: float) -> float:
-    """The least that a's metric exceeds b's by, within their own bounds and the bound on a's excess.
-
-    The range of b's false positives per true positive is cut into slices, and each slice is taken at its worst.
-    """
-    costs_a, costs_b = _costs(a), _costs(b)
-    last = costs_b @ own_b.high
-    edges = np.linspace(np.clip(costs_a @ own_a.low - excess, costs_b @ own_b.low, last), last, _SLICES + 1)
-    worst_a = a.curve(metric).least(own_a, costs_a, edges[1:] + excess)
-    best_b = b.curve(metric).most(own_b, costs_b, edges[:-1])
-    return float((worst_a - best_b).min())

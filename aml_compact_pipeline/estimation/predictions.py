@@ -18,8 +18,8 @@ _ANSWERED = ("ok", "answered", "success")
 def read_runs(cases: pd.DataFrame, paths: Iterable[Path | str], *, trial: bool = False) -> list[pd.DataFrame]:
     """The runs of one predictor, each checked and in the order of `cases`.
 
-    A run has `case_id`, `prediction` (null for a non-answer), `status`, `typology`, `probability` and whatever
-    else its file holds. Only a `trial` may leave cases out, and it then has no line for them.
+    A run has `case_id`, `prediction` (null for a non-answer), `status`, `typology`, `probability` and
+    all else in its file. Only a `trial` may leave cases out, and it then has no line for them.
     """
     files = [Path(path) for path in paths]
     if len({file.resolve() for file in files}) < len(files):
@@ -35,7 +35,7 @@ def read_runs(cases: pd.DataFrame, paths: Iterable[Path | str], *, trial: bool =
 
 
 def read_predictors(cases: pd.DataFrame, arguments: Sequence[str]) -> dict[str, list[pd.DataFrame]]:
-    """Read NAME=FILE[,FILE]... arguments. A bare FILE is named by its `predictor` column, or else its stem."""
+    """Read NAME=FILE[,FILE]... arguments. A bare FILE is named by its `predictor` column or its stem."""
     named: list[tuple[str, list[Path]]] = []
     recorded: dict[str, list[Path]] = {}
     for argument in arguments:
@@ -150,8 +150,8 @@ def _aligned(cases: pd.DataFrame, run: pd.DataFrame, file: Path, trial: bool) ->
     given, own = _text(run, "prompt_hash"), _text(cases, "prompt_hash").reset_index(drop=True)
     if (stale := given.notna() & own.notna() & (given.str.lower() != own.str.lower())).any():
         raise UserError(
-            f"In {file}, the prompt_hash of {some(run['case_id'][stale])} differs from the case's, so those are "
-            "answers to other prompts. Score them on the release that they were made from, or ask again."
+            f"In {file}, the prompt_hash of {some(run['case_id'][stale])} differs from the case's: "
+            "another prompt was answered. Use the release that the answers were made from, or ask again."
         )
     return run
 

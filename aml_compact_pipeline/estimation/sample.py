@@ -1,7 +1,6 @@
 """A checked table of cases, and the stratified sample that it describes."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -117,7 +116,7 @@ def _numbers(cases: pd.DataFrame, column: str) -> np.ndarray:
 
 def _refuse(cases: pd.DataFrame, wrong: np.ndarray, rule: str) -> None:
     if wrong.any():
-        names: Any = cases["case_id"] if "case_id" in cases else cases.index
+        names = cases.get("case_id", cases.index)
         raise UserError(f"In the cases, {rule}. Mend {some(names[wrong])}.")
 
 

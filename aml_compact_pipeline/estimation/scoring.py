@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.estimation.counts import Counts
-from aml_compact_pipeline.estimation.intervals import ALPHA, check_interval, estimate_counts, falls_back
+from aml_compact_pipeline.estimation.intervals import ALPHA, check_interval, estimate_counts
 from aml_compact_pipeline.estimation.predictions import flags_of, recorded_predictors
 from aml_compact_pipeline.estimation.sample import Sample, describe_sample
 from aml_compact_pipeline.estimation.typology import typology_scores
@@ -40,7 +40,7 @@ def score_runs(
         "interval": interval,
         "confidence": 1 - ALPHA,
         "assumption": estimate.assumption,
-        "fell_back_to": "guaranteed" if falls_back(counts, interval) else None,
+        "fell_back_to": estimate.fell_back_to,
         "predictor": next(iter(recorded_predictors(runs)), None),
         "runs": len(runs),
         "cases": len(cases),

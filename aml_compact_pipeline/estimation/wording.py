@@ -61,13 +61,20 @@ def caveats(result: dict[str, Any]) -> list[str]:
     return [note for note in notes if note]
 
 
+def established_word(difference: dict[str, Any]) -> str:
+    """`yes`, `no`, or `these runs` for a difference that new runs could reverse."""
+    if not difference["established"]:
+        return "no"
+    return "these runs" if (difference["run_margin"] or 0) >= difference["f1"]["value"] else "yes"
+
+
 def difference_statement(difference: dict[str, Any]) -> str:
     first, second, f1 = difference["first"], difference["second"], difference["f1"]
     if not difference["established"]:
         if f1["low"] == f1["high"]:
             return f"{first} and {second} have the same F1."
         return f"No difference in F1 between {first} and {second} is established."
-    if (difference["run_margin"] or 0) >= f1["value"]:
+    if established_word(difference) == "these runs":
         return (
             f"{first} has a higher F1 than {second} in these runs, "
             "but runs vary so much that new ones could reverse it."

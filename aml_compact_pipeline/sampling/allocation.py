@@ -56,7 +56,7 @@ def allocate(populations: Mapping[str, int], design: str | None, budget: int) ->
     elif design == "paper":
         sampled = _paper_slots(sizes, budget, names[0] == HARD)
     else:
-        sampled = _slot_by_slot(sizes, _band_shares(sizes, names[0] == TOP), budget)
+        sampled = apportion(sizes, _band_shares(sizes, names[0] == TOP), budget)
     return [Quota((name,), populations[name], int(n)) for name, n in zip(names, sampled, strict=True)]
 
 
@@ -66,7 +66,7 @@ def _paper_slots(sizes: np.ndarray, budget: int, has_hard: bool) -> np.ndarray:
     if has_hard:
         hard = max(1, min(sizes[0], int(_HEAD_SHARE * budget)), budget - terciles.sum())
     # A remainder goes to the first terciles by number, which come last here.
-    shared = _slot_by_slot(terciles[::-1], np.ones(len(terciles)), budget - hard)[::-1]
+    shared = apportion(terciles[::-1], np.ones(len(terciles)), budget - hard)[::-1]
     return np.r_[hard, shared] if has_hard else shared
 
 
@@ -86,7 +86,7 @@ def _band_shares(sizes: np.ndarray, has_top: bool) -> np.ndarray:
     return np.ceil(shares * 1e6 - 0.5) + 1
 
 
-def _slot_by_slot(sizes: np.ndarray, shares: np.ndarray, budget: int) -> np.ndarray:
+def apportion(sizes: np.ndarray, shares: np.ndarray, budget: int) -> np.ndarray:
     """Adams's divisor method: each slot goes to the unfilled stratum with the fewest slots for its share."""
     if not len(sizes):
         return sizes

@@ -133,4 +133,4 @@ def draw_pairs(design, first, second, draws, seed=0):
 def draw_differences(design, first, second, draws, interval="guaranteed", seed=0):
     for cases, a, b in draw_pairs(design, first, second, draws, seed):
         strata = np.repeat(np.arange(len(cases)), cases.shape[1])
-        yield Pairing(strata, cases.ravel(), interval).differences(a, b)["f1"]
+        yield Pairing(strata, cases.ravel(), interval).difference("f1", a, b)

@@ -24,7 +24,7 @@ def test_it_ranks_and_says_which_differences_are_established(compare, answers):
     predictors = {
         "weak": [answers(0.3, 0.8)],
         "strong": [answers(0.9, 0.1)],
-        "twin": [answers(0.3, 0.8, seed=1)],
+        "twin": [answers(0.3, 0.78)],
     }
     result = compare(predictors, "--json")
     f1 = {each["name"]: each["f1"]["value"] for each in result["predictors"]}

@@ -79,7 +79,7 @@ def test_a_paired_interval_covers_every_pair_of_predictors():
             Answers(counts_of([160], [16], flags @ sample, hits, 80), flags[None])
             for flags, hits in zip(kinds, caught, strict=True)
         )
-        f1 = Pairing(np.zeros(4, int), sample, "guaranteed").differences(first, second)["f1"]
+        f1 = Pairing(np.zeros(4, int), sample, "guaranteed").difference("f1", first, second)
         intervals.append((f1.low, f1.high))
     low, high = np.transpose(intervals)
     truth = (2 * caught / (caught + 80 + populations @ kinds.T) @ [1, -1])[:, None]
