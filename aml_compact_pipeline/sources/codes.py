@@ -1,0 +1,124 @@
+"""Turning accounts and categories into integer codes as batches stream past."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aml_compact_pipeline.sources.cells import Cells, mask
+from aml_compact_pipeline.sources.schema import ACCOUNTS
+
+MAX_CATEGORIES = 1_000
+_JOINT = "\x1f"
+_SMALLEST_MERGE = 1_000_000
+
+
+class Codebook:
+    """Numbers texts in order of first appearance, and keeps each text once.
+
+    Arrow cannot keep a hash table between calls, so known texts are hashed again at each merge. Waiting
+    until the new ones are three times as many keeps the whole linear.
+    """
+
+    def __init__(self) -> None:
+        self._known = pa.array([], pa.large_string())
+        self._waiting: list[pa.Array] = []
+        self._codes: list[np.ndarray] = [np.empty(0, np.int32)]
+
+    def add(self, texts: pa.Array) -> None:
+        self._waiting.append(texts.cast(pa.large_string()))
+        if sum(map(len, self._waiting)) > max(_SMALLEST_MERGE, 3 * len(self._known)):
+            self._merge()
+
+    def finish(self) -> tuple[np.ndarray, pa.Array]:
+        """The code of every text that was added, and the text of every code."""
+        self._merge()
+        codes, self._codes = np.concatenate(self._codes), []
+        return codes, self._known
+
+    def _merge(self) -> None:
+        encoded = pa.concat_arrays([self._known, *self._waiting]).dictionary_encode()
+        self._codes.append(encoded.indices.to_numpy()[len(self._known) :].copy())
+        self._known, self._waiting = encoded.dictionary, []
+
+
+def _without_decimals(text: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(text, r"^(\d+)[.,]0+$", r"\1")
+
+
+def bank_codes(batch: Cells) -> pa.Array:
+    """A bank is the same whatever the leading zeros of its code."""
+    cells, positions = batch.distinct()
+    return pc.replace_substring_regex(_without_decimals(cells.text), r"^0+(\d+)$", r"\1").take(positions)
+
+
+def account_numbers(cells: Cells, keep_rounded: bool) -> tuple[pa.Array, int]:
+    """The numbers as text, and how many of them a program has rounded."""
+    if (short := mask(pc.binary_length(cells.text)) <= 4).any():
+        few = cells.where(short)
+        few.refuse(few.blank(), "is no account. Fill in a name, such as CASH, or remove the row.")
+    if pc.all(pc.ascii_is_alnum(cells.text)).as_py():
+        return cells.text, 0
+    # 8092210E0 is a true AMLworld account, so an exponent counts only with a sign or a decimal mark.
+    rounded = cells.matches(r"\d(?:[.,]\d+)?e\+\d+|\d[.,]\d+e\d+|\d{16,}[.,]0+")
+    if not keep_rounded:
+        cells.refuse(
+            rounded,
+            "is an account number that a program has rounded, so different accounts may have become one. "
+            "Export the file again with accounts as text, or accept that with "
+            "--set source.rounded_accounts=keep.",
+        )
+    # Spreadsheets are told that a number is text by ="007" or '007.
+    text = pc.replace_substring_regex(cells.text, r"""^="(.+)"$|^'(\d+)$""", r"\1\2")
+    return _without_decimals(text), int(rounded.sum())
+
+
+class Accounts:
+    """An account is a bank and a number. Each is coded as first seen, a sender before its receiver."""
+
+    def __init__(self) -> None:
+        self._book = Codebook()
+
+    def add(self, sender: tuple[pa.Array, pa.Array], receiver: tuple[pa.Array, pa.Array]) -> None:
+        keys = pa.concat_arrays([pc.binary_join_element_wise(*side, _JOINT) for side in (sender, receiver)])
+        self._book.add(keys.take(np.arange(len(keys)).reshape(2, -1).T.ravel()))
+
+    def finish(self) -> tuple[np.ndarray, np.ndarray, pa.Table]:
+        codes, keys = self._book.finish()
+        parts = pc.split_pattern(keys, _JOINT, max_splits=1)
+        table = pa.table([pc.list_element(parts, 0), pc.list_element(parts, 1)], ACCOUNTS.names)
+        return codes[0::2].copy(), codes[1::2].copy(), table.cast(ACCOUNTS)
+
+
+@dataclass
+class Categories:
+    """A few names, shared by the columns that hold them. Spellings that differ only in case are one name."""
+
+    _codes: dict[str, int] = field(default_factory=dict)
+    _uses: Counter[str] = field(default_factory=Counter)
+
+    def read(self, batch: Cells) -> np.ndarray:
+        cells, positions = batch.distinct()
+        names = [" ".join(name.split()) for name in cells.text.to_pylist()]
+        self._uses.update(dict(zip(names, np.bincount(positions).tolist(), strict=True)))
+        codes = np.array([self._codes.setdefault(name.casefold(), len(self._codes)) for name in names])
+        replace(cells, private=True).refuse(
+            codes >= MAX_CATEGORIES,
+            f"takes the column past the limit of {MAX_CATEGORIES:,} different values. "
+            "Use a column of categories, not of free text.",
+        )
+        return codes.astype(np.int16)[positions]
+
+    def column(self, codes: np.ndarray) -> pa.DictionaryArray:
+        """A dictionary of the names in use, sorted, each in its most common spelling. -1 becomes null."""
+        spelling = {self._codes[name.casefold()]: name for name, _ in reversed(self._uses.most_common())}
+        present = np.zeros(len(spelling) + 1, bool)
+        present[codes] = True
+        used = sorted(np.flatnonzero(present[:-1]), key=spelling.__getitem__)
+        lookup = np.zeros(len(present), np.int32)
+        lookup[used] = range(len(used))
+        missing = codes < 0
+        indices = pa.array(lookup[codes], mask=missing if missing.any() else None)
+        return pa.DictionaryArray.from_arrays(indices, pa.array([spelling[at] for at in used], pa.string()))

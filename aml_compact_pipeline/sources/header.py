@@ -1,0 +1,88 @@
+"""Finding the separator and the header in the first lines of a delimited file."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from aml_compact_pipeline.sources.opening import MAX_LINE_BYTES
+
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_LOOK_AHEAD = 200
+_VALUE = re.compile(r"[-+]?[\d.,]*\d|\d+[-/.]\d+[-/.]\d.*")
+
+Recogniser = Callable[[list[str]], bool]
+
+
+def snake_case(name: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def name_key(name: str) -> str:
+    """What stays of a column's name in any letter case, spacing and punctuation."""
+    return snake_case(name).replace("_", "")
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: list[str]
+    last_line: int
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell) for cell in self.cells)
+
+
+@dataclass(frozen=True)
+class Header:
+    separator: str
+    names: list[str]
+    """One for each column, and all empty where the file has no header."""
+    lines: int
+    """How many lines come before the data."""
+
+
+def _rows(text: str, separator: str) -> list[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    rows = (Row([cell.strip() for cell in cells], reader.line_num) for cells in reader)
+    return list(islice((row for row in rows if row.filled), _LOOK_AHEAD))
+
+
+def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
+    """How many rows have the most common width above one, and that width."""
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 1))
+
+
+def _header(separator: str, row: Row, below: Sequence[Row]) -> Header:
+    names = row.cells
+    # Some programs end every line with a separator but the header, or only the header.
+    if below:
+        first = below[0].cells
+        if not any(first[len(names) :]) and not any(names[len(first) :]):
+            names = (names + [""] * len(first))[: len(first)]
+    return Header(separator, names, row.last_line)
+
+
+def find_header(text: str, recognises: Recogniser) -> Header | None:
+    """The first row that is recognised, else the first that fills most of the table. None if all is empty."""
+    readings = {separator: _rows(text, separator) for separator in SEPARATORS}
+    ranked = sorted(readings, key=lambda separator: _usual_width(readings[separator]), reverse=True)
+    for separator in ranked:
+        rows = readings[separator]
+        for position, row in enumerate(rows):
+            if row.filled > 1 and recognises(row.cells):
+                return _header(separator, row, rows[position + 1 :])
+    separator = ranked[0]
+    if not (rows := readings[separator]):
+        return None
+    width = _usual_width(rows)[1]
+    fullest = max(row.filled for row in rows)
+    position, row = next((at, row) for at, row in enumerate(rows) if 2 * row.filled > min(width, fullest))
+    if any(_VALUE.fullmatch(cell) for cell in row.cells):
+        return Header(separator, [""] * width, row.last_line - 1)
+    return _header(separator, row, rows[position + 1 :])

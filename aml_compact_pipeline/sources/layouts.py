@@ -1,0 +1,219 @@
+"""The public layouts that are recognised by their header, and finding a layout's columns in a file."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from aml_compact_pipeline.errors import UserError, some
+from aml_compact_pipeline.sources.header import name_key
+from aml_compact_pipeline.sources.mapping import Columns, Mapping, load_mapping
+from aml_compact_pipeline.sources.settings import SourceSettings
+from aml_compact_pipeline.sources.sheet import Sheet, open_sheet
+
+OWN = "own"
+AMLWORLD_HEADER = (
+    "Timestamp", "From Bank", "Account", "To Bank", "Account", "Amount Received", "Receiving Currency",
+    "Amount Paid", "Payment Currency", "Payment Format", "Is Laundering",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    mapping: Mapping
+    aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Other names that saved copies give a role's column."""
+
+    @property
+    def private(self) -> bool:
+        return self.name == OWN
+
+    @property
+    def wanted(self) -> dict[str, str]:
+        return self.mapping.columns.model_dump(exclude_none=True)
+
+    def candidates(self, names: list[str]) -> dict[str, list[int]]:
+        """For each role, the positions of the columns that have its name."""
+        keys = [name_key(name) for name in names]
+        found = {}
+        for role, name in self.wanted.items():
+            spellings = {name_key(spelling) for spelling in (name, *self.aliases.get(role, ()))} - {""}
+            alike = [at for at, key in enumerate(keys) if key in spellings]
+            exact = [at for at, other in enumerate(names) if name and other == name]
+            found[role] = exact if self.private and exact else alike
+        if self is AMLWORLD and len(twins := found["sender"]) == 2 and not found["receiver"]:
+            # Two columns named Account can be told apart only by the bank that each follows.
+            for role in ("sender", "receiver"):
+                found[role] = [at for at in twins if at - 1 in found[f"{role}_bank"]] or twins
+        return found
+
+
+AMLWORLD = Layout(
+    "amlworld",
+    Mapping(
+        columns=Columns(
+            time="Timestamp",
+            sender_bank="From Bank",
+            sender="Account",
+            receiver_bank="To Bank",
+            receiver="Account.1",
+            amount="Amount Paid",
+            currency="Payment Currency",
+            amount_received="Amount Received",
+            receiving_currency="Receiving Currency",
+            payment_format="Payment Format",
+            label="Is Laundering",
+        ),
+        licence="cdla-sharing-1.0",
+        credit="AMLworld, by Altman et al. at IBM (arXiv 2306.16424)",
+    ),
+    {
+        "sender_bank": ("from_bank_id",),
+        "receiver_bank": ("to_bank_id",),
+        # After the usual renamings come the ways in which Spark, readr, polars and DuckDB rename twins.
+        "sender": ("from_account", "from_account_id", "account_from", "Account2"),
+        "receiver": ("to_account", "to_account_id", "account_to", "Account4", "Account_duplicated_0"),
+    },
+)
+AMLSIM = Layout(
+    "amlsim",
+    Mapping(
+        columns=Columns(
+            time="tran_timestamp",
+            sender="orig_acct",
+            receiver="bene_acct",
+            amount="base_amt",
+            payment_format="tx_type",
+            label="is_sar",
+        ),
+        credit="Transactions in the layout of IBM's AMLSim",
+    ),
+)
+SAML_D = Layout(
+    "saml-d",
+    Mapping(
+        columns=Columns(
+            date="Date",
+            time="Time",
+            sender="Sender_account",
+            receiver="Receiver_account",
+            amount="Amount",
+            currency="Payment_currency",
+            receiving_currency="Received_currency",
+            payment_format="Payment_type",
+            label="Is_laundering",
+            typology="Laundering_type",
+        ),
+        credit="Transactions in the layout of SAML-D",
+    ),
+)
+PAYSIM = Layout(
+    "paysim",
+    Mapping(
+        columns=Columns(
+            time="step",
+            sender="nameOrig",
+            receiver="nameDest",
+            amount="amount",
+            payment_format="type",
+            label="isFraud",
+        ),
+        source=SourceSettings(time_unit="hours"),
+        credit="Transactions in the layout of PaySim",
+    ),
+)
+BUILT_IN = (AMLWORLD, AMLSIM, SAML_D, PAYSIM)
+
+
+class UnknownLayout(UserError):
+    """Carries the file as opened, so that `inspect` can draft a mapping for it."""
+
+    sheet: Sheet
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, its layout, and the position of the column for each role."""
+
+    sheet: Sheet
+    layout: Layout
+    positions: dict[str, int]
+
+
+def open_source(path: Path, mapping_file: Path | None, settings: SourceSettings) -> Source:
+    layouts: tuple[Layout, ...] = BUILT_IN
+    if mapping_file is not None:
+        layouts = (Layout(OWN, load_mapping(mapping_file)),)
+        settings = layouts[0].mapping.under(settings)
+
+    def share_found(layout: Layout, names: list[str]) -> float:
+        return sum(map(bool, layout.candidates(names).values())) / len(layout.wanted)
+
+    sheet = open_sheet(path, settings, lambda names: any(share_found(one, names) > 0.5 for one in layouts))
+    sheet = _with_header(sheet)
+    layout = max(layouts, key=lambda layout: share_found(layout, sheet.names))
+    found = layout.candidates(sheet.names)
+    if missing := [layout.wanted[role] or f"({role})" for role, places in found.items() if not places]:
+        if mapping_file is None:
+            raise _unknown(sheet, layout if share_found(layout, sheet.names) > 0.5 else None, missing)
+        raise UserError(
+            f"{path.name} has no column {some(missing)}, which {mapping_file.name} asks for. "
+            f"Name one of its columns: {some(filter(None, sheet.names), 40)}."
+        )
+    for role, places in found.items():
+        if len(places) > 1:
+            raise UserError(
+                f"{path.name}: columns {' and '.join(str(at + 1) for at in places)} are all named like "
+                f"{layout.wanted[role]!r}, so any could be the {role}. Give each a name of its own"
+                + (", such as From Account and To Account." if role in ("sender", "receiver") else ".")
+            )
+    positions = {role: places[0] for role, places in found.items()}
+    if mapping_file is not None:
+        _check_shared_columns(positions, mapping_file)
+    sheet = replace(sheet, private=layout.private, settings=layout.mapping.under(settings))
+    return Source(sheet, layout, positions)
+
+
+def _with_header(sheet: Sheet) -> Sheet:
+    header, name = sheet.settings.header, sheet.path.name
+    if any(sheet.names):
+        return sheet
+    if header is None:
+        hint = "--set source.header=amlworld if they are in AMLworld's order, or " * (len(sheet.names) == 11)
+        raise UserError(
+            f"{name}, line {sheet.lines_above + 1}: the file has no header, so its {len(sheet.names)} columns "
+            f"have no names. Add {hint}--set source.header=NAME,NAME,... with a name for each."
+        )
+    if isinstance(header, str):
+        header = list(AMLWORLD_HEADER) if header.lower() == AMLWORLD.name else header.split(",")
+    if len(header) != len(sheet.names):
+        raise UserError(
+            f"source.header names {len(header)} columns, and {name} has {len(sheet.names)}. Name each one."
+        )
+    return replace(sheet, names=[column.strip() for column in header])
+
+
+def _unknown(sheet: Sheet, nearest: Layout | None, missing: list[str]) -> UnknownLayout:
+    nearly = f" It would be {nearest.name} with the column {some(missing)}." if nearest else ""
+    error = UnknownLayout(
+        f"{sheet.path.name} is in no known layout.{nearly} For a mapping of its columns to edit, run: "
+        f"aml-compact inspect {sheet.path} --write-mapping"
+    )
+    error.sheet = sheet
+    return error
+
+
+def _check_shared_columns(positions: dict[str, int], mapping_file: Path) -> None:
+    """One column in two roles could put labels or account numbers into prompts."""
+    may_share = (
+        {"amount", "amount_received"},
+        {"currency", "receiving_currency"},
+        {"sender_bank", "receiver_bank"},
+        {"label", "typology"},
+        {"score", "alert"},
+    )
+    for position in positions.values():
+        roles = {role for role, at in positions.items() if at == position}
+        if len(roles) > 1 and roles not in may_share:
+            raise UserError(
+                f"{mapping_file.name} names one column for {' and '.join(sorted(roles))}. Give each its own."
+            )

@@ -1,0 +1,143 @@
+"""AMLworld's patterns file, and the join that gives illicit rows their typology and attempt."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.sources.cells import Cells
+from aml_compact_pipeline.sources.header import SEPARATORS
+from aml_compact_pipeline.sources.layouts import AMLWORLD, AMLWORLD_HEADER, Source
+from aml_compact_pipeline.sources.opening import ENCODING_REMEDY, MAX_LINE_BYTES, open_bytes, too_long
+from aml_compact_pipeline.sources.schema import TYPOLOGIES, labels
+from aml_compact_pipeline.sources.settings import SourceSettings
+from aml_compact_pipeline.sources.sheet import Sheet
+from aml_compact_pipeline.sources.transfers import TransferReader
+
+_MARKER = re.compile(r"\W*(BEGIN|END)\s+LAUNDERING\s+ATTEMPT\W*([^:,;\t|\"]*)", re.IGNORECASE)
+_WIDTH = len(AMLWORLD_HEADER)
+
+
+@dataclass(frozen=True)
+class Patterns:
+    transactions: pa.Table
+    accounts: pa.Table
+    typology: np.ndarray
+    attempt: np.ndarray
+    lines: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Rows(Sheet):
+    """The rows between the markers, as a sheet of one batch."""
+
+    cells: tuple[Cells, ...] = ()
+
+    def batches(self, columns: Sequence[int]) -> Iterator[dict[int, Cells]]:
+        yield dict(enumerate(self.cells))
+
+
+def _lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
+    number = 0
+    with open_bytes(path) as (stream, _):
+        text = io.TextIOWrapper(stream, encoding)
+        try:
+            while line := text.readline(MAX_LINE_BYTES + 1):
+                number += 1
+                if len(line) > MAX_LINE_BYTES:
+                    raise too_long(path, number)
+                yield number, line.strip()
+        except UnicodeError:
+            raise UserError(f"{path.name} is not {encoding.upper()} text. {ENCODING_REMEDY}") from None
+
+
+def _attempt_rows(path: Path, encoding: str) -> Iterator[tuple[int, int, str, str]]:
+    """Each transfer's line, attempt, typology and text."""
+    attempt, typology, number, has_text = -1, None, 0, False
+    for number, line in _lines(path, encoding):
+        where = f"{path.name}, line {number}"
+        has_text |= bool(line)
+        if marker := _MARKER.match(line):
+            begins = marker[1].upper() == "BEGIN"
+            if begins == (typology is not None):
+                lost = "END" if begins else "BEGIN"
+                raise UserError(f"{where}: the {lost} line before it is missing. Copy the file again.")
+            typology = "-".join(re.findall("[a-z]+", marker[2].lower())) if begins else None
+            attempt += begins
+            if begins and typology not in TYPOLOGIES:
+                raise UserError(f"{where}: {typology!r} is no typology. Use one of {', '.join(TYPOLOGIES)}.")
+        elif typology is not None:
+            if line.strip(',;\t|" '):
+                yield number, attempt, typology, line
+        elif len(re.findall(r"[,;\t|]\W*\d", line[:1000])) > 3:
+            raise UserError(f"{where}: a transfer stands outside any attempt. Put it below a BEGIN line.")
+    if typology is not None:
+        raise UserError(
+            f"{path.name}, line {number}: the last attempt has no END line, so the file is cut off. Copy it again."
+        )
+    if attempt < 0 and has_text:
+        raise UserError(f"{path.name} has no BEGIN LAUNDERING ATTEMPT line. Copy it again, or remove it.")
+
+
+def read_patterns(path: Path, settings: SourceSettings) -> Patterns | None:
+    """None where the file holds no attempt."""
+    found = list(_attempt_rows(path, settings.encoding))
+    if not found:
+        return None
+    numbers, attempts, typologies, texts = zip(*found, strict=True)
+    separator = max(SEPARATORS, key=texts[0].count)
+    rows = [next(csv.reader([text], delimiter=separator, skipinitialspace=True)) for text in texts]
+    for number, row in zip(numbers, rows, strict=True):
+        if len(row) < _WIDTH or any(row[_WIDTH:]):
+            raise UserError(
+                f"{path.name}, line {number}: the row has {len(row)} cells, not {_WIDTH}. Copy the file again."
+            )
+    lines = np.array(numbers)
+    cells = tuple(
+        Cells(pa.array([row[at].strip() for row in rows]), lines, path.name, name)
+        for at, name in enumerate(AMLWORLD_HEADER)
+    )
+    # The file is seldom saved again with the transactions, so their decimal mark and time form are not its.
+    own = settings.model_copy(update={"decimal": "auto", "time_format": None})
+    sheet = _Rows(path, list(AMLWORLD_HEADER), separator, 0, len(rows), own, cells=cells)
+    positions = {role: places[0] for role, places in AMLWORLD.candidates(sheet.names).items()}
+    tables = TransferReader(Source(sheet, AMLWORLD, positions)).read(sheet.batches(range(_WIDTH)))
+    return Patterns(*tables, np.array(typologies), np.array(attempts, np.int32), lines)
+
+
+def _keys(transactions: pa.Table, accounts: pa.Table) -> pd.DataFrame:
+    keys = transactions.select(["timestamp", "amount_paid", "amount_received"]).to_pandas()
+    for name in ("payment_currency", "receiving_currency", "payment_format"):
+        keys[name] = transactions[name].cast(pa.string()).to_pandas().str.casefold()
+    for side in ("source", "target"):
+        for name in accounts.column_names:
+            keys[f"{side}_{name}"] = accounts[name].take(transactions[side]).to_pandas()
+    # Equal rows are separate payments, so the nth in one file goes with the nth in the other.
+    keys["repeat"] = keys.groupby(list(keys.columns)).cumcount()
+    return keys
+
+
+def join_patterns(
+    transactions: pa.Table, accounts: pa.Table, patterns: Patterns
+) -> tuple[pa.Table, np.ndarray]:
+    """The transactions with typology and attempt, and the lines of pattern rows that match no illicit row."""
+    illicit = np.flatnonzero(labels(transactions) == 1)
+    ours = _keys(transactions.take(illicit), accounts).assign(row=illicit)
+    rows = _keys(patterns.transactions, patterns.accounts).merge(ours, how="left")["row"]
+    matched = rows.notna().to_numpy()
+    position = np.full(transactions.num_rows, -1, np.int32)
+    position[rows[matched].to_numpy(np.int64)] = np.arange(matched.sum())
+    positions = pa.array(position, mask=position < 0)
+    names, codes = np.unique(patterns.typology[matched], return_inverse=True)
+    typology = pa.DictionaryArray.from_arrays(codes.astype(np.int32), pa.array(names.tolist(), pa.string()))
+    for name, values in (("typology", typology), ("attempt", pa.array(patterns.attempt[matched]))):
+        at = transactions.schema.get_field_index(name)
+        transactions = transactions.set_column(at, name, values.take(positions))
+    return transactions, patterns.lines[~matched]

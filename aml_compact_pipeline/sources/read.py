@@ -1,0 +1,53 @@
+"""Reading a dataset's raw files into a ledger."""
+
+import math
+from pathlib import Path
+
+from aml_compact_pipeline.console import progress
+from aml_compact_pipeline.sources.layouts import AMLWORLD, Source, open_source
+from aml_compact_pipeline.sources.opening import MAX_LINE_BYTES, is_compressed
+from aml_compact_pipeline.sources.patterns import join_patterns, read_patterns
+from aml_compact_pipeline.sources.schema import TYPOLOGIES, Ledger, SourceInfo
+from aml_compact_pipeline.sources.settings import SourceSettings
+from aml_compact_pipeline.sources.transfers import TransferReader
+
+
+def read_dataset(files: dict[str, Path], settings: SourceSettings) -> Ledger:
+    """`files` are by role, as `datasets.raw_files` gives them."""
+    return read_source(open_source(files["transactions"], files.get("mapping"), settings), files)
+
+
+def read_source(source: Source, files: dict[str, Path]) -> Ledger:
+    sheet, layout = source.sheet, source.layout
+    # The small file goes first, so that a fault in it is found before the long read.
+    patterns = read_patterns(files["patterns"], sheet.settings) if "patterns" in files else None
+    reader = TransferReader(source)
+    plain = sheet.separator and not is_compressed(sheet.path)
+    blocks = math.ceil(sheet.path.stat().st_size / MAX_LINE_BYTES) if plain else None
+    batches = sheet.batches(list(source.positions.values()))
+    transactions, accounts = reader.read(progress(batches, f"Reading {sheet.path.name}", blocks))
+
+    simulated = "simulated" in files and not layout.private
+    info = SourceInfo(
+        layout=layout.name,
+        simulated=simulated,
+        private=layout.private,
+        licence=None if simulated else layout.mapping.licence,
+        credit=None if simulated else layout.mapping.credit,
+        typologies=transactions["typology"].chunk(0).dictionary.to_pylist(),
+        notes=reader.notes(),
+    )
+    if patterns is not None:
+        transactions, unmatched = join_patterns(transactions, accounts, patterns)
+        info.pattern_rows, info.unmatched_pattern_rows = len(patterns.lines), len(unmatched)
+        if len(unmatched):
+            info.notes.append(
+                f"Pattern rows that match no illicit transfer: {len(unmatched):,} of {info.pattern_rows:,}, "
+                f"the first on line {unmatched[0]} of the patterns file. Either the transactions are a "
+                "sample, or the files are of different datasets."
+            )
+    elif layout is AMLWORLD:
+        info.notes.append("There are no pattern rows, so no transfer has a typology.")
+    if patterns is not None or layout is AMLWORLD:
+        info.typologies = list(TYPOLOGIES)
+    return Ledger(transactions, accounts, info)

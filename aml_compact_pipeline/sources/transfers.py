@@ -1,0 +1,222 @@
+"""Streaming a file of transfers into the transactions and accounts tables."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.sources.cells import Cells, find_decimal, mask, read_flags, read_numbers
+from aml_compact_pipeline.sources.codes import Accounts, Categories, Codebook, account_numbers, bank_codes
+from aml_compact_pipeline.sources.layouts import AMLWORLD, Source
+from aml_compact_pipeline.sources.schema import TRANSACTIONS
+from aml_compact_pipeline.sources.times import Clock, find_date_order
+
+Batch = dict[str, Cells]
+
+# Features hold squares of amounts in float32, which ends near 3e38.
+MAX_AMOUNT = 1e18
+_DECIMAL_REMEDY = "Add --set source.decimal=point or --set source.decimal=comma."
+_LABEL_REMEDY = "List it under [labels] in the mapping, as illicit, benign or unknown."
+_COUNTED = {
+    "negative": "Negative amounts read without their sign: {:,}.",
+    "missing": "Missing amounts read as 0: {:,}.",
+    "rounded": "Rounded account numbers kept as written: {:,}. Different accounts may have become one.",
+    "context": "Rows with no label, which are context only: {:,}.",
+    "no alert": "Blank alerts read as no alert: {:,}.",
+}
+
+
+class TransferReader:
+    """Takes batches of text and keeps only numbers, so memory grows by about 50 bytes a row."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._settings = source, source.sheet.settings
+        self._clock = Clock(self._settings, cache(self._find_date_order))
+        self._accounts, self._attempts = Accounts(), Codebook()
+        self._currencies, self._formats, self._typologies = Categories(), Categories(), Categories()
+        self._parts: defaultdict[str, list[np.ndarray]] = defaultdict(list)
+        self._marks: dict[str, str] = {}
+        self._counts: Counter[str] = Counter()
+
+    def read(self, batches: Iterable[dict[int, Cells]]) -> tuple[pa.Table, pa.Table]:
+        for columns in batches:
+            batch = {role: columns[position] for role, position in self._source.positions.items()}
+            for name, values in self._convert(batch).items():
+                self._parts[name].append(values)
+        if not self._parts:
+            raise UserError(f"{self._source.sheet.path.name} has a header but no rows. Export it again.")
+        return self._finish()
+
+    def notes(self) -> list[str]:
+        """What a user should know about the batches that were read."""
+        positions, sheet = self._source.positions, self._source.sheet
+        notes = self._clock.notes()
+        notes += [note.format(self._counts[kind]) for kind, note in _COUNTED.items() if self._counts[kind]]
+        if "comma" in self._marks.values():
+            notes.append("Numbers were read with a decimal comma.")
+        if "receiving_currency" in positions and "amount_received" not in positions:
+            notes.append("There is no amount received, so the amount paid stands for it in any currency.")
+        # Where every row must have a label, a cut in that column has been refused already.
+        last = [role for role, at in positions.items() if at == len(sheet.names) - 1]
+        if last and (sheet.private or last != ["label"]) and sheet.ends_in_mid_line():
+            notes.append(f"The last line has no line end. Check that its {last[0]} is not cut off.")
+        return notes
+
+    def _convert(self, batch: Batch) -> dict[str, np.ndarray]:
+        values = {"time": self._clock.read(_whole_time(batch))}
+        self._accounts.add(self._account(batch, "sender"), self._account(batch, "receiver"))
+        values["amount"] = self._amounts(batch, "amount")
+        values["label"] = self._labels(batch["label"])
+        illicit = values["label"] == 1
+        for role, cells in batch.items():
+            if role == "amount_received":
+                values[role] = self._amounts(batch, role)
+            elif role in ("currency", "receiving_currency"):
+                values[role] = self._currencies.read(cells)
+            elif role == "payment_format":
+                values[role] = self._formats.read(cells)
+            elif role == "typology":
+                # Sources name benign kinds of payment in this column too.
+                known = illicit & ~cells.blank()
+                values[role] = np.full(len(known), -1, np.int16)
+                values[role][known] = self._typologies.read(cells.where(known))
+            elif role == "attempt":
+                values[role] = illicit & ~cells.blank()
+                self._attempts.add(cells.text.filter(values[role]))
+            elif role == "score":
+                values[role] = read_numbers(cells, self._mark(role), percent=True)
+            elif role == "alert":
+                flags = read_flags(cells)
+                self._counts["no alert"] += int(np.count_nonzero(flags < 0))
+                values[role] = flags.clip(0)
+        return values
+
+    def _find_date_order(self) -> str:
+        positions = self._source.positions
+        return find_date_order(self._source.sheet.column(positions.get("date", positions["time"])))
+
+    def _mark(self, role: str) -> str:
+        if role not in self._marks:
+            sheet, mark = self._source.sheet, str(self._settings.decimal)
+            if mark == "auto":
+                column = sheet.column(self._source.positions[role])
+                mark = find_decimal(column, sheet.point_is_usual, _DECIMAL_REMEDY)
+            self._marks[role] = mark
+        return self._marks[role]
+
+    def _account(self, batch: Batch, side: str) -> tuple[pa.Array, pa.Array]:
+        numbers, rounded = account_numbers(batch[side], self._settings.rounded_accounts == "keep")
+        self._counts["rounded"] += rounded
+        if (banks := batch.get(f"{side}_bank")) is None:
+            return pa.repeat("", len(numbers)), numbers
+        banks.refuse(
+            mask(pc.equal(banks.text, "")),
+            "is no bank, so the account cannot be told from its namesakes. Fill it in"
+            + (", or take both banks out of the mapping." if banks.private else "."),
+        )
+        # AMLworld's numbers are hexadecimal. In other ledgers, letter case may tell accounts apart.
+        return bank_codes(banks), pc.ascii_upper(numbers) if self._source.layout is AMLWORLD else numbers
+
+    def _amounts(self, batch: Batch, role: str) -> np.ndarray:
+        cells = batch[role]
+        amounts = read_numbers(cells, self._mark(role))
+        missing, negative = np.isnan(amounts), amounts < 0
+        if self._settings.missing_amounts == "refuse":
+            cells.refuse(missing, "is no amount. Fill it in, or add --set source.missing_amounts=zero.")
+        if self._settings.negative_amounts == "refuse":
+            cells.refuse(
+                negative,
+                "is negative. If the money went the other way, swap sender and receiver. "
+                "To drop signs, add --set source.negative_amounts=absolute.",
+            )
+        cells.refuse(np.abs(amounts) > MAX_AMOUNT, f"is above the limit of {MAX_AMOUNT:.0e}. Correct it.")
+        self._counts.update(missing=int(missing.sum()), negative=int(negative.sum()))
+        return np.where(missing, 0.0, np.abs(amounts))
+
+    def _labels(self, cells: Cells) -> np.ndarray:
+        layout = self._source.layout
+        if layout.private:
+            labels = read_flags(cells, layout.mapping.labels.meanings(), _LABEL_REMEDY)
+        else:
+            labels = read_flags(cells)
+            cells.refuse(
+                labels < 0,
+                f"is no label, and every row of {layout.name} has one. If this is the last line, the file "
+                "is cut off: copy it again. To keep unlabelled rows as context, give the file a mapping.",
+            )
+        self._counts["context"] += int(np.count_nonzero(labels < 0))
+        return labels
+
+    def _take(self, role: str) -> np.ndarray | None:
+        return np.concatenate(self._parts.pop(role)) if role in self._parts else None
+
+    def _finish(self) -> tuple[pa.Table, pa.Table]:
+        source, target, accounts = self._accounts.finish()
+        rows = len(source)
+        columns = {"timestamp": pa.array(self._take("time"), pa.timestamp("us")), "source": source}
+        columns["target"] = target
+        for name, role in (("amount_paid", "amount"), ("amount_received", "amount_received")):
+            columns[name] = columns["amount_paid"] if (amounts := self._take(role)) is None else amounts
+        for name, role, categories in (
+            ("payment_currency", "currency", self._currencies),
+            ("receiving_currency", "receiving_currency", self._currencies),
+            ("payment_format", "payment_format", self._formats),
+            ("typology", "typology", self._typologies),
+        ):
+            if (codes := self._take(role)) is not None:
+                columns[name] = categories.column(codes)
+                if self._source.layout.private:
+                    self._refuse_accounts_in(role, columns[name].dictionary, accounts)
+        if "payment_currency" in columns:
+            columns.setdefault("receiving_currency", columns["payment_currency"])
+        if (labels := self._take("label")) is not None:
+            columns["label"] = pa.array(labels, mask=labels < 0)
+        if (known := self._take("attempt")) is not None:
+            attempts = np.zeros(rows, np.int32)
+            attempts[known] = self._attempts.finish()[0]
+            columns["attempt"] = pa.array(attempts, mask=~known)
+        if (scores := self._take("score")) is not None:
+            columns["own_score"] = pa.array(scores, from_pandas=True)
+        if (alerts := self._take("alert")) is not None:
+            columns["alert"] = alerts
+        return complete(columns, rows), accounts
+
+    def _refuse_accounts_in(self, role: str, names: pa.Array, accounts: pa.Table) -> None:
+        """Category names are printed in prompts as they are. Short numbers would match by chance."""
+        words = {word for name in names.to_pylist() for word in (name, *name.split(), *re.split(r"\W", name))}
+        long_words = pa.array([word for word in words if len(word) >= 6], pa.string())
+        if pc.any(pc.is_in(accounts["number"], long_words)).as_py():
+            sheet = self._source.sheet
+            raise UserError(
+                f"{sheet.path.name}, column {sheet.names[self._source.positions[role]]!r} holds account "
+                f"numbers, which would reach the prompts. Take {role} out of the mapping, or clean the column."
+            )
+
+
+def _whole_time(batch: Batch) -> Cells:
+    """The date, time of day and zone as one text, where they have columns of their own."""
+    parts = [batch[role] for role in ("date", "time", "time_zone") if role in batch]
+    if len(parts) == 1:
+        return parts[0]
+    texts = [part.text for part in parts]
+    if "date" in batch:
+        batch["time"].refuse(batch["time"].blank(), "is no time. Fill it in, or remove the row.")
+        # Typed files give a date as that day's midnight.
+        texts[0] = pc.replace_substring_regex(texts[0], r"[ T]0?0:00(:00(\.0+)?)?$", "")
+    text = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*texts, " "))
+    return replace(parts[0], text=text, column=" + ".join(part.column for part in parts))
+
+
+def complete(columns: dict[str, pa.Array | np.ndarray], rows: int) -> pa.Table:
+    """The transactions table, with what the schema asks for in the columns that a source does not have."""
+    unnamed = pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), [""])
+    absent = dict.fromkeys(("payment_currency", "receiving_currency", "payment_format"), unnamed)
+    given = absent | columns
+    arrays = [given[one.name] if one.name in given else pa.nulls(rows, one.type) for one in TRANSACTIONS]
+    return pa.table(arrays, schema=TRANSACTIONS)
