@@ -7,6 +7,7 @@ import numpy as np
 
 from aml_compact_pipeline.features.counts import fans
 from aml_compact_pipeline.features.cycles import OVER_BUDGET, cycles
+from aml_compact_pipeline.features.extended import flows, recent_history
 from aml_compact_pipeline.features.scatter_gather import scatter_gather
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.statistics import vertex_counts, vertex_moments
@@ -55,6 +56,11 @@ def compute_features(
             families += [
                 [pool.submit(vertex_moments, timeline, vertex, side, of)] for of in ("amount", "age")
             ]
+        if settings.feature_set == "extended":
+            windows = {f"{hours:.12g}h": timeline.window(lo, hi, hours) for hours in settings.extended_hours}
+            families += [[pool.submit(flows, timeline, window, name)] for name, window in windows.items()]
+            longest = timeline.window(lo, hi, settings.extended_hours[-1])
+            families += [[pool.submit(recent_history, timeline, longest)]]
         columns = {name: column for parts in families for name, column in _joined(parts).items()}
     return columns, columns.pop(OVER_BUDGET)
 

@@ -8,15 +8,15 @@ import numpy as np
 from aml_compact_pipeline.features.kernel import kernel
 from aml_compact_pipeline.features.timeline import IN, ROLES, SIDES, Columns, Timeline, Window
 
-TRANSFERS, NEIGHBOURS, NEW_NEIGHBOURS = range(3)
+TRANSFERS, NEIGHBOURS = 0, 1
 
 
 def count_transfers(timeline: Timeline, window: Window, side: int, *, self_loops: bool) -> np.ndarray:
     """Counts on one side of each row's accounts, by role, kind of count and row."""
-    out = np.empty((2, 3, window.rows), np.float32)
+    out = np.empty((2, 2, window.rows), np.float32)
     _count(
         timeline.time, timeline.source, timeline.target, timeline.owner(side), timeline.previous,
-        timeline.following, window, self_loops, np.zeros((timeline.accounts, 3), np.int32), out,
+        timeline.following, window, self_loops, np.zeros((timeline.accounts, 2), np.int32), out,
     )  # fmt: skip
     return out
 
@@ -59,13 +59,11 @@ def _count(
             if self_loops or source[oldest] != target[oldest]:
                 tally[owner[oldest], TRANSFERS] -= 1
                 tally[owner[oldest], NEIGHBOURS] -= following[oldest] >= now
-                tally[owner[oldest], NEW_NEIGHBOURS] -= previous[oldest] < 0
             oldest += 1
         if self_loops or source[now] != target[now]:
             tally[owner[now], TRANSFERS] += 1
             tally[owner[now], NEIGHBOURS] += previous[now] < oldest
-            tally[owner[now], NEW_NEIGHBOURS] += previous[now] < 0
         if now >= window.lo:
-            for kind in range(3):
+            for kind in range(2):
                 out[0, kind, now - window.lo] = tally[source[now], kind]
                 out[1, kind, now - window.lo] = tally[target[now], kind]

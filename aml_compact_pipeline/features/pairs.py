@@ -1,6 +1,7 @@
 """Transfers grouped by their ordered pair of accounts."""
 
 import numpy as np
+import pandas as pd
 
 from aml_compact_pipeline.features.kernel import kernel
 
@@ -23,15 +24,27 @@ def sort_by_pair(source: np.ndarray, target: np.ndarray, accounts: int) -> tuple
     return order, np.flatnonzero(boundary).astype(np.int32)
 
 
-def link_pairs(source: np.ndarray, target: np.ndarray, accounts: int) -> tuple[np.ndarray, np.ndarray]:
+def number_pairs(source: np.ndarray, target: np.ndarray, accounts: int) -> np.ndarray:
+    """A number for each transfer's pair. The reverse pair's differs in the lowest bit alone."""
+    key = np.minimum(source, target).astype(np.int64)
+    key *= accounts
+    key += np.maximum(source, target)
+    return 2 * pd.factorize(key)[0].astype(np.int32) + (source > target)
+
+
+def link_pairs(pair: np.ndarray, pairs: int) -> tuple[np.ndarray, np.ndarray]:
     """Each transfer's previous one on its pair (-1 for none), and its next (the count for none)."""
-    order, bounds = sort_by_pair(source, target, accounts)
-    previous, following = np.empty_like(order), np.empty_like(order)
-    previous[order[1:]] = order[:-1]
-    previous[order[bounds[:-1]]] = -1
-    following[order[:-1]] = order[1:]
-    following[order[bounds[1:] - 1]] = len(order)
+    previous, following = np.empty_like(pair), np.full_like(pair, len(pair))
+    _link(pair, np.full(pairs, -1, np.int32), previous, following)
     return previous, following
+
+
+@kernel
+def _link(pair: np.ndarray, last: np.ndarray, previous: np.ndarray, following: np.ndarray) -> None:
+    for now in range(len(pair)):
+        previous[now], last[pair[now]] = last[pair[now]], now
+        if previous[now] >= 0:
+            following[previous[now]] = now
 
 
 @kernel

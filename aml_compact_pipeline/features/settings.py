@@ -22,7 +22,7 @@ Bins = Annotated[
 
 
 class FeatureSettings(Section):
-    feature_set: Literal["paper", "extended"] = "paper"
+    feature_set: Literal["paper", "extended"] = "extended"
     """The `paper`'s 73 graph features, or those and the `extended` ones, which look further back."""
     fan_hours: Hours = 24.0
     """The window of fan-in, fan-out, degree-in and degree-out."""
@@ -46,7 +46,7 @@ class FeatureSettings(Section):
         tuple[Hours, ...], Field(min_length=1, max_length=8), AfterValidator(_ascending)
     ] = (96.0, 192.0)
     """The windows of the extended features."""
-    units_per_dollar: dict[str, Annotated[float, Field(ge=1e-9, le=1e12)]] = Field(default_factory=dict)
+    units_per_dollar: dict[str, Annotated[float, Field(ge=1e-6, le=1e12)]] = Field(default_factory=dict)
     """Fixed rates by currency name for the extended features, beside or in place of AMLworld's."""
     slice_rows: int = Field(1_000_000, ge=1)
     """The rows in a time slice, raised where the overlap would dwarf it. It changes no feature."""

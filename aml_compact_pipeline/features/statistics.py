@@ -10,7 +10,7 @@ import numpy as np
 
 from aml_compact_pipeline.features.counts import NEIGHBOURS, TRANSFERS, count_transfers
 from aml_compact_pipeline.features.kernel import kernel
-from aml_compact_pipeline.features.timeline import ROLES, SIDES, Columns, Timeline, Window
+from aml_compact_pipeline.features.timeline import LARGEST_FEATURE, ROLES, SIDES, Columns, Timeline, Window
 
 MOMENTS = ("mean", "sum", "variance", "skew", "kurtosis")
 
@@ -18,7 +18,6 @@ MOMENTS = ("mean", "sum", "variance", "skew", "kurtosis")
 Moments = tuple[float, float, float, float, float]
 _EMPTY = (0.0, 0.0, 0.0, 0.0, 0.0)
 _HEAD, _TAIL = 0, 1
-_LARGEST = float(np.finfo(np.float32).max)
 # A smaller skew is the rounding error of a symmetric sample.
 _LEAST_SKEW = 1e-9
 
@@ -137,6 +136,6 @@ def _sweep(
             row = now - window.lo
             out[role, 0, row] = mean
             out[role, 1, row] = mean * n
-            out[role, 2, row] = min(variance, _LARGEST)
+            out[role, 2, row] = min(variance, LARGEST_FEATURE)
             out[role, 3, row] = skew if abs(skew) > _LEAST_SKEW else 0.0
             out[role, 4, row] = kurtosis

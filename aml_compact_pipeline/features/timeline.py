@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.features.pairs import link_pairs
+from aml_compact_pipeline.features.pairs import link_pairs, number_pairs
 
 OUT, IN = 0, 1
 SIDES = ("out", "in")
@@ -14,8 +14,9 @@ ROLES = ("source", "target")
 
 Columns = dict[str, np.ndarray]
 
-# Sums must fit float32, and fourth powers float64.
-LARGEST_AMOUNT = 1e30
+LARGEST_FEATURE = float(np.finfo(np.float32).max)
+# Sums, in dollars too, must fit float32.
+LARGEST_AMOUNT = 1e24
 # Positions are int32, and the window graph holds each pair twice.
 MOST_TRANSFERS = 2**30 - 1
 
@@ -46,6 +47,8 @@ class Timeline:
     accounts: int
     amount: np.ndarray
     dollars: np.ndarray
+    pair: np.ndarray
+    pairs: int
     previous: np.ndarray
     following: np.ndarray
     """The neighbouring transfers on the same pair of accounts."""
@@ -68,8 +71,10 @@ class Timeline:
         time, amount = time[row], amount[row]
         time -= time[:1].copy()
         dollars = amount if dollars is None else dollars[row]
-        links = link_pairs(source, target, accounts)
-        return cls(row, time, per_second, source, target, accounts, amount, dollars, *links)
+        pair = number_pairs(source, target, accounts)
+        pairs = int(pair.max(initial=0)) + 2
+        links = link_pairs(pair, pairs)
+        return cls(row, time, per_second, source, target, accounts, amount, dollars, pair, pairs, *links)
 
     def window(self, lo: int, hi: int, hours: float) -> Window:
         ticks = max(1, round(hours * 3600 * self.per_second))
