@@ -30,10 +30,10 @@ Layer = dict[str, Any]
 PRESETS: dict[str, Layer] = {
     "default": {},
     "paper": {
-        "features": getattr(feature_settings, "PAPER", {}),
-        "boosters": getattr(booster_settings, "PAPER", {}),
-        "coreset": getattr(coreset_settings, "PAPER", {}),
-        "contexts": getattr(prompt_settings, "PAPER", {}),
+        "features": feature_settings.PAPER,
+        "boosters": booster_settings.PAPER,
+        "coreset": coreset_settings.PAPER,
+        "contexts": prompt_settings.PAPER,
     },
 }
 

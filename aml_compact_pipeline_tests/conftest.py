@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,28 @@ def shared_data():
     return folder
 
 
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """A home with one small simulated dataset, `small`, already built. Tests must not change it."""
+    from aml_compact_pipeline_tests.small import build_small
+
+    return build_small(tmp_path_factory.mktemp("built"))
+
+
+@pytest.fixture(scope="session")
+def release(built):
+    from aml_compact_pipeline.release.locate import load_release
+
+    return load_release("small", built)
+
+
+@pytest.fixture
+def small(built, home):
+    """The test's own home, as a copy of `built`."""
+    shutil.copytree(built.root, home.root, dirs_exist_ok=True)
+    return home
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """An empty home of the test's own, which commands find through the environment."""
@@ -40,6 +63,24 @@ def home(tmp_path, monkeypatch):
 
     monkeypatch.setenv("AML_COMPACT_HOME", str(tmp_path / "home"))
     return Home.default()
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """A Hub on loopback, at which the real client is aimed, in this process and its children."""
+    from huggingface_hub import constants
+
+    from aml_compact_pipeline_tests.release.hub_stand_in import Hub
+
+    server = Hub()
+    monkeypatch.setenv("HF_ENDPOINT", server.url)
+    monkeypatch.setenv("HF_TOKEN", "hf_planted_secret")
+    monkeypatch.setattr(constants, "ENDPOINT", server.url)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub-cache"))
+    monkeypatch.setattr("aml_compact_pipeline.release.hub.FIRST_WAIT", 0)
+    yield server
+    server.shutdown()
+    server.server_close()
 
 
 @pytest.fixture

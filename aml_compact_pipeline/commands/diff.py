@@ -34,9 +34,9 @@ def command(
     cases, answers = result["cases"], result["answers"]
     out.print(
         f"\nCases: {cases['kept']:,} kept, {cases['added']:,} added, {cases['removed']:,} removed.\n"
-        f"Among those kept, {cases['weight_changed']:,} changed weight, {cases['stratum_changed']:,} stratum, "
-        f"{cases['label_changed']:,} label, {cases['typology_changed']:,} typology and "
-        f"{cases['prompt_changed']:,} prompt.\n"
+        f"Among those kept, {cases['weight_changed']:,} changed weight, "
+        f"{cases['stratum_changed']:,} stratum, {cases['label_changed']:,} label, "
+        f"{cases['typology_changed']:,} typology and {cases['prompt_changed']:,} prompt.\n"
         f"Answers saved for A still apply to {answers['still_apply']:,} of B's cases; "
         f"{answers['to_ask']:,} must be asked."
     )

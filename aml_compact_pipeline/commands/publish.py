@@ -30,4 +30,4 @@ def command(
     if as_json:
         print_json(asdict(publication))
     else:
-        out.print(publication)
+        out.print(str(publication))

@@ -27,7 +27,7 @@ def build_release(build: Build) -> tuple[Release, list[StageRun]]:
             with err.status(stage.name):
                 output = build.require(stage)
             runs.append(StageRun(stage.name, round(output.seconds, 3), output.reused))
-            err.print(runs[-1])
+            err.print(str(runs[-1]))
         return install_release(build), runs
 
 

@@ -1,6 +1,8 @@
 """The answers of the predictors that a release is built with: the boosters, and a ledger's own alerts."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,6 +43,27 @@ def built_in_baselines(
         for name, flagged in flags.items()
     ]
     return {name: flagged[at].astype(np.int8) for name, flagged in flags.items()}, baselines
+
+
+def card_rows(
+    cases: pd.DataFrame, answers: Mapping[str, np.ndarray], baselines: Sequence[Baseline]
+) -> list[dict[str, Any]]:
+    """The card's figures for flagging everything and for each baseline."""
+    from aml_compact_pipeline.estimation.estimate import estimate
+
+    def estimated(name: str) -> dict[str, Any]:
+        result = estimate(cases, answers[name], interval="guaranteed")
+        values = {metric: getattr(result, metric).value for metric in ("precision", "recall", "f1")}
+        return values | {"low": result.f1.low, "high": result.f1.high}
+
+    share = cases["label"].sum() / cases["ht_weight"].sum()
+    everything = Baseline(
+        name="flag_everything",
+        kind="shortcut",
+        description="Calls every case suspicious",
+        exact={"precision": share, "recall": 1, "f1": 2 * share / (1 + share)},
+    )
+    return [each.model_dump() | (each.exact or estimated(each.name)) for each in [*baselines, everything]]
 
 
 def _exact(illicit: np.ndarray, flagged: np.ndarray) -> dict[str, float]:

@@ -11,7 +11,7 @@ from aml_compact_pipeline.pipeline import cache
 from aml_compact_pipeline.pipeline.cache import Output
 from aml_compact_pipeline.pipeline.outputs import feature_files, ledger_of, prompted_cases
 from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
-from aml_compact_pipeline.release.baselines import built_in_baselines
+from aml_compact_pipeline.release.baselines import built_in_baselines, card_rows
 from aml_compact_pipeline.release.card import render
 from aml_compact_pipeline.release.format import TRANSFERS, Baseline, Manifest
 from aml_compact_pipeline.release.write import assemble
@@ -51,6 +51,7 @@ def _assemble(task: Task) -> Summary:
         manifest=manifest,
         facts=manifest.facts,
         settings=manifest.settings,
+        baselines=card_rows(cases, answers, manifest.baselines),
         published=published_counts(manifest.inputs, task.settings),
     )
     release = assemble(task.out / "release", manifest, tables, method)
@@ -94,6 +95,6 @@ RELEASE = Stage(
         "strata", "coreset", "contexts", "prompts",
     ),
     settings=("source", "partitions", "features", "boosters", "coreset", "contexts", "prompts"),
-    libraries=("jinja2", "pandas"),
+    libraries=("jinja2", "pandas", "scipy"),
     records_provenance=True,
 )  # fmt: skip

@@ -1,0 +1,3 @@
+from aml_compact_pipeline.cli import main
+
+main()

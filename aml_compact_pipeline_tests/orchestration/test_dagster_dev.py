@@ -1,0 +1,109 @@
+"""Dagster's own commands, daemon and UI, run as a user runs them."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import dagster as dg
+import httpx2
+import pytest
+
+from aml_compact_pipeline import load_release
+from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.release.verify import problems
+from aml_compact_pipeline_tests.small import SETTINGS, build, contents, simulate_small
+
+pytestmark = pytest.mark.slow
+
+PROJECT = Path(__file__).parents[2]
+DAGSTER = [sys.executable, "-m", "dagster"]
+
+
+@pytest.fixture(autouse=True)
+def instance(tmp_path, monkeypatch, home):
+    (tmp_path / "dagster").mkdir()
+    shutil.copy(PROJECT / "dagster.yaml", tmp_path / "dagster")
+    monkeypatch.setenv("DAGSTER_HOME", str(tmp_path / "dagster"))
+    home.raw.mkdir(parents=True)
+    (home.raw / "demo_Settings.toml").write_text(SETTINGS)
+    with dg.DagsterInstance.get() as instance:
+        yield instance
+
+
+def wait_for(condition, seconds=600):
+    deadline = time.time() + seconds
+    while not (result := condition()):
+        assert time.time() < deadline, "timed out"
+        time.sleep(1)
+    return result
+
+
+@contextmanager
+def dagster_dev(**environment):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [*DAGSTER, "dev", "-w", "workspace.yaml", "-h", "127.0.0.1", "-p", str(port)]
+    process = subprocess.Popen(
+        command, cwd=PROJECT, env={**os.environ, **environment}, start_new_session=True
+    )
+
+    def answers():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    try:
+        wait_for(answers)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        os.killpg(process.pid, signal.SIGINT)
+        process.wait(120)
+
+
+def switch(url, mutation, kind, name):
+    selector = (
+        f'{kind}Name: "{name}", repositoryName: "__repository__", repositoryLocationName: "aml_compact"'
+    )
+    query = f"mutation {{ {mutation}({kind}Selector: {{{selector}}}) {{ __typename }} }}"
+    answer = httpx2.post(f"{url}/graphql", json={"query": query}, timeout=120).json()
+    assert "Error" not in answer["data"][mutation]["__typename"]
+
+
+def finished_runs(instance, **tags):
+    runs = instance.get_runs(dg.RunsFilter(tags={f"dagster/{name}": value for name, value in tags.items()}))
+    return [run for run in runs if run.is_finished]
+
+
+def test_materializing_every_asset_makes_the_command_s_release(home, tmp_path):
+    module = ["-m", "aml_compact_pipeline.definitions"]
+    subprocess.run(
+        [*DAGSTER, "asset", "materialize", *module, "--select", "*", "--partition", "demo"], check=True
+    )
+    other = Home(tmp_path / "other")
+    shutil.copytree(home.raw, other.raw)
+    assert contents(build(other, name="demo")[0].folder) == contents(load_release("demo").folder)
+
+
+def test_the_sensor_builds_a_dataset_added_while_the_daemon_runs_once(home, instance):
+    with dagster_dev(AML_COMPACT_QUIET_SECONDS="4") as url:
+        switch(url, "startSensor", "sensor", "raw_files_changed")
+        simulate_small(home, "added")
+        assert wait_for(lambda: finished_runs(instance, sensor_name="raw_files_changed"))[0].is_success
+        time.sleep(15)
+    assert instance.get_runs_count() == 1
+    assert problems(load_release("added")) == []
+
+
+def test_the_schedule_launches_a_run_that_ends_in_a_release(home, instance):
+    simulate_small(home)
+    with dagster_dev(AML_COMPACT_SCHEDULE="* * * * *") as url:
+        switch(url, "startSchedule", "schedule", "rebuild_releases")
+        runs = wait_for(lambda: finished_runs(instance, schedule_name="rebuild_releases", partition="small"))
+    assert runs[0].is_success
+    assert problems(load_release("small")) == []

@@ -1,0 +1,140 @@
+import errno
+import json
+import os
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from aml_compact_pipeline import UserError
+from aml_compact_pipeline.pipeline import build as runner
+from aml_compact_pipeline.pipeline.flow import FLOW
+from aml_compact_pipeline.pipeline.stage import Stage, Step
+from aml_compact_pipeline_tests.small import build, contents, make_build
+
+NAMES = [stage.name for stage in FLOW]
+
+
+def test_an_unchanged_rebuild_reuses_every_stage(small, release, cli):
+    result = json.loads(cli("build", "small", "--json")[1])
+    assert [(stage["name"], stage["reused"]) for stage in result["stages"]] == [
+        (name, True) for name in NAMES
+    ]
+    assert result["release"] == str(small.releases / "small" / release.version)
+
+
+@pytest.mark.parametrize(
+    ("setting", "first"),
+    [
+        ("coreset.seed=5", "coreset"),
+        ("coreset.design=paper", "strata"),
+        ("contexts.token_budget=700", "contexts"),
+    ],
+)
+def test_a_setting_reruns_only_the_stages_from_its_own_on(small, release, setting, first):
+    rebuilt, ran = build(small, setting)
+    assert ran == NAMES[NAMES.index(first) :]
+    assert rebuilt.version != release.version
+
+
+def test_one_changed_byte_is_noticed_at_the_same_size_and_time(small, release):
+    path = small.raw / "small_Trans.csv"
+    before, body = path.stat(), path.read_bytes()
+    at = body.rindex(b".", 0, body.index(b"\n", 200)) + 1
+    path.write_bytes(body[:at] + (b"2" if body[at : at + 1] == b"1" else b"1") + body[at + 1 :])
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    rebuilt, ran = build(small)
+    assert "transactions" in ran
+    assert rebuilt.version != release.version
+
+
+def test_a_new_library_version_reruns_its_stage_but_not_those_whose_inputs_came_out_the_same(
+    small, release, monkeypatch
+):
+    version = runner.version
+    monkeypatch.setattr(runner, "version", lambda name: "0.0" if name == "lightgbm" else version(name))
+    rebuilt, ran = build(small)
+    assert ran == ["booster_scores", "release"]
+    assert contents(rebuilt.folder) == contents(release.folder)
+
+
+def test_a_new_code_version_is_not_served_from_the_cache(small):
+    assert make_build(small).ensure(FLOW[1]).reused
+    assert not make_build(small).ensure(replace(FLOW[1], version=FLOW[1].version + 1)).reused
+
+
+@pytest.mark.parametrize(
+    ("stage", "pattern", "damage"),
+    [
+        ("graph_features", "*.parquet", lambda body: body[:99] + bytes([body[99] ^ 1]) + body[100:]),
+        ("transactions", "source.json", lambda body: b""),
+        ("coreset", "stage.json", lambda body: body.replace(b'"cases": ', b'"cases": 1')),
+        ("strata", "stage.json", lambda body: body[:50]),
+    ],
+)
+def test_a_damaged_cache_entry_is_made_again(small, release, stage, pattern, damage):
+    path = next(small.work.glob(f"small/{stage}/*/{pattern}"))
+    path.write_bytes(damage(path.read_bytes()))
+    rebuilt, ran = build(small)
+    assert ran == [stage]
+    assert contents(rebuilt.folder) == contents(release.folder)
+
+
+@pytest.mark.parametrize("harm", [shutil.rmtree, lambda folder: (folder / "README.md").write_text("x")])
+def test_a_lost_or_changed_release_is_restored(small, release, harm):
+    harm(small.releases / "small" / release.version)
+    assert contents(build(small)[0].folder) == contents(release.folder)
+
+
+def test_bad_input_loses_nothing_already_built(small, cli):
+    before = contents(small.releases)
+    with (small.raw / "small_Trans.csv").open("a") as file:
+        file.write("not,a,row\n")
+    code, out, err = cli("build", "small", "--json")
+    assert (code, out, "8002" in err.replace(",", "")) == (1, "", True)
+    assert contents(small.releases) == before
+
+
+def test_finished_parts_survive_a_failure_of_a_later_one(home):
+    ran = []
+
+    def part(task, name):
+        ran.append(name)
+        if ran == ["a", "b"]:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        (task.out / "part").write_text(name)
+        return {}
+
+    def join(task):
+        return {"joined": "".join((folder / "part").read_text() for folder in task.parts["parts"].values())}
+
+    stage = Stage("joined", 1, "", join, steps=(Step("parts", part, lambda task: ["a", "b"]),))
+    with pytest.raises(UserError, match=r"disk .* is full.*aml-compact clean"):
+        make_build(home).ensure(stage)
+    assert make_build(home).ensure(stage).summary == {"joined": "ab"}
+    assert ran == ["a", "b", "b"]
+
+
+def test_a_file_that_changes_while_it_is_read_is_not_cached(home, tmp_path):
+    path = tmp_path / "growing.csv"
+    path.write_text("1")
+    stage = Stage(
+        "grown", 1, "", lambda task: {"size": path.write_text("12")}, outside=lambda *_: {"file": path}
+    )
+    with pytest.raises(UserError, match="changed during the build"):
+        make_build(home).ensure(stage)
+    assert not (home.work / "small" / "grown").exists()
+
+
+def test_clean_frees_work_and_nothing_else(small, cli, tmp_path):
+    (small.evaluations / "small").mkdir(parents=True)
+    (small.evaluations / "small" / "answers.jsonl").write_text("{}")
+    (small.work / "linked").symlink_to(small.raw)
+    before = contents(small.root)
+    assert json.loads(cli("clean", "--dry-run", "--json")[1])["bytes"] > 0
+    assert contents(small.root) == before
+    assert cli("clean", "../raw")[0] == 1
+    assert cli("clean")[0] == 0
+    assert not any(contents(small.work).values())
+    kept = {name: body for name, body in contents(small.root).items() if not name.startswith("work/")}
+    assert kept == {name: body for name, body in before.items() if not name.startswith("work/")}

@@ -1,0 +1,175 @@
+import json
+from dataclasses import replace
+
+import pytest
+from huggingface_hub import DatasetCard
+
+from aml_compact_pipeline import UserError, load_release
+from aml_compact_pipeline.release.hub import ATTEMPTS, publish
+from aml_compact_pipeline.release.settings import PrivacySettings
+from aml_compact_pipeline_tests.small import build, contents, simulate_small
+
+REPO = "team/cases"
+
+
+def push(release, **options):
+    return publish(release, REPO, PrivacySettings(), **options)
+
+
+def held(hub, dataset="small"):
+    files = hub.repos[REPO].files
+    return {name.partition("/")[2]: body for name, body in files.items() if name.startswith(f"{dataset}/")}
+
+
+@pytest.fixture
+def newer(small):
+    return build(small, "coreset.seed=5")[0]
+
+
+def test_a_push_is_one_private_tagged_commit_that_reads_back_the_same(hub, release, cli):
+    code, out, err = cli("publish", release.folder, "--repo", REPO, "--json")
+    repo = hub.repos[REPO]
+    assert code == 0, err
+    assert repo.private
+    assert hub.calls.count("commit") == 1
+    assert repo.tags == {f"small-{release.version}": repo.head}
+    for reference in (f"{REPO}:small", json.loads(out)["reference"]):
+        assert contents(load_release(reference).folder) == contents(release.folder)
+    assert "Bearer hf_planted_secret" in hub.tokens
+    assert "hf_planted_secret" not in out + err + repr(repo.files)
+
+
+def test_pushing_a_version_again_changes_nothing_even_after_a_newer_one(hub, release, newer):
+    first = push(release)
+    push(newer)
+    before = (hub.repos[REPO].head, dict(hub.repos[REPO].tags))
+    assert push(release) == replace(first, changed=False)
+    assert not push(newer).changed
+    assert (hub.repos[REPO].head, hub.repos[REPO].tags) == before
+    assert held(hub) == contents(newer.folder)
+    assert contents(load_release(first.reference).folder) == contents(release.folder)
+
+
+def test_datasets_share_a_repo_and_leave_its_owner_s_files_alone(hub, release, newer, small, tmp_path):
+    import datasets
+
+    hub.add_repo(REPO, files={"README.md": b"Our own words.\n", "small/notes.txt": b"kept"})
+    other = build(simulate_small(small, "other", seed=1), name="other")[0]
+    for each in (release, other, newer):
+        push(each)
+    assert held(hub, "other") == contents(other.folder)
+    assert held(hub) == contents(newer.folder) | {"notes.txt": b"kept"}
+    text = DatasetCard(hub.repos[REPO].files["README.md"].decode()).text
+    assert "Our own words." in text
+    assert [text.count(each.version) for each in (release, other, newer)] == [0, 1, 1]
+    for name, body in hub.repos[REPO].files.items():
+        (tmp_path / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "clone" / name).write_bytes(body)
+    for each in (other, newer):
+        rows = datasets.load_dataset(str(tmp_path / "clone"), each.dataset, split="test", cache_dir=tmp_path)
+        assert list(rows["case_id"]) == list(each.cases["case_id"])
+
+
+@pytest.mark.parametrize(
+    ("route", "fault"),
+    [
+        ("create", 429),
+        ("validate", 503),
+        ("upload", "drop"),
+        ("commit", 429),
+        ("commit", 503),
+        ("commit", "drop"),
+        ("commit", "lose_answer"),
+        ("tag", 500),
+        ("tag", "lose_answer"),
+    ],
+)
+def test_a_passing_fault_is_retried_and_no_commit_holds_a_mixture(hub, release, newer, route, fault):
+    push(release)
+    hub.faults[route] = [fault]
+    push(newer)
+    repo = hub.repos[REPO]
+    assert not hub.faults[route]
+    assert len(repo.commits) == 3
+    assert held(hub) == contents(newer.folder)
+    assert repo.tags[f"small-{newer.version}"] == repo.head
+
+
+@pytest.mark.parametrize(
+    ("status", "tries"), [(503, ATTEMPTS), (429, ATTEMPTS), (401, 1), (403, 1), (400, 1)]
+)
+def test_a_lasting_fault_leaves_the_old_release_and_only_passing_kinds_are_retried(
+    hub, release, newer, status, tries
+):
+    push(release)
+    hub.calls.clear()
+    hub.faults["commit"] = [status] * 20
+    with pytest.raises(UserError, match=f"answered {status}"):
+        push(newer)
+    assert hub.calls.count("commit") == tries
+    assert held(hub) == contents(release.folder)
+
+
+def test_another_writer_s_commit_is_kept_and_a_second_run_succeeds(hub, release, newer):
+    push(release)
+    repo = hub.repos[REPO]
+    hub.faults["commit"] = [lambda: repo.commit({**repo.files, "theirs.txt": b"x"})]
+    with pytest.raises(UserError, match="Someone else committed"):
+        push(newer)
+    assert held(hub) == contents(release.folder)
+    push(newer)
+    assert held(hub) == contents(newer.folder)
+    assert repo.files["theirs.txt"] == b"x"
+
+
+def test_a_tag_that_points_elsewhere_is_not_moved(hub, release):
+    repo = hub.add_repo(REPO)
+    repo.tags[f"small-{release.version}"] = first = repo.head
+    with pytest.raises(UserError, match="never moved"):
+        push(release)
+    assert list(repo.tags.values()) == [first] == [repo.head]
+
+
+def test_a_public_repo_takes_a_release_only_on_request(hub, release):
+    hub.add_repo(REPO, private=False)
+    with pytest.raises(UserError, match="--public"):
+        push(release)
+    assert not held(hub)
+    assert push(release, public=True).changed
+
+
+def test_a_changed_release_is_refused_before_any_request(hub, newer):
+    (newer.folder / "README.md").write_text("changed")
+    with pytest.raises(UserError, match=r"README\.md was changed"):
+        push(newer)
+    assert not hub.calls
+
+
+@pytest.mark.parametrize(
+    ("reference", "message"),
+    [
+        ("team/none:small", "answered 404"),
+        (f"{REPO}:big", "It holds 'small'"),
+        (f"{REPO}:small@v0", "no version"),
+    ],
+)
+def test_what_the_hub_lacks_is_named(hub, release, reference, message):
+    push(release)
+    with pytest.raises(UserError, match=message):
+        load_release(reference)
+
+
+def test_a_file_changed_on_the_hub_is_refused(hub, release):
+    push(release)
+    repo = hub.repos[REPO]
+    repo.commit({**repo.files, "small/data/features.parquet": b"other"})
+    with pytest.raises(UserError, match=r"features\.parquet was changed"):
+        load_release(f"{REPO}:small")
+
+
+def test_a_build_publishes_only_when_a_repo_is_set_and_keeps_its_version(hub, small, release, cli):
+    assert json.loads(cli("build", "small", "--json")[1])["hub"] is None
+    assert not hub.calls
+    result = json.loads(cli("build", "small", "--set", f"hub.repo={REPO}", "--json")[1])
+    assert result["hub"]["reference"] == f"{REPO}:small@{release.version}"
+    assert held(hub) == contents(release.folder)
