@@ -8,7 +8,9 @@ import pyarrow.parquet as pq
 
 from aml_compact_pipeline.threads import threads
 
-BATCH_ROWS = 32_768
+_BATCH_ROWS = 32_768
+# XGBoost refuses infinities, and places its last bin at twice the largest value.
+_LARGEST = 1e38
 
 
 def feature_names(files: Sequence[Path]) -> list[str]:
@@ -26,13 +28,14 @@ def stream_features(files: Sequence[Path], wanted: np.ndarray) -> Iterator[tuple
                 for group in range(file.num_row_groups)
                 if wanted[file.read_row_group(group, ["row"])["row"].to_numpy()].any()
             ]
-            for batch in file.iter_batches(BATCH_ROWS, groups, use_threads=threads() > 1):
+            for batch in file.iter_batches(_BATCH_ROWS, groups, use_threads=threads() > 1):
                 rows = batch["row"].to_numpy()
                 chosen = wanted[rows]
                 if chosen.any():
                     seen += np.count_nonzero(chosen)
                     features = batch.select(names) if chosen.all() else batch.select(names).filter(chosen)
-                    yield rows[chosen], features.to_tensor(null_to_nan=True).to_numpy()
+                    matrix = features.to_tensor(null_to_nan=True).to_numpy()
+                    yield rows[chosen], matrix.clip(-_LARGEST, _LARGEST)
     if seen != np.count_nonzero(wanted):
         raise RuntimeError(f"The feature files hold {seen:,} of {np.count_nonzero(wanted):,} wanted rows.")
 

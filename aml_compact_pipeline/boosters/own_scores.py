@@ -15,6 +15,7 @@ from aml_compact_pipeline.files import write_json
 from aml_compact_pipeline.pipeline.stage import Summary
 from aml_compact_pipeline.sampling.partitions import TEST, VALIDATION
 from aml_compact_pipeline.sources.schema import Ledger, labels
+from aml_compact_pipeline.tables import numbers, read_table
 
 
 def uses_own_scores(ledger: Ledger, settings: BoosterSettings) -> bool:
@@ -77,8 +78,6 @@ def own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSettings,
 
 def _read_scores(path: Path, count: int) -> np.ndarray:
     """A score for each of the `count` source rows, NaN where the file has none."""
-    from aml_compact_pipeline.tables import numbers, read_table
-
     table = read_table(path)
     if absent := [name for name in ("row", "score") if name not in table]:
         raise UserError(

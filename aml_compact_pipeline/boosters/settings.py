@@ -61,13 +61,5 @@ class BoosterSettings(Section):
         return seeds
 
 
-# The paper's tuned values for HI-Small. Its 176 XGBoost trees are left to early stopping.
-PAPER = {
-    "trees": 830,
-    "lightgbm_leaves": 751,
-    "lightgbm_rate": 0.0075,
-    "lightgbm_positive_weight": 2.2,
-    "xgboost_depth": 12,
-    "xgboost_rate": 0.079,
-    "xgboost_positive_weight": 7.1,
-}
+# The paper's tuned values are left out: they validate no better, and predict many times more slowly.
+PAPER: dict[str, object] = {}

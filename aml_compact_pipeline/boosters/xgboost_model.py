@@ -52,7 +52,7 @@ def train(
         training,
         settings.trees,
         evals=[(validation, "validation")],
-        obj=_exact_logistic_loss(data.training.label, weight),
+        obj=exact_logistic_loss(data.training.label, weight),
         early_stopping_rounds=settings.patience,
         verbose_eval=False,
     )
@@ -67,7 +67,7 @@ def fit_pilot(features: np.ndarray, label: np.ndarray) -> Callable[[np.ndarray],
         _COMMON | parameters | {"seed": 0, "nthread": threads()},
         xgb.QuantileDMatrix(features, max_bin=_BINS, nthread=threads()),
         30,
-        obj=_exact_logistic_loss(label, np.ones(len(label))),
+        obj=exact_logistic_loss(label, np.ones(len(label))),
     )
     return lambda rows: booster.inplace_predict(rows, predict_type="margin")
 
@@ -88,7 +88,7 @@ def predict(booster: xgb.Booster, features: np.ndarray) -> np.ndarray:
     return booster.inplace_predict(features)
 
 
-def _exact_logistic_loss(label: np.ndarray, weight: np.ndarray) -> Callable[..., tuple[Any, Any]]:
+def exact_logistic_loss(label: np.ndarray, weight: np.ndarray) -> Callable[..., tuple[Any, Any]]:
     """Gradients and Hessians rounded to a grid on which every sum is exact in float64.
 
     XGBoost adds up each thread's share of a histogram separately. Inexact sums would depend on how the

@@ -1,0 +1,73 @@
+"""Stratified designs that keep every illicit row: the release's two, and simpler ones to compare with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from aml_compact_pipeline.boosters.scores import ENSEMBLE
+from aml_compact_pipeline.sampling.allocation import allocate, apportion
+from aml_compact_pipeline.sampling.strata import DESIGNS, assign_strata, benign_populations
+from aml_compact_pipeline.studies.population import Population
+
+UNIFORM, TERCILES = "uniform", "terciles"
+# No probability reaches half of this threshold, so the paper's design has no hard negatives.
+_NOTHING_IS_HARD = 3.0
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A design at one budget. Where strata are ranges of score, they go from the highest to the lowest."""
+
+    stratum: np.ndarray
+    """By benign row."""
+    sampled: np.ndarray
+    """By stratum."""
+
+
+Design = Callable[[int], Plan]
+
+
+def score_designs(population: Population, *extra: str, scorer: str = ENSEMBLE) -> dict[str, Design]:
+    """The release's designs and the `extra` ones, less those that need probabilities where there are none."""
+    score = population.scores[scorer]
+    probabilities = score.min() >= 0 and score.max() <= 1
+    designs = {}
+    for name in (*DESIGNS, *extra):
+        if name == UNIFORM:
+            designs[name] = by_groups(np.zeros(population.benign, np.int8))
+        elif name == TERCILES and probabilities:
+            designs[name] = _released(
+                assign_strata(population.label, score, _NOTHING_IS_HARD, "paper"), "paper"
+            )
+        elif name == "banded" or probabilities:
+            strata = assign_strata(population.label, score, population.thresholds[scorer], name)
+            designs[name] = _released(strata, name)
+    return designs
+
+
+def by_groups(group: np.ndarray, spread_of: np.ndarray | None = None) -> Design:
+    """A stratum for each group of benign rows, with proportional allocation or Neyman's for `spread_of`."""
+    stratum = pd.factorize(group, sort=True)[0]
+    sizes = np.bincount(stratum)
+    shares = sizes.astype(float)
+    if spread_of is not None:
+        spread = pd.Series(spread_of).groupby(stratum).std(ddof=0).to_numpy()
+        # Strata of one value are filled last, in proportion to their size.
+        shares *= np.maximum(spread, 1e-9 * spread.max() or 1)
+    # Every stratum needs a case, or its rows would count for nothing.
+    return lambda budget: Plan(stratum, apportion(sizes, shares, max(budget, len(sizes))))
+
+
+def _released(strata: pd.DataFrame, design: str) -> Design:
+    populations = benign_populations(strata)
+    codes, names = strata["stratum"][strata["label"] == 0].factorize()
+
+    def plan(budget: int) -> Plan:
+        quotas = allocate(populations, design, budget)
+        place = {name: index for index, quota in enumerate(quotas) for name in quota.members}
+        stratum = np.array([place[name] for name in names], np.int8)[codes]
+        return Plan(stratum, np.array([quota.sampled for quota in quotas]))
+
+    return plan

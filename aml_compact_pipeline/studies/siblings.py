@@ -1,0 +1,66 @@
+"""How well a coreset scores boosters other than the ensemble whose scores stratified it."""
+
+import numpy as np
+import pandas as pd
+
+from aml_compact_pipeline.boosters.metrics import f1
+from aml_compact_pipeline.boosters.scores import ENSEMBLE
+from aml_compact_pipeline.boosters.settings import FAMILIES
+from aml_compact_pipeline.sampling.allocation import benign_budget
+from aml_compact_pipeline.sampling.coreset import draw
+from aml_compact_pipeline.sampling.settings import CoresetSettings
+from aml_compact_pipeline.sampling.strata import assign_strata
+from aml_compact_pipeline.studies.designs import TERCILES, UNIFORM, score_designs
+from aml_compact_pipeline.studies.population import Population
+from aml_compact_pipeline.studies.replicates import (
+    Predictor,
+    draw_counts,
+    errors,
+    errors_and_intervals,
+    weighted_f1,
+)
+from aml_compact_pipeline.studies.settings import StudySettings
+
+
+def booster_deviation(
+    population: Population, coreset: CoresetSettings, settings: StudySettings
+) -> pd.DataFrame:
+    """Each booster's error on the very cases that a release would hold, and over repeated draws."""
+    label, budget = population.label, benign_budget(population.illicit, coreset.benign_ratio)
+    plans, cases = {}, {}
+    for name, design in score_designs(population).items():
+        plans[name] = design(budget)
+        strata = assign_strata(label, population.scores[ENSEMBLE], population.thresholds[ENSEMBLE], name)
+        cases[name] = draw(strata.assign(row=population.row), name, coreset.benign_ratio, coreset.seed)
+    lines = []
+    for model in population.scores:
+        flags = population.flags(model)
+        predictor = Predictor.of(label, flags)
+        for name, plan in plans.items():
+            at = np.searchsorted(population.row, cases[name]["row"])
+            released = f1(label[at], flags[0, at], cases[name]["ht_weight"].to_numpy())
+            over_draws = errors(weighted_f1(draw_counts(plan, predictor, settings)), predictor.f1)
+            lines.append({"model": model, "design": name, **over_draws, "deviation": released - predictor.f1})
+    return pd.DataFrame(lines)
+
+
+def held_out_family(population: Population, settings: StudySettings) -> pd.DataFrame:
+    """Strata from one family's mean score; the other family's seeds are the runs of the predictor."""
+    lines = []
+    for family, other in (FAMILIES, FAMILIES[::-1]):
+        flags = population.flags(*population.models(other))
+        predictor = Predictor.of(population.label, flags)
+        hard = (population.scores[family] >= population.thresholds[family] / 2)[population.label == 0]
+        facts = {
+            "hard_negatives": int(hard.sum()),
+            "false_positives": predictor.false_positives.mean(),
+            "outside_hard": predictor.flagged_by[predictor.kind[~hard]].sum(axis=0).mean(),
+        }
+        for name, design in score_designs(population, TERCILES, UNIFORM, scorer=family).items():
+            for ratio in sorted(set(settings.held_out_ratios)):
+                draws = draw_counts(design(benign_budget(population.illicit, ratio)), predictor, settings)
+                lines += [
+                    {"strata_from": family, "design": name, "benign_ratio": ratio, **line, **facts}
+                    for line in errors_and_intervals(draws, predictor.f1, name)
+                ]
+    return pd.DataFrame(lines)

@@ -1,0 +1,131 @@
+"""The studies of the sampling designs, as stages. No release depends on them."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from aml_compact_pipeline.pipeline.outputs import ledger_of, partition_of
+from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from aml_compact_pipeline.studies.population import Population
+
+_SUFFIX = "_study"
+_DRAWS = ("studies.seed", "studies.draws")
+
+
+def study_name(stage: Stage) -> str:
+    """The name on the command line, which is also that of its table and its plot."""
+    return stage.name.removesuffix(_SUFFIX).replace("_", "-")
+
+
+def _budget(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
+    from aml_compact_pipeline.studies import budgets, plots
+
+    table = budgets.budget_sweep(population, task.settings.studies)
+    return table, plots.plot_budget(table)
+
+
+def _naive(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
+    from aml_compact_pipeline.studies import budgets, plots
+
+    table = budgets.naive_coreset(population, task.settings.studies)
+    return table, plots.plot_naive(table)
+
+
+def _samplers(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
+    from aml_compact_pipeline.studies import plots, samplers
+
+    ratio = task.settings.coreset.benign_ratio
+    table = samplers.rival_samplers(population, ledger_of(task), ratio, task.settings.studies)
+    return table, plots.plot_samplers(table)
+
+
+def _deviation(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
+    from aml_compact_pipeline.studies import plots, siblings
+
+    table = siblings.booster_deviation(population, task.settings.coreset, task.settings.studies)
+    return table, plots.plot_deviation(table)
+
+
+def _held_out(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
+    from aml_compact_pipeline.studies import plots, siblings
+
+    table = siblings.held_out_family(population, task.settings.studies)
+    return table, plots.plot_held_out(table)
+
+
+def _predictors(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
+    from aml_compact_pipeline.studies import plots, unrelated
+
+    ratio, settings = task.settings.coreset.benign_ratio, task.settings.studies
+    table = unrelated.unrelated_predictors(population, ledger_of(task), partition_of(task), ratio, settings)
+    return table, plots.plot_predictors(table)
+
+
+def _study(
+    name: str,
+    version: int,
+    description: str,
+    compute: Callable[[Task, "Population"], tuple["pd.DataFrame", "Figure"]],
+    settings: tuple[str, ...],
+    inputs: tuple[str, ...] = (),
+    needs_boosters: bool = False,
+) -> Stage:
+    def run(task: Task) -> Summary:
+        from aml_compact_pipeline.reports.plots import save_png
+        from aml_compact_pipeline.sources.schema import load_info
+        from aml_compact_pipeline.studies.population import Population
+        from aml_compact_pipeline.tables import write_csv
+
+        population = Population.load(task.inputs["booster_scores"])
+        if not population.benign:
+            return {"skipped": "The test partition has no benign row to sample."}
+        if needs_boosters and len(population.scores) == 1:
+            return {"skipped": "It compares the boosters, and this dataset uses scores of its own."}
+        table, figure = compute(task, population)
+        simulated = load_info(task.inputs["transactions"]).simulated
+        draws = task.settings.studies.draws
+        title = f"{task.dataset}{' (simulated)' * simulated}: {description.rstrip('.')}, {draws:,} draws"
+        figure.suptitle(title, fontsize=10, wrap=True)
+        save_png(figure, task.out / f"{study_name(stage)}.png")
+        write_csv(table, task.out / f"{study_name(stage)}.csv")
+        return {
+            "simulated": simulated,
+            "test_rows": len(population.label),
+            "illicit": population.illicit,
+            "draws": draws,
+            "table": table.to_dict("records"),
+        }
+
+    stage = Stage(
+        name=name + _SUFFIX,
+        version=version,
+        description=description,
+        run=run,
+        inputs=("transactions", *inputs, "booster_scores"),
+        settings=(*_DRAWS, *settings),
+        libraries=("pandas", "scipy"),
+    )
+    return stage
+
+
+STAGES = (
+    _study("budget", 1, "The ensemble's F1 error by benign budget.", _budget, ("studies.sweep_ratios",)),
+    _study("naive", 1, "How large an unweighted sample must be.", _naive, ("studies.naive_tolerance",)),
+    _study("samplers", 1, "Rival samplers of the same size.", _samplers, ("coreset.benign_ratio",)),
+    _study(
+        "deviation", 1, "Each booster's F1 error on the ensemble's strata.", _deviation,
+        ("coreset.benign_ratio", "coreset.seed"), needs_boosters=True,
+    ),
+    _study(
+        "held_out", 1, "One booster family scored on the other's strata.", _held_out,
+        ("studies.held_out_ratios",), needs_boosters=True,
+    ),
+    _study(
+        "predictors", 1, "Predictors unrelated to the construction scores.", _predictors,
+        ("coreset.benign_ratio",), inputs=("partitions",),
+    ),
+)  # fmt: skip
