@@ -5,29 +5,33 @@ from aml_compact_pipeline.golden.scene import PERIOD, Scene
 
 
 def household(scene: Scene) -> None:
-    scene.open(PERSONAL, (60, 4000))
+    scene.open(PERSONAL, (40, 2000))
     savings = scene.open(PERSONAL)
     for _ in range(scene.between(1, 3)):
         scene.pay(scene.between(0, PERIOD), SUBJECT, savings, scene.notes(100, 800))
+    for _ in range(scene.between(3, 6)):
+        scene.withdraw(scene.between(0, PERIOD), SUBJECT, scene.notes(20, 300))
 
 
 def large_purchase(scene: Scene) -> None:
     """Savings or a loan pay a long-established firm, which keeps the money."""
-    scene.open(PERSONAL, (120, 4000))
+    scene.open(PERSONAL, (60, 2400))
     hour, cents = scene.between(0, 18 * DAY), scene.dollars(9000, 95_000)
     scene.pay(hour, scene.open(), SUBJECT, cents, scene.pick((WIRE, TRANSFER)))
     scene.pay(hour + scene.between(10, 200), SUBJECT, scene.open(BUSINESS), scene.share(cents, 55, 99), WIRE)
 
 
 def private_sale(scene: Scene) -> None:
-    """One large cash deposit, on either side of the reporting threshold."""
-    scene.open(PERSONAL, (120, 4000))
+    """One large cash deposit, on either side of the reporting threshold, among small ones."""
+    scene.open(PERSONAL, (60, 2400))
     scene.deposit(scene.between(0, PERIOD), SUBJECT, scene.notes(6000, 19_000))
+    for _ in range(scene.between(1, 4)):
+        scene.deposit(scene.between(0, PERIOD), SUBJECT, scene.notes(100, 480))
 
 
 def trading_firm(scene: Scene) -> None:
     """A few clients settle invoices, and a supplier is paid amounts unrelated to them."""
-    scene.open(BUSINESS, (90, 4000))
+    scene.open(BUSINESS, (60, 2400))
     clients = [scene.open(BUSINESS) for _ in range(scene.between(2, 3))]
     supplier = scene.open(BUSINESS, (100, 4000))
     for _ in range(scene.between(3, 6)):

@@ -98,8 +98,10 @@ class Scene:
         others = [number for number, each in enumerate(self.accounts) if each.age is not None]
         self.pay(self.between(0, PERIOD), self.open(BUSINESS), SUBJECT, self.dollars(1500, 3200))
         self.pay(self.between(0, PERIOD), SUBJECT, self.open(), self.dollars(520, 840))
-        self.deposit(self.between(0, PERIOD), self.pick(others), self.notes(40, 480))
-        self.withdraw(self.between(0, PERIOD), self.pick(others), self.notes(20, 400))
+        for _ in range(self.between(1, 2)):
+            self.deposit(self.between(0, PERIOD), self.pick(others), self.notes(40, 480))
+        for _ in range(self.between(1, 3)):
+            self.withdraw(self.between(0, PERIOD), self.pick(others), self.notes(20, 400))
         contacts: list[int] = []
         while len(self.transfers) < transfers or len(self.accounts) < accounts:
             if len(self.accounts) < accounts or not contacts:
