@@ -71,15 +71,22 @@ def flag_word(text: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(text.casefold().split()))
 
 
-def read_flags(cells: Cells, words: Mapping[str, int] = FLAGS, remedy: str = "Write 1 or 0.") -> np.ndarray:
+def label_words(cells: Cells) -> list[str]:
+    """The values of a column that holds a handful of words, and so no accounts. Otherwise none."""
+    found = cells.text.unique()
+    words = found.to_pylist() if len(found) <= min(12, len(cells.text) // 3) else []
+    return [] if re.search(r"\d\d", " ".join(words)) else words
+
+
+def read_flags(
+    cells: Cells, words: Mapping[str, int] = FLAGS, problem: str = "is neither yes nor no. Write 1 or 0."
+) -> np.ndarray:
     """1, 0, or -1 for blank."""
     values, positions = cells.distinct()
     found = values.text.to_pylist()
     flags = np.array([words.get(flag_word(value), -2) for value in found], np.int8)
-    # A handful of words are labels and not accounts, and the user must see them to map them.
-    if len(found) <= 12 < len(positions) and not re.search(r"\d\d", " ".join(found)):
-        values = replace(values, private=False)
-    values.refuse(flags == -2, f"is neither yes nor no. {remedy}")
+    if (flags == -2).any():
+        replace(values, private=cells.private and not label_words(cells)).refuse(flags == -2, problem)
     return flags[positions]
 
 

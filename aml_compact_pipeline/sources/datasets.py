@@ -5,6 +5,7 @@ from pathlib import Path
 
 from aml_compact_pipeline.errors import UserError, some
 from aml_compact_pipeline.home import Home, check_dataset_name, is_dataset_name
+from aml_compact_pipeline.sources.simulator.marker import marks
 
 DEMO = "demo"
 AMLWORLD_SETS = ("HI-Small", "LI-Small", "HI-Medium", "LI-Medium", "HI-Large", "LI-Large")
@@ -20,6 +21,11 @@ _ENDINGS = {
     "links": rf"_txs_edgelist{_TABLE}",
     "classes": rf"_txs_classes{_TABLE}",
 }
+
+
+def require_file(path: Path) -> None:
+    if not path.is_file():
+        raise UserError(f"{path} is {'a folder' if path.is_dir() else 'not there'}. Give the path of a file.")
 
 
 def name_and_role(path: Path) -> tuple[str, str] | None:
@@ -51,7 +57,13 @@ def files_in(folder: Path, name: str, chosen: dict[str, Path] | None = None) -> 
                     f"Move one out of {folder}."
                 )
             files[role] = path
-    return files | (chosen or {})
+    files |= chosen or {}
+    # A marker outlives the simulated file that it was written for.
+    if "simulated" in files and not (
+        "transactions" in files and marks(files["simulated"], files["transactions"])
+    ):
+        del files["simulated"]
+    return files
 
 
 def raw_files(home: Home, name: str) -> dict[str, Path]:
@@ -62,3 +74,19 @@ def raw_files(home: Home, name: str) -> dict[str, Path]:
     if name in AMLWORLD_SETS:
         remedy += f", or run: aml-compact download {name}"
     raise UserError(f"There is no dataset {name!r}; this home has {some(dataset_names(home), 10)}. {remedy}")
+
+
+def files_around(home: Home, file: Path, chosen: dict[str, Path]) -> tuple[str, dict[str, Path]]:
+    """The name and files of the dataset that a file belongs to, wherever it lies, or of one given by name."""
+    if not file.exists() and str(file) in dataset_names(home):
+        return str(file), raw_files(home, str(file)) | chosen
+    for path in (file, *chosen.values()):
+        require_file(path)
+    name, role = name_and_role(file) or (file.name.partition(".")[0], "transactions")
+    files = files_in(file.parent, name, {role: file} | chosen)
+    # A shell has already made the file, empty, when the draft is being saved with `>`.
+    if "mapping" in files and not files["mapping"].stat().st_size:
+        del files["mapping"]
+    if not files.keys() & {"transactions", "nodes", "links", "classes"}:
+        raise UserError(f"{file.name} has no {name}_Trans.csv beside it. Give the file of transactions.")
+    return name, files

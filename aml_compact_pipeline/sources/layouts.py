@@ -1,5 +1,6 @@
 """The public layouts that are recognised by their header, and finding a layout's columns in a file."""
 
+import shlex
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -127,7 +128,13 @@ BUILT_IN = (AMLWORLD, AMLSIM, SAML_D, PAYSIM)
 class UnknownLayout(UserError):
     """Carries the file as opened, so that `inspect` can draft a mapping for it."""
 
-    sheet: Sheet
+    def __init__(self, sheet: Sheet, cause: str) -> None:
+        super().__init__(sheet, cause)
+        self.sheet, self.cause = sheet, cause
+
+    def __str__(self) -> str:
+        command = shlex.join(["aml-compact", "inspect", str(self.sheet.path), "--write-mapping"])
+        return f"{self.cause} For a mapping of its columns to edit, run: {command}"
 
 
 @dataclass(frozen=True)
@@ -152,9 +159,12 @@ def open_source(path: Path, mapping_file: Path | None, settings: SourceSettings)
     sheet = _with_header(sheet)
     layout = max(layouts, key=lambda layout: share_found(layout, sheet.names))
     found = layout.candidates(sheet.names)
-    if missing := [layout.wanted[role] or f"({role})" for role, places in found.items() if not places]:
+    if missing := [layout.wanted[role] for role, places in found.items() if not places]:
         if mapping_file is None:
-            raise _unknown(sheet, layout if share_found(layout, sheet.names) > 0.5 else None, missing)
+            cause = f"{path.name} is in no known layout."
+            if share_found(layout, sheet.names) > 0.5:
+                cause += f" To be read as {layout.name}, it lacks the column {some(missing)}."
+            raise UnknownLayout(sheet, cause)
         raise UserError(
             f"{path.name} has no column {some(missing)}, which {mapping_file.name} asks for. "
             f"Name one of its columns: {some(filter(None, sheet.names), 40)}."
@@ -180,8 +190,8 @@ def _with_header(sheet: Sheet) -> Sheet:
     if header is None:
         hint = "--set source.header=amlworld if they are in AMLworld's order, or " * (len(sheet.names) == 11)
         raise UserError(
-            f"{name}, line {sheet.lines_above + 1}: the file has no header, so its {len(sheet.names)} columns "
-            f"have no names. Add {hint}--set source.header=NAME,NAME,... with a name for each."
+            f"{name}, line {sheet.lines_above + 1}: the file has no header, so its columns have no names. "
+            f"Add {hint}--set source.header=NAME,NAME,... with a name for each."
         )
     if isinstance(header, str):
         header = list(AMLWORLD_HEADER) if header.lower() == AMLWORLD.name else header.split(",")
@@ -190,16 +200,6 @@ def _with_header(sheet: Sheet) -> Sheet:
             f"source.header names {len(header)} columns, and {name} has {len(sheet.names)}. Name each one."
         )
     return replace(sheet, names=[column.strip() for column in header])
-
-
-def _unknown(sheet: Sheet, nearest: Layout | None, missing: list[str]) -> UnknownLayout:
-    nearly = f" It would be {nearest.name} with the column {some(missing)}." if nearest else ""
-    error = UnknownLayout(
-        f"{sheet.path.name} is in no known layout.{nearly} For a mapping of its columns to edit, run: "
-        f"aml-compact inspect {sheet.path} --write-mapping"
-    )
-    error.sheet = sheet
-    return error
 
 
 def _check_shared_columns(positions: dict[str, int], mapping_file: Path) -> None:

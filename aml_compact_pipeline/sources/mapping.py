@@ -3,7 +3,7 @@
 import tomllib
 from pathlib import Path
 
-from pydantic import ValidationError, model_validator
+from pydantic import ValidationError, field_validator, model_validator
 
 from aml_compact_pipeline.errors import UserError, some
 from aml_compact_pipeline.section import Section
@@ -31,6 +31,13 @@ class Columns(Section):
     score: str | None = None
     alert: str | None = None
 
+    @field_validator("*")
+    @classmethod
+    def _named(cls, name: str) -> str:
+        if not name.strip():
+            raise ValueError("it is empty; fill in the name of a column")
+        return name
+
     @model_validator(mode="after")
     def _both_banks(self) -> "Columns":
         if (self.sender_bank is None) != (self.receiver_bank is None):
@@ -41,13 +48,13 @@ class Columns(Section):
         return self
 
 
-Words = list[str | int | bool]
+Words = tuple[str | int | bool, ...]
 
 
 class Labels(Section):
-    illicit: Words = []
-    benign: Words = []
-    unknown: Words = []
+    illicit: Words = ()
+    benign: Words = ()
+    unknown: Words = ()
 
     @model_validator(mode="after")
     def _one_meaning(self) -> "Labels":

@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.sources.datasets import require_file
 
 MAX_LINE_BYTES = 4 << 20
 MAX_COLUMNS = 2_000
@@ -24,8 +25,7 @@ def is_compressed(path: Path) -> bool:
 
 
 def check_file(path: Path) -> None:
-    if not path.is_file():
-        raise UserError(f"{path} is {'a folder' if path.is_dir() else 'not there'}. Give the path of a file.")
+    require_file(path)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise UserError(f"{path.name} is a workbook. Save the sheet as CSV in UTF-8.")
 

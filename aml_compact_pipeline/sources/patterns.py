@@ -80,7 +80,8 @@ def _attempt_rows(path: Path, encoding: str) -> Iterator[tuple[int, int, str, st
             raise UserError(f"{where}: a transfer stands outside any attempt. Put it below a BEGIN line.")
     if typology is not None:
         raise UserError(
-            f"{path.name}, line {number}: the last attempt has no END line, so the file is cut off. Copy it again."
+            f"{path.name}, line {number}: the last attempt has no END line. "
+            "The file is cut off: copy it again."
         )
     if attempt < 0 and has_text:
         raise UserError(f"{path.name} has no BEGIN LAUNDERING ATTEMPT line. Copy it again, or remove it.")
@@ -97,7 +98,7 @@ def read_patterns(path: Path, settings: SourceSettings) -> Patterns | None:
     for number, row in zip(numbers, rows, strict=True):
         if len(row) < _WIDTH or any(row[_WIDTH:]):
             raise UserError(
-                f"{path.name}, line {number}: the row has {len(row)} cells, not {_WIDTH}. Copy the file again."
+                f"{path.name}, line {number}: the row has {len(row)} cells, not {_WIDTH}. Correct it."
             )
     lines = np.array(numbers)
     cells = tuple(

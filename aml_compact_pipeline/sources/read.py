@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 from aml_compact_pipeline.console import progress
+from aml_compact_pipeline.sources.elliptic import read_elliptic
 from aml_compact_pipeline.sources.layouts import AMLWORLD, Source, open_source
 from aml_compact_pipeline.sources.opening import MAX_LINE_BYTES, is_compressed
 from aml_compact_pipeline.sources.patterns import join_patterns, read_patterns
@@ -14,6 +15,8 @@ from aml_compact_pipeline.sources.transfers import TransferReader
 
 def read_dataset(files: dict[str, Path], settings: SourceSettings) -> Ledger:
     """`files` are by role, as `datasets.raw_files` gives them."""
+    if "transactions" not in files:
+        return read_elliptic(files, settings)
     return read_source(open_source(files["transactions"], files.get("mapping"), settings), files)
 
 

@@ -15,14 +15,14 @@ from aml_compact_pipeline.sources.cells import Cells, find_decimal, mask, read_f
 from aml_compact_pipeline.sources.codes import Accounts, Categories, Codebook, account_numbers, bank_codes
 from aml_compact_pipeline.sources.layouts import AMLWORLD, Source
 from aml_compact_pipeline.sources.schema import TRANSACTIONS
+from aml_compact_pipeline.sources.sheet import Sheet
 from aml_compact_pipeline.sources.times import Clock, find_date_order
 
 Batch = dict[str, Cells]
 
 # Features hold squares of amounts in float32, which ends near 3e38.
 MAX_AMOUNT = 1e18
-_DECIMAL_REMEDY = "Add --set source.decimal=point or --set source.decimal=comma."
-_LABEL_REMEDY = "List it under [labels] in the mapping, as illicit, benign or unknown."
+_NO_LABEL = "is no known label. List it under [labels] in the mapping, as illicit, benign or unknown."
 _COUNTED = {
     "negative": "Negative amounts read without their sign: {:,}.",
     "missing": "Missing amounts read as 0: {:,}.",
@@ -103,11 +103,7 @@ class TransferReader:
 
     def _mark(self, role: str) -> str:
         if role not in self._marks:
-            sheet, mark = self._source.sheet, str(self._settings.decimal)
-            if mark == "auto":
-                column = sheet.column(self._source.positions[role])
-                mark = find_decimal(column, sheet.point_is_usual, _DECIMAL_REMEDY)
-            self._marks[role] = mark
+            self._marks[role] = decimal_mark(self._source.sheet, self._source.positions[role])
         return self._marks[role]
 
     def _account(self, batch: Batch, side: str) -> tuple[pa.Array, pa.Array]:
@@ -142,7 +138,7 @@ class TransferReader:
     def _labels(self, cells: Cells) -> np.ndarray:
         layout = self._source.layout
         if layout.private:
-            labels = read_flags(cells, layout.mapping.labels.meanings(), _LABEL_REMEDY)
+            labels = read_flags(cells, layout.mapping.labels.meanings(), _NO_LABEL)
         else:
             labels = read_flags(cells)
             cells.refuse(
@@ -185,7 +181,7 @@ class TransferReader:
             columns["own_score"] = pa.array(scores, from_pandas=True)
         if (alerts := self._take("alert")) is not None:
             columns["alert"] = alerts
-        return complete(columns, rows), accounts
+        return complete_transactions(columns), accounts
 
     def _refuse_accounts_in(self, role: str, names: pa.Array, accounts: pa.Table) -> None:
         """Category names are printed in prompts as they are. Short numbers would match by chance."""
@@ -195,7 +191,7 @@ class TransferReader:
             sheet = self._source.sheet
             raise UserError(
                 f"{sheet.path.name}, column {sheet.names[self._source.positions[role]]!r} holds account "
-                f"numbers, which would reach the prompts. Take {role} out of the mapping, or clean the column."
+                f"numbers, which would reach the prompts. Take {role} out of the mapping, or clean it."
             )
 
 
@@ -213,8 +209,16 @@ def _whole_time(batch: Batch) -> Cells:
     return replace(parts[0], text=text, column=" + ".join(part.column for part in parts))
 
 
-def complete(columns: dict[str, pa.Array | np.ndarray], rows: int) -> pa.Table:
+def decimal_mark(sheet: Sheet, position: int) -> str:
+    if sheet.settings.decimal != "auto":
+        return sheet.settings.decimal
+    remedy = "Add --set source.decimal=point or --set source.decimal=comma."
+    return find_decimal(sheet.column(position), sheet.point_is_usual, remedy)
+
+
+def complete_transactions(columns: dict[str, pa.Array | np.ndarray]) -> pa.Table:
     """The transactions table, with what the schema asks for in the columns that a source does not have."""
+    rows = len(columns["source"])
     unnamed = pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), [""])
     absent = dict.fromkeys(("payment_currency", "receiving_currency", "payment_format"), unnamed)
     given = absent | columns

@@ -1,0 +1,74 @@
+"""`aml-compact inspect`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aml_compact_pipeline.commands.options import JsonOption, SetOption, SettingsOption
+from aml_compact_pipeline.console import err, out, print_json
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.home import Home, is_dataset_name
+from aml_compact_pipeline.sources.datasets import files_around, name_and_role
+
+
+def command(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A file of transactions, or a dataset's name.")
+    ],
+    mapping: Annotated[Path | None, typer.Option(help="A mapping other than NAME_Mapping.toml.")] = None,
+    patterns: Annotated[Path | None, typer.Option(help="Patterns other than NAME_Patterns.txt.")] = None,
+    write_mapping: Annotated[
+        bool, typer.Option("--write-mapping", help="Save the mapping for an unknown layout beside the file.")
+    ] = False,
+    settings_file: SettingsOption = None,
+    overrides: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show how a file would be read, before anything is built. An unknown layout gets a mapping to edit."""
+    from aml_compact_pipeline.settings import load_settings
+    from aml_compact_pipeline.sources.inspection import inspect_files, report_lines
+
+    home = Home.default()
+    chosen = {role: path for role, path in (("mapping", mapping), ("patterns", patterns)) if path}
+    name, files = files_around(home, file, chosen)
+    main = files.get("transactions", file)
+    settings = load_settings(home, name, file=settings_file, overrides=overrides or ())
+    report = inspect_files(files, settings.source)
+
+    target = main.with_name(f"{name}_Mapping.toml")
+    if write_mapping and "mapping" in report:
+        target.write_text(report["mapping"], encoding="utf-8")
+    elif write_mapping and not report["problems"]:
+        raise UserError(
+            f"{main.name} is read as it is, so no mapping was written. Leave out --write-mapping."
+        )
+
+    if as_json:
+        print_json(report)
+    elif "mapping" in report:
+        out.print(report["mapping"], end="")
+    elif lines := report_lines(report):
+        out.print("\n".join(lines))
+
+    if "mapping" in report:
+        where = (
+            f"It is saved as {target}." if write_mapping else f"Save it as {target}, or add --write-mapping."
+        )
+        err.print(f"{report['problems'][0]} Edit this mapping, then inspect the file again. {where}")
+    elif report["problems"]:
+        raise UserError(report["problems"][0])
+    elif not as_json and not chosen:
+        out.print(f"\nNext: {_next_step(home, name, main, overrides or [], settings_file)}")
+
+
+def _next_step(home: Home, name: str, file: Path, overrides: list[str], settings_file: Path | None) -> str:
+    options = [word for override in overrides for word in ("--set", override)]
+    options += ["--settings", str(settings_file)] if settings_file else []
+    if file.parent.resolve() == home.raw and name_and_role(file) and is_dataset_name(name):
+        return shlex.join(["aml-compact", "build", name, *options])
+    return (
+        f"put it in {home.raw} as NAME_Trans{''.join(file.suffixes[-2:])}, with any NAME_Mapping.toml or "
+        f"NAME_Patterns.txt, and run: {shlex.join(['aml-compact', 'build', 'NAME', *options])}"
+    )

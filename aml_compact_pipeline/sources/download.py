@@ -1,0 +1,90 @@
+"""Fetching an AMLworld set from Kaggle."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+
+from aml_compact_pipeline.errors import UserError, require_extra, some
+from aml_compact_pipeline.files import atomic, sha256
+from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.sources.checksums import ORIGINALS
+from aml_compact_pipeline.sources.datasets import AMLWORLD_SETS, files_in
+
+HANDLE = "ealtman2019/ibm-transactions-for-anti-money-laundering-aml"
+_ENDINGS = {"patterns": "_Patterns.txt", "transactions": "_Trans.csv"}
+
+
+def set_named(name: str) -> str:
+    for known in AMLWORLD_SETS:
+        if name.lower().replace("_", "-") == known.lower():
+            return known
+    raise UserError(f"{name!r} is not an AMLworld set. Choose from {some(AMLWORLD_SETS, 6)}.")
+
+
+def download(home: Home, name: str) -> dict[Path, str]:
+    """Put the set's files in raw/, and say what became of each. A file that is there is never replaced."""
+    present, checksums = files_in(home.raw, name), ORIGINALS.get(name, {})
+    for role, path in present.items():
+        if role in checksums and sha256(path) != checksums[role]:
+            raise UserError(
+                f"{path} is there already and is not the original. Move it away to download that."
+            )
+    arrived = {
+        role: _fetch(home, name, name + ending, checksums.get(role))
+        for role, ending in _ENDINGS.items()
+        if role not in present
+    }
+    checked = "its checksum matches the original" if checksums else "no checksum is known for it"
+    outcomes = {present[role]: f"already there; {checked}" for role in _ENDINGS if role in present}
+    # The transactions go last, since a sensor starts a build as soon as it sees them.
+    for fetched in arrived.values():
+        with atomic(home.raw / fetched.name) as scratch:
+            shutil.move(fetched, scratch)
+        outcomes[home.raw / fetched.name] = f"downloaded; {checked}"
+    shutil.rmtree(_folder(home, name), ignore_errors=True)
+    return outcomes
+
+
+def _folder(home: Home, name: str) -> Path:
+    return home.work / "downloads" / name
+
+
+@contextmanager
+def _cache_in(folder: Path) -> Iterator[None]:
+    """kagglehub resumes a download only in its cache. Ours is on raw/'s disk, so nothing is kept twice."""
+    before = dict(os.environ)
+    os.environ.update(KAGGLEHUB_CACHE=str(folder), DISABLE_KAGGLE_CACHE="1", DISABLE_COLAB_CACHE="1")
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def _fetch(home: Home, name: str, file: str, checksum: str | None) -> Path:
+    by_hand = (
+        f"To place the files by hand, get {name}_Trans.csv and {name}_Patterns.txt from "
+        f"https://www.kaggle.com/datasets/{HANDLE} and put them in {home.raw}"
+    )
+    folder = _folder(home, name)
+    with redirect_stdout(sys.stderr):
+        try:
+            kagglehub = require_extra("kagglehub", "download")
+        except UserError as error:
+            raise UserError(f"{error}\n{by_hand}") from error
+        try:
+            with _cache_in(folder):
+                path = Path(kagglehub.dataset_download(HANDLE, path=file))
+        except Exception as error:  # kagglehub lets the errors of several libraries through
+            cause = " ".join(str(error).split())[:300]
+            raise UserError(f"Could not download {file}: {cause}\n{by_hand}") from error
+    if checksum is not None and sha256(path) != checksum:
+        shutil.rmtree(folder)
+        raise UserError(
+            f"{file} arrived with another checksum than the original's, and was deleted.\n{by_hand}"
+        )
+    return path

@@ -1,0 +1,98 @@
+"""A first mapping for a file of unknown layout, guessed from its column names, for the user to edit."""
+
+import re
+
+import tomli_w
+
+from aml_compact_pipeline.sources.cells import FLAGS, flag_word, label_words
+from aml_compact_pipeline.sources.header import snake_case
+from aml_compact_pipeline.sources.mapping import Columns
+from aml_compact_pipeline.sources.sheet import Sheet
+
+_FROM = r"(from|sender|send|source|src|orig|origin|originator|payer|debtor|debit|remitter|ordering)"
+_TO = r"(to|receiver|recipient|target|dst|dest|destination|bene|beneficiary|payee|creditor|credit)"
+_BANK, _AMOUNT, _CURRENCY = r"(bank|bic|institution)", r"(amount|amt|value|sum)", r"(currency|ccy|cur)"
+_NOT_AN_ID = r"(?!.*\b(name|country|location|city|address|type|balance|bank|bic|amount|currency)\b)"
+
+# The most particular roles choose first. Each word of a pattern must be a word of the name.
+_GUESSES = {
+    "time_zone": [r"(tz|zone|timezone)"],
+    "time": [r"(timestamp|datetime|time|ts|at)", r"(date|day|booked|posted)"],
+    "date": [r"date"],
+    "sender_bank": [f"{_FROM} {_BANK}"],
+    "receiver_bank": [f"{_TO} {_BANK}"],
+    "receiving_currency": [f"(received|receiving) {_CURRENCY}"],
+    "currency": [_CURRENCY],
+    "amount_received": [f"received {_AMOUNT}"],
+    "amount": [r"(amount|amt)", _AMOUNT],
+    "sender": [f"{_FROM} {_NOT_AN_ID}"],
+    "receiver": [f"{_TO} {_NOT_AN_ID}"],
+    "typology": [r"(typology|pattern|scenario)"],
+    "label": [r"(label|laundering|sar|fraud|illicit|suspicious)", r"(outcome|disposition|verdict|class)"],
+    "payment_format": [r"(format|channel|method|rail|type)"],
+    "score": [r"(score|probability)"],
+    "alert": [r"(alert|alerted|flagged)"],
+}
+_HELP = {
+    "time": "when it was paid",
+    "sender": "the paying account",
+    "receiver": "the account paid",
+    "amount": "the amount paid",
+    "label": "illicit or benign; blank is context",
+    "date": "only where `time` holds the time of day alone",
+    "time_zone": "each row's zone, where `time` gives none",
+    "sender_bank": "with receiver_bank, where numbers repeat between banks",
+    "currency": "of the amount paid",
+    "payment_format": "a category, shown in prompts",
+    "typology": "the kind of laundering, in your own names",
+    "attempt": "an id shared by the transfers of one scheme",
+    "score": "your model's score, used in place of the boosters",
+    "alert": "whether today's system alerted; it is scored as a baseline",
+}
+# Each of these changes the result without a fault to show for a wrong guess, so the user switches it on.
+_OFFERED = {"date", "time_zone", "sender_bank", "receiver_bank", "score"}
+
+
+def guess_columns(names: list[str]) -> dict[str, str]:
+    words = {name: snake_case(name).replace("_", " ") for name in names if name}
+    guessed: dict[str, str] = {}
+    for role, patterns in _GUESSES.items():
+        for pattern in patterns:
+            needs = "".join(part if part == _NOT_AN_ID else rf"(?=.*\b{part}\b)" for part in pattern.split())
+            if name := next((name for name in words if re.match(needs, words[name])), None):
+                guessed[role] = name
+                del words[name]
+                break
+    return guessed
+
+
+def _quoted(text: str) -> str:
+    return tomli_w.dumps({"x": text}).removeprefix("x = ").rstrip("\n")
+
+
+def draft_mapping(sheet: Sheet) -> str:
+    guessed = guess_columns(sheet.names)
+    lines = [
+        f"# The file's columns: {', '.join(_quoted(name) for name in sheet.names if name)}",
+        "# The names below are guesses. Check each, and fill in any that is empty.",
+        "",
+        "[columns]",
+    ]
+    for role, field in Columns.model_fields.items():
+        active = field.is_required() or (role in guessed and role not in _OFFERED)
+        line = f"{'' if active else '# '}{role} = {_quoted(guessed.get(role, ''))}"
+        lines.append(f"{line:<40}  # {_HELP[role]}" if role in _HELP else line)
+    own_words: list[str] = []
+    if "label" in guessed and (first := next(sheet.column(sheet.names.index(guessed["label"])), None)):
+        own_words = [word for word in label_words(first) if flag_word(word) not in FLAGS]
+    lines += ["", "[labels]"]
+    if own_words:
+        lines.append(f"# Put each of these in a list: {', '.join(map(_quoted, own_words))}")
+    else:
+        lines.append("# 1 and 0, true and false, yes and no need no list.")
+    lines += ["illicit = []", "benign = []", "unknown = []", "", "[source]"]
+    # Settings that were needed to open the file will be needed to build from it.
+    lines += tomli_w.dumps(sheet.settings.model_dump(exclude_defaults=True)).splitlines()
+    if sheet.settings.time_zone is None:
+        lines.append(f"""{'# time_zone = "Europe/London"':<40}  # of times that give none; otherwise UTC""")
+    return "\n".join(lines) + "\n"

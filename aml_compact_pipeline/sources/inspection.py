@@ -1,0 +1,123 @@
+"""How a file would be read, found by reading it as a build does."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.sources.draft import draft_mapping
+from aml_compact_pipeline.sources.header import SEPARATORS
+from aml_compact_pipeline.sources.layouts import Source, UnknownLayout, open_source
+from aml_compact_pipeline.sources.read import read_dataset, read_source
+from aml_compact_pipeline.sources.schema import Ledger, category_codes, labels, microseconds
+from aml_compact_pipeline.sources.settings import SourceSettings
+
+Report = dict[str, Any]
+
+
+def inspect_files(files: dict[str, Path], settings: SourceSettings) -> Report:
+    """What was learnt before the first problem, if there is one, stays in the report."""
+    report: Report = {"files": {role: path.name for role, path in files.items()}, "layout": None}
+    problems = []
+    try:
+        if "transactions" in files:
+            try:
+                source = open_source(files["transactions"], files.get("mapping"), settings)
+            except UnknownLayout as unknown:
+                report["mapping"] = draft_mapping(unknown.sheet)
+                return report | {"problems": [unknown.cause]}
+            report |= _describe_source(source)
+            report |= _describe_ledger(read_source(source, files))
+        else:
+            report |= _describe_ledger(read_dataset(files, settings))
+    except UserError as error:
+        problems.append(str(error))
+    return report | {"problems": problems}
+
+
+def _describe_source(source: Source) -> Report:
+    sheet, used = source.sheet, set(source.positions.values())
+    return {
+        "layout": source.layout.name,
+        "private": source.layout.private,
+        "form": f"text separated by {SEPARATORS[sheet.separator]}" if sheet.separator else "Parquet",
+        "columns": {role: sheet.names[position] for role, position in source.positions.items()},
+        "unused_columns": [name for at, name in enumerate(sheet.names) if name and at not in used],
+    }
+
+
+def _describe_ledger(ledger: Ledger) -> Report:
+    table, info = ledger.transactions, ledger.info
+    times, label = microseconds(table), labels(table)
+    typology, names = category_codes(table["typology"])
+    return {
+        "layout": info.layout,
+        "private": info.private,
+        "simulated": info.simulated,
+        "unit": info.unit,
+        "rows": table.num_rows,
+        "accounts": ledger.accounts.num_rows,
+        "period": [
+            str(np.datetime64(int(time), "us").astype("M8[s]")) for time in (times.min(), times.max())
+        ],
+        "labels": {
+            name: int(np.count_nonzero(label == value))
+            for name, value in (("illicit", 1), ("benign", 0), ("unlabelled", -1))
+        },
+        "typologies": dict(zip(names, np.bincount(typology[typology >= 0]).tolist(), strict=True)),
+        "currencies": list(filter(None, category_codes(table["payment_currency"])[1])),
+        "payment_formats": list(filter(None, category_codes(table["payment_format"])[1])),
+        "amounts": {
+            name: float(summary(table["amount_paid"].to_numpy()))
+            for name, summary in (("least", np.min), ("median", np.median), ("greatest", np.max))
+        },
+        "pattern_rows": info.pattern_rows,
+        "unmatched_pattern_rows": info.unmatched_pattern_rows,
+        "notes": info.notes,
+    }
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
+
+
+def _ledger_facts(report: Report) -> dict[str, str]:
+    first, last = (time.replace("T", " ") for time in report["period"])
+    if report["unit"] == "node":
+        steps = " to ".join(str(np.datetime64(time, "D").astype(int)) for time in report["period"])
+        return {"Nodes": f"{report['rows']:,}", "Time steps": steps, "Labels": _counts(report["labels"])}
+    amounts = {name: f"{value:,.15g}" for name, value in report["amounts"].items()}
+    matched = report["pattern_rows"] - report["unmatched_pattern_rows"]
+    return {
+        "Rows": f"{report['rows']:,}",
+        "Accounts": f"{report['accounts']:,}",
+        "Period": f"{first} to {last}",
+        "Amounts": "{least} to {greatest}, median {median}".format(**amounts),
+        "Currencies": ", ".join(report["currencies"]),
+        "Formats": ", ".join(report["payment_formats"]),
+        "Labels": _counts(report["labels"]),
+        "Typologies": _counts(report["typologies"]),
+        "Patterns": f"{matched:,} of {report['pattern_rows']:,} rows match" if report["pattern_rows"] else "",
+    }
+
+
+def report_lines(report: Report) -> list[str]:
+    """The report for people, without its problems and its draft of a mapping."""
+    if report["layout"] is None:
+        return []
+    marks = [mark for mark in ("private", "simulated") if report.get(mark)]
+    columns = [f"{role:<20}{name}" for role, name in report.get("columns", {}).items()]
+    facts = {
+        "Files": ", ".join(report["files"].values()),
+        "Layout": ", ".join(filter(None, [report["layout"], *marks, report.get("form")])),
+        "Columns": "\n".join(columns),
+        "Not used": ", ".join(report.get("unused_columns", [])),
+        **(_ledger_facts(report) if "rows" in report else {}),
+        "Notes": "\n".join(report.get("notes", [])),
+    }
+    return [
+        f"{'' if number else title:<12}{line}"
+        for title, text in facts.items()
+        for number, line in enumerate(text.splitlines())
+    ]
