@@ -1,11 +1,16 @@
 import os
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_XET="1", DAGSTER_DISABLE_TELEMETRY="1")
+# No test may reach the real Hub. This port is ours, and since nothing listens on it, it refuses at once.
+_NO_HUB = socket.socket()
+_NO_HUB.bind(("127.0.0.1", 0))
+os.environ["HF_ENDPOINT"] = f"http://127.0.0.1:{_NO_HUB.getsockname()[1]}"
 # Test workers share the cores, and a spinning OpenMP thread would starve the other worker.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
@@ -75,6 +80,8 @@ def hub(monkeypatch, tmp_path):
     server = Hub()
     monkeypatch.setenv("HF_ENDPOINT", server.url)
     monkeypatch.setenv("HF_TOKEN", "hf_planted_secret")
+    downloads = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", downloads)
     monkeypatch.setattr(constants, "ENDPOINT", server.url)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub-cache"))
     monkeypatch.setattr("aml_compact_pipeline.release.hub.FIRST_WAIT", 0)

@@ -2,6 +2,7 @@
 
 import dagster as dg
 
+from aml_compact_pipeline.golden.release import install_golden
 from aml_compact_pipeline.orchestration.assets import hub_asset, stage_asset
 from aml_compact_pipeline.orchestration.jobs import JOBS
 from aml_compact_pipeline.orchestration.partitions import DatasetPartitions

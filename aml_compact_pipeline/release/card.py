@@ -23,7 +23,10 @@ def render(template: str, **values: Any) -> str:
         keep_trailing_newline=True,
     )
     environment.filters.update(
-        text=as_text, quoted=json.dumps, number="{:,.0f}".format, percent=lambda share: f"{100 * share:.3g}%"
+        text=as_text,
+        quoted=json.dumps,
+        number="{:,.0f}".format,
+        percent=lambda share: f"{share:.1%}" if share >= 0.1 or not share else f"{100 * share:#.3g}%",
     )
     return environment.get_template(template).render(**values)
 
