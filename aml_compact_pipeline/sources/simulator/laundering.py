@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aml_compact_pipeline.sources.simulator.ordinary import hub_formats, pay_in_home_currency
-from aml_compact_pipeline.sources.simulator.population import Population, ordinary_dollars
+from aml_compact_pipeline.sources.simulator.ordinary import pay_in_home_currency, payment_formats
+from aml_compact_pipeline.sources.simulator.population import FROM_HUB, Population, ordinary_dollars
 from aml_compact_pipeline.sources.simulator.shape import DAY, Shape, band_dollars, conversions, payments
 from aml_compact_pipeline.sources.simulator.typologies import SHAPES
 
@@ -15,6 +15,7 @@ _FROM_HUBS = 0.35  # of the other illicit rows
 _LOOKALIKES = 0.1  # benign rows in a typology's shape, per pattern row
 _CONVERTED = 0.73  # of pattern rows whose receiver holds another currency
 _ACQUAINTED = 0.07  # of pattern rows, whose pair has paid before
+_MOST_ROWS = 32  # in one attempt
 _REUSED = 0.12  # the chance that an attempt's account is one of the few that serve many
 
 
@@ -36,7 +37,8 @@ class Laundering:
 def make_laundering(shape: Shape, population: Population, rng: np.random.Generator) -> Laundering:
     period = shape.days * DAY
     customers = population.ach_customers()
-    in_patterns = round(_IN_PATTERNS * shape.illicit)
+    # The last attempt can overshoot by its own length, which must still fit in the smallest set.
+    in_patterns = min(round(_IN_PATTERNS * shape.illicit), shape.illicit - _MOST_ROWS)
     attempts = list(_attempts(in_patterns, period, customers, population, rng))
     for attempt in attempts:
         attempt.rows["label"] = 1
@@ -44,7 +46,7 @@ def make_laundering(shape: Shape, population: Population, rng: np.random.Generat
     starts = np.concatenate([np.full(len(a.rows), a.rows["minute"].min()) for a in attempts])
 
     lookalikes = _attempts(round(_LOOKALIKES * in_patterns), period, customers, population, rng)
-    untyped = _untyped(max(0, shape.illicit - len(shaped)), period, customers, population, rng)
+    untyped = _untyped(shape.illicit - len(shaped), period, customers, population, rng)
     others = np.concatenate(
         [untyped, _earlier_payments(shaped, population, rng), *(group.rows for group in lookalikes)]
     )
@@ -119,7 +121,7 @@ def _untyped(
     hubs = payments(
         rows["minute"][chosen], population.currency[target], target, ordinary_dollars(rng, len(chosen))
     )
-    hubs["format"] = hub_formats(rng, len(hubs))
+    hubs["format"] = payment_formats(np.full(len(hubs), FROM_HUB), rng)
     pay_in_home_currency(hubs, population)
     rows[chosen] = hubs
     rows["label"] = 1

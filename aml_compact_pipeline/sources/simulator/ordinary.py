@@ -2,7 +2,13 @@
 
 import numpy as np
 
-from aml_compact_pipeline.sources.simulator.population import HUBS, Population, ordinary_dollars
+from aml_compact_pipeline.sources.simulator.population import (
+    FROM_HUB,
+    OCCASIONAL,
+    REGULAR,
+    Population,
+    ordinary_dollars,
+)
 from aml_compact_pipeline.sources.simulator.shape import (
     ACH,
     BITCOIN,
@@ -14,37 +20,43 @@ from aml_compact_pipeline.sources.simulator.shape import (
     DAY,
     REINVESTMENT,
     WIRE,
+    Shape,
     band_dollars,
     conversions,
     payments,
 )
 
-_FORMAT_SHARES = {CHEQUE: 0.422, CARD: 0.303, ACH: 0.123, CASH: 0.108, WIRE: 0.044}
-_FORMAT_TICKETS = np.repeat(list(_FORMAT_SHARES), [round(1000 * share) for share in _FORMAT_SHARES.values()])
-_HUB_FORMATS = np.array([CHEQUE] * 3 + [CARD] * 2 + [CASH])
+# Percent of payments by kind of relationship. ACH is mostly for standing orders, so is rare on a new pair.
+_FORMAT_PERCENT = {
+    REGULAR: {CHEQUE: 40, CARD: 29, ACH: 17, CASH: 10, WIRE: 4},
+    OCCASIONAL: {CHEQUE: 46, CARD: 34, ACH: 2, CASH: 12, WIRE: 6},
+    FROM_HUB: {CHEQUE: 50, CARD: 33, CASH: 17},
+}
+_FORMATS = np.array([np.repeat(list(each), list(each.values())) for each in _FORMAT_PERCENT.values()])
 
+_ONE_OFFS = 2  # per illicit row, so that a set is about as hard at any size
 _REINVESTED = 0.436  # of the first day's rows
 # Of the other rows:
 _OWN_ACCOUNT = 0.0085
-_ONE_OFF = 0.012
 _FOREIGN = 0.0165
-_DUPLICATED = 2e-6
 _FOREIGN_ONE_OFF = 0.1  # of one-off payments
+_DUPLICATE_FROM = 500  # A batch of this many rows has one exact duplicate.
 
 
-def ordinary_rows(population: Population, blocks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def ordinary_rows(
+    shape: Shape, population: Population, blocks: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """One row in each of the given half hours."""
     count = len(blocks)
     pair = population.tickets[rng.integers(len(population.tickets), size=count)]
     source, target = population.pairs[pair].T
     dollars = population.usual_dollars[pair] * rng.lognormal(0, 0.5, count)
     rows = payments(blocks * BLOCK + rng.integers(BLOCK, size=count), source, target, dollars)
-    rows["format"] = _FORMAT_TICKETS[rng.integers(len(_FORMAT_TICKETS), size=count)]
-    hub = source < HUBS
-    rows["format"][hub] = hub_formats(rng, np.count_nonzero(hub))
+    relationship = population.kinds[pair]
+    rows["format"] = payment_formats(relationship, rng)
 
     kind = rng.random(count)
-    own, one_off = kind < _OWN_ACCOUNT, kind > 1 - _ONE_OFF
+    own, one_off = kind < _OWN_ACCOUNT, kind > 1 - _ONE_OFFS * shape.illicit / shape.rows
     reinvested = (rows["minute"] < DAY) & (rng.random(count) < _REINVESTED)
     one_off &= ~reinvested
     _redraw_as_one_offs(rows, one_off, population, rng)
@@ -57,7 +69,7 @@ def ordinary_rows(population: Population, blocks: np.ndarray, rng: np.random.Gen
     # Only odd positions are chosen, or one conversion could overwrite another's payment.
     odd = np.arange(count) % 2 == 1
     foreign = odd & (rng.random(count) < 2 * np.where(one_off, _FOREIGN_ONE_OFF, _FOREIGN))
-    foreign &= ~loops & ~hub & (rows["currency"] != BITCOIN)
+    foreign &= ~loops & (relationship != FROM_HUB) & (rows["currency"] != BITCOIN)
     at = np.flatnonzero(foreign)
     home = rows["currency"][at]
     # Mostly into dollars, or out of dollars into euros.
@@ -67,13 +79,13 @@ def ordinary_rows(population: Population, blocks: np.ndarray, rng: np.random.Gen
     rows["currency"][at] = rows["paid_currency"][at] = abroad
     rows[at - 1] = conversions(rows[at], population.currency)
 
-    at = rng.choice(np.flatnonzero(odd & ~foreign), min(count // 2000, 1 + int(_DUPLICATED * count)))
+    at = rng.choice(np.flatnonzero(odd & ~foreign), int(count >= _DUPLICATE_FROM))
     rows[at - 1] = rows[at]
     return rows
 
 
-def hub_formats(rng: np.random.Generator, count: int) -> np.ndarray:
-    return rng.choice(_HUB_FORMATS, count)
+def payment_formats(relationship: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return _FORMATS[relationship, rng.integers(100, size=len(relationship))]
 
 
 def pay_in_home_currency(rows: np.ndarray, population: Population) -> None:

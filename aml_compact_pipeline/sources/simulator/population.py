@@ -8,6 +8,7 @@ from aml_compact_pipeline.sources.simulator.shape import BITCOIN, CURRENCIES, CU
 
 HUBS = len(CURRENCIES)  # Account c is the hub of currency c.
 HUB_BANK = 70
+REGULAR, OCCASIONAL, FROM_HUB = range(3)  # kinds of relationship
 
 # Per account.
 _BANKS, _REGULAR_PAIRS, _OCCASIONAL_PAIRS, _HUB_PAIRS = 0.072, 0.36, 0.86, 0.0735
@@ -23,6 +24,7 @@ class Population:
     currency: np.ndarray
     pairs: np.ndarray
     """Source and target of each relationship."""
+    kinds: np.ndarray
     usual_dollars: np.ndarray
     """What each relationship tends to pay."""
     tickets: np.ndarray
@@ -65,7 +67,8 @@ def make_population(shape: Shape, rng: np.random.Generator) -> Population:
     pairs = np.concatenate([np.column_stack(group[:2]) for group in groups]).astype(np.int32)
     often = np.concatenate([1 + rng.poisson(mean - 1, len(source)) for source, _, mean in groups])
     tickets = np.repeat(np.arange(len(pairs), dtype=np.int32), often)
-    return Population(bank, number, currency, pairs, ordinary_dollars(rng, len(pairs)), tickets)
+    kinds = np.repeat(np.array([REGULAR, OCCASIONAL, FROM_HUB], np.int8), [len(group[0]) for group in groups])
+    return Population(bank, number, currency, pairs, kinds, ordinary_dollars(rng, len(pairs)), tickets)
 
 
 def ordinary_dollars(rng: np.random.Generator, count: int) -> np.ndarray:

@@ -23,30 +23,32 @@ class Speller:
     def __init__(self, population: Population, days: int) -> None:
         minutes = START + np.arange((days + _LONGEST_ATTEMPT) * DAY)
         self._times = pc.strftime(pa.array(minutes.astype("datetime64[s]")), "%Y/%m/%d %H:%M")
-        accounts = zip(population.bank.tolist(), population.number.tolist(), strict=True)
-        self._accounts = pa.array(f"0{bank},{number:X}" for bank, number in accounts)
+        banks = pa.array(population.bank).cast(pa.string())
+        digits = population.number[:, None] >> np.arange(32, -1, -4) & 15
+        numbers = pa.array(np.frombuffer(b"0123456789ABCDEF", "S1")[digits].view("S9").ravel(), pa.string())
+        self._senders = pc.binary_join_element_wise("0", banks, ",", numbers, "")
         # As in the real files, one bank has more than one spelling.
-        self._zeros = pa.array(["", "0"])
-        self._padded = (population.bank % 3 == 1).astype(np.int8)
-        self._currencies = pa.array(list(CURRENCIES))
+        zeros = pc.if_else(population.bank % 3 == 1, "0", "")
+        self._receivers = pc.binary_join_element_wise(zeros, self._senders, "")
+        self._currencies = pa.array([f",{name}" for name in CURRENCIES])
         self._endings = pa.array([f"{name},{label}\n" for name in FORMATS for label in (0, 1)])
 
-    def lines(self, rows: np.ndarray) -> pa.StringArray:
-        receiver = self._zeros.take(self._padded[rows["target"]]), self._accounts.take(rows["target"])
+    def _lines(self, rows: np.ndarray) -> pa.StringArray:
+        received = self._money(rows["dollars"], rows["currency"])
+        converts = rows["currency"] != rows["paid_currency"]
+        converted = self._money(rows["dollars"][converts], rows["paid_currency"][converts])
         return pc.binary_join_element_wise(
             self._times.take(rows["minute"]),
-            self._accounts.take(rows["source"]),
-            pc.binary_join_element_wise(*receiver, ""),
-            _amounts(rows["dollars"], rows["currency"]),
-            self._currencies.take(rows["currency"]),
-            _amounts(rows["dollars"], rows["paid_currency"]),
-            self._currencies.take(rows["paid_currency"]),
+            self._senders.take(rows["source"]),
+            self._receivers.take(rows["target"]),
+            received,
+            pc.replace_with_mask(received, pa.array(converts), converted),
             self._endings.take(2 * rows["format"] + rows["label"]),
             ",",
         )
 
     def csv(self, rows: np.ndarray) -> pa.Buffer:
-        whole = pa.ListArray.from_arrays([0, len(rows)], self.lines(rows))
+        whole = pa.ListArray.from_arrays([0, len(rows)], self._lines(rows))
         return pc.binary_join(whole, "")[0].as_buffer()
 
     def patterns(self, attempts: Sequence[Attempt]) -> bytes:
@@ -57,12 +59,12 @@ class Speller:
             for attempt in attempts
         )
 
-
-def _amounts(dollars: np.ndarray, currency: np.ndarray) -> pa.StringArray:
-    """Two decimals, or six for Bitcoin, and never zero."""
-    scale = np.where(currency == BITCOIN, 1_000_000, 100)
-    units = np.rint(dollars * PER_DOLLAR[currency] * scale).astype(np.int64).clip(1)
-    whole, fraction = np.divmod(units, scale)
-    # Adding the scale keeps the fraction's leading zeros, behind a 1 that becomes the point.
-    decimals = pc.binary_replace_slice(pa.array(scale + fraction).cast(pa.string()), 0, 1, ".")
-    return pc.binary_join_element_wise(pa.array(whole).cast(pa.string()), decimals, "")
+    def _money(self, dollars: np.ndarray, currency: np.ndarray) -> pa.StringArray:
+        """An amount and its currency. Two decimals, or six for Bitcoin, and never zero."""
+        scale = np.where(currency == BITCOIN, 1_000_000, 100)
+        units = np.rint(dollars * PER_DOLLAR[currency] * scale).astype(np.int64).clip(1)
+        whole, fraction = np.divmod(units, scale)
+        # Adding the scale keeps the fraction's leading zeros, behind a 1 that becomes the point.
+        decimals = pc.binary_replace_slice(pa.array(scale + fraction).cast(pa.string()), 0, 1, ".")
+        figures = pa.array(whole).cast(pa.string())
+        return pc.binary_join_element_wise(figures, decimals, self._currencies.take(currency), "")

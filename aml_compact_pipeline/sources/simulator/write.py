@@ -9,6 +9,7 @@ from aml_compact_pipeline.console import progress
 from aml_compact_pipeline.errors import UserError, some
 from aml_compact_pipeline.files import atomic, sha256, write_json
 from aml_compact_pipeline.home import Home, check_dataset_name
+from aml_compact_pipeline.sources.datasets import DEMO, files_in
 from aml_compact_pipeline.sources.simulator.laundering import make_laundering
 from aml_compact_pipeline.sources.simulator.marker import Marker, head_sha256, marks, read_marker
 from aml_compact_pipeline.sources.simulator.ordinary import ordinary_rows
@@ -35,9 +36,9 @@ def simulate(home: Home, name: str, rows: int, seed: int = 0) -> None:
 
 def ensure_demo(home: Home) -> None:
     """Simulate `demo` unless it is there. Of two callers at once, the second waits for the first."""
-    with _lock(home, "demo"):
-        if not any(home.raw.glob("demo_Trans.*")):
-            _write(home, "demo", DEMO_ROWS, 0)
+    with _lock(home, DEMO):
+        if "transactions" not in files_in(home.raw, DEMO):
+            _write(home, DEMO, DEMO_ROWS, 0)
 
 
 def simulated_paths(home: Home, name: str) -> tuple[Path, Path, Path]:
@@ -72,7 +73,7 @@ def _write(home: Home, name: str, rows: int, seed: int) -> None:
 
 def _refuse_users_files(home: Home, name: str) -> None:
     transactions, patterns, marker = simulated_paths(home, name)
-    present = {*home.raw.glob(f"{name}_Trans.*"), *home.raw.glob(f"{name}_Mapping.toml")}
+    present = set(files_in(home.raw, name).values()) - {marker}
     present |= {path for path in (transactions, patterns) if path.exists()}
     if facts := read_marker(marker):
         if (
@@ -105,6 +106,7 @@ def _generate(shape: Shape, seed: int, transactions: Path, patterns: Path) -> No
         file.write(HEADER)
         for start in progress(range(0, ordinary, _CHUNK), "Simulating"):
             stop = min(start + _CHUNK, ordinary)
-            rows = ordinary_rows(population, np.searchsorted(ends, np.arange(start, stop), side="right"), rng)
+            blocks = np.searchsorted(ends, np.arange(start, stop), side="right")
+            rows = ordinary_rows(shape, population, blocks, rng)
             here = slice(*np.searchsorted(places, [start, stop]))
             file.write(speller.csv(np.insert(rows, places[here] - start, laundering.rows[here])))
