@@ -23,6 +23,7 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """Print a case's prompt, and draw its graph with the target marked."""
+    from aml_compact_pipeline.prompts.export import outside
     from aml_compact_pipeline.prompts.render import render_variant
     from aml_compact_pipeline.release.locate import load_release
     from aml_compact_pipeline.reports.case_graph import case_svg
@@ -35,7 +36,7 @@ def command(
     if case_id not in ids:
         raise UserError(f"{opened.dataset} {opened.version} has no case {case_id!r}. It has {some(ids, 3)}.")
     prompt = render_variant(opened, variant, [case_id])["prompt"].item()
-    picture = (out or Home.default().work / "pictures" / Path(f"{case_id}.svg").name).resolve()
+    picture = outside(opened, out or Home.default().work / "pictures" / Path(f"{case_id}.svg").name)
     with atomic(picture) as scratch:
         scratch.write_text(
             case_svg(opened.transfers[opened.transfers["case_id"] == case_id]), encoding="utf-8"

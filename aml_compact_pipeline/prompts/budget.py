@@ -7,7 +7,9 @@ from aml_compact_pipeline.errors import UserError
 from aml_compact_pipeline.prompts.tokens import TokenCounter
 
 # Where the search starts. It need not be right, but it is part of what decides the text.
-_TOKENS_PER_LINE = 25
+_TOKENS_PER_LINE = 36
+# A text this near its budget is not worth writing again.
+_FULL = 0.95
 
 
 class HasText(Protocol):
@@ -28,7 +30,7 @@ class BudgetTooSmall(UserError):
 
 
 def fit(write: Callable[[int], T], items: int, budget: int | None, count: TokenCounter) -> T:
-    """`write(n)` for an n that fits the budget while n + 1 does not, or for all the items.
+    """`write(n)` within the budget: nearly filling it, or with no room for one more item, or with them all.
 
     Whole texts are counted, since summaries change with n and a tokenizer's counts do not add up.
     """
@@ -42,9 +44,11 @@ def fit(write: Callable[[int], T], items: int, budget: int | None, count: TokenC
         tokens = count(written.text)
         if tokens <= budget:
             best, fits = written, guess
+            if tokens >= _FULL * budget:
+                break
         else:
             fails = guess
-        guess = guess * budget // max(tokens, 1)
+        guess = int(guess * (1 + _FULL) / 2 * budget / max(tokens, 1))
     if best is None:
         raise BudgetTooSmall(budget, tokens)
     return best

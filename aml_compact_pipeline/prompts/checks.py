@@ -21,9 +21,9 @@ _LABEL_STEMS = ("label", "licit", "benign", "launder", "suspicious", "fraud", "t
 # The longer words that our formats write. A user's typology made of these alone cannot be told from them.
 OWN_WORDS = frozenset({
     "account", "accounts", "amount", "anonymous", "are", "bank", "banks", "belongs", "currencies", "edges",
-    "features", "first", "flows", "format", "from", "hub", "its", "links", "listed", "money", "more",
+    "features", "first", "flows", "format", "from", "have", "hub", "its", "links", "listed", "money", "more",
     "nearby", "nodes", "not", "other", "others", "out", "paid", "received", "receiver", "repeated", "sender",
-    "sent", "span", "summary", "target", "the", "time", "total", "transaction", "transfers", "type",
+    "sent", "span", "summary", "target", "the", "these", "time", "total", "transaction", "transfers", "type",
     *" ".join(PLAIN_NAMES).lower().split(),
 })  # fmt: skip
 

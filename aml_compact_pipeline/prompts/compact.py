@@ -107,7 +107,9 @@ class _Case:
         rest = graph.between(source, target, self.horizon)
         if len(rest) - len(shown) < 2:
             return ""
-        rest = np.delete(rest, rest.searchsorted(shown))
+        unlisted = np.ones(len(rest), bool)
+        unlisted[rest.searchsorted(np.array(shown, np.int32))] = False
+        rest = rest[unlisted]
         first, last = (offset(self._since_target(int(graph.time[rest[end]]))) for end in (0, -1))
         currencies = map(graph.currency.names.__getitem__, graph.currency.codes[rest].tolist())
         total = totals(zip(graph.amount[rest].tolist(), currencies, strict=True), _SUMMARY_CURRENCIES)
@@ -136,5 +138,7 @@ class _Case:
             all_sent, all_received = self._transfer_counts(account)
             out, into = rest.get(group, (0, 0))
             rest[group] = out + all_sent - sent[account], into + all_received - received[account]
+        if not any(map(any, rest.values())):
+            return "These accounts have no other transfers."
         parts = (f"{group} sent {out}, received {into}" for group, (out, into) in rest.items())
         return f"Transfers not listed: {'; '.join(parts)}"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,8 +17,10 @@ from aml_compact_pipeline.prompts.graph import Graph
 from aml_compact_pipeline.prompts.listing import Context
 from aml_compact_pipeline.prompts.node_writer import NodeWriter
 from aml_compact_pipeline.prompts.settings import ContextSettings, PromptSettings
+from aml_compact_pipeline.prompts.shortcuts import signs
 from aml_compact_pipeline.prompts.tokens import token_counter
 from aml_compact_pipeline.prompts.transfer_writer import TransferWriter
+from aml_compact_pipeline.prompts.validation import draw_validation
 from aml_compact_pipeline.release.format import CASES, TRANSFERS
 from aml_compact_pipeline.sources.schema import Ledger
 
@@ -34,6 +37,8 @@ class Contexts:
     transfers: pa.Table
     """A release's transfers table, with `case_row` in place of `case_id`."""
     demonstrations: pa.Table
+    validation: pd.DataFrame
+    """What `audit_shortcuts` fits on."""
     summary: Summary
 
 
@@ -54,28 +59,37 @@ def build_contexts(
     else:
         writer = TransferWriter(ledger, Graph.of(ledger, settings.seed), settings, count)
 
-    rows = np.asarray(rows, np.int64)
-    targets, attempts = writer.locate(rows), Attempts(ledger.transactions)
-    cases, transfers, recalls, too_small = [], [], [], []
-    for start in progress(range(0, len(rows), _BATCH), "Writing contexts"):
+    rows, partition = np.asarray(rows, np.int64), np.asarray(partition)
+    sample = draw_validation(writer, partition)
+    # One pass, so that a refused budget's remedy serves both kinds of case.
+    cases, transfers, sizes = _write_all(writer, np.concatenate([rows, sample["row"]]))
+    listed = sum(sizes[: len(rows)])
+    if len(sample):
+        texts = cases[len(rows) :].select(["row", "graph_text"]).rename_columns({"row": "case_id"})
+        lines = transfers[listed:].rename_columns({"case_row": "case_id"})
+        sample = sample.join(signs(texts.to_pandas(), lines.to_pandas()))
+    cases, demonstrations = cases[: len(rows)], build_demonstrations(writer, partition)
+    summary = _summarise(cases, Attempts(ledger.transactions)) | {"demonstrations": demonstrations.num_rows}
+    return Contexts(cases, transfers[:listed], demonstrations, sample, summary)
+
+
+def _write_all(writer: NodeWriter | TransferWriter, rows: np.ndarray) -> tuple[pa.Table, pa.Table, list[int]]:
+    """The cases, their transfers, and how many of those each case has."""
+    targets = list(zip(rows.tolist(), writer.locate(rows).tolist(), strict=True))
+    cases, transfers, sizes, too_small = [], [], [], []
+    for start in progress(range(0, len(targets), _BATCH), "Writing contexts"):
         batch: list[tuple[int, Context]] = []
-        for row, target in zip(
-            rows[start:][:_BATCH].tolist(), targets[start:][:_BATCH].tolist(), strict=True
-        ):
+        for row, target in targets[start : start + _BATCH]:
             try:
                 batch.append((row, writer.write(target)))
             except BudgetTooSmall as error:
-                too_small.append(error)
+                too_small.append((error.budget, error.needed))
         cases.append(_batch([(row, each.rows, each.text) for row, each in batch], _CASES))
         transfers.append(_batch([(row, *line) for row, each in batch for line in each.transfers], _TRANSFERS))
-        recalls += [attempts.recall(row, each.rows) for row, each in batch if attempts.others(row)]
+        sizes += [len(each.transfers) for _, each in batch]
     if too_small:
-        raise max(too_small, key=lambda error: error.needed)
-
-    table = pa.Table.from_batches(cases, _CASES)
-    demonstrations = build_demonstrations(writer, np.asarray(partition))
-    summary = _summarise(table, recalls) | {"demonstrations": demonstrations.num_rows}
-    return Contexts(table, pa.Table.from_batches(transfers, _TRANSFERS), demonstrations, summary)
+        raise BudgetTooSmall(*max(too_small))
+    return pa.Table.from_batches(cases, _CASES), pa.Table.from_batches(transfers, _TRANSFERS), sizes
 
 
 def _batch(records: list[tuple], schema: pa.Schema) -> pa.RecordBatch:
@@ -85,7 +99,9 @@ def _batch(records: list[tuple], schema: pa.Schema) -> pa.RecordBatch:
     )
 
 
-def _summarise(cases: pa.Table, recalls: list[float]) -> Summary:
+def _summarise(cases: pa.Table, attempts: Attempts) -> Summary:
+    shown = zip(cases["row"].to_pylist(), cases["context_rows"], strict=True)
+    recalls = [attempts.recall(row, rows.as_py()) for row, rows in shown if attempts.others(row)]
     summary = {
         "cases": cases.num_rows,
         "characters": pc.sum(pc.utf8_length(cases["graph_text"]), min_count=0).as_py(),

@@ -16,11 +16,9 @@ def export_prompts(
     release: Release, variant: str, path: Path, *, probe: bool = False, tokenizer: str | None = None
 ) -> dict[str, Any]:
     """Write `case_id`, `prompt` and the case's `prompt_hash`, which `score` checks whatever the variant."""
-    path, kind = path.resolve(), path.suffix.lower()
+    path, kind = outside(release, path), path.suffix.lower()
     if kind not in (".jsonl", ".parquet", ".csv"):
         raise UserError(f"Cannot tell a format from {path.name!r}. End --out in .jsonl, .parquet or .csv.")
-    if path.is_relative_to(release.folder.resolve()):
-        raise UserError(f"{path} is inside the release, which never changes. Give --out a path outside it.")
     count = token_counter(tokenizer)
     prompts = render_variant(release, variant, probe_cases(release) if probe else None)
     prompts = prompts.merge(release.cases[["case_id", "prompt_hash"]], on="case_id")
@@ -38,3 +36,11 @@ def export_prompts(
         "prompts": len(prompts),
         **summarise_tokens(list(map(count, prompts["prompt"])), tokenizer),
     }
+
+
+def outside(release: Release, path: Path) -> Path:
+    """The absolute path of a file to write, unless it would spoil the release."""
+    path = path.resolve()
+    if path.is_relative_to(release.folder.resolve()):
+        raise UserError(f"{path} is inside the release, which never changes. Give --out a path outside it.")
+    return path

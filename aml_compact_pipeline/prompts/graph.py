@@ -32,8 +32,8 @@ class Adjacency(NamedTuple):
         return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False))
 
     def before(self, account: int, horizon: int) -> np.ndarray:
-        found = self.positions[self.starts[account] : self.starts[account + 1]]
-        if len(found) == 0 or found[-1] < horizon:
+        found = self.positions[self.starts.item(account) : self.starts.item(account + 1)]
+        if horizon == len(self.positions):
             return found
         return found[: found.searchsorted(np.int32(horizon))]
 
@@ -126,6 +126,11 @@ class Graph:
     def horizon(self, position: int, past_only: bool) -> int:
         """The first position that a case may not see."""
         return int(self.time.searchsorted(self.time[position], "right")) if past_only else len(self.time)
+
+    def first_duplicate(self, position: int) -> int:
+        """The first of the transfers that are alike in every unlabelled column. They stand together."""
+        start = int(self.time.searchsorted(self.time[position]))
+        return start + int(self.draw[start : position + 1].searchsorted(self.draw[position]))
 
     def between(self, source: int, target: int, horizon: int) -> np.ndarray:
         """Every payment from one account to another, read from the shorter of their two lists."""

@@ -25,7 +25,7 @@ class Weights(NamedTuple):
     "The link" is the transfer by which an account was reached.
     """
 
-    inherited: float = 0.8
+    inherited: float = 0.55
     """The share of the link's cost that is passed on."""
     step: float = 0.5
     fan: float = 0.3

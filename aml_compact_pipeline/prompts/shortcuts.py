@@ -5,56 +5,58 @@ import pandas as pd
 
 from aml_compact_pipeline.release.format import Baseline
 
-_FITTED = "Chosen on these cases' own labels, so its F1 is an upper bound."
+_COUNTS = {"text_length": "characters", "account_count": "accounts or nodes"}
+_FIXED = {
+    "conversion_twin": "At the target's time, its sender converts a currency into exactly the amount paid.",
+    "new_pair": "The target's sender pays another account, and no earlier payment to it is shown.",
+}
+_GROUPED = {
+    "payment_format": (["payment_format", "is_self"], "The target's format, and whether it pays itself."),
+    "combined": (["payment_format", "is_self", *_FIXED], "Format, conversion twin and new pair together."),
+}
+_FITTED = "Fitted on validation cases."
 
 
-def audit_shortcuts(cases: pd.DataFrame, transfers: pd.DataFrame) -> tuple[pd.DataFrame, list[Baseline]]:
-    """Each shortcut's 0/1 answers by `case_id`, and what it is.
+def audit_shortcuts(
+    cases: pd.DataFrame, transfers: pd.DataFrame, validation: pd.DataFrame | None = None
+) -> tuple[pd.DataFrame, list[Baseline]]:
+    """Each shortcut's 0/1 answers by `case_id`, and what it is. The labels of `cases` are never read.
 
-    A shortcut with something to choose takes what gives the best weighted F1 here, and its name says so.
-    Those that read the target's payment are left out where the target is a node or an account.
+    `validation` is the `signs` of other cases, with their `label` and `ht_weight`. A shortcut that has
+    something to choose takes what gives the best weighted F1 there, and is left out if they lack a label.
     """
-    label, weight = cases["label"].to_numpy(), cases["ht_weight"].to_numpy()
-    ends = pd.concat(
-        [transfers[["case_id", end]].rename(columns={end: "end"}) for end in ("source", "target")]
-    )
-    accounts = ends.groupby("case_id")["end"].nunique().reindex(cases["case_id"], fill_value=0)
-    found: dict[str, tuple[np.ndarray, str]] = {}
-    for name, values in {"length": cases["graph_text"].str.len(), "accounts": accounts}.items():
-        flags, rule = _best_threshold(values.to_numpy(), label, weight)
-        counted = "characters" if name == "length" else "accounts or nodes"
-        found[f"{name}_upper_bound"] = flags, f"The graph text has {rule} {counted}. {_FITTED}"
-
-    if (signs := _target_signs(transfers)) is not None:
-        signs = signs.loc[cases["case_id"]]
-        found["format_upper_bound"] = (
-            _best_groups(signs[["payment_format", "is_self"]], label, weight),
-            f"The target's payment format, and whether it pays its own account. {_FITTED}",
-        )
-        found["conversion_twin"] = (
-            signs["has_twin"].to_numpy(),
-            "At the target's time, its sender converts a currency into exactly the amount then paid.",
-        )
-        found["new_pair"] = (
-            signs["is_new_pair"].to_numpy(),
-            "The text shows no earlier payment from the target's sender to its receiver, another account.",
-        )
-        found["combined_upper_bound"] = (
-            _best_groups(signs, label, weight),
-            f"Payment format, conversion twin and new pair together. {_FITTED}",
-        )
+    shown = signs(cases, transfers)
+    found = {name: (shown[name].to_numpy(), text) for name, text in _FIXED.items() if name in shown}
+    if validation is not None and validation["label"].nunique() == 2:
+        for name, counted in _COUNTS.items():
+            sign, cut = _best_threshold(validation, name)
+            rule = f"The graph text has at {'most' if sign == 1 else 'least'} {sign * cut:,} {counted}."
+            found[name] = sign * shown[name].to_numpy() <= cut, f"{rule} {_FITTED}"
+        for name, (columns, text) in _GROUPED.items():
+            if columns[0] in shown:
+                flags = pd.MultiIndex.from_frame(shown[columns]).isin(_best_groups(validation, columns))
+                found[name] = flags, f"{text} {_FITTED}"
     answers = {name: flags.astype(np.int8) for name, (flags, _) in found.items()}
     baselines = [Baseline(name=name, kind="shortcut", description=text) for name, (_, text) in found.items()]
     return pd.DataFrame({"case_id": cases["case_id"].to_numpy(), **answers}), baselines
 
 
-def _target_signs(transfers: pd.DataFrame) -> pd.DataFrame | None:
+def signs(cases: pd.DataFrame, transfers: pd.DataFrame) -> pd.DataFrame:
+    """What the shortcuts read of each case, in order. A node or an account has only the two counts."""
+    ends = transfers.melt("case_id", ["source", "target"], value_name="account")
+    accounts = ends.groupby("case_id")["account"].nunique().reindex(cases["case_id"], fill_value=0)
+    counts = accounts.to_frame("account_count").assign(text_length=cases["graph_text"].str.len().to_numpy())
     targets = transfers[transfers["is_target"] & transfers["amount"].notna()].set_index("case_id")
-    if targets.empty:
-        return None
-    others = transfers[~transfers["is_target"]]
-    sender = targets["source"].reindex(others["case_id"]).to_numpy()
-    sent = others[others["source"].to_numpy() == sender].join(targets, on="case_id", rsuffix="_of_target")
+    return (counts if targets.empty else counts.join(_payment_signs(targets, transfers))).reset_index(
+        drop=True
+    )
+
+
+def _payment_signs(targets: pd.DataFrame, transfers: pd.DataFrame) -> pd.DataFrame:
+    from_sender = transfers["source"] == transfers["case_id"].map(targets["source"])
+    sent = transfers[from_sender & ~transfers["is_target"]].join(
+        targets.add_suffix("_of_target"), on="case_id"
+    )
     twins = sent[
         (sent["target"] == sent["source"])
         & (sent["seconds"] == 0)
@@ -66,28 +68,32 @@ def _target_signs(transfers: pd.DataFrame) -> pd.DataFrame | None:
     is_self = targets["source"] == targets["target"]
     return targets[["payment_format"]].assign(
         is_self=is_self,
-        has_twin=targets.index.isin(twins["case_id"]),
-        is_new_pair=~is_self & ~targets.index.isin(earlier["case_id"]),
+        conversion_twin=targets.index.isin(twins["case_id"]),
+        new_pair=~is_self & ~targets.index.isin(earlier["case_id"]),
     )
 
 
-def _best_prefix(rank: np.ndarray, label: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float]:
-    """The flags of the form `rank <= k` with the highest weighted F1, and that F1."""
-    step = np.unique(rank, return_inverse=True)[1]
-    hits, flagged = (np.bincount(step, each).cumsum() for each in (weight * label, weight))
-    f1 = 2 * hits / (flagged + hits[-1])
-    return step <= f1.argmax(), f1.max()
+def _weighted_counts(validation: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    weight = validation["ht_weight"]
+    counts = validation.assign(hits=weight * validation["label"], flagged=weight)
+    return counts.groupby(columns)[["hits", "flagged"]].sum()
 
 
-def _best_threshold(values: np.ndarray, label: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, str]:
-    (low, low_f1), (high, high_f1) = (_best_prefix(sign * values, label, weight) for sign in (1, -1))
-    if low_f1 >= high_f1:
-        return low, f"at most {values[low].max():,}"
-    return high, f"at least {values[high].min():,}"
+def _running_f1(counts: pd.DataFrame) -> pd.Series:
+    """The F1 of flagging each group and all before it."""
+    return 2 * counts["hits"].cumsum() / (counts["flagged"].cumsum() + counts["hits"].sum())
 
 
-def _best_groups(signs: pd.DataFrame, label: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def _best_threshold(validation: pd.DataFrame, column: str) -> tuple[int, int]:
+    """The sign and cut of the best rule `sign * value <= cut`."""
+    counts = _weighted_counts(validation, [column])
+    f1 = {1: _running_f1(counts), -1: _running_f1(counts[::-1])}
+    sign = max(f1, key=lambda sign: f1[sign].max())
+    return sign, sign * int(f1[sign].idxmax())
+
+
+def _best_groups(validation: pd.DataFrame, columns: list[str]) -> pd.Index:
     """A group raises F1 if its precision tops F1 / 2, so the best set is a prefix by precision."""
-    group = signs.groupby(list(signs.columns), dropna=False).ngroup().to_numpy()
-    precision = np.bincount(group, weight * label) / np.bincount(group, weight)
-    return _best_prefix(-precision[group], label, weight)[0]
+    counts = _weighted_counts(validation, columns)
+    counts = counts.iloc[np.argsort(-(counts["hits"] / counts["flagged"]).to_numpy(), kind="stable")]
+    return counts.index[: _running_f1(counts).argmax() + 1]

@@ -1,14 +1,28 @@
 """The `contexts` and `prompts` stages."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from aml_compact_pipeline.home import Home
 from aml_compact_pipeline.pipeline.outputs import coreset_in, ledger_of, partition_of, prompted_cases
 from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
+from aml_compact_pipeline.prompts.tokens import tokenizer_file
 from aml_compact_pipeline.release import invariants
 from aml_compact_pipeline.release.identity import prompt_hash
 from aml_compact_pipeline.sources.schema import load_info
+
+if TYPE_CHECKING:
+    from aml_compact_pipeline.settings import Settings
+
+
+def named_tokenizer(home: Home, dataset: str, settings: "Settings") -> dict[str, Path]:
+    """Its content decides what fits a budget, and a model's file can change under the same name."""
+    name = settings.prompts.tokenizer
+    return {} if name is None else {"tokenizer": tokenizer_file(name)}
 
 
 def _select(task: Task) -> Summary:
@@ -19,6 +33,7 @@ def _select(task: Task) -> Summary:
     pq.write_table(contexts.cases, task.out / "contexts.parquet")
     pq.write_table(contexts.transfers, task.out / "transfers.parquet")
     pq.write_table(contexts.demonstrations, task.out / "demonstrations.parquet")
+    contexts.validation.to_parquet(task.out / "validation.parquet", index=False)
     return contexts.summary
 
 
@@ -49,7 +64,8 @@ CONTEXTS = Stage(
     run=_select,
     inputs=("transactions", "partitions", "coreset"),
     settings=("contexts", "prompts"),
-    libraries=("numba", "pandas"),
+    libraries=("numba", "pandas", "xxhash"),
+    outside=named_tokenizer,
 )
 
 PROMPTS = Stage(
@@ -60,6 +76,7 @@ PROMPTS = Stage(
     inputs=("transactions", "coreset", "contexts"),
     settings=("contexts", "prompts"),
     libraries=("jinja2",),
+    outside=named_tokenizer,
     checks={
         "target_marked_once": lambda task: invariants.target_marked_once(_cases(task)),
         "no_label_in_prompts": _no_label,

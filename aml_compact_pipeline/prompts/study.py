@@ -2,6 +2,7 @@
 
 from aml_compact_pipeline.pipeline.outputs import ledger_of, partition_of
 from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
+from aml_compact_pipeline.prompts.stages import named_tokenizer
 
 
 def _run(task: Task) -> Summary:
@@ -19,6 +20,7 @@ EVIDENCE = Stage(
     inputs=("transactions", "partitions"),
     settings=("contexts", "prompts"),
     libraries=("numba", "pandas", "xxhash", "matplotlib"),
+    outside=named_tokenizer,
 )
 
 STAGES = (EVIDENCE,)

@@ -16,8 +16,9 @@ from aml_compact_pipeline.prompts.two_hop import TwoHopSelector
 from aml_compact_pipeline.prompts.typed import TypedFormat
 from aml_compact_pipeline.sources.schema import Ledger
 
-# No tokenizer writes a transfer's line in fewer, so a budget bounds how many are worth ranking.
-_FEWEST_TOKENS = 10
+# A line seldom takes fewer, so a budget says how many transfers are worth ranking at first.
+_FEW_TOKENS = 20
+# Without a budget, the ranked selector would go on to the whole ledger.
 _MOST_RANKED = 5000
 
 
@@ -37,8 +38,6 @@ class TransferWriter:
             self._select, self._limit = RankedSelector(graph), _MOST_RANKED
         else:
             self._select, self._limit = TwoHopSelector(graph, settings.neighbours, self.hops), len(graph.row)
-        if settings.token_budget is not None:
-            self._limit = settings.token_budget // _FEWEST_TOKENS + 2
         self._format = (
             CompactFormat(graph) if settings.format == "compact" else TypedFormat(graph, self.ledger)
         )
@@ -57,11 +56,12 @@ class TransferWriter:
             self.ledger, self.graph.only(training[self.graph.row]), settings, self.count, hops=1
         )
 
-    def write(self, target: int) -> Context:
-        horizon = self.graph.horizon(target, bool(self.settings.past_only))
-        ranked = self._select(target, horizon, self._limit)
-        listing = fit(self._format(ranked, horizon), len(ranked), self.settings.token_budget, self.count)
-        rows = self.graph.row[[transfer.position for transfer in listing.transfers]].tolist()
+    def write(self, position: int) -> Context:
+        # Only file order tells exact duplicates apart, so each takes the place of the first.
+        target = self.graph.first_duplicate(position)
+        swap = {target: position, position: target}
+        listing = self._listing(target)
+        rows = self.graph.row[[swap.get(each.position, each.position) for each in listing.transfers]].tolist()
         names, start = listing.names, int(self.graph.time[target])
         transfers = [
             (
@@ -72,3 +72,16 @@ class TransferWriter:
             for row, each in zip(rows, listing.transfers, strict=True)
         ]  # fmt: skip
         return Context(listing.text, rows, transfers)
+
+    def _listing(self, target: int) -> Listing:
+        budget, horizon = (
+            self.settings.token_budget,
+            self.graph.horizon(target, bool(self.settings.past_only)),
+        )
+        limit = self._limit if budget is None else budget // _FEW_TOKENS + 2
+        while True:
+            ranked = self._select(target, horizon, limit)
+            listing = fit(self._format(ranked, horizon), len(ranked), budget, self.count)
+            if budget is None or len(listing.transfers) < limit:
+                return listing
+            limit *= 2

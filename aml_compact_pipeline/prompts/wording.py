@@ -39,15 +39,20 @@ def name(value: str) -> str:
 
 def money(amount: float, currency: str) -> str:
     """Two decimals, or up to eight where the amount has them, as Bitcoin does."""
-    if 0 < abs(amount) < 1e-8:
-        figure = f"{amount:.2e}"
-    else:
-        # A double holds 15 digits; more would print the noise of a sum.
-        places = min(8, max(2, 15 - len(str(int(amount)))))
-        figure = f"{amount:.{places}f}"
-        cents = len(figure) - places + 2
-        figure = figure[:cents] + figure[cents:].rstrip("0")
+    figure = f"{amount:.2f}"
+    if float(figure) != amount:
+        figure = _finer(amount)
     return f"{figure} {name(currency)}" if currency else figure
+
+
+def _finer(amount: float) -> str:
+    if abs(amount) < 1e-8:
+        return f"{amount:.2e}"
+    # A double holds 15 digits; more would print the noise of a sum.
+    places = min(8, max(2, 15 - len(str(int(amount)))))
+    figure = f"{amount:.{places}f}"
+    cents = len(figure) - places + 2
+    return figure[:cents] + figure[cents:].rstrip("0")
 
 
 def totals(payments: Iterable[tuple[float, str]], limit: int | None = None) -> str:

@@ -94,7 +94,8 @@ def _arrow(start: complex, end: complex, transfers: list[dict], both_ways: bool)
         label_at = bend + 9j * along + 4j
     size = 12 if is_target else 7
     head = " ".join(_xy(tip - size * heading * corner) for corner in (0, 1 + 0.45j, 1 - 0.45j))
-    lines = [_describe(transfer) for transfer in transfers[:_TOOLTIP_LINES]]
+    first = sorted(transfers, key=lambda transfer: not transfer["is_target"])[:_TOOLTIP_LINES]
+    lines = list(map(_describe, first))
     tooltip = escape("\n".join([*lines, "…"] if len(transfers) > len(lines) else lines))
     count = _text(label_at, f"×{len(transfers)}", 'text-anchor="middle" font-size="10"')
     return (

@@ -14,21 +14,22 @@ import numpy as np
 from aml_compact_pipeline.prompts.contexts import build_contexts
 from aml_compact_pipeline.prompts.render import build_prompts
 from aml_compact_pipeline.prompts.settings import PAPER, ContextSettings, PromptSettings
-from aml_compact_pipeline.prompts.tokens import token_counter
+from aml_compact_pipeline.prompts.tokens import estimate_tokens, token_counter
 from aml_compact_pipeline.sampling.partitions import TEST, assign_partitions
 from aml_compact_pipeline.sources.schema import labels
 from aml_compact_pipeline_tests.benchmarks.selector_weights import load_ledger
 
 
-def measure(ledger, settings, prompt_settings, cases):
+def measure(ledger, settings, prompt_settings, cases, compare):
     partition, label = assign_partitions(ledger.transactions, "file"), labels(ledger.transactions)
     illicit, benign = (np.flatnonzero((partition == TEST) & (label == value)) for value in (1, 0))
     rows = np.append(illicit, np.random.default_rng(0).permutation(benign))[:cases]
 
     started, cpu = time.perf_counter(), time.process_time()
     contexts = build_contexts(ledger, rows, partition, settings, prompt_settings)
-    summary = build_prompts(contexts.cases, ledger.info, settings, prompt_settings)[1]
+    prompts, summary = build_prompts(contexts.cases, ledger.info, settings, prompt_settings)
     seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
     senders = ledger.transactions["source"].to_numpy()
     sent = np.bincount(senders)
@@ -37,14 +38,17 @@ def measure(ledger, settings, prompt_settings, cases):
     )
     at_hub = tokens[senders[rows] == sent.argmax()]
     print(f"{len(rows):,} cases on {len(label):,} rows: {seconds:.1f} s, {cpu:.1f} s of CPU")
-    print(
-        f"peak memory, the ledger included: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
-    )
+    print(f"peak memory, the ledger included: {peak / 2**20:.2f} GB")
     print(f"longest graph text: {tokens.max():,} tokens")
     print(
-        f"{len(at_hub):,} targets at a hub that sends {sent.max():,}: at most {at_hub.max(initial=0):,} tokens"
+        f"at a hub that sends {sent.max():,}: {len(at_hub):,} targets, up to {at_hub.max(initial=0):,} tokens"
     )
     print(contexts.summary, summary, sep="\n")
+    for name in compare:
+        ratios = [token_counter(name)(prompt) / estimate_tokens(prompt) for prompt in prompts[::20]]
+        print(
+            f"{name} over the estimate (least, median, most): {np.percentile(ratios, [0, 50, 100]).round(2)}"
+        )
 
 
 if __name__ == "__main__":
@@ -52,7 +56,14 @@ if __name__ == "__main__":
     parser.add_argument("dataset")
     parser.add_argument("--preset", choices=["paper"])
     parser.add_argument("--tokenizer")
+    parser.add_argument("--compare", nargs="*", default=[], help="tokenizers to set against the estimate")
     parser.add_argument("--cases", type=int, default=3753)
     options = parser.parse_args()
     chosen = ContextSettings(**(PAPER if options.preset else {}))
-    measure(load_ledger(options.dataset), chosen, PromptSettings(tokenizer=options.tokenizer), options.cases)
+    measure(
+        load_ledger(options.dataset),
+        chosen,
+        PromptSettings(tokenizer=options.tokenizer),
+        options.cases,
+        options.compare,
+    )

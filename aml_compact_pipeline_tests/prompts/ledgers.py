@@ -1,12 +1,17 @@
 """Small ledgers written out in a test."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from hypothesis import strategies as st
 
 from aml_compact_pipeline.prompts.contexts import build_contexts
+from aml_compact_pipeline.prompts.render import zero_shot_prompt
 from aml_compact_pipeline.prompts.settings import ContextSettings, PromptSettings
+from aml_compact_pipeline.release.format import Manifest
+from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.sources.schema import ACCOUNTS, TRANSACTIONS, Ledger, SourceInfo
 
 START = pd.Timestamp("2024-03-01")
@@ -60,3 +65,32 @@ small_ledgers = st.lists(
     min_size=1,
     max_size=30,
 )
+
+
+def node_ledger(nodes, links, features=165):
+    ledger = ledger_of([pay(0, node, node, 0.0, label=node % 2) for node in range(nodes)], unit="node")
+    values = np.random.default_rng(0).normal(size=(features, nodes)).astype(np.float32)
+    ends = [pa.array(end, pa.int32()) for end in zip(*links, strict=True)]
+    attributes = pa.table({f"feature_{number}": column for number, column in enumerate(values)})
+    return replace(ledger, links=pa.table(ends, ["source", "target"]), attributes=attributes)
+
+
+def release_of(ledger, folder, rows=None, partition=None, **settings):
+    """Every row as a case of weight 1, with just the files that prompts are rendered from."""
+    contexts, info = contexts_of(ledger, rows, partition, **settings), ledger.info
+    cases, transfers = contexts.cases.to_pandas(), contexts.transfers.to_pandas()
+    known = ledger.transactions.select(["label", "typology"]).take(cases["row"].to_numpy()).to_pydict()
+    prompts = [zero_shot_prompt(text, info.unit, info.typologies) for text in cases["graph_text"]]
+    tables = {
+        "test": cases.assign(case_id="c" + cases["row"].astype(str), prompt=prompts, ht_weight=1.0, **known),
+        "transfers": transfers.assign(case_id="c" + transfers["case_row"].astype(str)),
+        "demonstrations": contexts.demonstrations.to_pandas(),
+    }
+    (folder / "data").mkdir()
+    for name, table in tables.items():
+        table.to_parquet(folder / "data" / f"{name}.parquet")
+    manifest = Manifest(
+        dataset="test", unit=info.unit, design="census", source=info, typologies=info.typologies, strata=[],
+        settings={}, stages={}, files={f"data/{name}.parquet": "" for name in tables},
+    )  # fmt: skip
+    return Release(folder, manifest)
