@@ -31,7 +31,8 @@ def _assemble(task: Task) -> Summary:
 
     transfers = _by_case_id(pq.read_table(task.inputs["contexts"] / "transfers.parquet"), cases)
     answers, baselines = built_in_baselines(task.inputs["booster_scores"], ledger_of(task).transactions, rows)
-    shortcut_answers, shortcuts = audit_shortcuts(cases, transfers.to_pandas())
+    validation = pd.read_parquet(task.inputs["contexts"] / "validation.parquet")
+    shortcut_answers, shortcuts = audit_shortcuts(cases, transfers.to_pandas(), validation)
     aligned = shortcut_answers.set_index("case_id").loc[cases["case_id"]]
     answers |= {shortcut.name: aligned[shortcut.name].to_numpy("int8") for shortcut in shortcuts}
     features = gather_rows(feature_files(task.inputs["graph_features"]), rows)
