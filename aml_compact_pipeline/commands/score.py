@@ -18,7 +18,11 @@ CasesArgument = Annotated[
     ),
 ]
 IntervalOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="guaranteed (the default), envelope or model.")
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="guaranteed, envelope or model. Default: guaranteed, or envelope for a paper release.",
+    ),
 ]
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from aml_compact_pipeline.errors import UserError, some
+from aml_compact_pipeline.estimation.ids import positions_of
 from aml_compact_pipeline.estimation.intervals import Estimate, check_interval, estimate_counts
-from aml_compact_pipeline.estimation.predictions import positions_of
 from aml_compact_pipeline.estimation.sample import describe_sample
 
 

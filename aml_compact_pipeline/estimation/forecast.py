@@ -83,7 +83,7 @@ class Forecast:
         return found / _DRAWS
 
     def least_ratio(self, enough: Callable[[np.ndarray], bool]) -> float:
-        """The smallest benign ratio, to two digits, whose sample sizes are `enough`. A census always is."""
+        """The least of 120 benign ratios, up to a census, whose sample sizes are `enough`."""
         census = math.ceil(self.sample.population.sum() / self.illicit)
         least = len(self.sample.strata) / self.illicit
         steps = {float(f"{ratio:.2g}") for ratio in np.geomspace(max(0.1, least), max(census, least), 120)}

@@ -9,9 +9,10 @@ import numpy as np
 from aml_compact_pipeline.estimation.counts import Bounds, Counts
 from aml_compact_pipeline.estimation.envelope import envelope_bounds
 
-# The share of alpha spent on the upper bound. A good predictor's interval is wide because false positives
-# may hide in unsampled rows, and only the upper bound answers for those.
-_UPPER_SHARE = 0.9
+# How alpha is spent: on the upper bound, and on each of two lower bounds. A good predictor's interval is wide
+# because false positives may hide in unsampled rows, and only the upper bound answers for those.
+_UPPER_SHARE, _LOWER_SHARE = 0.86, 0.07
+_BETS = 5
 # Chernoff's parameter, times the largest weight. Any value gives a valid bound, and the best one is kept.
 _TILTS = np.geomspace(2e-3, 30, 56)
 
@@ -28,13 +29,25 @@ def guaranteed_bounds(counts: Counts, alpha: float, *, by_run: bool = False) -> 
     possible = seen + rows - sampled.sum()
 
     # A lower bound on the flagged rows is an upper bound on the others.
-    low = census + rows - chernoff.upper(rows - estimated, (1 - _UPPER_SHARE) * alpha / counts.runs)
-    low = np.clip(low, seen, possible)
+    tail = _LOWER_SHARE * alpha / counts.runs
+    low = np.maximum(rows - chernoff.upper(rows - estimated, tail), _lower_by_betting(counts, tail))
+    low = np.clip(census + low, seen, possible)
     if by_run or counts.runs == 1:
         high = census + chernoff.upper(estimated, _UPPER_SHARE * alpha / counts.runs)
         return Bounds(low, np.minimum(high, possible))
     mean_high = census.mean() + chernoff.upper(estimated.mean(keepdims=True), _UPPER_SHARE * alpha)[0]
     return Bounds(low, possible, mean_high)
+
+
+def _lower_by_betting(counts: Counts, alpha: float) -> np.ndarray:
+    """Credit many hits in well-sampled strata, which the weighted sum cannot tell from a few lucky ones.
+
+    For any bet λ > 0, Π(1 + λw) over the flagged cases has expectation at most (1 + λ·total / n)ⁿ.
+    """
+    weight, n = counts.weight[counts.partial], counts.sampled[counts.partial].sum()
+    bets = 0.6 / weight.max() * (5 * weight.max() / weight.min()) ** np.linspace(0, 1, _BETS)
+    winnings = counts.flagged[:, counts.partial] @ np.log1p(weight[:, None] * bets)
+    return (n / bets * np.expm1((winnings + math.log(alpha / _BETS)) / n)).max(axis=1)
 
 
 def _exact_is_narrower(population: np.ndarray, sampled: np.ndarray, runs: int, alpha: float) -> bool:

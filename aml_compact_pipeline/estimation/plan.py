@@ -8,7 +8,7 @@ import pandas as pd
 
 from aml_compact_pipeline.errors import UserError
 from aml_compact_pipeline.estimation.forecast import ASSURANCE, Forecast, forecast_from_trial
-from aml_compact_pipeline.estimation.intervals import ALPHA, check_interval
+from aml_compact_pipeline.estimation.intervals import ALPHA
 from aml_compact_pipeline.estimation.model import ASSUMPTION
 from aml_compact_pipeline.estimation.results import Benchmark
 from aml_compact_pipeline.estimation.sample import describe_sample
@@ -61,10 +61,10 @@ def make_forecast(
     if bool(trial) == (flag_rate is not None) or (trial and recall is not None):
         raise UserError("Give either a trial's predictions, or a guess with --flag-rate and --recall.")
     if flag_rate is None:
-        return forecast_from_trial(benchmark.cases, sample, trial, check_interval(interval))
+        return forecast_from_trial(benchmark.cases, sample, trial, benchmark.interval(interval))
     rates = np.full(len(sample.strata), _check_share("--flag-rate", flag_rate))
     recall = _check_share("--recall", _GUESSED_RECALL if recall is None else recall)
-    return Forecast(sample, rates, recall, check_interval(interval))
+    return Forecast(sample, rates, recall, benchmark.interval(interval))
 
 
 def make_plan(

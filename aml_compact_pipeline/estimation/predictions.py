@@ -1,4 +1,4 @@
-"""Reading predictions, and joining them to cases by id."""
+"""Reading and checking files of predictions."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.errors import UserError, some
+from aml_compact_pipeline.estimation.ids import positions_of
 from aml_compact_pipeline.evaluation.harness_logs import harness_runs
+from aml_compact_pipeline.sources.cells import BLANKS
 from aml_compact_pipeline.tables import flags, numbers, read_table
 
 STATUSES = ("error", "empty", "overrun", "abstained", "unparsed")
@@ -72,26 +74,6 @@ def flags_of(cases: pd.DataFrame, runs: list[pd.DataFrame]) -> np.ndarray:
     return np.array([run["prediction"].to_numpy(float, na_value=0) == 1 for run in runs])
 
 
-def positions_of(wanted: Iterable[object], given: Iterable[object], source: str) -> np.ndarray:
-    """Where each `wanted` id stands in `given`. Unknown, repeated and missing ids are refused by name."""
-    expected, found = pd.Index(wanted).astype(str), pd.Index(given).astype(str)
-    if expected.has_duplicates:
-        raise UserError(f"The cases repeat the ids {some(expected[expected.duplicated()].unique())}.")
-    faults = {
-        "unknown": (found.difference(expected), "Check that it was made from this release and version."),
-        "repeated": (found[found.duplicated()].unique(), "Put each run in a file of its own."),
-        "missing": (
-            expected.difference(found),
-            "A partial run gives no estimate: finish it, or give those cases a null prediction and a status.",
-        ),
-    }
-    if present := {kind: fault for kind, fault in faults.items() if len(fault[0])}:
-        listed = "; ".join(f"{len(ids):,} {kind} ({some(ids)})" for kind, (ids, _) in present.items())
-        remedy = next(iter(present.values()))[1]
-        raise UserError(f"{source} must hold every case id exactly once, but has {listed}. {remedy}")
-    return found.get_indexer(expected)
-
-
 def _named_files(argument: str) -> tuple[str, list[Path]]:
     name, _, files = argument.partition("=")
     if not name.strip() or not files.strip(", "):
@@ -101,6 +83,8 @@ def _named_files(argument: str) -> tuple[str, list[Path]]:
 
 def _files(text: str) -> list[Path]:
     parts = [text] if Path(text).is_file() else [part.strip() for part in text.split(",") if part.strip()]
+    if not parts:
+        raise UserError(f"{text!r} names no file. Write NAME=FILE or NAME=FILE,FILE.")
     return [Path(part).expanduser() for part in parts]
 
 
@@ -138,7 +122,8 @@ def _checked(run: pd.DataFrame, file: Path) -> pd.DataFrame:
         case_id=ids,
         prediction=prediction.mask(status.notna()),
         status=status,
-        typology=_text(run, "typology"),
+        # Kept as given: here `none` is an answer, and only an empty column means that none was asked for.
+        typology=run["typology"].astype("str") if "typology" in run else _text(run, "typology"),
         probability=numbers(run, "probability") if "probability" in run else np.nan,
     )
 
@@ -157,8 +142,8 @@ def _aligned(cases: pd.DataFrame, run: pd.DataFrame, file: Path, trial: bool) ->
 
 
 def _text(frame: pd.DataFrame, column: str) -> pd.Series:
-    """A column as trimmed text, null where it is blank or absent."""
+    """A column as trimmed text, null where it is absent, blank, or a tool's word for a missing value."""
     if column not in frame:
         return pd.Series(None, frame.index, "str")
     text = frame[column].astype("str").str.strip()
-    return text.mask(text == "")
+    return text.mask(text.str.lower().isin(BLANKS))

@@ -7,7 +7,9 @@ from typing import Any
 import pandas as pd
 
 from aml_compact_pipeline.errors import UserError, some
-from aml_compact_pipeline.estimation.predictions import flags_of, positions_of
+from aml_compact_pipeline.estimation.ids import positions_of
+from aml_compact_pipeline.estimation.intervals import check_interval
+from aml_compact_pipeline.estimation.predictions import flags_of
 from aml_compact_pipeline.estimation.sample import require_columns
 from aml_compact_pipeline.estimation.scoring import METRICS, score_runs
 from aml_compact_pipeline.release.locate import load_release
@@ -56,6 +58,10 @@ class Benchmark:
             "simulated": manifest.source.simulated,
         }
 
+    def interval(self, asked: str | None) -> str:
+        """The one asked for. Failing that, a release of the paper's design keeps the paper's envelope."""
+        return "envelope" if asked is None and self.design == "paper" else check_interval(asked)
+
     def baseline(self, name: str) -> list[pd.DataFrame]:
         """One of the release's own predictors, as a single run."""
         names = [baseline.name for baseline in self.release.manifest.baselines] if self.release else []
@@ -70,6 +76,7 @@ class Benchmark:
 
     def score(self, runs: list[pd.DataFrame], interval: str | None = None) -> dict[str, Any]:
         """What `score --json` prints."""
+        interval = self.interval(interval)
         typologies = self.release.manifest.typologies if self.release else None
         result = score_runs(self.cases, runs, interval=interval, design=self.design, typologies=typologies)
         result |= self.origin | {"alerts": self._alerts(interval)}
@@ -83,7 +90,8 @@ class Benchmark:
         """Its score, and beside it the figures from the whole test partition where the release has them."""
         result = self.score(self.baseline(name), interval)
         baselines = self.release.manifest.baselines if self.release else []
-        return result | {"exact": next(baseline.exact for baseline in baselines if baseline.name == name)}
+        baseline = next(each for each in baselines if each.name == name)
+        return result | {"description": baseline.description, "exact": baseline.exact}
 
     def compare(
         self, predictors: dict[str, list[pd.DataFrame]], interval: str | None = None
@@ -92,11 +100,11 @@ class Benchmark:
         from aml_compact_pipeline.estimation.comparison import compare_runs
         from aml_compact_pipeline.golden.discriminability import discriminability
 
-        result = compare_runs(self.cases, predictors, interval=interval, design=self.design)
-        majority = {name: flags_of(self.cases, runs).mean(axis=0) > 0.5 for name, runs in predictors.items()}
-        return result | self.origin | {"discriminability": discriminability(self.cases, majority)}
+        result = compare_runs(self.cases, predictors, interval=self.interval(interval), design=self.design)
+        systems = {name: flags_of(self.cases, runs) for name, runs in predictors.items()}
+        return result | self.origin | {"discriminability": discriminability(self.cases, systems)}
 
-    def _alerts(self, interval: str | None) -> list[dict[str, Any]]:
+    def _alerts(self, interval: str) -> list[dict[str, Any]]:
         """The institution's own alerts, which any new predictor has to beat."""
         alerts = []
         for baseline in self.release.manifest.baselines if self.release else []:

@@ -15,6 +15,8 @@ def print_score(result: dict[str, Any]) -> None:
     out.print(provenance(result))
     if result["predictor"]:
         out.print(f"Predictor: {result['predictor']}")
+    if "description" in result:
+        out.print(result["description"])
     out.print()
     print_table(("", *_TITLES), _rows(result))
     out.print()

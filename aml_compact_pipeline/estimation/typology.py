@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aml_compact_pipeline.sources.cells import BLANKS
+
 NONE = "none"
 
 
@@ -20,7 +22,7 @@ def typology_scores(
     ):
         return None
     known = {plain_name(name): name for name in [*cases["typology"].dropna().unique(), *(names or ())]}
-    known |= {"": NONE, NONE: NONE}
+    known |= {plain_name(blank): NONE for blank in BLANKS}
 
     def spelt(column: pd.Series) -> np.ndarray:
         return np.array(

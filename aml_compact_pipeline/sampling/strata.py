@@ -17,7 +17,7 @@ TOP = "top_scores"
 HARD = "hard_negative"
 # From the highest scores to the lowest, as everywhere that strata are listed.
 _PAPER_STRATA = (HARD, "tercile_3", "tercile_2", "tercile_1")
-_NAMES = {"banded": re.compile(rf"{TOP}|band_\d\d"), "paper": re.compile("|".join(_PAPER_STRATA))}
+_BAND = re.compile(r"band_\d\d")
 # Joins the first and last of several strata that a tiny budget samples as one.
 THROUGH = ".."
 
@@ -71,16 +71,16 @@ def in_score_order(names: Iterable[str]) -> list[str]:
 def design_of(benign_strata: Iterable[str]) -> str | None:
     """The design that gives its strata these names, if there is one."""
     parts = [part for name in benign_strata for part in name.split(THROUGH)]
-    return next((design for design in DESIGNS if all(map(_NAMES[design].fullmatch, parts))), None)
+    if TOP in parts and all(_BAND.fullmatch(part) for part in parts if part != TOP):
+        return "banded"
+    return "paper" if set(parts) <= set(_PAPER_STRATA) else None
 
 
 def missing_bands(benign_strata: Iterable[str]) -> list[str]:
     """Strata of the banded design that must exist above its lowest one here, and do not."""
     head, *others = in_score_order(benign_strata)
-    lowest = (others or [head])[-1].split(THROUGH)[-1]
-    expected = _band_names(0 if lowest == TOP else int(lowest[-2:]))
-    covered = expected.index(head.split(THROUGH)[-1]) + 1 if head.startswith(TOP) else 0
-    return [name for name in expected[covered:] if name not in (head, *others)]
+    first, last = (int(name[-2:]) if _BAND.search(name) else 0 for name in (head, [head, *others][-1]))
+    return [name for name in _band_names(last)[first + 1 :] if name not in others]
 
 
 def _band_names(bands: int) -> list[str]:

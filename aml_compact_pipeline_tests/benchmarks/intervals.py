@@ -1,6 +1,6 @@
 """The tables of docs/estimation.md: error, width and coverage by design and interval, and compare's power.
 
-python -m aml_compact_pipeline_tests.benchmarks.intervals [--placements 10] [--draws 400] [--only TABLE]
+python -m aml_compact_pipeline_tests.benchmarks.intervals [--placements 10] [--draws 200] [--only TABLE]
 """
 
 import argparse
@@ -40,7 +40,7 @@ def accuracy(placements, draws):
                 covered = np.mean((low <= truth) & (truth <= high))
                 cells[design].append(f"{points(np.mean(high - low))}; {covered:.1%}")
             errors = [
-                world.squared_errors(design, each, caught, 25 * draws, seed)
+                world.squared_errors(design, each, caught, 50 * draws, seed)
                 for seed, each in enumerate(predictors)
             ]
             rmse[design] = np.sqrt(np.mean(errors))
@@ -119,7 +119,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--placements", type=int, default=10, help="seeds for where false positives lie")
     parser.add_argument(
-        "--draws", type=int, default=400, help="for each placement; an RMSE takes 25 times as many"
+        "--draws", type=int, default=200, help="for each placement; an RMSE takes 50 times as many"
     )
     parser.add_argument("--only", choices=["accuracy", "power"])
     options = parser.parse_args()

@@ -77,7 +77,7 @@ def test_any_order_and_saved_form_gives_one_result(cases, table, answers, save, 
         save(shuffled.set_index("case_id"), "a.parquet"),
         tmp_path / "typed.csv",
     ]
-    forms.append(save(shuffled.astype({"prediction": float}).assign(status="ok", prompt_hash=None), "b.csv"))
+    forms.append(save(shuffled.astype({"prediction": float}).assign(status="ok", prompt_hash="NA"), "b.csv"))
     assert all(score(table, form) == expected for form in forms)
     assert score(save(cases.round({"ht_weight": 4}), "cases.csv"), forms[0]) == expected
 
