@@ -19,6 +19,9 @@ KINDS = ("account", "amount", "transfer", "shape")
 FINDINGS = SUPPORTED, CONTRADICTED, UNCHECKABLE = ("supported", "contradicted", "uncheckable")
 GRADES = GROUNDED, _, UNSPECIFIC = ("grounded", CONTRADICTED, "unspecific")
 
+RARE = 0.05
+"""Transfers cited without amounts ground a trace if at most this share of other cases has them all."""
+
 Checked = list[tuple[Claim, str]]
 
 _HUB = re.compile(r"^Hub: (\w+) sent \d+ to (\d+) accounts, received \d+ from (\d+)", re.MULTILINE)
@@ -35,11 +38,11 @@ class CaseGraph:
         self.currencies = np.stack([transfers["currency"], transfers["receiving_currency"]])
         self.graph = nx.DiGraph(list(zip(self.sources, self.targets, strict=True)))
         marked = transfers["is_target"].astype(bool)
-        self.target_pairs = set(zip(self.sources[marked], self.targets[marked], strict=True))
-        # Where a case is an account or a node, no transfer is marked and the first alias is the subject.
-        self.subjects = {end for pair in self.target_pairs for end in pair} or {
-            name for name in self.graph if name[1:] == "1"
-        }
+        target_pairs = set(zip(self.sources[marked], self.targets[marked], strict=True))
+        # Where a case is an account, no transfer is marked, and the account is A1.
+        self.subjects = {end for pair in target_pairs for end in pair} or {"A1"}
+        if np.isnan(self.amounts).all():  # where it is a node, the marked row is the node and no link
+            self.graph.remove_edges_from(target_pairs)
 
     def check(self, claim: Claim) -> str:
         if claim.kind == "account":
@@ -54,17 +57,6 @@ class CaseGraph:
             if claim.amount
             else self._shape(claim)
         )
-
-    def grade(self, checked: Checked) -> str:
-        """Aliases, the target's two ends and common shapes fit almost any case, so they ground nothing."""
-        if any(finding == CONTRADICTED for _, finding in checked):
-            return CONTRADICTED
-        specific = (
-            claim.amount or (claim.kind == "transfer" and claim.accounts not in self.target_pairs)
-            for claim, finding in checked
-            if finding == SUPPORTED
-        )
-        return GROUNDED if any(specific) else UNSPECIFIC
 
     def _transfer(self, claim: Claim) -> str:
         sender, receiver = claim.accounts
@@ -139,7 +131,10 @@ class Grounder:
         self._texts = cases.set_index("case_id")["graph_text"]
         # Cases are stored in a seeded shuffle, so the next one is a random other case.
         self._next = dict(zip(cases["case_id"], np.roll(cases["case_id"].to_numpy(), -1), strict=True))
-        self.graph = lru_cache(maxsize=2)(self._graph)
+        self._case_of = self._texts.index.get_indexer(transfers["case_id"])
+        self._sent_by = transfers.groupby(self._columns["source"]).indices
+        self._cases_with = lru_cache(maxsize=2048)(self._find_cases_with)
+        self._graph = lru_cache(maxsize=2)(self._build_graph)
 
     def check(self, case_id: str, trace: str) -> tuple[str, Checked]:
         """The trace's grade, and each of its claims with its finding."""
@@ -169,10 +164,28 @@ class Grounder:
         ]
 
     def _check(self, case_id: str, claims: list[Claim]) -> tuple[str, Checked]:
-        graph = self.graph(case_id)
+        graph = self._graph(case_id)
         checked = [(claim, graph.check(claim)) for claim in claims]
-        return graph.grade(checked), checked
+        return self._grade(checked), checked
 
-    def _graph(self, case_id: str) -> CaseGraph:
+    def _grade(self, checked: Checked) -> str:
+        """Aliases, shapes and links such as A1 → A2 recur in many cases, so alone they ground nothing."""
+        if any(finding == CONTRADICTED for _, finding in checked):
+            return CONTRADICTED
+        true = [claim for claim, finding in checked if finding == SUPPORTED]
+        if any(claim.amount for claim in true):
+            return GROUNDED
+        holders = [self._cases_with(*claim.accounts) for claim in true if claim.kind == "transfer"]
+        rare = holders and np.all(holders, axis=0).sum() - 1 <= RARE * (len(self._texts) - 1)
+        return GROUNDED if rare else UNSPECIFIC
+
+    def _find_cases_with(self, sender: str, receiver: str) -> np.ndarray:
+        """Whether each case has a transfer between accounts of those names."""
+        rows = self._sent_by[sender]
+        found = np.zeros(len(self._texts), bool)
+        found[self._case_of[rows[self._columns["target"][rows] == receiver]]] = True
+        return found
+
+    def _build_graph(self, case_id: str) -> CaseGraph:
         rows = self._positions.get(case_id, np.empty(0, int))
         return CaseGraph({name: column[rows] for name, column in self._columns.items()}, self._texts[case_id])

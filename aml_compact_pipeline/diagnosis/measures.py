@@ -21,6 +21,9 @@ from aml_compact_pipeline.diagnosis.outcomes import (
     texts,
 )
 
+# Free text in a typology column would otherwise give the confusion table a column for each case.
+_MOST_UNKNOWN_NAMES = 8
+
 
 def error_overlap(cases: pd.DataFrame, runs: Runs, reference: np.ndarray) -> list[dict[str, Any]]:
     """Who is right on each case, the model or the reference, with the labels and scores of each group."""
@@ -83,11 +86,12 @@ def typology_confusion(cases: pd.DataFrame, runs: Runs) -> dict[str, Any]:
     """Illicit cases of known typology, by true typology (rows) and by what the predictor said (columns)."""
     typology = texts(cases, "typology")
     typed = illicit(cases) & (typology != "")
-    said = [named_typologies(cases, run)[typed] for run in runs]
+    said = pd.Series(np.concatenate([named_typologies(cases, run)[typed] for run in runs]), dtype=object)
     true = sorted(set(typology[typed]))
-    columns = [*true, *sorted(set(np.concatenate(said)) - {*true, NO_PATTERN, NOT_FLAGGED})]
-    columns += [NO_PATTERN, NOT_FLAGGED]
-    counts = pd.crosstab(np.tile(typology[typed], len(runs)), np.concatenate(said)) / len(runs)
+    unknown = said[~said.isin([*true, NO_PATTERN, NOT_FLAGGED])].sort_values().value_counts().index
+    said = said.mask(said.isin(unknown[_MOST_UNKNOWN_NAMES:]), "other names")
+    columns = [*true, *sorted(set(said) - {*true, NO_PATTERN, NOT_FLAGGED}), NO_PATTERN, NOT_FLAGGED]
+    counts = pd.crosstab(np.tile(typology[typed], len(runs)), said.to_numpy()) / len(runs)
     table = counts.reindex(index=true, columns=columns, fill_value=0.0)
     return {"true": true, "predicted": columns, "illicit_cases": table.to_numpy(float).tolist()}
 

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from aml_compact_pipeline.diagnosis.outcomes import Predictors, run_of
+from aml_compact_pipeline.diagnosis.outcomes import Predictors, reference_of, run_of
 from aml_compact_pipeline.estimation.results import Benchmark
 from aml_compact_pipeline.release.read import Release
+
+_STAND_INS = ("lightgbm", "xgboost", "single_account_rules")
 
 
 def leaderboard(release: Release, predictors: Predictors, interval: str | None) -> list[dict[str, Any]]:
@@ -33,15 +35,15 @@ def leaderboard(release: Release, predictors: Predictors, interval: str | None) 
 
 
 def comparison(release: Release, predictors: Predictors, interval: str | None) -> dict[str, Any] | None:
-    """Pairs among the predictors, the ensemble, the rules and the alerts. With none, the boosters too.
+    """Pairs among the predictors, the reference and the alerts. With no predictors, a few more baselines.
 
-    Shortcuts stay out, because every further pair widens the intervals of all.
+    The rest stay out, because every further pair widens the intervals of all.
     """
     benchmark = Benchmark.of(release)
     rivals = {name: list(runs) for name, runs in predictors.items()}
+    wanted = {reference_of(release).name, *(() if predictors else _STAND_INS)}
     for baseline in release.manifest.baselines:
-        standing = baseline.name == "ensemble" or baseline.kind in ("rule", "alert")
-        if standing or (baseline.kind == "booster" and not predictors):
+        if baseline.name in wanted or baseline.kind == "alert":
             name = f"{baseline.name} (baseline)" if baseline.name in predictors else baseline.name
             rivals[name] = benchmark.baseline(baseline.name)
     return benchmark.compare(rivals, interval) if len(rivals) > 1 else None

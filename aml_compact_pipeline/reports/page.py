@@ -11,7 +11,8 @@ from aml_compact_pipeline.diagnosis import wording
 from aml_compact_pipeline.diagnosis.diagnose import diagnose
 from aml_compact_pipeline.diagnosis.hybrids import TRIAGE_CAVEAT
 from aml_compact_pipeline.diagnosis.outcomes import Predictors, reference_of, run_of
-from aml_compact_pipeline.estimation.wording import caveats, ends, point_ends, points
+from aml_compact_pipeline.estimation.comparison_text import comparison_notes
+from aml_compact_pipeline.estimation.wording import caveats, ends, established_word, point_ends, points
 from aml_compact_pipeline.files import atomic
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.reports.browser import error_browser
@@ -69,7 +70,6 @@ def _environment() -> Environment:
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters.update(
@@ -82,6 +82,11 @@ def _environment() -> Environment:
         point_ends=point_ends,
     )
     environment.globals.update(
-        zip=zip, OVERLAP=wording.OVERLAP, CONCENTRATION=wording.CONCENTRATION, TRIAGE_CAVEAT=TRIAGE_CAVEAT
+        zip=zip,
+        comparison_notes=comparison_notes,
+        established_word=established_word,
+        OVERLAP=wording.OVERLAP,
+        CONCENTRATION=wording.CONCENTRATION,
+        TRIAGE_CAVEAT=TRIAGE_CAVEAT,
     )
     return environment

@@ -107,8 +107,8 @@ def test_true_traces_pass_on_their_case_alone_and_lexical_checks_cannot_tell(rel
     own, other = grades(release, traces)
     assert "contradicted" not in own
     if style == "no amounts":
-        assert (own == "grounded").mean() > 0.8
-        assert (other == "grounded").mean() < 0.1
+        assert (own == "grounded").mean() > 0.25
+        assert (other == "grounded").mean() <= 0.05
     else:
         assert (own == "grounded").all()
         assert (other == "contradicted").all()

@@ -91,3 +91,14 @@ def test_rank_correlation_needs_three_predictors_that_differ():
     )
     assert measures.rank_correlation([1, 2], [1, 2]) is None
     assert measures.rank_correlation([1, 2, 3], [2, 2, 2]) is None
+
+
+def test_confusion_gathers_free_text_in_one_column():
+    runs = [FIRST.assign(typology=f"story {number}") for number in range(20)]
+    found = measures.typology_confusion(CASES, runs)
+    assert len(found["predicted"]) == 2 + 8 + 3
+    assert found["illicit_cases"][0][found["predicted"].index("other names")] == 12 / 20
+
+
+def test_a_release_without_typologies_has_an_empty_confusion():
+    assert measures.typology_confusion(CASES.assign(typology=None), [FIRST])["illicit_cases"] == []

@@ -36,6 +36,7 @@ function showError(error, found) {
   $("case").replaceChildren(error.case, " ", element("span", `tag ${error.kind}`, KINDS[error.kind]));
   $("facts").textContent = facts.join(" · ");
   $("graph").innerHTML = found.svg;
+  $("graph").scrollLeft = ($("graph").scrollWidth - $("graph").clientWidth) / 2;
   $("answer").textContent = error.trace;
   $("answered").hidden = !error.trace;
   $("checked").hidden = !error.claims.length;

@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from aml_compact_pipeline.diagnosis.stages import STAGES
+from aml_compact_pipeline.pipeline.stage import Task
+from aml_compact_pipeline_tests.diagnosis.made_up import made_up_run, saved
+
+
+def evaluate(home, release, name, seed, run=1, prefix=""):
+    folder = home.evaluations / release.dataset / release.version / name
+    return saved(made_up_run(release, seed, false_alarms=0.1 * seed), folder / f"{prefix}run-{run}.jsonl")
+
+
+def test_the_command_agrees_with_score_and_ranks_three_predictors(release, cli, home):
+    paths = [evaluate(home, release, name, seed) for seed, name in enumerate("abc")]
+    evaluate(home, release, "unfinished", 4, prefix="partial-")
+    result = json.loads(cli("diagnose", release.folder, "--json")[1])
+    assert list(result["predictors"]) == ["a", "b", "c"]
+    assert result["simulated"] and -1 <= result["rank_correlation"]["kendall"] <= 1
+    one, score = result["predictors"]["b"], json.loads(cli("score", release.folder, paths[1], "--json")[1])
+    assert one["f1"] == score["f1"]
+    assert one["over_prediction"]["ratio"] == pytest.approx(
+        one["recall"]["value"] / one["precision"]["value"]
+    )
+    rows = sum(group["illicit_rows"] + group["benign_rows"] for group in one["error_overlap"])
+    assert rows == pytest.approx(score["population"])
+    traces = sum(each["traces"] for each in one["grounding"])
+    assert traces + one["non_answer_cases"]["overrun"] == score["cases"]
+
+
+def test_text_shows_doubt_triage_beside_its_control(release, cli, home):
+    files = ",".join(str(evaluate(home, release, "a", run, run)) for run in (1, 2))
+    code, text, _ = cli("diagnose", release.folder, f"[red]mine={files}")
+    assert code == 0 and "[red]mine (means over 2 runs)" in text and "simulated data" in text
+    marked = [line for line in text.splitlines() if "(uses labels)" in line]
+    assert len(marked) == 2 and "Doubt Triage" in marked[0] and "always illicit" in marked[1]
+
+
+def test_with_nothing_to_diagnose_the_command_says_what_to_do(release, cli):
+    code, _, message = cli("diagnose", release.folder)
+    assert code == 1 and "aml-compact eval" in message
+
+
+@pytest.mark.parametrize(("stage", "made"), [(STAGES[0], "diagnosis.png"), (STAGES[1], "sample.csv")])
+def test_a_stage_waits_for_evaluations_and_is_keyed_by_them(release, home, tmp_path, stage, made):
+    (tmp_path / "release").symlink_to(release.folder)
+    task = Task(home, release.dataset, None, {"release": tmp_path}, tmp_path / "out")
+    assert "no complete evaluation" in stage.run(task)["note"]
+    path = evaluate(home, release, "a", 1)
+    assert list(stage.outside(home, release.dataset, None).values()) == [path]
+    assert "note" not in json.loads(json.dumps(stage.run(task), allow_nan=False))
+    assert (task.out / made).stat().st_size > 1000
