@@ -1,0 +1,69 @@
+"""A stage's output may change only with its code version, or the cache would serve stale results."""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.pipeline.flow import FLOW, GOLDEN
+from aml_compact_pipeline_tests.small import make_build, simulate_small
+
+PINS = Path(__file__).with_name("stage_outputs.json")
+PAPER = (
+    "features.feature_set=paper",
+    "coreset.design=paper",
+    "contexts.selector=two_hop",
+    "contexts.format=typed",
+)
+REPIN = f"python -m {__package__}.test_versions"
+
+
+def outputs(home):
+    builds = {
+        "default": (make_build(home), FLOW),
+        "paper": (make_build(home, *PAPER), FLOW),
+        "golden": (make_build(home, name="golden"), GOLDEN),
+    }
+    found, libraries = {}, {}
+    for name, (build, stages) in builds.items():
+        for stage in stages:
+            output = build.ensure(stage)
+            found[f"{name} {stage.name}"] = {"key": output.key, "content": output.content[:20]}
+            libraries |= output.recipe["libraries"]
+    return {"platform": sys.platform, "libraries": libraries, "stages": found}
+
+
+def changed_unannounced(pinned, found):
+    """The stages whose recipe, code version included, is as pinned, and whose output is not."""
+    return [
+        name
+        for name, now in found["stages"].items()
+        if (then := pinned["stages"].get(name)) and then["key"] == now["key"] and then != now
+    ]
+
+
+def test_no_stage_s_output_changed_under_the_same_code_version(small):
+    pinned, found = json.loads(PINS.read_text()), outputs(small)
+    if (pinned["platform"], pinned["libraries"]) != (found["platform"], found["libraries"]):
+        pytest.skip("the outputs are pinned on Linux, for the libraries in constraints.txt")
+    assert changed_unannounced(pinned, found) == [], f"raise these stages' versions, then run {REPIN}"
+    assert found == pinned, f"a version, a default or the simulator changed: run {REPIN}"
+
+
+def test_only_a_changed_output_under_an_unchanged_key_is_a_fault():
+    def pins(key, content):
+        return {"stages": {"strata": {"key": key, "content": content}}}
+
+    found = [changed_unannounced(pins(1, 1), pins(*now)) for now in ((1, 1), (1, 2), (2, 2))]
+    assert found == [[], ["strata"], []]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        current = outputs(simulate_small(Home(Path(folder))))
+    if PINS.exists() and (stale := changed_unannounced(json.loads(PINS.read_text()), current)):
+        sys.exit(f"Raise the versions of these stages first: {stale}")
+    PINS.write_text(json.dumps(current, indent=1) + "\n")

@@ -1,0 +1,53 @@
+"""The docs agree with the code. `python -m aml_compact_pipeline_tests.test_docs` rewrites the settings tables."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from aml_compact_pipeline.cli import COMMANDS
+from aml_compact_pipeline.settings import PRESETS, Settings
+
+PROJECT = Path(__file__).parents[1]
+PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
+SETTINGS_PAGE = PROJECT / "docs" / "settings.md"
+MARK = "<!-- The tables below are generated from the code. -->\n"
+
+
+def settings_tables():
+    lines = []
+    for section, group in Settings():
+        lines += ["", f"## {section}", "", "| Key | Default | Meaning |", "|---|---|---|"]
+        paper = PRESETS["paper"].get(section, {})
+        for key, value in group.model_dump(mode="json").items():
+            default = f"`{json.dumps(value)}`" + (
+                f"; paper: `{json.dumps(paper[key])}`" if key in paper else ""
+            )
+            meaning = " ".join(type(group).model_fields[key].description.split()).replace("|", r"\|")
+            lines.append(f"| `{key}` | {default} | {meaning} |")
+    return "\n".join(lines) + "\n"
+
+
+def test_the_settings_page_lists_every_setting():
+    assert SETTINGS_PAGE.read_text(encoding="utf-8").partition(MARK)[2] == settings_tables()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_commands_and_settings_in_a_page_exist(page):
+    text = page.read_text(encoding="utf-8")
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
+    assert [link for link in links if not (page.parent / link).exists()] == []
+    assert set(re.findall(r"\baml-compact ([a-z]+)", text)) <= set(COMMANDS)
+    known = {f"{section}.{key}" for section, group in Settings() for key, _ in group} | {"section.key"}
+    assert set(re.findall(r"--set '?(\w+\.\w+)", text)) <= known
+
+
+def test_every_command_is_in_the_docs():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert [name for name in COMMANDS if f"aml-compact {name}" not in text] == []
+
+
+if __name__ == "__main__":
+    head = SETTINGS_PAGE.read_text(encoding="utf-8").partition(MARK)[0]
+    SETTINGS_PAGE.write_text(head + MARK + settings_tables(), encoding="utf-8")
