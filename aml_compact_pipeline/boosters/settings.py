@@ -25,15 +25,15 @@ class BoosterSettings(Section):
     """The share of features that each tree sees."""
     l2: float = Field(5, ge=0)
     """The L2 penalty on leaf values."""
-    lightgbm_leaves: int = Field(31, ge=2, le=131_072)
+    lightgbm_leaves: int = Field(15, ge=2, le=131_072)
     """The most leaves in a LightGBM tree."""
-    lightgbm_rate: float = Field(0.08, gt=0, le=1)
+    lightgbm_rate: float = Field(0.1, gt=0, le=1)
     """LightGBM's learning rate."""
     lightgbm_positive_weight: float = Field(1, ge=0.01, le=1000)
     """How many benign rows an illicit row counts for in LightGBM's loss. 1 keeps scores calibrated."""
-    xgboost_depth: int = Field(6, ge=1, le=30)
+    xgboost_depth: int = Field(5, ge=1, le=30)
     """The greatest depth of an XGBoost tree."""
-    xgboost_rate: float = Field(0.08, gt=0, le=1)
+    xgboost_rate: float = Field(0.1, gt=0, le=1)
     """XGBoost's learning rate."""
     xgboost_positive_weight: float = Field(1, ge=0.01, le=1000)
     """The same for XGBoost."""

@@ -30,7 +30,7 @@ def command(
     overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Search for better booster settings on the validation partition, and save them for `build --settings`."""
+    """Search for better booster settings on validation rows, and save them for `build --settings`."""
     from aml_compact_pipeline.boosters.tuned_settings import tune_dataset
     from aml_compact_pipeline.pipeline.build import Build
     from aml_compact_pipeline.settings import load_settings
