@@ -20,7 +20,7 @@ def disagreement(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def subsets(cases: pd.DataFrame) -> dict[str, np.ndarray]:
     """The cases of each difficulty tier, or of each stratum where there are no tiers."""
     column = cases["difficulty" if "difficulty" in cases else "stratum"]
-    names = dict.fromkeys([*TIERS, *sorted(column.unique())])
+    names = dict.fromkeys([*TIERS, *sorted(column.dropna().unique())])
     return {str(name): chosen for name in names if (chosen := (column == name).to_numpy()).any()}
 
 

@@ -83,8 +83,7 @@ def _assemble(task: Task) -> Summary:
 
     cases, verdicts = _read_cases(task.inputs["golden_cases"]), _read_verdicts(task.inputs["rule_verdicts"])
     frame = tables.cases_frame(cases, pd.read_parquet(task.inputs["difficulty_tiers"] / _TIERS))
-    transfers = tables.transfers_table(cases)
-    answers, baselines = tables.baselines_table(frame, verdicts, transfers)
+    answers, baselines = tables.baselines_table(cases, verdicts)
     outputs = {name: cache.load(folder) for name, folder in task.inputs.items()}
     manifest = Manifest(
         dataset=task.dataset,
@@ -107,7 +106,7 @@ def _assemble(task: Task) -> Summary:
         "test": pa.Table.from_pandas(frame, preserve_index=False),
         "features": tables.features_table(cases),
         "demonstrations": tables.demonstrations_table(demonstrations(task.settings.golden.seed)),
-        "transfers": transfers,
+        "transfers": tables.transfers_table(cases),
         "baselines": answers,
         "rule_evidence": tables.evidence_table(cases, verdicts),
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -9,7 +10,6 @@ from aml_compact_pipeline.golden.case import CASH, SUBJECT, TYPOLOGIES, Case, Fa
 from aml_compact_pipeline.golden.rules import NETWORK_RULE, RULES, RULES_VERSION, Verdict
 from aml_compact_pipeline.golden.text import CURRENCY, alias, graph_text
 from aml_compact_pipeline.prompts.render import zero_shot_prompt
-from aml_compact_pipeline.prompts.shortcuts import audit_shortcuts
 from aml_compact_pipeline.release.format import DEMONSTRATIONS, TRANSFERS, Baseline
 from aml_compact_pipeline.release.identity import prompt_hash
 
@@ -78,25 +78,18 @@ def evidence_table(cases: Sequence[Case], verdicts: Sequence[Verdict]) -> pa.Tab
     return pa.Table.from_pylist(rows)
 
 
-def baselines_table(
-    cases: pd.DataFrame, verdicts: Sequence[Verdict], transfers: pa.Table
-) -> tuple[pa.Table, list[Baseline]]:
-    """The rules whole, the rules with each one switched off, and the shortcuts."""
+def baselines_table(cases: Sequence[Case], verdicts: Sequence[Verdict]) -> tuple[pa.Table, list[Baseline]]:
+    """The rules whole, and with each one switched off."""
     configurations: dict[str, list[str]] = {"rules": [], "single_account_rules": [NETWORK_RULE]}
     configurations |= {
         f"rules_without_{rule.lower().replace('-', '_')}": [rule] for rule in RULES if rule != NETWORK_RULE
     }
-    answers, shortcuts = audit_shortcuts(cases, transfers.to_pandas())
-    illicit, baselines = cases["label"] == 1, []
+    answers, baselines = {}, []
     for name, off in configurations.items():
-        flags = answers[name] = pd.Series([v.without(off).prediction for v in verdicts], dtype="int8")
-        found, raised, there = int(flags[illicit].sum()), int(flags.sum()), int(illicit.sum())
-        exact = {"precision": found / raised, "recall": found / there, "f1": 2 * found / (raised + there)}
+        answers[name] = np.array([verdict.without(off).prediction for verdict in verdicts], np.int8)
         description = f"The rule baseline {RULES_VERSION}" + "".join(f", with {rule} off" for rule in off)
-        baselines.append(Baseline(name=name, kind="rule", description=description, exact=exact))
-    baselines += shortcuts
-    columns = {baseline.name: answers[baseline.name].to_numpy() for baseline in baselines}
-    return pa.table({"case_id": cases["case_id"].tolist(), **columns}), baselines
+        baselines.append(Baseline(name=name, kind="rule", description=description))
+    return pa.table({"case_id": [case.case_id for case in cases], **answers}), baselines
 
 
 def _features(facts: Facts) -> dict[str, float | None]:

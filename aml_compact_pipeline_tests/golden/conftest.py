@@ -1,0 +1,10 @@
+import pytest
+
+from aml_compact_pipeline.golden.release import build_golden
+from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.settings import Settings
+
+
+@pytest.fixture(scope="session")
+def golden(tmp_path_factory):
+    return build_golden(Home(tmp_path_factory.mktemp("golden")), Settings())

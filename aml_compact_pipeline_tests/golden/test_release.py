@@ -1,0 +1,99 @@
+import json
+
+import pandas as pd
+import pytest
+
+from aml_compact_pipeline.golden.results import golden_results
+from aml_compact_pipeline.prompts.render import render_variant
+from aml_compact_pipeline.prompts.settings import VARIANTS
+
+
+def answers(golden, path, prediction, typology=None):
+    pd.DataFrame({"case_id": golden.cases["case_id"], "prediction": prediction, "typology": typology}).to_csv(
+        path, index=False
+    )
+    return path
+
+
+def test_the_command_makes_the_same_release_in_another_home(cli, golden):
+    code, out, _ = cli("golden", "--json")
+    assert code == 0
+    assert json.loads(out)["version"] == golden.version
+    assert cli("verify", "golden")[0] == 0
+
+
+@pytest.mark.parametrize(("version", "cases"), [("v1", 66), ("v1.1", 80)])
+def test_an_earlier_version_is_released_too(cli, version, cases):
+    code, out, _ = cli("golden", "--set", f"golden.version={version}")
+    assert code == 0
+    assert f"{version}: {cases} generated cases" in out
+
+
+def test_an_unknown_version_is_refused(cli):
+    code, _, err = cli("golden", "--set", "golden.version=v2")
+    assert code == 1
+    assert "v1.2" in err
+
+
+def test_it_is_a_census_that_says_it_is_generated(golden):
+    cases = golden.cases
+    assert (cases["ht_weight"] == 1).all()
+    assert cases[["row", "score"]].isna().all(axis=None)
+    assert cases["typology"].fillna("normal").equals(cases["category"])
+    assert cases["hard_kind"].isna().sum() == 66 + 20
+    assert cases["rule_prediction"].equals(golden.baselines["rules"])
+    assert cases["single_account_rule_prediction"].equals(golden.baselines["single_account_rules"])
+    assert "estimate no population" in (golden.folder / "README.md").read_text(encoding="utf-8")
+
+
+def test_the_evidence_points_at_transfers_that_the_text_shows(golden):
+    evidence = golden.table("rule_evidence").to_pandas().explode("rows").rename(columns={"rows": "row"})
+    named = (
+        evidence.astype({"row": int}).merge(golden.transfers).merge(golden.cases[["case_id", "graph_text"]])
+    )
+    assert len(named) == len(evidence)
+    assert named.query("rule == 'STRUCT-01'")["amount"].between(8000, 9900).all()
+    assert all(f"{t.source}>{t.target} {t.amount:.2f}" in t.graph_text for t in named.itertuples())
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_every_prompt_variant_renders(golden, variant):
+    assert render_variant(golden, variant)["prompt"].nunique() == len(golden.cases)
+
+
+def test_score_adds_the_tiers(cli, golden, tmp_path):
+    cases = golden.cases
+    spelt = cases["rule_category"].str.replace("_", " ").str.title().where(cases["rule_prediction"] == 1)
+    path = answers(golden, tmp_path / "rules.csv", cases["rule_prediction"], spelt)
+    result = json.loads(cli("score", golden.folder, path, "--json")[1])["golden"]
+    assert result["category_accuracy"] == pytest.approx((cases["rule_category"] == cases["category"]).mean())
+    hard = result["by_tier"]["HARD"]
+    assert (hard["recall"], hard["false_positive_rate"]) == pytest.approx((10 / 23, 1))
+    assert hard["discrim"] == pytest.approx({"rules": 0, "single_account_rules": 10 / 29})
+    assert "HARD" in cli("score", golden.folder, path)[1]
+
+
+def test_runs_are_averaged_and_a_non_answer_is_not_flagged(golden):
+    def run(prediction):
+        return pd.DataFrame({"case_id": golden.cases["case_id"], "prediction": pd.array(prediction, "Int8")})
+
+    result = golden_results(golden, [run([1] * 120), run([None] * 120)])
+    assert (result["recall"], result["false_positive_rate"], result["category_accuracy"]) == (0.5, 0.5, None)
+    assert result["by_kind"]["payroll"]["recall"] is None
+
+
+def test_compare_lists_the_cases_that_separate_systems(cli, golden, tmp_path):
+    cases = golden.cases
+    columns = ["rule_prediction", "single_account_rule_prediction"]
+    files = [f"{name}={answers(golden, tmp_path / f'{name}.csv', cases[name])}" for name in columns]
+    result = json.loads(cli("compare", golden.folder, *files, "--json")[1])["discriminability"]
+    separating = cases["case_id"].isin([case["case_id"] for case in result["separating"]])
+    assert separating.equals(cases["kind"].isin(["collator_mule", "marketplace"]))
+
+
+def test_show_and_report_take_it(cli, golden, tmp_path):
+    case = golden.cases.iloc[0]
+    assert case["graph_text"] in cli("show", golden.folder, case["case_id"])[1]
+    path = answers(golden, tmp_path / "all.csv", 1)
+    assert cli("report", golden.folder, path, "--out", tmp_path / "report.html")[0] == 0
+    assert "HARD" in (tmp_path / "report.html").read_text(encoding="utf-8")
