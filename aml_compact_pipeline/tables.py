@@ -1,7 +1,9 @@
 """Users' side tables (predictions, cases, scores, ratings), and CSV written for people."""
 
+import csv
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +38,7 @@ def read_table(path: Path | str) -> pd.DataFrame:
     if is_parquet(path):
         frame, place = _read_parquet(path), "row"
     elif _is_json(path):
-        frame, lines = _read_json_lines(path)
+        frame, lines = _read_json(path)
     else:
         frame, lines, point_is_usual = _read_delimited(path)
     names = [_column_name(str(name)) for name in frame.columns]
@@ -63,30 +65,45 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 def _is_json(path: Path) -> bool:
     with open_bytes(path) as (stream, _):
-        return bool(re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', stream.read(4096)))
+        starts_so = re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', stream.read(4096))
+    return bool(starts_so) or path.suffix.lower() in (".json", ".jsonl", ".ndjson")
 
 
-def _read_json_lines(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
+def _json_values(path: Path) -> Iterator[tuple[int, object]]:
+    """Each line's value, or each item of one array, with its number."""
     with open_bytes(path) as (stream, _):
         content = stream.read()
-    records, lines = [], []
-    for line, text in enumerate(content.splitlines(), 1):
-        if not text.strip():
-            continue
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path.name}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from None
+    is_array = text.lstrip().startswith("[")
+    for line, part in enumerate([text] if is_array else re.split(r"\r\n?|\n", text), 1):
         try:
-            record = json.loads(text.decode("utf-8-sig"))
-        except UnicodeError:
-            raise UserError(f"{path.name}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from None
-        except (ValueError, RecursionError):
-            record = None
-        if not isinstance(record, dict):
+            if is_array:
+                yield from enumerate(json.loads(part), 1)
+            elif part.strip():
+                yield line, json.loads(part)
+        except (ValueError, RecursionError) as error:
             raise UserError(
-                f"{path.name}, line {line}: this is not one whole JSON object. Write one object a line "
-                "(JSON Lines). If it is the last line, the file is cut off."
-            )
-        records.append({_column_name(name): value for name, value in record.items()})
+                f"{path.name}, line {line + getattr(error, 'lineno', 1) - 1}: this is not whole JSON. Write "
+                "one object a line. If it is the last line, the file may be cut off."
+            ) from None
+
+
+def _read_json(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    records, lines = [], []
+    for line, record in _json_values(path):
+        if not isinstance(record, dict):
+            raise UserError(f"{path.name}, line {line}: this is no JSON object. Write one object a line.")
+        records.append(record)
         lines.append(line)
-    return pd.DataFrame(records), np.array(lines)
+    if not records:
+        raise UserError(f"{path.name} is empty. Copy or export it again.")
+    names = {name: _column_name(name) for name in {name for record in records for name in record}}
+    frame = pd.DataFrame([{names[name]: value for name, value in record.items()} for record in records])
+    return frame, np.array(lines)
 
 
 def _read_delimited(path: Path) -> tuple[pd.DataFrame, np.ndarray, bool]:
@@ -155,6 +172,8 @@ def write_csv(frame: pd.DataFrame, path: Path | None = None) -> str:
         if dtype.kind == "O":
             safe.isetitem(position, frame.iloc[:, position].astype(object).map(_as_text))
     text = safe.to_csv(index=False, lineterminator="\n")
+    if "\r" in text:  # The writer leaves a lone carriage return bare, where it would start a new row.
+        text = safe.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     if path is not None:
         with atomic(Path(path)) as scratch:
             scratch.write_bytes(text.encode())

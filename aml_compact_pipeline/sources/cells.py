@@ -1,6 +1,7 @@
 """A column of text that knows where it came from, and its reading as numbers or as yes and no."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -66,9 +67,10 @@ def mask(array: pa.Array) -> np.ndarray:
     return array.to_numpy(zero_copy_only=False)
 
 
-def flag_word(text: str) -> str:
-    """A label in any letter case, and a whole number with or without the decimals of a spreadsheet."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(text.casefold().split()))
+def plain_word(text: str) -> str:
+    """A keyword however it was typed, and a whole number with or without the decimals of a spreadsheet."""
+    word = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return re.sub(r"^(-?\d+)[.,]0+$|(?<=\w)\.$", r"\1", word)
 
 
 def label_words(cells: Cells) -> list[str]:
@@ -84,7 +86,7 @@ def read_flags(
     """1, 0, or -1 for blank."""
     values, positions = cells.distinct()
     found = values.text.to_pylist()
-    flags = np.array([words.get(flag_word(value), -2) for value in found], np.int8)
+    flags = np.array([words.get(plain_word(value), -2) for value in found], np.int8)
     if (flags == -2).any():
         replace(values, private=cells.private and not label_words(cells)).refuse(flags == -2, problem)
     return flags[positions]

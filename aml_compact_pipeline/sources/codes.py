@@ -1,5 +1,6 @@
 """Turning accounts and categories into integer codes as batches stream past."""
 
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -7,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aml_compact_pipeline.sources.cells import Cells, mask
+from aml_compact_pipeline.sources.cells import Cells, mask, plain_word
 from aml_compact_pipeline.sources.schema import ACCOUNTS
 
 MAX_CATEGORIES = 1_000
 _JOINT = "\x1f"
-_SMALLEST_MERGE = 1_000_000
+_SMALLEST_MERGE = 5_000_000
 
 
 class Codebook:
@@ -45,13 +46,21 @@ class Codebook:
 
 
 def _without_decimals(text: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(text, r"^(\d+)[.,]0+$", r"\1")
+    return pc.replace_substring_regex(text, r"^(\d+)[.,]0$", r"\1")
 
 
-def bank_codes(batch: Cells) -> pa.Array:
+def _without_groups(text: pa.Array, marks: str) -> pa.Array:
+    grouped = pc.match_substring_regex(text, rf"^[1-9]\d?\d?([{marks}]\d\d\d)+$")
+    return pc.if_else(grouped, pc.replace_substring_regex(text, r"\D", ""), text)
+
+
+def bank_codes(cells: Cells) -> pa.Array:
     """A bank is the same whatever the leading zeros of its code."""
-    cells, positions = batch.distinct()
-    return pc.replace_substring_regex(_without_decimals(cells.text), r"^0+(\d+)$", r"\1").take(positions)
+    text = cells.text
+    if not pc.all(pc.ascii_is_alnum(text)).as_py():
+        text = _without_groups(_without_decimals(text), r",.' \x{a0}\x{202f}")
+    stripped = pc.ascii_lpad(pc.ascii_ltrim(text, "0"), 1, "0")
+    return pc.if_else(pc.ascii_is_decimal(text), stripped, text)
 
 
 def account_numbers(cells: Cells, keep_rounded: bool) -> tuple[pa.Array, int]:
@@ -72,7 +81,9 @@ def account_numbers(cells: Cells, keep_rounded: bool) -> tuple[pa.Array, int]:
         )
     # Spreadsheets are told that a number is text by ="007" or '007.
     text = pc.replace_substring_regex(cells.text, r"""^="(.+)"$|^'(\d+)$""", r"\1\2")
-    return _without_decimals(text), int(rounded.sum())
+    # Points and plain spaces are part of some true account numbers, so only these marks group digits.
+    text = _without_groups(_without_decimals(text), r",\x{a0}\x{202f}")
+    return pc.utf8_normalize(text, "NFC"), int(rounded.sum())
 
 
 class Accounts:
@@ -92,18 +103,34 @@ class Accounts:
         return codes[0::2].copy(), codes[1::2].copy(), table.cast(ACCOUNTS)
 
 
+def account_notes(transactions: pa.Table, accounts: pa.Table) -> list[str]:
+    """Signs that one account is spelt in two ways. Only the user can know, so nothing is merged."""
+    notes = []
+    loose = pc.replace_substring_regex(pc.utf8_upper(accounts["number"]), r"^[0 .-]+|[ .-]", "")
+    keys = pc.binary_join_element_wise(accounts["bank"], loose, _JOINT)
+    if alike := accounts.num_rows - pc.count_distinct(keys).as_py():
+        notes.append(
+            "Accounts that differ from another only by leading zeros, letter case or punctuation, and were "
+            f"kept apart: {alike:,}."
+        )
+    if not pc.any(pc.is_in(transactions["target"].unique(), transactions["source"].unique())).as_py():
+        notes.append("No account both sends and receives. Check that the two columns spell accounts alike.")
+    return notes
+
+
 @dataclass
 class Categories:
-    """A few names, shared by the columns that hold them. Spellings that differ only in case are one name."""
+    """A few names, shared by the columns that hold them. Spellings of one keyword are one name."""
 
     _codes: dict[str, int] = field(default_factory=dict)
     _uses: Counter[str] = field(default_factory=Counter)
 
     def read(self, batch: Cells) -> np.ndarray:
         cells, positions = batch.distinct()
-        names = [" ".join(name.split()) for name in cells.text.to_pylist()]
-        self._uses.update(dict(zip(names, np.bincount(positions).tolist(), strict=True)))
-        codes = np.array([self._codes.setdefault(name.casefold(), len(self._codes)) for name in names])
+        names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in cells.text.to_pylist()]
+        for name, count in zip(names, np.bincount(positions).tolist(), strict=True):
+            self._uses[name] += count
+        codes = np.array([self._codes.setdefault(plain_word(name), len(self._codes)) for name in names])
         replace(cells, private=True).refuse(
             codes >= MAX_CATEGORIES,
             f"takes the column past the limit of {MAX_CATEGORIES:,} different values. "
@@ -113,7 +140,7 @@ class Categories:
 
     def column(self, codes: np.ndarray) -> pa.DictionaryArray:
         """A dictionary of the names in use, sorted, each in its most common spelling. -1 becomes null."""
-        spelling = {self._codes[name.casefold()]: name for name, _ in reversed(self._uses.most_common())}
+        spelling = {self._codes[plain_word(name)]: name for name, _ in reversed(self._uses.most_common())}
         present = np.zeros(len(spelling) + 1, bool)
         present[codes] = True
         used = sorted(np.flatnonzero(present[:-1]), key=spelling.__getitem__)

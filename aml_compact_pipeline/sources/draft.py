@@ -4,7 +4,7 @@ import re
 
 import tomli_w
 
-from aml_compact_pipeline.sources.cells import FLAGS, flag_word, label_words
+from aml_compact_pipeline.sources.cells import FLAGS, label_words, plain_word
 from aml_compact_pipeline.sources.header import snake_case
 from aml_compact_pipeline.sources.mapping import Columns
 from aml_compact_pipeline.sources.sheet import Sheet
@@ -84,7 +84,7 @@ def draft_mapping(sheet: Sheet) -> str:
         lines.append(f"{line:<40}  # {_HELP[role]}" if role in _HELP else line)
     own_words: list[str] = []
     if "label" in guessed and (first := next(sheet.column(sheet.names.index(guessed["label"])), None)):
-        own_words = [word for word in label_words(first) if flag_word(word) not in FLAGS]
+        own_words = [word for word in label_words(first) if plain_word(word) not in FLAGS]
     lines += ["", "[labels]"]
     if own_words:
         lines.append(f"# Put each of these in a list: {', '.join(map(_quoted, own_words))}")

@@ -3,22 +3,25 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from aml_compact_pipeline.sources.opening import MAX_LINE_BYTES
+from aml_compact_pipeline.sources.opening import MAX_COLUMNS, MAX_LINE_BYTES
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _LOOK_AHEAD = 200
-_VALUE = re.compile(r"[-+]?[\d.,]*\d|\d+[-/.]\d+[-/.]\d.*")
+# A number, a date or a time of day: no header holds one, and every row of transfers does.
+_VALUE = re.compile(r"\W{0,3}\d[\d.,' ]{0,40}\W{0,3}|\d+[-/. ]\w+[-/. ]\d.*|.{0,30}\d:\d\d.*")
 
 Recogniser = Callable[[list[str]], bool]
 
 
 def snake_case(name: str) -> str:
-    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+    return "_".join(re.findall(r"[^\W_]+", words.casefold()))
 
 
 def name_key(name: str) -> str:
@@ -75,7 +78,7 @@ def find_header(text: str, recognises: Recogniser) -> Header | None:
     for separator in ranked:
         rows = readings[separator]
         for position, row in enumerate(rows):
-            if row.filled > 1 and recognises(row.cells):
+            if len(row.cells) > MAX_COLUMNS or (row.filled > 1 and recognises(row.cells)):
                 return _header(separator, row, rows[position + 1 :])
     separator = ranked[0]
     if not (rows := readings[separator]):

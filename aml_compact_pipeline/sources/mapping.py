@@ -7,7 +7,7 @@ from pydantic import ValidationError, field_validator, model_validator
 
 from aml_compact_pipeline.errors import UserError, some
 from aml_compact_pipeline.section import Section
-from aml_compact_pipeline.sources.cells import FLAGS, flag_word
+from aml_compact_pipeline.sources.cells import FLAGS, plain_word
 from aml_compact_pipeline.sources.settings import SourceSettings
 
 
@@ -59,7 +59,7 @@ class Labels(Section):
     @model_validator(mode="after")
     def _one_meaning(self) -> "Labels":
         illicit, benign, unknown = (
-            {flag_word(str(word)) for word in words} for words in (self.illicit, self.benign, self.unknown)
+            {plain_word(str(word)) for word in words} for words in (self.illicit, self.benign, self.unknown)
         )
         if twice := illicit & benign | unknown & (illicit | benign):
             raise ValueError(f"{some(sorted(twice))} is in two lists")
@@ -70,7 +70,7 @@ class Labels(Section):
     def meanings(self) -> dict[str, int]:
         """A ledger that has its own words may give 1 another sense, so they replace the usual ones."""
         own = {
-            flag_word(str(word)): meaning
+            plain_word(str(word)): meaning
             for meaning, words in ((1, self.illicit), (0, self.benign), (-1, self.unknown))
             for word in words
         }

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.sources.cells import Cells
+from aml_compact_pipeline.sources.cells import Cells, plain_word
 from aml_compact_pipeline.sources.header import SEPARATORS
 from aml_compact_pipeline.sources.layouts import AMLWORLD, AMLWORLD_HEADER, Source
 from aml_compact_pipeline.sources.opening import ENCODING_REMEDY, MAX_LINE_BYTES, open_bytes, too_long
@@ -21,7 +21,7 @@ from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline.sources.sheet import Sheet
 from aml_compact_pipeline.sources.transfers import TransferReader
 
-_MARKER = re.compile(r"\W*(BEGIN|END)\s+LAUNDERING\s+ATTEMPT\W*([^:,;\t|\"]*)", re.IGNORECASE)
+_MARKER = re.compile(r"(BEGIN|END)\s+LAUNDERING\s+ATTEMPT\W*([a-z _-]*)", re.IGNORECASE)
 _WIDTH = len(AMLWORLD_HEADER)
 
 
@@ -64,7 +64,7 @@ def _attempt_rows(path: Path, encoding: str) -> Iterator[tuple[int, int, str, st
     for number, line in _lines(path, encoding):
         where = f"{path.name}, line {number}"
         has_text |= bool(line)
-        if marker := _MARKER.match(line):
+        if marker := _MARKER.search(line):
             begins = marker[1].upper() == "BEGIN"
             if begins == (typology is not None):
                 lost = "END" if begins else "BEGIN"
@@ -116,7 +116,7 @@ def read_patterns(path: Path, settings: SourceSettings) -> Patterns | None:
 def _keys(transactions: pa.Table, accounts: pa.Table) -> pd.DataFrame:
     keys = transactions.select(["timestamp", "amount_paid", "amount_received"]).to_pandas()
     for name in ("payment_currency", "receiving_currency", "payment_format"):
-        keys[name] = transactions[name].cast(pa.string()).to_pandas().str.casefold()
+        keys[name] = transactions[name].to_pandas().map(plain_word).astype(str)
     for side in ("source", "target"):
         for name in accounts.column_names:
             keys[f"{side}_{name}"] = accounts[name].take(transactions[side]).to_pandas()

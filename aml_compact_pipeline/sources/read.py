@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 from aml_compact_pipeline.console import progress
+from aml_compact_pipeline.sources.codes import account_notes
 from aml_compact_pipeline.sources.elliptic import read_elliptic
 from aml_compact_pipeline.sources.layouts import AMLWORLD, Source, open_source
 from aml_compact_pipeline.sources.opening import MAX_LINE_BYTES, is_compressed
@@ -38,7 +39,7 @@ def read_source(source: Source, files: dict[str, Path]) -> Ledger:
         licence=None if simulated else layout.mapping.licence,
         credit=None if simulated else layout.mapping.credit,
         typologies=transactions["typology"].chunk(0).dictionary.to_pylist(),
-        notes=reader.notes(),
+        notes=reader.notes() + (account_notes(transactions, accounts) if layout.private else []),
     )
     if patterns is not None:
         transactions, unmatched = join_patterns(transactions, accounts, patterns)

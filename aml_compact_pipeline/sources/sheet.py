@@ -27,7 +27,8 @@ from aml_compact_pipeline.sources.opening import (
 from aml_compact_pipeline.sources.settings import SourceSettings
 
 _PARQUET_BATCH = 65_536
-_CUT_OFF = "If it is the last line, the file is cut off: copy it again, or delete that line."
+_SHORT_ROW = "Complete or delete it. If it is the last row, the file may be cut off: copy it again."
+_LONG_ROW = "Put quotes around any cell that holds the separator."
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,15 @@ class Sheet:
         return (batch[position] for batch in self.batches([position]))
 
     def ends_in_mid_line(self) -> bool:
-        """A cut in a compressed or Parquet file fails its own checks, so only plain text can hide one."""
+        return bool(tail := self._tail()) and not tail.endswith((b"\n", b"\r", b'"'))
+
+    def _tail(self) -> bytes:
+        """The last bytes of plain text. A cut in a compressed or Parquet file fails that form's checks."""
         if not self.separator or is_compressed(self.path):
-            return False
+            return b""
         with self.path.open("rb") as file:
-            file.seek(max(self.path.stat().st_size - 4, 0))
-            return not file.read().rstrip(b"\0").endswith((b"\n", b"\r", b'"'))
+            file.seek(max(self.path.stat().st_size - 64, 0))
+            return file.read().replace(b"\0", b"")
 
     def _delimited(self, columns: list[int]) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
         skipped: list[int] = []
@@ -123,9 +127,9 @@ class Sheet:
                     yield [batch[names[position]] for position in columns], lines
         except (pa.ArrowInvalid, UnicodeError) as error:
             # Arrow's own message quotes the row, accounts and all.
-            if "Empty CSV" not in str(error):
+            if not re.match("Empty CSV|Could not skip initial", str(error)):
                 raise self._refusal(error, ragged, self.lines_above + done + len(skipped) + 1) from None
-        if last_cell.endswith(("\n", "\r")) and last_cell.count(self.separator or "") >= len(names) - 1:
+        if "\n" in last_cell and (tail := self._tail().rstrip()) and not tail.endswith(b'"'):
             raise UserError(
                 f"{self.path.name}, line {self.lines_above + done + len(skipped)}, column "
                 f"{self.names[-1]!r}: a quote is never closed, and swallows the rows below. Close it."
@@ -134,15 +138,10 @@ class Sheet:
     def _refusal(self, error: Exception, ragged: list[arrow_csv.InvalidRow], line: int) -> UserError:
         if ragged:
             row = ragged[0]
-            short = row.actual_columns < row.expected_columns
+            remedy = _SHORT_ROW if row.actual_columns < row.expected_columns else _LONG_ROW
             return UserError(
-                f"{self.path.name}, line {row.number}: the row has {row.actual_columns} cells, and the table "
-                f"has {row.expected_columns} columns. "
-                + (
-                    f"Complete or delete it. {_CUT_OFF}"
-                    if short
-                    else "Quote any cell that holds the separator."
-                )
+                f"{self.path.name}, line {row.number}: the table has {row.expected_columns} columns, and "
+                f"this row has {row.actual_columns}. {remedy}"
             )
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
             found = re.search(r"Row #(\d+)", str(error))

@@ -31,8 +31,8 @@ _WRITTEN = (
     r" *(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?|[a-z]+/[a-z_/-]+)?$"
 )
 _UNREADABLE = (
-    "is not a time that can be read. Write it as 2024-03-01 14:05:00+01:00, or give its form in "
-    "source.time_format."
+    "is not a time that can be read. Write it as 2024-03-01 14:05:00+01:00, give its form in "
+    "source.time_format, or remove the row if it is no transfer."
 )
 _ORDER_REMEDY = "Add --set source.date_order=day-first or --set source.date_order=month-first."
 

@@ -28,6 +28,7 @@ _COUNTED = {
     "missing": "Missing amounts read as 0: {:,}.",
     "rounded": "Rounded account numbers kept as written: {:,}. Different accounts may have become one.",
     "context": "Rows with no label, which are context only: {:,}.",
+    "unnamed": "Blank currencies or payment formats, read as a category of their own: {:,}.",
     "no alert": "Blank alerts read as no alert: {:,}.",
 }
 
@@ -77,10 +78,9 @@ class TransferReader:
         for role, cells in batch.items():
             if role == "amount_received":
                 values[role] = self._amounts(batch, role)
-            elif role in ("currency", "receiving_currency"):
-                values[role] = self._currencies.read(cells)
-            elif role == "payment_format":
-                values[role] = self._formats.read(cells)
+            elif role in ("currency", "receiving_currency", "payment_format"):
+                values[role] = (self._formats if role == "payment_format" else self._currencies).read(cells)
+                self._counts["unnamed"] += int(np.count_nonzero(mask(pc.binary_length(cells.text)) == 0))
             elif role == "typology":
                 # Sources name benign kinds of payment in this column too.
                 known = illicit & ~cells.blank()

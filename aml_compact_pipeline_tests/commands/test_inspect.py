@@ -1,0 +1,111 @@
+import json
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from aml_compact_pipeline.release.locate import load_release
+from aml_compact_pipeline_tests.sources.made_up import HEADER, ROW, traffic, write_elliptic
+
+
+def test_a_known_layout_is_described(tmp_path, cli):
+    (path := tmp_path / "x.csv").write_text(f"{HEADER},Memo\n{ROW},a\n{ROW[:-1]}1,b\n")
+    code, printed, _ = cli("inspect", path, "--json")
+    report = json.loads(printed)
+    assert (code, report["layout"], report["accounts"], report["problems"]) == (0, "amlworld", 2, [])
+    assert report["labels"] == {"illicit": 1, "benign": 1, "unlabelled": 0}
+    assert (report["period"], report["unused_columns"]) == (["2022-09-01T00:20:00"] * 2, ["Memo"])
+    assert "1 illicit, 1 benign" in cli("inspect", path)[1]
+
+
+def test_a_problem_is_reported_and_a_setting_resolves_it(home, cli):
+    home.raw.mkdir(parents=True)
+    (path := home.raw / "x_Trans.csv").write_text(f"{HEADER}\n{ROW.replace('2022/09/01', '01/09/2022')}\n")
+    code, printed, error = cli("inspect", path, "--json")
+    assert code == 1 and "source.date_order" in error
+    assert json.loads(printed)["problems"][0].startswith("x_Trans.csv, line 2, column 'Timestamp'")
+    code, printed, _ = cli("inspect", "x", "--set", "source.date_order=day-first")
+    assert code == 0 and "2022-09-01 00:20" in printed
+    assert printed.endswith("aml-compact build x --set source.date_order=day-first\n")
+
+
+def test_any_of_elliptics_files_describes_the_set(tmp_path, cli):
+    files = write_elliptic(tmp_path, (3, 9, 4), (2, 5, 3))
+    assert "5 illicit, 14 benign, 7 unlabelled" in cli("inspect", files["links"])[1]
+
+
+def test_a_draft_keeps_odd_names_and_the_settings_given(tmp_path, cli):
+    (path := tmp_path / "x.csv").write_text("2024-01-01,a,b,1,0\n")
+    names = ["time", 'payer "id"\n[x]', "payee\\", "amount", "label"]
+    _, printed, _ = cli("inspect", path, "--set", f"source.header={json.dumps(names)}", "--write-mapping")
+    assert list(tomllib.loads(printed)["columns"].values()) == names
+    assert cli("inspect", path)[0] == 0
+    saved = (tmp_path / "x_Mapping.toml").read_text()
+    assert cli("inspect", path, "--write-mapping")[0] == 1
+    assert (tmp_path / "x_Mapping.toml").read_text() == saved == printed
+
+
+def own_ledger(rows=1200):
+    t, rng = traffic(rows), np.random.default_rng(1)
+    local = t.time.dt.tz_localize("UTC").dt.tz_convert
+    outcome = np.where(t.illicit, "SAR filed", "Cleared")
+    return pd.DataFrame(
+        {
+            "Booked At": np.where(
+                t.index % 2, local("Europe/Berlin").astype(str), local("Asia/Tokyo").astype(str)
+            ),
+            "Payer Name": "Zq Planted",
+            "Payer": "7731905" + t.sender.astype(str).str.zfill(13),
+            "Payee": "7731905" + t.receiver.astype(str).str.zfill(13),
+            "Value": t.amount,
+            "Channel": t.kind,
+            "Outcome": np.where(rng.random(rows) < 0.3, "", outcome),
+            "Scenario": np.where(t.illicit, rng.choice(["Mule ring", "=Layering"], rows), ""),
+            "Risk Score": (t.amount / t.amount.max()).round(5),
+            "Alerted": np.where(t.amount > 500, "Y", "N"),
+        },
+        index=t.time,
+    ).sample(frac=1, random_state=0)
+
+
+@pytest.mark.parametrize("own_score", [False, True])
+def test_a_ledger_reaches_a_scored_release_and_shows_no_account(home, cli, hub, tmp_path, caplog, own_score):
+    home.raw.mkdir(parents=True)
+    ledger, path = own_ledger(), home.raw / "bank_Trans.csv"
+    ledger.to_csv(path, index=False, sep=";", decimal=",")
+    said = []
+
+    def run(*arguments, expect=0):
+        code, *texts = cli(*arguments)
+        said.extend(texts)
+        assert code == expect, texts
+        return texts[expect]
+
+    assert "--write-mapping" in run("build", "bank", expect=1)
+    draft = run("inspect", path, "--write-mapping")
+    assert '"SAR filed"' in draft
+    edited = draft.replace("illicit = []", 'illicit = ["SAR filed"]').replace(
+        "benign = []", 'benign = ["cleared"]'
+    )
+    (home.raw / "bank_Mapping.toml").write_text(edited.replace("# score", "score") if own_score else edited)
+    run("build", "bank", "--set", "boosters.seeds=[1]", "--set", "boosters.trees=5")
+    cases = (release := load_release("bank")).cases
+    predictions = tmp_path / "predictions.csv"
+    cases[["case_id"]].assign(prediction=1).to_csv(predictions, index=False)
+    precision = json.loads(run("score", "bank", predictions, "--json"))["precision"]["value"]
+
+    latest = ledger.sort_index().iloc[960:].query("Outcome != ''")
+    assert precision == pytest.approx((latest["Outcome"] == "SAR filed").mean())
+    assert cases["ht_weight"].sum() == pytest.approx(len(latest))
+    assert set(cases["typology"].dropna()) <= {"Mule ring", "=Layering"}
+    assert np.allclose(cases["score"], ledger["Risk Score"].iloc[cases["row"]]) == own_score
+    assert "alert" in (release.folder / "README.md").read_text().lower()
+
+    assert "privacy.allow_publishing" in run("publish", "bank", "--repo", "me/set", expect=1)
+    run("inspect", path)
+    run("show", "bank", "--out", tmp_path / "case.svg")
+    run("report", "bank", predictions, "--out", tmp_path / "report.html")
+    for file in (*release.folder.rglob("*.*"), tmp_path / "case.svg", tmp_path / "report.html"):
+        said.append(pd.read_parquet(file).to_csv() if file.suffix == ".parquet" else file.read_text())
+    assert not [text[:200] for text in (*said, caplog.text) if "773190500000" in text or "Zq Planted" in text]

@@ -1,0 +1,89 @@
+import traceback
+
+import pytest
+
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline_tests.sources.made_up import MAPPING, read_own, read_text
+
+SECRET = "GB29NWBK60161331926819"
+
+
+def test_a_ledger_is_private_and_blank_labels_are_context(tmp_path):
+    mapping = MAPPING + 'typology = "why"\nscore = "risk"\nalert = "hit"\nattempt = "case"\n'
+    mapping += '[labels]\nillicit = ["SAR"]\nbenign = ["cleared", 1]\nunknown = ["open"]'
+    ledger = read_own(
+        tmp_path,
+        mapping,
+        bad=["sar", "Cleared", "", "open", "1.0", "SAR"],
+        why=["Mule ring", "Payroll", "Mule ring", "", "", ""],
+        risk=["0.9", "12%", "", "3", "0", "1"],
+        hit=["Y", "n", "", "1", "0", "TRUE"],
+        case=["K-9", "K-1", "", "", "", "K-2"],
+    )
+    assert ledger.transactions.select(["label", "typology", "own_score", "alert", "attempt"]).to_pydict() == {
+        "label": [1, 0, None, None, 0, 1],
+        "typology": ["Mule ring", None, None, None, None, None],
+        "own_score": [0.9, 0.12, None, 3, 0, 1],
+        "alert": [1, 0, 0, 1, 0, 1],
+        "attempt": [0, None, None, None, None, 1],
+    }
+    assert (ledger.info.private, ledger.info.licence, ledger.info.typologies) == (True, None, ["Mule ring"])
+
+
+def test_a_setting_given_outside_the_mapping_wins(tmp_path):
+    mapping = MAPPING + '[source]\ntime_zone = "Asia/Tokyo"'
+    hours = [
+        read_own(tmp_path, mapping, when=["2024-01-01 10:00"], settings=given).transactions[0][0].as_py().hour
+        for given in ({}, {"time_zone": "UTC"})
+    ]
+    assert hours == [1, 10]
+
+
+def test_an_unlisted_label_is_named(tmp_path):
+    with pytest.raises(UserError, match=r"line 12, column 'bad': 'escalated' is no known label.*\[labels\]"):
+        read_own(tmp_path, bad=["0"] * 10 + ["escalated"])
+
+
+@pytest.mark.parametrize(
+    ("mapping", "message"),
+    [
+        (MAPPING.replace('label = "bad"', ""), "columns.label is required"),
+        (MAPPING.replace('"bad"', '""'), "columns.label: it is empty"),
+        (MAPPING.replace('"bad"', '"worse"'), "no column 'worse'.*'when', 'from'"),
+        (MAPPING.replace('"bad"', "“bad”"), "not valid TOML.*line 6"),
+        (MAPPING + 'curency = "x"', "columns.curency is not known: use one of .*currency"),
+        (MAPPING + 'sender_bank = "x"', "both sender_bank and receiver_bank"),
+        (MAPPING + 'payment_format = "bad"', "one column for label and payment_format"),
+        (MAPPING + '[labels]\nbenign = [""]', "blank label is always context"),
+        (MAPPING + '[labels]\nbenign = ["a"]\nillicit = ["A"]', "in two lists"),
+        (MAPPING + '[source]\ntime_zone = "Paris"', "source.time_zone: not the name of a time zone"),
+    ],
+    ids=range(10),
+)
+def test_a_bad_mapping_is_refused(tmp_path, mapping, message):
+    with pytest.raises(UserError, match=message):
+        read_own(tmp_path, mapping, x=["1"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"when,from,to,sum,bad,kind\n{SECRET},a,b,1,0,x\n",
+        f"when,from,to,sum,bad,kind\n2024-01-01,a,b,{SECRET},0,x\n",
+        f"when,from,to,sum,bad,kind\n2024-01-01,a,b,1,{SECRET},x\n",
+        f"when,from,to,sum,bad,kind\n2024-01-01,a,b,1,0,x\n2024-01-01,{SECRET}\n",
+        f"when,from,to,sum,bad,kind\n2024-01-01,{SECRET},b,1,0,rent for {SECRET}\n",
+        f"1 Jan 2024,{SECRET},b,€1,no,x\n",
+        f"Statement of {SECRET}\ntime,payer,payee,sum,bad,kind\n2024-01-01,a,b,1,0,x\n",
+    ],
+    ids=range(7),
+)
+def test_no_refusal_shows_an_account(tmp_path, text):
+    with pytest.raises(UserError) as refusal:
+        read_text(tmp_path, text, mapping=MAPPING + 'payment_format = "kind"')
+    assert SECRET[4:14] not in "".join(traceback.format_exception(refusal.value))
+
+
+def test_free_text_is_no_category(tmp_path):
+    with pytest.raises(UserError, match=r"line 1002, column 'memo'.*limit of 1,000"):
+        read_own(tmp_path, MAPPING + 'payment_format = "memo"', memo=[f"bill {n}" for n in range(1001)])
