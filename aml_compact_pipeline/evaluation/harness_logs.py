@@ -35,7 +35,7 @@ def _inspect_runs(path: Path) -> list[pd.DataFrame]:
     scored = [sample for sample in log.samples or [] if SCORER in (sample.scores or {})]
     if not scored:
         raise UserError(
-            f"{path} holds no scored case of the task aml_compact/cases. Give a log of that task."
+            f"{path} holds no scored case of the task aml_compact_pipeline/cases. Give a log of that task."
         )
     predictor = Predictor(
         model=log.eval.model,

@@ -1,6 +1,7 @@
-"""The Inspect task `aml_compact/cases`. Inspect loads this module through its entry point."""
+"""The Inspect task `aml_compact_pipeline/cases`. Inspect loads this module through its entry point."""
 
 from inspect_ai import Task, task
+from inspect_ai.util import registry_info
 
 
 @task
@@ -25,3 +26,8 @@ def cases(release: str = "demo", variant: str = "zero-shot", allow_remote_models
     allowed = allow_remote_models is True or remote_allowed(Home.default(), opened)
     gate = Gate(local_only=opened.manifest.source.private and not allowed)
     return build_task(opened, render_variant(opened, variant), variant_label(variant), gate)
+
+
+# Inspect puts the package's name in front, but not in an editable install whose project is named otherwise.
+if "/" not in registry_info(cases).name:
+    task(name="aml_compact_pipeline/cases")(cases)

@@ -87,6 +87,12 @@ def endpoint_of(model: "Model") -> str | None:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
 
 
+def secret_of(model: "Model") -> str | None:
+    """The API key, unless it is a placeholder so short that ordinary text would hold it."""
+    key = model.api.api_key
+    return key if key and len(key) >= 8 else None
+
+
 def reply_of(output: "ModelOutput") -> Reply:
     if output.empty:
         return Reply(ending="failed", text=output.error or "The model gave no reply.")
@@ -110,7 +116,7 @@ def reply_of_error(error: BaseException, model: "Model") -> Reply:
     while error.__cause__ is not None and not hasattr(error, "status_code"):
         error = error.__cause__
     text = f"{type(error).__name__}: {error}".removesuffix(": ")
-    if key := model.api.api_key:
+    if key := secret_of(model):
         text = text.replace(key, "[key]")
     refused = getattr(error, "status_code", None) in (400, 413, 422)
     return Reply(ending="too_long" if refused and _TOO_LONG.search(text) else "failed", text=text[:500])

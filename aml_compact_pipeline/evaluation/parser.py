@@ -23,10 +23,10 @@ _THOUGHT_START = rf"[<\[◁]{_THOUGHT}[>\]▷]|<\|channel\|>analysis"
 _THOUGHT_END = rf"[<\[◁]/{_THOUGHT}[>\]▷]|<\|channel\|>final<\|message\|>|assistantfinal"
 
 _ILLICIT = r"(?:suspicious|illicit|fraudulent|(?:money[ -])?laundering)"
-_BENIGN = r"(?:(?:not|non-? ?|un)suspicious|benign|legitimate|licit|normal)"
+_BENIGN = r"(?:(?:not|non-? ?|un)suspicious|benign|legitimate|licit|normal(?! (?:for|to|that)\b))"
 _UNSURE = (
-    r"(?:uncertain|unsure|unclear|unknown|undetermined|indeterminate|inconclusive|abstain|not (?:sure|certain)"
-    r"|(?:insufficient|not enough) (?:information|evidence|data)"
+    r"(?:uncertain|unsure|unclear|unknown|undetermined|indeterminate|inconclusive|abstain"
+    r"|not (?:sure|certain)|(?:insufficient|not enough) (?:information|evidence|data)"
     r"|(?:cannot|can not|unable to)(?: be)? (?:determined?|tell|say|decide|assess|help|assist))"
 )
 _DEGREE = (
@@ -39,6 +39,7 @@ _CLAIM = rf"{_DEGREE}(?P<negated>{_NEGATION})?{_DEGREE}(?:(?P<benign>{_BENIGN})|
 _NO_VERDICT = re.compile(
     rf" ?(?:[|/]|,? ?or\b|vs\b) ?(?:$|not\b|{_ILLICIT}|{_BENIGN}|{_UNSURE})| ?\?"
     r"| (?:(?:activity|patterns?|transactions?|transfers?) )?(?:is|are|was|were|would|means|looking)\b"
+    r"(?! (?:detected|present|found|observed|evident|identified))"
     r"| \w+ (?:have|has|often|usually|can|may|involves?)\b"
 )
 
@@ -54,15 +55,19 @@ _SECOND_THOUGHT = (
 )
 _SUBJECT = (
     r"(?:\b(?:this|that|the|target|marked|subject) (?:\w+ )?(?:transaction|transfer|payment|activity|case"
-    r"|account|node)(?: (?:from|between) \w+ (?:to|and) \w+| \w{1,3}\d+)?|\bit|\bthis)"
+    r"|account|node)(?: (?:from|between) \w+ (?:to|and) \w+| \w{1,3}\d+| marked (?:as )?\w+(?: \w+)?)?"
+    r"|\bit|\bthis)"
 )
 _STATEMENT = re.compile(
-    rf"(?:{_SUBJECT} (?P<denied>does not |cannot |should not )?(?:should |can )?(?:is|be|looks?|appears?|seems?)"
-    rf"|\bi (?:would )?(?P<declined>(?:do )?not )?(?:classify|flag|consider|find|label) (?:{_SUBJECT})) {_CLAIM}"
+    rf"(?:{_SUBJECT} (?P<denied>does not |cannot |should not )?(?:should |can )?"
+    r"(?:is|be|looks?|appears?|seems?)"
+    rf"|\bi (?:would )?(?P<declined>(?:do )?not )?(?:classify|flag|consider|find|label) {_SUBJECT})"
+    rf" {_CLAIM}"
 )
 _SUPPOSED = re.compile(
     r"\b(?:if|whether|unless|why|when|not (?:think|believe|mean|say)|cannot|no evidence)\b"
 )
+_TURNING = re.compile(r"\b(?:at first|initially|however|but|although|wait|let me|let us)\b")
 _SUMMING_UP = re.compile(r"\b(?:therefore|thus|hence|overall|so|in (?:conclusion|summary)|conclude)\b")
 _TYPOLOGY_HEADING = (
     r"(?:\b(?:pattern|typology)(?: type| observed| name)?(?: ?[:=|]| - | ?\n))[\s|>-]{0,12}(?=(.*))"
@@ -70,9 +75,9 @@ _TYPOLOGY_HEADING = (
 
 
 def parse_answer(text: str | None, typologies: Sequence[str], *, cut_short: bool = False) -> Answer:
-    """Read an answer. `cut_short` says that the token limit ended it, so only a stated conclusion counts."""
+    """Read an answer. `cut_short` says that the token limit ended it, so musing does not count."""
     visible = _plain(_without_thoughts(text or ""))
-    verdict = _stated_verdict(visible) or (None if cut_short else _verdict_in_prose(visible))
+    verdict = _stated_verdict(visible) or (_verdict_up_front if cut_short else _verdict_in_prose)(visible)
     if verdict == "illicit":
         return Answer(1, typology=_typology(visible, typologies))
     if verdict == "benign":
@@ -146,7 +151,7 @@ def _stated_verdict(text: str) -> Verdict | None:
     """The last verdict under a heading, or a later one that takes it back."""
     stated: dict[int, Verdict] = {}
     passing: dict[int, Verdict] = {}
-    for heading in re.finditer(rf"{_HEADING}(?=(?P<value>.*))", text):
+    for heading in re.finditer(rf"{_HEADING}(?=(?P<value>.{{0,300}}))", text):
         if verdict := _headed_verdict(heading["value"]):
             # Words such as "result" also head the steps of an explanation, so they never overrule.
             is_final = heading["name"] in ("conclusion", "verdict") or heading[0].startswith("final")
@@ -179,6 +184,15 @@ def _verdict_in_prose(text: str) -> Verdict | None:
     if not statements and re.search(rf"^{_UNSURE}\b|\b(?:i|i am|i m|there is|it is) {_UNSURE}\b", text):
         return "abstained"
     return None
+
+
+def _verdict_up_front(text: str) -> Verdict | None:
+    """The verdict of a first, whole sentence, if nothing in the text suggests that it was about to turn."""
+    opening = re.match(r".*?[.!](?:\s|$)", text)
+    if not opening or _TURNING.search(text):
+        return None
+    verdict = _verdict_in_prose(opening[0].strip())
+    return verdict if verdict == _verdict_in_prose(text) else None
 
 
 def _typology(text: str, typologies: Sequence[str]) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from aml_compact_pipeline.evaluation.parser import Answer, parse_answer
 
@@ -23,6 +23,12 @@ class Reply(BaseModel):
     """Thinking that the provider returns apart from the answer."""
     input_tokens: int | None = None
     output_tokens: int | None = None
+
+    @field_validator("text", "reasoning", mode="before")
+    @classmethod
+    def _whole_characters(cls, text: str | None) -> str | None:
+        """A token limit can cut an emoji in half, and such a reply could not be read back."""
+        return text and text.encode(errors="replace").decode()
 
     def read(self, typologies: Sequence[str]) -> Answer:
         if self.ending in _STATUS:

@@ -3,14 +3,15 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from zipfile import ZipFile
 
 import pandas as pd
 from rich.progress import MofNCompleteColumn, Progress
 
-from aml_compact_pipeline.console import err
+from aml_compact_pipeline.console import err, warn
 from aml_compact_pipeline.errors import UserError
 from aml_compact_pipeline.evaluation.connection import Connection
-from aml_compact_pipeline.evaluation.models import endpoint_of
+from aml_compact_pipeline.evaluation.models import endpoint_of, secret_of
 from aml_compact_pipeline.evaluation.predictor import Predictor, variant_label
 from aml_compact_pipeline.evaluation.replies import Reply
 from aml_compact_pipeline.evaluation.store import AnswerStore, Question, Record
@@ -137,6 +138,7 @@ class Evaluation:
                 build_task(self.release, prompts, predictor.variant, gate),
                 model=model,
                 log_dir=str(self.store.folder / "logs"),
+                log_format="eval",
                 display="none",
                 log_level="error",
                 log_realtime=False,
@@ -146,6 +148,8 @@ class Evaluation:
                 **connection.for_inspect(),
                 **predictor.decoding_of_run(run),
             )
+        for log in logs:
+            _discard_if_it_holds(secret_of(model), Path(log.location))
         if gate.lost:
             raise gate.lost
         replies = self.replies(run)
@@ -161,6 +165,16 @@ class Evaluation:
             for run in self.run_numbers
             if (replies := self.replies(run))
         ]
+
+
+def _discard_if_it_holds(key: str | None, log: Path) -> None:
+    """Inspect logs a server's errors word for word, and some servers quote the key that they refuse."""
+    if key and log.is_file():
+        with ZipFile(log) as archive:
+            holds_key = any(key.encode() in archive.read(name) for name in archive.namelist())
+        if holds_key:
+            log.unlink()
+            warn("The server quoted the API key, so Inspect's log was deleted. The answers are kept.")
 
 
 def plan_evaluation(

@@ -27,7 +27,7 @@ def show_plan(evaluation: Evaluation, *, as_json: bool) -> None:
         "input_tokens": sum(tokens[case_id] for case_id in pending),
         "longest_prompt_tokens": max(tokens.values(), default=0),
         "max_output_tokens": max_tokens and max_tokens * len(pending),
-        "counted_by": summarise_tokens([0], tokenizer)["counted_by"],
+        "tokenizer": summarise_tokens([0], tokenizer)["tokenizer"],
     }
     if as_json:
         print_json(plan)
@@ -40,7 +40,7 @@ def show_plan(evaluation: Evaluation, *, as_json: bool) -> None:
         f"Requests       {plan['requests']:,}, beside {plan['reused']:,} answers already saved\n"
         f"Input tokens   {plan['input_tokens']:,}; the longest prompt has {plan['longest_prompt_tokens']:,}\n"
         f"Output tokens  {output}\n"
-        f"Counted by     {plan['counted_by']}"
+        f"Counted by     {plan['tokenizer']}"
     )
 
 
@@ -56,8 +56,8 @@ def show_result(evaluation: Evaluation, *, as_json: bool) -> None:
         print_json(result)
         return
     out.print(
-        f"Asked {result['asked']:,} and reused {result['reused']:,}, for {result['input_tokens']:,} input and "
-        f"{result['output_tokens']:,} output tokens. Answers are in {result['folder']}\n"
+        f"Asked {result['asked']:,} and reused {result['reused']:,}, for {result['input_tokens']:,} input "
+        f"and {result['output_tokens']:,} output tokens.\nAnswers are in {result['folder']}\n"
     )
     if evaluation.complete:
         print_score(result)

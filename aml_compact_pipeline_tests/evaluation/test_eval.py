@@ -114,7 +114,8 @@ def test_a_dry_run_counts_and_writes_nothing(small, home, serve, evaluate):
 
 def test_runs_have_their_own_seeds_and_settings_reach_the_server(small, serve, evaluate):
     server = serve()
-    result = evaluate(server, "--runs", 2, "--seed", 7, "--temperature", 0.5, "--max-tokens", 9)
+    decoding = ("--seed", 7, "--temperature", 0.5, "--max-tokens", 9)
+    result = evaluate(server, "--runs", 2, *decoding)
     assert result["runs"] == 2
     sent = Counter(
         (request["seed"], request["temperature"], request["max_tokens"]) for request in server.requests
@@ -132,7 +133,7 @@ def test_every_kind_of_non_answer_keeps_its_status_and_only_errors_are_asked_aga
         ({"content": "Let me think", "finish_reason": "length"}, "overrun"),
         ({"content": None, "reasoning_content": "Conclusion: Suspicious"}, "empty"),
         ("Conclusion: Uncertain", "abstained"),
-        ("Hello", "unparsed"),
+        ("Hello \ud83d", "unparsed"),
     ]
     prompts = small.cases["prompt"].tolist()
     replies = {prompt: reply for prompt, (reply, _) in zip(prompts, odd, strict=False)}
@@ -151,7 +152,7 @@ def test_every_kind_of_non_answer_keeps_its_status_and_only_errors_are_asked_aga
     assert server.asked == Counter(prompts[:5])
 
 
-def test_a_killed_run_resumes_through_faults(small, home, serve, evaluate):
+def test_a_second_eval_waits_and_takes_over_from_a_killed_one(small, home, serve, evaluate, monkeypatch):
     prompts = small.cases["prompt"].tolist()
     killed = threading.Event()
 
@@ -164,24 +165,32 @@ def test_a_killed_run_resumes_through_faults(small, home, serve, evaluate):
         return (RATE_LIMIT, SERVER_ERROR)[place % 2] if attempt == 1 else by_checksum(prompt, attempt)
 
     server = serve(behaviour)
+    record = home.evaluations / "small" / small.version / "x" / "replies.jsonl"
+
+    def kill_the_first(message, **style):
+        if "Waiting" in message:
+            process.kill()
+            process.wait()
+            killed.set()
+            with record.open("ab") as file:
+                file.write(b'{"ending": "finished", "text": "Conclusion: Sus')
+
     with start(server, "--name", "x") as process:
-        record = home.evaluations / "small" / small.version / "x" / "replies.jsonl"
         try:
             wait_for(lambda: record.exists() and record.read_bytes().count(b"\n") == 6)
+            assert saved_evaluations(home, small) == {}
+            monkeypatch.setattr("aml_compact_pipeline.console.err.print", kill_the_first)
+            result = evaluate(server, "--name", "x")
         finally:
             process.kill()
-    killed.set()
-    with record.open("ab") as file:
-        file.write(b'{"ending": "finished", "text": "Conclusion: Sus')
-    assert saved_evaluations(home, small) == {}
-
-    result = evaluate(server, "--name", "x")
+    assert killed.is_set()
     assert (result["asked"], result["reused"], result["non_answers"]["by_status"]) == (6, 6, {"overrun": 1})
     assert server.answered == Counter(prompts[:1] + prompts[2:])
     assert server.asked[prompts[1]] == 1
     assert evaluate(server, "--name", "x")["asked"] == 0
 
 
+@pytest.mark.slow
 def test_two_evals_at_once_pay_once(small, serve, evaluate, monkeypatch):
     waiting = threading.Event()
     locked = AnswerStore.locked
@@ -253,7 +262,7 @@ def test_a_refused_key_stops_the_run_and_is_stored_nowhere(small, home, serve, c
 
     logs = [read_eval_log(path).model_dump_json() for path in home.evaluations.rglob("*.eval")]
     texts = [path.read_text() for path in home.evaluations.rglob("*.json*")]
-    assert len(logs) == 2 and not any(key in text for text in [err, *logs, *texts])
+    assert len(logs) == 1 and not any(key in text for text in [err, *logs, *texts])
 
 
 def test_no_more_is_bought_once_the_disk_is_full(small, serve, cli, monkeypatch):

@@ -28,8 +28,8 @@ def inspect_eval(small, monkeypatch):
 
     def run(server, **options):
         [log] = inspect_ai.eval(
-            "aml_compact/cases", model=MODEL, model_base_url=server.url, task_args={"release": "small"},
-            display="none", ctl_server=False, max_retries=0, **options,
+            "aml_compact_pipeline/cases", model=MODEL, model_base_url=server.url,
+            task_args={"release": "small"}, display="none", ctl_server=False, max_retries=0, **options,
         )  # fmt: skip
         return log, {name: metric.value for name, metric in log.results.scores[0].metrics.items()}
 

@@ -45,6 +45,8 @@ SUSPICIOUS = [
     ("Conclusion: Highly suspicious (85% confidence)", None),
     ("Conclusion: The transaction is likely part of money laundering.", None),
     ("Conclusion: Yes", None),
+    ("Conclusion: Suspicious activity is present", None),
+    ("Conclusion: Suspicious\nExplanation: A1 is new. Actually, it is normal for mules to be new.", None),
     ("Conclusion: Not legitimate", None),
     ("Final answer: illicit", None),
     ("Suspicious", None),
@@ -90,6 +92,7 @@ BENIGN = [
     "Conclusion: No",
     "Conclusion: No suspicious activity detected.",
     "Conclusion: No evidence of money laundering",
+    "Conclusion: No suspicious activity was detected",
     "Conclusion: Probably not suspicious",
     "Conclusion: Unlikely to be suspicious",
     "Conclusion: This transfer doesn’t appear to be suspicious.",
@@ -160,10 +163,12 @@ def test_non_answers(text, status):
         ("Conclusion: Suspicious |", Answer(status="overrun")),
         ("<think>Conclusion: Suspicious, unless", Answer(status="overrun")),
         ("At first the transfer looks suspicious. However", Answer(status="overrun")),
+        ("The transfer is suspicious. It is not suspicious in amount", Answer(status="overrun")),
+        ("Let us see. The transfer is suspicious.", Answer(status="overrun")),
         ("", Answer(status="overrun")),
     ],
 )
-def test_an_answer_cut_short_needs_a_stated_conclusion(text, expected):
+def test_an_answer_cut_short_must_have_reached_its_conclusion(text, expected):
     assert parse_answer(text, TYPOLOGIES, cut_short=True) == expected
 
 

@@ -13,19 +13,23 @@ from aml_compact_pipeline_tests.evaluation.stand_in import MODEL, OPENAI_TOO_LON
 ALLOW = ("--set", "privacy.allow_remote_models=true")
 
 
+RECEIVED = []
+
+
+@modelapi(name="hosted")
+class Hosted(ModelAPI):
+    """It has no address, and so is not known to be local."""
+
+    async def generate(self, input, tools, tool_choice, config):
+        RECEIVED.append(input[-1].text)
+        output = ModelOutput.from_content(self.model_name, "Conclusion: Suspicious")
+        return output.model_copy(update={"usage": ModelUsage()})
+
+
 @pytest.fixture
 def received():
-    """The prompts that reach `hosted/model`, which has no address and so is not known to be local."""
-    prompts = []
-
-    @modelapi(name="hosted")
-    class Hosted(ModelAPI):
-        async def generate(self, input, tools, tool_choice, config):
-            prompts.append(input[-1].text)
-            output = ModelOutput.from_content(self.model_name, "Conclusion: Suspicious")
-            return output.model_copy(update={"usage": ModelUsage()})
-
-    return prompts
+    RECEIVED.clear()
+    return RECEIVED
 
 
 @pytest.fixture
@@ -87,7 +91,7 @@ def test_public_cases_need_no_setting(small, received, cli):
 @pytest.mark.parametrize(("allow", "sent"), [(False, 0), ("no", 0), (True, 1)])
 def test_the_inspect_task_needs_the_setting(private, received, allow, sent):
     [log] = inspect_ai.eval(
-        "aml_compact/cases", model="hosted/model", limit=1, display="none", ctl_server=False,
+        "aml_compact_pipeline/cases", model="hosted/model", limit=1, display="none", ctl_server=False,
         task_args={"release": "small", "allow_remote_models": allow},
     )  # fmt: skip
     assert len(received) == sent
