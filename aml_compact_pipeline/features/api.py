@@ -1,6 +1,7 @@
 """Graph features for a user's own table of transfers."""
 
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,10 @@ from aml_compact_pipeline.features.compute import compute_features
 from aml_compact_pipeline.features.currencies import in_dollars
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.timeline import Timeline
+from aml_compact_pipeline.threads import threads
 
 _REQUIRED = ("source", "target", "timestamp", "amount")
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 # The year 5138 in seconds, but 1973 in milliseconds.
 _MOST_SECONDS = 1e11
 
@@ -45,8 +48,8 @@ def graph_features(
     position = np.empty(len(frame), np.intp)
     position[timeline.row] = np.arange(len(frame))
     if np.any(np.diff(position) < 0):
-        for column in columns.values():
-            column[:] = column.take(position)
+        with ThreadPoolExecutor(threads()) as pool:
+            list(pool.map(lambda column: np.copyto(column, column.take(position)), columns.values()))
     cut_short = np.sort(timeline.row[over_budget]).tolist()
     if cut_short:
         warnings.warn(
@@ -102,15 +105,10 @@ def _account_codes(source: pd.Series, target: pd.Series) -> tuple[np.ndarray, np
         raise UserError("Account ids must be single values, such as text or whole numbers.") from None
     ids = [pd.Index(np.asarray(each)) if each.dtype == "category" else each for each in (senders, receivers)]
     for name, each in zip(("source", "target"), ids, strict=True):
-        if each.dtype.kind == "f" and len(each):
-            values = each.to_numpy()
-            if np.spacing(np.abs(values).max()) > 1:
-                raise UserError(
-                    f"{name!r} holds floats too large to tell accounts apart. Read ids as text or integers."
-                )
-    if len({pd.api.types.infer_dtype(each) == "string" for each in ids}) > 1 and not any(
-        pd.api.types.infer_dtype(each).startswith("mixed") for each in ids
-    ):
+        if each.dtype.kind == "f" and np.spacing(np.abs(each.to_numpy()).max(initial=0)) > 1:
+            raise UserError(f"{name!r} holds floats too large to tell accounts apart. Read ids as text.")
+    kinds = {pd.api.types.infer_dtype(each) for each in ids}
+    if "string" in kinds and not kinds <= {"string", "mixed", "mixed-integer"}:
         raise UserError(
             f"Only one of 'source' ({source.dtype}) and 'target' ({target.dtype}) is text, so no account "
             "would be in both. Give them the same type."
@@ -124,7 +122,7 @@ def _account_codes(source: pd.Series, target: pd.Series) -> tuple[np.ndarray, np
 def _ticks(timestamp: pd.Series) -> tuple[np.ndarray, int]:
     """Whole ticks, and how many make a second."""
     kind = pd.api.types.infer_dtype(timestamp)
-    if len(timestamp) == 0 or kind in ("integer", "floating", "mixed-integer-float", "decimal"):
+    if len(timestamp) == 0 or kind in _NUMBERS:
         seconds = timestamp.to_numpy(np.float64)
         if len(bad := np.flatnonzero(np.abs(seconds) > _MOST_SECONDS)):
             raise UserError(
@@ -147,6 +145,6 @@ def _ticks(timestamp: pd.Series) -> tuple[np.ndarray, int]:
 
 def _amounts(amount: pd.Series) -> np.ndarray:
     kind = pd.api.types.infer_dtype(amount)
-    if len(amount) and kind not in ("integer", "floating", "mixed-integer-float", "decimal"):
+    if len(amount) and kind not in _NUMBERS:
         raise UserError(f"'amount' holds {kind} values. Give numbers (see pandas.to_numeric).")
     return amount.to_numpy(np.float64)

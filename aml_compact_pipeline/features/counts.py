@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from aml_compact_pipeline.features.kernel import kernel
+from aml_compact_pipeline.features.kernel import kernel, prefetch
 from aml_compact_pipeline.features.timeline import IN, ROLES, SIDES, Columns, Timeline, Window
 
 TRANSFERS, NEIGHBOURS = 0, 1
@@ -55,7 +55,10 @@ def _count(
 ) -> None:
     oldest = window.start
     for now in range(window.start, window.hi):
+        prefetch(tally, source, now, 1)
+        prefetch(tally, target, now, 1)
         while time[oldest] < time[now] - window.ticks:
+            prefetch(tally, owner, oldest, 1)
             if self_loops or source[oldest] != target[oldest]:
                 tally[owner[oldest], TRANSFERS] -= 1
                 tally[owner[oldest], NEIGHBOURS] -= following[oldest] >= now

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aml_compact_pipeline.features.counts import bin_names
-from aml_compact_pipeline.features.kernel import kernel
+from aml_compact_pipeline.features.kernel import inlined, kernel
 from aml_compact_pipeline.features.timeline import IN, OUT, Columns, Timeline, Window
 from aml_compact_pipeline.features.window_graph import (
     DEGREE,
@@ -70,7 +70,7 @@ def cycles(timeline: Timeline, window: Window, bins: Sequence[int], length: int,
     }
 
 
-@kernel
+@inlined
 def _plant(graph: WindowGraph, search: _Search, now: int, ticks: int) -> None:
     """Root one side at v and the other at u."""
     for side in range(2):

@@ -7,7 +7,7 @@ payment nothing looks past the longest window, since an age or count with no bou
 import numpy as np
 
 from aml_compact_pipeline.features.counts import NEIGHBOURS, TRANSFERS, count_transfers
-from aml_compact_pipeline.features.kernel import kernel
+from aml_compact_pipeline.features.kernel import kernel, prefetch
 from aml_compact_pipeline.features.timeline import (
     IN,
     LARGEST_FEATURE,
@@ -133,8 +133,11 @@ def _total(
     oldest = split = window.start
     period_end = 0
     for now in range(window.start, window.hi):
+        prefetch(sums, source, now, 1)
+        prefetch(sums, target, now, 1)
         turning = time[now] >= period_end
         while oldest < split and (turning or time[oldest] < time[now] - window.ticks):
+            prefetch(sums, owner, oldest, 1)
             tail[owner[oldest]] = undo[split - 1 - oldest]
             oldest += 1
         if turning:
@@ -142,6 +145,7 @@ def _total(
             while time[oldest] < time[now] - window.ticks:
                 oldest += 1
             for past in range(now - 1, split - 1, -1):
+                prefetch(sums, owner, past, -1)
                 head[owner[past]] = 0.0
                 if past >= oldest:
                     undo[now - 1 - past] = tail[owner[past]]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from aml_compact_pipeline.features.counts import bin_names
-from aml_compact_pipeline.features.kernel import kernel
+from aml_compact_pipeline.features.kernel import inlined, kernel
 from aml_compact_pipeline.features.timeline import OUT, Columns, Timeline, Window
 from aml_compact_pipeline.features.window_graph import (
     DEGREE,
@@ -29,7 +29,7 @@ def scatter_gather(timeline: Timeline, window: Window, bins: Sequence[int]) -> C
     return {f"scatter_gather_{name}": column for name, column in zip(bin_names(bins), out, strict=True)}
 
 
-@kernel
+@inlined
 def _intersect(
     graph: WindowGraph, a: int, a_side: int, b: int, b_side: int, limit: int, shared: np.ndarray
 ) -> int:
@@ -47,7 +47,7 @@ def _intersect(
     return found
 
 
-@kernel
+@inlined
 def _add_to_bin(bins: np.ndarray, size: int, out: np.ndarray) -> None:
     for place in range(len(bins) - 1, -1, -1):
         if size >= bins[place]:

@@ -9,7 +9,7 @@ Both hold the window's transfers alone, in a fixed order, so slicing cannot chan
 import numpy as np
 
 from aml_compact_pipeline.features.counts import NEIGHBOURS, TRANSFERS, count_transfers
-from aml_compact_pipeline.features.kernel import kernel
+from aml_compact_pipeline.features.kernel import inlined, kernel, prefetch
 from aml_compact_pipeline.features.timeline import LARGEST_FEATURE, ROLES, SIDES, Columns, Timeline, Window
 
 MOMENTS = ("mean", "sum", "variance", "skew", "kurtosis")
@@ -47,17 +47,17 @@ def vertex_moments(timeline: Timeline, window: Window, side: int, quantity: str)
     }
 
 
-@kernel
+@inlined
 def _load(cell: np.ndarray) -> Moments:
     return cell[0], cell[1], cell[2], cell[3], cell[4]
 
 
-@kernel
+@inlined
 def _store(cell: np.ndarray, moments: Moments) -> None:
     cell[0], cell[1], cell[2], cell[3], cell[4] = moments
 
 
-@kernel
+@inlined
 def _merge(first: Moments, second: Moments) -> Moments:
     """Pébay (2008), "Formulas for robust, one-pass parallel computation of ... statistical moments"."""
     m, mean_a, a2, a3, a4 = first
@@ -99,8 +99,11 @@ def _sweep(
     oldest = split = window.start
     period_start = period_end = 0
     for now in range(window.start, window.hi):
+        prefetch(state, source, now, 1)
+        prefetch(state, target, now, 1)
         turning = time[now] >= period_end
         while oldest < split and (turning or time[oldest] < time[now] - window.ticks):
+            prefetch(state, owner, oldest, 1)
             _store(state[owner[oldest], _TAIL], _load(undo[split - 1 - oldest]))
             oldest += 1
         if turning:
@@ -109,6 +112,7 @@ def _sweep(
             while time[oldest] < time[now] - window.ticks:
                 oldest += 1
             for past in range(now - 1, split - 1, -1):
+                prefetch(state, owner, past, -1)
                 _store(state[owner[past], _HEAD], _EMPTY)
                 if past >= oldest:
                     tail = _load(state[owner[past], _TAIL])

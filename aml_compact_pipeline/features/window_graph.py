@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aml_compact_pipeline.features.kernel import kernel
+from aml_compact_pipeline.features.kernel import inlined, prefetch
 from aml_compact_pipeline.features.pairs import offsets, sort_by_pair
 from aml_compact_pipeline.features.timeline import IN, OUT, Timeline, Window
 
@@ -53,11 +53,19 @@ def empty_graph(timeline: Timeline, window: Window) -> WindowGraph:
     return WindowGraph(time, source, target, pair, pair_target, bounds, time[order], spans, slots, places)
 
 
-@kernel
+@inlined
+def _prefetch_transfer(graph: WindowGraph, position: int) -> None:
+    prefetch(graph.places, graph.pair, position, 1)
+    prefetch(graph.spans, graph.source, position, 1)
+    prefetch(graph.spans, graph.target, position, 1)
+
+
+@inlined
 def advance(graph: WindowGraph, oldest: int, now: int, ticks: int) -> int:
     """Drop what transfer `now` no longer sees, add it, and give the oldest transfer left."""
     spans, slots, places = graph.spans, graph.slots, graph.places
     while graph.time[oldest] < graph.time[now] - ticks:
+        _prefetch_transfer(graph, oldest)
         if graph.source[oldest] != graph.target[oldest]:
             pair = graph.pair[oldest]
             places[pair, _LIVE] -= 1
@@ -72,6 +80,7 @@ def advance(graph: WindowGraph, oldest: int, now: int, ticks: int) -> int:
                     slots[hole, NEIGHBOUR], slots[hole, PAIR] = slots[last, NEIGHBOUR], slots[last, PAIR]
                     places[slots[hole, PAIR], side] = hole
         oldest += 1
+    _prefetch_transfer(graph, now)
     source, target, pair = graph.source[now], graph.target[now], graph.pair[now]
     if source != target:
         places[pair, _LIVE] += 1
@@ -85,7 +94,7 @@ def advance(graph: WindowGraph, oldest: int, now: int, ticks: int) -> int:
     return oldest
 
 
-@kernel
+@inlined
 def bisect(values: np.ndarray, low: int, high: int, value: int) -> int:
     """The first place from `low` to `high` that holds `value` or more."""
     while low < high:
@@ -97,7 +106,7 @@ def bisect(values: np.ndarray, low: int, high: int, value: int) -> int:
     return low
 
 
-@kernel
+@inlined
 def is_neighbour(graph: WindowGraph, account: int, side: int, other: int) -> bool:
     source, target = (other, account) if side == IN else (account, other)
     end = graph.spans[source + 1, OUT, FIRST]
