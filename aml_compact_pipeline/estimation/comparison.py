@@ -1,6 +1,7 @@
 """Several predictors on the same cases: their scores, and which differences are established."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import combinations
 from typing import Any
@@ -30,6 +31,7 @@ def compare_runs(
     *,
     interval: str | None = None,
     design: str | None = None,
+    typologies: Sequence[str] | None = None,
 ) -> dict[str, Any]:
     """Rank predictors by F1, with a paired interval for every pair. Those intervals hold together."""
     if len(predictors) < 2:
@@ -37,7 +39,8 @@ def compare_runs(
     interval = check_interval(interval)
     sample = describe_sample(cases, design)
     scores = {
-        name: score_runs(cases, runs, interval=interval, design=design) for name, runs in predictors.items()
+        name: score_runs(cases, runs, interval=interval, design=design, typologies=typologies)
+        for name, runs in predictors.items()
     }
     ranked = sorted(scores, key=lambda name: -scores[name]["f1"]["value"])
     flags = {name: flags_of(cases, runs) for name, runs in predictors.items()}

@@ -12,6 +12,7 @@ from aml_compact_pipeline.estimation.intervals import check_interval
 from aml_compact_pipeline.estimation.predictions import flags_of
 from aml_compact_pipeline.estimation.sample import require_columns
 from aml_compact_pipeline.estimation.scoring import METRICS, score_runs
+from aml_compact_pipeline.release.format import Baseline
 from aml_compact_pipeline.release.locate import load_release
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.tables import flags, numbers, read_table
@@ -47,6 +48,14 @@ class Benchmark:
         return self.release.manifest.design if self.release else None
 
     @property
+    def typologies(self) -> list[str] | None:
+        return self.release.manifest.typologies if self.release else None
+
+    @property
+    def baselines(self) -> dict[str, Baseline]:
+        return {each.name: each for each in self.release.manifest.baselines} if self.release else {}
+
+    @property
     def origin(self) -> dict[str, Any]:
         """All null for a plain table, which does not say where it came from."""
         if self.release is None:
@@ -64,10 +73,9 @@ class Benchmark:
 
     def baseline(self, name: str) -> list[pd.DataFrame]:
         """One of the release's own predictors, as a single run."""
-        names = [baseline.name for baseline in self.release.manifest.baselines] if self.release else []
-        if self.release is None or name not in names:
+        if self.release is None or name not in self.baselines:
             raise UserError(
-                f"There is no baseline {name!r}. These cases come with {some(names, 20) or 'none'}."
+                f"There is no baseline {name!r}. These cases come with {some(self.baselines, 20) or 'none'}."
             )
         table = self.release.baselines
         table = table.iloc[positions_of(self.cases["case_id"], table["case_id"], "The table of baselines")]
@@ -77,8 +85,9 @@ class Benchmark:
     def score(self, runs: list[pd.DataFrame], interval: str | None = None) -> dict[str, Any]:
         """What `score --json` prints."""
         interval = self.interval(interval)
-        typologies = self.release.manifest.typologies if self.release else None
-        result = score_runs(self.cases, runs, interval=interval, design=self.design, typologies=typologies)
+        result = score_runs(
+            self.cases, runs, interval=interval, design=self.design, typologies=self.typologies
+        )
         result |= self.origin | {"alerts": self._alerts(interval)}
         if self.release and self.release.manifest.kind == "golden":
             from aml_compact_pipeline.golden.results import golden_results
@@ -88,9 +97,7 @@ class Benchmark:
 
     def score_baseline(self, name: str, interval: str | None = None) -> dict[str, Any]:
         """Its score, and beside it the figures from the whole test partition where the release has them."""
-        result = self.score(self.baseline(name), interval)
-        baselines = self.release.manifest.baselines if self.release else []
-        baseline = next(each for each in baselines if each.name == name)
+        result, baseline = self.score(self.baseline(name), interval), self.baselines[name]
         return result | {"description": baseline.description, "exact": baseline.exact}
 
     def compare(
@@ -100,14 +107,20 @@ class Benchmark:
         from aml_compact_pipeline.estimation.comparison import compare_runs
         from aml_compact_pipeline.golden.discriminability import discriminability
 
-        result = compare_runs(self.cases, predictors, interval=self.interval(interval), design=self.design)
+        result = compare_runs(
+            self.cases,
+            predictors,
+            interval=self.interval(interval),
+            design=self.design,
+            typologies=self.typologies,
+        )
         systems = {name: flags_of(self.cases, runs) for name, runs in predictors.items()}
         return result | self.origin | {"discriminability": discriminability(self.cases, systems)}
 
     def _alerts(self, interval: str) -> list[dict[str, Any]]:
         """The institution's own alerts, which any new predictor has to beat."""
         alerts = []
-        for baseline in self.release.manifest.baselines if self.release else []:
+        for baseline in self.baselines.values():
             if baseline.kind == "alert":
                 score = score_runs(self.cases, self.baseline(baseline.name), interval=interval)
                 metrics = {name: score[name] for name in METRICS}

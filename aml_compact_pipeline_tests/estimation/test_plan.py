@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from aml_compact_pipeline import estimate
+from aml_compact_pipeline.estimation.plan import make_forecast
+from aml_compact_pipeline.estimation.results import Benchmark
 from aml_compact_pipeline.sampling.coreset import draw
 from aml_compact_pipeline.sampling.strata import assign_strata
 
@@ -35,10 +37,12 @@ def test_coresets_of_the_planned_size_meet_the_goal_and_smaller_ones_do_not(plan
     assert share_narrow_enough(0.7 * needed["benign_ratio"]) <= 0.2
 
 
-def test_predictors_that_err_alike_need_fewer_cases(plan):
-    goal = ("--flag-rate", 0.3, "--difference", 0.005)
-    apart, alike = plan(*goal)["needed"], plan(*goal, "--correlation", 0.9)["needed"]
-    assert alike["cases"] < apart["cases"] / 2 and min(apart["power"], alike["power"]) >= 0.8
+def test_predictors_that_err_alike_need_fewer_cases(plan, cases):
+    goal = ("--flag-rate", 0.3, "--difference", 0.005, "--correlation", 0.9)
+    alike = plan(*goal)["needed"]
+    forecast = make_forecast(Benchmark(cases), [], 0.3, None, None)
+    sampled = forecast.sampled(alike["benign_ratio"])
+    assert forecast.power(sampled, 0.005, correlation=0) < 0.3 and 0.8 <= alike["power"] < 1
 
 
 def test_a_partial_trial_gives_the_rates_and_prompts_the_tokens(plan, cases, answers, save):

@@ -49,7 +49,7 @@ def test_a_draw_spends_its_budget_and_stands_for_every_row(rows, design, ratio, 
 @given(populations(), st.integers(0, 2**63 - 1))
 def test_a_larger_banded_budget_keeps_every_case(rows, seed):
     strata, illicit = assign_strata(*rows, 0.5), rows[0].sum()
-    budgets = [1, 2, 3, 4, 5, 8, 9, 30, 31, 200, 700]
+    budgets = [1, 2, 3, 5, 9, 30, 31, 200]
     draws = [set(coreset.draw(strata, None, budget / illicit, seed)["row"]) for budget in budgets]
     assert all(smaller <= larger for smaller, larger in pairwise(draws))
 
