@@ -28,12 +28,16 @@ class Claim:
     """The clause speaks of a route, so a transfer may stand for several hops."""
 
 
+_MASK = "\ue000"
 _WORDS = {
     # A phrase that holds "to" or "from" but no direction, or that starts a new thought.
     "x": r"(?:similar|compared|due|prior|related|relative|close|addition|linked|connected|unrelated) to"
     r"|(?:apart|aside|different|differs?) from",
-    "S": r"sen(?:t|ds?|ding)|pa(?:id|ys?|ying)|transfer(?:s|red|ring|s_to)|wire[sd]|mov(?:es|ed|ing)"
-    r"|forward(?:s|ed|ing)|pass(?:es|ed|ing)|distribut(?:es|ed|ing)|return(?:s|ed|ing)|deposit(?:s|ed)",
+    "S": r"sen(?:t|ds?|ding)|pa(?:id|ys?|ying)|transfer(?:red|ring|s_to)|wired|mov(?:es|ed|ing)|deposited"
+    r"|forward(?:s|ed|ing)|pass(?:es|ed|ing)|distribut(?:es|ed|ing)|return(?:s|ed|ing)"
+    r"|ma(?:de|kes)(?= (?:\S+ ){0,3}(?:payment|transfer|deposit))"
+    # Anywhere else these are nouns, as in "received two transfers from".
+    rf"|(?:(?<={_MASK} )|(?<=and )|(?<=then )|(?<=which ))(?:transfers|deposits|wires)",
     "R": r"receiv(?:es?|ed|ing)|collect(?:s|ed|ing)|gather(?:s|ed|ing)|g[eo]ts?",
     "T": r"to|into",
     "F": r"from",
@@ -42,7 +46,6 @@ _WORDS = {
     # Words that may stand anywhere in these patterns.
     "": r"the|accounts?|nodes?|then|also|later|in turn|has|had|have|[a-z]+ly|back|of|for|both|an?|amount",
 }
-_MASK = "\ue000"
 _TOKENS = [
     ("A", f"{_MASK}+"),
     ("M", NUMBER),

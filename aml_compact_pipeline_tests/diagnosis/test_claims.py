@@ -31,6 +31,8 @@ def cited(text, reader=ALIASES):
         ("A1>A2 100.00, A2>A3 90.00", "A1>A2 100.00; A2>A3 90.00"),
         ("500.00 US Dollars from A1 to A2 and 400.00 from A2 to A3", "A1>A2 500.00 US Dollars; A2>A3 400.00"),
         ("from A1 to A2 (500.00), from A2 to A3 (400.00)", "A1>A2 500.00; A2>A3 400.00"),
+        ("A2 received two transfers from A1 and transfers 500.00 to A3", "A1>A2; A2>A3 500.00"),
+        ("A1 made a large payment of 500.00 to A2", "A1>A2 500.00"),
         ("A1 sent to A2 and A3 sent to A4", "A1>A2; A3>A4"),
         ("A1 sent 5,000 to A2, and the funds moved to A3", "A1>A2 5,000"),
         ("Conclusion: Not Suspicious, as A1 paid A2\nPattern: gather_scatter", "A1>A2; gather-scatter"),
