@@ -70,6 +70,8 @@ def raw_files(home: Home, name: str) -> dict[str, Path]:
     files = files_in(home.raw, check_dataset_name(name))
     if "transactions" in files or "nodes" in files:
         return files
+    if name == DEMO:
+        raise UserError("The demo is simulated on first use. Run: aml-compact build demo")
     remedy = f"Put its transactions in {home.raw / f'{name}_Trans.csv'}"
     if name in AMLWORLD_SETS:
         remedy += f", or run: aml-compact download {name}"

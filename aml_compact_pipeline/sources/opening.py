@@ -17,6 +17,7 @@ MAX_LINE_BYTES = 4 << 20
 MAX_COLUMNS = 2_000
 ENCODING_REMEDY = "Save it as UTF-8, or name its encoding, as in --set source.encoding=cp1252 (or utf-16)."
 
+_LONGEST_SAMPLE = 256 << 20
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
@@ -55,6 +56,21 @@ def open_bytes(path: Path) -> Iterator[tuple[Any, pa.NativeFile]]:
             ) from None
 
 
+def read_head(path: Path) -> tuple[bytes, float]:
+    """A little more than one longest line, and about how many times that the whole content is."""
+    with open_bytes(path) as (stream, file):
+        head = stream.read(MAX_LINE_BYTES + 1)
+        unpacked = len(head)
+        # A decompressor takes more of the file than it has yet given out, which a longer sample makes small.
+        while file.tell() < MAX_LINE_BYTES and unpacked < _LONGEST_SAMPLE:
+            if not (block := stream.read(MAX_LINE_BYTES)):
+                break
+            unpacked += len(block)
+        if len(head) <= MAX_LINE_BYTES:
+            return head, 1.0
+        return head, unpacked / len(head) * path.stat().st_size / file.tell()
+
+
 def too_long(path: Path, line: int) -> UserError:
     return UserError(
         f"{path.name} has a line longer than the limit of {MAX_LINE_BYTES >> 20} MiB, at or after line "
@@ -70,6 +86,6 @@ def check_size(path: Path, columns: int, rows: int, max_rows: int) -> None:
         )
     if rows > max_rows:
         raise UserError(
-            f"{path.name} has about {rows:,} rows or more, above the limit of {max_rows:,}. "
+            f"{path.name} has more rows than the limit of {max_rows:,}. "
             "Use a shorter period, or raise source.max_rows if this machine has the memory."
         )

@@ -2,9 +2,10 @@
 
 import codecs
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,7 @@ from aml_compact_pipeline.sources.opening import (
     check_size,
     is_compressed,
     open_bytes,
+    read_head,
     too_long,
 )
 from aml_compact_pipeline.sources.settings import SourceSettings
@@ -100,26 +102,8 @@ class Sheet:
         done, last_cell = 0, ""
         try:
             with open_bytes(self.path) as (stream, _):
-                reader = arrow_csv.open_csv(
-                    stream,
-                    arrow_csv.ReadOptions(
-                        use_threads=False,
-                        block_size=MAX_LINE_BYTES,
-                        skip_rows=self.lines_above,
-                        column_names=names,
-                        encoding=self.settings.encoding,
-                    ),
-                    arrow_csv.ParseOptions(
-                        delimiter=self.separator,
-                        newlines_in_values=True,
-                        ignore_empty_lines=False,
-                        invalid_row_handler=on_ragged,
-                    ),
-                    arrow_csv.ConvertOptions(
-                        column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
-                    ),
-                )
-                for batch in filter(len, reader):
+                # The loop alone holds the reader, so its read-ahead ends before the file is closed.
+                for batch in filter(len, self._csv_reader(stream, names, wanted, on_ragged)):
                     rows = np.arange(done, done + len(batch))
                     done += len(batch)
                     last_cell = batch[names[-1]][-1].as_py()
@@ -134,6 +118,27 @@ class Sheet:
                 f"{self.path.name}, line {self.lines_above + done + len(skipped)}, column "
                 f"{self.names[-1]!r}: a quote is never closed, and swallows the rows below. Close it."
             )
+
+    def _csv_reader(
+        self, stream: Any, names: list[str], wanted: list[str], on_ragged: Callable[..., str]
+    ) -> arrow_csv.CSVStreamingReader:
+        return arrow_csv.open_csv(
+            stream,
+            arrow_csv.ReadOptions(
+                use_threads=False,  # With threads, Arrow does not know the number of a bad row.
+                block_size=MAX_LINE_BYTES,
+                skip_rows=self.lines_above,
+                column_names=names,
+                encoding=self.settings.encoding,
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_ragged,
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted),
+        )
 
     def _refusal(self, error: Exception, ragged: list[arrow_csv.InvalidRow], line: int) -> UserError:
         if ragged:
@@ -203,10 +208,8 @@ def open_sheet(
         check_size(path, len(names), rows, settings.max_rows)
         return Sheet(path, names, None, 0, rows, settings)
 
-    with open_bytes(path) as (stream, file):
-        head = stream.read(MAX_LINE_BYTES + 1)
-        whole = len(head) <= MAX_LINE_BYTES
-        share = 1.0 if whole else file.tell() / path.stat().st_size
+    head, heads_in_file = read_head(path)
+    whole = len(head) <= MAX_LINE_BYTES
     try:
         text = codecs.getincrementaldecoder(settings.encoding)().decode(head).removeprefix("\ufeff")
     except UnicodeError as error:
@@ -220,6 +223,6 @@ def open_sheet(
     if (header := find_header(text, recognises)) is None:
         raise UserError(f"{path.name} is empty. Copy or export it again.")
     # A small file is counted as it is read, so that its empty lines do not count against the limit.
-    rows = int(lines / share) - header.lines
+    rows = int(lines * heads_in_file) - header.lines
     check_size(path, len(header.names), 0 if whole else rows, settings.max_rows)
     return Sheet(path, header.names, header.separator, header.lines, rows, settings, False, encoding_remedy)

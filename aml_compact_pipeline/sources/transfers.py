@@ -27,6 +27,7 @@ _COUNTED = {
     "negative": "Negative amounts read without their sign: {:,}.",
     "missing": "Missing amounts read as 0: {:,}.",
     "rounded": "Rounded account numbers kept as written: {:,}. Different accounts may have become one.",
+    "shortened": "Amounts that a spreadsheet seems to have rounded to six digits: {:,}.",
     "context": "Rows with no label, which are context only: {:,}.",
     "unnamed": "Blank currencies or payment formats, read as a category of their own: {:,}.",
     "no alert": "Blank alerts read as no alert: {:,}.",
@@ -132,6 +133,8 @@ class TransferReader:
                 "To drop signs, add --set source.negative_amounts=absolute.",
             )
         cells.refuse(np.abs(amounts) > MAX_AMOUNT, f"is above the limit of {MAX_AMOUNT:.0e}. Correct it.")
+        if (large := amounts >= 1e11).any():  # Spreadsheets save these with six digits, as 1.23457E+11.
+            self._counts["shortened"] += int(cells.where(large).matches(r"\d[.,]\d{5}e\+\d+").sum())
         self._counts.update(missing=int(missing.sum()), negative=int(negative.sum()))
         return np.where(missing, 0.0, np.abs(amounts))
 

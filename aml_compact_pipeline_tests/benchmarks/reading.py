@@ -22,7 +22,7 @@ def measure(home: Home) -> str:
     rows = read_dataset(raw_files(home, "sim"), SourceSettings()).transactions.num_rows
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return f"{rows:,} rows in {wall:.1f} s ({cpu:.1f} s of CPU), {rows / wall:,.0f} a second, peak {peak:,.0f} MB"
+    return f"{rows:,} rows in {wall:.1f} s ({cpu:.1f} s of CPU), peak {peak:,.0f} MB"
 
 
 def main(sizes: list[int]) -> None:

@@ -65,7 +65,6 @@ def own_ledger(rows=1200):
             "Risk Score": (t.amount / t.amount.max()).round(5),
             "Alerted": np.where(t.amount > 500, "Y", "N"),
         },
-        index=t.time,
     ).sample(frac=1, random_state=0)
 
 

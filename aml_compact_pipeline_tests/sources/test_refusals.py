@@ -109,7 +109,7 @@ def test_a_bad_file_is_refused(tmp_path, text, message):
 def test_the_row_limit_is_exact_for_a_small_file(tmp_path):
     text = f"{HEADER}\n" + f"{ROW}\n\n" * 5
     assert read_text(tmp_path, text, max_rows=5).transactions.num_rows == 5
-    with pytest.raises(UserError, match=r"above the limit of 4.*source.max_rows"):
+    with pytest.raises(UserError, match=r"than the limit of 4.*source.max_rows"):
         read_text(tmp_path, text, max_rows=4)
 
 
@@ -136,10 +136,12 @@ def test_files_past_a_limit_are_refused_under_a_memory_cap(tmp_path):
     for name, (start, size) in starts.items():
         (tmp_path / name).write_text(start)
         os.truncate(tmp_path / name, size)
+    packed = gzip.compress(rows.encode()) + gzip.compress(f"{ROW}\n".encode() * 100_000) * 4000
+    (tmp_path / "rows.gz").write_bytes(packed)
     done = subprocess.run(
-        [sys.executable, "-c", _CAPPED, *starts], cwd=tmp_path, capture_output=True, text=True
+        [sys.executable, "-c", _CAPPED, *starts, "rows.gz"], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    limits = ["300,000,000", "4 MiB", "4 MiB", "2,000"]
+    limits = ["300,000,000", "4 MiB", "4 MiB", "2,000", "300,000,000"]
     for line, limit in zip(done.stdout.splitlines(), limits, strict=True):
         assert f"limit of {limit}" in line

@@ -33,8 +33,8 @@ def real(shared_data):
 def made_up(tmp_path_factory):
     t = traffic(400)
     columns = {
-        "Timestamp": t.time.dt.floor("min"), "From Bank": t.sender % 7, "Account": "A0E" + t.sender.astype(str),
-        "To Bank": t.receiver % 7, "Account.1": "A0E" + t.receiver.astype(str), "Amount Received": t.amount,
+        "Timestamp": t.time.dt.floor("h"), "From Bank": t.sender % 7, "Account": "0E" + t.sender.astype(str),
+        "To Bank": t.receiver % 7, "Account.1": "0E" + t.receiver.astype(str), "Amount Received": t.amount,
         "Receiving Currency": "Euro", "Amount Paid": t.amount * 128, "Payment Currency": "Yen",
         "Payment Format": t.kind, "Is Laundering": t.illicit.astype(int),
     }  # fmt: skip

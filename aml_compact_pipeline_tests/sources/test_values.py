@@ -147,3 +147,11 @@ def test_spellings_of_a_category_are_one(tmp_path):
     kinds = ["chèque", "Chèque", "Che\u0300que", "CHÈQUE.", "Wire"]
     ledger = read_own(tmp_path, MAPPING + 'payment_format = "kind"', kind=kinds)
     assert column(ledger, "payment_format") == ["Chèque"] * 4 + ["Wire"]
+
+
+def test_amounts_that_a_spreadsheet_shortened_are_noted(tmp_path):
+    assert (
+        read_own(tmp_path, sum=["1.23457E+11", "123456789012.34", "1e12"])
+        .info.notes[0]
+        .endswith("digits: 1.")
+    )
