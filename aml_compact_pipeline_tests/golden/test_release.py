@@ -3,6 +3,7 @@ import json
 import pandas as pd
 import pytest
 
+from aml_compact_pipeline import load_release
 from aml_compact_pipeline.golden.results import golden_results
 from aml_compact_pipeline.prompts.render import render_variant
 from aml_compact_pipeline.prompts.settings import VARIANTS
@@ -97,3 +98,12 @@ def test_show_and_report_take_it(cli, golden, tmp_path):
     path = answers(golden, tmp_path / "all.csv", 1)
     assert cli("report", golden.folder, path, "--out", tmp_path / "report.html")[0] == 0
     assert "HARD" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_it_is_published_and_read_back(cli, golden, hub):
+    assert cli("publish", golden.folder, "--repo", "lab/cases")[0] == 0
+    assert load_release("lab/cases:golden").cases.equals(golden.cases)
+
+
+def test_reproduce_takes_it(cli, golden):
+    assert cli("reproduce", golden.folder)[0] == 0

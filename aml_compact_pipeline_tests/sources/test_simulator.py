@@ -1,5 +1,6 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -14,7 +15,8 @@ from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline.sources.schema import TYPOLOGIES
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline.sources.simulator import write
-from aml_compact_pipeline.sources.simulator.shape import Shape
+from aml_compact_pipeline.sources.simulator.shape import Shape, payments
+from aml_compact_pipeline.sources.simulator.text import Speller
 from aml_compact_pipeline.sources.simulator.write import ensure_demo, simulate, simulated_paths
 from aml_compact_pipeline_tests.sources.simulated_files import measure_shape, read_simulated
 
@@ -130,6 +132,13 @@ def test_each_attempt_has_its_typologys_graph(demo):
 def test_the_period_and_accounts_follow_the_real_sets(rows, days, accounts):
     assert Shape.of(rows).days == days
     assert Shape.of(rows).accounts == pytest.approx(accounts, rel=0.1)
+
+
+def test_rows_are_spelt_among_two_million_accounts():
+    numbers = 0x800000000 + 16 * np.arange(2_200_000)
+    accounts = SimpleNamespace(bank=np.full(len(numbers), 12), number=numbers)
+    line = Speller(accounts, days=1).csv(payments([61], [0], [len(numbers) - 1], [5.5])).to_pybytes().decode()
+    assert line == f"2022/09/01 01:01,012,800000000,012,{numbers[-1]:X},5.50,US Dollar,5.50,US Dollar,ACH,0\n"
 
 
 @pytest.mark.parametrize("name", ["s_Trans.csv", "s_Patterns.txt", "s_Trans.csv.gz", "s_Mapping.toml"])

@@ -61,7 +61,7 @@ def ordinary_rows(
     one_off &= ~reinvested
     _redraw_as_one_offs(rows, one_off, population, rng)
     loops = own | reinvested
-    rows["source"][loops] = rows["target"][loops] = population.customers(rng, np.count_nonzero(loops))
+    rows["source"][loops] = rows["target"][loops] = population.customers(rng, int(loops.sum()))
     rows["format"][reinvested] = REINVESTMENT
     pay_in_home_currency(rows, population)
 
@@ -97,7 +97,7 @@ def _redraw_as_one_offs(
     rows: np.ndarray, chosen: np.ndarray, population: Population, rng: np.random.Generator
 ) -> None:
     """ACH payments between strangers, many in laundering's range of amounts: a detector's false alarms."""
-    count = np.count_nonzero(chosen)
+    count = int(chosen.sum())
     dollars = np.where(rng.random(count) < 0.25, band_dollars(rng, count), ordinary_dollars(rng, count))
     ends = population.customers(rng, count), population.customers(rng, count)
     rows[chosen] = payments(rows["minute"][chosen], *ends, dollars)

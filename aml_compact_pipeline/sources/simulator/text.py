@@ -24,9 +24,7 @@ class Speller:
         minutes = START + np.arange((days + _LONGEST_ATTEMPT) * DAY)
         self._times = pc.strftime(pa.array(minutes.astype("datetime64[s]")), "%Y/%m/%d %H:%M")
         banks = pa.array(population.bank).cast(pa.string())
-        digits = population.number[:, None] >> np.arange(32, -1, -4) & 15
-        numbers = pa.array(np.frombuffer(b"0123456789ABCDEF", "S1")[digits].view("S9").ravel(), pa.string())
-        self._senders = pc.binary_join_element_wise("0", banks, ",", numbers, "")
+        self._senders = pc.binary_join_element_wise("0", banks, ",", _hexadecimal(population.number), "")
         # As in the real files, one bank has more than one spelling.
         zeros = pc.if_else(population.bank % 3 == 1, "0", "")
         self._receivers = pc.binary_join_element_wise(zeros, self._senders, "")
@@ -68,3 +66,10 @@ class Speller:
         decimals = pc.binary_replace_slice(pa.array(scale + fraction).cast(pa.string()), 0, 1, ".")
         figures = pa.array(whole).cast(pa.string())
         return pc.binary_join_element_wise(figures, decimals, self._currencies.take(currency), "")
+
+
+def _hexadecimal(numbers: np.ndarray) -> pa.StringArray:
+    """Nine characters each. Made from a buffer, since `pa.array` would split two million into chunks."""
+    places = [(numbers >> shift & 15).astype(np.uint8) for shift in range(32, -1, -4)]
+    characters = pa.py_buffer(np.frombuffer(b"0123456789ABCDEF", np.uint8)[np.column_stack(places)])
+    return pa.Array.from_buffers(pa.binary(9), len(numbers), [None, characters]).cast(pa.string())
