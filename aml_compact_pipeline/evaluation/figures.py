@@ -7,12 +7,12 @@ from aml_compact_pipeline.estimation.scoring import score_runs
 FIGURES = tuple(f"{metric}{end}" for metric in ("f1", "precision", "recall") for end in ("", "_low", "_high"))
 
 
-def weighted_figures(cases: pd.DataFrame, runs: list[pd.DataFrame], design: str) -> dict[str, float]:
+def weighted_figures(cases: pd.DataFrame, runs: list[pd.DataFrame], interval: str | None) -> dict[str, float]:
     """Each of `FIGURES`, or NaN unless every run has every case: part of a weighted set estimates nothing."""
     wanted = sorted(cases["case_id"])
     # A run in which every request failed measures the server, and not the model.
     if not runs or any(sorted(run["case_id"]) != wanted or run["status"].eq("error").all() for run in runs):
         return dict.fromkeys(FIGURES, float("nan"))
     aligned = [run.set_index("case_id").loc[cases["case_id"]].reset_index() for run in runs]
-    score = score_runs(cases, aligned, design=design)
+    score = score_runs(cases, aligned, interval=interval)
     return {name: score[name.partition("_")[0]][name.partition("_")[2] or "value"] for name in FIGURES}

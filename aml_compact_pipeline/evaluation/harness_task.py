@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.estimation.results import Benchmark
 from aml_compact_pipeline.evaluation.figures import FIGURES, weighted_figures
 from aml_compact_pipeline.evaluation.harness_logs import lm_eval_row
 from aml_compact_pipeline.evaluation.predictor import variant_label
@@ -75,7 +76,7 @@ def export_task(release: Release, variant: str, max_tokens: int, folder: Path, *
     cases = release.cases[_COLUMNS].merge(render_variant(release, variant), on="case_id", validate="1:1")
     cases = cases.assign(conclusion=cases["label"].map(CONCLUSIONS), variant=variant_label(variant))
     cases = cases.assign(
-        design=release.manifest.design, typologies=[release.manifest.typologies] * len(cases)
+        interval=Benchmark.of(release).interval(None), typologies=[release.manifest.typologies] * len(cases)
     )
     name = "aml_compact_" + release.dataset.lower().replace("-", "_").replace(".", "_")
     metrics = [_METRIC.format(name=figure, higher="true") for figure in FIGURES]
@@ -96,6 +97,7 @@ def export_task(release: Release, variant: str, max_tokens: int, folder: Path, *
 def hooks(folder: Path) -> dict[str, Callable[..., Any]]:
     """The functions that an exported `task.yaml` names. Exported folders import this one by name."""
     cases = pd.read_parquet(folder / "cases.parquet")
+    interval = cases["interval"].iloc[0]
 
     def dataset(**metadata: Any) -> dict[str, Any]:
         from datasets import Dataset
@@ -108,7 +110,7 @@ def hooks(folder: Path) -> dict[str, Callable[..., Any]]:
         return dict.fromkeys(FIGURES, brief) | {"non_answers": int(row["prediction"] is None)}
 
     def aggregation(name: str) -> Callable[[list[dict[str, Any]]], float]:
-        return lambda rows: weighted_figures(cases, [predictions_table(rows)], cases["design"].iloc[0])[name]
+        return lambda rows: weighted_figures(cases, [predictions_table(rows)], interval)[name]
 
     return {name: aggregation(name) for name in FIGURES} | {
         "dataset": dataset,

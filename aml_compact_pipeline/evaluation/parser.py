@@ -67,7 +67,7 @@ _STATEMENT = re.compile(
 _SUPPOSED = re.compile(
     r"\b(?:if|whether|unless|why|when|not (?:think|believe|mean|say)|cannot|no evidence)\b"
 )
-_TURNING = re.compile(r"\b(?:at first|initially|however|but|although|wait|let me|let us)\b")
+_TURNING = re.compile(r"\b(?:at first|initially|however|wait|let me|let us)\b")
 _SUMMING_UP = re.compile(r"\b(?:therefore|thus|hence|overall|so|in (?:conclusion|summary)|conclude)\b")
 _TYPOLOGY_HEADING = (
     r"(?:\b(?:pattern|typology)(?: type| observed| name)?(?: ?[:=|]| - | ?\n))[\s|>-]{0,12}(?=(.*))"

@@ -23,6 +23,7 @@ from inspect_ai.scorer import (
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import EarlyStop
 
+from aml_compact_pipeline.estimation.results import Benchmark
 from aml_compact_pipeline.evaluation.figures import weighted_figures
 from aml_compact_pipeline.evaluation.harness_logs import SCORER
 from aml_compact_pipeline.evaluation.models import is_local, reply_of, reply_of_error
@@ -132,13 +133,13 @@ def verdict(typologies: list[str]) -> Scorer:
 @metric(scores="unreduced")
 def weighted(release: str) -> Metric:
     """Estimates for the full test set. Each epoch is a run, as with several files in `aml-compact score`."""
-    opened = load_release(release)
+    benchmark = Benchmark.of(load_release(release))
 
     def figures(scores: list[SampleScore]) -> dict[str, float]:
         rows = predictions_table(sample.score.metadata or {} for sample in scores)
         runs = [run for _, run in rows.groupby("run")] if scores else []
-        return weighted_figures(opened.cases, runs, opened.manifest.design) | {
-            "cases_missing": len(opened.cases) * max(len(runs), 1) - len(rows),
+        return weighted_figures(benchmark.cases, runs, benchmark.interval(None)) | {
+            "cases_missing": len(benchmark.cases) * max(len(runs), 1) - len(rows),
             "non_answers": int(rows["prediction"].isna().sum()),
         }
 

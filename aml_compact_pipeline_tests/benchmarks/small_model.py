@@ -24,7 +24,7 @@ answers = {}
 @torch.inference_mode()
 def generate(model, prompts, max_tokens, end):
     """The prompts' shared opening is read once, and padding goes after it."""
-    shared = min(len(os.path.commonprefix(prompts)), min(map(len, prompts)) - 1)
+    shared = min(len(os.path.commonprefix(prompts)), min(map(len, prompts)) - 1)  # noqa: RUF071
     cache = DynamicCache()
     model(torch.tensor([prompts[0][:shared]]), cache=cache, logits_to_keep=1)
     cache.batch_repeat_interleave(len(prompts))

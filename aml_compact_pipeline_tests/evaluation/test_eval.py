@@ -127,7 +127,7 @@ def test_every_kind_of_non_answer_keeps_its_status_and_only_errors_are_asked_aga
     odd = [
         (SERVER_ERROR, "error"),
         (RATE_LIMIT, "error"),
-        (HANG, "error"),
+        ((400, {"message": "Unknown parameter"}), "error"),
         (OPENAI_TOO_LONG, "overrun"),
         (LLAMA_TOO_LONG, "overrun"),
         ({"content": "Let me think", "finish_reason": "length"}, "overrun"),
@@ -138,7 +138,7 @@ def test_every_kind_of_non_answer_keeps_its_status_and_only_errors_are_asked_aga
     prompts = small.cases["prompt"].tolist()
     replies = {prompt: reply for prompt, (reply, _) in zip(prompts, odd, strict=False)}
     server = serve(lambda prompt, attempt: replies.get(prompt) or by_checksum(prompt, attempt))
-    first = evaluate(server, "--timeout", 3)
+    first = evaluate(server)
     rows = lines(first["files"][0])
     assert [row["status"] for row in rows] == [status for _, status in odd] + [None] * 3
     assert rows[6]["reasoning"] == "Conclusion: Suspicious"
@@ -150,6 +150,17 @@ def test_every_kind_of_non_answer_keeps_its_status_and_only_errors_are_asked_aga
     assert set(server.asked) == set(prompts[:3])
     evaluate(server, "--retry-overruns")
     assert server.asked == Counter(prompts[:5])
+
+
+def test_a_request_that_times_out_is_asked_again(small, serve, evaluate):
+    server = serve()
+    evaluate(server, "--limit", 1)
+    server.behaviour = lambda prompt, attempt: HANG
+    [run] = evaluate(server, "--limit", 2, "--timeout", 1)["files"]
+    assert lines(run)[1]["status"] == "error" and "Timeout" in lines(run)[1]["error"]
+    server.behaviour = by_checksum
+    assert evaluate(server, "--limit", 2)["asked"] == 1
+    assert [row["status"] for row in lines(run)] == [None, None]
 
 
 def test_a_second_eval_waits_and_takes_over_from_a_killed_one(small, home, serve, evaluate, monkeypatch):

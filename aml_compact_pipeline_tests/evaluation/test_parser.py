@@ -140,6 +140,58 @@ NON_ANSWERS = [
 ]
 
 
+# As SmolLM2-135M-Instruct wrote them on simulated cases, with whether the token limit ended each.
+SMOLLM2 = [
+    ("The TARGET transfer appears to be money laundering.", False, Answer(1)),
+    (
+        "Yes, the transfer is suspicious of money laundering. The amount of $3511.77 US Dollar",
+        True,
+        Answer(1),
+    ),
+    (
+        "Based on the given information, the target transfer is suspicious. "
+        'The sender\'s name is "A1" and the amount',
+        True,
+        Answer(1),
+    ),
+    (
+        "Based on the given information, the target transfer is suspicious. "
+        "The sender has sent a message to the recipient, but the",
+        True,
+        Answer(1),
+    ),
+    (
+        "Based on the provided information, the account is not suspicious. The account is marked as TARGET, "
+        "which means it is a commercial account. The account holder",
+        True,
+        Answer(0),
+    ),
+    (
+        'Based on the provided information, the account marked "A1 business" is not suspicious. '
+        "It is a legitimate business that has been registered and is open at the",
+        True,
+        Answer(0),
+    ),
+    (
+        '"Suspicious" or "Not Suspicious" is a classification that indicates the nature of the transfer.\n\n',
+        True,
+        Answer(status="overrun"),
+    ),
+    (
+        "Laundering patterns:\n- structuring: cash is split into deposits that stay under a reporting "
+        "threshold\n- layering: funds are passed along a chain of accounts to hide their origin\n"
+        "- mule_network",
+        True,
+        Answer(status="overrun"),
+    ),
+]
+
+
+@pytest.mark.parametrize(("text", "cut_short", "expected"), SMOLLM2)
+def test_a_real_model_s_answers(text, cut_short, expected):
+    assert parse_answer(text, TYPOLOGIES, cut_short=cut_short) == expected
+
+
 @pytest.mark.parametrize(("text", "typology"), SUSPICIOUS)
 def test_suspicious(text, typology):
     assert parse_answer(text, TYPOLOGIES) == Answer(1, None, typology)
