@@ -50,8 +50,8 @@ class BoosterSettings(Section):
 
     @field_validator("seeds", mode="before")
     @classmethod
-    def _one_seed_is_a_list(cls, seeds: object) -> object:
-        return [seeds] if isinstance(seeds, int) else seeds
+    def _brackets_are_optional(cls, seeds: object) -> object:
+        return str(seeds).split(",") if isinstance(seeds, int | str) else seeds
 
     @field_validator("seeds")
     @classmethod

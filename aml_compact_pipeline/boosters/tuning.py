@@ -1,5 +1,6 @@
 """A search for booster settings, judged on validation rows alone."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -62,7 +63,9 @@ def tune(
         return precision
 
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
-    study.optimize(objective, trials, timeout=seconds)
+    deadline = time.monotonic() + seconds
+    while not study.trials or (time.monotonic() < deadline and len(study.trials) != trials):
+        study.optimize(objective, 1)
     best = max(study.trials, key=lambda trial: trial.value)
     return Tuned(best.user_attrs["values"], len(study.trials), study.trials[0].value, best.value)
 

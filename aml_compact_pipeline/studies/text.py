@@ -34,11 +34,13 @@ def print_study(name: str, dataset: str, result: Summary) -> None:
 
 
 def _cell(column: str, value: Any) -> str:
+    if value is None:
+        return ""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if column in (*_PERCENT, *_POINTS):
         # Poor predictors have an F1 of tenths of a percent, and errors smaller still.
         return f"{100 * value:.2f}" if value == 0 or abs(value) >= 0.001 else f"{100 * value:.4f}"
     if isinstance(value, float):
-        return f"{value:,.1f}" if value >= 10 else f"{value:.3g}"
+        return f"{value:,.1f}".removesuffix(".0") if value >= 10 else f"{value:.3g}"
     return f"{value:,}" if isinstance(value, int) else str(value)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aml_compact_pipeline.console import print_table
+from aml_compact_pipeline.console import err, print_table
 from aml_compact_pipeline.home import Home
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.settings import load_settings
@@ -40,6 +40,7 @@ def main():
             simulate(home, "sim", arguments.rows, seed)
             sampled, whole = (measure(home, subsample, arguments.overrides) for subsample in (True, False))
         lines[seed] = (*sampled, *whole, sampled[1] - whole[1])
+        err.print(f"Seed {seed}: {sampled[1]:.4f} subsampled, {whole[1]:.4f} on every row")
     lines["mean"] = np.mean(list(lines.values()), axis=0)
     formats = (",.0f", ".4f", ".1f") * 2 + ("+.4f",)
     print_table(
