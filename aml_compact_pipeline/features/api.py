@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from aml_compact_pipeline.errors import UserError, some
 from aml_compact_pipeline.features.compute import compute_features
 from aml_compact_pipeline.features.currencies import in_dollars
+from aml_compact_pipeline.features.cycles import OVER_BUDGET
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.timeline import Timeline
 from aml_compact_pipeline.threads import threads
@@ -50,14 +51,13 @@ def graph_features(
     if np.any(np.diff(position) < 0):
         with ThreadPoolExecutor(threads()) as pool:
             list(pool.map(lambda column: np.copyto(column, column.take(position)), columns.values()))
-    cut_short = np.sort(timeline.row[over_budget]).tolist()
-    if cut_short:
+    if over_budget:
         warnings.warn(
-            f"{len(cut_short):,} of {len(frame):,} transfers hit the cycle budget, so their longer cycles go "
-            "uncounted. The table's metadata lists them. Raise cycle_budget, or lower cycle_hours.",
+            f"{len(over_budget):,} of {len(frame):,} transfers hit the cycle budget, so their longer cycles "
+            "go uncounted. The table's metadata lists them. Raise cycle_budget, or lower cycle_hours.",
             stacklevel=2,
         )
-    return pa.table(columns, metadata={"rows_over_cycle_budget": str(cut_short)})
+    return pa.table(columns, metadata={OVER_BUDGET: str(over_budget)})
 
 
 def _settings(**values: Any) -> FeatureSettings:

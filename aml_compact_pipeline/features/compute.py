@@ -31,8 +31,8 @@ def longest_hours(settings: FeatureSettings) -> float:
 
 def compute_features(
     timeline: Timeline, lo: int, hi: int, settings: FeatureSettings
-) -> tuple[Columns, np.ndarray]:
-    """The float32 columns for positions `lo` to `hi`, and which of those rows hit the cycle budget."""
+) -> tuple[Columns, list[int]]:
+    """The float32 columns for positions `lo` to `hi`, and the source rows there over the cycle budget."""
     workers = min(threads(), _MOST_THREADS)
     fan = timeline.window(lo, hi, settings.fan_hours)
     gather = timeline.window(lo, hi, settings.scatter_gather_hours)
@@ -62,7 +62,7 @@ def compute_features(
             longest = timeline.window(lo, hi, settings.extended_hours[-1])
             families += [[pool.submit(recent_history, timeline, longest)]]
         columns = {name: column for parts in families for name, column in _joined(parts).items()}
-    return columns, columns.pop(OVER_BUDGET)
+    return columns, np.sort(timeline.row[lo:hi][columns.pop(OVER_BUDGET)]).tolist()
 
 
 def _joined(futures: list[Future[Columns]]) -> Columns:

@@ -25,7 +25,7 @@ from aml_compact_pipeline.features.window_graph import (
     empty_graph,
 )
 
-OVER_BUDGET = "over_cycle_budget"
+OVER_BUDGET = "rows_over_cycle_budget"
 
 _STAMP, _DISTANCE = 0, 1
 _ACCOUNT, _PARENT, _TIME = 0, 1, 2
@@ -203,7 +203,7 @@ def _sweep(
                 left -= level[side, _COST]
                 if left < 0:
                     over[row] = True
-                    side = OUT if level[OUT, _DEPTH] >= level[IN, _DEPTH] else IN
+                    side = np.int64(OUT if level[OUT, _DEPTH] >= level[IN, _DEPTH] else IN)
                     break
                 _extend(graph, search, side, now, window.ticks, longest, timed)
             place = -1

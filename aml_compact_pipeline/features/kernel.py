@@ -13,9 +13,10 @@ from numba.extending import intrinsic
 #
 # numba's cache watches only a kernel's own file: after editing a kernel that another file calls,
 # delete this package's __pycache__.
-kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
+kernel: Any = njit(nogil=True, **_OPTIONS)
 # For helpers in inner loops, where a call would copy every array's descriptor.
-inlined = njit(cache=True, error_model="numpy", _nrt=False, forceinline=True)
+inlined: Any = njit(forceinline=True, **_OPTIONS)
 
 # A sweep mostly waits for the state of accounts that it meets at random, but knows them this far ahead.
 _AHEAD = 12
@@ -44,4 +45,4 @@ def prefetch(state: np.ndarray, key: np.ndarray, position: int, step: int) -> No
     """Fetch the `state` of the `key` that a sweep from `position`, by `step`, will soon reach."""
     ahead = position + step * _AHEAD
     if 0 <= ahead < len(key):
-        _prefetch_row(state, key[ahead])
+        _prefetch_row(state, key[ahead])  # type: ignore[call-arg]

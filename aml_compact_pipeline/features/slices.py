@@ -14,6 +14,7 @@ from aml_compact_pipeline.console import warn
 from aml_compact_pipeline.errors import some
 from aml_compact_pipeline.features.compute import compute_features, longest_hours
 from aml_compact_pipeline.features.currencies import in_dollars
+from aml_compact_pipeline.features.cycles import OVER_BUDGET
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.timeline import Columns, Timeline
 from aml_compact_pipeline.files import atomic
@@ -54,10 +55,8 @@ def write_slice(ledger: Ledger, settings: FeatureSettings, index: int, path: Pat
     if ledger.info.unit == "node":
         assert ledger.attributes is not None
         rows = np.arange(ledger.attributes.num_rows)
-        _write(
-            rows, {name: ledger.attributes[name].to_numpy() for name in ledger.attributes.column_names}, path
-        )
-        return {"rows": len(rows), "rows_over_cycle_budget": 0}
+        attributes = {name: ledger.attributes[name].to_numpy() for name in ledger.attributes.column_names}
+        return _write(rows, attributes, [], path)
     shared = _share(ledger, settings)
     if index == 0 and shared.unrated:
         warn(
@@ -72,10 +71,14 @@ def write_slice(ledger: Ledger, settings: FeatureSettings, index: int, path: Pat
         "amount_received": ledger.transactions["amount_received"].to_numpy()[rows],
         **{name: codes[lo:hi] for name, codes in shared.categories.items()},
     }
-    _write(rows, raw | graph, path)
     if hi == shared.bounds[-1]:
         _shared.pop(id(ledger), None)
-    return {"rows": len(rows), "rows_over_cycle_budget": int(over_budget.sum())}
+    if over_budget:
+        warn(
+            f"{len(over_budget):,} rows of slice {index} hit the cycle budget (rows {some(over_budget)}), "
+            "so their longer cycles go uncounted. To count more, raise features.cycle_budget."
+        )
+    return _write(rows, raw | graph, over_budget, path)
 
 
 def gather_rows(files: Sequence[Path], rows: np.ndarray) -> pa.Table:
@@ -122,7 +125,8 @@ def _share(ledger: Ledger, settings: FeatureSettings) -> _Shared:
         return shared
     table = ledger.transactions
     coded = {name: category_codes(table[name]) for name in _CATEGORIES}
-    amount, dollars, unrated = table["amount_paid"].to_numpy(), None, []
+    amount, dollars = table["amount_paid"].to_numpy(), None
+    unrated: list[str] = []
     if settings.feature_set == "extended":
         dollars, unrated = in_dollars(amount, *coded["payment_currency"], settings.units_per_dollar)
     source, target = table["source"].to_numpy(), table["target"].to_numpy()
@@ -141,12 +145,14 @@ def _share(ledger: Ledger, settings: FeatureSettings) -> _Shared:
     return shared
 
 
-def _write(rows: np.ndarray, columns: Columns, path: Path) -> None:
+def _write(rows: np.ndarray, columns: Columns, over_budget: list[int], path: Path) -> dict[str, int]:
     arrays = [rows.astype(np.int64), *(column.astype(np.float32, copy=False) for column in columns.values())]
     fields = [pa.field("row", pa.int64(), False), *(pa.field(name, pa.float32(), False) for name in columns)]
+    schema = pa.schema(fields, {OVER_BUDGET: str(over_budget)})
     with atomic(path) as scratch:
         # Dictionaries and statistics would take longer than the features themselves.
         pq.write_table(
-            pa.table(arrays, schema=pa.schema(fields)), scratch, row_group_size=_ROW_GROUP,
+            pa.table(arrays, schema=schema), scratch, row_group_size=_ROW_GROUP,
             compression="lz4", use_dictionary=False, write_statistics=False,
         )  # fmt: skip
+    return {"rows": len(rows), OVER_BUDGET: len(over_budget)}

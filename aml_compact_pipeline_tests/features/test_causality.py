@@ -41,7 +41,7 @@ def test_any_stretch_of_time_gives_the_bits_of_the_whole(seed, lo, count):
     timeline = Timeline.of(source, target, time, 1, amount)
     whole, whole_over = compute_features(timeline, 0, 600, settings)
     part, part_over = compute_features(timeline, lo, hi, settings)
-    assert whole_over.any() and np.array_equal(part_over, whole_over[lo:hi])
+    assert whole_over and set(part_over) == set(whole_over) & set(timeline.row[lo:hi])
     assert [name for name in whole if part[name].tobytes() != whole[name][lo:hi].tobytes()] == []
 
 

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -54,17 +55,23 @@ def write_all(ledger, folder, **settings):
     return files, [write_slice(ledger, settings, index, path) for index, path in enumerate(files)]
 
 
+def over_budget(schema):
+    return json.loads(schema.metadata[b"rows_over_cycle_budget"])
+
+
 def read_all(frame, folder, **settings):
     return gather_rows(write_all(ledger_of(frame), folder, **settings)[0], np.arange(len(frame)))
 
 
 @pytest.mark.parametrize("feature_set", ["paper", "extended"])
-def test_slices_hold_each_row_once_with_the_features_of_the_whole(tmp_path, feature_set):
+def test_slices_hold_each_row_once_with_the_features_of_the_whole(tmp_path, capsys, feature_set):
     frame, settings = transfers(), {"feature_set": feature_set, "cycle_budget": 8}
     files, counts = write_all(ledger_of(frame), tmp_path, slice_rows=70, **settings)
     table = pq.read_table(files).sort_by("row")
     with pytest.warns(UserWarning, match=f"^{sum(each['rows_over_cycle_budget'] for each in counts)} of 900"):
         whole = graph_features(frame, **settings)
+    listed = [row for path in files for row in over_budget(pq.read_schema(path))]
+    assert sorted(listed) == over_budget(whole.schema) and "cycle budget" in capsys.readouterr().err
     assert len(files) > 10 and sum(each["rows"] for each in counts) == 900
     assert table["row"].to_pylist() == list(range(900))
     assert table.column_names == ["row", *RAW, *whole.column_names]
