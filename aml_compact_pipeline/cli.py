@@ -24,15 +24,8 @@ def make_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(lambda: None)
     for name in COMMANDS:
-        try:
-            module = importlib.import_module(f"aml_compact_pipeline.commands.{name}")
-        except Exception as error:
-            if sys.argv[1:2] == [name]:
-                raise error
-            continue
-        app.command(name)(module.command)
+        app.command(name)(importlib.import_module(f"aml_compact_pipeline.commands.{name}").command)
     return app
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from aml_compact_pipeline.errors import UserError
 
+GOLDEN_DATASET = "golden"
+
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,79}")
 
 

@@ -1,4 +1,4 @@
-"""The docs agree with the code. `python -m aml_compact_pipeline_tests.test_docs` rewrites the settings tables."""
+"""The docs agree with the code. Run as a module, this rewrites the settings tables."""
 
 import json
 import re

@@ -1,8 +1,10 @@
 """Assembling the code location."""
 
+from functools import partial
+
 import dagster as dg
 
-from aml_compact_pipeline.golden.release import install_golden
+from aml_compact_pipeline.home import GOLDEN_DATASET
 from aml_compact_pipeline.orchestration.assets import hub_asset, stage_asset
 from aml_compact_pipeline.orchestration.jobs import JOBS
 from aml_compact_pipeline.orchestration.partitions import DatasetPartitions
@@ -22,8 +24,8 @@ def make_definitions(pipeline: Pipeline | None = None) -> dg.Definitions:
             hub_asset(datasets),
             *(stage_asset(stage, "studies", datasets) for stage in STUDIES),
             *(stage_asset(stage, "diagnosis", datasets) for stage in DIAGNOSIS),
-            *(stage_asset(stage, "golden", "golden") for stage in GOLDEN[:-1]),
-            stage_asset(GOLDEN[-1], "golden", "golden", install_golden),
+            *(stage_asset(stage, "golden", GOLDEN_DATASET) for stage in GOLDEN[:-1]),
+            stage_asset(GOLDEN[-1], "golden", GOLDEN_DATASET, partial(install_release, stages=GOLDEN)),
         ],
         jobs=JOBS,
         schedules=[rebuild_releases],

@@ -36,6 +36,7 @@ class Build:
         self._locking = locking
         self._recipes: dict[str, dict[str, Any]] = {}
         self._outputs: dict[str, Output] = {}
+        self._problems: dict[str, dict[str, str | None]] = {}
         self._stamps: dict[Path, tuple[int, ...]] = {}
 
     def lock(self) -> AbstractContextManager[None]:
@@ -56,9 +57,11 @@ class Build:
 
     def check(self, stage: Stage) -> dict[str, str | None]:
         """What each of the stage's checks finds wrong, or None."""
-        with self.lock():
-            task = self._task(stage, self.ensure(stage).folder)
-            return {name: check(task) for name, check in stage.checks.items()}
+        if stage.name not in self._problems:
+            with self.lock():
+                task = self._task(stage, self.ensure(stage).folder)
+                self._problems[stage.name] = {name: check(task) for name, check in stage.checks.items()}
+        return self._problems[stage.name]
 
     def require(self, stage: Stage) -> Output:
         """The stage's output, once it has passed its checks."""

@@ -1,10 +1,12 @@
 """A whole build, from raw files to the installed release."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from aml_compact_pipeline.console import err
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import FLOW
+from aml_compact_pipeline.pipeline.stage import Stage
 from aml_compact_pipeline.release.read import Release, open_release
 from aml_compact_pipeline.release.write import install
 
@@ -31,6 +33,13 @@ def build_release(build: Build) -> tuple[Release, list[StageRun]]:
         return install_release(build), runs
 
 
-def install_release(build: Build) -> Release:
+def install_release(build: Build, stages: Sequence[Stage] = FLOW) -> Release:
+    """Put the last stage's release in `releases/`, once every check has passed.
+
+    Dagster's blocking checks stop only their own run, so a later run must not be able to skip them.
+    """
     with build.lock():
-        return install(build.home, open_release(build.ensure("release").folder / "release"))
+        for stage in stages:
+            if stage.checks:
+                build.require(stage)
+        return install(build.home, open_release(build.ensure(stages[-1]).folder / "release"))

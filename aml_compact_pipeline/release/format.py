@@ -77,7 +77,7 @@ class Manifest(BaseModel):
 
     format_version: int = FORMAT_VERSION
     dataset: str = Field(pattern=r"^\w[\w.-]*$")
-    version: str = Field("", pattern=r"^\w*$")
+    version: str = Field(default="", pattern=r"^\w*$")
     kind: str = "coreset"
     """`coreset` or `golden`."""
     unit: Unit

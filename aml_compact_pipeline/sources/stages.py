@@ -3,15 +3,21 @@
 from pathlib import Path
 
 from aml_compact_pipeline.console import warn
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.home import GOLDEN_DATASET, Home
 from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
 from aml_compact_pipeline.settings import Settings
-from aml_compact_pipeline.sources.datasets import raw_files
+from aml_compact_pipeline.sources.datasets import DEMO, raw_files
 from aml_compact_pipeline.sources.schema import labels
 
 
 def _files(home: Home, dataset: str, settings: Settings) -> dict[str, Path]:
-    if dataset == "demo":
+    if dataset.lower() == GOLDEN_DATASET:
+        raise UserError(
+            f"The name {dataset!r} belongs to the golden set. Run 'aml-compact golden' to build that, or give "
+            "your files another name."
+        )
+    if dataset == DEMO:
         from aml_compact_pipeline.sources.simulator.write import ensure_demo
 
         ensure_demo(home)

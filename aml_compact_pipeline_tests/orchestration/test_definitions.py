@@ -36,7 +36,7 @@ def test_dagster_makes_the_command_s_release_and_they_share_the_cache(small):
     result = run(overrides=["coreset.seed=5"])
     made = materializations(result)
     assert result.success
-    assert list(made) == [*(stage.name for stage in FLOW), "hub_dataset"]
+    assert set(made) == {*(stage.name for stage in FLOW), "hub_dataset"}
     assert [made[name].metadata["reused"].value for name in ("booster_scores", "coreset")] == [True, False]
     assert "Skipped" in made["hub_dataset"].metadata["status"].value
     assert {"preview", "strata_plot", "cases"} <= set(made["coreset"].metadata)
