@@ -66,7 +66,22 @@ def _layout(graph: nx.Graph, ends: tuple[str, str]) -> dict[str, complex]:
         (axis - (axis.max() + axis.min()) / 2) * min(room - 2 * _MARGIN, most) / max(np.ptp(axis), 0.5)
         for axis, room in ((points.real, _WIDTH), (points.imag, _HEIGHT))
     )
-    return dict(zip(accounts, (centre + x + 1j * y).tolist(), strict=True))
+    degree = np.array([kept.degree(account) for account in accounts])
+    return dict(zip(accounts, _spread(centre + x + 1j * y, degree).tolist(), strict=True))
+
+
+def _spread(points: np.ndarray, degree: np.ndarray) -> np.ndarray:
+    """Push accounts apart, busy ones most: the two ends of a scatter-gather otherwise land on one spot."""
+    room = np.minimum(3 * _RADIUS + 10 * (np.minimum.outer(degree, degree) - 1), _LONGEST_ARROW)
+    np.fill_diagonal(room, 0)
+    points = points + np.exp(1j * np.arange(len(points)))  # so that no two coincide
+    for _ in range(40):
+        apart = points[:, None] - points
+        distance = np.maximum(np.abs(apart), 1e-6)
+        points = points + 0.2 * (apart / distance * np.maximum(room - distance, 0)).sum(axis=1)
+        x, y = points.real.clip(_MARGIN, _WIDTH - _MARGIN), points.imag.clip(_MARGIN, _HEIGHT - _MARGIN)
+        points = x + 1j * y
+    return points
 
 
 def _xy(point: complex) -> str:
@@ -125,11 +140,11 @@ def _account(account: str, point: complex, is_target: bool) -> str:
 def _legend(has_earlier: bool, drawn: int, accounts: int) -> str:
     keys = {"target": _TARGET, "other": _OTHER}
     if has_earlier:
-        keys = {"target": _TARGET, "before it": _EARLIER, "at or after it": _OTHER}
+        keys = {"target": _TARGET, "all before it": _EARLIER, "some at or after it": _OTHER}
     line = (_HEIGHT + _LEGEND / 2) * 1j
     parts = []
     for number, (words, colour) in enumerate(keys.items()):
-        at = 16 + 100 * number + line
+        at = 16 + 110 * number + line
         parts += [
             f'<path d="M{_xy(at - 4j)} h20" stroke="{colour}" stroke-width="3"/>',
             _text(at + 26, words),
