@@ -14,8 +14,8 @@ from aml_compact_pipeline.sources.schema import labels
 def _files(home: Home, dataset: str, settings: Settings) -> dict[str, Path]:
     if dataset.lower() == GOLDEN_DATASET:
         raise UserError(
-            f"The name {dataset!r} belongs to the golden set. Run 'aml-compact golden' to build that, or give "
-            "your files another name."
+            f"The name {dataset!r} belongs to the golden set. Run 'aml-compact golden' to build that, "
+            "or give your files another name."
         )
     if dataset == DEMO:
         from aml_compact_pipeline.sources.simulator.write import ensure_demo
