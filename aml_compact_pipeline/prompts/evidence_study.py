@@ -88,7 +88,7 @@ def _plot(table: pd.DataFrame, path: Path, simulated: bool) -> None:
     paper = overall.pop("paper").iloc[0]
     for selector, line in overall.items():
         panels[0].plot(line["token_budget"], line["evidence_recall"], marker="o", label=selector)
-    label = f"paper preset, {paper['tokens']:,.0f} tokens on average"
+    label = f"paper preset\n(mean {paper['tokens']:,.0f} tokens)"
     panels[0].axhline(paper["evidence_recall"], color=COLOURS[6], linestyle="--", label=label)
     title = f"{paper['cases']:,} typed test cases" + (", simulated" if simulated else "")
     panels[0].set(title=title, xlabel="Token budget", ylabel="Evidence recall")
