@@ -99,6 +99,6 @@ class NodeWriter:
             f"Nearby links not listed: {len(links) - len(shown)}",
         ]
         blank = (None,) * 6  # a link has no time, amounts, currencies or format
-        transfers = [(target, "N1", "N1", *blank, True)]
+        transfers: list[tuple] = [(target, "N1", "N1", *blank, True)]
         transfers += [(None, alias[source], alias[to], *blank, False) for source, to in shown]
         return Context("\n".join(filter(None, lines)), list(nodes), transfers)
