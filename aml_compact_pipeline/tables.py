@@ -30,7 +30,7 @@ _SAVE_AS_UTF8 = "Save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')."
 def read_table(path: Path | str) -> pd.DataFrame:
     """CSV, JSON Lines or Parquet, with names in snake case. CSV cells stay text, and empty ones are null.
 
-    The index counts rows from 0. `where` turns it back into a line of the file.
+    The index counts rows from 0. `numbers` and `flags` turn it back into a line of the file.
     """
     path = Path(path)
     check_file(path)
@@ -126,12 +126,6 @@ def _lines(frame: pd.DataFrame) -> np.ndarray:
     index = frame.index.to_numpy()
     known = index.dtype.kind == "i" and bool(np.all((index >= 0) & (index < len(lines))))
     return lines[index] if known else np.arange(len(frame)) + 1
-
-
-def where(frame: pd.DataFrame, position: int) -> str:
-    """The file and line of the row at this position, for a message."""
-    file, place = frame.attrs.get("file", "The table"), frame.attrs.get("place", "row")
-    return f"{file}, {place} {_lines(frame)[position]}"
 
 
 def _cells(frame: pd.DataFrame, column: str) -> Cells:

@@ -143,7 +143,7 @@ class Categories:
         spelling = {self._codes[plain_word(name)]: name for name, _ in reversed(self._uses.most_common())}
         present = np.zeros(len(spelling) + 1, bool)
         present[codes] = True
-        used = sorted(np.flatnonzero(present[:-1]), key=spelling.__getitem__)
+        used = sorted(np.flatnonzero(present[:-1]).tolist(), key=spelling.__getitem__)
         lookup = np.zeros(len(present), np.int32)
         lookup[used] = range(len(used))
         missing = codes < 0

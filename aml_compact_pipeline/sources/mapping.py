@@ -90,6 +90,9 @@ class Mapping(Section):
         return self.source.model_copy(update=settings.model_dump(exclude_defaults=True))
 
 
+_SECTIONS: dict[str, type[Section]] = {"columns": Columns, "labels": Labels, "source": SourceSettings}
+
+
 def load_mapping(path: Path) -> Mapping:
     try:
         return Mapping.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
@@ -109,6 +112,6 @@ def _problem(problem: dict) -> str:
     if problem["type"] == "missing":
         return f"{name} is required: add it"
     if problem["type"] == "extra_forbidden":
-        section = Mapping.model_fields[problem["loc"][0]].annotation if len(problem["loc"]) > 1 else Mapping
-        return f"{name} is not known: use one of {', '.join(getattr(section, 'model_fields', ()))}"
+        section = _SECTIONS[problem["loc"][0]] if len(problem["loc"]) > 1 else Mapping
+        return f"{name} is not known: use one of {', '.join(section.model_fields)}"
     return f"{name}: {problem['msg'].removeprefix('Value error, ')}"

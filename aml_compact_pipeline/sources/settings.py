@@ -42,7 +42,7 @@ class SourceSettings(Section):
     """`zero` reads a blank amount as 0."""
     rounded_accounts: Literal["refuse", "keep"] = "refuse"
     """`keep` takes account numbers such as 8.09E+06 as written, though several may have become one."""
-    max_rows: int = Field(300_000_000, ge=1, le=1_000_000_000)
+    max_rows: int = Field(default=300_000_000, ge=1, le=1_000_000_000)
     """A file with more rows is refused before it is read."""
 
     @field_validator("encoding")

@@ -160,10 +160,10 @@ class Clock:
     def _days(self, cells: Cells, parts: dict[str, pa.Array]) -> np.ndarray:
         first, second, third = (_whole(parts[name]) for name in ("first", "second", "third"))
         named_first, named_second = _month_named(parts["first"]), _month_named(parts["second"])
-        unclear, order = _needs_order(parts), self.settings.date_order
+        unclear, order = _needs_order(parts), str(self.settings.date_order)
         if unclear.any() and order == "auto":
             order = self.date_order()
-        self.seen[order] += unclear.any()
+        self.seen[order] += int(unclear.any())
         year_first = (first > 99) | ((order == "year-first") & (third < 100) & (named_first == 0))
         month_first = (named_first > 0) | (unclear & (order == "month-first"))
         year = np.where(year_first, first, third)
