@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from aml_compact_pipeline.boosters.training_data import TrainingData
 
 SUFFIX = ".txt"
+# LightGBM fails on an empty bag of rows.
+_LEAST_BAG = 30
 
 
 def common_parameters() -> dict[str, Any]:
@@ -47,7 +49,7 @@ def train(
         "objective": "binary",
         "learning_rate": settings.lightgbm_rate,
         "num_leaves": settings.lightgbm_leaves,
-        "bagging_fraction": settings.row_share,
+        "bagging_fraction": max(settings.row_share, min(1, _LEAST_BAG / len(data.training.row))),
         "bagging_freq": 1,
         "feature_fraction": settings.column_share,
         "lambda_l2": settings.l2,
