@@ -33,8 +33,11 @@ def open_model(name: str, base_url: str | None = None, *, local_only: bool = Fal
         # Some providers greet their server as they start, so this much is known before any does.
         if local_only and not on_loopback(base_url):
             raise refusal(name)
+    # Inspect would ask an unknown `openai/` model through the Responses API, which few other servers have.
+    options = {"responses_api": False} if base_url and name.startswith("openai/") else {}
+    key = _placeholder_key(name, base_url)
     try:
-        model = get_model(name, base_url=base_url, api_key=_placeholder_key(name, base_url), memoize=False)
+        model = get_model(name, base_url=base_url, api_key=key, memoize=False, **options)
     except Exception as error:  # Each provider has its own errors for a missing key, package or model.
         reason = " ".join(re.sub(r"\[/?(?:bold|blue)\]|ERROR:", "", str(error)).split())
         raise UserError(
@@ -98,16 +101,17 @@ def reply_of(output: "ModelOutput") -> Reply:
         return Reply(ending="failed", text=output.error or "The model gave no reply.")
     content = output.message.content
     thoughts = [] if isinstance(content, str) else [part for part in content if part.type == "reasoning"]
-    usage = output.usage
+    tokens = {}
+    if usage := output.usage:
+        # Inspect counts tokens that the provider had cached apart from the rest of the prompt.
+        cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
+        tokens = {"input_tokens": usage.input_tokens + cached, "output_tokens": usage.output_tokens}
     return Reply(
         ending=_ENDINGS.get(output.stop_reason, "finished"),
         text=output.completion,
         reasoning="\n".join((part.summary or "") if part.redacted else part.reasoning for part in thoughts)
         or None,
-        # Inspect counts tokens that the provider had cached apart from the rest of the prompt.
-        input_tokens=usage
-        and usage.input_tokens + (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0),
-        output_tokens=usage and usage.output_tokens,
+        **tokens,
     )
 
 

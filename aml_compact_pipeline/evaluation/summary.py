@@ -45,7 +45,7 @@ def show_plan(evaluation: Evaluation, *, as_json: bool) -> None:
 
 
 def show_result(evaluation: Evaluation, *, as_json: bool) -> None:
-    result = _about(evaluation) | _spending(evaluation) | {"partial": not evaluation.complete}
+    result: dict[str, Any] = _about(evaluation) | _spending(evaluation) | {"partial": not evaluation.complete}
     _warn_of_non_answers(evaluation)
     if evaluation.complete:
         release = evaluation.release

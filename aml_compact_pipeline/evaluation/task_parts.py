@@ -119,7 +119,8 @@ def verdict(typologies: list[str]) -> Scorer:
     """A sample's row of the predictions table is its score's metadata."""
 
     async def score(state: TaskState, target: Target) -> Score:
-        row = {"case_id": state.sample_id, "run": state.epoch} | reply_of(state.output).columns(typologies)
+        row = reply_of(state.output).columns(typologies)
+        row.update(case_id=state.sample_id, run=state.epoch)
         if row["prediction"] is None:
             return Score(value=NOANSWER, answer=row["status"], metadata=row)
         conclusion = CONCLUSIONS[row["prediction"]]

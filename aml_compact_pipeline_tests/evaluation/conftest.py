@@ -1,3 +1,4 @@
+import socket
 from contextlib import ExitStack
 
 import pytest
@@ -12,7 +13,20 @@ def on_this_machine(monkeypatch, tmp_path):
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "xdg"))
     monkeypatch.delenv("LOCAL_API_KEY", raising=False)
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.chdir(tmp_path)
+    # Inspect can fetch a tokenizer by itself. Any such look-up is stopped here, and fails the test.
+    elsewhere, resolve = [], socket.getaddrinfo
+
+    def resolve_loopback(host, *arguments, **options):
+        if host not in ("127.0.0.1", b"127.0.0.1"):
+            elsewhere.append(host)
+            raise socket.gaierror(host)
+        return resolve(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve_loopback)
+    yield
+    assert not elsewhere
 
 
 @pytest.fixture

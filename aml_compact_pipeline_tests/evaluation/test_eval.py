@@ -101,6 +101,11 @@ def test_the_probe_asks_its_own_cases(small, serve, evaluate, monkeypatch):
     )
 
 
+def test_the_openai_provider_takes_a_server_of_one_s_own(small, serve, evaluate):
+    server = serve()
+    assert evaluate(server, "--model", "openai/mine", "--limit", 1)["asked"] == len(server.answered) == 1
+
+
 def test_a_dry_run_counts_and_writes_nothing(small, home, serve, evaluate):
     server = serve()
     options = ("--runs", 2, "--max-tokens", 50)
