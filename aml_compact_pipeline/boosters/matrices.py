@@ -32,7 +32,7 @@ def stream_features(files: Sequence[Path], wanted: np.ndarray) -> Iterator[tuple
                 rows = batch["row"].to_numpy()
                 chosen = wanted[rows]
                 if chosen.any():
-                    seen += np.count_nonzero(chosen)
+                    seen += int(chosen.sum())
                     features = batch.select(names) if chosen.all() else batch.select(names).filter(chosen)
                     matrix = features.to_tensor(null_to_nan=True).to_numpy()
                     yield rows[chosen], matrix.clip(-_LARGEST, _LARGEST)

@@ -90,9 +90,9 @@ def _read_scores(path: Path, count: int) -> np.ndarray:
             f"{path.name} names rows that the dataset lacks: {some(f'{value:.15g}' for value in unknown)}. "
             f"'row' counts data rows from 0 to {count - 1:,}, without the header."
         )
-    row = row.astype(np.int64)
-    if len(repeated := np.flatnonzero(np.bincount(row) > 1)):
+    rows = row.astype(np.int64)
+    if len(repeated := np.flatnonzero(np.bincount(rows) > 1)):
         raise UserError(f"{path.name} has more than one score for rows {some(repeated)}. Keep one for each.")
     scores = np.full(count, np.nan)
-    scores[row] = score
+    scores[rows] = score
     return scores

@@ -20,7 +20,8 @@ def with_means(models: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The scores of the ensemble, of each family and of each model: everything that has a threshold."""
 
     def mean(names: list[str]) -> np.ndarray:
-        return sum(models[name].astype(np.float64) for name in sorted(names)) / np.float64(len(names))
+        zero = np.zeros(len(models[names[0]]))
+        return sum((models[name] for name in sorted(names)), zero) / len(names)
 
     families = {family: mean([name for name in models if family_of(name) == family]) for family in FAMILIES}
     return {ENSEMBLE: mean(list(models)), **families, **models}

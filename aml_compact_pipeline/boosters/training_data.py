@@ -33,8 +33,8 @@ class TrainingData:
 
     @classmethod
     def load(cls, folder: Path) -> "TrainingData":
-        samples = {name: Sample.load(folder / f"{name}.parquet") for name in _PARTITIONS.values()}
-        return cls(**samples, **read_json(folder / "names.json"))
+        training, validation = (Sample.load(folder / f"{name}.parquet") for name in _PARTITIONS.values())
+        return cls(training, validation, **read_json(folder / "names.json"))
 
 
 def draw_training_data(
@@ -44,9 +44,9 @@ def draw_training_data(
     illicit = {code: (partition == code) & (label == 1) for code in _PARTITIONS}
     benign = {code: (partition == code) & (label == 0) for code in _PARTITIONS}
     for code, name in _PARTITIONS.items():
-        _require_both_classes(name, np.count_nonzero(illicit[code]), np.count_nonzero(benign[code]))
+        _require_both_classes(name, illicit[code].sum(), benign[code].sum())
 
-    sizes = {code: _benign_size(np.count_nonzero(illicit[code]), settings) for code in _PARTITIONS}
+    sizes = {code: _benign_size(illicit[code].sum(), settings) for code in _PARTITIONS}
     thinned = [code for code in _PARTITIONS if settings.subsample and benign[code].sum() > sizes[code]]
     rng = np.random.default_rng(settings.seeds[0])
     if thinned:
@@ -89,7 +89,7 @@ def _thin(
     luck: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Every illicit row and `size` benign ones, ascending, with their features and weights."""
-    sample = PrioritySample(size + np.count_nonzero(illicit))
+    sample = PrioritySample(size + illicit.sum())
     for rows, features in stream_features(files, illicit | benign):
         # An endless importance keeps a row for certain, at weight 1.
         sample.offer(rows, features, np.where(illicit[rows], np.inf, importance(features)), luck[rows])
