@@ -55,7 +55,7 @@ _SECOND_THOUGHT = (
 )
 _SUBJECT = (
     r"(?:\b(?:this|that|the|target|marked|subject) (?:\w+ )?(?:transaction|transfer|payment|activity|case"
-    r"|account|node)(?: (?:from|between) \w+ (?:to|and) \w+| \w{1,3}\d+| marked (?:as )?\w+(?: \w+)?)?"
+    r"|account|node)(?: (?:from|between) \w+ (?:to|and) \w+| \w{1,3}\d+| marked (?:as )?\w+(?: \w+){0,2}?)?"
     r"|\bit|\bthis)"
 )
 _STATEMENT = re.compile(

@@ -142,6 +142,12 @@ NON_ANSWERS = [
 
 # As SmolLM2-135M-Instruct wrote them on simulated cases, with whether the token limit ended each.
 SMOLLM2 = [
+    (
+        'Based on the provided information, the account marked "A1 business 737" is not suspicious. '
+        "It is a legitimate business that has been opened for",
+        True,
+        Answer(0),
+    ),
     ("The TARGET transfer appears to be money laundering.", False, Answer(1)),
     (
         "Yes, the transfer is suspicious of money laundering. The amount of $3511.77 US Dollar",
