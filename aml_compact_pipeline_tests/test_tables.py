@@ -15,6 +15,7 @@ FORMS = {
     "clean.csv": CLEAN,
     "packed.csv.gz": gzip.compress(CLEAN),
     "sheet.csv": b"\xef\xbb\xbfRun 1;;\r\nCase ID;Prediction;PROBABILITY\r\n007;WAHR;0,5\r\n;;\r\n1e3;;",
+    "joined.csv": CLEAN.replace(b"1e3", b"\xef\xbb\xbfcase_id,prediction,probability\n1e3"),
     "index.csv": b",caseId,prediction,probability\n0,007,1.0,50%\n1,1e3,NA,NaN",
     "tabs.txt": b'"CASEID"\t"prediction"\t"probability"\n"007"\tyes\t.5\n 1e3 \t\t\n',
     "lines.jsonl": b'{"case_id":"007","prediction":true,"probability":0.5}\r\n\n{"Case ID":"1e3"}',

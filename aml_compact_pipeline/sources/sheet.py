@@ -53,13 +53,14 @@ class Sheet:
         return self.separator in (",", None)
 
     def batches(self, columns: Sequence[int]) -> Iterator[dict[int, Cells]]:
-        """The given columns, by position. Rows that are empty in all of them are left out."""
+        """The given columns, by position. Empty rows and repeats of the header are left out."""
         columns = sorted(set(columns))
         place = "line" if self.separator else "row"
         rows = 0
         for arrays, lines in self._delimited(columns) if self.separator else self._parquet(columns):
             arrays = [pc.utf8_trim_whitespace(array) for array in arrays]
             filled = np.logical_or.reduce([mask(pc.binary_length(array)) > 0 for array in arrays])
+            filled &= ~_repeats_header(arrays, [self.names[at] for at in columns])
             if not filled.all():
                 arrays, lines = [array.filter(filled) for array in arrays], lines[filled]
             rows += len(lines)
@@ -167,6 +168,16 @@ class Sheet:
                     done += len(batch)
         except (pa.ArrowException, OSError) as error:
             raise broken_parquet(self.path, error) from None
+
+
+def _repeats_header(arrays: list[pa.Array], names: list[str]) -> np.ndarray:
+    """Files joined end to end keep their headers, each with its byte-order mark."""
+    same = np.ones(len(arrays[0]), bool)
+    for array, name in zip(arrays, names, strict=True):
+        same &= mask(pc.is_in(array, pa.array([name, f"\ufeff{name}", f'\ufeff"{name}"'])))
+        if not same.any():
+            break
+    return same
 
 
 def as_text(array: pa.Array) -> pa.Array:

@@ -160,6 +160,9 @@ FORMS = {
     "tabs.tsv": lambda f: _csv(f, sep="\t"),
     "title.csv": lambda f: b"Export of 1 May, all rows,,,,,,,,,\n\n" + _csv(f),
     "empty-rows.csv": lambda f: _csv(f).replace(b",1\n", b",1\n\n,,,,,,,,,,\n \n", 50),
+    "joined.csv": lambda f: (
+        _csv(f[:9]) + _csv(f[9:20]) + b"\xef\xbb\xbf" + _csv(f[20:], quoting=csv.QUOTE_ALL)
+    ),
     "index.csv": lambda f: _csv(f, index=True),
     "extra-columns.csv": lambda f: _csv(f.assign(Memo='two\nlines, "quoted"')),
     "reversed.csv": lambda f: _csv(f.iloc[:, ::-1].rename(columns=lambda name: f" {name.upper()} ")),
