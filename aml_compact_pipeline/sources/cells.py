@@ -15,8 +15,8 @@ from aml_compact_pipeline.errors import UserError
 
 # How pandas, R, databases and spreadsheets write a missing value.
 BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-")
-_YES = ("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero")
-_NO = ("0", "false", "f", "no", "n", "falsch", "faux", "falso")
+_YES = ("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "ja", "oui", "sí", "si")
+_NO = ("0", "false", "f", "no", "n", "falsch", "faux", "falso", "nein", "non")
 FLAGS = dict.fromkeys(_YES, 1) | dict.fromkeys(_NO, 0) | dict.fromkeys(BLANKS, -1)
 
 

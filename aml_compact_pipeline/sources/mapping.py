@@ -56,6 +56,11 @@ class Labels(Section):
     benign: Words = ()
     unknown: Words = ()
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _listed(cls, words: object) -> object:
+        return [words] if isinstance(words, str | int) else words
+
     @model_validator(mode="after")
     def _one_meaning(self) -> "Labels":
         illicit, benign, unknown = (

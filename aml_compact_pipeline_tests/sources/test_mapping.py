@@ -3,7 +3,7 @@ import traceback
 import pytest
 
 from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline_tests.sources.made_up import MAPPING, read_own, read_text
+from aml_compact_pipeline_tests.sources.made_up import HEADER, MAPPING, ROW, read_own, read_text
 
 SECRET = "GB29NWBK60161331926819"
 
@@ -30,6 +30,12 @@ def test_a_ledger_is_private_and_blank_labels_are_context(tmp_path):
     assert (ledger.info.private, ledger.info.licence, ledger.info.typologies) == (True, None, ["Mule ring"])
 
 
+def test_one_label_needs_no_list_and_alerts_may_be_in_german(tmp_path):
+    mapping = MAPPING + 'alert = "hit"\n[labels]\nillicit = "SAR"\nbenign = 2'
+    table = read_own(tmp_path, mapping, bad=["SAR", "2"], hit=["Nein", "ja"]).transactions
+    assert (table["label"].to_pylist(), table["alert"].to_pylist()) == ([1, 0], [0, 1])
+
+
 def test_a_setting_given_outside_the_mapping_wins(tmp_path):
     mapping = MAPPING + '[source]\ntime_zone = "Asia/Tokyo"'
     hours = [
@@ -37,6 +43,12 @@ def test_a_setting_given_outside_the_mapping_wins(tmp_path):
         for given in ({}, {"time_zone": "UTC"})
     ]
     assert hours == [1, 10]
+
+
+def test_a_second_header_in_another_order_is_refused(tmp_path):
+    turned = HEADER.replace("From Bank", "?").replace("To Bank", "From Bank").replace("?", "To Bank")
+    with pytest.raises(UserError, match="line 3"):
+        read_text(tmp_path, f"{HEADER}\n{ROW}\n{turned}\n{ROW}\n")
 
 
 def test_an_unlisted_label_is_named(tmp_path):
