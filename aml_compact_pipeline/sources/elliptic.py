@@ -49,7 +49,6 @@ def read_elliptic(files: dict[str, Path], settings: SourceSettings) -> Ledger:
         layout="elliptic",
         unit="node",
         publishable=False,
-        licence="cc-by-nc-nd-4.0",
         credit="The Elliptic data set, by Elliptic",
         notes=[f"Nodes of unknown class, which are context only: {np.count_nonzero(labels < 0):,}."],
     )
