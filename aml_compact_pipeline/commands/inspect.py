@@ -20,7 +20,7 @@ def command(
     mapping: Annotated[Path | None, typer.Option(help="A mapping other than NAME_Mapping.toml.")] = None,
     patterns: Annotated[Path | None, typer.Option(help="Patterns other than NAME_Patterns.txt.")] = None,
     write_mapping: Annotated[
-        bool, typer.Option("--write-mapping", help="Save the mapping for an unknown layout beside the file.")
+        bool, typer.Option("--write-mapping", help="Save a mapping, which makes the file a private ledger.")
     ] = False,
     settings_file: SettingsOption = None,
     overrides: SetOption = None,
@@ -35,7 +35,7 @@ def command(
     name, files = files_around(home, file, chosen)
     main = files.get("transactions", file)
     settings = load_settings(home, name, file=settings_file, overrides=overrides or ())
-    report = inspect_files(files, settings.source)
+    report = inspect_files(files, settings.source, draft=write_mapping)
 
     target = main.with_name(f"{name}_Mapping.toml")
     if write_mapping and "mapping" in report:
@@ -56,7 +56,8 @@ def command(
         where = (
             f"It is saved as {target}." if write_mapping else f"Save it as {target}, or add --write-mapping."
         )
-        err.print(f"{report['problems'][0]} Edit this mapping, then inspect the file again. {where}")
+        cause = report["problems"][0] if report["problems"] else f"{main.name} is now a private ledger."
+        err.print(f"{cause} Edit this mapping, then inspect the file again. {where}")
     elif report["problems"]:
         raise UserError(report["problems"][0])
     elif not as_json and not chosen:

@@ -1,4 +1,4 @@
-"""A first mapping for a file of unknown layout, guessed from its column names, for the user to edit."""
+"""A first mapping for a file, guessed from its column names, for the user to edit."""
 
 import re
 
@@ -13,6 +13,8 @@ _FROM = r"(from|sender|send|source|src|orig|origin|originator|payer|debtor|debit
 _TO = r"(to|receiver|recipient|target|dst|dest|destination|bene|beneficiary|payee|creditor|credit)"
 _BANK, _AMOUNT, _CURRENCY = r"(bank|bic|institution)", r"(amount|amt|value|sum)", r"(currency|ccy|cur)"
 _NOT_AN_ID = r"(?!.*\b(name|country|location|city|address|type|balance|bank|bic|amount|currency)\b)"
+# Prompts show the format, so a column such as "Alert Type" must never be guessed for it.
+_NOT_A_FINDING = r"(?!.*(alert|case|fraud|launder|sar\b|suspic|illicit|risk|rule|review|label|outcome))"
 
 # The most particular roles choose first. Each word of a pattern must be a word of the name.
 _GUESSES = {
@@ -27,9 +29,9 @@ _GUESSES = {
     "amount": [r"(amount|amt)", _AMOUNT],
     "sender": [f"{_FROM} {_NOT_AN_ID}"],
     "receiver": [f"{_TO} {_NOT_AN_ID}"],
-    "typology": [r"(typology|pattern|scenario)"],
+    "typology": [r"(typology|pattern|scenario)", r"(laundering|fraud|sar) type"],
     "label": [r"(label|laundering|sar|fraud|illicit|suspicious)", r"(outcome|disposition|verdict|class)"],
-    "payment_format": [r"(format|channel|method|rail|type)"],
+    "payment_format": [f"(format|channel|method|rail|type) {_NOT_A_FINDING}"],
     "score": [r"(score|probability)"],
     "alert": [r"(alert|alerted|flagged)"],
 }
@@ -58,7 +60,8 @@ def guess_columns(names: list[str]) -> dict[str, str]:
     guessed: dict[str, str] = {}
     for role, patterns in _GUESSES.items():
         for pattern in patterns:
-            needs = "".join(part if part == _NOT_AN_ID else rf"(?=.*\b{part}\b)" for part in pattern.split())
+            parts = pattern.split()
+            needs = "".join(part if part.startswith("(?!") else rf"(?=.*\b{part}\b)" for part in parts)
             if name := next((name for name in words if re.match(needs, words[name])), None):
                 guessed[role] = name
                 del words[name]
@@ -70,8 +73,9 @@ def _quoted(text: str) -> str:
     return tomli_w.dumps({"x": text}).removeprefix("x = ").rstrip("\n")
 
 
-def draft_mapping(sheet: Sheet) -> str:
-    guessed = guess_columns(sheet.names)
+def draft_mapping(sheet: Sheet, known: dict[str, str] | None = None) -> str:
+    """`known` is each role's column, where the header is that of a built-in layout."""
+    guessed = known or guess_columns(sheet.names)
     lines = [
         f"# The file's columns: {', '.join(_quoted(name) for name in sheet.names if name)}",
         "# The names below are guesses. Check each, and fill in any that is empty.",
@@ -79,12 +83,14 @@ def draft_mapping(sheet: Sheet) -> str:
         "[columns]",
     ]
     for role, field in Columns.model_fields.items():
-        active = field.is_required() or (role in guessed and role not in _OFFERED)
+        active = field.is_required() or (role in guessed and (known or role not in _OFFERED))
         line = f"{'' if active else '# '}{role} = {_quoted(guessed.get(role, ''))}"
         lines.append(f"{line:<40}  # {_HELP[role]}" if role in _HELP else line)
     own_words: list[str] = []
-    if "label" in guessed and (first := next(sheet.column(sheet.names.index(guessed["label"])), None)):
-        own_words = [word for word in label_words(first) if plain_word(word) not in FLAGS]
+    # With every column, since in that one alone a label spelt like its name would pass for a header.
+    if "label" in guessed and (first := next(sheet.batches(range(len(sheet.names))), None)):
+        words = label_words(first[sheet.names.index(guessed["label"])])
+        own_words = [word for word in words if plain_word(word) not in FLAGS]
     lines += ["", "[labels]"]
     if own_words:
         lines.append(f"# Put each of these in a list: {', '.join(map(_quoted, own_words))}")

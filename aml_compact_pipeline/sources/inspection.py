@@ -16,8 +16,11 @@ from aml_compact_pipeline.sources.settings import SourceSettings
 Report = dict[str, Any]
 
 
-def inspect_files(files: dict[str, Path], settings: SourceSettings) -> Report:
-    """What was learnt before the first problem, if there is one, stays in the report."""
+def inspect_files(files: dict[str, Path], settings: SourceSettings, draft: bool = False) -> Report:
+    """What was learnt before the first problem, if there is one, stays in the report.
+
+    An unknown layout gets a draft of a mapping. With `draft`, so does a built-in one.
+    """
     report: Report = {"files": {role: path.name for role, path in files.items()}, "layout": None}
     problems = []
     try:
@@ -28,7 +31,10 @@ def inspect_files(files: dict[str, Path], settings: SourceSettings) -> Report:
                 report["mapping"] = draft_mapping(unknown.sheet)
                 return report | {"problems": [unknown.cause]}
             report |= _describe_source(source)
+            if draft and not source.layout.private:
+                return report | {"mapping": draft_mapping(source.sheet, source.columns), "problems": []}
             report |= _describe_ledger(read_source(source, files))
+            report["notes"] += filter(None, [source.public_warning(files)])
         else:
             report |= _describe_ledger(read_dataset(files, settings))
     except UserError as error:
@@ -42,7 +48,7 @@ def _describe_source(source: Source) -> Report:
         "layout": source.layout.name,
         "private": source.layout.private,
         "form": f"text separated by {SEPARATORS[sheet.separator]}" if sheet.separator else "Parquet",
-        "columns": {role: sheet.names[position] for role, position in source.positions.items()},
+        "columns": source.columns,
         "unused_columns": [name for at, name in enumerate(sheet.names) if name and at not in used],
     }
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from aml_compact_pipeline.errors import UserError, some
+from aml_compact_pipeline.sources.datasets import AMLWORLD_SETS, name_and_role
 from aml_compact_pipeline.sources.header import name_key
 from aml_compact_pipeline.sources.mapping import Columns, Mapping, load_mapping
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline.sources.sheet import Sheet, open_sheet
 
 OWN = "own"
+_TWIN = "Account.1"  # pandas' name for the second column named Account
 AMLWORLD_HEADER = (
     "Timestamp", "From Bank", "Account", "To Bank", "Account", "Amount Received", "Receiving Currency",
     "Amount Paid", "Payment Currency", "Payment Format", "Is Laundering",
@@ -41,7 +43,13 @@ class Layout:
             alike = [at for at, key in enumerate(keys) if key in spellings]
             exact = [at for at, other in enumerate(names) if name and other == name]
             found[role] = exact if self.private and exact else alike
-        if self is AMLWORLD and len(twins := found["sender"]) == 2 and not found["receiver"]:
+        twins = found["sender"]
+        if (
+            self.wanted["receiver"] == _TWIN
+            and "sender_bank" in found
+            and len(twins) == 2
+            and not found["receiver"]
+        ):
             # Two columns named Account can be told apart only by the bank that each follows.
             for role in ("sender", "receiver"):
                 found[role] = [at for at in twins if at - 1 in found[f"{role}_bank"]] or twins
@@ -56,7 +64,7 @@ AMLWORLD = Layout(
             sender_bank="From Bank",
             sender="Account",
             receiver_bank="To Bank",
-            receiver="Account.1",
+            receiver=_TWIN,
             amount="Amount Paid",
             currency="Payment Currency",
             amount_received="Amount Received",
@@ -133,8 +141,11 @@ class UnknownLayout(UserError):
         self.sheet, self.cause = sheet, cause
 
     def __str__(self) -> str:
-        command = shlex.join(["aml-compact", "inspect", str(self.sheet.path), "--write-mapping"])
-        return f"{self.cause} For a mapping of its columns to edit, run: {command}"
+        return f"{self.cause} For a mapping of its columns to edit, run: {_mapping_command(self.sheet)}"
+
+
+def _mapping_command(sheet: Sheet) -> str:
+    return shlex.join(["aml-compact", "inspect", str(sheet.path), "--write-mapping"])
 
 
 @dataclass(frozen=True)
@@ -144,6 +155,22 @@ class Source:
     sheet: Sheet
     layout: Layout
     positions: dict[str, int]
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Each role's column, by the name that a mapping would give it."""
+        names = {role: self.sheet.names[position] for role, position in self.positions.items()}
+        return names | {"receiver": _TWIN} if names["sender"] == names["receiver"] else names
+
+    def public_warning(self, files: dict[str, Path]) -> str | None:
+        """A header cannot tell a public set from a bank's own data in the same columns."""
+        name, _ = name_and_role(self.sheet.path) or ("", "")
+        if self.layout.private or "simulated" in files or name in AMLWORLD_SETS:
+            return None
+        return (
+            f"{self.sheet.path.name} has the header of {self.layout.name}, so it is taken for public data. "
+            f"If it is your own, make it private with: {_mapping_command(self.sheet)}"
+        )
 
 
 def open_source(path: Path, mapping_file: Path | None, settings: SourceSettings) -> Source:

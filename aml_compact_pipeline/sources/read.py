@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from aml_compact_pipeline.console import progress
+from aml_compact_pipeline.console import progress, warn
 from aml_compact_pipeline.sources.codes import account_notes
 from aml_compact_pipeline.sources.elliptic import read_elliptic
 from aml_compact_pipeline.sources.layouts import AMLWORLD, Source, open_source
@@ -18,7 +18,11 @@ def read_dataset(files: dict[str, Path], settings: SourceSettings) -> Ledger:
     """`files` are by role, as `datasets.raw_files` gives them."""
     if "transactions" not in files:
         return read_elliptic(files, settings)
-    return read_source(open_source(files["transactions"], files.get("mapping"), settings), files)
+    source = open_source(files["transactions"], files.get("mapping"), settings)
+    # No note, since notes enter the manifest and this one holds a path.
+    if warning := source.public_warning(files):
+        warn(warning)
+    return read_source(source, files)
 
 
 def read_source(source: Source, files: dict[str, Path]) -> Ledger:

@@ -1,4 +1,5 @@
 import json
+import re
 import tomllib
 
 import numpy as np
@@ -6,6 +7,9 @@ import pandas as pd
 import pytest
 
 from aml_compact_pipeline.release.locate import load_release
+from aml_compact_pipeline.sources.read import read_dataset
+from aml_compact_pipeline.sources.settings import SourceSettings
+from aml_compact_pipeline_tests.reports.test_page import unpack
 from aml_compact_pipeline_tests.sources.made_up import HEADER, ROW, traffic, write_elliptic
 
 
@@ -44,6 +48,38 @@ def test_a_draft_keeps_odd_names_and_the_settings_given(tmp_path, cli):
     saved = (tmp_path / "x_Mapping.toml").read_text()
     assert cli("inspect", path, "--write-mapping")[0] == 1
     assert (tmp_path / "x_Mapping.toml").read_text() == saved == printed
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{HEADER}\n{ROW}\n",
+        "step,type,amount,nameOrig,nameDest,isFraud\n3,PAYMENT,9.5,C1,M2,0\n",
+    ],
+)
+def test_own_data_under_a_public_header_is_warned_of_and_can_be_made_private(tmp_path, cli, capsys, text):
+    (path := tmp_path / "bank_Trans.csv").write_text(text)
+    assert "taken for public data" in cli("inspect", path)[1]
+    public = read_dataset({"transactions": path}, SourceSettings())
+    assert "--write-mapping" in capsys.readouterr().err
+    assert cli("inspect", path, "--write-mapping")[0] == 0
+    private = read_dataset(
+        {"transactions": path, "mapping": tmp_path / "bank_Mapping.toml"}, SourceSettings()
+    )
+    assert (private.info.private, private.info.licence, private.info.credit) == (True, None, None)
+    assert (private.transactions, private.accounts) == (public.transactions, public.accounts)
+    assert "public data" not in capsys.readouterr().err + cli("inspect", path)[1]
+
+
+def test_a_draft_shows_no_finding_as_the_payment_format(tmp_path, cli):
+    rows = "2024-01-01,a,b,1,Mule,R1,Fraud,Wire\n2024-01-01,a,b,1,,,Clean,Wire\n" * 3
+    (path := tmp_path / "x.csv").write_text(
+        f"time,from,to,amount,Fraud Type,Alert Type,Fraud,Txn Type\n{rows}"
+    )
+    columns = tomllib.loads(draft := cli("inspect", path)[1])["columns"]
+    found = [columns[role] for role in ("label", "typology", "payment_format")]
+    assert found == ["Fraud", "Fraud Type", "Txn Type"]
+    assert 'in a list: "Fraud", "Clean"' in draft
 
 
 def own_ledger(rows=1200):
@@ -88,7 +124,9 @@ def test_a_ledger_reaches_a_scored_release_and_shows_no_account(home, cli, hub, 
         "benign = []", 'benign = ["cleared"]'
     )
     (home.raw / "bank_Mapping.toml").write_text(edited.replace("# score", "score") if own_score else edited)
-    run("build", "bank", "--set", "boosters.seeds=[1]", "--set", "boosters.trees=5")
+    # The typed format is the one that names a public set's accounts.
+    form = f"contexts.format={'typed' if own_score else 'compact'}"
+    run("build", "bank", "--set", "boosters.seeds=[1]", "--set", "boosters.trees=5", "--set", form)
     cases = (release := load_release("bank")).cases
     predictions = tmp_path / "predictions.csv"
     cases[["case_id"]].assign(prediction=1).to_csv(predictions, index=False)
@@ -106,5 +144,9 @@ def test_a_ledger_reaches_a_scored_release_and_shows_no_account(home, cli, hub, 
     run("show", "bank", "--out", tmp_path / "case.svg")
     run("report", "bank", predictions, "--out", tmp_path / "report.html")
     for file in (*release.folder.rglob("*.*"), tmp_path / "case.svg", tmp_path / "report.html"):
-        said.append(pd.read_parquet(file).to_csv() if file.suffix == ".parquet" else file.read_text())
+        said.append(pd.read_parquet(file).to_json() if file.suffix == ".parquet" else file.read_text())
+    # The report's cases are gzipped, and gzip in base64 starts with H4sI.
+    (packed,) = re.findall(r"H4sI[\w+/=]+", said[-1])
+    said.append(json.dumps(unpack(packed)))
+    assert "[TARGET]" in said[-1]
     assert not [text[:200] for text in (*said, caplog.text) if "773190500000" in text or "Zq Planted" in text]
