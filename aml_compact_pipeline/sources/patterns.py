@@ -87,7 +87,7 @@ def _attempt_rows(path: Path, encoding: str) -> Iterator[tuple[int, int, str, st
         raise UserError(f"{path.name} has no BEGIN LAUNDERING ATTEMPT line. Copy it again, or remove it.")
 
 
-def read_patterns(path: Path, settings: SourceSettings) -> Patterns | None:
+def read_patterns(path: Path, settings: SourceSettings, private: bool = False) -> Patterns | None:
     """None where the file holds no attempt."""
     found = list(_attempt_rows(path, settings.encoding))
     if not found:
@@ -102,7 +102,7 @@ def read_patterns(path: Path, settings: SourceSettings) -> Patterns | None:
             )
     lines = np.array(numbers)
     cells = tuple(
-        Cells(pa.array([row[at].strip() for row in rows]), lines, path.name, name)
+        Cells(pa.array([row[at].strip() for row in rows]), lines, path.name, name, private)
         for at, name in enumerate(AMLWORLD_HEADER)
     )
     # The file is seldom saved again with the transactions, so their decimal mark and time form are not its.

@@ -28,7 +28,9 @@ def read_dataset(files: dict[str, Path], settings: SourceSettings) -> Ledger:
 def read_source(source: Source, files: dict[str, Path]) -> Ledger:
     sheet, layout = source.sheet, source.layout
     # The small file goes first, so that a fault in it is found before the long read.
-    patterns = read_patterns(files["patterns"], sheet.settings) if "patterns" in files else None
+    patterns = (
+        read_patterns(files["patterns"], sheet.settings, sheet.private) if "patterns" in files else None
+    )
     reader = TransferReader(source)
     plain = sheet.separator and not is_compressed(sheet.path)
     blocks = math.ceil(sheet.path.stat().st_size / MAX_LINE_BYTES) if plain else None

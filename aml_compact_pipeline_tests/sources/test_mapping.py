@@ -1,8 +1,11 @@
+import tomllib
 import traceback
 
 import pytest
 
 from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.sources.read import read_dataset
+from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline_tests.sources.made_up import HEADER, MAPPING, ROW, read_own, read_text
 
 SECRET = "GB29NWBK60161331926819"
@@ -99,3 +102,17 @@ def test_no_refusal_shows_an_account(tmp_path, text):
 def test_free_text_is_no_category(tmp_path):
     with pytest.raises(UserError, match=r"line 1002, column 'memo'.*limit of 1,000"):
         read_own(tmp_path, MAPPING + 'payment_format = "memo"', memo=[f"bill {n}" for n in range(1001)])
+
+
+def test_a_fault_in_a_private_ledgers_patterns_shows_no_account(tmp_path):
+    row = ROW.replace("AAAA00010", "7731905000000012.0")
+    (patterns := tmp_path / "patterns.txt").write_text(
+        f"BEGIN LAUNDERING ATTEMPT - CYCLE\n{row}\nEND LAUNDERING ATTEMPT\n"
+    )
+    (mapping := tmp_path / "mapping.toml").write_text(MAPPING)
+    (ledger := tmp_path / "ledger.csv").write_text(
+        ",".join(tomllib.loads(MAPPING)["columns"].values()) + "\n"
+    )
+    with pytest.raises(UserError, match=r"patterns\.txt, line 2.*rounded") as refusal:
+        read_dataset({"transactions": ledger, "mapping": mapping, "patterns": patterns}, SourceSettings())
+    assert "7731905" not in str(refusal.value)
