@@ -31,28 +31,36 @@ _UNSURE = (
 )
 _DEGREE = (
     r"(?:(?:very|highly|most|likely|probably|possibly|potentially|clearly|definitely|indeed|actually|still"
+    r"|mildly|moderately|somewhat|necessarily|leaning|on balance,?|overall,?"
     r"|therefore|particularly|inherently|considered|deemed|classified|flagged|to|be|as|an?|part of) ){0,5}"
 )
-_NEGATION = r"(?:not|no|unlikely|nothing)[ -](?:(?:evidence|signs?|indications?|indicative) of )?"
+_NEGATION = r"(?:not|no|unlikely|nothing)[ -](?:(?:\w+ )?(?:evidence|signs?|indications?|indicative) of )?"
 _CLAIM = rf"{_DEGREE}(?P<negated>{_NEGATION})?{_DEGREE}(?:(?P<benign>{_BENIGN})|{_ILLICIT})\b"
 # A verdict's word is no verdict in a copy of the prompt's choices, or as the start of a longer phrase.
 _NO_VERDICT = re.compile(
     rf" ?(?:[|/]|,? ?or\b|vs\b) ?(?:$|not\b|{_ILLICIT}|{_BENIGN}|{_UNSURE})| ?\?"
     r"| (?:(?:activity|patterns?|transactions?|transfers?) )?(?:is|are|was|were|would|means|looking)\b"
     r"(?! (?:detected|present|found|observed|evident|identified))"
-    r"| \w+ (?:have|has|often|usually|can|may|involves?)\b"
+    r"| \w+ (?:have|has|often|usually|can|may|involves?)\b|-looking\b| explanations?\b"
+)
+# "Laundering risk is low" opens with the opposite of what it says.
+_DISMISSED = re.compile(
+    r"(?: (?:activity|patterns?|risk|likelihood))?(?: (?:is|are|was|were)| ?:)? "
+    r"(?:(?:very )?(?:unlikely|(?<!suspicious )(?<!illicit )low)|no|none|false|absent|ruled out"
+    r"|not (?:detected|present|found|observed|evident|identified|indicated|supported)) ?(?:$|[\n.,;!])"
 )
 
 _HEADING = (
     r"\b(?:final |overall |revised )?"
     r"(?P<name>conclusion|verdict|answer|decision|classification|prediction|label|assessment|result)"
-    r"(?: ?[:=|]| -| ?\n| is\b:?)[\s|>-]{0,12}"
+    r"(?: ?[:=|-]| ?\n| is\b:?)[\s|>-]{0,12}"
 )
+_NOT_ITS_OWN = re.compile(r"\b(?:opposite|alternative|other|contrary|competing|wrong|naive|tempting) $")
 _FLAG = r"(?:^|,|\bis (?:it |this )?) ?(?:suspicious|illicit|laundering) ?[:=?] ?(true|yes|1|false|no|0)\b"
 _YES_NO = r"(true|yes|1|false|no|0) ?(?:$|[,!]|(?<!\d)\.|- )"
-_SECOND_THOUGHT = (
-    r"(?:^|[.!?] )(?:but )?(?:wait|actually|correction|on (?:second thoughts?|reflection|closer \w+))\b"
-)
+_RETRACTION = r"(?:^|[.!?] )(?:but )?(?:wait|correction|on second thoughts?)\b"
+_SECOND_THOUGHT = rf"{_RETRACTION}|(?:^|[.!?] )(?:but )?(?:actually|on (?:reflection|closer \w+))\b"
+_EXPLANATION = r"\bexplanation ?[:\n](?:(?s:.*?)(?=\n[\d. -]*pattern\b)|.*)"
 _SUBJECT = (
     r"(?:\b(?:this|that|the|target|marked|subject) (?:\w+ )?(?:transaction|transfer|payment|activity|case"
     r"|account|node)(?: (?:from|between) \w+ (?:to|and) \w+| \w{1,3}\d+| marked (?:as )?\w+(?: \w+){0,2}?)?"
@@ -70,7 +78,8 @@ _SUPPOSED = re.compile(
 _TURNING = re.compile(r"\b(?:at first|initially|however|wait|let me|let us)\b")
 _SUMMING_UP = re.compile(r"\b(?:therefore|thus|hence|overall|so|in (?:conclusion|summary)|conclude)\b")
 _TYPOLOGY_HEADING = (
-    r"(?:\b(?:pattern|typology)(?: type| observed| name)?(?: ?[:=|]| - | ?\n))[\s|>-]{0,12}(?=(.*))"
+    r"(?m)(^[\d. >-]*(?:final |revised )?)?\b(?:pattern|typology)(?: type| observed| name)?"
+    r"(?: ?[:=|]| - |(?<=^pattern)-| ?\n)[\s|>-]{0,12}(?=(.*))"
 )
 
 
@@ -102,6 +111,7 @@ def _plain(text: str) -> str:
         (r"n['’]t\b", " not"),
         (r"\b(it|this)['’]s\b", r"\1 is"),
         (r"~~.*?~~", " "),
+        (r"\b(conclusion|verdict) \([^()\n]*\)(?=\**:)", r"\1"),
         (r"(?m)^ *\|(.*)\| *$", r"\1"),
         (r"\\boxed\b", "\nfinal answer: "),
         (r"\\text(?:bf)?\b", " "),
@@ -122,8 +132,11 @@ def _verdict_of(claim: re.Match[str], *, denied: bool = False) -> Verdict:
 def _opening_verdict(text: str) -> Verdict | None:
     if re.match(rf"(?:i (?:am )?)?{_UNSURE}\b(?! ?[|/] ?(?:not )?{_ILLICIT})", text):
         return "abstained"
-    claim = re.match(_CLAIM, text)
-    return _verdict_of(claim) if claim and not _NO_VERDICT.match(text, claim.end()) else None
+    if not (claim := re.match(_CLAIM, text)):
+        return None
+    if _verdict_of(claim) == "illicit" and _DISMISSED.match(text, claim.end()):
+        return "benign"
+    return None if _NO_VERDICT.match(text, claim.end()) else _verdict_of(claim)
 
 
 def _statements(text: str) -> Iterator[tuple[str, Verdict]]:
@@ -141,9 +154,10 @@ def _yes_or_no(word: str) -> Verdict:
     return "illicit" if word in ("true", "yes", "1") else "benign"
 
 
-def _headed_verdict(value: str) -> Verdict | None:
+def _headed_verdict(name: str, value: str) -> Verdict | None:
     if short := re.match(_YES_NO, value):
-        return _yes_or_no(short[1])
+        # "Result: no" answers the question of some step, whatever that was.
+        return None if name == "result" else _yes_or_no(short[1])
     return _opening_verdict(value) or _verdict_in_prose(value)
 
 
@@ -152,7 +166,9 @@ def _stated_verdict(text: str) -> Verdict | None:
     stated: dict[int, Verdict] = {}
     passing: dict[int, Verdict] = {}
     for heading in re.finditer(rf"{_HEADING}(?=(?P<value>.{{0,300}}))", text):
-        if verdict := _headed_verdict(heading["value"]):
+        if _NOT_ITS_OWN.search(text, max(heading.start() - 20, 0), heading.start()):
+            continue
+        if verdict := _headed_verdict(heading["name"], heading["value"]):
             # Words such as "result" also head the steps of an explanation, so they never overrule.
             is_final = heading["name"] in ("conclusion", "verdict") or heading[0].startswith("final")
             (stated if is_final else passing)[heading.start()] = verdict
@@ -165,8 +181,12 @@ def _stated_verdict(text: str) -> Verdict | None:
     if not (stated := stated or passing):
         return None
     last = max(stated)
-    if doubt := re.search(_SECOND_THOUGHT, text[last:], re.MULTILINE):
-        return _verdict_in_prose(text[last + doubt.end() :].lstrip(":,.- ")) or stated[last]
+    # Within the explanation, "actually" and its like belong to the argument, and take nothing back.
+    rest = re.sub(
+        _EXPLANATION, lambda part: part[0] if re.search(_RETRACTION, part[0], re.M) else "", text[last:]
+    )
+    if doubt := re.search(_SECOND_THOUGHT, rest, re.MULTILINE):
+        return _verdict_in_prose(rest[doubt.end() :].lstrip(":,.- ")) or stated[last]
     return stated[last]
 
 
@@ -215,10 +235,13 @@ def _typology(text: str, typologies: Sequence[str]) -> str | None:
         )
         return list(dict.fromkeys(found))
 
-    if values := re.findall(_TYPOLOGY_HEADING, text):
-        listed = [] if re.match(r"(?:none|null|n/a)\b", values[-1]) else named(values[-1])
-        # Three names or more are the prompt's list, copied.
-        return listed[0] if 0 < len(listed) < 3 else None
+    if headings := list(re.finditer(_TYPOLOGY_HEADING, text)):
+        # One that opens its line outranks "a clear pattern: ..." in a sentence.
+        value = ([heading for heading in headings if heading[1] is not None] or headings)[-1][2]
+        listed = [] if re.match(r"(?:none|null|n/a)\b", value) else named(value)
+        # Three names or more are the prompt's list, copied, unless the first is then explained.
+        explained = re.match(rf"{any_name}.*\b(?:followed by|possibly|i\.e)\b", value)
+        return listed[0] if listed and (len(listed) < 3 or explained) else None
     # Names such as "random" and "stack" are everyday words, so prose must offer them as a pattern.
     offered = named(text, after=r" (?:pattern|typology|scheme|structure)") or named(
         text, before=r"\b(?:suspicious[ ,:;-]+|(?:pattern|typology) is (?:an? )?|consistent with (?:an? )?)"

@@ -76,6 +76,23 @@ SUSPICIOUS = [
     ("Conclusion: Suspicious\nPattern: smurfing", None),
     ("Conclusion: Suspicious\nPattern: fan-out, fan-in, cycle, stack", None),
     ("Conclusion: Suspicious | Explanation: a loop | Pattern: cycle", "cycle"),
+    (
+        "Conclusion: Suspicious\nExplanation: Small legs. On closer inspection, alone it looks legitimate, "
+        "but the funds return.\nPattern: cycle",
+        "cycle",
+    ),
+    ("Conclusion: Not Suspicious\nExplanation: Routine. Wait, it is suspicious.\nPattern: cycle", "cycle"),
+    ("Conclusion: Suspicious\nExplanation: The alternative conclusion - legitimate pay - fails.", None),
+    ("Conclusion: Suspicious\nPattern: Gather–scatter (fan-in followed by fan-out)", "gather-scatter"),
+    ("Conclusion: Suspicious\nPattern: Fan-out, possibly the start of a scatter-gather or stack", "fan-out"),
+    ("Conclusion: Suspicious\nPattern: cycle\nExplanation: A clear pattern: A1 pays A2.", "cycle"),
+    ("Conclusion—Suspicious\nPattern—Stack", "stack"),
+    ("Conclusion: Mildly suspicious", None),
+    ("Conclusion: Suspicious, low confidence", None),
+    ("Conclusion: Suspicious (low confidence)", None),
+    ("Conclusion: Suspicious (low)", None),
+    ("Conclusion (target transfer A1→A2): Suspicious", None),
+    ("Step 3 result: no, nothing returns.\nThe transfer is suspicious, with a fan-out pattern.", "fan-out"),
 ]
 
 BENIGN = [
@@ -113,6 +130,15 @@ BENIGN = [
     "Conclusion: Suspicious | Not Suspicious\n\nConclusion: Not Suspicious",
     "Conclusion: Not Suspicious\nExplanation: a suspicious transfer would show a cycle pattern.",
     "Conclusion: Uncertain\nFinal verdict: Not Suspicious",
+    "## Conclusion\n\nOn balance, **Not Suspicious**.",
+    "Conclusion: Not Suspicious\nExplanation: One might reach the opposite conclusion: suspicious layering.",
+    "Conclusion: Not Suspicious\nExplanation: A3 is odd. Actually, it is suspicious, but apart from A1.",
+    "Conclusion: No clear evidence of money laundering",
+    "Conclusion: Leaning Not Suspicious",
+    "Conclusion: Money laundering unlikely",
+    "Conclusion: Suspicious activity not detected",
+    "Conclusion: Laundering risk is low",
+    "Conclusion: Suspicious: No",
 ]
 
 NON_ANSWERS = [
@@ -135,6 +161,8 @@ NON_ANSWERS = [
     ("We must decide whether this transfer is suspicious.", "unparsed"),
     ("The transfer is suspicious if it closes a loop.", "unparsed"),
     ("The transfer is suspicious. The transfer is not suspicious.", "unparsed"),
+    ("Conclusion: Normal-looking on its face, but odd", "unparsed"),
+    ("Conclusion: Legitimate explanations are unlikely", "unparsed"),
     ("Pattern: fan-out", "unparsed"),
     ("A1 -> A2 500.00 Euro", "unparsed"),
 ]
