@@ -26,13 +26,18 @@ def check_dataset_name(name: str) -> str:
     return name
 
 
+def user_path(text: str | Path) -> Path:
+    """An absolute path from one that a user typed. `Path.expanduser` would raise on an unknown `~name`."""
+    return Path(os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
+
+
 @dataclass(frozen=True)
 class Home:
     root: Path
 
     @classmethod
     def default(cls) -> "Home":
-        return cls(Path(os.environ.get("AML_COMPACT_HOME") or "data").expanduser().resolve())
+        return cls(user_path(os.environ.get("AML_COMPACT_HOME") or "data"))
 
     @property
     def raw(self) -> Path:

@@ -12,7 +12,7 @@ from aml_compact_pipeline.boosters import settings as booster_settings
 from aml_compact_pipeline.errors import UserError, some
 from aml_compact_pipeline.features import settings as feature_settings
 from aml_compact_pipeline.golden.settings import GoldenSettings
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.home import Home, user_path
 from aml_compact_pipeline.prompts import settings as prompt_settings
 from aml_compact_pipeline.release.settings import HubSettings, PrivacySettings
 from aml_compact_pipeline.sampling import settings as coreset_settings
@@ -117,26 +117,33 @@ def parse_override(text: str) -> Layer:
             raise UserError(f"Cannot read the value of {name}: {word}. Write a list as [1, 2].") from error
     for key in reversed(name.split(".")):
         value = {key: value}
-    return _normal(value)
+    return with_files_in(Path(), _normal(value))
 
 
 def with_files_in(folder: Path, layer: Layer) -> Layer:
-    """Point each setting that names a file at the one in `folder`, where there is one."""
+    """Point each setting that names a file at the one in `folder`, or else in the working folder."""
     for section, key in (("boosters", "scores_file"), ("prompts", "tokenizer")):
         name = layer[section].get(key) if isinstance(layer.get(section), dict) else None
-        if isinstance(name, str) and (folder / name).is_file():
-            layer = _merge(layer, {section: {key: str(folder / name)}})
+        if isinstance(name, str):
+            places = (user_path(folder / name), user_path(name))
+            if found := next((path for path in places if path.is_file()), None):
+                layer = _merge(layer, {section: {key: str(found)}})
     return layer
 
 
 def _read(path: Path) -> list[Layer]:
     try:
         layer = _normal(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except FileNotFoundError as error:
+    except (FileNotFoundError, IsADirectoryError) as error:
         raise UserError(f"There is no settings file at {path}. Check the path.") from error
     except ValueError as error:
         raise UserError(f"{path} is not TOML in UTF-8: {error}. Mend it, or save it again.") from error
-    return [_preset(str(layer.pop("preset", "default"))), with_files_in(path.parent, layer)]
+    layers = [_preset(str(layer.pop("preset", "default"))), with_files_in(path.parent, layer)]
+    try:
+        combine(layers)
+    except UserError as error:
+        raise UserError(f"In {path}: {error}") from error
+    return layers
 
 
 def _preset(name: str) -> Layer:

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 from aml_compact_pipeline.home import Home
 
@@ -47,3 +49,11 @@ def start(*arguments, **options):
     return subprocess.Popen(
         [*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
     )
+
+
+def write_release(home, manifest, tables, method):
+    """Release tables that no stage made."""
+    from aml_compact_pipeline.release.write import assemble, install
+
+    with tempfile.TemporaryDirectory() as folder:
+        return install(home, assemble(Path(folder), manifest, tables, method))

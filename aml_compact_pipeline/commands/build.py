@@ -14,6 +14,7 @@ from aml_compact_pipeline.commands.options import (
     SettingsOption,
 )
 from aml_compact_pipeline.console import out, print_json
+from aml_compact_pipeline.errors import UserError
 from aml_compact_pipeline.home import Home
 
 if TYPE_CHECKING:
@@ -53,7 +54,10 @@ def command(
         release, stages = build_on_cluster(build, cluster, workers)
     else:
         release, stages = build_release(build)
-    publication = publish_if_configured(release, build.settings)
+    try:
+        publication = publish_if_configured(release, build.settings)
+    except UserError as error:
+        raise UserError(f"The release is built, in {release.folder}, but not published. {error}") from error
     if as_json:
         print_json(
             {

@@ -12,7 +12,10 @@ from aml_compact_pipeline.home import Home
 
 def command(
     reference: ReleaseArgument,
-    raw: Annotated[Path | None, typer.Option(help="The folder of raw files, if not the home's.")] = None,
+    raw: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="The folder of raw files, if not the home's."),
+    ] = None,
     overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -25,7 +25,12 @@ def _collect(task: Task) -> Summary:
     counts: Counter[str] = Counter()
     for name, folder in task.parts["slices"].items():
         counts.update(cache.load(folder).summary)
-        (folder / "slice.parquet").rename(task.out / f"slice-{name}.parquet")
+        part, whole = folder / "slice.parquet", task.out / f"slice-{name}.parquet"
+        # A link costs no space, and leaves the slice in place should this stage be interrupted.
+        try:
+            whole.hardlink_to(part)
+        except OSError:
+            part.rename(whole)
     columns = pq.read_schema(feature_files(task.out)[0]).names
     return {"features": len(columns) - 1, "slices": len(task.parts["slices"]), **counts}
 

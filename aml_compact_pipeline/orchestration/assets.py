@@ -1,13 +1,12 @@
 """An asset for each stage, and the assets that install and publish a release."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 import dagster as dg
 
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.orchestration.failures import explained
 from aml_compact_pipeline.orchestration.metadata import describe
 from aml_compact_pipeline.orchestration.resources import Pipeline
 from aml_compact_pipeline.pipeline.build import Build
@@ -36,7 +35,7 @@ def stage_asset(
         check_specs=[dg.AssetCheckSpec(name, asset=stage.name, blocking=True) for name in stage.checks],
     )
     def asset(context: dg.AssetExecutionContext, pipeline: Pipeline) -> dg.MaterializeResult:
-        with _explained():
+        with explained():
             build = pipeline.build(
                 context.run.run_id, datasets if isinstance(datasets, str) else context.partition_key
             )
@@ -60,7 +59,7 @@ def hub_asset(datasets: dg.PartitionsDefinition) -> dg.AssetsDefinition:
     @dg.asset(deps=["release"], group_name="release", code_version="1", partitions_def=datasets)
     def hub_dataset(context: dg.AssetExecutionContext, pipeline: Pipeline) -> dg.MaterializeResult:
         """The release on the Hugging Face Hub, verified again and tagged. Skipped unless hub.repo is set."""
-        with _explained():
+        with explained():
             build = pipeline.build(context.run.run_id, context.partition_key)
             publication = build.settings.hub.repo and publish_if_configured(
                 install_release(build), build.settings
@@ -84,12 +83,3 @@ def _describe_release(release: Release) -> dict[str, Any]:
         "simulated": release.manifest.source.simulated,
         "card": dg.MetadataValue.md(card.partition("\n---\n")[2]),
     }
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    """Show a user's mistake as its message. Trying again would not mend it."""
-    try:
-        yield
-    except UserError as error:
-        raise dg.Failure(str(error), allow_retries=False) from None

@@ -14,6 +14,7 @@ import dagster as dg
 from aml_compact_pipeline.console import err
 from aml_compact_pipeline.errors import UserError, require_extra
 from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.orchestration.failures import explained
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import FLOW
 from aml_compact_pipeline.pipeline.run import StageRun, install_release
@@ -85,10 +86,8 @@ def cluster_job(name: str, root: str, dataset: str, settings: str, shares: int) 
 def _op(name: str, work: Callable[[dg.OpExecutionContext], None]) -> dg.OpDefinition:
     @dg.op(name=name, ins={"after": dg.In(dg.Nothing)}, out=dg.Out(dg.Nothing))
     def op(context: dg.OpExecutionContext) -> None:
-        try:
+        with explained():
             work(context)
-        except UserError as error:
-            raise dg.Failure(str(error), allow_retries=False) from None
 
     return op
 

@@ -16,11 +16,13 @@ from aml_compact_pipeline.files import sha256, stamp
 from aml_compact_pipeline.home import Home, check_dataset_name
 from aml_compact_pipeline.pipeline import cache
 from aml_compact_pipeline.pipeline.cache import Output
-from aml_compact_pipeline.pipeline.flow import find_stage
+from aml_compact_pipeline.pipeline.flow import STAGES
 from aml_compact_pipeline.pipeline.stage import Stage, Step, Task
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
 from aml_compact_pipeline.settings import Settings
 from aml_compact_pipeline.sources.schema import load_info
+
+_ALWAYS_USED = ("numpy", "pandas", "pyarrow", "scipy")
 
 
 class Build:
@@ -35,6 +37,7 @@ class Build:
         self.settings = settings
         self._locking = locking
         self._recipes: dict[str, dict[str, Any]] = {}
+        self._files: dict[str, Mapping[str, Path]] = {}
         self._outputs: dict[str, Output] = {}
         self._problems: dict[str, dict[str, str | None]] = {}
         self._stamps: dict[Path, tuple[int, ...]] = {}
@@ -44,7 +47,7 @@ class Build:
 
     def ensure(self, stage: Stage | str) -> Output:
         """The stage's output, made now if need be, after whatever it reads."""
-        stage = find_stage(stage) if isinstance(stage, str) else stage
+        stage = STAGES[stage] if isinstance(stage, str) else stage
         known = self._outputs.get(stage.name)
         if known is None or not known.folder.exists():
             with self.lock():
@@ -117,7 +120,7 @@ class Build:
 
     def _task(self, stage: Stage, out: Path) -> Task:
         inputs = {name: self.ensure(name).folder for name in stage.inputs}
-        return Task(self.home, self.dataset, self._settings(stage), inputs, out)
+        return Task(self.home, self.dataset, self._settings(stage), inputs, out, self._files[stage.name])
 
     def _settings(self, stage: Stage) -> Settings:
         if not _reads_transactions(stage):
@@ -129,9 +132,11 @@ class Build:
 
     def _recipe(self, stage: Stage) -> dict[str, Any]:
         if stage.name not in self._recipes:
-            inputs = {name: self._recorded(find_stage(name)) for name in stage.inputs}
+            inputs = {name: self._recorded(STAGES[name]) for name in stage.inputs}
             settings = self._settings(stage)
             files = stage.outside(self.home, self.dataset, settings) if stage.outside else {}
+            libraries = {*_ALWAYS_USED, *stage.libraries, *(["tokenizers"] if "tokenizer" in files else [])}
+            self._files[stage.name] = files
             self._recipes[stage.name] = {
                 "stage": stage.name,
                 "version": stage.version,
@@ -141,9 +146,7 @@ class Build:
                 },
                 "files": self._hash(files),
                 "settings": settings.select(stage.settings),
-                "libraries": {
-                    name: _version(name) for name in sorted({"numpy", "pyarrow", *stage.libraries})
-                },
+                "libraries": {name: _version(name) for name in sorted(libraries)},
             }
         return self._recipes[stage.name]
 
@@ -170,7 +173,7 @@ def _write_part(step: Step, task: Task, name: str, out: Path) -> dict[str, Any]:
 
 
 def _reads_transactions(stage: Stage) -> bool:
-    return any(name == "transactions" or _reads_transactions(find_stage(name)) for name in stage.inputs)
+    return any(name == "transactions" or _reads_transactions(STAGES[name]) for name in stage.inputs)
 
 
 def _version(library: str) -> str:

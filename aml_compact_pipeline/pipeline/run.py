@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from aml_compact_pipeline.console import err
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import FLOW
 from aml_compact_pipeline.pipeline.stage import Stage
 from aml_compact_pipeline.release.read import Release, open_release
 from aml_compact_pipeline.release.write import install
+from aml_compact_pipeline.threads import threads
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class StageRun:
 
 def build_release(build: Build) -> tuple[Release, list[StageRun]]:
     """Take each stage in turn, and stop at a failed check."""
+    pa.set_cpu_count(threads())
     runs = []
     with build.lock():
         for stage in FLOW:

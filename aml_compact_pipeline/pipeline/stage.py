@@ -24,6 +24,8 @@ class Task:
     inputs: Mapping[str, Path]
     """The output folder of each stage that this one reads."""
     out: Path
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """The stage's `outside` files, as they were hashed."""
     parts: Mapping[str, Mapping[str, Path]] = field(default_factory=dict)
     """The folders of the parts that earlier steps of this stage made, by step and part."""
 
@@ -52,7 +54,7 @@ class Stage:
     settings: tuple[str, ...] = ()
     """Sections (`coreset`) or single keys (`coreset.design`)."""
     libraries: tuple[str, ...] = ()
-    """Distributions that can change the output, besides numpy and pyarrow."""
+    """Distributions that can change the output, besides numpy, pandas, pyarrow and scipy."""
     outside: Callable[[Home, str, "Settings"], Mapping[str, Path]] | None = None
     """The users' files that the stage reads, by role. Their content enters the key."""
     steps: tuple[Step, ...] = ()

@@ -8,7 +8,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from aml_compact_pipeline.console import err
+from aml_compact_pipeline.errors import UserError
 from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.pipeline.flow import STAGES
 
 
 def scratch_folder(home: Home, dataset: str) -> Path:
@@ -19,7 +21,12 @@ def scratch_folder(home: Home, dataset: str) -> Path:
 def dataset_lock(home: Home, dataset: str) -> Iterator[None]:
     """Wait for the dataset's turn. The holder may enter again, and a killed holder frees the lock."""
     locks = home.work / ".locks"
-    locks.mkdir(parents=True, exist_ok=True)
+    try:
+        locks.mkdir(parents=True, exist_ok=True)
+    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        raise UserError(
+            f"Cannot write in {home.root} ({error.strerror}). Set AML_COMPACT_HOME to a folder of your own."
+        ) from error
     lock = FileLock(locks / f"{dataset}.lock", is_singleton=True)
     try:
         lock.acquire(timeout=0)
@@ -36,7 +43,10 @@ def dataset_lock(home: Home, dataset: str) -> Iterator[None]:
 
 
 def cached_datasets(home: Home) -> list[str]:
-    return sorted(path.name for path in home.work.glob("[!.]*") if path.is_dir())
+    """The folders in `work/` that hold nothing but ours. A home may be a folder that has other uses."""
+    ours = {*STAGES, ".scratch", ".dagster", "pictures"}
+    folders = (path for path in sorted(home.work.glob("[!.]*")) if path.is_dir())
+    return [folder.name for folder in folders if {p.name for p in folder.iterdir()} - {".DS_Store"} <= ours]
 
 
 def cached_bytes(home: Home, dataset: str) -> int:
@@ -44,10 +54,7 @@ def cached_bytes(home: Home, dataset: str) -> int:
 
 
 def free(home: Home, dataset: str) -> None:
-    """Remove a dataset's cache. A link is removed, never what it points to."""
-    folder = home.work / dataset
     with dataset_lock(home, dataset):
-        if folder.is_symlink():
-            folder.unlink()
-        else:
-            shutil.rmtree(folder)
+        for folder in (home.work / dataset).iterdir():
+            if folder.is_dir() and not folder.is_symlink():
+                shutil.rmtree(folder)

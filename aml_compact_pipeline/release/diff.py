@@ -20,7 +20,7 @@ def diff_releases(a: Release, b: Release) -> dict[str, Any]:
         "a": {"dataset": a.dataset, "version": a.version, "cases": len(a.cases)},
         "b": {"dataset": b.dataset, "version": b.version, "cases": len(b.cases)},
         **{
-            part: _changes(getattr(a.manifest, part), getattr(b.manifest, part))
+            part: changes(getattr(a.manifest, part), getattr(b.manifest, part))
             for part in ("settings", "inputs", "stages", "libraries")
         },
         "cases": {
@@ -41,12 +41,12 @@ def diff_releases(a: Release, b: Release) -> dict[str, Any]:
     }
 
 
-def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Changes:
-    changes: Changes = {}
+def changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Changes:
+    found: Changes = {}
     for name in {**old, **new}:
         before, after = old.get(name), new.get(name)
         if isinstance(before, dict) and isinstance(after, dict):
-            changes |= {f"{name}.{key}": change for key, change in _changes(before, after).items()}
+            found |= {f"{name}.{key}": change for key, change in changes(before, after).items()}
         elif before != after:
-            changes[name] = {"a": before, "b": after}
-    return changes
+            found[name] = {"a": before, "b": after}
+    return found

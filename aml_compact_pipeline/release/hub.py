@@ -17,6 +17,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_at
 
 from aml_compact_pipeline.console import warn
 from aml_compact_pipeline.errors import UserError, some
+from aml_compact_pipeline.files import sha256
 from aml_compact_pipeline.release.format import CARD, MANIFEST
 from aml_compact_pipeline.release.read import Release, open_release
 from aml_compact_pipeline.release.repo_card import with_release
@@ -49,7 +50,7 @@ class Publication:
     """False where the repo already had this version."""
 
     def __str__(self) -> str:
-        done = "Published" if self.changed else "Nothing changed: the Hub already has"
+        done = "Published" if self.changed else "The Hub already has"
         return f"{done} {self.reference}, tagged {self.tag}."
 
 
@@ -90,8 +91,9 @@ def download(repo: str, dataset: str, version: str | None) -> Path:
             raise UserError(f"{repo} has no dataset {dataset!r}. It holds {some(held) or 'none'}.")
         if version and release.version != version:
             raise UserError(f"The tag {dataset}-{version} of {repo} was moved to {release.version}.")
-        for name in release.manifest.files:
-            _fetch(api, repo, info, f"{dataset}/{name}")
+        for name, expected in release.manifest.files.items():
+            if sha256(_fetch(api, repo, info, f"{dataset}/{name}")) != expected:
+                _fetch(api, repo, info, f"{dataset}/{name}", again=True)
         return release.folder
 
     return _persist(repo, fetch)
@@ -107,14 +109,16 @@ def _push(api: HfApi, release: Release, repo: str, public: bool) -> Publication:
         return held is not None and held.version == release.version
 
     api.create_repo(repo, repo_type="dataset", private=not public, exist_ok=True)
+    head = api.dataset_info(repo)
     if tagged := _tagged(api, repo, tag):
         if not holds_release(tagged):
             raise UserError(
                 f"The tag {tag} of {repo} points to other content, and a tag is never moved. "
                 "Delete that tag yourself, or publish to another repo."
             )
+        if not holds_release(head):
+            warn(f"{repo}:{release.dataset} still means another release, which was published later.")
         return Publication(reference, tag, str(tagged.sha), changed=False)
-    head = api.dataset_info(repo)
     if head.private is False and not public:
         raise UserError(f"{repo} is public. To publish there, add --public (the setting hub.public).")
     if head.private and public:
@@ -129,7 +133,9 @@ def _commit(api: HfApi, release: Release, repo: str, head: DatasetInfo) -> str:
     new = {f"{dataset}/{name}": release.folder / name for name in [*release.manifest.files, MANIFEST]}
     earlier = _release_at(api, repo, head, dataset)
     stale = {f"{dataset}/{name}" for name in earlier.manifest.files} if earlier else set()
-    front = _fetch(api, repo, head, CARD).read_text(encoding="utf-8") if CARD in held else ""
+    if taken := sorted(set(new) & set(held) - stale - {f"{dataset}/{MANIFEST}"}):
+        raise UserError(f"{repo} already has {some(taken)}, which no release put there. Move or delete that.")
+    front = _fetch(api, repo, head, CARD).read_bytes() if CARD in held else b""
     operations: list[CommitOperationAdd | CommitOperationDelete] = [
         *(CommitOperationDelete(name) for name in sorted(stale & set(held) - set(new))),
         *(CommitOperationAdd(name, path) for name, path in new.items()),
@@ -152,8 +158,8 @@ def _files(info: DatasetInfo) -> list[str]:
     return [file.rfilename for file in info.siblings or []]
 
 
-def _fetch(api: HfApi, repo: str, info: DatasetInfo, name: str) -> Path:
-    return Path(api.hf_hub_download(repo, name, repo_type="dataset", revision=info.sha))
+def _fetch(api: HfApi, repo: str, info: DatasetInfo, name: str, *, again: bool = False) -> Path:
+    return Path(api.hf_hub_download(repo, name, repo_type="dataset", revision=info.sha, force_download=again))
 
 
 def _release_at(api: HfApi, repo: str, info: DatasetInfo, dataset: str) -> Release | None:

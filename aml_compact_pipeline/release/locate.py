@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from aml_compact_pipeline.errors import UserError, some
-from aml_compact_pipeline.home import Home, is_dataset_name
+from aml_compact_pipeline.home import Home, is_dataset_name, user_path
 from aml_compact_pipeline.release.format import MANIFEST
 from aml_compact_pipeline.release.read import Release, open_release
 from aml_compact_pipeline.release.verify import changed_files, refuse
@@ -26,7 +26,7 @@ def load_release(reference: str | Path, home: Home | None = None) -> Release:
 
 
 def locate(reference: str | Path, home: Home) -> Path:
-    text, path = str(reference), Path(reference).expanduser().resolve()
+    text, path = str(reference), user_path(reference)
     if (path / MANIFEST).is_file():
         return path
     if on_hub := _ON_HUB.fullmatch(text):

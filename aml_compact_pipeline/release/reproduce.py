@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from aml_compact_pipeline.home import Home
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import FLOW
 from aml_compact_pipeline.pipeline.run import install_release
+from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
+from aml_compact_pipeline.release.diff import changes
 from aml_compact_pipeline.release.format import MANIFEST, Manifest
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.settings import Settings, combine, parse_override, with_files_in
@@ -28,16 +31,14 @@ class Reproduction:
     files: list[str] = field(default_factory=list)
     """The files that differ. The manifest does if a library's version does."""
     environment: list[str] = field(default_factory=list)
-    """Each code or library version that is not the recorded one."""
+    """Each setting, code version or library version that is not the recorded one."""
 
 
 def reproduce(release: Release, home: Home, raw: Path, overrides: Iterable[str] = ()) -> Reproduction:
     """Build again in a fresh folder, from the raw files in `raw`. No cache is read or written."""
     manifest = release.manifest
     settings = combine([with_files_in(raw, manifest.settings), *map(parse_override, overrides)])
-    home.work.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".reproduce-", dir=home.work) as folder:
-        fresh = _FreshHome(Path(folder), raw)
+    with _fresh_home(home, release.dataset, raw) as fresh:
         if manifest.kind == "golden":
             from aml_compact_pipeline.golden.release import build_golden
 
@@ -60,6 +61,15 @@ class _FreshHome(Home):
     @property
     def raw(self) -> Path:
         return self.borrowed_raw
+
+
+@contextmanager
+def _fresh_home(home: Home, dataset: str, raw: Path) -> Iterator[Home]:
+    """Among the dataset's drafts, so that what a killed run leaves is swept away with them."""
+    with dataset_lock(home, dataset):
+        scratch_folder(home, dataset).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=scratch_folder(home, dataset)) as folder:
+            yield _FreshHome(Path(folder), raw)
 
 
 def _changed_input(manifest: Manifest, home: Home, settings: Settings) -> Reproduction | None:
@@ -89,17 +99,20 @@ def _changed_input(manifest: Manifest, home: Home, settings: Settings) -> Reprod
 def _compare(release: Release, rebuilt: Release, first: str | None) -> Reproduction:
     old, new = ({**r.manifest.files, MANIFEST: sha256(r.folder / MANIFEST)} for r in (release, rebuilt))
     files = sorted(name for name in {*old, *new} if old.get(name) != new.get(name))
-    environment = list(_changed_versions(release.manifest, rebuilt.manifest))
+    environment = list(_changed_records(release.manifest, rebuilt.manifest))
     if not any(name.startswith("data/") for name in files):
         return Reproduction(True, files=files, environment=environment)
     stage = first or "release"
-    reason = " ".join(environment) or "Inputs, code and libraries are as recorded, so suspect the platform."
+    reason = (
+        " ".join(environment)
+        or "Inputs, settings, code and libraries are as recorded, so suspect the platform."
+    )
     cause = f"The first stage that differs is {stage}. {reason}"
     return Reproduction(False, cause, stage, files=files, environment=environment)
 
 
-def _changed_versions(old: Manifest, new: Manifest) -> Iterator[str]:
-    for kind, before, now in (("stage", old.stages, new.stages), ("library", old.libraries, new.libraries)):
-        for name, version in before.items():
-            if now.get(name) != version:
-                yield f"The {kind} {name} was version {version}, and is now {now.get(name, 'unused')}."
+def _changed_records(old: Manifest, new: Manifest) -> Iterator[str]:
+    kinds = {"settings": "setting {}", "stages": "version of the stage {}", "libraries": "version of {}"}
+    for part, kind in kinds.items():
+        for name, change in changes(getattr(old, part), getattr(new, part)).items():
+            yield f"The {kind.format(name)} was {change['a']}, and is now {change['b']}."

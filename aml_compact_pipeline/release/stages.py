@@ -96,6 +96,6 @@ RELEASE = Stage(
         "strata", "coreset", "contexts", "prompts",
     ),
     settings=("source", "partitions", "features", "boosters", "coreset", "contexts", "prompts"),
-    libraries=("jinja2", "pandas", "scipy"),
+    libraries=("jinja2",),
     records_provenance=True,
 )  # fmt: skip

@@ -20,7 +20,7 @@ def changed_files(release: Release) -> list[str]:
         elif sha256(folder / name) != expected:
             problems.append(f"{name} was changed.")
     added = {path.relative_to(folder).as_posix() for path in folder.glob("data/[!.]*")} - set(files)
-    return problems + [f"{name} is not part of the release." for name in sorted(added)]
+    return problems + [f"{name} is not part of the release: move it out." for name in sorted(added)]
 
 
 def broken_invariants(release: Release) -> list[str]:
@@ -47,6 +47,6 @@ def refuse(release: Release, found: list[str]) -> Release:
     if found:
         raise UserError(
             f"The release at {release.folder} does not verify. {' '.join(found)} "
-            "Build it again, or fetch a fresh copy."
+            "Building it again restores the files of a release of your own."
         )
     return release

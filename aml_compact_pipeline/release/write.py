@@ -1,7 +1,6 @@
 """Writing a release, and putting it in its place in one step."""
 
 import shutil
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -18,12 +17,7 @@ from aml_compact_pipeline.release.format import CARD, CASES, MANIFEST, Manifest
 from aml_compact_pipeline.release.identity import release_version, sealed
 from aml_compact_pipeline.release.locate import LATEST
 from aml_compact_pipeline.release.read import Release, open_release
-from aml_compact_pipeline.release.verify import broken_invariants, changed_files
-
-
-def write_release(home: Home, manifest: Manifest, tables: Mapping[str, pa.Table], method: str) -> Release:
-    with tempfile.TemporaryDirectory() as folder:
-        return install(home, assemble(Path(folder), manifest, tables, method))
+from aml_compact_pipeline.release.verify import broken_invariants, changed_files, refuse
 
 
 def assemble(folder: Path, manifest: Manifest, tables: Mapping[str, pa.Table], method: str) -> Release:
@@ -71,10 +65,11 @@ def install(home: Home, release: Release) -> Release:
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
         elif not _unchanged(folder):
-            warn(f"The release at {folder} had been changed. Its files are restored.")
+            warn(f"The release at {folder} had been changed. Its own files are restored.")
             for name in [*release.manifest.files, MANIFEST]:
                 with atomic(folder / name) as draft:
                     shutil.copyfile(release.folder / name, draft)
+            refuse(open_release(folder), changed_files(open_release(folder)))
         with atomic(folder.parent / LATEST) as draft:
             draft.write_text(release.version, encoding="utf-8")
     return open_release(folder)

@@ -95,7 +95,6 @@ STRATA = Stage(
     run=_stratify,
     inputs=("booster_scores",),
     settings=("coreset.design",),
-    libraries=("pandas",),
 )
 
 CORESET = Stage(
@@ -105,7 +104,6 @@ CORESET = Stage(
     run=_draw,
     inputs=("transactions", "partitions", "strata"),
     settings=("coreset",),
-    libraries=("pandas",),
     checks={
         "weights_sum_to_population": _weights_sum,
         "every_illicit_row_present": _illicit_present,

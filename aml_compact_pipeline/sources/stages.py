@@ -27,7 +27,7 @@ def _files(home: Home, dataset: str, settings: Settings) -> dict[str, Path]:
 def _read(task: Task) -> Summary:
     from aml_compact_pipeline.sources.read import read_dataset
 
-    ledger = read_dataset(raw_files(task.home, task.dataset), task.settings.source)
+    ledger = read_dataset(dict(task.files), task.settings.source)
     ledger.save(task.out)
     info, label = ledger.info, labels(ledger.transactions)
     for note in info.notes:

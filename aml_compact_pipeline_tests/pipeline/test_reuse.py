@@ -126,15 +126,38 @@ def test_a_file_that_changes_while_it_is_read_is_not_cached(home, tmp_path):
     assert not (home.work / "small" / "grown").exists()
 
 
+def test_a_stage_reads_the_files_that_were_hashed_and_no_later_arrival(small):
+    patterns = small.raw / "small_Patterns.txt"
+    body = patterns.read_bytes()
+    patterns.unlink()
+
+    def arrive_late(*arguments):
+        files = FLOW[0].outside(*arguments)
+        patterns.write_bytes(body)
+        return files
+
+    assert make_build(small).ensure(replace(FLOW[0], outside=arrive_late)).summary["pattern_rows"] == 0
+
+
+def test_a_stray_file_among_a_release_s_data_is_named_and_kept(small, release):
+    stray = small.releases / "small" / release.version / "data" / "predictions.csv"
+    stray.write_text("mine")
+    with pytest.raises(UserError, match=r"predictions\.csv is not part of the release"):
+        build(small)
+    assert stray.read_text() == "mine"
+
+
 def test_clean_frees_work_and_nothing_else(small, cli, tmp_path):
     (small.evaluations / "small").mkdir(parents=True)
     (small.evaluations / "small" / "answers.jsonl").write_text("{}")
     (small.work / "linked").symlink_to(small.raw)
+    (small.work / "thesis").mkdir()
+    (small.work / "thesis" / "draft.txt").write_text("mine")
     before = contents(small.root)
     assert json.loads(cli("clean", "--dry-run", "--json")[1])["bytes"] > 0
     assert contents(small.root) == before
     assert cli("clean", "../raw")[0] == 1
     assert cli("clean")[0] == 0
-    assert not any(contents(small.work).values())
+    assert [name for name, body in contents(small.work).items() if body] == ["thesis/draft.txt"]
     kept = {name: body for name, body in contents(small.root).items() if not name.startswith("work/")}
     assert kept == {name: body for name, body in before.items() if not name.startswith("work/")}

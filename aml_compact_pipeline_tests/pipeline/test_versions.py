@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from aml_compact_pipeline.home import Home
-from aml_compact_pipeline.pipeline.flow import FLOW, GOLDEN
-from aml_compact_pipeline_tests.small import make_build, simulate_small
+from aml_compact_pipeline.pipeline.flow import DIAGNOSIS, FLOW, GOLDEN, STUDIES
+from aml_compact_pipeline_tests.small import build, make_build, simulate_small
 
 PINS = Path(__file__).with_name("stage_outputs.json")
 PAPER = (
@@ -21,16 +21,26 @@ PAPER = (
 REPIN = f"python -m {__package__}.test_versions"
 
 
+def save_answers(home):
+    """An evaluation for the diagnosis stages to read: the ensemble's verdicts, in words."""
+    release = build(home)[0]
+    answers = release.baselines[["case_id"]].assign(prediction=release.baselines["ensemble"])
+    folder = home.evaluations / "small" / release.version / "ensemble"
+    folder.mkdir(parents=True)
+    answers.assign(answer="A1 paid A2.").to_json(folder / "run-1.jsonl", orient="records", lines=True)
+
+
 def outputs(home):
+    save_answers(home)
     builds = {
-        "default": (make_build(home), FLOW),
+        "default": (make_build(home, "studies.draws=5"), (*FLOW, *STUDIES, *DIAGNOSIS)),
         "paper": (make_build(home, *PAPER), FLOW),
         "golden": (make_build(home, name="golden"), GOLDEN),
     }
     found, libraries = {}, {}
-    for name, (build, stages) in builds.items():
+    for name, (runner, stages) in builds.items():
         for stage in stages:
-            output = build.ensure(stage)
+            output = runner.ensure(stage)
             found[f"{name} {stage.name}"] = {"key": output.key, "content": output.content[:20]}
             libraries |= output.recipe["libraries"]
     return {"platform": sys.platform, "libraries": libraries, "stages": found}

@@ -173,3 +173,32 @@ def test_a_build_publishes_only_when_a_repo_is_set_and_keeps_its_version(hub, sm
     result = json.loads(cli("build", "small", "--set", f"hub.repo={REPO}", "--json")[1])
     assert result["hub"]["reference"] == f"{REPO}:small@{release.version}"
     assert held(hub) == contents(release.folder)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"small/README.md": b"theirs"}, "no release put there"),
+        ({"README.md": b"---\n[\n---\n"}, "as a card"),
+    ],
+)
+def test_an_owner_s_file_is_never_overwritten(hub, release, files, message):
+    repo = hub.add_repo(REPO, files=files)
+    with pytest.raises(UserError, match=message):
+        push(release)
+    assert len(repo.commits) == 1
+
+
+def test_an_owner_s_tags_and_licence_are_kept(hub, release):
+    repo = hub.add_repo(REPO, files={"README.md": b"---\nlicense: mit\ntags: finance\n---\nOurs.\n"})
+    push(release)
+    data = DatasetCard(repo.files["README.md"].decode()).data
+    assert (data["license"], "finance" in data["tags"]) == ("mit", True)
+
+
+def test_a_damaged_download_is_fetched_again(hub, release):
+    reference = push(release).reference
+    damaged = (load_release(reference).folder / "README.md").resolve()
+    damaged.chmod(0o644)
+    damaged.write_text("damaged")
+    assert contents(load_release(reference).folder) == contents(release.folder)

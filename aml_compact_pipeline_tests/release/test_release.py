@@ -12,8 +12,7 @@ from aml_compact_pipeline.prompts.checks import TARGET_MARK
 from aml_compact_pipeline.release import invariants
 from aml_compact_pipeline.release.card import render_card
 from aml_compact_pipeline.release.format import CASES
-from aml_compact_pipeline.release.write import write_release
-from aml_compact_pipeline_tests.small import build, contents
+from aml_compact_pipeline_tests.small import build, contents, write_release
 
 
 def test_the_cases_agree_with_the_raw_file(release, built):

@@ -17,7 +17,7 @@ def test_a_release_is_reproduced_from_its_manifest_and_raw_files_alone(small, ho
     assert code == 0, err
     assert (json.loads(out)["reproduced"], json.loads(out)["files"]) == (True, [])
     assert contents(small.releases) == before
-    assert not list(small.work.iterdir())
+    assert not any(contents(small.work).values())
 
 
 def test_a_changed_or_absent_input_is_named(small, cli):
@@ -41,7 +41,13 @@ def test_the_first_stage_that_differs_and_the_changed_library_are_named(small, c
     monkeypatch.setattr(runner, "version", lambda name: "0.0" if name == "pandas" else version(name))
     code, out, err = cli("reproduce", "small", "--json")
     assert (code, json.loads(out)["stage"]) == (1, "coreset")
-    assert f"library pandas was version {version('pandas')}, and is now 0.0" in err
+    assert f"version of pandas was {version('pandas')}, and is now 0.0" in err
+
+
+def test_a_changed_setting_is_named(small, cli):
+    assert (
+        "setting coreset.seed was 0, and is now 5" in cli("reproduce", "small", "--set", "coreset.seed=5")[2]
+    )
 
 
 def test_diff_counts_what_changed_and_which_answers_apply(small, release, cli):
