@@ -10,6 +10,7 @@ from aml_compact_pipeline.orchestration.failures import explained
 from aml_compact_pipeline.orchestration.metadata import describe
 from aml_compact_pipeline.orchestration.resources import Pipeline
 from aml_compact_pipeline.pipeline.build import Build
+from aml_compact_pipeline.pipeline.flow import STAGES, upstream
 from aml_compact_pipeline.pipeline.run import install_release
 from aml_compact_pipeline.pipeline.stage import Stage
 from aml_compact_pipeline.release.format import CARD
@@ -24,11 +25,13 @@ def stage_asset(
     install: Callable[[Build], Release] | None = None,
 ) -> dg.AssetsDefinition:
     """`datasets` is the partitions, or the one dataset of an unpartitioned asset."""
+    # Most stages read the transactions, and an edge for each such read would bury the flow in the UI.
+    indirect = {earlier for name in stage.inputs for earlier in upstream(STAGES[name])}
 
     @dg.asset(
         name=stage.name,
         description=stage.description,
-        deps=stage.inputs,
+        deps=[name for name in stage.inputs if name not in indirect],
         group_name=group,
         code_version=str(stage.version),
         partitions_def=None if isinstance(datasets, str) else datasets,

@@ -16,7 +16,7 @@ from aml_compact_pipeline.files import sha256, stamp
 from aml_compact_pipeline.home import Home, check_dataset_name
 from aml_compact_pipeline.pipeline import cache
 from aml_compact_pipeline.pipeline.cache import Output
-from aml_compact_pipeline.pipeline.flow import STAGES
+from aml_compact_pipeline.pipeline.flow import STAGES, upstream
 from aml_compact_pipeline.pipeline.stage import Stage, Step, Task
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
 from aml_compact_pipeline.settings import Settings
@@ -123,7 +123,7 @@ class Build:
         return Task(self.home, self.dataset, self._settings(stage), inputs, out, self._files[stage.name])
 
     def _settings(self, stage: Stage) -> Settings:
-        if not _reads_transactions(stage):
+        if "transactions" not in upstream(stage):
             return self.settings
         return self.settings.for_source(load_info(self.ensure("transactions").folder))
 
@@ -170,10 +170,6 @@ class Build:
 
 def _write_part(step: Step, task: Task, name: str, out: Path) -> dict[str, Any]:
     return step.run(replace(task, out=out), name)
-
-
-def _reads_transactions(stage: Stage) -> bool:
-    return any(name == "transactions" or _reads_transactions(STAGES[name]) for name in stage.inputs)
 
 
 def _version(library: str) -> str:

@@ -17,3 +17,8 @@ DIAGNOSIS = diagnosis.STAGES
 GOLDEN = golden.STAGES
 
 STAGES = {stage.name: stage for stage in (*FLOW, *STUDIES, *DIAGNOSIS, *GOLDEN)}
+
+
+def upstream(stage: Stage) -> set[str]:
+    """Every stage that this one reads, directly or not."""
+    return {*stage.inputs}.union(*(upstream(STAGES[name]) for name in stage.inputs))

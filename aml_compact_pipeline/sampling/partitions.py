@@ -49,9 +49,11 @@ def count_partitions(transactions: pa.Table, partition: np.ndarray) -> dict[str,
         for code, name in enumerate(NAMES)
     }
     if counts["test"]["illicit"] == 0:
+        illicit = np.count_nonzero(label == 1)
+        remedy = "Use more of the data, or another partitions.method (file or time)."
         raise UserError(
             f"The test partition has no illicit row ({counts['test']['rows']:,} labelled rows; the whole "
-            f"dataset has {np.count_nonzero(label == 1):,} illicit), so recall and F1 would mean nothing. "
-            "Use more of the data, or another partitions.method (file or time)."
+            f"dataset has {illicit:,} illicit), so recall and F1 would mean nothing. "
+            f"{remedy if illicit else 'Check the label column, or use more of the data.'}"
         )
     return counts

@@ -49,7 +49,7 @@ def download(home: Home, name: str) -> dict[Path, str]:
 
 
 def _folder(home: Home, name: str) -> Path:
-    return home.work / "downloads" / name
+    return home.work / name / "download"
 
 
 @contextmanager

@@ -62,8 +62,8 @@ def dagster_dev(**environment):
         wait_for(answers)
         yield f"http://127.0.0.1:{port}"
     finally:
-        os.killpg(process.pid, signal.SIGINT)
-        process.wait(120)
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
 
 def switch(url, mutation, kind, name):
@@ -107,3 +107,30 @@ def test_the_schedule_launches_a_run_that_ends_in_a_release(home, instance):
         runs = wait_for(lambda: finished_runs(instance, schedule_name="rebuild_releases", partition="small"))
     assert runs[0].is_success
     assert problems(load_release("small")) == []
+
+
+def test_the_ui_materializes_demo_and_shows_its_checks_and_metadata(instance, tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    with dagster_dev() as url, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": 1700, "height": 1300})
+        page.set_default_timeout(120_000)
+        page.route(lambda address: address.startswith("http") and url not in address, lambda to: to.abort())
+        page.goto(f"{url}/locations/aml_compact/jobs/build_release")
+        page.get_by_role("button", name="Materialize all").click()
+        page.get_by_role("dialog").get_by_text("All", exact=True).click()
+        page.get_by_role("button", name="Launch").click()
+        assert wait_for(lambda: finished_runs(instance, partition="demo"))[0].is_success
+
+        page.goto(f"{url}/assets/coreset?view=checks")
+        page.get_by_text("every_illicit_row_present").first.wait_for()
+        page.get_by_text("Succeeded").first.wait_for()
+        page.screenshot(path=tmp_path / "checks.png")
+        page.goto(f"{url}/assets/coreset?view=events")
+        for text in ("typed_cases", "preview", "strata_plot"):
+            page.get_by_text(text).first.wait_for()
+        page.screenshot(path=tmp_path / "metadata.png")
+    assert problems(load_release("demo")) == []

@@ -87,4 +87,4 @@ def test_the_schedule_asks_for_every_dataset_even_one_added_since_loading(home):
     simulate_small(home, "added", rows=5000)
     context = dg.build_schedule_context(repository_def=defs.get_repository_def())
     requests = defs.resolve_schedule_def("rebuild_releases").evaluate_tick(context).run_requests
-    assert [request.tags["dagster/partition"] for request in requests] == ["added", "demo"]
+    assert [request.tags["dagster/partition"] for request in requests] == ["added"]

@@ -48,7 +48,7 @@ def simulated_paths(home: Home, name: str) -> tuple[Path, Path, Path]:
 
 
 def _lock(home: Home, name: str) -> FileLock:
-    return FileLock(home.work / "locks" / f"simulate-{name}.lock")
+    return FileLock(home.work / ".locks" / f"simulate-{name}.lock")
 
 
 def _write(home: Home, name: str, rows: int, seed: int) -> None:
