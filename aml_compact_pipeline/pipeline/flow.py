@@ -4,6 +4,7 @@ from aml_compact_pipeline.boosters.stages import BOOSTER_SCORES
 from aml_compact_pipeline.diagnosis import stages as diagnosis
 from aml_compact_pipeline.features.stages import GRAPH_FEATURES
 from aml_compact_pipeline.golden import stages as golden
+from aml_compact_pipeline.pipeline.stage import Stage
 from aml_compact_pipeline.prompts import study as evidence
 from aml_compact_pipeline.prompts.stages import CONTEXTS, PROMPTS
 from aml_compact_pipeline.release.stages import RELEASE

@@ -22,6 +22,7 @@ _NANOSECONDS = {
 }  # fmt: skip
 _SPREADSHEET_EPOCH = 25_569  # the serial day of 1970-01-01
 _USUAL_SECONDS = (315_532_800, 4_102_444_800)  # 1980 to 2100: narrow enough to tell the epoch units apart
+_DIGITS_OF_A_DATE = r"^\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])[0-5]\d$"
 _MONTHS = pa.array(["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"])
 _WRITTEN = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -127,6 +128,13 @@ class Clock:
                 "is a number but no epoch time. Say what it counts, as in --set source.time_unit=seconds "
                 "(or hours, days, spreadsheet), or give its form, as in --set source.time_format=%Y%m%d.",
             )
+            # 2401131000 is 13 January 2024 at ten, or a second in 2046. True epoch times soon break the form.
+            if nanoseconds == 10**9 and mask(pc.match_substring_regex(text, _DIGITS_OF_A_DATE)).all():
+                cells.refuse(
+                    seconds >= 2e9,
+                    "could be epoch seconds after 2033, or a date and time run together. Add --set "
+                    "source.time_unit=seconds, or --set source.time_format=%y%m%d%H%M.",
+                )
         else:
             nanoseconds = _NANOSECONDS[unit]
         cells.refuse(values * nanoseconds > 9e18, "is too far in the future. Check source.time_unit.")

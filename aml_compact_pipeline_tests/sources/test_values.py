@@ -48,6 +48,7 @@ def test_spellings_of_one_time(tmp_path, text, settings):
     [
         ("13/07/24 15:04", "source.date_order"),
         ("45486.62", "source.time_unit"),
+        ("2401131000", "source.time_format=%y%m%d%H%M"),
         ("20240713", "source.time_format"),
         ("202407131504", "source.time_format"),
         ("1.72088E+09", "source.time_format"),
