@@ -35,7 +35,10 @@ def stage_asset(
         group_name=group,
         code_version=str(stage.version),
         partitions_def=None if isinstance(datasets, str) else datasets,
-        check_specs=[dg.AssetCheckSpec(name, asset=stage.name, blocking=True) for name in stage.checks],
+        check_specs=[
+            dg.AssetCheckSpec(name, asset=stage.name, description=check.__doc__, blocking=True)
+            for name, check in stage.checks.items()
+        ],
     )
     def asset(context: dg.AssetExecutionContext, pipeline: Pipeline) -> dg.MaterializeResult:
         with explained():
@@ -46,6 +49,8 @@ def stage_asset(
                 output = build.ensure(stage)
                 problems = build.check(stage)
                 metadata = describe(output) | (_describe_release(install(build)) if install else {})
+                if "transactions" in upstream(stage):
+                    metadata["simulated"] = build.ensure("transactions").summary["simulated"]
         return dg.MaterializeResult(
             metadata=metadata,
             data_version=dg.DataVersion(output.key),
@@ -83,6 +88,5 @@ def _describe_release(release: Release) -> dict[str, Any]:
     card = (release.folder / CARD).read_text(encoding="utf-8")
     return {
         "folder": dg.MetadataValue.path(release.folder),
-        "simulated": release.manifest.source.simulated,
         "card": dg.MetadataValue.md(card.partition("\n---\n")[2]),
     }

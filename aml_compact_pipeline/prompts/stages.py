@@ -53,7 +53,13 @@ def _cases(task: Task) -> pd.DataFrame:
     return prompted_cases(task.inputs["coreset"], task.out)
 
 
+def _marked_once(task: Task) -> str | None:
+    """Each graph text marks one target."""
+    return invariants.target_marked_once(_cases(task))
+
+
 def _no_label(task: Task) -> str | None:
+    """No graph text names a label or a typology, and the wording around each is the same."""
     return invariants.no_label_in_prompts(_cases(task), load_info(task.inputs["transactions"]).typologies)
 
 
@@ -78,7 +84,7 @@ PROMPTS = Stage(
     libraries=("jinja2",),
     outside=named_tokenizer,
     checks={
-        "target_marked_once": lambda task: invariants.target_marked_once(_cases(task)),
+        "target_marked_once": _marked_once,
         "no_label_in_prompts": _no_label,
     },
 )

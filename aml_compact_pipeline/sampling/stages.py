@@ -67,14 +67,17 @@ def _test_counts(task: Task) -> dict[str, int]:
 
 
 def _weights_sum(task: Task) -> str | None:
+    """Weights are N/n, and sum to the labelled test rows."""
     return invariants.weights_sum_to_population(coreset_in(task.out), _test_counts(task)["rows"])
 
 
 def _illicit_present(task: Task) -> str | None:
+    """Every illicit test row is a case of weight 1."""
     return invariants.every_illicit_row_present(coreset_in(task.out), _test_counts(task)["illicit"])
 
 
 def _published_counts(task: Task) -> str | None:
+    """The original HI-Small or LI-Small gives the paper's counts under its design. Any other data passes."""
     hashes = cache.load(task.inputs["transactions"]).recipe["files"]
     return differences_from_paper(hashes, task.settings, coreset_in(task.out))
 
