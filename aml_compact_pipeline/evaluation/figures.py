@@ -3,6 +3,7 @@
 import pandas as pd
 
 from aml_compact_pipeline.estimation.scoring import score_runs
+from aml_compact_pipeline.evaluation.replies import mostly_failed
 
 FIGURES = tuple(f"{metric}{end}" for metric in ("f1", "precision", "recall") for end in ("", "_low", "_high"))
 
@@ -10,8 +11,9 @@ FIGURES = tuple(f"{metric}{end}" for metric in ("f1", "precision", "recall") for
 def weighted_figures(cases: pd.DataFrame, runs: list[pd.DataFrame], interval: str | None) -> dict[str, float]:
     """Each of `FIGURES`, or NaN unless every run has every case: part of a weighted set estimates nothing."""
     wanted = sorted(cases["case_id"])
-    # A run in which every request failed measures the server, and not the model.
-    if not runs or any(sorted(run["case_id"]) != wanted or run["status"].eq("error").all() for run in runs):
+    if not runs or any(
+        sorted(run["case_id"]) != wanted or mostly_failed(run["status"].eq("error")) for run in runs
+    ):
         return dict.fromkeys(FIGURES, float("nan"))
     aligned = [run.set_index("case_id").loc[cases["case_id"]].reset_index() for run in runs]
     score = score_runs(cases, aligned, interval=interval)

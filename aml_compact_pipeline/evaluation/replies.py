@@ -46,6 +46,11 @@ class Reply(BaseModel):
         }
 
 
+def mostly_failed(failed: Iterable[bool]) -> bool:
+    """A run in which most requests failed measures the server, and not the model."""
+    return bool(pd.Series(list(failed), dtype=bool).mean() > 0.5)
+
+
 def predictions_table(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
     """Rows with at least a `case_id` and the fields of an `Answer`."""
     table = pd.DataFrame(list(rows))

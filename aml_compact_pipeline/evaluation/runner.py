@@ -13,7 +13,7 @@ from aml_compact_pipeline.errors import UserError
 from aml_compact_pipeline.evaluation.connection import Connection
 from aml_compact_pipeline.evaluation.models import endpoint_of, secret_of
 from aml_compact_pipeline.evaluation.predictor import Predictor, variant_label
-from aml_compact_pipeline.evaluation.replies import Reply
+from aml_compact_pipeline.evaluation.replies import Reply, mostly_failed
 from aml_compact_pipeline.evaluation.store import AnswerStore, Question, Record
 from aml_compact_pipeline.home import Home
 from aml_compact_pipeline.prompts.probe import probe_cases
@@ -93,8 +93,7 @@ class Evaluation:
         ]
 
     def _is_whole(self, replies: dict[str, Record]) -> bool:
-        # A run in which every request failed measures the server, and not the model.
-        return len(replies) == len(self.prompts) and any(r.ending != "failed" for r in replies.values())
+        return len(replies) == len(self.prompts) and not _mostly_failed(replies)
 
     def _check_endpoint(self, saved: list[Record], endpoint: str | None) -> None:
         endpoints = {record.endpoint for record in saved if record.ending != "failed"}
@@ -153,10 +152,10 @@ class Evaluation:
         if gate.lost:
             raise gate.lost
         replies = self.replies(run)
-        failures = [record.text for record in self.asked if record.ending == "failed"]
+        failures = [record.text for record in (*replies.values(), *self.asked) if record.ending == "failed"]
         if not logs or logs[0].status != "success":
             self.stopped = logs[0].error.message if logs and logs[0].error else "It was interrupted."
-        elif not replies.keys() >= set(pending) or all(r.ending == "failed" for r in replies.values()):
+        elif not replies.keys() >= set(pending) or _mostly_failed({i: replies[i] for i in self.chosen}):
             self.stopped = f"Requests keep failing; check the model's name, address and key. {failures[-1]}"
 
     def _write_runs(self) -> None:
@@ -165,6 +164,10 @@ class Evaluation:
             for run in self.run_numbers
             if (replies := self.replies(run))
         ]
+
+
+def _mostly_failed(replies: dict[str, Record]) -> bool:
+    return mostly_failed(reply.ending == "failed" for reply in replies.values())
 
 
 def _discard_if_it_holds(key: str | None, log: Path) -> None:

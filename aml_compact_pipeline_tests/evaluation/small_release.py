@@ -7,9 +7,9 @@ import pytest
 from aml_compact_pipeline.prompts.render import zero_shot_prompt
 from aml_compact_pipeline.release.format import CASES, DEMONSTRATIONS, TRANSFERS, Manifest, StratumSize
 from aml_compact_pipeline.release.identity import prompt_hash
-from aml_compact_pipeline_tests.small import write_release
 from aml_compact_pipeline.sampling.coreset import draw_coreset
 from aml_compact_pipeline.sources.schema import SourceInfo
+from aml_compact_pipeline_tests.small import write_release
 
 TYPOLOGIES = ["cycle", "fan-in"]
 

@@ -281,6 +281,18 @@ def test_a_refused_key_stops_the_run_and_is_stored_nowhere(small, home, serve, c
     assert len(logs) == 1 and not any(key in text for text in [err, *logs, *texts])
 
 
+def test_asking_a_dead_server_again_and_again_completes_no_run(small, home, serve, evaluate, cli):
+    server = serve()
+    evaluate(server, "--limit", 2)
+    server.behaviour = lambda prompt, attempt: SERVER_ERROR
+    for _ in range(2):
+        code, out, err = cli(*arguments(server, "--max-connections", 1, "--json"))
+        assert (code, out) == (1, "") and "keep failing" in err
+    assert len(server.asked) == 12 and saved_evaluations(home, small) == {}
+    server.behaviour = by_checksum
+    assert evaluate(server)["f1"]["value"] == f1_by_hand(small, flags)
+
+
 def test_no_more_is_bought_once_the_disk_is_full(small, serve, cli, monkeypatch):
     def full(store, *records):
         raise OSError(28, "No space left on device")
