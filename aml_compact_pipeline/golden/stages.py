@@ -10,7 +10,7 @@ from aml_compact_pipeline.golden import invariants
 from aml_compact_pipeline.golden.case import TYPOLOGIES, Case
 from aml_compact_pipeline.golden.difficulty import graded
 from aml_compact_pipeline.golden.rules import RULE_COLUMNS, RULES, RULES_VERSION, Verdict, judge
-from aml_compact_pipeline.golden.versions import content_hash, demonstrations, generate
+from aml_compact_pipeline.golden.versions import content_hash, demonstrations, generate, validation
 from aml_compact_pipeline.pipeline import cache
 from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
 from aml_compact_pipeline.release.card import render
@@ -83,7 +83,8 @@ def _assemble(task: Task) -> Summary:
 
     cases, verdicts = _read_cases(task.inputs["golden_cases"]), _read_verdicts(task.inputs["rule_verdicts"])
     frame = tables.cases_frame(cases, pd.read_parquet(task.inputs["difficulty_tiers"] / _TIERS))
-    answers, baselines = tables.baselines_table(cases, verdicts)
+    golden = task.settings.golden
+    answers, baselines = tables.baselines_table(cases, verdicts, validation(golden.version, golden.seed))
     outputs = {name: cache.load(folder) for name, folder in task.inputs.items()}
     manifest = Manifest(
         dataset=task.dataset,
@@ -105,12 +106,12 @@ def _assemble(task: Task) -> Summary:
     contents = {
         "test": pa.Table.from_pandas(frame, preserve_index=False),
         "features": tables.features_table(cases),
-        "demonstrations": tables.demonstrations_table(demonstrations(task.settings.golden.seed)),
+        "demonstrations": tables.demonstrations_table(demonstrations(golden.seed)),
         "transfers": tables.transfers_table(cases),
         "baselines": answers,
         "rule_evidence": tables.evidence_table(cases, verdicts),
     }
-    method = render("golden.md.jinja", facts=manifest.facts, settings=task.settings.golden)
+    method = render("golden.md.jinja", facts=manifest.facts, settings=golden)
     return {
         "version": assemble(task.out / "release", manifest, contents, method).version,
         "cases": len(cases),

@@ -10,6 +10,7 @@ from aml_compact_pipeline.golden.case import CASH, SUBJECT, TYPOLOGIES, Case, Fa
 from aml_compact_pipeline.golden.rules import NETWORK_RULE, RULES, RULES_VERSION, Verdict
 from aml_compact_pipeline.golden.text import CURRENCY, alias, graph_text
 from aml_compact_pipeline.prompts.render import zero_shot_prompt
+from aml_compact_pipeline.prompts.shortcuts import audit_shortcuts, signs
 from aml_compact_pipeline.release.format import DEMONSTRATIONS, TRANSFERS, Baseline
 from aml_compact_pipeline.release.identity import prompt_hash
 
@@ -78,8 +79,10 @@ def evidence_table(cases: Sequence[Case], verdicts: Sequence[Verdict]) -> pa.Tab
     return pa.Table.from_pylist(rows)
 
 
-def baselines_table(cases: Sequence[Case], verdicts: Sequence[Verdict]) -> tuple[pa.Table, list[Baseline]]:
-    """The rules whole, and with each one switched off."""
+def baselines_table(
+    cases: Sequence[Case], verdicts: Sequence[Verdict], validation: Sequence[Case]
+) -> tuple[pa.Table, list[Baseline]]:
+    """The rules whole and with each one switched off, then the shortcuts, fitted on `validation`."""
     configurations: dict[str, list[str]] = {"rules": [], "single_account_rules": [NETWORK_RULE]}
     configurations |= {
         f"rules_without_{rule.lower().replace('-', '_')}": [rule] for rule in RULES if rule != NETWORK_RULE
@@ -89,7 +92,15 @@ def baselines_table(cases: Sequence[Case], verdicts: Sequence[Verdict]) -> tuple
         answers[name] = np.array([verdict.without(off).prediction for verdict in verdicts], np.int8)
         description = f"The rule baseline {RULES_VERSION}" + "".join(f", with {rule} off" for rule in off)
         baselines.append(Baseline(name=name, kind="rule", description=description))
-    return pa.table({"case_id": [case.case_id for case in cases], **answers}), baselines
+    labelled = signs(*_shown(validation)).assign(label=[case.label for case in validation], ht_weight=1.0)
+    guesses, shortcuts = audit_shortcuts(*_shown(cases), labelled)
+    answers |= {shortcut.name: guesses[shortcut.name].to_numpy() for shortcut in shortcuts}
+    return pa.table({"case_id": [case.case_id for case in cases], **answers}), baselines + shortcuts
+
+
+def _shown(cases: Sequence[Case]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    texts = pd.DataFrame({"case_id": case.case_id, "graph_text": graph_text(case.facts)} for case in cases)
+    return texts, transfers_table(cases).to_pandas()
 
 
 def _features(facts: Facts) -> dict[str, float | None]:

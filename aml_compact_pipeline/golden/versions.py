@@ -78,9 +78,12 @@ _DEMONSTRATIONS = (
 
 def generate(version: str, seed: int = 0) -> list[Case]:
     """A version's cases, in the order of their ids, which are hashes of the facts alone."""
-    versions = list(ADDED)[: list(ADDED).index(version) + 1]
-    cases = _cases((batch for name in versions for batch in ADDED[name]), f"test {seed}")
-    return sorted(cases, key=lambda case: case.case_id)
+    return sorted(_cases(_batches(version), f"test {seed}"), key=lambda case: case.case_id)
+
+
+def validation(version: str, seed: int = 0) -> list[Case]:
+    """The same kinds for the shortcuts to be fitted on, from a random stream that no test case shares."""
+    return _cases(_batches(version), f"validation {seed}")
 
 
 def demonstrations(seed: int = 0) -> list[Case]:
@@ -90,6 +93,10 @@ def demonstrations(seed: int = 0) -> list[Case]:
 
 def content_hash(cases: Iterable[Case]) -> str:
     return digest([case.record() for case in cases])
+
+
+def _batches(version: str) -> list[Batch]:
+    return [batch for name in list(ADDED)[: list(ADDED).index(version) + 1] for batch in ADDED[name]]
 
 
 def _cases(batches: Iterable[Batch], stream: str) -> list[Case]:
