@@ -56,6 +56,8 @@ class Amount:
     """A threshold or an end of a range, which no transfer need equal."""
     derived: bool = False
     """The words around it speak of totals or averages, so it may be worked out from any transfers."""
+    last_digits: str = ""
+    """Its digits, if the text stops on them. A token limit may have torn the rest off."""
 
     def fits(self, amounts: np.ndarray) -> bool:
         """Whether this is a fair way to cite one of those amounts."""
@@ -65,6 +67,10 @@ class Amount:
 
     def fits_coarsely(self, amounts: np.ndarray) -> bool:
         return bool(self._rounds(amounts).any())
+
+    def begins(self, amounts: np.ndarray) -> bool:
+        """Whether the text may have stopped halfway through one of those amounts."""
+        return bool(self.last_digits) and any(f"{each:.8f}".startswith(self.last_digits) for each in amounts)
 
     def _rounds(self, amounts: np.ndarray) -> np.ndarray:
         """Rounded to the nearest unit, or cut short."""

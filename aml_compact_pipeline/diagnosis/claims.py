@@ -6,8 +6,8 @@ letters. Wording that these few patterns do not cover yields no claim, rather th
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import pairwise, product
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise, product
 
 from aml_compact_pipeline.diagnosis.amounts import NUMBER, Amount, read_amount
 from aml_compact_pipeline.diagnosis.lexical import plain
@@ -67,6 +67,7 @@ _DENIED_AFTER = re.compile(
     r"|requires?|means|needs?|would|involves)\b",
     re.IGNORECASE,
 )
+_LAST_DIGITS = re.compile(r"[\d,]+(?:\.\d+)?\Z")
 _ROUTE = re.compile(r"\b(?:via|through|eventually|ultimately|indirectly|path|route|flows?|hops?)\b", re.I)
 _CLAUSE_END = re.compile(r"(?<=[.!?;])(?<!e\.g\.)\s+|\n|\b(?:but|however|although|whereas)\b", re.IGNORECASE)
 
@@ -90,12 +91,16 @@ class ClaimReader:
     def read(self, text: str) -> list[Claim]:
         """Each distinct claim, in the order made."""
         clauses = _CLAUSE_END.split(plain(text))
-        return list(dict.fromkeys(claim for clause in clauses for claim in self._clause(clause)))
+        found = (self._clause(clause, is_last=i == len(clauses)) for i, clause in enumerate(clauses, 1))
+        return list(dict.fromkeys(chain.from_iterable(found)))
 
-    def _clause(self, clause: str) -> Iterator[Claim]:
+    def _clause(self, clause: str, *, is_last: bool) -> Iterator[Claim]:
         # Masked, an account's number cannot be taken for an amount.
         masked = self._account.sub(lambda name: _MASK * len(name[0]), clause.replace(_MASK, " "))
         letters, tokens, amounts = self._tokens(_RANGE.sub(r"\1__", masked))
+        for i, cited in amounts.items():
+            if is_last and (digits := _LAST_DIGITS.match(clause, tokens[i].start())):
+                amounts[i] = replace(cited, last_digits=digits[0].replace(",", ""))
         doubt = _UNASSERTED.search(clause)
         asserted_until = 0 if clause.rstrip().endswith("?") else doubt.start() if doubt else len(clause)
         names = {

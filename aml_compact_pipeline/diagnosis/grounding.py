@@ -75,7 +75,8 @@ class CaseGraph:
         if amount.fits(candidates):
             return SUPPORTED
         is_count = amount.text.replace(",", "") in self._counts
-        return UNCHECKABLE if amount.derived or is_count or amount.fits_coarsely(candidates) else CONTRADICTED
+        is_open = amount.derived or is_count or amount.fits_coarsely(candidates) or amount.begins(candidates)
+        return UNCHECKABLE if is_open else CONTRADICTED
 
     def _candidates(self, amount: Amount, among: np.ndarray, line_mark: str) -> np.ndarray:
         usable = among & (self.currencies == amount.currency if amount.currency else np.ones((2, 1), bool))
