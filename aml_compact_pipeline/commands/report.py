@@ -1,5 +1,6 @@
 """`aml-compact report`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 from aml_compact_pipeline.commands.diagnose import PredictorsArgument
 from aml_compact_pipeline.commands.options import ReleaseArgument
 from aml_compact_pipeline.commands.score import IntervalOption
-from aml_compact_pipeline.console import out
+from aml_compact_pipeline.console import out, warn
 from aml_compact_pipeline.errors import UserError
 
 
@@ -24,6 +25,8 @@ def command(
     With no predictions, it describes the release and its baselines.
     """
     from aml_compact_pipeline.estimation.predictions import read_predictors
+    from aml_compact_pipeline.evaluation.store import saved_evaluations
+    from aml_compact_pipeline.home import Home
     from aml_compact_pipeline.release.locate import load_release
     from aml_compact_pipeline.reports.page import write_report
 
@@ -32,5 +35,8 @@ def command(
         raise UserError(f"{path} exists and is no HTML file. Give --out a name such as report.html.")
     opened = load_release(release)
     predictors = read_predictors(opened.cases, predictions or [])
+    if not predictors and (saved := saved_evaluations(Home.default(), opened)):
+        arguments = (f"{name}={','.join(map(str, paths))}" for name, paths in saved.items())
+        warn(f"This report leaves out the saved evaluations. To show them, add: {shlex.join(arguments)}")
     write_report(opened, predictors, path, interval=interval, max_cases=max_cases)
     out.print(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB).")

@@ -8,12 +8,16 @@ from aml_compact_pipeline.diagnosis.audit import CHECKS
 from aml_compact_pipeline.diagnosis.grounding import FINDINGS, GRADES
 from aml_compact_pipeline.diagnosis.hybrids import TRIAGE_CAVEAT
 from aml_compact_pipeline.diagnosis.wording import CONCENTRATION, NOTHING, OVERLAP, count, figure, rate
-from aml_compact_pipeline.estimation.wording import ends
+from aml_compact_pipeline.estimation.wording import CENSUS_NOTE, ends
 
 
 def print_diagnosis(result: dict[str, Any]) -> None:
     out.print(f"{_title(result)}; design {result['design']}, {result['interval']} 95% interval.")
-    out.print("Cases are counts in the sample. Rows are weighted estimates for the whole test partition.")
+    out.print(
+        CENSUS_NOTE
+        if result["design"] == "census"
+        else "Cases are counts in the sample. Rows are weighted estimates for the whole test partition."
+    )
     for name, one in result["predictors"].items():
         out.print(
             f"\n{name}" + (f" (means over {one['runs']} runs)" if one["runs"] > 1 else ""), style="bold"

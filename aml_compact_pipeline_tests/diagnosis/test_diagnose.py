@@ -1,4 +1,5 @@
 import json
+import shlex
 
 import pytest
 
@@ -35,6 +36,15 @@ def test_text_shows_doubt_triage_beside_its_control(release, cli, home):
     assert code == 0 and "[red]mine (means over 2 runs)" in text and "simulated data" in text
     marked = [line for line in text.splitlines() if "(uses labels)" in line]
     assert len(marked) == 2 and "Doubt Triage" in marked[0] and "always illicit" in marked[1]
+
+
+def test_a_report_of_no_predictions_says_how_to_add_the_saved_ones(release, cli, home, tmp_path):
+    evaluate(home, release, "my-model", 1)
+    command = ("report", release.folder, "--out", tmp_path / "r.html", "--max-cases", 0)
+    arguments = shlex.split(cli(*command)[2].partition("add:")[2])
+    assert "my-model" not in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "leaves out" not in cli(*command, *arguments)[2]
+    assert "my-model" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 def test_with_nothing_to_diagnose_the_command_says_what_to_do(release, cli):

@@ -1,10 +1,14 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import f1_score
 
 from aml_compact_pipeline import load_release
 from aml_compact_pipeline.golden.results import golden_results
+from aml_compact_pipeline.golden.text import graph_text
+from aml_compact_pipeline.golden.versions import validation
 from aml_compact_pipeline.prompts.render import render_variant
 from aml_compact_pipeline.prompts.settings import VARIANTS
 
@@ -45,6 +49,18 @@ def test_it_is_a_census_that_says_it_is_generated(golden):
     assert cases["rule_prediction"].equals(golden.baselines["rules"])
     assert cases["single_account_rule_prediction"].equals(golden.baselines["single_account_rules"])
     assert "estimate no population" in (golden.folder / "README.md").read_text(encoding="utf-8")
+
+
+def test_the_shortcuts_are_fitted_on_other_cases(golden):
+    others = validation("v1.2")
+    assert not {case.case_id for case in others} & set(golden.cases["case_id"])
+    lengths, labels = np.array([(len(graph_text(case.facts)), case.label) for case in others]).T
+    rules = [(sign, cut) for sign in (1, -1) for cut in sorted(set(sign * lengths))]
+    sign, cut = max(rules, key=lambda rule: f1_score(labels, rule[0] * lengths <= rule[1]))
+    expected = sign * golden.cases["graph_text"].str.len() <= cut
+    assert golden.baselines["text_length"].tolist() == expected.astype(int).tolist()
+    shortcuts = [each.name for each in golden.manifest.baselines if each.kind == "shortcut"]
+    assert shortcuts == ["text_length", "account_count"]
 
 
 def test_the_evidence_points_at_transfers_that_the_text_shows(golden):
@@ -98,6 +114,11 @@ def test_show_and_report_take_it(cli, golden, tmp_path):
     path = answers(golden, tmp_path / "all.csv", 1)
     assert cli("report", golden.folder, path, "--out", tmp_path / "report.html")[0] == 0
     assert "HARD" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_diagnose_claims_no_population(cli, golden, tmp_path):
+    text = cli("diagnose", golden.folder, answers(golden, tmp_path / "all.csv", 1))[1]
+    assert "estimate no population" in text and "test partition" not in text
 
 
 def test_it_is_published_and_read_back(cli, golden, hub):

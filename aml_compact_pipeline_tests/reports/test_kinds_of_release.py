@@ -32,19 +32,20 @@ def test_a_private_ledger_with_its_own_scores_and_alerts(home, cli, tmp_path, mo
         "benign = []", 'benign = ["Cleared"]'
     )
     (home.raw / "bank_Mapping.toml").write_text(mapping)
-    release, _ = build(home, name="bank")
+    release, _ = build(home, "boosters.scores_threshold=0", name="bank")
     run = made_up_run(release, 0)
     page = report(release, run, tmp_path / "r.html")
     assert all(
         words in page for words in ("aliases only", "own alert column", "own construction score", "A1>A2")
     )
+    assert "a threshold given in the settings" in page
     assert "7731905" not in page and "Zq Planted" not in page
     asked = []
     monkeypatch.setattr(
         "aml_compact_pipeline.evaluation.models.ask",
         lambda _, prompts, **how: asked.append(how) or [""] * len(prompts),
     )
-    audit = ("audit", "bank", saved(run, tmp_path / "m.jsonl"), "--size", 1, "--judge", "mockllm/model")
+    audit = ("audit", "bank", saved(run, tmp_path / "m.jsonl"), "--size", 1, "--judge", "lab/judge")
     assert cli(*audit)[0] == cli(*audit, "--set", "privacy.allow_remote_models=true")[0] == 0
     assert [(how["private"], how["allow_remote"]) for how in asked] == [(True, False), (True, True)]
 
