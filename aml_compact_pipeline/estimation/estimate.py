@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import is_list_like
 
 from aml_compact_pipeline.errors import UserError, some
 from aml_compact_pipeline.estimation.ids import positions_of
@@ -26,11 +27,15 @@ def estimate(cases: pd.DataFrame | pa.Table, predictions: Any, *, interval: str 
     interval = check_interval(interval)
     sample = describe_sample(frame)
     sample.check_supports(interval)
-    several = isinstance(predictions, list | tuple | np.ndarray) and np.ndim(predictions[:1]) == 2
-    flags = np.array([_flags(frame, run) for run in (predictions if several else [predictions])])
+    flags = np.array([_flags(frame, run) for run in _runs(predictions)])
     for message in sample.warnings:
         warnings.warn(message, stacklevel=2)
     return estimate_counts(sample.counts(flags), interval, sample.design)
+
+
+def _runs(predictions: Any) -> Any:
+    listed = isinstance(predictions, list | tuple | np.ndarray) and is_list_like(predictions)
+    return predictions if listed and any(map(is_list_like, predictions)) else [predictions]
 
 
 def _flags(cases: pd.DataFrame, run: Any) -> np.ndarray:
@@ -52,15 +57,22 @@ def _flags(cases: pd.DataFrame, run: Any) -> np.ndarray:
 
 
 def _positions(cases: pd.DataFrame, index: pd.Index) -> np.ndarray:
+    if index.nlevels > 1:
+        raise UserError("The Series has an index of several levels. Index it by case id alone.")
+    # An index of 0, 1, 2 and so on is what pandas gives by default, so it may mean positions and not ids.
+    counted = index.name is None and index.equals(pd.RangeIndex(len(index)))
     if "case_id" in cases:
-        if index.equals(pd.RangeIndex(len(index))) and set(map(str, index)) != set(
-            map(str, cases["case_id"])
-        ):
-            raise UserError(
-                "A Series aligns by case id, and this one is indexed 0, 1, 2 and so on. Index it by case_id, "
-                "or pass its .to_numpy() if it is in the order of the cases."
-            )
-        return positions_of(cases["case_id"], index, "The Series")
-    # A coreset from draw_coreset has no case_id. Its cases are known by the frame's index, or by their rows.
-    by_row = "row" in cases and not index.equals(cases.index) and not index.isin(cases.index).all()
-    return positions_of(cases["row"] if by_row or index.name == "row" else cases.index, index, "The Series")
+        ids = cases["case_id"]
+        unclear = counted and set(map(str, index)) != set(map(str, ids))
+    else:
+        # A coreset from draw_coreset has no case_id. Its cases are known by the frame's index, or by row.
+        by_row = "row" in cases and (index.name == "row" or not index.isin(cases.index).all())
+        ids = cases["row"] if by_row else cases.index
+        unclear = counted and len(index) == len(cases) and not index.equals(cases.index)
+    if unclear:
+        raise UserError(
+            "A Series aligns by case id, and this one is indexed 0, 1, 2 and so on, unlike the cases. Index "
+            f"it by {'case_id' if 'case_id' in cases else 'row'}, or pass its .to_numpy() if it is in the "
+            "order of the cases."
+        )
+    return positions_of(ids, index, "The Series")

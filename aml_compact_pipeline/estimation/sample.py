@@ -7,7 +7,7 @@ import pandas as pd
 
 from aml_compact_pipeline.errors import UserError, some
 from aml_compact_pipeline.estimation.counts import Counts
-from aml_compact_pipeline.sampling.strata import design_of, in_score_order, missing_bands
+from aml_compact_pipeline.sampling.strata import ILLICIT, design_of, in_score_order, missing_bands
 
 UNCHECKED_WEIGHTS = (
     "The cases have no stratum_population column, so their weights cannot be checked. "
@@ -80,7 +80,9 @@ def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
     weights = _stratum_weights(stratum, weight, stated)
     names = sorted(set(stratum[~illicit]))
     named_design = design_of(names)
-    if named_design == "banded" and stated is not None and (absent := missing_bands(names)):
+    # Without top_scores, bands are ours and not the user's own if the illicit stratum has our name too.
+    ours = named_design == "banded" or (stratum[illicit] == ILLICIT).all()
+    if ours and stated is not None and (absent := missing_bands(names)):
         raise UserError(
             f"The cases lack the stratum {some(absent)}, so totals would be wrong. Use the whole table."
         )

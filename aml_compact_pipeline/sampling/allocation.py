@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
@@ -32,8 +33,8 @@ class Quota:
 
 
 def benign_budget(illicit: int, benign_ratio: float) -> int:
-    if not 0 < benign_ratio < math.inf:
-        raise UserError(f"benign_ratio is {benign_ratio}. Give a finite number above 0, such as 2.")
+    if not (isinstance(benign_ratio, Real) and 0 < float(benign_ratio) < math.inf):
+        raise UserError(f"benign_ratio is {benign_ratio!r}. Give a finite number above 0, such as 2.")
     return max(1, round(min(benign_ratio * illicit, 2**62)))
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -77,8 +78,13 @@ def design_of(benign_strata: Iterable[str]) -> str | None:
 
 
 def missing_bands(benign_strata: Iterable[str]) -> list[str]:
-    """Strata of the banded design that must exist above its lowest one here, and do not."""
-    head, *others = in_score_order(benign_strata)
+    """Where strata have the banded design's names, those that must lie above the lowest, and are absent."""
+    names = in_score_order(benign_strata)
+    if design_of([TOP, *names]) != "banded":
+        return []
+    if design_of(names) is None:
+        return [TOP]
+    head, *others = names
     first, last = (int(name[-2:]) if _BAND.search(name) else 0 for name in (head, [head, *others][-1]))
     return [name for name in _band_names(last)[first + 1 :] if name not in others]
 
@@ -88,6 +94,15 @@ def _band_names(bands: int) -> list[str]:
 
 
 def _checked(labels: ArrayLike, scores: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    if (
+        isinstance(labels, pd.Series)
+        and isinstance(scores, pd.Series)
+        and not labels.index.equals(scores.index)
+    ):
+        raise UserError(
+            "Labels and scores are paired by position, and these two Series have different indexes. "
+            "Use scores.reindex(labels.index), or scores.to_numpy() if they are in one order already."
+        )
     try:
         label, score = np.asarray(labels, np.float64), np.asarray(scores, np.float64)
     except (TypeError, ValueError) as error:
@@ -106,7 +121,7 @@ def _checked(labels: ArrayLike, scores: ArrayLike) -> tuple[np.ndarray, np.ndarr
 
 
 def _paper_strata(score: np.ndarray, threshold: float) -> tuple[Iterable[str], np.ndarray]:
-    if not math.isfinite(threshold) or ((score < 0) | (score > 1)).any():
+    if not (isinstance(threshold, Real) and math.isfinite(threshold)) or ((score < 0) | (score > 1)).any():
         raise UserError(
             "The paper design needs scores from 0 to 1 and a finite threshold. "
             "Give probabilities, or set coreset.design=banded, which needs only ranks."

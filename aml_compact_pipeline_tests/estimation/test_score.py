@@ -211,3 +211,27 @@ def test_a_series_aligns_by_id_and_an_array_by_position(cases, answers):
 def test_flagging_nothing_scores_zero(cases):
     result = estimate(cases, np.zeros(len(cases)))
     assert result.precision.high == result.recall.high == result.f1.high == 0
+
+
+def test_a_series_of_positions_is_refused_on_a_reordered_coreset(cases):
+    reordered = cases.drop(columns="case_id").sort_values("score")
+    flags = reordered["label"].to_numpy()
+    assert estimate(reordered, pd.Series(flags, reordered["row"])).f1.value == 1
+    assert estimate(reordered.drop(columns="row"), reordered["label"].rename_axis("row")).f1.value == 1
+    with pytest.raises(UserError, match="Index it by row"):
+        estimate(reordered, pd.Series(flags))
+
+
+def test_predictions_of_odd_shapes_are_refused(cases):
+    levels = cases.set_index(["case_id", "row"])["label"]
+    for wrong in (np.array(1), [1, [0, 1]], np.zeros((0, len(cases))), levels):
+        with pytest.raises(UserError, match=r"shape|levels"):
+            estimate(cases, wrong)
+
+
+def test_cases_without_their_top_scores_are_refused(cases):
+    filtered = cases[cases["stratum"] != "top_scores"]
+    with pytest.raises(UserError, match="lack the stratum 'top_scores'"):
+        estimate(filtered, filtered["label"].to_numpy())
+    own = filtered.replace({"stratum": {"illicit": "positives"}})
+    assert estimate(own, own["label"].to_numpy()).design == "custom"

@@ -142,3 +142,18 @@ def test_bands_follow_rank_on_any_scale_below_a_census_of_the_top():
 def test_mistakes_are_refused(labels, scores, options, message):
     with pytest.raises(UserError, match=message):
         draw_coreset(labels, scores, 0.5, **options)
+
+
+def test_series_in_different_orders_are_not_paired_by_position():
+    labels, scores = map(pd.Series, population(5, 50))
+    with pytest.raises(UserError, match="different indexes"):
+        draw_coreset(labels, scores.sort_values(), 0.5)
+    assert len(draw_coreset(labels[::-1], scores[::-1], 0.5)) == 15
+
+
+@pytest.mark.parametrize("wrong", [None, "2"])
+def test_a_ratio_or_threshold_that_is_no_number_is_refused(wrong):
+    with pytest.raises(UserError, match="benign_ratio"):
+        draw_coreset(*population(5, 50), 0.5, benign_ratio=wrong)
+    with pytest.raises(UserError, match="finite threshold"):
+        draw_coreset(*population(5, 50), wrong, design="paper")
