@@ -10,6 +10,7 @@ from aml_compact_pipeline.estimation.wording import (
     caveats,
     ends,
     established_word,
+    margin_points,
     percent,
     point_ends,
     points,
@@ -60,7 +61,7 @@ def comparison_csv(result: dict[str, Any]) -> str:
     ]
     lines += [
         {"kind": "difference", "predictor": each["first"], "minus": each["second"], **figures(each)}
-        | {"established": each["established"], "run_margin": each["run_margin"]}
+        | {key: each[key] for key in ("established", "run_margin", "statement")}
         for each in result["differences"]
     ]
     method = {
@@ -105,13 +106,13 @@ def _predictor_rows(result: dict[str, Any]) -> list[list[str]]:
 def _difference_rows(result: dict[str, Any]) -> list[list[str]]:
     rows = [["Pair", "F1 difference (points)", "Sampling interval", "Run margin", "Established"]]
     for each in result["differences"]:
-        f1, margin = each["f1"], each["run_margin"]
+        f1 = each["f1"]
         rows.append(
             [
                 f"{each['first']} vs {each['second']}",
                 points(f1["value"]),
                 point_ends(f1),
-                "n/a" if margin is None else "±" + points(margin)[1:],
+                margin_points(each["run_margin"]),
                 established_word(each),
             ]
         )
@@ -126,6 +127,8 @@ def comparison_notes(result: dict[str, Any]) -> list[str]:
         notes.append(f"The intervals of differences are paired{together}. They cover sampling error alone.")
     if any(each["runs"] > 1 for each in predictors):
         notes.append("The run margin is how far new runs could move a difference.")
+    if any((each["run_margin"] or 0) > 1 for each in result["differences"]):
+        notes.append("Where it is over 100 points, the runs are too few to bound that.")
     if any(each["runs"] == 1 for each in predictors):
         notes.append("A predictor with one run is taken to answer the same every time.")
     if any(each["non_answers"] for each in predictors):

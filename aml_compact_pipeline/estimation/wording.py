@@ -39,6 +39,13 @@ def point_ends(metric: dict[str, float]) -> str:
     )
 
 
+def margin_points(margin: float | None) -> str:
+    """A run margin. With few runs, Welch's interval can be wider than any difference in F1."""
+    if margin is None:
+        return "n/a"
+    return "over ±100" if margin > 1 else "±" + points(margin)[1:]
+
+
 def provenance(result: dict[str, Any]) -> str:
     """The line that names a result's cases, design and interval."""
     source = (
