@@ -71,6 +71,11 @@ def make_plan(
     benchmark: Benchmark, forecast: Forecast, goal: Goal, tokenizer: str | None = None
 ) -> dict[str, Any]:
     """What `plan --json` prints."""
+    if not forecast.recall:
+        raise UserError(
+            "This predictor flags no illicit case, so its F1 is 0 at any budget. "
+            "Give a larger trial, or a guess with --flag-rate and a --recall above 0."
+        )
     if (goal.difference or 0) > forecast.f1:
         raise UserError(
             f"This predictor's F1 would be about {forecast.f1:.3g}, so it cannot lead another by "

@@ -69,3 +69,8 @@ def test_a_partial_trial_gives_the_rates_and_prompts_the_tokens(plan, cases, ans
 def test_mistakes_are_refused(cli, table, arguments, message):
     code, _, err = cli("plan", table, *arguments.split())
     assert code == 1 and message in err
+
+
+def test_a_trial_that_caught_nothing_plans_nothing(cli, table, answers, save):
+    code, _, err = cli("plan", table, save(answers(recall=0), "trial.csv"), "--width", "0.05")
+    assert code and "flags no illicit case" in err
