@@ -13,6 +13,7 @@ from aml_compact_pipeline.golden.rules import RULE_COLUMNS, RULES, RULES_VERSION
 from aml_compact_pipeline.golden.versions import content_hash, demonstrations, generate, validation
 from aml_compact_pipeline.pipeline import cache
 from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
+from aml_compact_pipeline.release.baselines import card_rows
 from aml_compact_pipeline.release.card import render
 from aml_compact_pipeline.release.format import Manifest, StratumSize
 from aml_compact_pipeline.release.write import assemble
@@ -111,7 +112,9 @@ def _assemble(task: Task) -> Summary:
         "baselines": answers,
         "rule_evidence": tables.evidence_table(cases, verdicts),
     }
-    method = render("golden.md.jinja", facts=manifest.facts, settings=golden)
+    flags = {each.name: answers[each.name].to_numpy() for each in baselines}
+    scored = card_rows(frame, flags, baselines)
+    method = render("golden.md.jinja", facts=manifest.facts, settings=golden, baselines=scored)
     return {
         "version": assemble(task.out / "release", manifest, contents, method).version,
         "cases": len(cases),

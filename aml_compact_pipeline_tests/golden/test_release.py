@@ -61,6 +61,9 @@ def test_the_shortcuts_are_fitted_on_other_cases(golden):
     assert golden.baselines["text_length"].tolist() == expected.astype(int).tolist()
     shortcuts = [each.name for each in golden.manifest.baselines if each.kind == "shortcut"]
     assert shortcuts == ["text_length", "account_count"]
+    card = (golden.folder / "README.md").read_text(encoding="utf-8")
+    [row] = [line for line in card.splitlines() if line.startswith("| `text_length`")]
+    assert f"{f1_score(golden.cases['label'], expected):.1%}" in row.split("|")[4]
 
 
 def test_the_evidence_points_at_transfers_that_the_text_shows(golden):
