@@ -36,7 +36,8 @@ def command(
     if case_id not in ids:
         raise UserError(f"{opened.dataset} {opened.version} has no case {case_id!r}. It has {some(ids, 3)}.")
     prompt = render_variant(opened, variant, [case_id])["prompt"].item()
-    picture = outside(opened, out or Home.default().work / opened.dataset / "pictures" / Path(f"{case_id}.svg").name)
+    folder = Home.default().work / opened.dataset / "pictures"
+    picture = outside(opened, out or folder / Path(f"{case_id}.svg").name)
     with atomic(picture) as scratch:
         scratch.write_text(
             case_svg(opened.transfers[opened.transfers["case_id"] == case_id]), encoding="utf-8"

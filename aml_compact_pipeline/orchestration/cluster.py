@@ -30,7 +30,7 @@ def build_on_cluster(build: Build, address: str, workers: int) -> tuple[Release,
     # The executor keys Dask's tasks by job and step name alone, so runs that shared a name would be
     # handed one another's results.
     name = f"build_{uuid.uuid4().hex[:12]}"
-    arguments = (name, str(build.home.root), build.dataset, build.settings.model_dump_json(), workers)
+    arguments: Any = (name, str(build.home.root), build.dataset, build.settings.model_dump_json(), workers)
     job = dg.build_reconstructable_job(__name__, cluster_job.__name__, arguments)
     config = {
         "execution": {"config": {"cluster": _cluster(address, workers)}},
@@ -39,8 +39,8 @@ def build_on_cluster(build: Build, address: str, workers: int) -> tuple[Release,
     with build.lock(), _instance(build) as instance, err.status(f"Building on {address}"):
         result = dg.execute_job(job, instance, run_config=config, tags={"dataset": build.dataset})
         _raise_first_failure(result, address)
-        facts = {
-            event.asset_key.to_user_string(): event.event_specific_data.materialization.metadata  # type: ignore[union-attr]
+        facts: dict[str, Any] = {
+            event.materialization.asset_key.to_user_string(): event.materialization.metadata
             for event in result.get_asset_materialization_events()
         }
         runs = [

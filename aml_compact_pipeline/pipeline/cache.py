@@ -93,6 +93,6 @@ def _hash_files(folder: Path) -> dict[str, str]:
         if path.is_file() and path != folder / RECORD:
             with path.open("rb") as file:
                 # XXH3 reads gigabytes of features in well under a second, which SHA-256 does not.
-                hasher = hashlib.file_digest(file, xxhash.xxh3_128)  # type: ignore[arg-type]
+                hasher = hashlib.file_digest(file, xxhash.xxh3_128)
             hashes[path.relative_to(folder).as_posix()] = hasher.hexdigest()
     return hashes

@@ -15,7 +15,7 @@ def study(cli, name, *arguments):
     return json.loads(out)["studies"][name]
 
 
-@pytest.mark.parametrize("name", map(study_name, STAGES))
+@pytest.mark.parametrize("name", [study_name(stage) for stage in STAGES])
 def test_a_study_saves_its_table_and_plot_and_is_reused(small, cli, tmp_path, name):
     result = study(cli, name, "--out", tmp_path)
     table = pd.read_csv(tmp_path / f"{name}.csv")
