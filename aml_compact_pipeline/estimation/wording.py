@@ -6,7 +6,7 @@ from typing import Any
 CENSUS_NOTE = "Every case has weight 1: the figures are exact for these cases and estimate no population."
 SIMULATED_NOTE = "The data is simulated. These figures say nothing of real transactions."
 BANDED_NOTE = (
-    "The banded design lowers a good predictor's error, but widens an interval that assumes nothing: "
+    "The banded design often lowers a good predictor's error, but widens an interval that assumes nothing: "
     "most of this width is false positives that could hide in unsampled rows. See --interval model."
 )
 
