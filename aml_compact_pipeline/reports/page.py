@@ -12,7 +12,7 @@ from aml_compact_pipeline.diagnosis.diagnose import diagnose
 from aml_compact_pipeline.diagnosis.hybrids import TRIAGE_CAVEAT
 from aml_compact_pipeline.diagnosis.outcomes import Predictors, reference_of, run_of
 from aml_compact_pipeline.estimation.comparison_text import comparison_notes
-from aml_compact_pipeline.estimation.wording import caveats, ends, established_word, point_ends, points
+from aml_compact_pipeline.estimation.wording import caveats, ends, established_word, margin_points, point_ends, points
 from aml_compact_pipeline.files import atomic
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.reports.browser import error_browser
@@ -79,6 +79,7 @@ def _environment() -> Environment:
         figure=wording.figure,
         ends=ends,
         points=points,
+        margin=margin_points,
         point_ends=point_ends,
     )
     environment.globals.update(

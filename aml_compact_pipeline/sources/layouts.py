@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from aml_compact_pipeline.errors import UserError, some
-from aml_compact_pipeline.sources.datasets import AMLWORLD_SETS, name_and_role
+from aml_compact_pipeline.sources.datasets import name_and_role
 from aml_compact_pipeline.sources.header import name_key
 from aml_compact_pipeline.sources.mapping import Columns, Mapping, load_mapping
 from aml_compact_pipeline.sources.settings import SourceSettings
@@ -165,7 +165,7 @@ class Source:
     def public_warning(self, files: dict[str, Path]) -> str | None:
         """A header cannot tell a public set from a bank's own data in the same columns."""
         name, _ = name_and_role(self.sheet.path) or ("", "")
-        if self.layout.private or "simulated" in files or name in AMLWORLD_SETS:
+        if self.layout.private or "simulated" in files or name.startswith(("HI-", "LI-")):
             return None
         return (
             f"{self.sheet.path.name} has the header of {self.layout.name}, so it is taken for public data. "
