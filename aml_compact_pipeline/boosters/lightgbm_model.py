@@ -1,5 +1,6 @@
 """LightGBM, trained so that the number of threads changes no tree."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,7 @@ import lightgbm as lgb
 import numpy as np
 
 from aml_compact_pipeline.boosters.settings import BoosterSettings
+from aml_compact_pipeline.boosters.small_trees import SmallTrees
 from aml_compact_pipeline.threads import threads
 
 if TYPE_CHECKING:
@@ -82,4 +84,11 @@ def load(path: Path) -> lgb.Booster:
 
 
 def predict(booster: lgb.Booster, features: np.ndarray) -> np.ndarray:
-    return np.asarray(booster.predict(features, num_threads=threads()), np.float32)
+    trees = _small_trees(booster)
+    scores = trees.predict(features) if trees else booster.predict(features, num_threads=threads())
+    return np.asarray(scores, np.float32)
+
+
+@lru_cache(maxsize=128)
+def _small_trees(booster: lgb.Booster) -> SmallTrees | None:
+    return SmallTrees.of(booster.dump_model())

@@ -67,6 +67,6 @@ BOOSTER_SCORES = Stage(
     ),
     inputs=("transactions", "partitions", "graph_features"),
     settings=("boosters",),
-    libraries=("lightgbm", "xgboost"),
+    libraries=("lightgbm", "numba", "xgboost"),
     outside=_scores_file,
 )

@@ -77,7 +77,8 @@ def _require_both_classes(name: str, illicit: int, benign: int) -> None:
 
 
 def _benign_size(illicit: int, settings: BoosterSettings) -> int:
-    return max(settings.min_benign_rows, math.ceil(settings.benign_per_illicit * illicit))
+    wanted = min(math.ceil(settings.benign_per_illicit * illicit), settings.max_benign_rows)
+    return max(settings.min_benign_rows, wanted)
 
 
 def _thin(

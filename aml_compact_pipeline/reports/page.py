@@ -12,7 +12,14 @@ from aml_compact_pipeline.diagnosis.diagnose import diagnose
 from aml_compact_pipeline.diagnosis.hybrids import TRIAGE_CAVEAT
 from aml_compact_pipeline.diagnosis.outcomes import Predictors, reference_of, run_of
 from aml_compact_pipeline.estimation.comparison_text import comparison_notes
-from aml_compact_pipeline.estimation.wording import caveats, ends, established_word, margin_points, point_ends, points
+from aml_compact_pipeline.estimation.wording import (
+    caveats,
+    ends,
+    established_word,
+    margin_points,
+    point_ends,
+    points,
+)
 from aml_compact_pipeline.files import atomic
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.reports.browser import error_browser
