@@ -1,7 +1,7 @@
 """Small LightGBM trees, evaluated a split at a time over many rows.
 
-LightGBM walks each tree row by row, and mostly waits on mispredicted branches. Applying every split to a block
-of rows does more comparisons, but in vector instructions and with no branch.
+LightGBM walks each tree row by row, and mostly waits on mispredicted branches. Applying every split
+to a block of rows does more comparisons, but in vector instructions and with no branch.
 """
 
 from concurrent.futures import ThreadPoolExecutor
