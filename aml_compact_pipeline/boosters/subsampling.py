@@ -6,10 +6,12 @@ Its weights make any sum over benign rows unbiased, the loss among them, however
 So a model fitted to the sample gives probabilities for the whole partition.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
 from aml_compact_pipeline.boosters.matrices import gather_features
 from aml_compact_pipeline.boosters.xgboost_model import fit_pilot
@@ -34,8 +36,8 @@ def pilot_importance(
     floor = _FLOOR * np.count_nonzero(illicit) / len(benign_rows)
 
     def importance(features: np.ndarray) -> np.ndarray:
-        odds = share * np.exp(log_odds(features).astype(np.float64))
-        return odds / (1 + odds) + floor
+        # Not np.exp, whose last bit depends on the processor's vector instructions.
+        return expit(log_odds(features).astype(np.float64) + math.log(share)) + floor
 
     return importance
 
