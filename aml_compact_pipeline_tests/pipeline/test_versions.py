@@ -1,12 +1,16 @@
 """A stage's output may change only with its code version, or the cache would serve stale results."""
 
+import base64
+import gzip
 import json
+import re
 import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
+from aml_compact_pipeline.files import digest
 from aml_compact_pipeline.home import Home
 from aml_compact_pipeline.pipeline.flow import DIAGNOSIS, FLOW, GOLDEN, STUDIES
 from aml_compact_pipeline_tests.small import build, make_build, simulate_small
@@ -30,6 +34,25 @@ def save_answers(home):
     answers.assign(answer="A1 paid A2.").to_json(folder / "run-1.jsonl", orient="records", lines=True)
 
 
+def rounded(text):
+    """Without what a processor's vector instructions change: last digits, and the layout of drawn graphs."""
+    text = re.sub(r"H4sI[\w+/=]+", lambda packed: gzip.decompress(base64.b64decode(packed[0])).decode(), text)
+    text = re.sub(r"<svg xmlns.*?</svg>", "", text)
+    return re.sub(r"-?\d+(\.\d+(e-\d+)?|e-\d+)", lambda number: str(round(float(number[0]), 6) + 0), text)
+
+
+def content(stage, output):
+    """Exact on the way to a release, which must repeat byte for byte."""
+    if stage not in (*STUDIES, *DIAGNOSIS):
+        return output.content
+    files = {
+        name: exact if name.endswith(".parquet") else rounded((output.folder / name).read_text("utf-8"))
+        for name, exact in output.files.items()
+        if not name.endswith(".png")
+    }
+    return digest([files, rounded(json.dumps(output.summary))])
+
+
 def outputs(home):
     save_answers(home)
     builds = {
@@ -41,7 +64,7 @@ def outputs(home):
     for name, (runner, stages) in builds.items():
         for stage in stages:
             output = runner.ensure(stage)
-            found[f"{name} {stage.name}"] = {"key": output.key, "content": output.content[:20]}
+            found[f"{name} {stage.name}"] = {"key": output.key, "content": content(stage, output)[:20]}
             libraries |= output.recipe["libraries"]
     return {"platform": sys.platform, "libraries": libraries, "stages": found}
 
@@ -69,6 +92,11 @@ def test_only_a_changed_output_under_an_unchanged_key_is_a_fault():
 
     found = [changed_unannounced(pins(1, 1), pins(*now)) for now in ((1, 1), (1, 2), (2, 2))]
     assert found == [[], ["strata"], []]
+
+
+def test_rounding_hides_last_digits_and_no_real_change():
+    assert rounded("0.30000000000000004,-1e-17,12") == rounded("0.3,0.0,12")
+    assert len({rounded(text) for text in ("0.3,12", "0.30001,12", "-0.3,12", "0.3,13")}) == 4
 
 
 if __name__ == "__main__":
