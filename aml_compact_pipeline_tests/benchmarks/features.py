@@ -104,7 +104,7 @@ def main():
 
     results = {"default stage, Parquet included": timed(lambda: stage(ledger))}
     if not arguments.stage_only:
-        repeats = 5 if len(table) < 1_000_000 else 1
+        repeats = 5 if len(table) < 1_000_000 else 3
         results["extended, in memory"] = timed(
             lambda: graph_features(transfers, feature_set="extended"), repeats
         )
