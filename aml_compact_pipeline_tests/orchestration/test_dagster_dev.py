@@ -123,6 +123,8 @@ def test_the_ui_materializes_demo_and_shows_its_checks_and_metadata(instance, tm
         page.get_by_role("button", name="Materialize all").click()
         page.get_by_role("dialog").get_by_text("All", exact=True).click()
         page.get_by_role("button", name="Launch").click()
+        # Routed requests go out only while Playwright is being called, so sleeping now would hold the launch.
+        page.get_by_role("dialog").wait_for(state="hidden")
         assert wait_for(lambda: finished_runs(instance, partition="demo"))[0].is_success
 
         page.goto(f"{url}/assets/coreset?view=checks")
