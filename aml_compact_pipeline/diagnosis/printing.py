@@ -39,7 +39,7 @@ def print_audit(result: dict[str, Any]) -> None:
     checks = [check.capitalize() for check in CHECKS]
     _section(
         "Shares of this sample that pass. The first three checks read words alone, and show no grounding.",
-        ["Rater", "Kind", "Rated", "Verdict", *checks, "First three"],
+        ["Rater", "Kind", "Rated in all", "Verdict", *checks, "First three"],
         (
             [rater["name"], rater["kind"], f"{rater['rated']:,}", verdict, *map(rate, rates.values())]
             for rater in result["raters"]

@@ -3,6 +3,7 @@
 The workers share the home, and pass nothing to one another but the files in its cache.
 """
 
+import logging
 import os
 import uuid
 from collections.abc import Callable
@@ -102,6 +103,9 @@ def _cluster(address: str, workers: int) -> dict[str, Any]:
             "dashboard_address": None,
             # Dask would restart a worker that passes its even share, but only one step is large at a time.
             "memory_limit": 0,
+            # A heartbeat in flight as the cluster closes is logged as an error, with a traceback, after a
+            # build that went well. A step's own failure comes back through Dagster.
+            "silence_logs": logging.CRITICAL,
             "env": {VARIABLE: str(max(1, threads() // workers))},
         }
     }
