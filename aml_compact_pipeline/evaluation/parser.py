@@ -31,7 +31,7 @@ _UNSURE = (
 )
 _DEGREE = (
     r"(?:(?:very|highly|most|likely|probably|possibly|potentially|clearly|definitely|indeed|actually|still"
-    r"|mildly|moderately|somewhat|necessarily|leaning|on balance,?|overall,?"
+    r"|mildly|moderately|somewhat|sufficiently|enough|necessarily|leaning|on balance,?|overall,?"
     r"|therefore|particularly|inherently|considered|deemed|classified|flagged|to|be|as|an?|part of) ){0,5}"
 )
 _NEGATION = r"(?:not|no|unlikely|nothing)[ -](?:(?:\w+ )?(?:evidence|signs?|indications?|indicative) of )?"
@@ -41,14 +41,21 @@ _NO_VERDICT = re.compile(
     rf" ?(?:[|/]|,? ?or\b|vs\b) ?(?:$|not\b|{_ILLICIT}|{_BENIGN}|{_UNSURE})| ?\?"
     r"| (?:(?:activity|patterns?|transactions?|transfers?) )?(?:is|are|was|were|would|means|looking)\b"
     r"(?! (?:detected|present|found|observed|evident|identified))"
-    r"| \w+ (?:have|has|often|usually|can|may|involves?)\b|-looking\b| explanations?\b"
+    r"| \w+ (?:have|has|often|usually|can|may|involves?)\b|-looking\b| explanations?\b(?! ?:)"
+)
+# Where a verdict ends and its reasons begin.
+_CLAUSE_END = (
+    r" ?(?:$|[\n.,;!])| (?:because|due|based|given|as|since|with|here|in|from|even|although|though|despite"
+    r"|but|and|explanation ?:|pattern ?:)(?!\w)"
 )
 # "Laundering risk is low" opens with the opposite of what it says.
 _DISMISSED = re.compile(
-    r"(?: (?:activity|patterns?|risk|likelihood))?(?: (?:is|are|was|were)| ?:)? "
+    r"(?: (?:activity|patterns?|indicators|risk|likelihood))?(?: (?:is|are|was|were) | ?[:=] ?| )"
     r"(?:(?:very )?(?:unlikely|(?<!suspicious )(?<!illicit )low)|no|none|false|absent|ruled out"
-    r"|not (?:detected|present|found|observed|evident|identified|indicated|supported)) ?(?:$|[\n.,;!])"
+    rf"|not (?:detected|present|found|observed|evident|apparent|identified|indicated|supported))"
+    rf"(?:{_CLAUSE_END})| - (?:no|false) ?(?:$|[\n.])"
 )
+_DENIAL = re.compile(r"\b(?:not|cannot|no|unlikely|absent|unproven|ruled out)\b")
 
 _HEADING = (
     r"\b(?:final |overall |revised )?"
@@ -77,6 +84,10 @@ _SUPPOSED = re.compile(
 )
 _TURNING = re.compile(r"\b(?:at first|initially|however|wait|let me|let us)\b")
 _SUMMING_UP = re.compile(r"\b(?:therefore|thus|hence|overall|so|in (?:conclusion|summary)|conclude)\b")
+# Having answered, a base model goes on to make up the next example, with a verdict of its own.
+_RUNNING_ON = re.compile(
+    r"\A(conclusion\b(?:.*\n){1,6}?pattern\b.*)\n(?:example ?\d*:?\n|transfers time from the target)(?s:.*)"
+)
 _TYPOLOGY_HEADING = (
     r"(?m)(^[\d. >-]*(?:final |revised )?)?\b(?:pattern|typology)(?: type| observed| name)?"
     r"(?: ?[:=|]| - |(?<=^pattern)-| ?\n)[\s|>-]{0,12}(?=(.*))"
@@ -85,7 +96,7 @@ _TYPOLOGY_HEADING = (
 
 def parse_answer(text: str | None, typologies: Sequence[str], *, cut_short: bool = False) -> Answer:
     """Read an answer. `cut_short` says that the token limit ended it, so musing does not count."""
-    visible = _plain(_without_thoughts(text or ""))
+    visible = _RUNNING_ON.sub(r"\1", _plain(_without_thoughts(text or "")))
     verdict = _stated_verdict(visible) or (_verdict_up_front if cut_short else _verdict_in_prose)(visible)
     if verdict == "illicit":
         return Answer(1, typology=_typology(visible, typologies))
@@ -110,7 +121,8 @@ def _plain(text: str) -> str:
         (r"\bcan['’]t\b", "cannot"),
         (r"n['’]t\b", " not"),
         (r"\b(it|this)['’]s\b", r"\1 is"),
-        (r"~~.*?~~", " "),
+        (r"~~.*?~~|(?:\[ \]|☐)[* ]*(?:not |non-)?\w+|\[x\]", " "),
+        (r"\b(suspicious|illicit|benign|legitimate|laundering)[*_ ]*\(", r"\1, "),
         (r"\b(conclusion|verdict) \([^()\n]*\)(?=\**:)", r"\1"),
         (r"(?m)^ *\|(.*)\| *$", r"\1"),
         (r"\\boxed\b", "\nfinal answer: "),
@@ -120,6 +132,7 @@ def _plain(text: str) -> str:
         (r"[^\w\n.,:;!?|/=-]|_", " "),
         (r" +", " "),
         (r" ?\n[\n ]*", "\n"),
+        (r": not\n", ": not "),
     ):
         text = re.sub(pattern, replacement, text)
     return text.strip()
@@ -136,7 +149,13 @@ def _opening_verdict(text: str) -> Verdict | None:
         return None
     if _verdict_of(claim) == "illicit" and _DISMISSED.match(text, claim.end()):
         return "benign"
-    return None if _NO_VERDICT.match(text, claim.end()) else _verdict_of(claim)
+    if _NO_VERDICT.match(text, claim.end()):
+        return None
+    # In "Normal business cannot explain this", the first word is the subject of a sentence.
+    rest = "" if claim["negated"] else re.split(f"{_CLAUSE_END}| ?[:|-]", text[claim.end() :], maxsplit=1)[0]
+    if rest and (_DENIAL.search(rest) or _verdict_in_prose(text) not in (None, _verdict_of(claim))):
+        return None
+    return _verdict_of(claim)
 
 
 def _statements(text: str) -> Iterator[tuple[str, Verdict]]:
@@ -155,6 +174,7 @@ def _yes_or_no(word: str) -> Verdict:
 
 
 def _headed_verdict(name: str, value: str) -> Verdict | None:
+    value = re.sub(r"^\d\. (?=\w)", "", value)
     if short := re.match(_YES_NO, value):
         # "Result: no" answers the question of some step, whatever that was.
         return None if name == "result" else _yes_or_no(short[1])
@@ -165,13 +185,21 @@ def _stated_verdict(text: str) -> Verdict | None:
     """The last verdict under a heading, or a later one that takes it back."""
     stated: dict[int, Verdict] = {}
     passing: dict[int, Verdict] = {}
+    explanations = re.finditer(_EXPLANATION, text)
+    arguing = [range(*part.span()) for part in explanations if not re.search(_RETRACTION, part[0], re.M)]
     for heading in re.finditer(rf"{_HEADING}(?=(?P<value>.{{0,300}}))", text):
-        if _NOT_ITS_OWN.search(text, max(heading.start() - 20, 0), heading.start()):
+        lead = re.split(r"[.!?;] |\n", text[max(heading.start() - 300, 0) : heading.start()])[-1]
+        in_prose = bool(re.search(r" is\b", heading[0]))
+        if _NOT_ITS_OWN.search(lead) or (in_prose and _SUPPOSED.search(lead)):
             continue
         if verdict := _headed_verdict(heading["name"], heading["value"]):
             # Words such as "result" also head the steps of an explanation, so they never overrule.
             is_final = heading["name"] in ("conclusion", "verdict") or heading[0].startswith("final")
-            (stated if is_final else passing)[heading.start()] = verdict
+            # Nor does "a firm conclusion is uncertain", or any "conclusion is" within the explanation.
+            aside = in_prose and (
+                re.search(r"\ban? (?:\w+ )?$", lead) or any(heading.start() in part for part in arguing)
+            )
+            (stated if is_final and not aside else passing)[heading.start()] = verdict
     for flag in re.finditer(_FLAG, text, re.MULTILINE):
         passing[flag.start()] = _yes_or_no(flag[1])
     if not (stated or passing) and (first := _opening_verdict(text)):
@@ -241,7 +269,8 @@ def _typology(text: str, typologies: Sequence[str]) -> str | None:
         listed = [] if re.match(r"(?:none|null|n/a)\b", value) else named(value)
         # Three names or more are the prompt's list, copied, unless the first is then explained.
         explained = re.match(rf"{any_name}.*\b(?:followed by|possibly|i\.e)\b", value)
-        return listed[0] if listed and (len(listed) < 3 or explained) else None
+        by_its_parts = set(listed[1:]) == {"fan-in", "fan-out"}
+        return listed[0] if listed and (len(listed) < 3 or explained or by_its_parts) else None
     # Names such as "random" and "stack" are everyday words, so prose must offer them as a pattern.
     offered = named(text, after=r" (?:pattern|typology|scheme|structure)") or named(
         text, before=r"\b(?:suspicious[ ,:;-]+|(?:pattern|typology) is (?:an? )?|consistent with (?:an? )?)"

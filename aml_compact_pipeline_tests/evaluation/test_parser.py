@@ -16,6 +16,17 @@ TYPOLOGIES = [
 ]
 
 SUSPICIOUS = [
+    ("**Conclusion:** Suspicious **Explanation:** A1 splits it. **Pattern:** fan-out", "fan-out"),
+    ("## Conclusion\nNormal business activity cannot explain this. The transfer is suspicious.", None),
+    ("Conclusion: Legitimate purpose is unlikely; the transfer is suspicious.", None),
+    ("Conclusion: Suspicious (not a routine payment)", None),
+    ("Conclusion: Suspicious because no purpose is evident", None),
+    ("Conclusion: Suspicious - no purpose is evident", None),
+    ("Conclusion: Suspicious\nExplanation: A1 fans out, so the conclusion is not certain.", None),
+    ("Conclusion: Suspicious\nPattern: stack\nIf these are wages, the verdict is benign.", "stack"),
+    ("Conclusion: Suspicious\nPattern: cycle\nNote: a firm conclusion is uncertain without names.", "cycle"),
+    ("Conclusion: Suspicious\nPattern: gather-scatter (fan-in then fan-out)", "gather-scatter"),
+    ("Explanation: A1 fans out, so the conclusion is suspicious.", None),
     ("Conclusion: Suspicious\nExplanation: A1 pays nine accounts.\nPattern: fan-out", "fan-out"),
     ("conclusion:suspicious\r\npattern:FAN-IN", "fan-in"),
     ("**Conclusion:** Suspicious\n**Pattern:** Cycle", "cycle"),
@@ -96,6 +107,20 @@ SUSPICIOUS = [
 ]
 
 BENIGN = [
+    "## Conclusion\nSuspicious indicators are absent, so the transfer is **Not Suspicious**.",
+    "## Conclusion\nLaundering typologies such as cycle do not apply. The transfer is not suspicious.",
+    "Conclusion: Laundering unlikely given the routine payments",
+    "Conclusion: Suspicious activity was not detected in the target transfer.",
+    '{"verdict":{"suspicious":false,"pattern":"none"}}',
+    "Conclusion: Suspicious - No",
+    "Conclusion: [ ] Suspicious [x] Not Suspicious",
+    "Conclusion:\n☐ Suspicious\n☑ Not Suspicious",
+    "Conclusion:\n1. Not Suspicious",
+    "Conclusion: Not\nSuspicious",
+    "Conclusion: Not Suspicious—no pattern found",
+    "Conclusion: Not sufficiently suspicious",
+    "Conclusion: Not Suspicious Explanation: routine Pattern: none",
+    "Conclusion: Not Suspicious\nPattern: none\n\nExample 13\n0 A1>A2 5.00\nConclusion: Suspicious",
     "Conclusion: Not Suspicious\nExplanation: Regular payroll.\nPattern: none",
     "Conclusion: NOT SUSPICIOUS\nPattern: fan-out",
     "Conclusion: **Not** Suspicious",
@@ -142,6 +167,8 @@ BENIGN = [
 ]
 
 NON_ANSWERS = [
+    ("Conclusion: Money laundering cannot be established from this data.", "unparsed"),
+    ("Conclusion: Money laundering cannot be ruled out.", "unparsed"),
     (None, "empty"),
     (" \n\t", "empty"),
     ("<think>It is suspicious.</think>", "empty"),
