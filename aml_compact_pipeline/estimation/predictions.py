@@ -138,6 +138,11 @@ def _aligned(cases: pd.DataFrame, run: pd.DataFrame, file: Path, trial: bool) ->
             f"In {file}, the prompt_hash of {some(run['case_id'][stale])} differs from the case's: "
             "another prompt was answered. Use the release that the answers were made from, or ask again."
         )
+    if not trial and _text(run, "partial").str.lower().eq("true").any():
+        raise UserError(
+            f"{file} is marked as a partial run: {run['status'].eq('error').sum():,} of its {len(run):,} "
+            "requests failed, so a score would measure the server. Run the evaluation again."
+        )
     return run
 
 

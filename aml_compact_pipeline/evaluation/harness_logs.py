@@ -9,7 +9,7 @@ import pandas as pd
 
 from aml_compact_pipeline.errors import UserError, require_extra
 from aml_compact_pipeline.evaluation.predictor import Predictor
-from aml_compact_pipeline.evaluation.replies import Reply, predictions_table
+from aml_compact_pipeline.evaluation.replies import Reply, mostly_failed, predictions_table
 from aml_compact_pipeline.files import read_json
 
 SCORER = "verdict"
@@ -42,7 +42,7 @@ def _inspect_runs(path: Path) -> list[pd.DataFrame]:
         variant=log.eval.metadata["variant"],
         decoding=log.plan.config.model_dump(include=_DECODING, exclude_none=True),
     )
-    return [
+    runs = [
         predictions_table(
             sample.scores[SCORER].metadata
             | {"prompt_hash": sample.metadata["prompt_hash"], "predictor": str(predictor)}
@@ -51,6 +51,7 @@ def _inspect_runs(path: Path) -> list[pd.DataFrame]:
         )
         for epoch in sorted({sample.epoch for sample in scored})
     ]
+    return [run.assign(partial=mostly_failed(run["status"].eq("error"))) for run in runs]
 
 
 def lm_eval_row(case: dict[str, Any], answer: str | None) -> dict[str, Any]:

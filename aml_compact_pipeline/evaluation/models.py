@@ -116,8 +116,8 @@ def reply_of(output: "ModelOutput") -> Reply:
 
 
 def reply_of_error(error: BaseException, model: "Model") -> Reply:
-    # Inspect wraps the provider's error in one that quotes the whole request.
-    while error.__cause__ is not None and not hasattr(error, "status_code"):
+    # Inspect wraps the provider's error in one that quotes the whole request, and copies its status.
+    while error.__cause__ and (hasattr(error, "provider_message") or not hasattr(error, "status_code")):
         error = error.__cause__
     text = f"{type(error).__name__}: {error}".removesuffix(": ")
     if key := secret_of(model):

@@ -85,11 +85,11 @@ class Evaluation:
         """A run as a predictions table. Answers are parsed anew, so a better parser costs nothing."""
         cases, typologies = self.release.cases, self.release.manifest.typologies
         hashes = dict(zip(cases["case_id"], cases["prompt_hash"], strict=True))
+        replies = self.replies(run)
+        about = {"predictor": self.store.label, "partial": not self._is_whole(replies)}
         return [
-            {"case_id": case_id}
-            | record.columns(typologies)
-            | {"prompt_hash": hashes[case_id], "predictor": str(self.store.predictor)}
-            for case_id, record in self.replies(run).items()
+            {"case_id": case_id} | record.columns(typologies) | {"prompt_hash": hashes[case_id]} | about
+            for case_id, record in replies.items()
         ]
 
     def _is_whole(self, replies: dict[str, Record]) -> bool:

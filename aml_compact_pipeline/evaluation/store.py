@@ -46,6 +46,12 @@ class AnswerStore:
         self.predictor = predictor
         self.folder = home.evaluations / release.dataset / release.version / name
 
+    @property
+    def label(self) -> str:
+        """With the name that the user chose, since other weights may answer under the same model's name."""
+        name = self.folder.name
+        return str(self.predictor) + ("" if name == self.predictor.default_name() else f" ({name})")
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """One lock for a name in all versions of the dataset, since they borrow each other's answers."""

@@ -146,6 +146,7 @@ def test_every_kind_of_non_answer_keeps_its_status_and_only_errors_are_asked_aga
     first = evaluate(server)
     rows = lines(first["files"][0])
     assert [row["status"] for row in rows] == [status for _, status in odd] + [None] * 3
+    assert "Unknown parameter" in rows[2]["error"] and "context size" in rows[4]["error"]
     assert rows[6]["reasoning"] == "Conclusion: Suspicious"
     assert first["non_answers"]["count"] == 9
 
@@ -263,6 +264,13 @@ def test_another_server_is_not_taken_for_the_same_model_unless_named(small, serv
     assert evaluate(other, "--limit", 2)["asked"] == 0
 
 
+def test_two_names_for_one_model_are_two_predictors(small, serve, evaluate, cli):
+    files = [evaluate(serve(), "--name", name)["files"][0] for name in ("base", "tuned")]
+    assert "different predictors" in cli("score", "small", *files)[2]
+    text = cli("compare", "small", *files, "--format", "csv")[1]
+    assert "(base)" in text and "(tuned)" in text
+
+
 def test_a_refused_key_stops_the_run_and_is_stored_nowhere(small, home, serve, cli, monkeypatch):
     from inspect_ai.log import read_eval_log
 
@@ -289,6 +297,8 @@ def test_asking_a_dead_server_again_and_again_completes_no_run(small, home, serv
         code, out, err = cli(*arguments(server, "--max-connections", 1, "--json"))
         assert (code, out) == (1, "") and "keep failing" in err
     assert len(server.asked) == 12 and saved_evaluations(home, small) == {}
+    code, _, err = cli("score", "small", *home.evaluations.rglob("partial-run-1.jsonl"))
+    assert code == 1 and "partial run: 10 of its 12" in err
     server.behaviour = by_checksum
     assert evaluate(server)["f1"]["value"] == f1_by_hand(small, flags)
 
