@@ -16,8 +16,26 @@ COARSE = 0.10
 _SCALES = {"k": 1e3, "thousand": 1e3, "M": 1e6, "million": 1e6, "B": 1e9, "bn": 1e9, "billion": 1e9}
 # A small "m" is minutes in a case's text.
 _SCALE = re.compile(r"(?:[kKMB]|bn| (?:thousand|million|billion))\b")
-_MONEY_WORDS = r"usd|eur|gbp|btc|dollars?|euros?|pounds?"
-_SIGN = re.compile(rf"(?:[$€£¥₹]|\b(?:{_MONEY_WORDS})) ?$", re.IGNORECASE)
+# Each code's other names, AMLworld's among them. "$", "¥" and "dollar" could be several, and so name none.
+_NAMES = {
+    "aud": ["australian dollar"],
+    "brl": ["brazil real"],
+    "btc": ["bitcoin"],
+    "cad": ["canadian dollar"],
+    "chf": ["swiss franc"],
+    "cny": ["yuan"],
+    "eur": ["euro", "€"],
+    "gbp": ["uk pound", "pound", "£"],
+    "ils": ["shekel"],
+    "inr": ["rupee", "₹"],
+    "jpy": ["yen"],
+    "mxn": ["mexican peso"],
+    "rub": ["ruble"],
+    "usd": ["us dollar"],
+}
+_CODES = {name: code for code, names in _NAMES.items() for name in (code, *names)}
+_MONEY_WORDS = "|".join([*_NAMES, "dollars?|euros?|pounds?"])
+_SIGN = re.compile(rf"([$€£¥₹]|\b(?:{_MONEY_WORDS})) ?$", re.IGNORECASE)
 _MONEY_VERB = re.compile(r"\b(?:amounts?(?: of| is|:)?|sent|sends|paid|pays|received|receives) $", re.I)
 _NOT_MONEY = re.compile(
     r"[\w%:/]|\.\d|[ -]?(?:%|x\b|[smhd]\b|percent|sec|min|hour|hr|day|week|month|year|time|hop|step|token)"
@@ -100,13 +118,21 @@ def read_amount(clause: str, start: int, end: int, currencies: Sequence[str]) ->
         looks_like_money = scale or "," in digits or len(decimals) >= 2 or _MONEY_VERB.search(before)
         if not looks_like_money or _NOT_MONEY.match(clause, end) or _NOT_MONEY_BEFORE.search(before):
             return None, end
-    said = named[1].lower() if named else ""
+    said = named or sign
     return Amount(
         text,
         value,
         unit,
-        currency=next((name for name in currencies if said in (name.lower(), f"{name.lower()}s")), None),
+        currency=_currency(said[1].lower(), currencies) if said else None,
         hedged=bool(_HEDGED.search(before)),
         bound=bool(_BOUND_BEFORE.search(before) or _BOUND_AFTER.match(clause, end)),
         derived=bool(_DERIVED.search(clause, max(start - 120, 0), end + 60)),
     ), end
+
+
+def _currency(said: str, currencies: Sequence[str]) -> str | None:
+    """The release's own name for it, if it has one."""
+    own = {name.lower(): name for name in currencies}
+    by_code = {_CODES[name]: own[name] for name in own if name in _CODES}
+    singular = said.removesuffix("s")
+    return own.get(said) or own.get(singular) or by_code.get(_CODES.get(said) or _CODES.get(singular, ""))

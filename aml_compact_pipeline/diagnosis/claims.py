@@ -55,7 +55,10 @@ _TOKENS = [
     ("x", r"\w+"),
 ]
 _TOKEN = re.compile("|".join(f"({pattern})" for _, pattern in _TOKENS), re.IGNORECASE)
-_RANGE = re.compile(rf"(accounts {_MASK}+ )to", re.IGNORECASE)  # "accounts A3 to A9" is no transfer
+# "Accounts A3 to A9" is no transfer, and after "(which paid A4) and to" the sender is open.
+_RANGE = re.compile(rf"(accounts {_MASK}+ |{_MASK}\),? and )to", re.IGNORECASE)
+# In "A2 is paid by A1 and sends", A1 sends nothing.
+_PASSIVE = re.compile(rf"(\bby (?:account )?{_MASK}+,? )and(?! (?:account )?{_MASK})", re.IGNORECASE)
 _UNASSERTED = re.compile(
     r"\b(?:no|not(?! suspicious)|never|neither|nor|without|lacks?|lacking|absen\w+|cannot|rather than"
     r"|instead of|unlike|if|whether|would|could|might|may|suppose|e\.g|for example|rules? out|ruled out)\b"
@@ -64,7 +67,7 @@ _UNASSERTED = re.compile(
 )
 _DENIED_AFTER = re.compile(
     r"\W*(?:\w+ ){0,3}?(?:(?:is|are|was|does|do)(?: not|n['’]t)|absent|unlikely|ruled out"
-    r"|requires?|means|needs?|would|involves)\b",
+    r"|requires?|means|needs?|would|involves)\b|(?: \w+)?\W*?[:=|-]\W*(?:no|none|not|false|n/a)\b",
     re.IGNORECASE,
 )
 _LAST_DIGITS = re.compile(r"[\d,]+(?:\.\d+)?\Z")
@@ -97,7 +100,7 @@ class ClaimReader:
     def _clause(self, clause: str, *, is_last: bool) -> Iterator[Claim]:
         # Masked, an account's number cannot be taken for an amount.
         masked = self._account.sub(lambda name: _MASK * len(name[0]), clause.replace(_MASK, " "))
-        letters, tokens, amounts = self._tokens(_RANGE.sub(r"\1__", masked))
+        letters, tokens, amounts = self._tokens(_PASSIVE.sub(r"\1___", _RANGE.sub(r"\1__", masked)))
         for i, cited in amounts.items():
             if is_last and (digits := _LAST_DIGITS.match(clause, tokens[i].start())):
                 amounts[i] = replace(cited, last_digits=digits[0].replace(",", ""))

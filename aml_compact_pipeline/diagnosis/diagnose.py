@@ -6,18 +6,18 @@ from aml_compact_pipeline.diagnosis import measures
 from aml_compact_pipeline.diagnosis.grounding import Grounder
 from aml_compact_pipeline.diagnosis.hybrids import hybrids
 from aml_compact_pipeline.diagnosis.outcomes import Predictors, Runs, reference_of, traces
-from aml_compact_pipeline.estimation.intervals import check_interval
+from aml_compact_pipeline.estimation.results import Benchmark
 from aml_compact_pipeline.estimation.scoring import score_runs
 from aml_compact_pipeline.release.read import Release
 
 
 def diagnose(release: Release, predictors: Predictors, *, interval: str | None = None) -> dict[str, Any]:
-    grounder = Grounder(release)
+    grounder, interval = Grounder(release), Benchmark.of(release).interval(interval)
     results = {name: _diagnose_one(release, runs, grounder, interval) for name, runs in predictors.items()}
     return {
         **heading(release),
         "design": release.manifest.design,
-        "interval": check_interval(interval),
+        "interval": interval,
         "reference": reference_of(release).name,
         "predictors": results,
         "rank_correlation": measures.rank_correlation(

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import networkx as nx
 
 SHAPE_WORDS = re.compile(
+    r"(?<!supply )(?<!billing )(?<!payroll )(?<!monthly )(?<!weekly )(?<!business )(?<!\bpay )"
     r"\b(?:(?P<scatter_gather>scatter[-_ ]?(?:and[- ])?gather)"
     r"|(?P<gather_scatter>gather[-_ ]?(?:and[- ])?scatter)"
     r"|(?P<fan_out>fan(?:s|ned|ning)?[-_ ]?outs?)|(?P<fan_in>fan(?:s|ned|ning)?[-_ ]?ins?)"

@@ -3,9 +3,12 @@ import shlex
 
 import pytest
 
+from aml_compact_pipeline.diagnosis.diagnose import diagnose
 from aml_compact_pipeline.diagnosis.stages import STAGES
+from aml_compact_pipeline.estimation.results import Benchmark
 from aml_compact_pipeline.pipeline.stage import Task
 from aml_compact_pipeline_tests.diagnosis.made_up import made_up_run, saved
+from aml_compact_pipeline_tests.small import build
 
 
 def evaluate(home, release, name, seed, run=1, prefix=""):
@@ -61,3 +64,12 @@ def test_a_stage_waits_for_evaluations_and_is_keyed_by_them(release, home, tmp_p
     assert list(stage.outside(home, release.dataset, None).values()) == [path]
     assert "note" not in json.loads(json.dumps(stage.run(task), allow_nan=False))
     assert (task.out / made).stat().st_size > 1000
+
+
+def test_the_paper_s_design_keeps_its_envelope_here_too(small):
+    release = build(small, "coreset.design=paper")[0]
+    benchmark = Benchmark.of(release)
+    runs = benchmark.baseline("ensemble")
+    result = diagnose(release, {"a": runs})
+    assert result["interval"] == "envelope"
+    assert result["predictors"]["a"]["f1"] == benchmark.score(runs, "envelope")["f1"]

@@ -46,6 +46,9 @@ def grounder():
             ("contradicted", f"A1 sent {amount} to A2")
             for amount in ("12,345.76", "12,354", "13k", "about 15,000", "1.2M", "12,345.67 Yen", "1,400.00")
         ),
+        ("supported", "A2 sent 8,000.10 JPY to A4"),
+        ("contradicted", "A2 sent 8,000.10 EUR to A4"),
+        ("contradicted", "A2 sent €8,000.10 to A4"),
         ("uncheckable", "A3 sent about 1k to A1"),
         ("contradicted", "A2 sent 12,345.67 to A1"),
         ("supported", "A2 sent 9,000.20 Yen to A4"),
