@@ -37,7 +37,7 @@ def assign_partitions(transactions: pa.Table, method: str) -> np.ndarray:
 
 
 def count_partitions(transactions: pa.Table, partition: np.ndarray) -> dict[str, dict[str, int]]:
-    """Labelled, illicit and typed rows by partition. A test partition with no illicit row is refused."""
+    """Labelled, illicit and typed rows by partition. A test partition that lacks a class is refused."""
     label = labels(transactions)
     kinds = {
         "rows": label >= 0,
@@ -55,5 +55,10 @@ def count_partitions(transactions: pa.Table, partition: np.ndarray) -> dict[str,
             f"The test partition has no illicit row ({counts['test']['rows']:,} labelled rows; the whole "
             f"dataset has {illicit:,} illicit), so recall and F1 would mean nothing. "
             f"{remedy if illicit else 'Check the label column, or use more of the data.'}"
+        )
+    if counts["test"]["illicit"] == counts["test"]["rows"]:
+        raise UserError(
+            "The test partition has no benign row, so precision and F1 would mean nothing. A blank label "
+            "makes a row context, never benign: give the benign rows a label of their own, such as 0."
         )
     return counts

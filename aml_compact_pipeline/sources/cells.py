@@ -15,6 +15,8 @@ from aml_compact_pipeline.errors import UserError
 
 # How pandas, R, databases and spreadsheets write a missing value.
 BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-")
+# Among a ledger's own words for outcomes, these may well mean "no finding".
+BLANK_OR_BENIGN = ("none", "-")
 _YES = ("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "ja", "oui", "sí", "si")
 _NO = ("0", "false", "f", "no", "n", "falsch", "faux", "falso", "nein", "non")
 FLAGS = dict.fromkeys(_YES, 1) | dict.fromkeys(_NO, 0) | dict.fromkeys(BLANKS, -1)

@@ -4,7 +4,7 @@ import re
 
 import tomli_w
 
-from aml_compact_pipeline.sources.cells import FLAGS, label_words, plain_word
+from aml_compact_pipeline.sources.cells import BLANK_OR_BENIGN, FLAGS, label_words, plain_word
 from aml_compact_pipeline.sources.header import snake_case
 from aml_compact_pipeline.sources.mapping import Columns
 from aml_compact_pipeline.sources.sheet import Sheet
@@ -91,6 +91,7 @@ def draft_mapping(sheet: Sheet, known: dict[str, str] | None = None) -> str:
     if "label" in guessed and (first := next(sheet.batches(range(len(sheet.names))), None)):
         words = label_words(first[sheet.names.index(guessed["label"])])
         own_words = [word for word in words if plain_word(word) not in FLAGS]
+        own_words += [word for word in words if own_words and plain_word(word) in BLANK_OR_BENIGN]
     lines += ["", "[labels]"]
     if own_words:
         lines.append(f"# Put each of these in a list: {', '.join(map(_quoted, own_words))}")

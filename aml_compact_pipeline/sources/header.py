@@ -38,6 +38,10 @@ class Row:
     def filled(self) -> int:
         return sum(bool(cell) for cell in self.cells)
 
+    @property
+    def has_value(self) -> bool:
+        return any(_VALUE.fullmatch(cell) for cell in self.cells)
+
 
 @dataclass(frozen=True)
 class Header:
@@ -85,7 +89,12 @@ def find_header(text: str, recognises: Recogniser) -> Header | None:
         return None
     width = _usual_width(rows)[1]
     fullest = max(row.filled for row in rows)
-    position, row = next((at, row) for at, row in enumerate(rows) if 2 * row.filled > min(width, fullest))
-    if any(_VALUE.fullmatch(cell) for cell in row.cells):
+    position = next(at for at, row in enumerate(rows) if 2 * row.filled > min(width, fullest))
+    # A statement's title can fill most of the table too. The header is then fuller, and sits on the data.
+    full = next(at for at, row in enumerate(rows) if row.filled == fullest)
+    if not rows[full].has_value and any(row.has_value for row in rows[full + 1 : full + 2]):
+        position = full
+    row = rows[position]
+    if row.has_value:
         return Header(separator, [""] * width, row.last_line - 1)
     return _header(separator, row, rows[position + 1 :])

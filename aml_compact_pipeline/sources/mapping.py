@@ -7,7 +7,7 @@ from pydantic import ValidationError, field_validator, model_validator
 
 from aml_compact_pipeline.errors import UserError, some
 from aml_compact_pipeline.section import Section
-from aml_compact_pipeline.sources.cells import FLAGS, plain_word
+from aml_compact_pipeline.sources.cells import BLANK_OR_BENIGN, FLAGS, plain_word
 from aml_compact_pipeline.sources.settings import SourceSettings
 
 
@@ -80,6 +80,8 @@ class Labels(Section):
             for word in words
         }
         usual = {word: flag for word, flag in FLAGS.items() if flag < 0 or not (self.illicit and self.benign)}
+        if any(word not in FLAGS for word in own):
+            usual = {word: flag for word, flag in usual.items() if word not in BLANK_OR_BENIGN}
         return usual | own
 
 

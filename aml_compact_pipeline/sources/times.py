@@ -207,6 +207,8 @@ class Clock:
     def _from_zone(self, cells: Cells, local: np.ndarray, zone: str, written: bool) -> np.ndarray:
         if written and "/" not in zone:
             offset = zone.upper().lstrip("ZUTCGM")
+            if offset[1:].isdigit() and len(offset) == 4:
+                cells.fail(0, "has an offset that may be hours or minutes. Write it as in -04:00.")
             digits = offset[1:].replace(":", "") or "0"
             hours, minutes = divmod(int(digits), 100) if len(digits) > 2 else (int(digits), 0)
             if hours > 14 or minutes > 59:

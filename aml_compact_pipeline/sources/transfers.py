@@ -1,6 +1,5 @@
 """Streaming a file of transfers into the transactions and accounts tables."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 from aml_compact_pipeline.errors import UserError
 from aml_compact_pipeline.sources.cells import Cells, find_decimal, mask, read_flags, read_numbers
 from aml_compact_pipeline.sources.codes import Accounts, Categories, Codebook, account_numbers, bank_codes
+from aml_compact_pipeline.sources.disclosure import names_an_account
 from aml_compact_pipeline.sources.layouts import AMLWORLD, Source
 from aml_compact_pipeline.sources.schema import TRANSACTIONS
 from aml_compact_pipeline.sources.sheet import Sheet
@@ -187,10 +187,8 @@ class TransferReader:
         return complete_transactions(columns), accounts
 
     def _refuse_accounts_in(self, role: str, names: pa.Array, accounts: pa.Table) -> None:
-        """Category names are printed in prompts as they are. Short numbers would match by chance."""
-        words = {word for name in names.to_pylist() for word in (name, *name.split(), *re.split(r"\W", name))}
-        long_words = pa.array([word for word in words if len(word) >= 6], pa.string())
-        if pc.any(pc.is_in(accounts["number"], long_words)).as_py():
+        """Category names are printed in prompts as they are."""
+        if names_an_account(names.to_pylist(), accounts["number"]):
             sheet = self._source.sheet
             raise UserError(
                 f"{sheet.path.name}, column {sheet.names[self._source.positions[role]]!r} holds account "

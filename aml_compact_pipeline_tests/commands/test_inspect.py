@@ -150,3 +150,11 @@ def test_a_ledger_reaches_a_scored_release_and_shows_no_account(home, cli, hub, 
     said.append(json.dumps(unpack(packed)))
     assert "[TARGET]" in said[-1]
     assert not [text[:200] for text in (*said, caplog.text) if "773190500000" in text or "Zq Planted" in text]
+
+
+@pytest.mark.parametrize("title", [f"Account,{number},Currency,EUR" for number in ("AC7391000", "7391000")])
+def test_a_draft_skips_a_statement_s_wide_title_and_offers_none_as_a_label(cli, tmp_path, title):
+    rows = [f"2024-01-13,a,b,5,{outcome}" for outcome in ["SAR", "None"] * 6]
+    (path := tmp_path / "x.csv").write_text("\n".join([title, "Time,Payer,Payee,Amount,Outcome", *rows, ""]))
+    draft = cli("inspect", path)[1]
+    assert 'sender = "Payer"' in draft and '"SAR", "None"' in draft and "7391000" not in draft

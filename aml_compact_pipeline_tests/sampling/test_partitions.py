@@ -31,13 +31,14 @@ def test_elliptic_s_test_steps_are_35_to_49():
     assert list(partition) == [0] * 28 + [1] * 6 + [2] * 15
 
 
-def test_unlabelled_rows_are_not_counted_and_a_test_partition_needs_an_illicit_row():
-    rows = table(range(10), [1] * 8 + [None, 1])
+def test_unlabelled_rows_are_not_counted_and_a_test_partition_needs_both_classes():
+    rows = table(range(15), [1] * 12 + [None, 1, 0])
     assert count_partitions(rows, assign_partitions(rows, "file"))["test"] == {
-        "rows": 1,
+        "rows": 2,
         "illicit": 1,
         "typed": 0,
     }
-    rows = table(range(10), [1] * 8 + [None, 0])
-    with pytest.raises(UserError, match="test partition has no illicit row"):
-        count_partitions(rows, assign_partitions(rows, "file"))
+    for label, absent in ((0, "illicit"), (1, "benign")):
+        rows = table(range(10), [1] * 8 + [None, label])
+        with pytest.raises(UserError, match=f"test partition has no {absent} row"):
+            count_partitions(rows, assign_partitions(rows, "file"))

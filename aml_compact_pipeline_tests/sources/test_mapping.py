@@ -116,3 +116,38 @@ def test_a_fault_in_a_private_ledgers_patterns_shows_no_account(tmp_path):
     with pytest.raises(UserError, match=r"patterns\.txt, line 2.*rounded") as refusal:
         read_dataset({"transactions": ledger, "mapping": mapping, "patterns": patterns}, SourceSettings())
     assert "7731905" not in str(refusal.value)
+
+
+def test_none_among_a_ledger_s_own_words_must_be_listed(tmp_path):
+    mapping, outcomes = MAPPING + '[labels]\nillicit = "SAR"\nbenign = ["Cleared"]', ["SAR", "None", ""]
+    with pytest.raises(UserError, match="'None' is no known label"):
+        read_own(tmp_path, mapping, bad=outcomes)
+    listed = read_own(tmp_path, mapping.replace('"Cleared"', '"none"'), bad=outcomes)
+    assert listed.transactions["label"].to_pylist() == [1, 0, None]
+    assert read_own(tmp_path, bad=["1", "None"]).transactions["label"].to_pylist() == [1, None]
+
+
+@pytest.mark.parametrize(
+    ("account", "channel", "refused"),
+    [
+        ("739100073542", "SO_739100073542", True),
+        ("739100073542", "acct739100073542x", True),
+        ("DE89 7391 0007 3542", "via de89739100073542", True),
+        ("DE89739100073542", "via DE89 7391 0007 3542", True),
+        ("Treasury", "to_Treasury", True),
+        ("739100073542", "SO_739100073543", False),
+        ("Credit", "Accreditation", False),
+    ],
+)
+def test_an_account_is_found_inside_a_category(tmp_path, account, channel, refused):
+    mapping, columns = MAPPING + 'payment_format = "way"', {"to": [account], "way": [channel]}
+    if refused:
+        with pytest.raises(UserError, match="holds account numbers"):
+            read_own(tmp_path, mapping, **columns)
+    else:
+        assert read_own(tmp_path, mapping, **columns).transactions["payment_format"].to_pylist() == [channel]
+
+
+def test_an_offset_that_may_be_minutes_is_refused(tmp_path):
+    with pytest.raises(UserError, match="hours or minutes"):
+        read_own(tmp_path, MAPPING + 'time_zone = "zone"', when=["2024-01-01 10:00"], zone=["-240"])
