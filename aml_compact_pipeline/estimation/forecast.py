@@ -18,6 +18,8 @@ from aml_compact_pipeline.sampling.allocation import allocate, benign_budget
 # A plan meets its goal in this share of simulated draws.
 ASSURANCE = 0.8
 _DRAWS = 100
+# With fewer cases of a class than this, its rate can be off by some 20 points.
+_FAIR_TRIAL = 30
 # The kinds of benign case in a comparison: flagged by both, by the first alone, the second alone, or neither.
 _FIRST, _SECOND = np.array([1, 1, 0, 0]), np.array([1, 0, 1, 0])
 
@@ -31,6 +33,7 @@ class Forecast:
     """By benign stratum."""
     recall: float
     interval: str
+    warnings: tuple[str, ...] = ()
 
     @property
     def illicit(self) -> int:
@@ -112,4 +115,11 @@ def forecast_from_trial(
     # One case's worth of the overall rate stands in for strata that the trial barely reached.
     hits, tries = np.bincount(sample.codes, flagged[benign]), np.bincount(sample.codes, asked[benign])
     recall = float(flagged[illicit].sum() / asked[illicit].sum())
-    return Forecast(sample, (hits + overall) / (tries + 1), recall, interval)
+    sizes = {"illicit": asked[illicit] > 0, "benign": asked[benign] > 0}
+    warnings = tuple(
+        f"The trial's {kind} cases number only {reached.sum()}, so this plan is a rough guess. "
+        "Try a larger trial."
+        for kind, reached in sizes.items()
+        if reached.sum() < min(_FAIR_TRIAL, len(reached))
+    )
+    return Forecast(sample, (hits + overall) / (tries + 1), recall, interval, warnings)

@@ -111,7 +111,7 @@ def make_plan(
         "tokenizer": tokenizer,
         "current": size(sample.sampled),
         "needed": size(forecast.sampled(ratio)) | {"benign_ratio": ratio},
-        "warnings": sample.warnings,
+        "warnings": [*sample.warnings, *forecast.warnings],
     }
 
 

@@ -7,7 +7,13 @@ import pandas as pd
 
 from aml_compact_pipeline.errors import UserError, some
 from aml_compact_pipeline.estimation.counts import Counts
-from aml_compact_pipeline.sampling.strata import ILLICIT, design_of, in_score_order, missing_bands
+from aml_compact_pipeline.sampling.strata import (
+    ILLICIT,
+    design_of,
+    in_score_order,
+    missing_bands,
+    missing_paper_strata,
+)
 
 UNCHECKED_WEIGHTS = (
     "The cases have no stratum_population column, so their weights cannot be checked. "
@@ -86,6 +92,12 @@ def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
         raise UserError(
             f"The cases lack the stratum {some(absent)}, so totals would be wrong. Use the whole table."
         )
+    warnings = [UNCHECKED_WEIGHTS] if stated is None else []
+    # A design is given only with a release, whose cases are known to be whole.
+    if design is None and named_design == "paper" and (absent := missing_paper_strata(names)):
+        warnings.append(
+            f"The cases lack the stratum {some(absent)}. Unless it was empty, the totals are wrong."
+        )
     ordered = in_score_order(names) if named_design else _by_score(cases, stratum, illicit)
     names = ordered or names
     codes = pd.Index(names).get_indexer(stratum[~illicit])
@@ -100,7 +112,7 @@ def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
         sampled=sampled,
         design=design or named_design or ("census" if (weight == 1).all() else "custom"),
         ranked=ordered is not None,
-        warnings=[UNCHECKED_WEIGHTS] if stated is None else [],
+        warnings=warnings,
     )
 
 

@@ -9,7 +9,7 @@ from aml_compact_pipeline.prompts.probe import probe_cases
 from aml_compact_pipeline.prompts.render import render_variant
 from aml_compact_pipeline.prompts.tokens import summarise_tokens, token_counter
 from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.tables import write_csv
+from aml_compact_pipeline.tables import read_table, write_csv
 
 
 def export_prompts(
@@ -19,6 +19,8 @@ def export_prompts(
     path, kind = outside(release, path), path.suffix.lower()
     if kind not in (".jsonl", ".parquet", ".csv"):
         raise UserError(f"Cannot tell a format from {path.name!r}. End --out in .jsonl, .parquet or .csv.")
+    if path.exists() and not _holds_only_prompts(path):
+        raise UserError(f"{path} exists and holds something else than prompts. Give --out another name.")
     count = token_counter(tokenizer)
     prompts = render_variant(release, variant, probe_cases(release) if probe else None)
     prompts = prompts.merge(release.cases[["case_id", "prompt_hash"]], on="case_id")
@@ -36,6 +38,13 @@ def export_prompts(
         "prompts": len(prompts),
         **summarise_tokens(list(map(count, prompts["prompt"])), tokenizer),
     }
+
+
+def _holds_only_prompts(path: Path) -> bool:
+    try:
+        return set(read_table(path).columns) == {"case_id", "prompt", "prompt_hash"}
+    except UserError:
+        return False
 
 
 def outside(release: Release, path: Path) -> Path:

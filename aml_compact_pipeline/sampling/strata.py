@@ -89,6 +89,13 @@ def missing_bands(benign_strata: Iterable[str]) -> list[str]:
     return [name for name in _band_names(last)[first + 1 :] if name not in others]
 
 
+def missing_paper_strata(benign_strata: Iterable[str]) -> list[str]:
+    """Those of the paper's strata that no name covers. Each was either empty, or has been removed."""
+    spans = ([_PAPER_STRATA.index(end) for end in name.split(THROUGH)] for name in benign_strata)
+    covered = {at for ends in spans for at in range(min(ends), max(ends) + 1)}
+    return [name for at, name in enumerate(_PAPER_STRATA) if at not in covered]
+
+
 def _band_names(bands: int) -> list[str]:
     return [TOP, *(f"band_{band:02}" for band in range(1, bands + 1))]
 

@@ -74,3 +74,11 @@ def test_mistakes_are_refused(cli, table, arguments, message):
 def test_a_trial_that_caught_nothing_plans_nothing(cli, table, answers, save):
     code, _, err = cli("plan", table, save(answers(recall=0), "trial.csv"), "--width", "0.05")
     assert code and "flags no illicit case" in err
+
+
+def test_a_tiny_trial_draws_a_warning(plan, cases, answers, save):
+    whole = answers(1, 0.5)
+    tiny = whole.drop(whole.index[cases["label"] == 1][2:])
+    assert plan(save(whole, "whole.csv"), "--width", 0.05)["warnings"] == []
+    (warning,) = plan(save(tiny, "tiny.csv"), "--width", 0.05)["warnings"]
+    assert "illicit cases number only 2" in warning

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from aml_compact_pipeline import estimate
+from aml_compact_pipeline import draw_coreset, estimate
 from aml_compact_pipeline.errors import UserError
 from aml_compact_pipeline.estimation.envelope import envelope_bounds
 from aml_compact_pipeline.estimation.sample import describe_sample
@@ -235,3 +235,11 @@ def test_cases_without_their_top_scores_are_refused(cases):
         estimate(filtered, filtered["label"].to_numpy())
     own = filtered.replace({"stratum": {"illicit": "positives"}})
     assert estimate(own, own["label"].to_numpy()).design == "custom"
+
+
+def test_a_paper_stratum_that_is_absent_draws_a_warning():
+    rows = np.arange(2000)
+    cases = draw_coreset(rows % 50 == 0, rows / 2000, 0.9, design="paper")
+    filtered = cases[cases["stratum"] != "hard_negative"]
+    with pytest.warns(UserWarning, match="lack the stratum 'hard_negative'"):
+        estimate(filtered, filtered["label"].to_numpy())

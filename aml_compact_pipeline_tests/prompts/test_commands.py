@@ -50,3 +50,11 @@ def test_mistakes_are_named(cli, release, arguments, cause):
     command, *rest = (argument.format(folder=release.folder) for argument in arguments)
     code, out, err = cli(command, release.folder, *rest)
     assert (code, out) == (1, "") and cause in err
+
+
+def test_prompts_replaces_its_own_file_and_no_other(cli, release, tmp_path):
+    path = tmp_path / "a.csv"
+    assert [cli("prompts", release.folder, "--out", path)[0] for _ in range(2)] == [0, 0]
+    path.write_text("case_id,prediction\nc1,1\n")
+    assert "something else" in cli("prompts", release.folder, "--out", path)[2]
+    assert path.read_text() == "case_id,prediction\nc1,1\n"
