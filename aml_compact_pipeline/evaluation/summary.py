@@ -77,7 +77,7 @@ def _about(evaluation: Evaluation) -> dict[str, Any]:
         "dataset": evaluation.release.dataset,
         "version": evaluation.release.version,
         "name": evaluation.store.folder.name,
-        "predictor": str(evaluation.store.predictor),
+        "predictor": evaluation.store.label,
         "folder": str(evaluation.store.folder),
     }
 
