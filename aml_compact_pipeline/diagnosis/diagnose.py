@@ -32,7 +32,7 @@ def heading(release: Release) -> dict[str, Any]:
     return {"dataset": release.dataset, "version": release.version, "simulated": simulated}
 
 
-def _diagnose_one(release: Release, runs: Runs, grounder: Grounder, interval: str | None) -> dict[str, Any]:
+def _diagnose_one(release: Release, runs: Runs, grounder: Grounder, interval: str) -> dict[str, Any]:
     cases, written = release.cases, traces(release.cases, runs)
     score = score_runs(cases, list(runs), interval=interval, design=release.manifest.design)
     statuses = score["non_answers"]["by_status"] if score["non_answers"] else {}

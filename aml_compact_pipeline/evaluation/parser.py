@@ -181,12 +181,15 @@ def _headed_verdict(name: str, value: str) -> Verdict | None:
     return _opening_verdict(value) or _verdict_in_prose(value)
 
 
+def _retracts(explanation: str) -> bool:
+    return bool(re.search(_RETRACTION, explanation, re.MULTILINE))
+
+
 def _stated_verdict(text: str) -> Verdict | None:
     """The last verdict under a heading, or a later one that takes it back."""
     stated: dict[int, Verdict] = {}
     passing: dict[int, Verdict] = {}
-    explanations = re.finditer(_EXPLANATION, text)
-    arguing = [range(*part.span()) for part in explanations if not re.search(_RETRACTION, part[0], re.M)]
+    arguing = [range(*part.span()) for part in re.finditer(_EXPLANATION, text) if not _retracts(part[0])]
     for heading in re.finditer(rf"{_HEADING}(?=(?P<value>.{{0,300}}))", text):
         lead = re.split(r"[.!?;] |\n", text[max(heading.start() - 300, 0) : heading.start()])[-1]
         in_prose = bool(re.search(r" is\b", heading[0]))
@@ -210,9 +213,7 @@ def _stated_verdict(text: str) -> Verdict | None:
         return None
     last = max(stated)
     # Within the explanation, "actually" and its like belong to the argument, and take nothing back.
-    rest = re.sub(
-        _EXPLANATION, lambda part: part[0] if re.search(_RETRACTION, part[0], re.M) else "", text[last:]
-    )
+    rest = re.sub(_EXPLANATION, lambda part: part[0] if _retracts(part[0]) else "", text[last:])
     if doubt := re.search(_SECOND_THOUGHT, rest, re.MULTILINE):
         return _verdict_in_prose(rest[doubt.end() :].lstrip(":,.- ")) or stated[last]
     return stated[last]

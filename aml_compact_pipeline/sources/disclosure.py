@@ -18,10 +18,12 @@ def names_an_account(texts: list[str], accounts: pa.ChunkedArray) -> bool:
     words = {word for text in texts for word in (text, *text.split(), *re.split(r"[\W_]", text))}
     if _any_of(accounts, {word for word in words if len(word) >= _SHORTEST}):
         return True
+    squeezed = [re.sub(_NOT_ALPHANUMERIC, "", text).lower() for text in texts if re.search(r"\d", text)]
+    if not squeezed:
+        return False
     numbered = accounts.filter(pc.match_substring_regex(accounts, r"\d"))
     bare = pc.ascii_lower(pc.replace_substring_regex(numbered, _NOT_ALPHANUMERIC, ""))
     lengths = [length for length in pc.binary_length(bare).unique().to_pylist() if length >= _SHORTEST]
-    squeezed = (re.sub(_NOT_ALPHANUMERIC, "", text).lower() for text in texts if re.search(r"\d", text))
     parts = {text[at : at + n] for text in squeezed for n in lengths for at in range(len(text) - n + 1)}
     return _any_of(bare, parts)
 
