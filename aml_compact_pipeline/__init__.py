@@ -1,9 +1,11 @@
 """AML Compact's public API. Importing it loads neither Dagster nor a booster."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.moved import MovedModules
 
 if TYPE_CHECKING:
     from aml_compact_pipeline.estimation.estimate import estimate
@@ -20,6 +22,9 @@ _MODULES = {
     "graph_features": "features.api",
     "load_release": "release.locate",
 }
+
+
+sys.meta_path.append(MovedModules())
 
 
 def __getattr__(name: str) -> Any:

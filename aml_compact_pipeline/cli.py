@@ -6,8 +6,8 @@ import sys
 
 import typer
 
-from aml_compact_pipeline.console import err
-from aml_compact_pipeline.errors import UserError, disk_full
+from aml_compact_pipeline.core.console import err
+from aml_compact_pipeline.core.errors import UserError, disk_full
 
 COMMANDS = (
     "build", "simulate", "download", "inspect", "tune", "golden",

@@ -64,7 +64,7 @@ def small(built, home):
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """An empty home of the test's own, which commands find through the environment."""
-    from aml_compact_pipeline.home import Home
+    from aml_compact_pipeline.core.home import Home
 
     monkeypatch.setenv("AML_COMPACT_HOME", str(tmp_path / "home"))
     return Home.default()

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.home import Home
 
 SETTINGS = "[boosters]\nseeds = [1, 2]\ntrees = 12\n"
 COMMAND = [sys.executable, "-m", "aml_compact_pipeline"]
@@ -21,7 +21,7 @@ def simulate_small(home, name="small", rows=8000, seed=0):
 
 def make_build(home, *overrides, name="small", preset=None):
     from aml_compact_pipeline.pipeline.build import Build
-    from aml_compact_pipeline.settings import load_settings
+    from aml_compact_pipeline.pipeline.settings import load_settings
 
     return Build(home, name, load_settings(home, name, preset=preset, overrides=overrides))
 

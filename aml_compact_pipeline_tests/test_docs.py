@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from aml_compact_pipeline.cli import COMMANDS
-from aml_compact_pipeline.settings import PRESETS, Settings
+from aml_compact_pipeline.pipeline.settings import PRESETS, Settings
 
 PROJECT = Path(__file__).parents[1]
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]

@@ -9,7 +9,7 @@ import numpy as np
 
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.small_trees import SmallTrees
-from aml_compact_pipeline.threads import threads
+from aml_compact_pipeline.core.threads import threads
 
 if TYPE_CHECKING:
     from aml_compact_pipeline.boosters.training_data import TrainingData

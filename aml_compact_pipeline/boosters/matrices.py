@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.threads import threads
+from aml_compact_pipeline.core.threads import threads
 
 _BATCH_ROWS = 32_768
 # XGBoost refuses infinities, and places its last bin at twice the largest value.

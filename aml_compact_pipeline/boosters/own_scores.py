@@ -6,16 +6,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.boosters.metrics import average_precision, best_threshold, f1
-from aml_compact_pipeline.boosters.scores import ENSEMBLE, SCORES, THRESHOLDS
 from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.console import warn
-from aml_compact_pipeline.errors import UserError, some
-from aml_compact_pipeline.files import write_json
-from aml_compact_pipeline.pipeline.stage import Summary
+from aml_compact_pipeline.core.console import warn
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.files import write_json
+from aml_compact_pipeline.core.ledger import Ledger, labels
+from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
+from aml_compact_pipeline.core.stage import Summary
+from aml_compact_pipeline.core.tables import numbers, read_table
 from aml_compact_pipeline.sampling.partitions import TEST, VALIDATION
-from aml_compact_pipeline.sources.schema import Ledger, labels
-from aml_compact_pipeline.tables import numbers, read_table
+from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS
 
 
 def uses_own_scores(ledger: Ledger, settings: BoosterSettings) -> bool:

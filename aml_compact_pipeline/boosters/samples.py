@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 
 @dataclass(frozen=True)
-class Sample:
+class RowSample:
     """Rows of one partition, ascending."""
 
     row: np.ndarray
@@ -30,7 +30,7 @@ class Sample:
         pq.write_table(pa.table(columns), path, use_dictionary=False, row_group_size=65_536)
 
     @classmethod
-    def load(cls, path: Path) -> "Sample":
+    def load(cls, path: Path) -> "RowSample":
         table = pq.read_table(path)
         features = table["features"].combine_chunks().flatten().to_numpy().reshape(table.num_rows, -1)
         columns = {name: table[name].to_numpy() for name in table.column_names if name != "features"}

@@ -5,9 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from aml_compact_pipeline.section import Section
-
-FAMILIES = ("lightgbm", "xgboost")
+from aml_compact_pipeline.core.settings import Section
 
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from aml_compact_pipeline.features.kernel import kernel
-from aml_compact_pipeline.threads import threads
+from aml_compact_pipeline.core.kernel import kernel
+from aml_compact_pipeline.core.threads import threads
 
 # Past this, visiting every split costs more than walking one path.
 _MOST_LEAVES = 64

@@ -2,54 +2,57 @@
 
 from pathlib import Path
 
-from aml_compact_pipeline.boosters.scores import ENSEMBLE, SCORES, THRESHOLDS
-from aml_compact_pipeline.files import read_json
-from aml_compact_pipeline.home import Home
-from aml_compact_pipeline.pipeline import cache
-from aml_compact_pipeline.pipeline.outputs import feature_files, ledger_of, partition_of
-from aml_compact_pipeline.pipeline.stage import Stage, Step, Summary, Task
-from aml_compact_pipeline.settings import Settings
+from aml_compact_pipeline.boosters.settings import BoosterSettings
+from aml_compact_pipeline.core import cache
+from aml_compact_pipeline.core.files import read_json
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.settings import Declared
+from aml_compact_pipeline.core.stage import Stage, Step, Summary, Task
+from aml_compact_pipeline.features.outputs import feature_files
+from aml_compact_pipeline.sampling.outputs import partition_of
+from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS
+from aml_compact_pipeline.sources.outputs import ledger_of
 
 
-def _scores_file(home: Home, dataset: str, settings: Settings) -> dict[str, Path]:
-    path = settings.boosters.scores_file
+def _scores_file(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
+    path = settings[BoosterSettings].scores_file
     return {"scores": path} if path else {}
 
 
 def _trains(task: Task) -> bool:
     from aml_compact_pipeline.boosters.own_scores import uses_own_scores
 
-    return not uses_own_scores(ledger_of(task), task.settings.boosters)
+    return not uses_own_scores(ledger_of(task), task.settings[BoosterSettings])
 
 
 def _prepare(task: Task, name: str) -> Summary:
     from aml_compact_pipeline.boosters.steps import prepare
 
     features = feature_files(task.inputs["graph_features"])
-    return prepare(ledger_of(task), partition_of(task), features, task.settings.boosters, task.out)
+    return prepare(ledger_of(task), partition_of(task), features, task.settings[BoosterSettings], task.out)
 
 
 def _models(task: Task) -> list[str]:
     from aml_compact_pipeline.boosters.steps import seed_names
 
-    return seed_names(task.settings.boosters) if task.parts["samples"] else []
+    return seed_names(task.settings[BoosterSettings]) if task.parts["samples"] else []
 
 
 def _fit(task: Task, name: str) -> Summary:
     from aml_compact_pipeline.boosters.steps import fit
 
-    return fit(task.parts["samples"]["all"], name, task.settings.boosters, task.out)
+    return fit(task.parts["samples"]["all"], name, task.settings[BoosterSettings], task.out)
 
 
 def _score(task: Task) -> Summary:
+    from aml_compact_pipeline.boosters.plot import plot_scores
     from aml_compact_pipeline.boosters.steps import own_scores, score
-    from aml_compact_pipeline.reports.stage_plots import plot_scores
 
-    ledger, partition, settings = ledger_of(task), partition_of(task), task.settings.boosters
+    ledger, partition, settings = ledger_of(task), partition_of(task), task.settings[BoosterSettings]
     if prepared := task.parts["samples"].get("all"):
         features = feature_files(task.inputs["graph_features"])
         scored = score(ledger, partition, features, prepared, task.parts["seeds"], settings, task.out)
-        summary = {**cache.load(prepared).summary, **scored}
+        summary: Summary = {**cache.load(prepared).summary, **scored}
     else:
         summary = own_scores(ledger, partition, settings, task.out)
     plot_scores(task.out / SCORES, read_json(task.out / THRESHOLDS)[ENSEMBLE], task.out / "scores.png")

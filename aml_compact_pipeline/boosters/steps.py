@@ -12,16 +12,16 @@ import pyarrow.parquet as pq
 
 from aml_compact_pipeline.boosters import lightgbm_model, typology, xgboost_model
 from aml_compact_pipeline.boosters.matrices import stream_features
-from aml_compact_pipeline.boosters.metrics import average_precision, best_threshold, f1
 from aml_compact_pipeline.boosters.own_scores import own_scores, uses_own_scores
-from aml_compact_pipeline.boosters.samples import Sample
-from aml_compact_pipeline.boosters.scores import ENSEMBLE, SCORES, THRESHOLDS, family_of, with_means
-from aml_compact_pipeline.boosters.settings import FAMILIES, BoosterSettings
+from aml_compact_pipeline.boosters.samples import RowSample
+from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.training_data import TrainingData, draw_training_data
-from aml_compact_pipeline.files import digest, read_json, sha256, write_json
-from aml_compact_pipeline.pipeline.stage import Summary
+from aml_compact_pipeline.core.files import digest, read_json, sha256, write_json
+from aml_compact_pipeline.core.ledger import Ledger, labels
+from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
+from aml_compact_pipeline.core.stage import Summary
 from aml_compact_pipeline.sampling.partitions import TEST
-from aml_compact_pipeline.sources.schema import Ledger, labels
+from aml_compact_pipeline.sampling.scores import ENSEMBLE, FAMILIES, SCORES, THRESHOLDS, family_of, with_means
 
 __all__ = ["fit", "own_scores", "prepare", "score", "seed_names", "uses_own_scores"]
 
@@ -96,7 +96,7 @@ def score(
     def predict(features: np.ndarray) -> dict[str, np.ndarray]:
         return with_means({name: libraries[name].predict(boosters[name], features) for name in boosters})
 
-    validation = Sample.load(prepared / "validation.parquet")
+    validation = RowSample.load(prepared / "validation.parquet")
     on_validation = predict(validation.features)
     thresholds = {
         name: best_threshold(validation.label, scores, validation.weight)

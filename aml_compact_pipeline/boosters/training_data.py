@@ -8,21 +8,21 @@ from pathlib import Path
 import numpy as np
 
 from aml_compact_pipeline.boosters.matrices import feature_names, gather_features, stream_features
-from aml_compact_pipeline.boosters.samples import Sample
+from aml_compact_pipeline.boosters.samples import RowSample
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.subsampling import Importance, PrioritySample, pilot_importance
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.files import read_json, write_json
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.files import read_json, write_json
+from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels
 from aml_compact_pipeline.sampling.partitions import TRAIN, VALIDATION
-from aml_compact_pipeline.sources.schema import Ledger, category_codes, labels
 
 _PARTITIONS = {TRAIN: "training", VALIDATION: "validation"}
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    training: Sample
-    validation: Sample
+    training: RowSample
+    validation: RowSample
     features: list[str]
     typologies: list[str]
 
@@ -33,7 +33,7 @@ class TrainingData:
 
     @classmethod
     def load(cls, folder: Path) -> "TrainingData":
-        training, validation = (Sample.load(folder / f"{name}.parquet") for name in _PARTITIONS.values())
+        training, validation = (RowSample.load(folder / f"{name}.parquet") for name in _PARTITIONS.values())
         return cls(training, validation, **read_json(folder / "names.json"))
 
 
@@ -62,7 +62,7 @@ def draw_training_data(
         else:
             rows = np.flatnonzero(illicit[code] | benign[code])
             features, weight = gather_features(files, illicit[code] | benign[code]), np.ones(len(rows))
-        samples[name] = Sample(rows, label[rows], weight, typology[rows], features)
+        samples[name] = RowSample(rows, label[rows], weight, typology[rows], features)
     return TrainingData(**samples, features=feature_names(files), typologies=typologies)
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from aml_compact_pipeline.boosters.metrics import average_precision
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.steps import LIBRARIES
 from aml_compact_pipeline.boosters.training_data import TrainingData
-from aml_compact_pipeline.errors import require_extra
+from aml_compact_pipeline.core.errors import require_extra
+from aml_compact_pipeline.core.metrics import average_precision
 
 # Each is searched on a log scale, in whole numbers where its ends are.
 _RANGES: dict[str, tuple[float, float]] = {

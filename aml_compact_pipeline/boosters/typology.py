@@ -7,11 +7,11 @@ import lightgbm as lgb
 import numpy as np
 
 from aml_compact_pipeline.boosters import lightgbm_model
-from aml_compact_pipeline.boosters.samples import Sample
+from aml_compact_pipeline.boosters.samples import RowSample
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.training_data import TrainingData
-from aml_compact_pipeline.files import read_json, write_json
-from aml_compact_pipeline.pipeline.stage import Summary
+from aml_compact_pipeline.core.files import read_json, write_json
+from aml_compact_pipeline.core.stage import Summary
 
 NAME = "typology"
 _MODEL, _CLASSES = "typology.txt", "typology.json"
@@ -25,7 +25,7 @@ def fit_typology(data: TrainingData, settings: BoosterSettings, out: Path) -> Su
     if len(classes) < 2:
         return {"typologies": len(classes), "trees": 0}
 
-    def typed(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    def typed(sample: RowSample) -> tuple[np.ndarray, np.ndarray]:
         known = np.isin(sample.typology, classes)
         return sample.features[known], np.searchsorted(classes, sample.typology[known])
 

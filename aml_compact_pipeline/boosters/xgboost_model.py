@@ -9,7 +9,7 @@ import xgboost as xgb
 from scipy.special import expit
 
 from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.threads import threads
+from aml_compact_pipeline.core.threads import threads
 
 if TYPE_CHECKING:
     from aml_compact_pipeline.boosters.training_data import TrainingData

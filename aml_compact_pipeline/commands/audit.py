@@ -8,9 +8,9 @@ import typer
 
 from aml_compact_pipeline.commands.diagnose import PredictorsArgument
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument, SetOption
-from aml_compact_pipeline.console import err, print_json
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.console import err, print_json
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.home import Home
 
 
 def command(

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from aml_compact_pipeline import threads
 from aml_compact_pipeline.commands.options import (
     DatasetArgument,
     JsonOption,
@@ -13,9 +12,10 @@ from aml_compact_pipeline.commands.options import (
     SetOption,
     SettingsOption,
 )
-from aml_compact_pipeline.console import out, print_json
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core import threads
+from aml_compact_pipeline.core.console import out, print_json
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.home import Home
 
 if TYPE_CHECKING:
     from aml_compact_pipeline.release.read import Release
@@ -41,8 +41,8 @@ def command(
     """Build a dataset's release, reusing every stage that is up to date."""
     from aml_compact_pipeline.pipeline.build import Build
     from aml_compact_pipeline.pipeline.run import build_release
+    from aml_compact_pipeline.pipeline.settings import load_settings
     from aml_compact_pipeline.release.hub import publish_if_configured
-    from aml_compact_pipeline.settings import load_settings
 
     if thread_count:
         os.environ[threads.VARIABLE] = str(thread_count)
@@ -55,7 +55,7 @@ def command(
     else:
         release, stages = build_release(build)
     try:
-        publication = publish_if_configured(release, build.settings)
+        publication = publish_if_configured(release, build.settings.hub, build.settings.privacy)
     except UserError as error:
         raise UserError(f"The release is built, in {release.folder}, but not published. {error}") from error
     if as_json:

@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption
-from aml_compact_pipeline.console import out, print_json
-from aml_compact_pipeline.home import Home, check_dataset_name
+from aml_compact_pipeline.core.console import out, print_json
+from aml_compact_pipeline.core.home import Home, check_dataset_name
 
 
 def command(

@@ -6,8 +6,8 @@ import typer
 
 from aml_compact_pipeline.commands.options import JsonOption
 from aml_compact_pipeline.commands.score import CasesArgument, IntervalOption
-from aml_compact_pipeline.console import print_json, warn
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.console import print_json, warn
+from aml_compact_pipeline.core.errors import UserError
 
 
 def command(
@@ -28,9 +28,9 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """Rank predictors, and say which differences between them are established."""
-    from aml_compact_pipeline.estimation import comparison_text
-    from aml_compact_pipeline.estimation.predictions import read_predictors
-    from aml_compact_pipeline.estimation.results import Benchmark
+    from aml_compact_pipeline.scoring import comparison_text
+    from aml_compact_pipeline.scoring.benchmark import Benchmark
+    from aml_compact_pipeline.scoring.predictions import read_predictors
 
     if json and form in ("csv", "latex"):
         raise UserError(f"--json and --format {form} ask for different output. Give one of them.")

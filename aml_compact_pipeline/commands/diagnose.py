@@ -6,7 +6,7 @@ import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument
 from aml_compact_pipeline.commands.score import IntervalOption
-from aml_compact_pipeline.console import print_json
+from aml_compact_pipeline.core.console import print_json
 
 PredictorsArgument = Annotated[
     list[str] | None,
@@ -27,10 +27,10 @@ def command(
 
     With no files, it takes the release's saved evaluations.
     """
+    from aml_compact_pipeline.core.home import Home
     from aml_compact_pipeline.diagnosis.diagnose import diagnose
     from aml_compact_pipeline.diagnosis.inputs import given_or_saved
     from aml_compact_pipeline.diagnosis.printing import print_diagnosis
-    from aml_compact_pipeline.home import Home
     from aml_compact_pipeline.release.locate import load_release
 
     opened = load_release(release)

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption
-from aml_compact_pipeline.console import out, print_json, print_table
+from aml_compact_pipeline.core.console import out, print_json, print_table
 
 
 def command(

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from aml_compact_pipeline.console import out
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.console import out
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.sources.datasets import AMLWORLD_SETS
 from aml_compact_pipeline.sources.download import download, set_named
 

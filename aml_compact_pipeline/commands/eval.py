@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument, SetOption
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.evaluation.connection import Connection
-from aml_compact_pipeline.prompts.settings import VARIANTS
+from aml_compact_pipeline.prompts.render import VARIANTS
 
 VariantOption = Annotated[str, typer.Option(help=f"{', '.join(VARIANTS)}, or the path of a template.")]
 
@@ -49,13 +49,13 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Ask a model about each case, keep its answers, and score them. Run it again to resume."""
+    from aml_compact_pipeline.core.home import Home
     from aml_compact_pipeline.evaluation import summary
     from aml_compact_pipeline.evaluation.models import open_model
-    from aml_compact_pipeline.evaluation.predictor import decoding_settings
     from aml_compact_pipeline.evaluation.privacy import remote_allowed
     from aml_compact_pipeline.evaluation.runner import plan_evaluation
-    from aml_compact_pipeline.home import Home
     from aml_compact_pipeline.release.locate import load_release
+    from aml_compact_pipeline.scoring.answers.predictor import decoding_settings
 
     home = Home.default()
     opened = load_release(release, home)

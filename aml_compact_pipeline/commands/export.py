@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from aml_compact_pipeline import console
 from aml_compact_pipeline.commands.eval import VariantOption
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument, SetOption
+from aml_compact_pipeline.core import console
 
 
 def command(
@@ -20,9 +20,9 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Write a release as a task for lm-evaluation-harness, with weighted metrics."""
+    from aml_compact_pipeline.core.home import Home
     from aml_compact_pipeline.evaluation.harness_task import export_task
     from aml_compact_pipeline.evaluation.privacy import remote_allowed
-    from aml_compact_pipeline.home import Home
     from aml_compact_pipeline.release.locate import load_release
 
     opened = load_release(release)

@@ -1,6 +1,6 @@
 from aml_compact_pipeline.commands.options import JsonOption, SetOption, SettingsOption
-from aml_compact_pipeline.console import out, print_json, print_table
-from aml_compact_pipeline.home import GOLDEN_DATASET, Home
+from aml_compact_pipeline.core.console import out, print_json, print_table
+from aml_compact_pipeline.core.home import GOLDEN_DATASET, Home
 
 
 def command(file: SettingsOption = None, overrides: SetOption = None, as_json: JsonOption = False) -> None:
@@ -8,8 +8,8 @@ def command(file: SettingsOption = None, overrides: SetOption = None, as_json: J
 
     Choose an earlier version with --set golden.version=v1.1.
     """
-    from aml_compact_pipeline.golden.release import build_golden
-    from aml_compact_pipeline.settings import load_settings
+    from aml_compact_pipeline.pipeline.golden import build_golden
+    from aml_compact_pipeline.pipeline.settings import load_settings
 
     home = Home.default()
     release = build_golden(home, load_settings(home, GOLDEN_DATASET, file=file, overrides=overrides))

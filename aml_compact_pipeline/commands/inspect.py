@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, SetOption, SettingsOption
-from aml_compact_pipeline.console import err, out, print_json
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.home import Home, is_dataset_name
+from aml_compact_pipeline.core.console import err, out, print_json
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.home import Home, is_dataset_name
 from aml_compact_pipeline.sources.datasets import files_around, name_and_role
 
 
@@ -27,7 +27,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Show how a file would be read, before anything is built. An unknown layout gets a mapping to edit."""
-    from aml_compact_pipeline.settings import load_settings
+    from aml_compact_pipeline.pipeline.settings import load_settings
     from aml_compact_pipeline.sources.inspection import inspect_files, report_lines
 
     home = Home.default()

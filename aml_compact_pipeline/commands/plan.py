@@ -7,7 +7,7 @@ import typer
 
 from aml_compact_pipeline.commands.options import JsonOption
 from aml_compact_pipeline.commands.score import CasesArgument, IntervalOption
-from aml_compact_pipeline.console import out, print_json, warn
+from aml_compact_pipeline.core.console import out, print_json, warn
 
 
 def command(
@@ -37,9 +37,9 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """Find the cases and tokens needed for a wanted interval width or difference."""
-    from aml_compact_pipeline.estimation.plan import Goal, make_forecast, make_plan, plan_lines
-    from aml_compact_pipeline.estimation.predictions import read_runs
-    from aml_compact_pipeline.estimation.results import Benchmark
+    from aml_compact_pipeline.scoring.benchmark import Benchmark
+    from aml_compact_pipeline.scoring.plan import Goal, make_forecast, make_plan, plan_lines
+    from aml_compact_pipeline.scoring.predictions import read_runs
 
     goal = Goal(width, difference, correlation)
     benchmark = Benchmark.open(release)

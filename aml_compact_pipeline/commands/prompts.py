@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from aml_compact_pipeline import console
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument
-from aml_compact_pipeline.prompts.settings import VARIANTS
+from aml_compact_pipeline.core import console
+from aml_compact_pipeline.prompts.render import VARIANTS
 
 VariantOption = Annotated[
     str, typer.Option(metavar="NAME", help=f"One of {', '.join(VARIANTS)}, or the path of a Jinja template.")
@@ -27,7 +27,7 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """Write a release's prompts in one variant, without a rebuild."""
-    from aml_compact_pipeline.prompts.export import export_prompts
+    from aml_compact_pipeline.release.export import export_prompts
     from aml_compact_pipeline.release.locate import load_release
 
     result = export_prompts(load_release(release), variant, out, probe=probe, tokenizer=tokenizer)

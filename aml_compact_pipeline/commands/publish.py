@@ -4,9 +4,9 @@ from typing import Annotated
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument, SetOption, SettingsOption
-from aml_compact_pipeline.console import out, print_json
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.console import out, print_json
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.home import Home
 
 
 def command(
@@ -18,9 +18,9 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Verify a release, push it to the Hugging Face Hub, and tag it."""
+    from aml_compact_pipeline.pipeline.settings import load_settings
     from aml_compact_pipeline.release.hub import publish
     from aml_compact_pipeline.release.locate import load_release
-    from aml_compact_pipeline.settings import load_settings
 
     release = load_release(reference)
     settings = load_settings(Home.default(), release.dataset, file=file, overrides=overrides)

@@ -9,8 +9,8 @@ import typer
 from aml_compact_pipeline.commands.diagnose import PredictorsArgument
 from aml_compact_pipeline.commands.options import ReleaseArgument
 from aml_compact_pipeline.commands.score import IntervalOption
-from aml_compact_pipeline.console import out, warn
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.console import out, warn
+from aml_compact_pipeline.core.errors import UserError
 
 
 def command(
@@ -24,11 +24,11 @@ def command(
 
     With no predictions, it describes the release and its baselines.
     """
-    from aml_compact_pipeline.estimation.predictions import read_predictors
+    from aml_compact_pipeline.core.home import Home
     from aml_compact_pipeline.evaluation.store import saved_evaluations
-    from aml_compact_pipeline.home import Home
     from aml_compact_pipeline.release.locate import load_release
     from aml_compact_pipeline.reports.page import write_report
+    from aml_compact_pipeline.scoring.predictions import read_predictors
 
     # A forgotten name must not make the report overwrite a file of answers.
     if path.is_dir() or (path.exists() and path.suffix.lower() not in (".html", ".htm")):

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument, SetOption
-from aml_compact_pipeline.console import out, print_json
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.console import out, print_json
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.home import Home
 
 
 def command(
@@ -20,8 +20,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Rebuild a release in a fresh folder, and compare the bytes."""
+    from aml_compact_pipeline.pipeline.reproduce import reproduce
     from aml_compact_pipeline.release.locate import load_release
-    from aml_compact_pipeline.release.reproduce import reproduce
 
     home, release = Home.default(), load_release(reference)
     result = reproduce(release, home, raw or home.raw, overrides or ())

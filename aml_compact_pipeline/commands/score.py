@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption
-from aml_compact_pipeline.console import print_json, warn
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.console import print_json, warn
+from aml_compact_pipeline.core.errors import UserError
 
 CasesArgument = Annotated[
     str,
@@ -39,9 +39,9 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """Estimate what a predictor would score on the whole test partition."""
-    from aml_compact_pipeline.estimation.predictions import read_runs
-    from aml_compact_pipeline.estimation.results import Benchmark
-    from aml_compact_pipeline.estimation.score_text import print_score
+    from aml_compact_pipeline.scoring.benchmark import Benchmark
+    from aml_compact_pipeline.scoring.predictions import read_runs
+    from aml_compact_pipeline.scoring.score_text import print_score
 
     if bool(predictions) == (baseline is not None):
         raise UserError("Give either files of predictions or --baseline NAME.")

@@ -7,10 +7,10 @@ import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument
 from aml_compact_pipeline.commands.prompts import VariantOption
-from aml_compact_pipeline.console import err, print_json
-from aml_compact_pipeline.errors import UserError, some
-from aml_compact_pipeline.files import atomic
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.console import err, print_json
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.files import atomic
+from aml_compact_pipeline.core.home import Home
 
 
 def command(
@@ -23,9 +23,9 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """Print a case's prompt, and draw its graph with the target marked."""
-    from aml_compact_pipeline.prompts.export import outside
-    from aml_compact_pipeline.prompts.render import render_variant
+    from aml_compact_pipeline.release.export import outside
     from aml_compact_pipeline.release.locate import load_release
+    from aml_compact_pipeline.release.variants import render_variant
     from aml_compact_pipeline.reports.case_graph import case_svg
 
     if out is not None and out.suffix.lower() != ".svg":

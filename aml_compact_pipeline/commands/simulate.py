@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from aml_compact_pipeline.console import out
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.console import out
+from aml_compact_pipeline.core.home import Home
 
 
 def command(

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, PresetOption, SetOption, SettingsOption
-from aml_compact_pipeline.console import print_json
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.console import print_json
+from aml_compact_pipeline.core.home import Home
 
 
 def command(
@@ -27,8 +27,8 @@ def command(
 ) -> None:
     """Measure the sampling designs on a dataset's test partition, where the true answer is known."""
     from aml_compact_pipeline.pipeline.build import Build
-    from aml_compact_pipeline.settings import load_settings
-    from aml_compact_pipeline.studies.run import run_studies
+    from aml_compact_pipeline.pipeline.settings import load_settings
+    from aml_compact_pipeline.pipeline.studies import run_studies
     from aml_compact_pipeline.studies.text import print_study
 
     home = Home.default()

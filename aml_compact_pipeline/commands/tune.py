@@ -11,9 +11,9 @@ from aml_compact_pipeline.commands.options import (
     SetOption,
     SettingsOption,
 )
-from aml_compact_pipeline.console import out, print_json
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.console import out, print_json
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.home import Home
 
 
 def command(
@@ -31,9 +31,9 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Search for better booster settings on validation rows, and save them for `build --settings`."""
-    from aml_compact_pipeline.boosters.tuned_settings import tune_dataset
     from aml_compact_pipeline.pipeline.build import Build
-    from aml_compact_pipeline.settings import load_settings
+    from aml_compact_pipeline.pipeline.settings import load_settings
+    from aml_compact_pipeline.pipeline.tuning import tune_dataset
 
     if not minutes > 0:
         raise UserError(f"--minutes is {minutes:g}. Give a time above 0, such as 10.")

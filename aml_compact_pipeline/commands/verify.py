@@ -1,5 +1,5 @@
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument
-from aml_compact_pipeline.console import out, print_json
+from aml_compact_pipeline.core.console import out, print_json
 
 
 def command(reference: ReleaseArgument, as_json: JsonOption = False) -> None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aml_compact_pipeline.core.currencies import CURRENCIES
+
 NUMBER = r"(?<![\w.:/#])(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
 
 HEDGE = 0.05
@@ -17,24 +19,11 @@ _SCALES = {"k": 1e3, "thousand": 1e3, "M": 1e6, "million": 1e6, "B": 1e9, "bn": 
 # A small "m" is minutes in a case's text.
 _SCALE = re.compile(r"(?:[kKMB]|bn| (?:thousand|million|billion))\b")
 # Each code's other names, AMLworld's among them. "$", "¥" and "dollar" could be several, and so name none.
-_NAMES = {
-    "aud": ["australian dollar"],
-    "brl": ["brazil real"],
-    "btc": ["bitcoin"],
-    "cad": ["canadian dollar"],
-    "chf": ["swiss franc"],
-    "cny": ["yuan"],
-    "eur": ["euro", "€"],
-    "gbp": ["uk pound", "pound", "£"],
-    "ils": ["shekel"],
-    "inr": ["rupee", "₹"],
-    "jpy": ["yen"],
-    "mxn": ["mexican peso"],
-    "rub": ["ruble"],
-    "usd": ["us dollar"],
-}
+_SHORT = {"EUR": ["€"], "GBP": ["pound", "£"], "INR": ["₹"]}
+_NAMES = {each.code.lower(): [each.name.lower(), *_SHORT.get(each.code, [])] for each in CURRENCIES}
 _CODES = {name: code for code, names in _NAMES.items() for name in (code, *names)}
-_MONEY_WORDS = "|".join([*_NAMES, "dollars?|euros?|pounds?"])
+# Before a figure, SAR is far more often a suspicious activity report than a Saudi riyal.
+_MONEY_WORDS = "|".join([*(code for code in _NAMES if code != "sar"), "dollars?|euros?|pounds?"])
 _SIGN = re.compile(rf"([$€£¥₹]|\b(?:{_MONEY_WORDS})) ?$", re.IGNORECASE)
 _MONEY_VERB = re.compile(r"\b(?:amounts?(?: of| is|:)?|sent|sends|paid|pays|received|receives) $", re.I)
 _NOT_MONEY = re.compile(

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.diagnosis.agreement import cohen_kappa, fleiss_kappa
 from aml_compact_pipeline.diagnosis.lexical import lexical_checks
 from aml_compact_pipeline.diagnosis.outcomes import OUTCOMES, Predictors, share, traces
-from aml_compact_pipeline.errors import UserError, some
-from aml_compact_pipeline.files import digest
 
 QUESTIONS = {
     "parse": "Does the text name at least two structural features of the case, such as accounts, amounts, "

@@ -6,9 +6,9 @@ from aml_compact_pipeline.diagnosis import measures
 from aml_compact_pipeline.diagnosis.grounding import Grounder
 from aml_compact_pipeline.diagnosis.hybrids import hybrids
 from aml_compact_pipeline.diagnosis.outcomes import Predictors, Runs, reference_of, traces
-from aml_compact_pipeline.estimation.results import Benchmark
-from aml_compact_pipeline.estimation.scoring import score_runs
 from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring.benchmark import Benchmark
+from aml_compact_pipeline.scoring.scores import score_runs
 
 
 def diagnose(release: Release, predictors: Predictors, *, interval: str | None = None) -> dict[str, Any]:

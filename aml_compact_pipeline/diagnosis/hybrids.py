@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from aml_compact_pipeline.diagnosis.outcomes import Runs, flagged, reference_of, run_of
-from aml_compact_pipeline.estimation.scoring import score_runs
 from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring.scores import score_runs
 
 TRIAGE_CAVEAT = (
     "Doubt Triage uses labels: every illicit case has weight 1 because it is illicit. It cannot be "

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.diagnosis.outcomes import Predictors
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.estimation.predictions import read_predictors, read_runs
 from aml_compact_pipeline.evaluation.store import saved_evaluations
-from aml_compact_pipeline.home import Home
 from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring.predictions import read_predictors, read_runs
 
 
 def saved_predictors(home: Home, release: Release) -> Predictors:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from aml_compact_pipeline.console import progress, warn
+from aml_compact_pipeline.core.console import progress, warn
+from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.diagnosis.audit import QUESTIONS, Rater
 from aml_compact_pipeline.diagnosis.lexical import plain
-from aml_compact_pipeline.files import digest
 
 _BATCH = 40
 _RATING = re.compile(rf"\b({'|'.join(QUESTIONS)})\"?\s*[:=-]\s*\"?(yes|no|true|false)\b(?! or | ?[|/])", re.I)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.estimation.typology import NONE, plain_name
 from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring.typology import NONE, plain_name
 
 Runs = Sequence[pd.DataFrame]
 """Repeated runs of one predictor, each in the order of the release's cases."""

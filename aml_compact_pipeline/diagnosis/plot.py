@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
-from aml_compact_pipeline.reports.plots import new_figure, save_png
+from aml_compact_pipeline.core.plots import new_figure, save_png
 
 
 def plot_diagnosis(result: dict[str, Any], path: Path) -> None:

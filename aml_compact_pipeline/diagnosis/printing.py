@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from aml_compact_pipeline.console import out, print_table
+from aml_compact_pipeline.core.console import out, print_table
 from aml_compact_pipeline.diagnosis.audit import CHECKS
 from aml_compact_pipeline.diagnosis.grounding import FINDINGS, GRADES
 from aml_compact_pipeline.diagnosis.hybrids import TRIAGE_CAVEAT
 from aml_compact_pipeline.diagnosis.wording import CONCENTRATION, NOTHING, OVERLAP, count, figure, rate
-from aml_compact_pipeline.estimation.wording import CENSUS_NOTE, ends
+from aml_compact_pipeline.scoring.wording import CENSUS_NOTE, ends
 
 
 def print_diagnosis(result: dict[str, Any]) -> None:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.tables import flags, read_table, write_csv
 from aml_compact_pipeline.diagnosis.audit import QUESTIONS, Rater
-from aml_compact_pipeline.errors import UserError, some
-from aml_compact_pipeline.tables import flags, read_table, write_csv
 
 
 def export_sheet(sample: pd.DataFrame, path: Path) -> None:

@@ -1,6 +1,6 @@
 """How a diagnosis is put into figures and words, in the terminal and in the report alike."""
 
-from aml_compact_pipeline.estimation.wording import percent
+from aml_compact_pipeline.scoring.wording import percent
 
 NOTHING = "–"
 

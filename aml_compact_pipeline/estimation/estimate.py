@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_list_like
 
-from aml_compact_pipeline.errors import UserError, some
+from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.estimation.ids import positions_of
 from aml_compact_pipeline.estimation.intervals import Estimate, check_interval, estimate_counts
 from aml_compact_pipeline.estimation.sample import describe_sample

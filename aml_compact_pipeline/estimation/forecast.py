@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation.counts import Counts
 from aml_compact_pipeline.estimation.intervals import estimate_counts
 from aml_compact_pipeline.estimation.paired import Answers, Pairing

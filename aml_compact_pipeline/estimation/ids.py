@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.errors import UserError, some
+from aml_compact_pipeline.core.errors import UserError, some
 
 
 def positions_of(wanted: Iterable[object], given: Iterable[object], source: str) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation.counts import Bounds, Counts, Curve
 from aml_compact_pipeline.estimation.envelope import envelope_bounds
 from aml_compact_pipeline.estimation.guaranteed import guaranteed_bounds

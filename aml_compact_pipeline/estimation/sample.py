@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.errors import UserError, some
+from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.estimation.counts import Counts
 from aml_compact_pipeline.sampling.strata import (
     ILLICIT,

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from aml_compact_pipeline.estimation.scoring import score_runs
-from aml_compact_pipeline.evaluation.replies import mostly_failed
+from aml_compact_pipeline.scoring.answers.replies import mostly_failed
+from aml_compact_pipeline.scoring.scores import score_runs
 
 FIGURES = tuple(f"{metric}{end}" for metric in ("f1", "precision", "recall") for end in ("", "_low", "_high"))
 

@@ -14,12 +14,12 @@ def cases(release: str = "demo", variant: str = "zero-shot", allow_remote_models
         allow_remote_models: Let a private ledger's cases go to a model that is not on this machine.
     """
     # Inspect loads every entry point for every eval, so the rest waits until this task is chosen.
-    from aml_compact_pipeline.evaluation.predictor import variant_label
+    from aml_compact_pipeline.core.home import Home
     from aml_compact_pipeline.evaluation.privacy import remote_allowed
     from aml_compact_pipeline.evaluation.task_parts import Gate, build_task
-    from aml_compact_pipeline.home import Home
-    from aml_compact_pipeline.prompts.render import render_variant
     from aml_compact_pipeline.release.locate import load_release
+    from aml_compact_pipeline.release.variants import render_variant
+    from aml_compact_pipeline.scoring.answers.predictor import variant_label
 
     opened = load_release(str(release))
     # `-T` passes on whatever was typed, and the text "no" must not count as consent.

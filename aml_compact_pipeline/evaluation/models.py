@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from aml_compact_pipeline.console import warn
-from aml_compact_pipeline.errors import UserError, require_extra
+from aml_compact_pipeline.core.console import warn
+from aml_compact_pipeline.core.errors import UserError, require_extra
 from aml_compact_pipeline.evaluation.connection import Connection
 from aml_compact_pipeline.evaluation.privacy import on_loopback, refusal
-from aml_compact_pipeline.evaluation.replies import Ending, Reply
+from aml_compact_pipeline.scoring.answers.replies import Ending, Reply
 
 if TYPE_CHECKING:
     from inspect_ai.model import Model, ModelOutput

@@ -5,12 +5,23 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.settings import Section
+from aml_compact_pipeline.core.settings_files import (
+    combine_layers,
+    dataset_settings_file,
+    override_layer,
+    read_layer,
+)
 from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.settings import load_settings
+from aml_compact_pipeline.release.settings import PrivacySettings
 
 SETTING = "privacy.allow_remote_models=true"
+
+
+class _Consent(Section):
+    privacy: PrivacySettings = PrivacySettings()
 
 
 def remote_allowed(home: Home, release: Release, overrides: Sequence[str] = ()) -> bool:
@@ -20,7 +31,9 @@ def remote_allowed(home: Home, release: Release, overrides: Sequence[str] = ()) 
             f"--set {others[0]} would change nothing, since the release is already built. "
             "Give it to `aml-compact build`; only privacy settings apply here."
         )
-    return load_settings(home, release.dataset, overrides=overrides).privacy.allow_remote_models
+    own = dataset_settings_file(home, release.dataset)
+    saved = {"privacy": read_layer(own).get("privacy", {})} if own.exists() else {}
+    return combine_layers(_Consent, [saved, *map(override_layer, overrides)]).privacy.allow_remote_models
 
 
 def on_loopback(url: str) -> bool:

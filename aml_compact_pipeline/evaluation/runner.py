@@ -8,18 +8,18 @@ from zipfile import ZipFile
 import pandas as pd
 from rich.progress import MofNCompleteColumn, Progress
 
-from aml_compact_pipeline.console import err, warn
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.console import err, warn
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.evaluation.connection import Connection
 from aml_compact_pipeline.evaluation.models import endpoint_of, secret_of
-from aml_compact_pipeline.evaluation.predictor import Predictor, variant_label
-from aml_compact_pipeline.evaluation.replies import Reply, mostly_failed
 from aml_compact_pipeline.evaluation.store import AnswerStore, Question, Record
-from aml_compact_pipeline.home import Home
-from aml_compact_pipeline.prompts.probe import probe_cases
-from aml_compact_pipeline.prompts.render import render_variant
-from aml_compact_pipeline.release.identity import prompt_hash
+from aml_compact_pipeline.release.probe import probe_cases
 from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.release.variants import render_variant
+from aml_compact_pipeline.scoring.answers.predictor import Predictor, variant_label
+from aml_compact_pipeline.scoring.answers.replies import Reply, mostly_failed
 
 if TYPE_CHECKING:
     from inspect_ai.model import Model

@@ -14,13 +14,13 @@ from typing import Any
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from aml_compact_pipeline.console import err
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.evaluation.predictor import Predictor
-from aml_compact_pipeline.evaluation.replies import Reply
-from aml_compact_pipeline.files import atomic, write_json
-from aml_compact_pipeline.home import Home, is_dataset_name
+from aml_compact_pipeline.core.console import err
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.files import atomic, write_json
+from aml_compact_pipeline.core.home import Home, is_dataset_name
 from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring.answers.predictor import Predictor
+from aml_compact_pipeline.scoring.answers.replies import Reply
 
 Question = tuple[int, str, str]
 """A run, a case, and the hash of the prompt that was really sent."""

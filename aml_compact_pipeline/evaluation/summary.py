@@ -4,13 +4,13 @@ from typing import Any
 
 import pandas as pd
 
-from aml_compact_pipeline.console import out, print_json, print_table, warn
-from aml_compact_pipeline.estimation.predictions import read_runs
-from aml_compact_pipeline.estimation.results import Benchmark
-from aml_compact_pipeline.estimation.score_text import print_score
-from aml_compact_pipeline.evaluation.replies import predictions_table
+from aml_compact_pipeline.contexts.tokens import summarise_tokens, token_counter
+from aml_compact_pipeline.core.console import out, print_json, print_table, warn
 from aml_compact_pipeline.evaluation.runner import Evaluation
-from aml_compact_pipeline.prompts.tokens import summarise_tokens, token_counter
+from aml_compact_pipeline.scoring.answers.replies import predictions_table
+from aml_compact_pipeline.scoring.benchmark import Benchmark
+from aml_compact_pipeline.scoring.predictions import read_runs
+from aml_compact_pipeline.scoring.score_text import print_score
 
 
 def show_plan(evaluation: Evaluation, *, as_json: bool) -> None:

@@ -23,14 +23,14 @@ from inspect_ai.scorer import (
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import EarlyStop
 
-from aml_compact_pipeline.estimation.results import Benchmark
 from aml_compact_pipeline.evaluation.figures import weighted_figures
-from aml_compact_pipeline.evaluation.harness_logs import SCORER
 from aml_compact_pipeline.evaluation.models import is_local, reply_of, reply_of_error
 from aml_compact_pipeline.evaluation.privacy import SETTING, refusal
-from aml_compact_pipeline.evaluation.replies import CONCLUSIONS, Reply, predictions_table
 from aml_compact_pipeline.release.locate import load_release
 from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring.answers.harness_logs import SCORER
+from aml_compact_pipeline.scoring.answers.replies import CONCLUSIONS, Reply, predictions_table
+from aml_compact_pipeline.scoring.benchmark import Benchmark
 
 FAILURES_IN_A_ROW = 8
 

@@ -9,13 +9,13 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import ValidationError
 
-from aml_compact_pipeline.errors import UserError, some
+from aml_compact_pipeline.core.currencies import in_dollars
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.threads import threads
 from aml_compact_pipeline.features.compute import compute_features
-from aml_compact_pipeline.features.currencies import in_dollars
 from aml_compact_pipeline.features.cycles import OVER_BUDGET
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.timeline import Timeline
-from aml_compact_pipeline.threads import threads
 
 _REQUIRED = ("source", "target", "timestamp", "amount")
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from aml_compact_pipeline.core.threads import threads
 from aml_compact_pipeline.features.counts import fans
 from aml_compact_pipeline.features.cycles import OVER_BUDGET, cycles
 from aml_compact_pipeline.features.extended import flows, recent_history
@@ -12,7 +13,6 @@ from aml_compact_pipeline.features.scatter_gather import scatter_gather
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.statistics import vertex_counts, vertex_moments
 from aml_compact_pipeline.features.timeline import IN, OUT, Columns, Timeline
-from aml_compact_pipeline.threads import threads
 
 # Each thread holds its own state for every account, so more would cost memory for little speed.
 _MOST_THREADS = 16

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from aml_compact_pipeline.features.kernel import kernel, prefetch
+from aml_compact_pipeline.core.kernel import kernel, prefetch
 from aml_compact_pipeline.features.timeline import IN, ROLES, SIDES, Columns, Timeline, Window
 
 TRANSFERS, NEIGHBOURS = 0, 1

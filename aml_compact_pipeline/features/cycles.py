@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aml_compact_pipeline.core.kernel import inlined, kernel
 from aml_compact_pipeline.features.counts import bin_names
-from aml_compact_pipeline.features.kernel import inlined, kernel
 from aml_compact_pipeline.features.timeline import IN, OUT, Columns, Timeline, Window
 from aml_compact_pipeline.features.window_graph import (
     DEGREE,

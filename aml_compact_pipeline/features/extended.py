@@ -6,8 +6,8 @@ payment nothing looks past the longest window, since an age or count with no bou
 
 import numpy as np
 
+from aml_compact_pipeline.core.kernel import kernel, prefetch
 from aml_compact_pipeline.features.counts import NEIGHBOURS, TRANSFERS, count_transfers
-from aml_compact_pipeline.features.kernel import kernel, prefetch
 from aml_compact_pipeline.features.timeline import (
     IN,
     LARGEST_FEATURE,

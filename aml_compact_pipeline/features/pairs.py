@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.features.kernel import kernel
+from aml_compact_pipeline.core.kernel import kernel
 
 
 def offsets(key: np.ndarray, size: int) -> np.ndarray:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from aml_compact_pipeline.core.kernel import inlined, kernel
 from aml_compact_pipeline.features.counts import bin_names
-from aml_compact_pipeline.features.kernel import inlined, kernel
 from aml_compact_pipeline.features.timeline import OUT, Columns, Timeline, Window
 from aml_compact_pipeline.features.window_graph import (
     DEGREE,

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from aml_compact_pipeline.section import Section
+from aml_compact_pipeline.core.settings import Section
 
 
 def _ascending(values: tuple) -> tuple:

@@ -10,15 +10,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.console import warn
-from aml_compact_pipeline.errors import some
+from aml_compact_pipeline.core.console import warn
+from aml_compact_pipeline.core.currencies import in_dollars
+from aml_compact_pipeline.core.errors import some
+from aml_compact_pipeline.core.files import atomic
+from aml_compact_pipeline.core.ledger import Ledger, category_codes, microseconds
 from aml_compact_pipeline.features.compute import compute_features, longest_hours
-from aml_compact_pipeline.features.currencies import in_dollars
 from aml_compact_pipeline.features.cycles import OVER_BUDGET
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.timeline import Columns, Timeline
-from aml_compact_pipeline.files import atomic
-from aml_compact_pipeline.sources.schema import Ledger, category_codes, microseconds
 
 _PER_SECOND = 1_000_000
 # A slice replays its overlap before it starts. That is far cheaper by the row than its own features,

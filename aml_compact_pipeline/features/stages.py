@@ -4,21 +4,23 @@ from collections import Counter
 
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.pipeline import cache
-from aml_compact_pipeline.pipeline.outputs import feature_files, ledger_of
-from aml_compact_pipeline.pipeline.stage import Stage, Step, Summary, Task
+from aml_compact_pipeline.core import cache
+from aml_compact_pipeline.core.stage import Stage, Step, Summary, Task
+from aml_compact_pipeline.features.outputs import feature_files
+from aml_compact_pipeline.features.settings import FeatureSettings
+from aml_compact_pipeline.sources.outputs import ledger_of
 
 
 def _slices(task: Task) -> list[str]:
     from aml_compact_pipeline.features.slices import plan_slices
 
-    return [f"{index:05}" for index in range(plan_slices(ledger_of(task), task.settings.features))]
+    return [f"{index:05}" for index in range(plan_slices(ledger_of(task), task.settings[FeatureSettings]))]
 
 
 def _write_slice(task: Task, name: str) -> Summary:
     from aml_compact_pipeline.features.slices import write_slice
 
-    return write_slice(ledger_of(task), task.settings.features, int(name), task.out / "slice.parquet")
+    return write_slice(ledger_of(task), task.settings[FeatureSettings], int(name), task.out / "slice.parquet")
 
 
 def _collect(task: Task) -> Summary:

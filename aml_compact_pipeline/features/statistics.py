@@ -8,8 +8,8 @@ Both hold the window's transfers alone, in a fixed order, so slicing cannot chan
 
 import numpy as np
 
+from aml_compact_pipeline.core.kernel import inlined, kernel, prefetch
 from aml_compact_pipeline.features.counts import NEIGHBOURS, TRANSFERS, count_transfers
-from aml_compact_pipeline.features.kernel import inlined, kernel, prefetch
 from aml_compact_pipeline.features.timeline import LARGEST_FEATURE, ROLES, SIDES, Columns, Timeline, Window
 
 MOMENTS = ("mean", "sum", "variance", "skew", "kurtosis")

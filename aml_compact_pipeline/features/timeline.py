@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.features.pairs import link_pairs, number_pairs
 
 OUT, IN = 0, 1

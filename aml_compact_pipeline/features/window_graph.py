@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aml_compact_pipeline.features.kernel import inlined, prefetch
+from aml_compact_pipeline.core.kernel import inlined, prefetch
 from aml_compact_pipeline.features.pairs import offsets, sort_by_pair
 from aml_compact_pipeline.features.timeline import IN, OUT, Timeline, Window
 

@@ -22,7 +22,7 @@ class Account:
 
 
 @dataclass(frozen=True)
-class Transfer:
+class Payment:
     hour: int
     source: int
     target: int
@@ -34,12 +34,12 @@ class Transfer:
 class Facts:
     accounts: tuple[Account, ...]
     """The subject, then the others in order of first appearance."""
-    transfers: tuple[Transfer, ...]
+    transfers: tuple[Payment, ...]
     """In time order."""
 
 
 @dataclass(frozen=True)
-class Case:
+class GoldenCase:
     case_id: str
     kind: str
     category: str
@@ -54,9 +54,9 @@ class Case:
         return asdict(self)
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Case":
+    def from_record(cls, record: dict[str, Any]) -> "GoldenCase":
         facts = Facts(
             tuple(Account(**account) for account in record["facts"]["accounts"]),
-            tuple(Transfer(**transfer) for transfer in record["facts"]["transfers"]),
+            tuple(Payment(**transfer) for transfer in record["facts"]["transfers"]),
         )
         return cls(**{**record, "facts": facts})

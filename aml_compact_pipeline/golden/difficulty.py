@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from aml_compact_pipeline.golden.case import EASY, HARD, MEDIUM, Case
+from aml_compact_pipeline.golden.case import EASY, HARD, MEDIUM, GoldenCase
 from aml_compact_pipeline.golden.rules import NETWORK_RULE, RULE_COLUMNS, RULES, RULES_VERSION, Verdict
 from aml_compact_pipeline.golden.versions import HARD_KINDS, TWINS
 
 
-def tier(case: Case, verdict: Verdict) -> str:
+def tier(case: GoldenCase, verdict: Verdict) -> str:
     """Difficulty for the single-account rules."""
     single = verdict.without([NETWORK_RULE])
     if single.prediction != case.label:
@@ -18,7 +18,7 @@ def tier(case: Case, verdict: Verdict) -> str:
     return MEDIUM if stacked or case.kind in (*HARD_KINDS, *TWINS) else EASY
 
 
-def graded(cases: Sequence[Case], verdicts: Sequence[Verdict]) -> pd.DataFrame:
+def graded(cases: Sequence[GoldenCase], verdicts: Sequence[Verdict]) -> pd.DataFrame:
     """`case_id`, `label`, and the columns that a golden release has beyond any other."""
     return pd.DataFrame(
         {

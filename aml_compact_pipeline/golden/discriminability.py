@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import kendalltau
 
-from aml_compact_pipeline.errors import UserError, some
+from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.golden.case import TIERS
 
 

@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.errors import some
-from aml_compact_pipeline.golden.case import HARD, Case
+from aml_compact_pipeline.core.errors import some
+from aml_compact_pipeline.golden.case import HARD, GoldenCase
 from aml_compact_pipeline.golden.rules import NETWORK_RULE, RULES, Verdict
 from aml_compact_pipeline.golden.text import graph_text
 from aml_compact_pipeline.golden.versions import COLLATOR
@@ -18,7 +18,7 @@ DISCRIM_FLOORS = {"v1": 0.0, "v1.1": 0.0, "v1.2": 0.3}
 SHORTCUT_CEILING = 0.7
 
 
-def size_tells_nothing(cases: Sequence[Case]) -> str | None:
+def size_tells_nothing(cases: Sequence[GoldenCase]) -> str | None:
     labels = np.array([case.label for case in cases])
     sizes = {
         "prompt length": [len(graph_text(case.facts)) for case in cases],
@@ -38,7 +38,7 @@ def best_balanced_accuracy(values: np.ndarray, labels: np.ndarray) -> float:
     )
 
 
-def misses_are_as_expected(cases: Sequence[Case], verdicts: Sequence[Verdict]) -> str | None:
+def misses_are_as_expected(cases: Sequence[GoldenCase], verdicts: Sequence[Verdict]) -> str | None:
     """The single-account rules miss every `expect_rule_miss` case, and find every other illicit one."""
     wrong = [
         case.case_id
@@ -48,7 +48,7 @@ def misses_are_as_expected(cases: Sequence[Case], verdicts: Sequence[Verdict]) -
     return f"The single-account rules contradict expect_rule_miss on {some(wrong)}." if wrong else None
 
 
-def network_rule_finds_collators(cases: Sequence[Case], verdicts: Sequence[Verdict]) -> str | None:
+def network_rule_finds_collators(cases: Sequence[GoldenCase], verdicts: Sequence[Verdict]) -> str | None:
     missed = [
         case.case_id
         for case, verdict in zip(cases, verdicts, strict=True)
@@ -57,7 +57,7 @@ def network_rule_finds_collators(cases: Sequence[Case], verdicts: Sequence[Verdi
     return f"{NETWORK_RULE} misses the collator mules {some(missed)}." if missed else None
 
 
-def best_rules_still_err(cases: Sequence[Case], verdicts: Sequence[Verdict]) -> str | None:
+def best_rules_still_err(cases: Sequence[GoldenCase], verdicts: Sequence[Verdict]) -> str | None:
     for off in _configurations():
         if all(v.without(off).prediction == case.label for case, v in zip(cases, verdicts, strict=True)):
             return f"With {some(off) or 'no rule'} off, the rules get every case right."

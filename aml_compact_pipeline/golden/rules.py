@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
-from aml_compact_pipeline.errors import UserError, some
+from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.golden.case import (
     CASH,
     DAY,
@@ -13,14 +13,14 @@ from aml_compact_pipeline.golden.case import (
     STRUCTURING,
     SUBJECT,
     Facts,
-    Transfer,
+    Payment,
 )
 
 RULES_VERSION = "r1"  # Changed with any threshold, since difficulty is relative to it.
 
 _WEEK = 7 * DAY
 # Transfers by their place in the case.
-Numbered = dict[int, Transfer]
+Numbered = dict[int, Payment]
 
 
 def _credits(facts: Facts, dollars: int) -> Numbered:
@@ -39,7 +39,7 @@ def _total(transfers: Numbered) -> int:
     return sum(t.cents for t in transfers.values())
 
 
-def _passes_on(paid: Transfer, then: Transfer, hours: int) -> bool:
+def _passes_on(paid: Payment, then: Payment, hours: int) -> bool:
     in_time = paid.hour < then.hour <= paid.hour + hours
     return then.source == paid.target and in_time and 85 * paid.cents <= 100 * then.cents <= 100 * paid.cents
 

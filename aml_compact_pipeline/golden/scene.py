@@ -18,7 +18,7 @@ from aml_compact_pipeline.golden.case import (
     WIRE,
     Account,
     Facts,
-    Transfer,
+    Payment,
 )
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ class Scene:
     def __init__(self, seed: str) -> None:
         self._random = random.Random(seed).random
         self.accounts: list[Account] = []
-        self.transfers: list[Transfer] = []
+        self.transfers: list[Payment] = []
 
     def between(self, low: int, high: int) -> int:
         """Both ends included."""
@@ -70,7 +70,7 @@ class Scene:
         return len(self.accounts) - 1
 
     def pay(self, hour: int, source: int, target: int, cents: int, payment_format: str = TRANSFER) -> None:
-        self.transfers.append(Transfer(hour, source, target, cents, payment_format))
+        self.transfers.append(Payment(hour, source, target, cents, payment_format))
 
     def deposit(self, hour: int, account: int, cents: int) -> None:
         self.pay(hour, self._cash_point(BRANCH), account, cents, CASH)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from aml_compact_pipeline.section import Section
+from aml_compact_pipeline.core.settings import Section
 
 
 class GoldenSettings(Section):

@@ -5,25 +5,26 @@ from pathlib import Path
 
 import pandas as pd
 
-from aml_compact_pipeline.files import read_json, write_json
+from aml_compact_pipeline.core import cache
+from aml_compact_pipeline.core.files import read_json, write_json
+from aml_compact_pipeline.core.ledger import SourceInfo
+from aml_compact_pipeline.core.stage import Stage, Summary, Task
 from aml_compact_pipeline.golden import invariants
-from aml_compact_pipeline.golden.case import TYPOLOGIES, Case
+from aml_compact_pipeline.golden.case import TYPOLOGIES, GoldenCase
 from aml_compact_pipeline.golden.difficulty import graded
 from aml_compact_pipeline.golden.rules import RULE_COLUMNS, RULES, RULES_VERSION, Verdict, judge
+from aml_compact_pipeline.golden.settings import GoldenSettings
 from aml_compact_pipeline.golden.versions import content_hash, demonstrations, generate, validation
-from aml_compact_pipeline.pipeline import cache
-from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
 from aml_compact_pipeline.release.baselines import card_rows
 from aml_compact_pipeline.release.card import render
 from aml_compact_pipeline.release.format import Manifest, StratumSize
 from aml_compact_pipeline.release.write import assemble
-from aml_compact_pipeline.sources.schema import SourceInfo
 
 _CASES, _VERDICTS, _TIERS = "cases.json", "verdicts.json", "tiers.parquet"
 
 
-def _read_cases(folder: Path) -> list[Case]:
-    return [Case.from_record(record) for record in read_json(folder / _CASES)]
+def _read_cases(folder: Path) -> list[GoldenCase]:
+    return [GoldenCase.from_record(record) for record in read_json(folder / _CASES)]
 
 
 def _read_verdicts(folder: Path) -> list[Verdict]:
@@ -31,10 +32,10 @@ def _read_verdicts(folder: Path) -> list[Verdict]:
 
 
 def _generate(task: Task) -> Summary:
-    cases = generate(task.settings.golden.version, task.settings.golden.seed)
+    cases = generate(task.settings[GoldenSettings].version, task.settings[GoldenSettings].seed)
     write_json(task.out / _CASES, [case.record() for case in cases])
     return {
-        "version": task.settings.golden.version,
+        "version": task.settings[GoldenSettings].version,
         "cases": len(cases),
         "illicit": sum(case.label for case in cases),
         "content_hash": content_hash(cases),
@@ -84,7 +85,7 @@ def _assemble(task: Task) -> Summary:
 
     cases, verdicts = _read_cases(task.inputs["golden_cases"]), _read_verdicts(task.inputs["rule_verdicts"])
     frame = tables.cases_frame(cases, pd.read_parquet(task.inputs["difficulty_tiers"] / _TIERS))
-    golden = task.settings.golden
+    golden = task.settings[GoldenSettings]
     answers, baselines = tables.baselines_table(cases, verdicts, validation(golden.version, golden.seed))
     outputs = {name: cache.load(folder) for name, folder in task.inputs.items()}
     manifest = Manifest(
@@ -100,7 +101,7 @@ def _assemble(task: Task) -> Summary:
         ],
         baselines=baselines,
         facts={name: output.summary for name, output in outputs.items()},
-        settings=task.settings.select(("golden",)),
+        settings=task.settings.as_json(),
         stages={stage.name: stage.version for stage in STAGES},
         libraries=outputs["golden_cases"].recipe["libraries"],
     )
@@ -122,7 +123,7 @@ def _assemble(task: Task) -> Summary:
 
 
 def _of_verdicts(
-    invariant: Callable[[list[Case], list[Verdict]], str | None],
+    invariant: Callable[[list[GoldenCase], list[Verdict]], str | None],
 ) -> Callable[[Task], str | None]:
     return lambda task: invariant(_read_cases(task.inputs["golden_cases"]), _read_verdicts(task.out))
 
@@ -154,9 +155,10 @@ STAGES: tuple[Stage, ...] = (
         description="EASY, MEDIUM or HARD, for the single-account rules.",
         run=_grade,
         inputs=("golden_cases", "rule_verdicts"),
+        settings=("golden.version",),
         checks={
             "enough_hard_cases": lambda task: invariants.enough_hard_cases(
-                pd.read_parquet(task.out / _TIERS), task.settings.golden.version
+                pd.read_parquet(task.out / _TIERS), task.settings[GoldenSettings].version
             )
         },
     ),
@@ -166,9 +168,11 @@ STAGES: tuple[Stage, ...] = (
         description="How far the cases tell the rules with the network rule from those without it.",
         run=_measure,
         inputs=("difficulty_tiers",),
+        settings=("golden.version",),
         checks={
             "hard_cases_discriminate": lambda task: invariants.hard_cases_discriminate(
-                pd.read_parquet(task.inputs["difficulty_tiers"] / _TIERS), task.settings.golden.version
+                pd.read_parquet(task.inputs["difficulty_tiers"] / _TIERS),
+                task.settings[GoldenSettings].version,
             )
         },
     ),

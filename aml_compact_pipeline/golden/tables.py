@@ -6,18 +6,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aml_compact_pipeline.golden.case import CASH, SUBJECT, TYPOLOGIES, Case, Facts
+from aml_compact_pipeline.contexts.signs import signs
+from aml_compact_pipeline.core.ids import prompt_hash
+from aml_compact_pipeline.core.schemas import DEMONSTRATIONS, TRANSFERS
+from aml_compact_pipeline.golden.case import CASH, SUBJECT, TYPOLOGIES, Facts, GoldenCase
 from aml_compact_pipeline.golden.rules import NETWORK_RULE, RULES, RULES_VERSION, Verdict
 from aml_compact_pipeline.golden.text import CURRENCY, alias, graph_text
 from aml_compact_pipeline.prompts.render import zero_shot_prompt
-from aml_compact_pipeline.prompts.shortcuts import audit_shortcuts, signs
-from aml_compact_pipeline.release.format import DEMONSTRATIONS, TRANSFERS, Baseline
-from aml_compact_pipeline.release.identity import prompt_hash
+from aml_compact_pipeline.release.format import Baseline
+from aml_compact_pipeline.release.shortcuts import audit_shortcuts
 
 STRATA = ("benign", "illicit")  # by label
 
 
-def cases_frame(cases: Sequence[Case], graded: pd.DataFrame) -> pd.DataFrame:
+def cases_frame(cases: Sequence[GoldenCase], graded: pd.DataFrame) -> pd.DataFrame:
     texts = [graph_text(case.facts) for case in cases]
     prompts = [zero_shot_prompt(text, "account", TYPOLOGIES) for text in texts]
     return graded.assign(
@@ -35,7 +37,7 @@ def cases_frame(cases: Sequence[Case], graded: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def transfers_table(cases: Sequence[Case]) -> pa.Table:
+def transfers_table(cases: Sequence[GoldenCase]) -> pa.Table:
     rows = [
         {
             "case_id": case.case_id,
@@ -56,7 +58,7 @@ def transfers_table(cases: Sequence[Case]) -> pa.Table:
     return pa.Table.from_pylist(rows, TRANSFERS)
 
 
-def demonstrations_table(cases: Sequence[Case]) -> pa.Table:
+def demonstrations_table(cases: Sequence[GoldenCase]) -> pa.Table:
     rows = [
         {"label": c.label, "typology": c.category if c.label else None, "graph_text": graph_text(c.facts)}
         for c in cases
@@ -64,13 +66,13 @@ def demonstrations_table(cases: Sequence[Case]) -> pa.Table:
     return pa.Table.from_pylist(rows, DEMONSTRATIONS)
 
 
-def features_table(cases: Sequence[Case]) -> pa.Table:
+def features_table(cases: Sequence[GoldenCase]) -> pa.Table:
     rows = [{"case_id": case.case_id, **_features(case.facts)} for case in cases]
     schema = pa.schema([(name, pa.string() if name == "case_id" else pa.float32()) for name in rows[0]])
     return pa.Table.from_pylist(rows, schema)
 
 
-def evidence_table(cases: Sequence[Case], verdicts: Sequence[Verdict]) -> pa.Table:
+def evidence_table(cases: Sequence[GoldenCase], verdicts: Sequence[Verdict]) -> pa.Table:
     rows = [
         {"case_id": case.case_id, "rule": rule, "rows": places}
         for case, verdict in zip(cases, verdicts, strict=True)
@@ -80,7 +82,7 @@ def evidence_table(cases: Sequence[Case], verdicts: Sequence[Verdict]) -> pa.Tab
 
 
 def baselines_table(
-    cases: Sequence[Case], verdicts: Sequence[Verdict], validation: Sequence[Case]
+    cases: Sequence[GoldenCase], verdicts: Sequence[Verdict], validation: Sequence[GoldenCase]
 ) -> tuple[pa.Table, list[Baseline]]:
     """The rules whole and with each one switched off, then the shortcuts, fitted on `validation`."""
     configurations: dict[str, list[str]] = {"rules": [], "single_account_rules": [NETWORK_RULE]}
@@ -98,7 +100,7 @@ def baselines_table(
     return pa.table({"case_id": [case.case_id for case in cases], **answers}), baselines + shortcuts
 
 
-def _shown(cases: Sequence[Case]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _shown(cases: Sequence[GoldenCase]) -> tuple[pd.DataFrame, pd.DataFrame]:
     texts = pd.DataFrame({"case_id": case.case_id, "graph_text": graph_text(case.facts)} for case in cases)
     return texts, transfers_table(cases).to_pandas()
 

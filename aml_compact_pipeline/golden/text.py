@@ -1,8 +1,8 @@
 """A case as a model reads it."""
 
+from aml_compact_pipeline.contexts.compact import transfer_line
+from aml_compact_pipeline.contexts.wording import TARGET_MARK
 from aml_compact_pipeline.golden.case import SUBJECT, Account, Facts
-from aml_compact_pipeline.prompts.compact import transfer_line
-from aml_compact_pipeline.prompts.wording import TARGET_MARK
 
 CURRENCY = "USD"
 

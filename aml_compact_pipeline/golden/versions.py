@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 
-from aml_compact_pipeline.files import digest
+from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.golden import benign, illicit
-from aml_compact_pipeline.golden.case import LAYERING, MULE_NETWORK, NORMAL, STRUCTURING, Case
+from aml_compact_pipeline.golden.case import LAYERING, MULE_NETWORK, NORMAL, STRUCTURING, GoldenCase
 from aml_compact_pipeline.golden.scene import Scene
 
 BOUNDARY, LONG_CHAIN, MIXED, COLLATOR = HARD_KINDS = (
@@ -76,22 +76,22 @@ _DEMONSTRATIONS = (
 )
 
 
-def generate(version: str, seed: int = 0) -> list[Case]:
+def generate(version: str, seed: int = 0) -> list[GoldenCase]:
     """A version's cases, in the order of their ids, which are hashes of the facts alone."""
     return sorted(_cases(_batches(version), f"test {seed}"), key=lambda case: case.case_id)
 
 
-def validation(version: str, seed: int = 0) -> list[Case]:
+def validation(version: str, seed: int = 0) -> list[GoldenCase]:
     """The same kinds for the shortcuts to be fitted on, from a random stream that no test case shares."""
     return _cases(_batches(version), f"validation {seed}")
 
 
-def demonstrations(seed: int = 0) -> list[Case]:
+def demonstrations(seed: int = 0) -> list[GoldenCase]:
     """Cases for few-shot prompts, from a random stream that no test case of any seed shares."""
     return _cases(_DEMONSTRATIONS, f"demonstration {seed}")
 
 
-def content_hash(cases: Iterable[Case]) -> str:
+def content_hash(cases: Iterable[GoldenCase]) -> str:
     return digest([case.record() for case in cases])
 
 
@@ -99,8 +99,8 @@ def _batches(version: str) -> list[Batch]:
     return [batch for name in list(ADDED)[: list(ADDED).index(version) + 1] for batch in ADDED[name]]
 
 
-def _cases(batches: Iterable[Batch], stream: str) -> list[Case]:
-    cases: list[Case] = []
+def _cases(batches: Iterable[Batch], stream: str) -> list[GoldenCase]:
+    cases: list[GoldenCase] = []
     made: Counter[bool] = Counter()
     for batch in batches:
         for _ in range(batch.count):
@@ -112,5 +112,5 @@ def _cases(batches: Iterable[Batch], stream: str) -> list[Case]:
             made[is_normal] += 1
             facts = scene.finish(transfers=30 + 18 * size // 1000, accounts=19 + 5 * size // 1000)
             case_id = f"g{digest(asdict(facts))[:15]}"
-            cases.append(Case(case_id, batch.kind, batch.category, batch.expect_rule_miss, facts))
+            cases.append(GoldenCase(case_id, batch.kind, batch.category, batch.expect_rule_miss, facts))
     return cases

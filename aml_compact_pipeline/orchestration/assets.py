@@ -6,13 +6,13 @@ from typing import Any
 
 import dagster as dg
 
+from aml_compact_pipeline.core.stage import Stage
 from aml_compact_pipeline.orchestration.failures import explained
 from aml_compact_pipeline.orchestration.metadata import describe
 from aml_compact_pipeline.orchestration.resources import Pipeline
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import STAGES, upstream
 from aml_compact_pipeline.pipeline.run import install_release
-from aml_compact_pipeline.pipeline.stage import Stage
 from aml_compact_pipeline.release.format import CARD
 from aml_compact_pipeline.release.hub import publish_if_configured
 from aml_compact_pipeline.release.read import Release
@@ -70,7 +70,7 @@ def hub_asset(datasets: dg.PartitionsDefinition) -> dg.AssetsDefinition:
         with explained():
             build = pipeline.build(context.run.run_id, context.partition_key)
             publication = build.settings.hub.repo and publish_if_configured(
-                install_release(build), build.settings
+                install_release(build), build.settings.hub, build.settings.privacy
             )
         if not publication:
             status = "Skipped: no repo is configured. Set hub.repo to publish."

@@ -12,17 +12,17 @@ from typing import Any
 
 import dagster as dg
 
-from aml_compact_pipeline.console import err
-from aml_compact_pipeline.errors import UserError, require_extra
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.console import err
+from aml_compact_pipeline.core.errors import UserError, require_extra
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.stage import Stage, Step
+from aml_compact_pipeline.core.threads import VARIABLE, threads
 from aml_compact_pipeline.orchestration.failures import explained
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import FLOW
 from aml_compact_pipeline.pipeline.run import StageRun, install_release
-from aml_compact_pipeline.pipeline.stage import Stage, Step
+from aml_compact_pipeline.pipeline.settings import Settings
 from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.settings import Settings
-from aml_compact_pipeline.threads import VARIABLE, threads
 
 
 def build_on_cluster(build: Build, address: str, workers: int) -> tuple[Release, list[StageRun]]:

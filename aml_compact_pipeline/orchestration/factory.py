@@ -4,7 +4,7 @@ from functools import partial
 
 import dagster as dg
 
-from aml_compact_pipeline.home import GOLDEN_DATASET
+from aml_compact_pipeline.core.home import GOLDEN_DATASET
 from aml_compact_pipeline.orchestration.assets import hub_asset, stage_asset
 from aml_compact_pipeline.orchestration.jobs import JOBS
 from aml_compact_pipeline.orchestration.partitions import DatasetPartitions

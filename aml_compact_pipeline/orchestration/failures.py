@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import dagster as dg
 
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
 
 
 @contextmanager

@@ -8,8 +8,8 @@ import dagster as dg
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.pipeline.cache import Output
-from aml_compact_pipeline.pipeline.stage import Summary
+from aml_compact_pipeline.core.cache import Output
+from aml_compact_pipeline.core.stage import Summary
 
 # Dagster keeps metadata in its event log, where a ledger's account numbers must not go.
 _NEVER_PREVIEWED = "accounts.parquet"

@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.sources.datasets import dataset_names
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import dagster as dg
 from pydantic import Field, PrivateAttr
 
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.pipeline.build import Build
-from aml_compact_pipeline.settings import load_settings
+from aml_compact_pipeline.pipeline.settings import load_settings
 
 
 class Pipeline(dg.ConfigurableResource):

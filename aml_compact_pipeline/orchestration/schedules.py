@@ -4,7 +4,7 @@ import os
 
 import dagster as dg
 
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.orchestration.jobs import BUILD_RELEASE
 from aml_compact_pipeline.sources.datasets import DEMO, dataset_names, files_in
 

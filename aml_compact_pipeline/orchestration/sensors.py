@@ -5,7 +5,7 @@ import time
 
 import dagster as dg
 
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.orchestration.jobs import BUILD_RELEASE
 from aml_compact_pipeline.pipeline.arrivals import settled_changes
 

@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.files import digest, stamp
-from aml_compact_pipeline.home import Home
-from aml_compact_pipeline.settings import dataset_settings_file
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.files import digest, stamp
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.settings_files import dataset_settings_file
 from aml_compact_pipeline.sources.datasets import dataset_names, raw_files
 
 

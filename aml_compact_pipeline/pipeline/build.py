@@ -10,17 +10,18 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from aml_compact_pipeline.console import progress, warn
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.files import sha256, stamp
-from aml_compact_pipeline.home import Home, check_dataset_name
-from aml_compact_pipeline.pipeline import cache
-from aml_compact_pipeline.pipeline.cache import Output
+from aml_compact_pipeline.core import cache
+from aml_compact_pipeline.core.cache import Output
+from aml_compact_pipeline.core.console import progress, warn
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.files import sha256, stamp
+from aml_compact_pipeline.core.home import Home, check_dataset_name
+from aml_compact_pipeline.core.ledger import load_info
+from aml_compact_pipeline.core.settings import Declared
+from aml_compact_pipeline.core.stage import Stage, Step, Summary, Task
 from aml_compact_pipeline.pipeline.flow import STAGES, upstream
-from aml_compact_pipeline.pipeline.stage import Stage, Step, Task
+from aml_compact_pipeline.pipeline.settings import Settings
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
-from aml_compact_pipeline.settings import Settings
-from aml_compact_pipeline.sources.schema import load_info
 
 _ALWAYS_USED = ("numpy", "pandas", "pyarrow", "scipy")
 
@@ -86,7 +87,7 @@ class Build:
         folder = self._folder(stage)
         task, seconds = self._run_steps(stage, self._task(stage, folder), stage.steps)
 
-        def write(out: Path) -> dict[str, Any]:
+        def write(out: Path) -> Summary:
             summary = stage.run(replace(task, out=out))
             self._refuse_changed_files()
             return summary
@@ -122,10 +123,11 @@ class Build:
         inputs = {name: self.ensure(name).folder for name in stage.inputs}
         return Task(self.home, self.dataset, self._settings(stage), inputs, out, self._files[stage.name])
 
-    def _settings(self, stage: Stage) -> Settings:
-        if "transactions" not in upstream(stage):
-            return self.settings
-        return self.settings.for_source(load_info(self.ensure("transactions").folder))
+    def _settings(self, stage: Stage) -> Declared:
+        settings = self.settings
+        if "transactions" in upstream(stage):
+            settings = settings.for_source(load_info(self.ensure("transactions").folder))
+        return Declared(settings, stage.settings)
 
     def _folder(self, stage: Stage) -> Path:
         return self.home.work / self.dataset / stage.name / cache.key_of(self._recipe(stage))
@@ -145,7 +147,7 @@ class Build:
                     for name, output in inputs.items()
                 },
                 "files": self._hash(files),
-                "settings": settings.select(stage.settings),
+                "settings": settings.as_json(),
                 "libraries": {name: _version(name) for name in sorted(libraries)},
             }
         return self._recipes[stage.name]
@@ -168,7 +170,7 @@ class Build:
                 raise UserError(f"{path} changed during the build. Run again once it is fully written.")
 
 
-def _write_part(step: Step, task: Task, name: str, out: Path) -> dict[str, Any]:
+def _write_part(step: Step, task: Task, name: str, out: Path) -> Summary:
     return step.run(replace(task, out=out), name)
 
 

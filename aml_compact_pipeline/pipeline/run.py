@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from aml_compact_pipeline.console import err
+from aml_compact_pipeline.core.console import err
+from aml_compact_pipeline.core.stage import Stage
+from aml_compact_pipeline.core.threads import threads
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import FLOW
-from aml_compact_pipeline.pipeline.stage import Stage
 from aml_compact_pipeline.release.read import Release, open_release
 from aml_compact_pipeline.release.write import install
-from aml_compact_pipeline.threads import threads
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from aml_compact_pipeline.console import err
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.console import err
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.pipeline.flow import STAGES
 
 

@@ -1,29 +1,21 @@
-"""Prompts from templates: ours by name, or a user's own file."""
+"""The templates, and the zero-shot prompt that a release holds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
-from typing import Any
 
 import jinja2
-import pandas as pd
 import pyarrow as pa
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from aml_compact_pipeline.errors import UserError, some
-from aml_compact_pipeline.pipeline.stage import Summary
-from aml_compact_pipeline.prompts.measures import graph_measures
-from aml_compact_pipeline.prompts.settings import VARIANTS, ContextSettings, PromptSettings
-from aml_compact_pipeline.prompts.tokens import summarise_tokens, token_counter
-from aml_compact_pipeline.prompts.typologies import explained, written
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.sources.schema import SourceInfo
-
-_VARIABLES = "graph_text, unit, typologies, demonstrations and measures()"
+from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
+from aml_compact_pipeline.contexts.tokens import summarise_tokens, token_counter
+from aml_compact_pipeline.core.ledger import SourceInfo
+from aml_compact_pipeline.core.stage import Summary
+from aml_compact_pipeline.prompts.typologies import explained
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def environment() -> jinja2.Environment:
     """Templates get passed around, so each runs in the sandbox and can load only ours."""
     return ImmutableSandboxedEnvironment(
         loader=jinja2.PackageLoader(__package__),
@@ -35,7 +27,7 @@ def _environment() -> jinja2.Environment:
 
 
 def zero_shot_prompt(graph_text: str, unit: str, typologies: Sequence[str]) -> str:
-    template = _environment().get_template("zero-shot.jinja")
+    template = environment().get_template("zero-shot.jinja")
     return template.render(graph_text=graph_text, unit=unit, typologies=explained(typologies))
 
 
@@ -53,70 +45,4 @@ def build_prompts(
     return prompts, {"prompts": len(prompts), **summary, "token_budget": context_settings.token_budget}
 
 
-def render_variant(release: Release, variant: str, case_ids: Iterable[str] | None = None) -> pd.DataFrame:
-    """`case_id` and `prompt` in the release's order. `variant` is a name or a template's path."""
-    cases = (
-        release.cases if case_ids is None else release.cases[release.cases["case_id"].isin(list(case_ids))]
-    )
-    name = variant.lower().replace("_", "-")
-    if name == "zero-shot":
-        # As released, so that it matches `prompt_hash` whichever version of the templates made it.
-        return cases[["case_id", "prompt"]].reset_index(drop=True)
-    if name == "few-shot" and release.demonstrations.empty:
-        raise UserError(
-            "This release has no demonstrations, so it has no few-shot prompt. Use another variant."
-        )
-    source = f'{{% extends "{name}.jinja" %}}' if name in VARIANTS else _read_template(variant)
-    shared = {
-        "unit": release.manifest.unit,
-        "typologies": explained(release.manifest.typologies),
-        "demonstrations": _demonstrations(release),
-    }
-    lines = cache(lambda: release.transfers.groupby("case_id").indices)
-
-    def measures(case_id: str) -> dict[str, int]:
-        return graph_measures(release.transfers.iloc[lines().get(case_id, [])])
-
-    try:
-        template = _environment().from_string(source)
-        prompts = [
-            template.render(shared, graph_text=text, measures=lambda case_id=case_id: measures(case_id))
-            for case_id, text in zip(cases["case_id"], cases["graph_text"], strict=True)
-        ]
-    except Exception as error:  # a template's expressions can raise anything
-        if name in VARIANTS:
-            raise
-        line = f" on line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
-        raise UserError(
-            f"The template {variant} fails{line}: {type(error).__name__}: {error}. "
-            f"It is a Jinja template, and can use {_VARIABLES}."
-        ) from error
-    if len(set(prompts)) == 1 and cases["graph_text"].nunique() > 1:
-        raise UserError(
-            f"The template {variant} gives every case the same prompt. Put {{{{ graph_text }}}} in it."
-        )
-    return pd.DataFrame({"case_id": cases["case_id"].to_numpy(), "prompt": prompts})
-
-
-def _read_template(variant: str) -> str:
-    path = Path(variant).expanduser()
-    if not path.is_file():
-        raise UserError(
-            f"{variant!r} is neither a prompt variant nor a file. "
-            f"Give one of {some(VARIANTS, len(VARIANTS))}, or the path of a Jinja template."
-        )
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise UserError(f"The template {variant} is not UTF-8 text. Save it as UTF-8.") from error
-
-
-def _demonstrations(release: Release) -> list[dict[str, Any]]:
-    return [
-        {
-            "graph_text": each["graph_text"],
-            "conclusion": "Suspicious" if each["label"] == 1 else "Not Suspicious",
-            "pattern": written(each["typology"]) if each["typology"] else "none",
-        }
-        for each in release.table("demonstrations").to_pylist()
-    ]
+VARIANTS = ("zero-shot", "few-shot", "verification", "abstention", "typology-first", "graph-measures")

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aml_compact_pipeline.boosters.scores import ENSEMBLE, SCORES, THRESHOLDS, family_of, with_means
-from aml_compact_pipeline.boosters.settings import FAMILIES
-from aml_compact_pipeline.files import read_json
+from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.release.format import Baseline
+from aml_compact_pipeline.sampling.scores import ENSEMBLE, FAMILIES, SCORES, THRESHOLDS, family_of, with_means
 
 _DESCRIPTIONS = {
     ENSEMBLE: "The mean of all the boosters, whose score cut the strata",

@@ -15,15 +15,14 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, DatasetIn
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RevisionNotFoundError
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
-from aml_compact_pipeline.console import warn
-from aml_compact_pipeline.errors import UserError, some
-from aml_compact_pipeline.files import sha256
+from aml_compact_pipeline.core.console import warn
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.files import sha256
 from aml_compact_pipeline.release.format import CARD, MANIFEST
 from aml_compact_pipeline.release.read import Release, open_release
 from aml_compact_pipeline.release.repo_card import with_release
-from aml_compact_pipeline.release.settings import PrivacySettings
+from aml_compact_pipeline.release.settings import HubSettings, PrivacySettings
 from aml_compact_pipeline.release.verify import problems, refuse
-from aml_compact_pipeline.settings import Settings
 
 T = TypeVar("T")
 
@@ -54,9 +53,8 @@ class Publication:
         return f"{done} {self.reference}, tagged {self.tag}."
 
 
-def publish_if_configured(release: Release, settings: Settings) -> Publication | None:
-    hub = settings.hub
-    return publish(release, hub.repo, settings.privacy, public=hub.public) if hub.repo else None
+def publish_if_configured(release: Release, hub: HubSettings, privacy: PrivacySettings) -> Publication | None:
+    return publish(release, hub.repo, privacy, public=hub.public) if hub.repo else None
 
 
 def publish(release: Release, repo: str, privacy: PrivacySettings, *, public: bool = False) -> Publication:

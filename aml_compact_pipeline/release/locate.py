@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from aml_compact_pipeline.errors import UserError, some
-from aml_compact_pipeline.home import Home, is_dataset_name, user_path
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.home import Home, is_dataset_name, user_path
 from aml_compact_pipeline.release.format import MANIFEST
 from aml_compact_pipeline.release.read import Release, open_release
 from aml_compact_pipeline.release.verify import changed_files, refuse

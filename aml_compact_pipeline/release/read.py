@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.files import read_json
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.release.format import FORMAT_VERSION, MANIFEST, Manifest
 
 

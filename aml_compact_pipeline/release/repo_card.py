@@ -2,7 +2,7 @@
 
 from huggingface_hub import DatasetCard
 
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.release.format import CARD
 from aml_compact_pipeline.release.read import Release
 

@@ -1,6 +1,6 @@
 """Where a release may go. None of this enters its version or manifest."""
 
-from aml_compact_pipeline.section import Section
+from aml_compact_pipeline.core.settings import Section
 
 
 class HubSettings(Section):

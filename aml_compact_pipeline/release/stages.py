@@ -6,25 +6,29 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.files import digest
-from aml_compact_pipeline.pipeline import cache
-from aml_compact_pipeline.pipeline.cache import Output
-from aml_compact_pipeline.pipeline.outputs import feature_files, ledger_of, prompted_cases
-from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
+from aml_compact_pipeline.core import cache
+from aml_compact_pipeline.core.cache import Output
+from aml_compact_pipeline.core.files import digest
+from aml_compact_pipeline.core.schemas import TRANSFERS
+from aml_compact_pipeline.core.stage import Stage, Summary, Task
+from aml_compact_pipeline.features.outputs import feature_files
+from aml_compact_pipeline.prompts.outputs import prompted_cases
 from aml_compact_pipeline.release.baselines import built_in_baselines, card_rows
 from aml_compact_pipeline.release.card import render
-from aml_compact_pipeline.release.format import TRANSFERS, Baseline, Manifest
+from aml_compact_pipeline.release.format import Baseline, Manifest
 from aml_compact_pipeline.release.write import assemble
 from aml_compact_pipeline.sampling.published import published_counts
+from aml_compact_pipeline.sampling.settings import CoresetSettings
+from aml_compact_pipeline.sources.outputs import ledger_of
 
 
 def _assemble(task: Task) -> Summary:
     from aml_compact_pipeline.features.slices import gather_rows
-    from aml_compact_pipeline.prompts.shortcuts import audit_shortcuts
+    from aml_compact_pipeline.release.shortcuts import audit_shortcuts
 
     cases = prompted_cases(task.inputs["coreset"], task.inputs["prompts"])
     # Sorting by a seeded hash is a shuffle in which a larger budget keeps the order of a smaller one.
-    seed = task.settings.coreset.seed
+    seed = task.settings[CoresetSettings].seed
     cases = cases.sort_values("case_id", key=lambda ids: ids.map(lambda name: digest([seed, name])))
     cases = cases.reset_index(drop=True)
     ids, rows = pa.array(cases["case_id"], pa.string()), cases["row"].to_numpy()
@@ -71,7 +75,7 @@ def _manifest(task: Task, outputs: Mapping[str, Output], baselines: list[Baselin
     return Manifest(
         dataset=task.dataset,
         unit=info.unit,
-        design=task.settings.coreset.design,
+        design=task.settings[CoresetSettings].design,
         source=info,
         typologies=info.typologies,
         strata=outputs["coreset"].summary["strata"],
@@ -79,7 +83,7 @@ def _manifest(task: Task, outputs: Mapping[str, Output], baselines: list[Baselin
         baselines=baselines,
         facts={name: output.summary for name, output in outputs.items()},
         inputs={role: value for recipe in recipes for role, value in recipe["files"].items()},
-        settings=task.settings.select(RELEASE.settings),
+        settings=task.settings.as_json(),
         stages={recipe["stage"]: recipe["version"] for recipe in recipes} | {RELEASE.name: RELEASE.version},
         stage_outputs={name: output.content[:20] for name, output in outputs.items()},
         libraries=dict(sorted(item for recipe in recipes for item in recipe["libraries"].items())),

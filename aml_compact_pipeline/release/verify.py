@@ -1,10 +1,12 @@
 """Checking that a release is whole, unchanged and sound."""
 
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.files import read_json, sha256
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.files import read_json, sha256
+from aml_compact_pipeline.prompts import invariants
 from aml_compact_pipeline.release.format import MANIFEST
 from aml_compact_pipeline.release.identity import release_version, sealed
 from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.sampling.invariants import every_illicit_row_present, weights_sum_to_population
 
 
 def changed_files(release: Release) -> list[str]:
@@ -24,13 +26,11 @@ def changed_files(release: Release) -> list[str]:
 
 
 def broken_invariants(release: Release) -> list[str]:
-    from aml_compact_pipeline.release import invariants
-
     cases, strata = release.cases, release.manifest.strata
     found = [
         invariants.ids_unique(cases),
-        invariants.weights_sum_to_population(cases, sum(s.population for s in strata)),
-        invariants.every_illicit_row_present(cases, sum(s.population for s in strata if s.label == 1)),
+        weights_sum_to_population(cases, sum(s.population for s in strata)),
+        every_illicit_row_present(cases, sum(s.population for s in strata if s.label == 1)),
         invariants.target_marked_once(cases),
         invariants.no_label_in_prompts(cases, release.manifest.typologies),
         invariants.prompt_hashes_match(cases),

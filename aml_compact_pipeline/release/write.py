@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
 
-from aml_compact_pipeline.console import warn
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.files import atomic, sha256
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.console import warn
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.files import atomic, sha256
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.schemas import CASES
 from aml_compact_pipeline.release.card import render_card
-from aml_compact_pipeline.release.format import CARD, CASES, MANIFEST, Manifest
+from aml_compact_pipeline.release.format import CARD, MANIFEST, Manifest
 from aml_compact_pipeline.release.identity import release_version, sealed
 from aml_compact_pipeline.release.locate import LATEST
 from aml_compact_pipeline.release.read import Release, open_release

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.console import progress
+from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.diagnosis.grounding import Grounder
 from aml_compact_pipeline.diagnosis.outcomes import (
     RIGHT,

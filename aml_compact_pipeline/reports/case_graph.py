@@ -6,8 +6,8 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.prompts.measures import target_ends
-from aml_compact_pipeline.prompts.wording import money, name, offset
+from aml_compact_pipeline.contexts.measures import target_ends
+from aml_compact_pipeline.contexts.wording import money, name, offset
 
 MOST_ACCOUNTS = 60
 

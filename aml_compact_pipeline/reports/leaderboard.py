@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from aml_compact_pipeline.diagnosis.outcomes import Predictors, reference_of, run_of
-from aml_compact_pipeline.estimation.results import Benchmark
 from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring.benchmark import Benchmark
 
 _STAND_INS = ("lightgbm", "xgboost", "single_account_rules")
 

@@ -7,12 +7,16 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.diagnosis import wording
 from aml_compact_pipeline.diagnosis.diagnose import diagnose
 from aml_compact_pipeline.diagnosis.hybrids import TRIAGE_CAVEAT
 from aml_compact_pipeline.diagnosis.outcomes import Predictors, reference_of, run_of
-from aml_compact_pipeline.estimation.comparison_text import comparison_notes
-from aml_compact_pipeline.estimation.wording import (
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.reports.browser import error_browser
+from aml_compact_pipeline.reports.leaderboard import comparison, leaderboard
+from aml_compact_pipeline.scoring.comparison_text import comparison_notes
+from aml_compact_pipeline.scoring.wording import (
     caveats,
     ends,
     established_word,
@@ -20,10 +24,6 @@ from aml_compact_pipeline.estimation.wording import (
     point_ends,
     points,
 )
-from aml_compact_pipeline.files import atomic
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.reports.browser import error_browser
-from aml_compact_pipeline.reports.leaderboard import comparison, leaderboard
 
 
 def write_report(

@@ -7,7 +7,7 @@ from numbers import Real
 
 import numpy as np
 
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.sampling.strata import HARD, THROUGH, TOP, check_design
 
 # The most that the hard negatives, or the top scores, take of a budget while other strata have rows left.

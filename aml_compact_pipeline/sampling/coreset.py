@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.shuffle import shuffle_keys
 from aml_compact_pipeline.sampling.allocation import Quota, allocate, benign_budget
-from aml_compact_pipeline.sampling.shuffle import shuffle_keys
 from aml_compact_pipeline.sampling.strata import ILLICIT, assign_strata, benign_populations
 
 

@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.section import Section
-from aml_compact_pipeline.sources.schema import labels, microseconds
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.ledger import labels, microseconds
+from aml_compact_pipeline.core.settings import Section
 
 TRAIN, VALIDATION, TEST = 0, 1, 2
 NAMES = ("train", "validation", "test")

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from aml_compact_pipeline.settings import Settings
+from aml_compact_pipeline.core.settings import Declared
+from aml_compact_pipeline.sampling.partitions import PartitionSettings
+from aml_compact_pipeline.sampling.settings import CoresetSettings
 from aml_compact_pipeline.sources.checksums import ORIGINALS
 
 
-class Counts(NamedTuple):
+class PublishedCounts(NamedTuple):
     test_rows: int
     illicit: int
     typed: int
@@ -17,22 +19,22 @@ class Counts(NamedTuple):
 
 
 PUBLISHED = {
-    "HI-Small": Counts(1_015_669, 1_251, 791, 3_753),
-    "LI-Small": Counts(1_384_810, 756, 174, 2_268),
+    "HI-Small": PublishedCounts(1_015_669, 1_251, 791, 3_753),
+    "LI-Small": PublishedCounts(1_384_810, 756, 174, 2_268),
 }
 
 
-def published_counts(hashes: Mapping[str, str], settings: Settings) -> Counts | None:
+def published_counts(hashes: Mapping[str, str], settings: Declared) -> PublishedCounts | None:
     """The paper's counts, if these are its files, partitions, design and budget."""
-    coreset = settings.coreset
-    if (settings.partitions.method, coreset.design, coreset.benign_ratio) != ("file", "paper", 2):
+    coreset = settings[CoresetSettings]
+    if (settings[PartitionSettings].method, coreset.design, coreset.benign_ratio) != ("file", "paper", 2):
         return None
     return next((n for name, n in PUBLISHED.items() if ORIGINALS[name].items() <= hashes.items()), None)
 
 
-def differences_from_paper(hashes: Mapping[str, str], settings: Settings, cases: pd.DataFrame) -> str | None:
+def differences_from_paper(hashes: Mapping[str, str], settings: Declared, cases: pd.DataFrame) -> str | None:
     expected = published_counts(hashes, settings)
-    found = Counts(
+    found = PublishedCounts(
         round(cases["ht_weight"].sum()), int(cases["label"].sum()), int(cases["typology"].count()), len(cases)
     )
     return None if expected in (None, found) else f"The paper published {expected}; this build has {found}."

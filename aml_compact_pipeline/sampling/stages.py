@@ -4,19 +4,21 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.boosters.scores import ENSEMBLE, SCORES, THRESHOLDS
-from aml_compact_pipeline.files import read_json
-from aml_compact_pipeline.pipeline import cache
-from aml_compact_pipeline.pipeline.outputs import coreset_in, ledger_of
-from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
-from aml_compact_pipeline.release import invariants
-from aml_compact_pipeline.release.identity import case_ids
-from aml_compact_pipeline.sampling.partitions import assign_partitions, count_partitions
+from aml_compact_pipeline.core import cache
+from aml_compact_pipeline.core.files import read_json
+from aml_compact_pipeline.core.ids import case_ids
+from aml_compact_pipeline.core.stage import Stage, Summary, Task
+from aml_compact_pipeline.sampling import invariants
+from aml_compact_pipeline.sampling.outputs import coreset_in
+from aml_compact_pipeline.sampling.partitions import PartitionSettings, assign_partitions, count_partitions
 from aml_compact_pipeline.sampling.published import differences_from_paper
+from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS
+from aml_compact_pipeline.sampling.settings import CoresetSettings
+from aml_compact_pipeline.sources.outputs import ledger_of
 
 
 def _partition(task: Task) -> Summary:
-    transactions, method = ledger_of(task).transactions, task.settings.partitions.method
+    transactions, method = ledger_of(task).transactions, task.settings[PartitionSettings].method
     partition = assign_partitions(transactions, method)
     counts = count_partitions(transactions, partition)
     pq.write_table(pa.table({"partition": partition}), task.out / "partitions.parquet")
@@ -29,7 +31,7 @@ def _stratify(task: Task) -> Summary:
     folder = task.inputs["booster_scores"]
     scores = pd.read_parquet(folder / SCORES, columns=["row", "label", "score"])
     threshold = read_json(folder / THRESHOLDS)[ENSEMBLE]
-    strata = assign_strata(scores["label"], scores["score"], threshold, task.settings.coreset.design)
+    strata = assign_strata(scores["label"], scores["score"], threshold, task.settings[CoresetSettings].design)
     strata["row"] = scores["row"].to_numpy()[strata["row"]]
     strata.to_parquet(task.out / "strata.parquet", index=False)
     sizes = strata.groupby("stratum")["score"].agg(population="size", lowest="min", highest="max")
@@ -37,10 +39,10 @@ def _stratify(task: Task) -> Summary:
 
 
 def _draw(task: Task) -> Summary:
-    from aml_compact_pipeline.reports.stage_plots import plot_strata
     from aml_compact_pipeline.sampling.coreset import draw
+    from aml_compact_pipeline.sampling.plot import plot_strata
 
-    settings, transactions = task.settings.coreset, ledger_of(task).transactions
+    settings, transactions = task.settings[CoresetSettings], ledger_of(task).transactions
     strata = pd.read_parquet(task.inputs["strata"] / "strata.parquet")
     cases = draw(strata, settings.design, settings.benign_ratio, settings.seed)
     cases = cases.astype({"stratum": str}).sort_values("row")
@@ -106,7 +108,7 @@ CORESET = Stage(
     description="The drawn cases, each weighted by the inverse of its inclusion probability.",
     run=_draw,
     inputs=("transactions", "partitions", "strata"),
-    settings=("coreset",),
+    settings=("coreset", "partitions.method"),
     checks={
         "weights_sum_to_population": _weights_sum,
         "every_illicit_row_present": _illicit_present,

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.sampling.shuffle import shuffle_keys
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.shuffle import shuffle_keys
 
 DESIGNS = ("banded", "paper")
 ILLICIT = "illicit"

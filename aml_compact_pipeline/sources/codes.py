@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aml_compact_pipeline.sources.cells import Cells, mask, plain_word
-from aml_compact_pipeline.sources.schema import ACCOUNTS
+from aml_compact_pipeline.core.ledger import ACCOUNTS
+from aml_compact_pipeline.core.sheets.cells import Cells, mask, plain_word
 
 MAX_CATEGORIES = 1_000
 _JOINT = "\x1f"

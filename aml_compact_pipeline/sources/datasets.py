@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
-from aml_compact_pipeline.errors import UserError, some
-from aml_compact_pipeline.home import Home, check_dataset_name, is_dataset_name
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.files import require_file
+from aml_compact_pipeline.core.home import Home, check_dataset_name, is_dataset_name
 from aml_compact_pipeline.sources.simulator.marker import marks
 
 DEMO = "demo"
@@ -21,11 +22,6 @@ _ENDINGS = {
     "links": rf"_txs_edgelist{_TABLE}",
     "classes": rf"_txs_classes{_TABLE}",
 }
-
-
-def require_file(path: Path) -> None:
-    if not path.is_file():
-        raise UserError(f"{path} is {'a folder' if path.is_dir() else 'not there'}. Give the path of a file.")
 
 
 def name_and_role(path: Path) -> tuple[str, str] | None:

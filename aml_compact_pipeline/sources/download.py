@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
-from aml_compact_pipeline.errors import UserError, require_extra, some
-from aml_compact_pipeline.files import atomic, sha256
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.errors import UserError, require_extra, some
+from aml_compact_pipeline.core.files import atomic, sha256
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.sources.checksums import ORIGINALS
 from aml_compact_pipeline.sources.datasets import AMLWORLD_SETS, files_in
 

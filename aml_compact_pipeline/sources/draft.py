@@ -4,10 +4,11 @@ import re
 
 import tomli_w
 
-from aml_compact_pipeline.sources.cells import BLANK_OR_BENIGN, FLAGS, label_words, plain_word
-from aml_compact_pipeline.sources.header import snake_case
+from aml_compact_pipeline.core.sheets.cells import BLANK_OR_BENIGN, FLAGS, label_words, plain_word
+from aml_compact_pipeline.core.sheets.header import snake_case
+from aml_compact_pipeline.core.sheets.sheet import Sheet
 from aml_compact_pipeline.sources.mapping import Columns
-from aml_compact_pipeline.sources.sheet import Sheet
+from aml_compact_pipeline.sources.settings import SourceSettings
 
 _FROM = r"(from|sender|send|source|src|orig|origin|originator|payer|debtor|debit|remitter|ordering)"
 _TO = r"(to|receiver|recipient|target|dst|dest|destination|bene|beneficiary|payee|creditor|credit)"
@@ -73,7 +74,7 @@ def _quoted(text: str) -> str:
     return tomli_w.dumps({"x": text}).removeprefix("x = ").rstrip("\n")
 
 
-def draft_mapping(sheet: Sheet, known: dict[str, str] | None = None) -> str:
+def draft_mapping(sheet: Sheet[SourceSettings], known: dict[str, str] | None = None) -> str:
     """`known` is each role's column, where the header is that of a built-in layout."""
     guessed = known or guess_columns(sheet.names)
     lines = [

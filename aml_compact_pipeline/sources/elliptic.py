@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.sources.cells import Cells, mask, read_flags, read_numbers
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.ledger import ACCOUNTS, Ledger, SourceInfo
+from aml_compact_pipeline.core.sheets.cells import Cells, mask, read_flags, read_numbers
+from aml_compact_pipeline.core.sheets.header import name_key
+from aml_compact_pipeline.core.sheets.sheet import Sheet, open_sheet
 from aml_compact_pipeline.sources.codes import account_numbers
-from aml_compact_pipeline.sources.header import name_key
-from aml_compact_pipeline.sources.schema import ACCOUNTS, Ledger, SourceInfo
 from aml_compact_pipeline.sources.settings import SourceSettings
-from aml_compact_pipeline.sources.sheet import Sheet, open_sheet
 from aml_compact_pipeline.sources.times import DAY
 from aml_compact_pipeline.sources.transfers import complete_transactions, decimal_mark
 
@@ -60,7 +60,7 @@ def _ids(cells: Cells) -> Cells:
     return replace(cells, text=account_numbers(cells, keep_rounded=False)[0])
 
 
-def _whole(parts: list[Cells], sheet: Sheet) -> Cells:
+def _whole(parts: list[Cells], sheet: Sheet[SourceSettings]) -> Cells:
     if not parts:
         raise UserError(f"{sheet.path.name} has no rows. Copy it again.")
     text = pa.concat_arrays([part.text for part in parts])

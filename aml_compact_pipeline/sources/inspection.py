@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels, microseconds
+from aml_compact_pipeline.core.sheets.header import SEPARATORS
 from aml_compact_pipeline.sources.draft import draft_mapping
-from aml_compact_pipeline.sources.header import SEPARATORS
 from aml_compact_pipeline.sources.layouts import Source, UnknownLayout, open_source
 from aml_compact_pipeline.sources.read import read_dataset, read_source
-from aml_compact_pipeline.sources.schema import Ledger, category_codes, labels, microseconds
 from aml_compact_pipeline.sources.settings import SourceSettings
 
 Report = dict[str, Any]

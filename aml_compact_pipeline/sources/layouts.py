@@ -4,12 +4,12 @@ import shlex
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from aml_compact_pipeline.errors import UserError, some
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.sheets.header import name_key
+from aml_compact_pipeline.core.sheets.sheet import Sheet, open_sheet
 from aml_compact_pipeline.sources.datasets import name_and_role
-from aml_compact_pipeline.sources.header import name_key
 from aml_compact_pipeline.sources.mapping import Columns, Mapping, load_mapping
 from aml_compact_pipeline.sources.settings import SourceSettings
-from aml_compact_pipeline.sources.sheet import Sheet, open_sheet
 
 OWN = "own"
 _TWIN = "Account.1"  # pandas' name for the second column named Account
@@ -136,7 +136,7 @@ BUILT_IN = (AMLWORLD, AMLSIM, SAML_D, PAYSIM)
 class UnknownLayout(UserError):
     """Carries the file as opened, so that `inspect` can draft a mapping for it."""
 
-    def __init__(self, sheet: Sheet, cause: str) -> None:
+    def __init__(self, sheet: Sheet[SourceSettings], cause: str) -> None:
         super().__init__(sheet, cause)
         self.sheet, self.cause = sheet, cause
 
@@ -144,7 +144,7 @@ class UnknownLayout(UserError):
         return f"{self.cause} For a mapping of its columns to edit, run: {_mapping_command(self.sheet)}"
 
 
-def _mapping_command(sheet: Sheet) -> str:
+def _mapping_command(sheet: Sheet[SourceSettings]) -> str:
     return shlex.join(["aml-compact", "inspect", str(sheet.path), "--write-mapping"])
 
 
@@ -152,7 +152,7 @@ def _mapping_command(sheet: Sheet) -> str:
 class Source:
     """A file, its layout, and the position of the column for each role."""
 
-    sheet: Sheet
+    sheet: Sheet[SourceSettings]
     layout: Layout
     positions: dict[str, int]
 
@@ -210,7 +210,7 @@ def open_source(path: Path, mapping_file: Path | None, settings: SourceSettings)
     return Source(sheet, layout, positions)
 
 
-def _with_header(sheet: Sheet) -> Sheet:
+def _with_header(sheet: Sheet[SourceSettings]) -> Sheet[SourceSettings]:
     header, name = sheet.settings.header, sheet.path.name
     if any(sheet.names):
         return sheet

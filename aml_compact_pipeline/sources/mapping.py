@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import ValidationError, field_validator, model_validator
 
-from aml_compact_pipeline.errors import UserError, some
-from aml_compact_pipeline.section import Section
-from aml_compact_pipeline.sources.cells import BLANK_OR_BENIGN, FLAGS, plain_word
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.settings import Section
+from aml_compact_pipeline.core.sheets.cells import BLANK_OR_BENIGN, FLAGS, plain_word
 from aml_compact_pipeline.sources.settings import SourceSettings
 
 

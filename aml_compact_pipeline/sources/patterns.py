@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.sources.cells import Cells, plain_word
-from aml_compact_pipeline.sources.header import SEPARATORS
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.ledger import TYPOLOGIES, labels
+from aml_compact_pipeline.core.sheets.cells import Cells, plain_word
+from aml_compact_pipeline.core.sheets.header import SEPARATORS
+from aml_compact_pipeline.core.sheets.opening import ENCODING_REMEDY, MAX_LINE_BYTES, open_bytes, too_long
+from aml_compact_pipeline.core.sheets.sheet import Sheet
 from aml_compact_pipeline.sources.layouts import AMLWORLD, AMLWORLD_HEADER, Source
-from aml_compact_pipeline.sources.opening import ENCODING_REMEDY, MAX_LINE_BYTES, open_bytes, too_long
-from aml_compact_pipeline.sources.schema import TYPOLOGIES, labels
 from aml_compact_pipeline.sources.settings import SourceSettings
-from aml_compact_pipeline.sources.sheet import Sheet
 from aml_compact_pipeline.sources.transfers import TransferReader
 
 _MARKER = re.compile(r"(BEGIN|END)\s+LAUNDERING\s+ATTEMPT\W*([a-z _-]*)", re.IGNORECASE)

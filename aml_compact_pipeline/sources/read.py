@@ -3,13 +3,13 @@
 import math
 from pathlib import Path
 
-from aml_compact_pipeline.console import progress, warn
+from aml_compact_pipeline.core.console import progress, warn
+from aml_compact_pipeline.core.ledger import TYPOLOGIES, Ledger, SourceInfo
+from aml_compact_pipeline.core.sheets.opening import MAX_LINE_BYTES, is_compressed
 from aml_compact_pipeline.sources.codes import account_notes
 from aml_compact_pipeline.sources.elliptic import read_elliptic
 from aml_compact_pipeline.sources.layouts import AMLWORLD, Source, open_source
-from aml_compact_pipeline.sources.opening import MAX_LINE_BYTES, is_compressed
 from aml_compact_pipeline.sources.patterns import join_patterns, read_patterns
-from aml_compact_pipeline.sources.schema import TYPOLOGIES, Ledger, SourceInfo
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline.sources.transfers import TransferReader
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from aml_compact_pipeline.section import Section
+from aml_compact_pipeline.core.settings import Section
 
 TimeUnit = Literal[
     "auto",

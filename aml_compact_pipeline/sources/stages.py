@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
-from aml_compact_pipeline.console import warn
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.home import GOLDEN_DATASET, Home
-from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
-from aml_compact_pipeline.settings import Settings
+from aml_compact_pipeline.core.console import warn
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.home import GOLDEN_DATASET, Home
+from aml_compact_pipeline.core.ledger import labels
+from aml_compact_pipeline.core.settings import Declared
+from aml_compact_pipeline.core.stage import Stage, Summary, Task
 from aml_compact_pipeline.sources.datasets import DEMO, raw_files
-from aml_compact_pipeline.sources.schema import labels
+from aml_compact_pipeline.sources.settings import SourceSettings
 
 
-def _files(home: Home, dataset: str, settings: Settings) -> dict[str, Path]:
+def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
     if dataset.lower() == GOLDEN_DATASET:
         raise UserError(
             f"The name {dataset!r} belongs to the golden set. Run 'aml-compact golden' to build that, "
@@ -27,7 +28,7 @@ def _files(home: Home, dataset: str, settings: Settings) -> dict[str, Path]:
 def _read(task: Task) -> Summary:
     from aml_compact_pipeline.sources.read import read_dataset
 
-    ledger = read_dataset(dict(task.files), task.settings.source)
+    ledger = read_dataset(dict(task.files), task.settings[SourceSettings])
     ledger.save(task.out)
     info, label = ledger.info, labels(ledger.transactions)
     for note in info.notes:

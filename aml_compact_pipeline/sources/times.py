@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.sources.cells import Cells, mask
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.sheets.cells import Cells, mask
 from aml_compact_pipeline.sources.settings import SourceSettings
 
 SECOND = 1_000_000

@@ -9,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.sources.cells import Cells, find_decimal, mask, read_flags, read_numbers
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.ledger import TRANSACTIONS
+from aml_compact_pipeline.core.sheets.cells import Cells, find_decimal, mask, read_flags, read_numbers
+from aml_compact_pipeline.core.sheets.sheet import Sheet
 from aml_compact_pipeline.sources.codes import Accounts, Categories, Codebook, account_numbers, bank_codes
 from aml_compact_pipeline.sources.disclosure import names_an_account
 from aml_compact_pipeline.sources.layouts import AMLWORLD, Source
-from aml_compact_pipeline.sources.schema import TRANSACTIONS
-from aml_compact_pipeline.sources.sheet import Sheet
+from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline.sources.times import Clock, find_date_order
 
 Batch = dict[str, Cells]
@@ -210,7 +211,7 @@ def _whole_time(batch: Batch) -> Cells:
     return replace(parts[0], text=text, column=" + ".join(part.column for part in parts))
 
 
-def decimal_mark(sheet: Sheet, position: int) -> str:
+def decimal_mark(sheet: Sheet[SourceSettings], position: int) -> str:
     if sheet.settings.decimal != "auto":
         return sheet.settings.decimal
     remedy = "Add --set source.decimal=point or --set source.decimal=comma."

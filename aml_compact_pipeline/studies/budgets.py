@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.boosters.scores import ENSEMBLE
+from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.sampling.allocation import benign_budget
+from aml_compact_pipeline.sampling.scores import ENSEMBLE
 from aml_compact_pipeline.studies.designs import UNIFORM, score_designs
 from aml_compact_pipeline.studies.population import Population
-from aml_compact_pipeline.studies.replicates import Predictor, draw_counts, errors, f1_of_counts, weighted_f1
+from aml_compact_pipeline.studies.replicates import FixedFlags, draw_counts, errors, weighted_f1
 from aml_compact_pipeline.studies.settings import StudySettings
 
 _NAIVE_SIZES = 40
@@ -15,7 +16,7 @@ NAIVE_SHARE = 0.95
 
 
 def budget_sweep(population: Population, settings: StudySettings) -> pd.DataFrame:
-    ensemble = Predictor.of(population.label, population.flags(ENSEMBLE))
+    ensemble = FixedFlags.of(population.label, population.flags(ENSEMBLE))
     lines = []
     for name, design in score_designs(population, UNIFORM).items():
         for ratio in sorted(set(settings.sweep_ratios)):
@@ -29,7 +30,7 @@ def budget_sweep(population: Population, settings: StudySettings) -> pd.DataFram
 
 def naive_coreset(population: Population, settings: StudySettings) -> pd.DataFrame:
     """Class-proportional samples of growing size. One is `enough` if it and all larger ones come close."""
-    ensemble = Predictor.of(population.label, population.flags(ENSEMBLE))
+    ensemble = FixedFlags.of(population.label, population.flags(ENSEMBLE))
     lines = []
     for illicit in np.unique(np.geomspace(1, population.illicit, _NAIVE_SIZES).round().astype(int)):
         cases = round(len(population.label) * illicit / population.illicit)
@@ -41,7 +42,7 @@ def naive_coreset(population: Population, settings: StudySettings) -> pd.DataFra
     return table.assign(enough=table["within_tolerance"][::-1].cummin() >= NAIVE_SHARE)
 
 
-def proportional_f1(predictor: Predictor, cases: int, settings: StudySettings) -> np.ndarray:
+def proportional_f1(predictor: FixedFlags, cases: int, settings: StudySettings) -> np.ndarray:
     """The plain F1 of samples that have the population's share of illicit rows, and at least one."""
     rng = np.random.default_rng(settings.seed)
     benign, (caught,), (false,) = len(predictor.kind), predictor.true_positives, predictor.false_positives

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.boosters.scores import ENSEMBLE
 from aml_compact_pipeline.sampling.allocation import allocate, apportion
+from aml_compact_pipeline.sampling.scores import ENSEMBLE
 from aml_compact_pipeline.sampling.strata import DESIGNS, assign_strata, benign_populations
 from aml_compact_pipeline.studies.population import Population
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import optimize, sparse
 from scipy.special import expit
 
-from aml_compact_pipeline.boosters.metrics import best_threshold
-from aml_compact_pipeline.sources.schema import Ledger, category_codes, labels
+from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels
+from aml_compact_pipeline.core.metrics import best_threshold
 
 _MOST_BENIGN_ROWS = 100_000
 _L2 = 1.0

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.boosters.scores import ENSEMBLE, SCORES, THRESHOLDS, family_of, with_means
-from aml_compact_pipeline.boosters.settings import FAMILIES
-from aml_compact_pipeline.files import read_json
+from aml_compact_pipeline.core.files import read_json
+from aml_compact_pipeline.sampling.scores import ENSEMBLE, FAMILIES, SCORES, THRESHOLDS, family_of, with_means
 
 
 @dataclass(frozen=True)

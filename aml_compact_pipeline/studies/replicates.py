@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.boosters.metrics import f1
+from aml_compact_pipeline.core.metrics import f1
 from aml_compact_pipeline.estimation.counts import Counts
 from aml_compact_pipeline.estimation.intervals import INTERVALS, estimate_counts
 from aml_compact_pipeline.sampling.strata import DESIGNS
@@ -21,7 +21,7 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
-class Predictor:
+class FixedFlags:
     """The fixed answers of one or more runs. Benign rows that the same runs flag are of one kind."""
 
     kind: np.ndarray
@@ -35,7 +35,7 @@ class Predictor:
     """On the whole population; the mean over runs."""
 
     @classmethod
-    def of(cls, label: np.ndarray, flags: np.ndarray) -> "Predictor":
+    def of(cls, label: np.ndarray, flags: np.ndarray) -> "FixedFlags":
         """`flags` is runs × rows."""
         benign = flags[:, label == 0]
         kind = np.zeros(benign.shape[1], np.int64)
@@ -48,7 +48,7 @@ class Predictor:
         return cls(kind, flagged_by, caught, benign.sum(axis=1), int(label.sum()), truth)
 
 
-def draw_counts(plan: Plan, predictor: Predictor, settings: StudySettings) -> list[Counts]:
+def draw_counts(plan: Plan, predictor: FixedFlags, settings: StudySettings) -> list[Counts]:
     """What each draw shows. All runs are scored on the same cases, as they are on a release."""
     rng = np.random.default_rng(settings.seed)
     shape = len(plan.sampled), len(predictor.flagged_by)
@@ -67,10 +67,6 @@ def draw_counts(plan: Plan, predictor: Predictor, settings: StudySettings) -> li
 
 def weighted_f1(draws: list[Counts]) -> np.ndarray:
     return np.array([counts.curve("f1").mean(counts.false_positives) for counts in draws])
-
-
-def f1_of_counts(found: np.ndarray | int, missed: np.ndarray | int, false: np.ndarray) -> np.ndarray:
-    return 2 * found / np.maximum(2 * found + missed + false, 1)
 
 
 def errors(estimates: np.ndarray, truth: float) -> dict[str, float]:

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.vq import kmeans2
 
-from aml_compact_pipeline.boosters.scores import ENSEMBLE
+from aml_compact_pipeline.core.ledger import Ledger, category_codes
+from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.sampling.allocation import benign_budget
-from aml_compact_pipeline.sources.schema import Ledger, category_codes
+from aml_compact_pipeline.sampling.scores import ENSEMBLE
 from aml_compact_pipeline.studies.budgets import proportional_f1
 from aml_compact_pipeline.studies.designs import TERCILES, by_groups, score_designs
 from aml_compact_pipeline.studies.population import Population
-from aml_compact_pipeline.studies.replicates import Predictor, draw_counts, errors, f1_of_counts, weighted_f1
+from aml_compact_pipeline.studies.replicates import FixedFlags, draw_counts, errors, weighted_f1
 from aml_compact_pipeline.studies.settings import StudySettings
 from aml_compact_pipeline.studies.walk import AccountGraph
 
@@ -23,7 +24,7 @@ _CLUSTERS = 10
 def rival_samplers(
     population: Population, ledger: Ledger, benign_ratio: float, settings: StudySettings
 ) -> pd.DataFrame:
-    ensemble = Predictor.of(population.label, population.flags(ENSEMBLE))
+    ensemble = FixedFlags.of(population.label, population.flags(ENSEMBLE))
     budget = min(benign_budget(population.illicit, benign_ratio), population.benign)
     benign = population.label == 0
     score = population.scores[ENSEMBLE][benign]
@@ -50,7 +51,7 @@ def rival_samplers(
     return pd.DataFrame(lines)
 
 
-def _plain(predictor: Predictor, budget: int, settings: StudySettings) -> Iterator[tuple[str, np.ndarray]]:
+def _plain(predictor: FixedFlags, budget: int, settings: StudySettings) -> Iterator[tuple[str, np.ndarray]]:
     """The samplers that use no weights."""
     rng = np.random.default_rng(settings.seed)
     (found,), (false,) = predictor.true_positives, predictor.false_positives
@@ -64,7 +65,7 @@ def _plain(predictor: Predictor, budget: int, settings: StudySettings) -> Iterat
 
 
 def _walked(
-    population: Population, ledger: Ledger, predictor: Predictor, budget: int, settings: StudySettings
+    population: Population, ledger: Ledger, predictor: FixedFlags, budget: int, settings: StudySettings
 ) -> np.ndarray:
     """A walk's inclusion probabilities are unknown, so its benign cases are weighted as if uniform."""
     rng = np.random.default_rng(settings.seed)

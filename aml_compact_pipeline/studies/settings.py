@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from aml_compact_pipeline.section import Section
+from aml_compact_pipeline.core.settings import Section
 
 Ratios = Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(min_length=1, max_length=100)]
 

@@ -3,17 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.boosters.metrics import f1
-from aml_compact_pipeline.boosters.scores import ENSEMBLE
-from aml_compact_pipeline.boosters.settings import FAMILIES
+from aml_compact_pipeline.core.metrics import f1
 from aml_compact_pipeline.sampling.allocation import benign_budget
 from aml_compact_pipeline.sampling.coreset import draw
+from aml_compact_pipeline.sampling.scores import ENSEMBLE, FAMILIES
 from aml_compact_pipeline.sampling.settings import CoresetSettings
 from aml_compact_pipeline.sampling.strata import assign_strata
 from aml_compact_pipeline.studies.designs import TERCILES, UNIFORM, score_designs
 from aml_compact_pipeline.studies.population import Population
 from aml_compact_pipeline.studies.replicates import (
-    Predictor,
+    FixedFlags,
     draw_counts,
     errors,
     errors_and_intervals,
@@ -35,7 +34,7 @@ def booster_deviation(
     lines = []
     for model in population.scores:
         flags = population.flags(model)
-        predictor = Predictor.of(label, flags)
+        predictor = FixedFlags.of(label, flags)
         for name, plan in plans.items():
             at = np.searchsorted(population.row, cases[name]["row"])
             released = f1(label[at], flags[0, at], cases[name]["ht_weight"].to_numpy())
@@ -49,7 +48,7 @@ def held_out_family(population: Population, settings: StudySettings) -> pd.DataF
     lines = []
     for family, other in (FAMILIES, FAMILIES[::-1]):
         flags = population.flags(*population.models(other))
-        predictor = Predictor.of(population.label, flags)
+        predictor = FixedFlags.of(population.label, flags)
         hard = (population.scores[family] >= population.thresholds[family] / 2)[population.label == 0]
         facts = {
             "hard_negatives": int(hard.sum()),

@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from aml_compact_pipeline.pipeline.outputs import ledger_of, partition_of
-from aml_compact_pipeline.pipeline.stage import Stage, Summary, Task
+from aml_compact_pipeline.core.stage import Stage, Summary, Task
+from aml_compact_pipeline.sampling.outputs import partition_of
+from aml_compact_pipeline.sampling.settings import CoresetSettings
+from aml_compact_pipeline.sources.outputs import ledger_of
+from aml_compact_pipeline.studies.settings import StudySettings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,43 +27,45 @@ def study_name(stage: Stage) -> str:
 def _budget(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
     from aml_compact_pipeline.studies import budgets, plots
 
-    table = budgets.budget_sweep(population, task.settings.studies)
+    table = budgets.budget_sweep(population, task.settings[StudySettings])
     return table, plots.plot_budget(table)
 
 
 def _naive(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
     from aml_compact_pipeline.studies import budgets, plots
 
-    table = budgets.naive_coreset(population, task.settings.studies)
+    table = budgets.naive_coreset(population, task.settings[StudySettings])
     return table, plots.plot_naive(table)
 
 
 def _samplers(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
     from aml_compact_pipeline.studies import plots, samplers
 
-    ratio = task.settings.coreset.benign_ratio
-    table = samplers.rival_samplers(population, ledger_of(task), ratio, task.settings.studies)
+    ratio = task.settings[CoresetSettings].benign_ratio
+    table = samplers.rival_samplers(population, ledger_of(task), ratio, task.settings[StudySettings])
     return table, plots.plot_samplers(table)
 
 
 def _deviation(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
     from aml_compact_pipeline.studies import plots, siblings
 
-    table = siblings.booster_deviation(population, task.settings.coreset, task.settings.studies)
+    table = siblings.booster_deviation(
+        population, task.settings[CoresetSettings], task.settings[StudySettings]
+    )
     return table, plots.plot_deviation(table)
 
 
 def _held_out(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
     from aml_compact_pipeline.studies import plots, siblings
 
-    table = siblings.held_out_family(population, task.settings.studies)
+    table = siblings.held_out_family(population, task.settings[StudySettings])
     return table, plots.plot_held_out(table)
 
 
 def _predictors(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
     from aml_compact_pipeline.studies import plots, unrelated
 
-    ratio, settings = task.settings.coreset.benign_ratio, task.settings.studies
+    ratio, settings = task.settings[CoresetSettings].benign_ratio, task.settings[StudySettings]
     table = unrelated.unrelated_predictors(population, ledger_of(task), partition_of(task), ratio, settings)
     return table, plots.plot_predictors(table)
 
@@ -75,10 +80,10 @@ def _study(
     needs_boosters: bool = False,
 ) -> Stage:
     def run(task: Task) -> Summary:
-        from aml_compact_pipeline.reports.plots import save_png
-        from aml_compact_pipeline.sources.schema import load_info
+        from aml_compact_pipeline.core.ledger import load_info
+        from aml_compact_pipeline.core.plots import save_png
+        from aml_compact_pipeline.core.tables import write_csv
         from aml_compact_pipeline.studies.population import Population
-        from aml_compact_pipeline.tables import write_csv
 
         population = Population.load(task.inputs["booster_scores"])
         if not population.benign:
@@ -87,7 +92,7 @@ def _study(
             return {"skipped": "It compares the boosters, and this dataset uses scores of its own."}
         table, figure = compute(task, population)
         simulated = load_info(task.inputs["transactions"]).simulated
-        draws = task.settings.studies.draws
+        draws = task.settings[StudySettings].draws
         title = f"{task.dataset}{' (simulated)' * simulated}: {description.rstrip('.')}, {draws:,} draws"
         figure.suptitle(title, fontsize=10, wrap=True)
         save_png(figure, task.out / f"{study_name(stage)}.png")

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels
 from aml_compact_pipeline.sampling.allocation import benign_budget
 from aml_compact_pipeline.sampling.partitions import TRAIN, VALIDATION
-from aml_compact_pipeline.sources.schema import Ledger, category_codes, labels
 from aml_compact_pipeline.studies.designs import UNIFORM, score_designs
 from aml_compact_pipeline.studies.logistic import logistic_flags
 from aml_compact_pipeline.studies.population import Population
-from aml_compact_pipeline.studies.replicates import Predictor, draw_counts, errors_and_intervals
+from aml_compact_pipeline.studies.replicates import FixedFlags, draw_counts, errors_and_intervals
 from aml_compact_pipeline.studies.settings import StudySettings
 
 _RANDOM_RATES = (0.001, 0.01, 0.8)
@@ -28,7 +28,7 @@ def unrelated_predictors(
     plans = {name: design(budget) for name, design in score_designs(population, UNIFORM).items()}
     lines = []
     for name, flags in predictors(ledger, partition, population.row, settings.seed):
-        predictor = Predictor.of(population.label, flags[None])
+        predictor = FixedFlags.of(population.label, flags[None])
         for design, plan in plans.items():
             lines += [
                 {"predictor": name, "flag_rate": flags.mean(), "design": design, **line}

@@ -12,7 +12,7 @@ import time
 
 import psutil
 
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline_tests.small import COMMAND, start
 
 

@@ -11,12 +11,12 @@ import time
 
 import numpy as np
 
-from aml_compact_pipeline.prompts.contexts import build_contexts
+from aml_compact_pipeline.contexts.build import build_contexts
+from aml_compact_pipeline.contexts.settings import PAPER, ContextSettings, PromptSettings
+from aml_compact_pipeline.contexts.tokens import estimate_tokens, token_counter
+from aml_compact_pipeline.core.ledger import labels
 from aml_compact_pipeline.prompts.render import build_prompts
-from aml_compact_pipeline.prompts.settings import PAPER, ContextSettings, PromptSettings
-from aml_compact_pipeline.prompts.tokens import estimate_tokens, token_counter
 from aml_compact_pipeline.sampling.partitions import TEST, assign_partitions
-from aml_compact_pipeline.sources.schema import labels
 from aml_compact_pipeline_tests.benchmarks.selector_weights import load_ledger
 
 

@@ -15,16 +15,16 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from aml_compact_pipeline.console import print_table
+from aml_compact_pipeline.core.console import print_table
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.ledger import microseconds
+from aml_compact_pipeline.core.threads import threads
 from aml_compact_pipeline.features.api import graph_features
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.slices import plan_slices, write_slice
-from aml_compact_pipeline.home import Home
 from aml_compact_pipeline.sources.datasets import raw_files
 from aml_compact_pipeline.sources.read import read_dataset
-from aml_compact_pipeline.sources.schema import microseconds
 from aml_compact_pipeline.sources.settings import SourceSettings
-from aml_compact_pipeline.threads import threads
 
 HOUR = 3600
 PEER_BATCH = 128

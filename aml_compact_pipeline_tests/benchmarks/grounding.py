@@ -9,7 +9,7 @@ import time
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.console import print_table
+from aml_compact_pipeline.core.console import print_table
 from aml_compact_pipeline.diagnosis.grounding import Grounder
 from aml_compact_pipeline.diagnosis.lexical import lexical_checks
 from aml_compact_pipeline.release.locate import load_release

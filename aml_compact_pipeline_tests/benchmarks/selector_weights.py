@@ -10,14 +10,14 @@ import argparse
 
 import numpy as np
 
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.contexts.evidence import Attempts
+from aml_compact_pipeline.contexts.graph import Graph
+from aml_compact_pipeline.contexts.ranked import RankedSelector, Weights
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.pipeline.build import Build
-from aml_compact_pipeline.prompts.evidence import Attempts
-from aml_compact_pipeline.prompts.graph import Graph
-from aml_compact_pipeline.prompts.ranked import RankedSelector, Weights
+from aml_compact_pipeline.pipeline.settings import load_settings
 from aml_compact_pipeline.sampling.partitions import TEST, assign_partitions
-from aml_compact_pipeline.settings import load_settings
-from aml_compact_pipeline.sources.schema import Ledger
 
 DEPTHS = (20, 40)
 CASES = 700

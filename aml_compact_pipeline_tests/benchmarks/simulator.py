@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.sources.simulator.write import simulate
 from aml_compact_pipeline_tests.sources.simulated_files import measure_shape, read_simulated
 

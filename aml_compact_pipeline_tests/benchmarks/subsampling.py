@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from aml_compact_pipeline.console import err, print_table
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.console import err, print_table
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.pipeline.build import Build
-from aml_compact_pipeline.settings import load_settings
+from aml_compact_pipeline.pipeline.settings import load_settings
 from aml_compact_pipeline.sources.simulator.write import simulate
 
 

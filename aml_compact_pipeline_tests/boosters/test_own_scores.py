@@ -4,8 +4,8 @@ import pytest
 
 from aml_compact_pipeline.boosters.own_scores import own_scores, uses_own_scores
 from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.files import read_json
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.sampling.partitions import TEST, VALIDATION
 from aml_compact_pipeline_tests.boosters.toy import make_toy
 

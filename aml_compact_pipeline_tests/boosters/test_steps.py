@@ -7,8 +7,8 @@ from sklearn.metrics import average_precision_score
 
 from aml_compact_pipeline.boosters import steps, xgboost_model
 from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.files import read_json, sha256
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.files import read_json, sha256
 from aml_compact_pipeline.sampling.partitions import TEST, TRAIN, VALIDATION
 from aml_compact_pipeline_tests.boosters.toy import SMALL, make_toy, run_steps
 

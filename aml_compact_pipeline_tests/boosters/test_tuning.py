@@ -6,7 +6,7 @@ import pytest
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.training_data import draw_training_data
 from aml_compact_pipeline.boosters.tuning import tune
-from aml_compact_pipeline.settings import load_settings
+from aml_compact_pipeline.pipeline.settings import load_settings
 from aml_compact_pipeline_tests.boosters.toy import make_toy
 
 POOR = BoosterSettings(trees=8, lightgbm_leaves=2, xgboost_depth=1, lightgbm_rate=0.001, xgboost_rate=0.001)

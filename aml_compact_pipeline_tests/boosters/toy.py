@@ -9,8 +9,8 @@ from scipy.special import expit
 
 from aml_compact_pipeline.boosters import steps
 from aml_compact_pipeline.boosters.settings import BoosterSettings
+from aml_compact_pipeline.core.ledger import ACCOUNTS, CATEGORY, Ledger, SourceInfo
 from aml_compact_pipeline.sampling.partitions import assign_partitions
-from aml_compact_pipeline.sources.schema import ACCOUNTS, CATEGORY, Ledger, SourceInfo
 
 SMALL = {"seeds": (1, 2), "trees": 25, "column_share": 0.8, "lightgbm_rate": 0.25, "xgboost_rate": 0.25}
 

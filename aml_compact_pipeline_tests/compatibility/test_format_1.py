@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from aml_compact_pipeline import load_release
-from aml_compact_pipeline.settings import combine, load_settings
+from aml_compact_pipeline.pipeline.settings import combine, load_settings
 
 STORED = Path(__file__).with_name("format_1")
 

@@ -7,13 +7,13 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats import inter_rater
 
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.ledger import TYPOLOGIES
 from aml_compact_pipeline.diagnosis.audit import QUESTIONS, Rater, audit_result, audit_sample, lexical_rater
 from aml_compact_pipeline.diagnosis.judges import judge_prompt, judge_rater, read_rating
 from aml_compact_pipeline.diagnosis.lexical import lexical_checks
 from aml_compact_pipeline.diagnosis.outcomes import run_of
 from aml_compact_pipeline.diagnosis.sheets import export_sheet, import_sheet
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.sources.schema import TYPOLOGIES
 from aml_compact_pipeline_tests.diagnosis.made_up import made_up_run, saved
 from aml_compact_pipeline_tests.evaluation.stand_in import MODEL, stand_in
 

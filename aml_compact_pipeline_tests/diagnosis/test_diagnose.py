@@ -3,10 +3,10 @@ import shlex
 
 import pytest
 
+from aml_compact_pipeline.core.stage import Task
 from aml_compact_pipeline.diagnosis.diagnose import diagnose
-from aml_compact_pipeline.diagnosis.stages import STAGES
-from aml_compact_pipeline.estimation.results import Benchmark
-from aml_compact_pipeline.pipeline.stage import Task
+from aml_compact_pipeline.reports.stages import STAGES
+from aml_compact_pipeline.scoring.benchmark import Benchmark
 from aml_compact_pipeline_tests.diagnosis.made_up import made_up_run, saved
 from aml_compact_pipeline_tests.small import build
 

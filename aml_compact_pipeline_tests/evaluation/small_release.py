@@ -4,11 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from aml_compact_pipeline.core.ids import prompt_hash
+from aml_compact_pipeline.core.ledger import SourceInfo
+from aml_compact_pipeline.core.schemas import CASES, DEMONSTRATIONS, TRANSFERS
 from aml_compact_pipeline.prompts.render import zero_shot_prompt
-from aml_compact_pipeline.release.format import CASES, DEMONSTRATIONS, TRANSFERS, Manifest, StratumSize
-from aml_compact_pipeline.release.identity import prompt_hash
+from aml_compact_pipeline.release.format import Manifest, StratumSize
 from aml_compact_pipeline.sampling.coreset import draw_coreset
-from aml_compact_pipeline.sources.schema import SourceInfo
 from aml_compact_pipeline_tests.small import write_release
 
 TYPOLOGIES = ["cycle", "fan-in"]

@@ -94,7 +94,7 @@ def test_a_trial_is_never_an_estimate(small, home, serve, evaluate, cli):
 
 
 def test_the_probe_asks_its_own_cases(small, serve, evaluate, monkeypatch):
-    monkeypatch.setattr("aml_compact_pipeline.prompts.probe.PER_GROUP", 1)
+    monkeypatch.setattr("aml_compact_pipeline.release.probe.PER_GROUP", 1)
     groups = evaluate(serve(), "--probe")["trial"]
     assert {group["group"]: group["asked"] for group in groups} == dict.fromkeys(
         ["illicit, cycle", "illicit, fan-in", "benign"], 1
@@ -196,7 +196,7 @@ def test_a_second_eval_waits_and_takes_over_from_a_killed_one(small, home, serve
         try:
             wait_for(lambda: record.exists() and record.read_bytes().count(b"\n") == 6)
             assert saved_evaluations(home, small) == {}
-            monkeypatch.setattr("aml_compact_pipeline.console.err.print", kill_the_first)
+            monkeypatch.setattr("aml_compact_pipeline.core.console.err.print", kill_the_first)
             result = evaluate(server, "--name", "x")
         finally:
             process.kill()

@@ -4,7 +4,7 @@ import inspect_ai
 import pytest
 from inspect_ai.model import ModelAPI, ModelOutput, ModelUsage, modelapi
 
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.evaluation.models import ask
 from aml_compact_pipeline.evaluation.privacy import on_loopback
 from aml_compact_pipeline_tests.evaluation.small_release import small_release

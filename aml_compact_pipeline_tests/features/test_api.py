@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.features.api import graph_features
 from aml_compact_pipeline_tests.features.oracles import random_transfers
 

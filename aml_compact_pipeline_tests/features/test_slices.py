@@ -6,10 +6,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from aml_compact_pipeline.core.ledger import ACCOUNTS, Ledger, SourceInfo
 from aml_compact_pipeline.features.api import graph_features
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.slices import gather_rows, plan_slices, write_slice
-from aml_compact_pipeline.sources.schema import ACCOUNTS, Ledger, SourceInfo
 from aml_compact_pipeline_tests.features.oracles import random_transfers
 
 RAW = [

@@ -1,8 +1,8 @@
 import pytest
 
-from aml_compact_pipeline.golden.release import build_golden
-from aml_compact_pipeline.home import Home
-from aml_compact_pipeline.settings import Settings
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.pipeline.golden import build_golden
+from aml_compact_pipeline.pipeline.settings import Settings
 
 
 @pytest.fixture(scope="session")

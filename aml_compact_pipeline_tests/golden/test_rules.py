@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.golden.case import Account, Facts, Transfer
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.golden.case import Account, Facts, Payment
 from aml_compact_pipeline.golden.rules import RULES, Verdict, judge
 from aml_compact_pipeline.golden.versions import generate
 
@@ -14,7 +14,7 @@ CASES = generate("v1.2")
 
 def fired(transfers, age=1000, payment_format="Wire"):
     """Transfers are (hour, source, target, dollars), and the subject is account 0."""
-    listed = [Transfer(*ends, round(100 * dollars), payment_format) for *ends, dollars in transfers]
+    listed = [Payment(*ends, round(100 * dollars), payment_format) for *ends, dollars in transfers]
     return judge(Facts((Account("personal", age),) * 10, tuple(listed))).fired
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_curve
 
-from aml_compact_pipeline.files import digest
+from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.golden.difficulty import graded
 from aml_compact_pipeline.golden.rules import judge
 from aml_compact_pipeline.golden.text import graph_text

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.orchestration.cluster import cluster_job
-from aml_compact_pipeline.settings import Settings
+from aml_compact_pipeline.pipeline.settings import Settings
 from aml_compact_pipeline_tests.small import build, contents, make_build, simulate_small, start
 
 SLICED = "features.slice_rows=3000"

@@ -15,7 +15,7 @@ import httpx2
 import pytest
 
 from aml_compact_pipeline import load_release
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.release.verify import problems
 from aml_compact_pipeline_tests.small import SETTINGS, build, contents, simulate_small
 

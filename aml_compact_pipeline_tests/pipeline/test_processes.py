@@ -39,7 +39,7 @@ def test_the_public_api_loads_neither_dagster_nor_a_booster():
 
 @pytest.mark.slow
 def test_a_build_killed_at_any_of_twenty_moments_ends_the_same(tmp_path, monkeypatch):
-    from aml_compact_pipeline.home import Home
+    from aml_compact_pipeline.core.home import Home
 
     def fresh(name):
         monkeypatch.setenv("AML_COMPACT_HOME", str(tmp_path / name))

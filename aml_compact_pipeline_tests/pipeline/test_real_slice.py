@@ -5,9 +5,9 @@ import shutil
 import pandas as pd
 import pytest
 
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.pipeline.settings import combine
 from aml_compact_pipeline.sampling import published
-from aml_compact_pipeline.settings import combine
 from aml_compact_pipeline.sources.checksums import ORIGINALS
 from aml_compact_pipeline_tests.small import build, contents
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from aml_compact_pipeline import UserError
+from aml_compact_pipeline.core.stage import Stage, Step
 from aml_compact_pipeline.pipeline import build as runner
 from aml_compact_pipeline.pipeline.flow import FLOW
-from aml_compact_pipeline.pipeline.stage import Stage, Step
 from aml_compact_pipeline_tests.small import build, contents, make_build
 
 NAMES = [stage.name for stage in FLOW]

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from aml_compact_pipeline.files import digest
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.files import digest
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.pipeline.flow import DIAGNOSIS, FLOW, GOLDEN, STUDIES
 from aml_compact_pipeline_tests.small import build, make_build, simulate_small
 

@@ -3,12 +3,12 @@ import re
 import pandas as pd
 import pytest
 
+from aml_compact_pipeline.contexts.settings import PAPER
+from aml_compact_pipeline.contexts.wording import QUOTED
+from aml_compact_pipeline.core.ledger import TYPOLOGIES
 from aml_compact_pipeline.prompts.checks import OWN_WORDS, label_leaks, target_marks
 from aml_compact_pipeline.prompts.render import zero_shot_prompt
-from aml_compact_pipeline.prompts.settings import PAPER
-from aml_compact_pipeline.prompts.wording import QUOTED
-from aml_compact_pipeline.sources.schema import TYPOLOGIES
-from aml_compact_pipeline_tests.prompts.ledgers import ledger_of, node_ledger, pay, texts_of
+from aml_compact_pipeline_tests.contexts.ledgers import ledger_of, node_ledger, pay, texts_of
 
 
 def cases_of(texts, typologies=TYPOLOGIES):

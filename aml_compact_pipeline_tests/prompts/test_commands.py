@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from aml_compact_pipeline.prompts.probe import probe_cases
-from aml_compact_pipeline.prompts.render import render_variant
-from aml_compact_pipeline.tables import read_table
+from aml_compact_pipeline.core.tables import read_table
+from aml_compact_pipeline.release.probe import probe_cases
+from aml_compact_pipeline.release.variants import render_variant
 
 
 def test_show_prints_the_prompt_alone_and_draws_the_graph(cli, release):

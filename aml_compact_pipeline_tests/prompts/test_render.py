@@ -2,13 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.prompts.measures import graph_measures
-from aml_compact_pipeline.prompts.probe import probe_cases
-from aml_compact_pipeline.prompts.render import render_variant, zero_shot_prompt
-from aml_compact_pipeline.prompts.settings import VARIANTS
-from aml_compact_pipeline.sources.schema import TYPOLOGIES
-from aml_compact_pipeline_tests.prompts.ledgers import contexts_of, ledger_of, node_ledger, pay, release_of
+from aml_compact_pipeline.contexts.measures import graph_measures
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.ledger import TYPOLOGIES
+from aml_compact_pipeline.prompts.render import VARIANTS, zero_shot_prompt
+from aml_compact_pipeline.release.probe import probe_cases
+from aml_compact_pipeline.release.variants import render_variant
+from aml_compact_pipeline_tests.contexts.ledgers import contexts_of, ledger_of, node_ledger, pay, release_of
 
 
 @pytest.fixture(scope="module", params=["transfer", "node"])

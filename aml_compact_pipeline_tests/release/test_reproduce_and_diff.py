@@ -3,7 +3,7 @@ import shutil
 from dataclasses import replace
 
 from aml_compact_pipeline.pipeline import build as runner
-from aml_compact_pipeline.release import reproduce
+from aml_compact_pipeline.pipeline import reproduce
 from aml_compact_pipeline_tests.small import build, contents
 
 

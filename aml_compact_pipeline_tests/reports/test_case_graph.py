@@ -2,9 +2,15 @@ from xml.etree import ElementTree
 
 from hypothesis import given, settings
 
-from aml_compact_pipeline.prompts.settings import PAPER
+from aml_compact_pipeline.contexts.settings import PAPER
 from aml_compact_pipeline.reports.case_graph import MOST_ACCOUNTS, case_svg
-from aml_compact_pipeline_tests.prompts.ledgers import contexts_of, ledger_of, node_ledger, pay, small_ledgers
+from aml_compact_pipeline_tests.contexts.ledgers import (
+    contexts_of,
+    ledger_of,
+    node_ledger,
+    pay,
+    small_ledgers,
+)
 
 
 def draw(ledger, **way):

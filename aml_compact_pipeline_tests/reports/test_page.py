@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 from aml_compact_pipeline.diagnosis.outcomes import run_of
-from aml_compact_pipeline.estimation.wording import ends, percent, point_ends
 from aml_compact_pipeline.reports.browser import LONGEST_TEXT, error_browser
 from aml_compact_pipeline.reports.page import write_report
+from aml_compact_pipeline.scoring.wording import ends, percent, point_ends
 from aml_compact_pipeline_tests.diagnosis.made_up import made_up_run, saved
 
 MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from aml_compact_pipeline import draw_coreset
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.shuffle import shuffle_keys
 from aml_compact_pipeline.sampling import coreset
 from aml_compact_pipeline.sampling.allocation import allocate
-from aml_compact_pipeline.sampling.shuffle import shuffle_keys
 from aml_compact_pipeline.sampling.strata import DESIGNS, assign_strata, benign_populations, design_of
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.sources.datasets import dataset_names, raw_files
 from aml_compact_pipeline.sources.simulator.write import simulate
 

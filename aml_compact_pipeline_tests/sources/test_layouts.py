@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.ledger import labels, microseconds
 from aml_compact_pipeline.sources.read import read_dataset
-from aml_compact_pipeline.sources.schema import labels, microseconds
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline_tests.small import build
 from aml_compact_pipeline_tests.sources.made_up import (

@@ -3,7 +3,7 @@ import traceback
 
 import pytest
 
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline_tests.sources.made_up import HEADER, MAPPING, ROW, read_own, read_text

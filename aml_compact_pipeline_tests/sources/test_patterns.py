@@ -1,6 +1,6 @@
 import pytest
 
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline_tests.sources.made_up import HEADER, ROW, read_text
 
 ILLICIT = ROW[:-1] + "1"

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.sources import sheet
-from aml_compact_pipeline.sources.opening import MAX_COLUMNS
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.sheets import sheet
+from aml_compact_pipeline.core.sheets.opening import MAX_COLUMNS
 from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline_tests.sources.made_up import HEADER, ROW, read_text
@@ -118,7 +118,7 @@ import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
 from pathlib import Path
-from aml_compact_pipeline.errors import UserError
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.sources.read import SourceSettings, read_dataset
 for name in sys.argv[1:]:
     try:

@@ -6,8 +6,9 @@ from datetime import datetime
 import pandas as pd
 import pytest
 
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.sources import codes, sheet
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.sheets import sheet
+from aml_compact_pipeline.sources import codes
 from aml_compact_pipeline.sources.datasets import raw_files
 from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline.sources.settings import SourceSettings

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.home import Home
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.ledger import TYPOLOGIES
 from aml_compact_pipeline.sources.datasets import raw_files
 from aml_compact_pipeline.sources.read import read_dataset
-from aml_compact_pipeline.sources.schema import TYPOLOGIES
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline.sources.simulator import write
 from aml_compact_pipeline.sources.simulator.shape import Shape, payments

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aml_compact_pipeline.errors import UserError
-from aml_compact_pipeline.sources import sheet
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.sheets import sheet
 from aml_compact_pipeline_tests.sources.made_up import MAPPING, read_own, read_text
 
 

@@ -14,7 +14,7 @@ from aml_compact_pipeline.sampling.coreset import draw
 from aml_compact_pipeline.sampling.strata import assign_strata
 from aml_compact_pipeline.studies.designs import Plan, by_groups, score_designs
 from aml_compact_pipeline.studies.replicates import (
-    Predictor,
+    FixedFlags,
     draw_counts,
     errors,
     errors_and_intervals,
@@ -30,7 +30,7 @@ def test_counts_of_two_runs_follow_the_enumeration_of_every_draw():
     samples = product(combinations(range(1, 5), 2), combinations(range(5, 9), 1))
     exact = Counter(tuple(run[list(rows)].sum() for run in flags for rows in sample) for sample in samples)
     plan = Plan(np.repeat([0, 1], 4), np.array([2, 1]))
-    draws = draw_counts(plan, Predictor.of(label, flags), StudySettings(draws=4800))
+    draws = draw_counts(plan, FixedFlags.of(label, flags), StudySettings(draws=4800))
     seen = Counter(tuple(counts.flagged.ravel()) for counts in draws)
     assert seen.keys() == exact.keys()
     assert chisquare([seen[key] for key in exact], [200 * ways for ways in exact.values()]).pvalue > 0.001
@@ -40,7 +40,7 @@ def test_counts_of_two_runs_follow_the_enumeration_of_every_draw():
 def test_a_study_sees_what_real_coresets_and_estimates_would(design):
     population = make_population(3000, 40)
     flags = population.scores["xgboost_1"] > 0.02
-    predictor = Predictor.of(population.label, flags[None])
+    predictor = FixedFlags.of(population.label, flags[None])
     plan = score_designs(population)[design](80)
     draws = draw_counts(plan, predictor, StudySettings(draws=2000))
     line = errors_and_intervals(draws[:300], predictor.f1, design)[0]
@@ -59,7 +59,7 @@ def test_a_study_sees_what_real_coresets_and_estimates_would(design):
 
 def test_coverage_falls_when_the_truth_is_elsewhere():
     population = make_population()
-    predictor = Predictor.of(population.label, population.flags("xgboost_1"))
+    predictor = FixedFlags.of(population.label, population.flags("xgboost_1"))
     draws = draw_counts(score_designs(population)["banded"](120), predictor, StudySettings(draws=20))
     assert [line["coverage"] for line in errors_and_intervals(draws, 0.99, "banded")] == [0, 0, 0]
 

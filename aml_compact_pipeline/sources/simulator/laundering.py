@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aml_compact_pipeline.sources.simulator.ordinary import pay_in_home_currency, payment_formats
-from aml_compact_pipeline.sources.simulator.population import FROM_HUB, Population, ordinary_dollars
+from aml_compact_pipeline.sources.simulator.population import FROM_HUB, Accounts, ordinary_dollars
 from aml_compact_pipeline.sources.simulator.shape import DAY, Shape, band_dollars, conversions, payments
 from aml_compact_pipeline.sources.simulator.typologies import SHAPES
 
@@ -34,7 +34,7 @@ class Laundering:
     """The minute at which each row enters the file, ascending. An attempt enters whole when it starts."""
 
 
-def make_laundering(shape: Shape, population: Population, rng: np.random.Generator) -> Laundering:
+def make_laundering(shape: Shape, population: Accounts, rng: np.random.Generator) -> Laundering:
     period = shape.days * DAY
     customers = population.ach_customers()
     # The last attempt can overshoot by its own length, which must still fit in the smallest set.
@@ -66,7 +66,7 @@ def _spread(rng: np.random.Generator, count: int, period: int) -> np.ndarray:
 
 
 def _attempts(
-    rows: int, period: int, customers: np.ndarray, population: Population, rng: np.random.Generator
+    rows: int, period: int, customers: np.ndarray, population: Accounts, rng: np.random.Generator
 ) -> Iterator[Attempt]:
     """Attempts with about `rows` rows in all. They come in rounds, each with every typology once."""
     plans = []
@@ -96,7 +96,7 @@ def _attempts(
         yield Attempt(name.upper() + SHAPES[name].suffix.format(width), made)
 
 
-def _earlier_payments(rows: np.ndarray, population: Population, rng: np.random.Generator) -> np.ndarray:
+def _earlier_payments(rows: np.ndarray, population: Accounts, rng: np.random.Generator) -> np.ndarray:
     """An earlier, benign payment between the accounts of a few of the rows."""
     known = rows[rng.random(len(rows)) < _ACQUAINTED]
     minute = (known["minute"] * rng.random(len(known))).astype(int)
@@ -106,7 +106,7 @@ def _earlier_payments(rows: np.ndarray, population: Population, rng: np.random.G
 
 
 def _untyped(
-    count: int, period: int, customers: np.ndarray, population: Population, rng: np.random.Generator
+    count: int, period: int, customers: np.ndarray, population: Accounts, rng: np.random.Generator
 ) -> np.ndarray:
     """Illicit rows in no pattern: lone ACH payments, and hubs' payments that look like any other."""
     sender = rng.integers(len(customers), size=count)
@@ -128,9 +128,7 @@ def _untyped(
     return rows
 
 
-def _choose_currency(
-    rows: np.ndarray, chance: float, population: Population, rng: np.random.Generator
-) -> None:
+def _choose_currency(rows: np.ndarray, chance: float, population: Accounts, rng: np.random.Generator) -> None:
     """Pay in the receiver's currency with the given chance, and otherwise in the sender's."""
     holder = np.where(rng.random(len(rows)) < chance, rows["target"], rows["source"])
     rows["currency"] = rows["paid_currency"] = population.currency[holder]

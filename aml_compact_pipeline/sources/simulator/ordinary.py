@@ -6,7 +6,7 @@ from aml_compact_pipeline.sources.simulator.population import (
     FROM_HUB,
     OCCASIONAL,
     REGULAR,
-    Population,
+    Accounts,
     ordinary_dollars,
 )
 from aml_compact_pipeline.sources.simulator.shape import (
@@ -44,7 +44,7 @@ _DUPLICATE_FROM = 500  # A batch of this many rows has one exact duplicate.
 
 
 def ordinary_rows(
-    shape: Shape, population: Population, blocks: np.ndarray, rng: np.random.Generator
+    shape: Shape, population: Accounts, blocks: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """One row in each of the given half hours."""
     count = len(blocks)
@@ -88,13 +88,13 @@ def payment_formats(relationship: np.ndarray, rng: np.random.Generator) -> np.nd
     return _FORMATS[relationship, rng.integers(100, size=len(relationship))]
 
 
-def pay_in_home_currency(rows: np.ndarray, population: Population) -> None:
+def pay_in_home_currency(rows: np.ndarray, population: Accounts) -> None:
     rows["currency"] = rows["paid_currency"] = population.currency[rows["source"]]
     rows["format"][(rows["currency"] == BITCOIN) & (rows["format"] != REINVESTMENT)] = BITCOIN_FORMAT
 
 
 def _redraw_as_one_offs(
-    rows: np.ndarray, chosen: np.ndarray, population: Population, rng: np.random.Generator
+    rows: np.ndarray, chosen: np.ndarray, population: Accounts, rng: np.random.Generator
 ) -> None:
     """ACH payments between strangers, many in laundering's range of amounts: a detector's false alarms."""
     count = int(chosen.sum())

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aml_compact_pipeline.sources.simulator.shape import BITCOIN, CURRENCIES, CURRENCY_SHARES, Shape
+from aml_compact_pipeline.core.currencies import CURRENCIES
+from aml_compact_pipeline.sources.simulator.shape import BITCOIN, CURRENCY_SHARES, Shape
 
 HUBS = len(CURRENCIES)  # Account c is the hub of currency c.
 HUB_BANK = 70
@@ -18,7 +19,7 @@ _REGULAR_PAYMENTS, _OCCASIONAL_PAYMENTS, _HUB_PAYMENTS = 17, 2, 12
 
 
 @dataclass(frozen=True)
-class Population:
+class Accounts:
     bank: np.ndarray
     number: np.ndarray
     currency: np.ndarray
@@ -39,7 +40,7 @@ class Population:
         return HUBS + np.flatnonzero(self.currency[HUBS:] != BITCOIN)
 
 
-def make_population(shape: Shape, rng: np.random.Generator) -> Population:
+def make_population(shape: Shape, rng: np.random.Generator) -> Accounts:
     count = shape.accounts
     currency = rng.choice(HUBS, count, p=CURRENCY_SHARES).astype(np.int8)
     currency[:HUBS] = np.arange(HUBS)
@@ -68,7 +69,7 @@ def make_population(shape: Shape, rng: np.random.Generator) -> Population:
     often = np.concatenate([1 + rng.poisson(mean - 1, len(source)) for source, _, mean in groups])
     tickets = np.repeat(np.arange(len(pairs), dtype=np.int32), often)
     kinds = np.repeat(np.array([REGULAR, OCCASIONAL, FROM_HUB], np.int8), [len(group[0]) for group in groups])
-    return Population(bank, number, currency, pairs, kinds, ordinary_dollars(rng, len(pairs)), tickets)
+    return Accounts(bank, number, currency, pairs, kinds, ordinary_dollars(rng, len(pairs)), tickets)
 
 
 def ordinary_dollars(rng: np.random.Generator, count: int) -> np.ndarray:

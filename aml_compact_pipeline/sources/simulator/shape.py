@@ -4,25 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# Name: (share of accounts, units per dollar).
-CURRENCIES = {
-    "US Dollar": (0.375, 1.0),
-    "Euro": (0.230, 0.8534),
-    "Swiss Franc": (0.046, 0.9150),
-    "Yuan": (0.042, 6.6976),
-    "Shekel": (0.038, 3.3770),
-    "Rupee": (0.037, 73.444),
-    "UK Pound": (0.035, 0.7742),
-    "Yen": (0.030, 105.40),
-    "Ruble": (0.030, 77.804),
-    "Canadian Dollar": (0.027, 1.3193),
-    "Australian Dollar": (0.027, 1.4128),
-    "Mexican Peso": (0.022, 21.143),
-    "Saudi Riyal": (0.018, 3.7511),
-    "Brazil Real": (0.014, 5.6465),
-    "Bitcoin": (0.029, 1 / 11_875),
-}
-CURRENCY_SHARES, PER_DOLLAR = np.array(list(CURRENCIES.values())).T
+from aml_compact_pipeline.core.currencies import CURRENCIES
+
+CURRENCY_SHARES, PER_DOLLAR = np.array([(each.share, each.per_dollar) for each in CURRENCIES]).T
 BITCOIN = len(CURRENCIES) - 1
 
 FORMATS = ("Cheque", "Credit Card", "ACH", "Cash", "Wire", "Reinvestment", "Bitcoin")

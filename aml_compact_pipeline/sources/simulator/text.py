@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from aml_compact_pipeline.core.currencies import CURRENCIES
 from aml_compact_pipeline.sources.simulator.laundering import Attempt
-from aml_compact_pipeline.sources.simulator.population import Population
-from aml_compact_pipeline.sources.simulator.shape import BITCOIN, CURRENCIES, DAY, FORMATS, PER_DOLLAR, START
+from aml_compact_pipeline.sources.simulator.population import Accounts
+from aml_compact_pipeline.sources.simulator.shape import BITCOIN, DAY, FORMATS, PER_DOLLAR, START
 
 HEADER = (
     b"Timestamp,From Bank,Account,To Bank,Account,Amount Received,Receiving Currency,"
@@ -20,7 +21,7 @@ _LONGEST_ATTEMPT = 9  # days
 class Speller:
     """Turns rows into lines, looking up all that can be spelt beforehand."""
 
-    def __init__(self, population: Population, days: int) -> None:
+    def __init__(self, population: Accounts, days: int) -> None:
         minutes = START + np.arange((days + _LONGEST_ATTEMPT) * DAY)
         self._times = pc.strftime(pa.array(minutes.astype("datetime64[s]")), "%Y/%m/%d %H:%M")
         banks = pa.array(population.bank).cast(pa.string())
@@ -28,7 +29,7 @@ class Speller:
         # As in the real files, one bank has more than one spelling.
         zeros = pc.if_else(population.bank % 3 == 1, "0", "")
         self._receivers = pc.binary_join_element_wise(zeros, self._senders, "")
-        self._currencies = pa.array([f",{name}" for name in CURRENCIES])
+        self._currencies = pa.array([f",{each.name}" for each in CURRENCIES])
         self._endings = pa.array([f"{name},{label}\n" for name in FORMATS for label in (0, 1)])
 
     def _lines(self, rows: np.ndarray) -> pa.StringArray:

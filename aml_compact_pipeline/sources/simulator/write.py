@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from aml_compact_pipeline.console import progress
-from aml_compact_pipeline.errors import UserError, some
-from aml_compact_pipeline.files import atomic, sha256, write_json
-from aml_compact_pipeline.home import Home, check_dataset_name
+from aml_compact_pipeline.core.console import progress
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.files import atomic, sha256, write_json
+from aml_compact_pipeline.core.home import Home, check_dataset_name
 from aml_compact_pipeline.sources.datasets import DEMO, files_in
 from aml_compact_pipeline.sources.simulator.laundering import make_laundering
 from aml_compact_pipeline.sources.simulator.marker import Marker, head_sha256, marks, read_marker

@@ -1,0 +1,1 @@
+"""The ledger's index, the selectors, and the graph text that each case shows."""

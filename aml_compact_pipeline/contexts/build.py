@@ -1,0 +1,112 @@
+"""The graph text of every case."""
+
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aml_compact_pipeline.contexts.budget import BudgetTooSmall
+from aml_compact_pipeline.contexts.demonstrations import build_demonstrations
+from aml_compact_pipeline.contexts.evidence import Attempts
+from aml_compact_pipeline.contexts.graph import Graph
+from aml_compact_pipeline.contexts.listing import Context
+from aml_compact_pipeline.contexts.node_writer import NodeWriter
+from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
+from aml_compact_pipeline.contexts.signs import signs
+from aml_compact_pipeline.contexts.tokens import token_counter
+from aml_compact_pipeline.contexts.transfer_writer import TransferWriter
+from aml_compact_pipeline.contexts.validation import draw_validation
+from aml_compact_pipeline.core.console import progress
+from aml_compact_pipeline.core.ledger import Ledger
+from aml_compact_pipeline.core.schemas import CASES, TRANSFERS
+from aml_compact_pipeline.core.stage import Summary
+
+_CASES = pa.schema([CASES.field(name) for name in ("row", "context_rows", "graph_text")])
+_TRANSFERS = TRANSFERS.set(0, pa.field("case_row", pa.int64()))
+# Cases turned into Arrow at a time. It bounds memory, and keeps a chunk of text under Arrow's 2 GB.
+_BATCH = 64
+
+
+@dataclass(frozen=True)
+class Contexts:
+    cases: pa.Table
+    """`row`, `context_rows` and `graph_text`, in the order of the rows given."""
+    transfers: pa.Table
+    """A release's transfers table, with `case_row` in place of `case_id`."""
+    demonstrations: pa.Table
+    validation: pd.DataFrame
+    """What `audit_shortcuts` fits on."""
+    summary: Summary
+
+
+def build_contexts(
+    ledger: Ledger,
+    rows: np.ndarray,
+    partition: np.ndarray,
+    settings: ContextSettings,
+    prompt_settings: PromptSettings,
+) -> Contexts:
+    """A row's text depends on the ledger's unlabelled columns and the settings, and on no other case."""
+    if settings.past_only is None:
+        settings = settings.model_copy(update={"past_only": ledger.info.private})
+    count = token_counter(prompt_settings.tokenizer)
+    writer: NodeWriter | TransferWriter
+    if ledger.info.unit == "node":
+        writer = NodeWriter(ledger, settings, count)
+    else:
+        writer = TransferWriter(ledger, Graph.of(ledger, settings.seed), settings, count)
+
+    rows, partition = np.asarray(rows, np.int64), np.asarray(partition)
+    sample = draw_validation(writer, partition)
+    # One pass, so that a refused budget's remedy serves both kinds of case.
+    cases, transfers, sizes = _write_all(writer, np.concatenate([rows, sample["row"]]))
+    listed = sum(sizes[: len(rows)])
+    if len(sample):
+        texts = cases[len(rows) :].select(["row", "graph_text"]).rename_columns({"row": "case_id"})
+        lines = transfers[listed:].rename_columns({"case_row": "case_id"})
+        sample = sample.join(signs(texts.to_pandas(), lines.to_pandas()))
+    cases, demonstrations = cases[: len(rows)], build_demonstrations(writer, partition)
+    summary = {**_summarise(cases, Attempts(ledger.transactions)), "demonstrations": demonstrations.num_rows}
+    return Contexts(cases, transfers[:listed], demonstrations, sample, summary)
+
+
+def _write_all(writer: NodeWriter | TransferWriter, rows: np.ndarray) -> tuple[pa.Table, pa.Table, list[int]]:
+    """The cases, their transfers, and how many of those each case has."""
+    targets = list(zip(rows.tolist(), writer.locate(rows).tolist(), strict=True))
+    cases, transfers, sizes, too_small = [], [], [], []
+    for start in progress(range(0, len(targets), _BATCH), "Writing contexts"):
+        batch: list[tuple[int, Context]] = []
+        for row, target in targets[start : start + _BATCH]:
+            try:
+                batch.append((row, writer.write(target)))
+            except BudgetTooSmall as error:
+                too_small.append((error.budget, error.needed))
+        cases.append(_batch([(row, each.rows, each.text) for row, each in batch], _CASES))
+        transfers.append(_batch([(row, *line) for row, each in batch for line in each.transfers], _TRANSFERS))
+        sizes += [len(each.transfers) for _, each in batch]
+    if too_small:
+        raise BudgetTooSmall(*max(too_small))
+    return pa.Table.from_batches(cases, _CASES), pa.Table.from_batches(transfers, _TRANSFERS), sizes
+
+
+def _batch(records: list[tuple], schema: pa.Schema) -> pa.RecordBatch:
+    columns = list(zip(*records, strict=True)) or [()] * len(schema)
+    return pa.record_batch(
+        [pa.array(c, field.type) for c, field in zip(columns, schema, strict=True)], schema
+    )
+
+
+def _summarise(cases: pa.Table, attempts: Attempts) -> Summary:
+    shown = zip(cases["row"].to_pylist(), cases["context_rows"], strict=True)
+    recalls = [attempts.recall(row, rows.as_py()) for row, rows in shown if attempts.others(row)]
+    summary = {
+        "cases": cases.num_rows,
+        "characters": pc.sum(pc.utf8_length(cases["graph_text"]), min_count=0).as_py(),
+        "rows_shown": pc.sum(pc.list_value_length(cases["context_rows"]), min_count=0).as_py(),
+    }
+    if recalls:
+        summary |= {"evidence_recall": round(fmean(recalls), 4), "evidence_cases": len(recalls)}
+    return summary

@@ -1,0 +1,45 @@
+"""The `contexts` stage."""
+
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
+from aml_compact_pipeline.contexts.tokens import tokenizer_file
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.settings import Declared
+from aml_compact_pipeline.core.stage import Stage, Summary, Task
+from aml_compact_pipeline.sampling.outputs import coreset_in, partition_of
+from aml_compact_pipeline.sources.outputs import ledger_of
+
+
+def named_tokenizer(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
+    """Its content decides what fits a budget, and a model's file can change under the same name."""
+    name = settings[PromptSettings].tokenizer
+    return {} if name is None else {"tokenizer": tokenizer_file(name)}
+
+
+def _select(task: Task) -> Summary:
+    from aml_compact_pipeline.contexts.build import build_contexts
+
+    rows, settings = coreset_in(task.inputs["coreset"])["row"].to_numpy(), task.settings
+    contexts = build_contexts(
+        ledger_of(task), rows, partition_of(task), settings[ContextSettings], settings[PromptSettings]
+    )
+    pq.write_table(contexts.cases, task.out / "contexts.parquet")
+    pq.write_table(contexts.transfers, task.out / "transfers.parquet")
+    pq.write_table(contexts.demonstrations, task.out / "demonstrations.parquet")
+    contexts.validation.to_parquet(task.out / "validation.parquet", index=False)
+    return contexts.summary
+
+
+CONTEXTS = Stage(
+    name="contexts",
+    version=1,
+    description="The transfers that each case shows, as text with the target marked.",
+    run=_select,
+    inputs=("transactions", "partitions", "coreset"),
+    settings=("contexts", "prompts"),
+    libraries=("numba", "pandas", "xxhash"),
+    outside=named_tokenizer,
+)

@@ -1,0 +1,79 @@
+"""Token counts, from a named tokenizer or a stated estimate."""
+
+import math
+import string
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from aml_compact_pipeline.contexts.settings import local_tokenizer
+from aml_compact_pipeline.core.errors import UserError, require_extra
+
+TokenCounter = Callable[[str], int]
+
+ESTIMATE = "an estimate of one token for each word, digit and mark"
+
+_LETTERS, _DIGITS = string.ascii_letters.encode(), string.digits.encode()
+_AS_WORDS = bytes(ord("a" if byte in _LETTERS else " ") for byte in range(256))
+_AS_NUMBERS = bytes.maketrans(_DIGITS, b"0" * len(_DIGITS))
+
+
+def estimate_tokens(text: str) -> int:
+    """One for each word and each run of nine letters, and one for any other byte but a space.
+
+    It follows tokenizers that take a number, and the space before it, one character at a time. Those
+    that group digits count fewer.
+    """
+    data = text.encode()
+    words = (b" " + data).translate(_AS_WORDS)
+    others = len(data.translate(None, _LETTERS + b" "))
+    return words.count(b" a") + words.count(b"a" * 9) + others + data.translate(_AS_NUMBERS).count(b" 0")
+
+
+@cache
+def token_counter(name: str | Path | None) -> TokenCounter:
+    """`name` is a model on the Hub, a `tokenizer.json` or its folder. None gives the estimate."""
+    if name is None:
+        return estimate_tokens
+    tokenizers = require_extra("tokenizers", "tokenizer")
+    path = tokenizer_file(name)
+    try:
+        encode = tokenizers.Tokenizer.from_file(str(path)).compile().encode
+    except ValueError as error:
+        raise _unusable(name, error) from error
+    # A saved tokenizer may cut or pad its input, which would falsify the count.
+    return lambda text: len(encode(text, add_special_tokens=False, padding=None, truncation=None))
+
+
+def tokenizer_file(name: str | Path) -> Path:
+    """The `tokenizer.json` that a name stands for, downloaded if it is a model's."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return local_tokenizer(name) or Path(hf_hub_download(str(name), "tokenizer.json"))
+    except Exception as error:  # a bad name, the Hub's refusal and the network's have no common base
+        raise _unusable(name, error) from error
+
+
+def _unusable(name: str | Path, error: Exception) -> UserError:
+    cause = str(error).strip().partition("\n")[0].rstrip(".")
+    return UserError(
+        f"The tokenizer {str(name)!r} could not be loaded: {cause}. Set prompts.tokenizer to a model on the "
+        "Hub that has a tokenizer.json, or to the path of that file, or leave it unset for the estimate."
+    )
+
+
+def summarise_tokens(counts: Sequence[int], tokenizer: str | Path | None) -> dict[str, Any]:
+    """The total and the percentiles. It enters the manifest, so a local tokenizer's path is left out."""
+    if tokenizer is None:
+        counted_by = ESTIMATE
+    else:
+        counted_by = "a local tokenizer file" if local_tokenizer(tokenizer) else str(tokenizer)
+    ordered = sorted(counts)
+    shares = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
+    return {
+        "tokenizer": counted_by,
+        "total_tokens": sum(counts),
+        **{f"tokens_{key}": ordered[math.ceil(q * len(ordered) / 100) - 1] for key, q in shares.items()},
+    }

@@ -1,0 +1,87 @@
+"""A transfer's context: one selector, one format and a budget."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from aml_compact_pipeline.contexts.budget import fit
+from aml_compact_pipeline.contexts.compact import CompactFormat
+from aml_compact_pipeline.contexts.graph import Graph
+from aml_compact_pipeline.contexts.listing import Context, Listing
+from aml_compact_pipeline.contexts.ranked import RankedSelector
+from aml_compact_pipeline.contexts.settings import ContextSettings
+from aml_compact_pipeline.contexts.tokens import TokenCounter
+from aml_compact_pipeline.contexts.two_hop import TwoHopSelector
+from aml_compact_pipeline.contexts.typed import TypedFormat
+from aml_compact_pipeline.core.ledger import Ledger
+
+# A line seldom takes fewer, so a budget says how many transfers are worth ranking at first.
+_FEW_TOKENS = 20
+# Without a budget, the ranked selector would go on to the whole ledger.
+_MOST_RANKED = 5000
+
+
+@dataclass
+class TransferWriter:
+    ledger: Ledger
+    graph: Graph
+    settings: ContextSettings
+    count: TokenCounter
+    hops: int = 2
+
+    def __post_init__(self) -> None:
+        graph, settings = self.graph, self.settings
+        self._select: Callable[[int, int, int], np.ndarray]
+        self._format: Callable[[np.ndarray, int], Callable[[int], Listing]]
+        if settings.selector == "ranked":
+            self._select, self._limit = RankedSelector(graph), _MOST_RANKED
+        else:
+            self._select, self._limit = TwoHopSelector(graph, settings.neighbours, self.hops), len(graph.row)
+        self._format = (
+            CompactFormat(graph) if settings.format == "compact" else TypedFormat(graph, self.ledger)
+        )
+
+    def locate(self, rows: np.ndarray) -> np.ndarray:
+        return self.graph.positions(rows)
+
+    def draws(self, rows: np.ndarray) -> np.ndarray:
+        """A seeded number for each row that depends on its content alone."""
+        by_row = np.zeros(self.ledger.transactions.num_rows, np.uint32)
+        by_row[self.graph.row] = self.graph.draw
+        return by_row[rows]
+
+    def for_demonstrations(self, training: np.ndarray, settings: ContextSettings) -> "TransferWriter":
+        return TransferWriter(
+            self.ledger, self.graph.only(training[self.graph.row]), settings, self.count, hops=1
+        )
+
+    def write(self, position: int) -> Context:
+        # Only file order tells exact duplicates apart, so each takes the place of the first.
+        target = self.graph.first_duplicate(position)
+        swap = {target: position, position: target}
+        listing = self._listing(target)
+        rows = self.graph.row[[swap.get(each.position, each.position) for each in listing.transfers]].tolist()
+        names, start = listing.names, int(self.graph.time[target])
+        transfers = [
+            (
+                row, names[each.source], names[each.target], (each.time - start) / 1e6, each.amount,
+                each.currency, each.amount_received, each.receiving_currency, each.payment_format,
+                each.position == target,
+            )
+            for row, each in zip(rows, listing.transfers, strict=True)
+        ]  # fmt: skip
+        return Context(listing.text, rows, transfers)
+
+    def _listing(self, target: int) -> Listing:
+        budget, horizon = (
+            self.settings.token_budget,
+            self.graph.horizon(target, bool(self.settings.past_only)),
+        )
+        limit = self._limit if budget is None else budget // _FEW_TOKENS + 2
+        while True:
+            ranked = self._select(target, horizon, limit)
+            listing = fit(self._format(ranked, horizon), len(ranked), budget, self.count)
+            if budget is None or len(listing.transfers) < limit:
+                return listing
+            limit *= 2

@@ -1,0 +1,98 @@
+"""Finished outputs in `work/`. Each appears whole or not at all, and is hashed so that damage shows."""
+
+import errno
+import hashlib
+import shutil
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from aml_compact_pipeline.core.errors import disk_full
+from aml_compact_pipeline.core.files import digest, read_json, write_json
+from aml_compact_pipeline.core.stage import Summary
+
+RECORD = "stage.json"
+
+
+@dataclass(frozen=True)
+class Output:
+    folder: Path
+    recipe: dict[str, Any]
+    """All that the output depends on."""
+    files: dict[str, str]
+    summary: Summary
+    seconds: float
+    reused: bool = True
+
+    @property
+    def key(self) -> str:
+        return key_of(self.recipe)
+
+    @property
+    def content(self) -> str:
+        """A hash of what later stages can read. Pictures are for people, and vary with the fonts at hand."""
+        return digest(
+            [{name: h for name, h in self.files.items() if not name.endswith(".png")}, self.summary]
+        )
+
+    def intact(self) -> bool:
+        return self.folder.is_dir() and _hash_files(self.folder) == self.files
+
+
+def key_of(recipe: dict[str, Any]) -> str:
+    return digest(recipe)[:20]
+
+
+def find(folder: Path) -> Output | None:
+    """The output recorded in `folder`, unless the record is absent or damaged. Its files are not read."""
+    try:
+        record = read_json(folder / RECORD)
+        return Output(folder, **record["output"]) if digest(record["output"]) == record["checksum"] else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def load(folder: Path) -> Output:
+    """The output in a folder that a stage was given."""
+    return Output(folder, **read_json(folder / RECORD)["output"])
+
+
+def store(folder: Path, scratch: Path, recipe: dict[str, Any], write: Callable[[Path], Summary]) -> Output:
+    """Have `write` fill a new folder under `scratch`, then move that to `folder` in one step."""
+    draft = scratch / uuid.uuid4().hex
+    draft.mkdir(parents=True)
+    try:
+        start = time.perf_counter()
+        summary = write(draft)
+        record = asdict(Output(draft, recipe, _hash_files(draft), summary, time.perf_counter() - start))
+        del record["folder"], record["reused"]
+        write_json(draft / RECORD, {"output": record, "checksum": digest(record)})
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # A cluster may run one step twice, and then the first to finish wins.
+        if not ((rival := find(folder)) and rival.intact()):
+            shutil.rmtree(folder, ignore_errors=True)
+            draft.rename(folder)
+    except Exception as error:
+        # The boosters report a failed write in words of their own, with no error number.
+        if getattr(error, "errno", None) == errno.ENOSPC or shutil.disk_usage(scratch).free < 2**16:
+            raise disk_full(scratch.parent) from error
+        raise
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return replace(load(folder), reused=False)
+
+
+def _hash_files(folder: Path) -> dict[str, str]:
+    hashes = {}
+    for path in sorted(folder.rglob("*")):
+        if path.is_file() and path != folder / RECORD:
+            with path.open("rb") as file:
+                # XXH3 reads gigabytes of features in well under a second, which SHA-256 does not.
+                hasher = hashlib.file_digest(file, xxhash.xxh3_128)
+            hashes[path.relative_to(folder).as_posix()] = hasher.hexdigest()
+    return hashes

@@ -1,0 +1,251 @@
+"""A delimited or Parquet file as a stream of batches of text, each cell with its line."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+import pyarrow.parquet as pq
+
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.sheets.cells import Cells, mask
+from aml_compact_pipeline.core.sheets.header import Recogniser, find_header
+from aml_compact_pipeline.core.sheets.opening import (
+    ENCODING_REMEDY,
+    MAX_LINE_BYTES,
+    check_file,
+    check_size,
+    is_compressed,
+    open_bytes,
+    read_head,
+    too_long,
+)
+
+_PARQUET_BATCH = 65_536
+_SHORT_ROW = "Complete or delete it. If it is the last row, the file may be cut off: copy it again."
+_LONG_ROW = "Put quotes around any cell that holds the separator."
+
+
+class Reading(Protocol):
+    """What a reader must be told, since a file does not say it."""
+
+    @property
+    def encoding(self) -> str: ...
+
+    @property
+    def max_rows(self) -> int: ...
+
+
+R = TypeVar("R", bound=Reading)
+
+
+@dataclass(frozen=True)
+class Sheet(Generic[R]):
+    path: Path
+    names: list[str]
+    """All empty where the file has no header."""
+    separator: str | None
+    """None for Parquet."""
+    lines_above: int
+    rows: int
+    """Exact for Parquet. For text, lines estimated from the size of the file."""
+    settings: R
+    private: bool = False
+    encoding_remedy: str = ENCODING_REMEDY
+
+    @property
+    def point_is_usual(self) -> bool:
+        """Whether 1.234 can be taken for a fraction, as it cannot where semicolons hint at decimal commas."""
+        return self.separator in (",", None)
+
+    def batches(self, columns: Sequence[int]) -> Iterator[dict[int, Cells]]:
+        """The given columns, by position. Empty rows and repeats of the header are left out."""
+        columns = sorted(set(columns))
+        place = "line" if self.separator else "row"
+        rows = 0
+        for arrays, lines in self._delimited(columns) if self.separator else self._parquet(columns):
+            arrays = [pc.utf8_trim_whitespace(array) for array in arrays]
+            filled = np.logical_or.reduce([mask(pc.binary_length(array)) > 0 for array in arrays])
+            filled &= ~_repeats_header(arrays, [self.names[at] for at in columns])
+            if not filled.all():
+                arrays, lines = [array.filter(filled) for array in arrays], lines[filled]
+            rows += len(lines)
+            check_size(self.path, len(self.names), rows, self.settings.max_rows)
+            if len(lines):
+                yield {
+                    at: Cells(array, lines, self.path.name, self.names[at], self.private, place)
+                    for at, array in zip(columns, arrays, strict=True)
+                }
+
+    def column(self, position: int) -> Iterator[Cells]:
+        return (batch[position] for batch in self.batches([position]))
+
+    def ends_in_mid_line(self) -> bool:
+        return bool(tail := self._tail()) and not tail.endswith((b"\n", b"\r", b'"'))
+
+    def _tail(self) -> bytes:
+        """The last bytes of plain text. A cut in a compressed or Parquet file fails that form's checks."""
+        if not self.separator or is_compressed(self.path):
+            return b""
+        with self.path.open("rb") as file:
+            file.seek(max(self.path.stat().st_size - 64, 0))
+            return file.read().replace(b"\0", b"")
+
+    def _delimited(self, columns: list[int]) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
+        skipped: list[int] = []
+        ragged: list[arrow_csv.InvalidRow] = []
+
+        def on_ragged(row: arrow_csv.InvalidRow) -> str:
+            if row.text.strip(f' \t\x1a"{self.separator}'):
+                ragged.append(row)
+                return "error"
+            # Kept as the number of rows before it, so that later rows can be given their true lines.
+            skipped.append(row.number - self.lines_above - 1 - len(skipped))
+            return "skip"
+
+        names = [str(position) for position in range(len(self.names))]
+        # A quote left open in the last column swallows the rows below it without making a ragged row.
+        wanted = [names[position] for position in sorted({*columns, len(names) - 1})]
+        done, last_cell = 0, ""
+        try:
+            with open_bytes(self.path) as (stream, _):
+                # The loop alone holds the reader, so its read-ahead ends before the file is closed.
+                for batch in filter(len, self._csv_reader(stream, names, wanted, on_ragged)):
+                    rows = np.arange(done, done + len(batch))
+                    done += len(batch)
+                    last_cell = batch[names[-1]][-1].as_py()
+                    lines = rows + np.searchsorted(skipped, rows, side="right") + self.lines_above + 1
+                    yield [batch[names[position]] for position in columns], lines
+        except (pa.ArrowInvalid, UnicodeError) as error:
+            # Arrow's own message quotes the row, accounts and all.
+            if not re.match("Empty CSV|Could not skip initial", str(error)):
+                raise self._refusal(error, ragged, self.lines_above + done + len(skipped) + 1) from None
+        if "\n" in last_cell and (tail := self._tail().rstrip()) and not tail.endswith(b'"'):
+            raise UserError(
+                f"{self.path.name}, line {self.lines_above + done + len(skipped)}, column "
+                f"{self.names[-1]!r}: a quote is never closed, and swallows the rows below. Close it."
+            )
+
+    def _csv_reader(
+        self, stream: Any, names: list[str], wanted: list[str], on_ragged: Callable[..., str]
+    ) -> arrow_csv.CSVStreamingReader:
+        return arrow_csv.open_csv(
+            stream,
+            arrow_csv.ReadOptions(
+                use_threads=False,  # With threads, Arrow does not know the number of a bad row.
+                block_size=MAX_LINE_BYTES,
+                skip_rows=self.lines_above,
+                column_names=names,
+                encoding=self.settings.encoding,
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_ragged,
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted),
+        )
+
+    def _refusal(self, error: Exception, ragged: list[arrow_csv.InvalidRow], line: int) -> UserError:
+        if ragged:
+            row = ragged[0]
+            remedy = _SHORT_ROW if row.actual_columns < row.expected_columns else _LONG_ROW
+            return UserError(
+                f"{self.path.name}, line {row.number}: the table has {row.expected_columns} columns, and "
+                f"this row has {row.actual_columns}. {remedy}"
+            )
+        if isinstance(error, UnicodeError) or "UTF8" in str(error):
+            found = re.search(r"Row #(\d+)", str(error))
+            where = f"line {found[1]}" if found else f"after line {line - 1}"
+            return _not_text(self.path, where, self.settings.encoding, self.encoding_remedy)
+        return too_long(self.path, line)
+
+    def _parquet(self, columns: list[int]) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
+        done = 0
+        try:
+            with pq.ParquetFile(self.path, pre_buffer=False) as file:
+                # By position, since AMLworld names two columns Account.
+                wanted = list(dict.fromkeys(self.names[position] for position in columns))
+                order = [at for name in wanted for at, other in enumerate(self.names) if other == name]
+                for batch in file.iter_batches(_PARQUET_BATCH, columns=wanted, use_threads=False):
+                    arrays = [as_text(batch.column(order.index(position))) for position in columns]
+                    yield arrays, np.arange(done, done + len(batch)) + 1
+                    done += len(batch)
+        except (pa.ArrowException, OSError) as error:
+            raise broken_parquet(self.path, error) from None
+
+
+def _repeats_header(arrays: list[pa.Array], names: list[str]) -> np.ndarray:
+    """Files joined end to end keep their headers, each with its byte-order mark."""
+    same = np.ones(len(arrays[0]), bool)
+    for array, name in zip(arrays, names, strict=True):
+        same &= mask(pc.is_in(array, pa.array([name, f"\ufeff{name}", f'\ufeff"{name}"'])))
+        if not same.any():
+            break
+    return same
+
+
+def as_text(array: pa.Array) -> pa.Array:
+    """Typed values as text that loses nothing, so that every form of file takes one path."""
+    if pa.types.is_floating(array.type):
+        values = array.drop_null().to_numpy()
+        # Whole numbers that a missing value turned to floats, as long as no digit can have been lost.
+        if np.all(
+            (np.abs(values) < 2.0 ** (np.finfo(values.dtype).nmant + 1)) & (values == np.floor(values))
+        ):
+            array = array.cast(pa.int64())
+    return array.cast(pa.string()).fill_null("")
+
+
+def is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def broken_parquet(path: Path, error: Exception) -> UserError:
+    return UserError(f"{path.name} cannot be read as Parquet ({error}). Save or copy it again.")
+
+
+def _not_text(path: Path, where: str, encoding: str, remedy: str) -> UserError:
+    return UserError(f"{path.name}, {where}: this is not {encoding.upper()} text. {remedy}")
+
+
+def open_sheet(
+    path: Path, settings: R, recognises: Recogniser, encoding_remedy: str = ENCODING_REMEDY
+) -> Sheet[R]:
+    """Look at the start of a file, and refuse one that is past a limit."""
+    check_file(path)
+    if is_parquet(path):
+        try:
+            with pq.ParquetFile(path) as parquet:
+                names, rows = parquet.schema_arrow.names, parquet.metadata.num_rows
+        except (pa.ArrowException, OSError) as error:
+            raise broken_parquet(path, error) from None
+        check_size(path, len(names), rows, settings.max_rows)
+        return Sheet(path, names, None, 0, rows, settings)
+
+    head, heads_in_file = read_head(path)
+    whole = len(head) <= MAX_LINE_BYTES
+    try:
+        text = codecs.getincrementaldecoder(settings.encoding)().decode(head).removeprefix("\ufeff")
+    except UnicodeError as error:
+        line = head.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise _not_text(path, f"line {line}", settings.encoding, encoding_remedy) from None
+    if "\0" in text[:4096]:
+        raise _not_text(path, "line 1", settings.encoding, encoding_remedy)
+    lines = max(text.count("\n"), text.count("\r"))
+    if not lines and not whole:
+        raise too_long(path, 1)
+    if (header := find_header(text, recognises)) is None:
+        raise UserError(f"{path.name} is empty. Copy or export it again.")
+    # A small file is counted as it is read, so that its empty lines do not count against the limit.
+    rows = int(lines * heads_in_file) - header.lines
+    check_size(path, len(header.names), 0 if whole else rows, settings.max_rows)
+    return Sheet(path, header.names, header.separator, header.lines, rows, settings, False, encoding_remedy)

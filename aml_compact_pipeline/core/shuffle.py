@@ -1,0 +1,22 @@
+"""A seeded shuffle that no library's version can change."""
+
+import numpy as np
+
+_GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+
+
+def shuffle_keys(rows: np.ndarray, seed: int) -> np.ndarray:
+    """A distinct pseudo-random key for each row, from the row and the seed alone.
+
+    NumPy does not promise that its generators' methods keep their streams, so this is SplitMix64 (Steele, Lea
+    and Flood, 2014) in plain integer arithmetic.
+    """
+    start = mix(np.array([seed], np.uint64))
+    return mix(start + (rows.astype(np.uint64) + np.uint64(1)) * _GOLDEN_GAMMA)
+
+
+def mix(state: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser."""
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> np.uint64(31))

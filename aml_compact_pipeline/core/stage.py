@@ -1,0 +1,63 @@
+"""The one small contract that every stage keeps."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.settings import Declared
+
+# JSON facts for people. The Dagster UI shows each one; a list of dicts becomes a table.
+Summary = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a stage is given. It writes its files into `out`, and the UI shows each PNG among them."""
+
+    home: Home
+    dataset: str
+    settings: Declared
+    inputs: Mapping[str, Path]
+    """The output folder of each stage that this one reads."""
+    out: Path
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """The stage's `outside` files, as they were hashed."""
+    parts: Mapping[str, Mapping[str, Path]] = field(default_factory=dict)
+    """The folders of the parts that earlier steps of this stage made, by step and part."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """Work within a stage, in parts that are saved one by one and can run on different machines."""
+
+    name: str
+    run: Callable[[Task, str], Summary]
+    parts: Callable[[Task], list[str]]
+    splits: bool = True
+    """False where there is never more than one part."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Work whose output depends only on what is declared here, and so can be reused."""
+
+    name: str
+    version: int
+    """Raised whenever the same inputs and settings would give another output."""
+    description: str
+    run: Callable[[Task], Summary]
+    inputs: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
+    """Sections (`coreset`) or single keys (`coreset.design`). The stage can read no other."""
+    libraries: tuple[str, ...] = ()
+    """Distributions that can change the output, besides numpy, pandas, pyarrow and scipy."""
+    outside: Callable[[Home, str, Declared], Mapping[str, Path]] | None = None
+    """The users' files that the stage reads, by role. Their content enters the key."""
+    steps: tuple[Step, ...] = ()
+    """Run in order, before `run`."""
+    checks: Mapping[str, Callable[[Task], str | None]] = field(default_factory=dict)
+    """Each is given the finished task and says what is wrong, if anything. A failure blocks later stages."""
+    records_provenance: bool = False
+    """Whether the output tells how its inputs were made, so that their content alone cannot key it."""

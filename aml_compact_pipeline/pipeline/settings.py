@@ -1,0 +1,115 @@
+"""Every setting, and how presets, settings files and `--set` combine."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from pydantic import Field
+
+from aml_compact_pipeline.boosters import settings as booster_settings
+from aml_compact_pipeline.contexts import settings as context_settings
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.home import Home, user_path
+from aml_compact_pipeline.core.ledger import SourceInfo
+from aml_compact_pipeline.core.settings import Section
+from aml_compact_pipeline.core.settings_files import (
+    Layer,
+    combine_layers,
+    dataset_settings_file,
+    merge,
+    override_layer,
+    read_layer,
+)
+from aml_compact_pipeline.features import settings as feature_settings
+from aml_compact_pipeline.golden.settings import GoldenSettings
+from aml_compact_pipeline.release.settings import HubSettings, PrivacySettings
+from aml_compact_pipeline.sampling import settings as coreset_settings
+from aml_compact_pipeline.sampling.partitions import PartitionSettings
+from aml_compact_pipeline.sampling.settings import CoresetSettings
+from aml_compact_pipeline.sources.settings import SourceSettings
+from aml_compact_pipeline.studies.settings import StudySettings
+
+PRESETS: dict[str, Layer] = {
+    "default": {},
+    "paper": {
+        "features": feature_settings.PAPER,
+        "boosters": booster_settings.PAPER,
+        "coreset": coreset_settings.PAPER,
+        "contexts": context_settings.PAPER,
+    },
+}
+
+
+class Settings(Section):
+    source: SourceSettings = Field(default_factory=SourceSettings)
+    partitions: PartitionSettings = Field(default_factory=PartitionSettings)
+    features: feature_settings.FeatureSettings = Field(default_factory=feature_settings.FeatureSettings)
+    boosters: booster_settings.BoosterSettings = Field(default_factory=booster_settings.BoosterSettings)
+    coreset: CoresetSettings = Field(default_factory=CoresetSettings)
+    contexts: context_settings.ContextSettings = Field(default_factory=context_settings.ContextSettings)
+    prompts: context_settings.PromptSettings = Field(default_factory=context_settings.PromptSettings)
+    studies: StudySettings = Field(default_factory=StudySettings)
+    golden: GoldenSettings = Field(default_factory=GoldenSettings)
+    privacy: PrivacySettings = Field(default_factory=PrivacySettings)
+    hub: HubSettings = Field(default_factory=HubSettings)
+
+    def for_source(self, info: SourceInfo) -> "Settings":
+        """Fill in the settings whose default depends on the source."""
+        values = self.model_dump()
+        if self.partitions.method == "auto":
+            by_default = "steps" if info.unit == "node" else "time" if info.private else "file"
+            values["partitions"]["method"] = by_default
+        if self.contexts.past_only is None:
+            values["contexts"]["past_only"] = info.private
+        return Settings.model_validate(values)
+
+
+def load_settings(
+    home: Home,
+    dataset: str,
+    *,
+    preset: str | None = None,
+    file: Path | None = None,
+    overrides: Iterable[str] | None = (),
+) -> Settings:
+    """Later layers win: the dataset's own settings file, the preset, `file`, then `section.key=value`s."""
+    own = dataset_settings_file(home, dataset)
+    layers = _read(own) if own.exists() else []
+    layers.append(_preset(preset or "default"))
+    if file is not None:
+        layers += _read(file)
+    return combine([*layers, *map(parse_override, overrides or ())])
+
+
+def combine(layers: Iterable[Layer]) -> Settings:
+    return combine_layers(Settings, layers)
+
+
+def parse_override(text: str) -> Layer:
+    return with_files_in(Path(), override_layer(text))
+
+
+def with_files_in(folder: Path, layer: Layer) -> Layer:
+    """Point each setting that names a file at the one in `folder`, or else in the working folder."""
+    for section, key in (("boosters", "scores_file"), ("prompts", "tokenizer")):
+        name = layer[section].get(key) if isinstance(layer.get(section), dict) else None
+        if isinstance(name, str):
+            places = (user_path(folder / name), user_path(name))
+            if found := next((path for path in places if path.is_file()), None):
+                layer = merge(layer, {section: {key: str(found)}})
+    return layer
+
+
+def _read(path: Path) -> list[Layer]:
+    layer = read_layer(path)
+    layers = [_preset(str(layer.pop("preset", "default"))), with_files_in(path.parent, layer)]
+    try:
+        combine(layers)
+    except UserError as error:
+        raise UserError(f"In {path}: {error}") from error
+    return layers
+
+
+def _preset(name: str) -> Layer:
+    if name.lower() not in PRESETS:
+        raise UserError(f"There is no preset {name!r}. Choose from {some(PRESETS)}.")
+    return PRESETS[name.lower()]

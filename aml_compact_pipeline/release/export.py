@@ -1,0 +1,55 @@
+"""A file of a release's prompts, for users who run a model themselves."""
+
+from pathlib import Path
+from typing import Any
+
+from aml_compact_pipeline.contexts.tokens import summarise_tokens, token_counter
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.files import atomic
+from aml_compact_pipeline.core.tables import read_table, write_csv
+from aml_compact_pipeline.release.probe import probe_cases
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.release.variants import render_variant
+
+
+def export_prompts(
+    release: Release, variant: str, path: Path, *, probe: bool = False, tokenizer: str | None = None
+) -> dict[str, Any]:
+    """Write `case_id`, `prompt` and the case's `prompt_hash`, which `score` checks whatever the variant."""
+    path, kind = outside(release, path), path.suffix.lower()
+    if kind not in (".jsonl", ".parquet", ".csv"):
+        raise UserError(f"Cannot tell a format from {path.name!r}. End --out in .jsonl, .parquet or .csv.")
+    if path.exists() and not _holds_only_prompts(path):
+        raise UserError(f"{path} exists and holds something else than prompts. Give --out another name.")
+    count = token_counter(tokenizer)
+    prompts = render_variant(release, variant, probe_cases(release) if probe else None)
+    prompts = prompts.merge(release.cases[["case_id", "prompt_hash"]], on="case_id")
+    with atomic(path) as scratch:
+        if kind == ".jsonl":
+            prompts.to_json(scratch, orient="records", lines=True)
+        elif kind == ".parquet":
+            prompts.to_parquet(scratch, index=False)
+        else:
+            write_csv(prompts, scratch)
+    return {
+        "file": str(path),
+        "version": release.version,
+        "variant": variant,
+        "prompts": len(prompts),
+        **summarise_tokens(list(map(count, prompts["prompt"])), tokenizer),
+    }
+
+
+def _holds_only_prompts(path: Path) -> bool:
+    try:
+        return set(read_table(path).columns) == {"case_id", "prompt", "prompt_hash"}
+    except UserError:
+        return False
+
+
+def outside(release: Release, path: Path) -> Path:
+    """The absolute path of a file to write, unless it would spoil the release."""
+    path = path.resolve()
+    if path.is_relative_to(release.folder.resolve()):
+        raise UserError(f"{path} is inside the release, which never changes. Give --out a path outside it.")
+    return path

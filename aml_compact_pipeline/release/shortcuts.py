@@ -1,0 +1,68 @@
+"""Predictors that need no graph reasoning, on what a prompt shows."""
+
+import numpy as np
+import pandas as pd
+
+from aml_compact_pipeline.contexts.signs import signs
+from aml_compact_pipeline.release.format import Baseline
+
+_COUNTS = {"text_length": "characters", "account_count": "accounts or nodes"}
+_FIXED = {
+    "conversion_twin": "At the target's time, its sender converts a currency into exactly the amount paid.",
+    "new_pair": "The target's sender pays another account, and no earlier payment to it is shown.",
+}
+_GROUPED = {
+    "payment_format": (["payment_format", "is_self"], "The target's format, and whether it pays itself."),
+    "combined": (["payment_format", "is_self", *_FIXED], "Format, conversion twin and new pair together."),
+}
+_FITTED = "Fitted on validation cases."
+
+
+def audit_shortcuts(
+    cases: pd.DataFrame, transfers: pd.DataFrame, validation: pd.DataFrame | None = None
+) -> tuple[pd.DataFrame, list[Baseline]]:
+    """Each shortcut's 0/1 answers by `case_id`, and what it is. The labels of `cases` are never read.
+
+    `validation` is the `signs` of other cases, with their `label` and `ht_weight`. A shortcut that has
+    something to choose takes what gives the best weighted F1 there, and is left out if they lack a label.
+    """
+    shown = signs(cases, transfers)
+    found = {name: (shown[name].to_numpy(), text) for name, text in _FIXED.items() if name in shown}
+    if validation is not None and validation["label"].nunique() == 2:
+        for name, counted in _COUNTS.items():
+            sign, cut = _best_threshold(validation, name)
+            rule = f"The graph text has at {'most' if sign == 1 else 'least'} {sign * cut:,} {counted}."
+            found[name] = sign * shown[name].to_numpy() <= cut, f"{rule} {_FITTED}"
+        for name, (columns, text) in _GROUPED.items():
+            if columns[0] in shown:
+                flags = pd.MultiIndex.from_frame(shown[columns]).isin(_best_groups(validation, columns))
+                found[name] = flags, f"{text} {_FITTED}"
+    answers = {name: flags.astype(np.int8) for name, (flags, _) in found.items()}
+    baselines = [Baseline(name=name, kind="shortcut", description=text) for name, (_, text) in found.items()]
+    return pd.DataFrame({"case_id": cases["case_id"].to_numpy(), **answers}), baselines
+
+
+def _weighted_counts(validation: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    weight = validation["ht_weight"]
+    counts = validation.assign(hits=weight * validation["label"], flagged=weight)
+    return counts.groupby(columns)[["hits", "flagged"]].sum()
+
+
+def _running_f1(counts: pd.DataFrame) -> pd.Series:
+    """The F1 of flagging each group and all before it."""
+    return 2 * counts["hits"].cumsum() / (counts["flagged"].cumsum() + counts["hits"].sum())
+
+
+def _best_threshold(validation: pd.DataFrame, column: str) -> tuple[int, int]:
+    """The sign and cut of the best rule `sign * value <= cut`."""
+    counts = _weighted_counts(validation, [column])
+    f1 = {1: _running_f1(counts), -1: _running_f1(counts[::-1])}
+    sign = max(f1, key=lambda sign: f1[sign].max())
+    return sign, sign * int(f1[sign].idxmax())
+
+
+def _best_groups(validation: pd.DataFrame, columns: list[str]) -> pd.Index:
+    """A group raises F1 if its precision tops F1 / 2, so the best set is a prefix by precision."""
+    counts = _weighted_counts(validation, columns)
+    counts = counts.iloc[np.argsort(-(counts["hits"] / counts["flagged"]).to_numpy(), kind="stable")]
+    return counts.index[: _running_f1(counts).argmax() + 1]

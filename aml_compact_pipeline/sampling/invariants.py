@@ -1,0 +1,24 @@
+"""What must hold of a coreset's weights. Each function says what is wrong, or returns None."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from aml_compact_pipeline.core.errors import some
+
+
+def weights_sum_to_population(cases: pd.DataFrame, population: int) -> str | None:
+    total = math.fsum(cases["ht_weight"])
+    if not math.isclose(total, population, rel_tol=1e-9):
+        return f"The weights sum to {total:,.3f}, and the population is {population:,}."
+    sampled = cases.groupby("stratum")["ht_weight"].transform("size")
+    wrong = ~np.isclose(cases["ht_weight"], cases["stratum_population"] / sampled, rtol=1e-9, atol=0)
+    return f"Weights are not N/n in {some(cases['stratum'][wrong].unique())}." if wrong.any() else None
+
+
+def every_illicit_row_present(cases: pd.DataFrame, illicit: int) -> str | None:
+    weights = cases["ht_weight"][cases["label"] == 1]
+    if len(weights) == illicit and (weights == 1).all():
+        return None
+    return f"There are {(weights == 1).sum():,} illicit cases of weight 1, for {illicit:,} illicit test rows."

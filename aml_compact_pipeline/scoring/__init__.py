@@ -1,0 +1,1 @@
+"""Scores and comparisons of predictions on a release."""

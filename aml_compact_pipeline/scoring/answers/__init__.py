@@ -1,0 +1,1 @@
+"""What a model said, and how that becomes a prediction."""

@@ -1,0 +1,51 @@
+"""What makes two answers come from the same predictor: the model, the prompt variant and the decoding."""
+
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.files import digest, sha256
+from aml_compact_pipeline.prompts.render import VARIANTS
+
+_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+class Predictor(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    model: str
+    variant: str
+    decoding: dict[str, Any] = {}
+    """Only the settings that were given, by Inspect's names; the provider chooses the rest."""
+
+    def __str__(self) -> str:
+        settings = (f"{name}={value}" for name, value in sorted(self.decoding.items()))
+        return " ".join([self.model, self.variant, *settings])
+
+    def default_name(self) -> str:
+        """The model's own name, and a hash that keeps its other variants and settings apart."""
+        stem = re.sub(r"[^A-Za-z0-9]+", "-", self.model.rpartition("/")[2])[:60].strip("-") or "model"
+        return f"{stem}-{digest(self.model_dump())[:6]}"
+
+    def decoding_of_run(self, run: int) -> dict[str, Any]:
+        """With one seed for all, repeated runs would be copies and would hide the model's variance."""
+        return self.decoding | ({"seed": self.decoding["seed"] + run - 1} if "seed" in self.decoding else {})
+
+
+def decoding_settings(**given: float | str | None) -> dict[str, Any]:
+    settings = {name: value for name, value in given.items() if value is not None}
+    if settings.get("reasoning_effort", "low") not in _EFFORTS:
+        raise UserError(f"--reasoning-effort must be one of {some(_EFFORTS, len(_EFFORTS))}.")
+    if not all(math.isfinite(value) for value in settings.values() if isinstance(value, float)):
+        raise UserError("--temperature and --top-p must be finite numbers.")
+    return settings
+
+
+def variant_label(variant: str) -> str:
+    """A built-in variant's name. A template is known by its content, wherever the file lies."""
+    name = variant.lower().replace("_", "-")
+    return name if name in VARIANTS else f"template-{sha256(Path(variant).expanduser())[:12]}"

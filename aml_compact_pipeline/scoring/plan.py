@@ -1,0 +1,156 @@
+"""What `plan` reports: the coreset that meets a goal, and what it costs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from aml_compact_pipeline.contexts.tokens import token_counter
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.estimation.forecast import ASSURANCE, Forecast, forecast_from_trial
+from aml_compact_pipeline.estimation.intervals import ALPHA
+from aml_compact_pipeline.estimation.model import ASSUMPTION
+from aml_compact_pipeline.estimation.sample import describe_sample
+from aml_compact_pipeline.sampling.strata import DESIGNS
+from aml_compact_pipeline.scoring.benchmark import Benchmark
+from aml_compact_pipeline.scoring.wording import caveats, percent, points, provenance
+
+_GUESSED_RECALL = 0.8
+
+
+@dataclass(frozen=True)
+class Goal:
+    """An F1 interval at most `width` wide, or an F1 `difference` established; one of the two."""
+
+    width: float | None = None
+    difference: float | None = None
+    correlation: float = 0
+    """Of the two predictors' flags on benign rows, within a stratum."""
+
+    def __post_init__(self) -> None:
+        wanted = [value for value in (self.width, self.difference) if value is not None]
+        if len(wanted) != 1:
+            raise UserError("Give one goal: --width or --difference, as a fraction of F1 such as 0.05.")
+        if not 0 < wanted[0] < 1:
+            raise UserError(f"The goal is {wanted[0]:g}. Give a fraction between 0 and 1: 0.05 is 5 points.")
+        _check_share("--correlation", self.correlation)
+
+    def outcome(self, forecast: Forecast, sampled: np.ndarray) -> dict[str, float]:
+        if self.difference is None:
+            return {"width": forecast.width(sampled)}
+        return {"power": forecast.power(sampled, self.difference, self.correlation)}
+
+    def is_met(self, outcome: dict[str, float]) -> bool:
+        return outcome["power"] >= ASSURANCE if self.width is None else outcome["width"] <= self.width
+
+
+def make_forecast(
+    benchmark: Benchmark,
+    trial: list[pd.DataFrame],
+    flag_rate: float | None,
+    recall: float | None,
+    interval: str | None,
+) -> Forecast:
+    sample = describe_sample(benchmark.cases, benchmark.design)
+    if sample.design not in DESIGNS:
+        raise UserError(
+            f"These cases have a {sample.design} design, which has no budget to change. "
+            "Plan on a release that build made."
+        )
+    if bool(trial) == (flag_rate is not None) or (trial and recall is not None):
+        raise UserError("Give either a trial's predictions, or a guess with --flag-rate and --recall.")
+    if flag_rate is None:
+        return forecast_from_trial(benchmark.cases, sample, trial, benchmark.interval(interval))
+    rates = np.full(len(sample.strata), _check_share("--flag-rate", flag_rate))
+    recall = _check_share("--recall", _GUESSED_RECALL if recall is None else recall)
+    return Forecast(sample, rates, recall, benchmark.interval(interval))
+
+
+def make_plan(
+    benchmark: Benchmark, forecast: Forecast, goal: Goal, tokenizer: str | None = None
+) -> dict[str, Any]:
+    """What `plan --json` prints."""
+    if not forecast.recall:
+        raise UserError(
+            "This predictor flags no illicit case, so its F1 is 0 at any budget. "
+            "Give a larger trial, or a guess with --flag-rate and a --recall above 0."
+        )
+    if (goal.difference or 0) > forecast.f1:
+        raise UserError(
+            f"This predictor's F1 would be about {forecast.f1:.3g}, so it cannot lead another by "
+            f"{goal.difference:g}. Ask for a smaller difference."
+        )
+    sample, cases = forecast.sample, benchmark.cases
+    ratio = forecast.least_ratio(lambda sampled: goal.is_met(goal.outcome(forecast, sampled)))
+    tokens = np.array(list(map(token_counter(tokenizer), cases["prompt"]))) if "prompt" in cases else None
+
+    def size(sampled: np.ndarray) -> dict[str, Any]:
+        # Each case stands for its share of the stratum's new size, since prompts' lengths differ by stratum.
+        copies = np.ones(len(cases))
+        copies[~sample.illicit] = (sampled / sample.sampled)[sample.codes]
+        return {
+            "cases": forecast.illicit + int(sampled.sum()),
+            "prompt_tokens": None if tokens is None else round(tokens @ copies),
+            **goal.outcome(forecast, sampled),
+        }
+
+    return benchmark.origin | {
+        "design": sample.design,
+        "interval": forecast.interval,
+        "confidence": 1 - ALPHA,
+        "assumption": ASSUMPTION if forecast.interval == "model" else None,
+        "cases": len(cases),
+        "population": sample.rows,
+        "goal": vars(goal) | {"assurance": ASSURANCE},
+        "forecast": {
+            "f1": forecast.f1,
+            "recall": forecast.recall,
+            "flag_rate": forecast.false_positives / float(sample.population.sum()),
+        },
+        "tokenizer": tokenizer,
+        "current": size(sample.sampled),
+        "needed": size(forecast.sampled(ratio)) | {"benign_ratio": ratio},
+        "warnings": [*sample.warnings, *forecast.warnings],
+    }
+
+
+def plan_lines(plan: dict[str, Any]) -> list[str]:
+    goal, forecast, needed = plan["goal"], plan["forecast"], plan["needed"]
+
+    def describe(size: dict[str, Any]) -> str:
+        tokens = (
+            "" if size["prompt_tokens"] is None else f", about {size['prompt_tokens']:,} prompt tokens a run"
+        )
+        if "width" in size:
+            return f"{size['cases']:,} cases{tokens}; at most {points(size['width'])[1:]} points wide."
+        return f"{size['cases']:,} cases{tokens}; established in {size['power']:.0%} of draws."
+
+    wanted = (
+        f"an F1 interval at most {100 * goal['width']:g} points wide"
+        if goal["width"]
+        else f"an F1 difference of {100 * goal['difference']:g} points established"
+    )
+    lines = [
+        provenance(plan),
+        f"Predictor: flags {percent(forecast['flag_rate'])} of benign rows, with recall "
+        f"{percent(forecast['recall'])}, so F1 is about {percent(forecast['f1'])}.",
+        f"Goal: {wanted}, in {goal['assurance']:.0%} of draws.",
+        f"Now: {describe(plan['current'])}",
+        f"Needed: {describe(needed)}",
+    ]
+    if needed["cases"] <= plan["cases"]:
+        lines.append(f"These cases are enough; coreset.benign_ratio={needed['benign_ratio']:g} would do.")
+    else:
+        lines.append(
+            f"Build it with the same settings and: --set coreset.benign_ratio={needed['benign_ratio']:g}"
+        )
+        if plan["design"] == "banded":
+            lines.append(f"It keeps every case of this one, so {needed['cases'] - plan['cases']:,} are new.")
+    return lines + caveats(plan)
+
+
+def _check_share(option: str, value: float) -> float:
+    if not 0 <= value <= 1:
+        raise UserError(f"{option} is {value:g}. Give a fraction from 0 to 1: 0.8 is 80%.")
+    return value

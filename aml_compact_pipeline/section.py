@@ -1,9 +1,0 @@
-"""The base of every group of settings."""
-
-from pydantic import BaseModel, ConfigDict
-
-
-class Section(BaseModel):
-    """Immutable, and strict about names, so that a misspelt setting is refused and not ignored."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)

@@ -1,0 +1,30 @@
+"""The `evidence` study: how much of an attempt a context shows, against its budget."""
+
+from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
+from aml_compact_pipeline.contexts.stages import named_tokenizer
+from aml_compact_pipeline.core.stage import Stage, Summary, Task
+from aml_compact_pipeline.sampling.outputs import partition_of
+from aml_compact_pipeline.sources.outputs import ledger_of
+
+
+def _run(task: Task) -> Summary:
+    from aml_compact_pipeline.studies.evidence import study_evidence
+
+    settings = task.settings
+    return study_evidence(
+        ledger_of(task), partition_of(task), settings[ContextSettings], settings[PromptSettings], task.out
+    )
+
+
+EVIDENCE = Stage(
+    name="evidence_study",
+    version=1,
+    description="Evidence recall against the token budget, for both selectors, by typology.",
+    run=_run,
+    inputs=("transactions", "partitions"),
+    settings=("contexts", "prompts"),
+    libraries=("numba", "pandas", "xxhash", "matplotlib"),
+    outside=named_tokenizer,
+)
+
+STAGES = (EVIDENCE,)

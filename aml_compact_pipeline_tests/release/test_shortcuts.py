@@ -1,0 +1,109 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from aml_compact_pipeline.contexts.signs import signs
+from aml_compact_pipeline.release.shortcuts import audit_shortcuts
+from aml_compact_pipeline_tests.contexts.ledgers import (
+    contexts_of,
+    ledger_of,
+    node_ledger,
+    pay,
+    small_ledgers,
+)
+
+
+def audit(ledger, label=1, weight=1.0, **way):
+    """Fitted on the very cases that it answers, so that the best rule is known."""
+    contexts = contexts_of(ledger, **way)
+    cases = contexts.cases.to_pandas().rename(columns={"row": "case_id"})
+    transfers = contexts.transfers.to_pandas().rename(columns={"case_row": "case_id"})
+    validation = signs(cases, transfers).assign(label=label, ht_weight=weight)
+    return cases, *audit_shortcuts(cases, transfers, validation)
+
+
+@settings(max_examples=15)
+@given(small_ledgers.filter(lambda payments: len(payments) > 1), st.integers(0, 99))
+def test_a_fitted_rule_is_the_best_of_its_kind(payments, seed):
+    rng = np.random.default_rng(seed)
+    label = np.append([1, 0], rng.integers(0, 2, len(payments) - 2))
+    weight = np.where(label, 1.0, rng.uniform(1, 30, len(label)))
+    cases, answers, _ = audit(ledger_of(payments), label, weight, token_budget=220)
+
+    def f1(flags):
+        flags = np.asarray(flags, bool)
+        return 2 * label[flags].sum() / (weight[flags].sum() + label.sum())
+
+    accounts = [
+        len({payments[r][end] for r in rows for end in ("source", "target")})
+        for rows in cases["context_rows"]
+    ]
+    for name, values in {
+        "text_length": cases["graph_text"].map(len),
+        "account_count": np.array(accounts),
+    }.items():
+        best = max(f1(flags) for cut in values for flags in (values <= cut, values >= cut))
+        assert f1(answers[name]) == pytest.approx(best)
+    group = [2 * (each["payment_format"] == "ACH") + (each["source"] == each["target"]) for each in payments]
+    best = max(f1(np.array(chosen)[group]) for chosen in product((0, 1), repeat=4))
+    assert f1(answers["payment_format"]) == pytest.approx(best)
+    for name in ("payment_format", "new_pair", "conversion_twin"):
+        assert f1(answers["combined"]) >= f1(answers[name]) - 1e-12
+
+
+@settings(max_examples=15)
+@given(small_ledgers)
+def test_new_pair_matches_the_whole_ledger(payments):
+    def is_new(this):
+        same = (
+            each for each in payments if (each["source"], each["target"]) == (this["source"], this["target"])
+        )
+        return this["source"] != this["target"] and all(each["minute"] >= this["minute"] for each in same)
+
+    assert audit(ledger_of(payments), token_budget=400)[1]["new_pair"].tolist() == list(map(is_new, payments))
+
+
+def test_a_twin_needs_the_same_time_account_amount_and_a_conversion():
+    def pair(account, minute=0, received=100.0, paid_in="Yen"):
+        twin = {"payment_currency": paid_in, "amount_received": received, "receiving_currency": "Euro"}
+        return [pay(0, account, f"to {account}"), pay(minute, account, account, 12_000, **twin)]
+
+    payments = [*pair("a"), *pair("b", minute=-1), *pair("c", received=99.0), *pair("d", paid_in="Euro")]
+    assert audit(ledger_of(payments))[1]["conversion_twin"].tolist() == [1, 0, 0, 0, 0, 0, 0, 0]
+
+
+def test_test_labels_change_no_answer_and_validation_labels_do():
+    def answers(flipped):
+        labels = [(n + (n // 10 in flipped)) % 2 for n in range(30)]
+        formats = ("Wire", "ACH")
+        ledger = ledger_of(
+            [pay(n, n % 3, 3 + n % 5, payment_format=formats[n % 2], label=labels[n]) for n in range(30)]
+        )
+        contexts = contexts_of(ledger, range(20, 30), np.arange(30) // 10)
+        cases = contexts.cases.to_pandas().rename(columns={"row": "case_id"}).assign(label=labels[20:])
+        transfers = contexts.transfers.to_pandas().rename(columns={"case_row": "case_id"})
+        return audit_shortcuts(cases, transfers, contexts.validation)[0]
+
+    plain = answers(flipped=())
+    assert plain.equals(answers(flipped=(0, 2))) and plain["payment_format"].tolist() == [0, 1] * 5
+    assert answers(flipped=(1,))["payment_format"].tolist() == [1, 0] * 5
+
+
+@pytest.mark.parametrize("source", [1, 0])
+def test_the_samples_weights_sum_to_its_partition(source):
+    kinds = [("ACH", 1)] * 250 + [("ACH", 0)] * 500 + [("Wire", 0)] * 300 + [("Wire", None)] * 5
+    payments = [
+        pay(n, n, f"to {n}", payment_format=kind, label=label) for n, (kind, label) in enumerate(kinds)
+    ]
+    partition = np.array([source] * len(payments) + [2])
+    sample = contexts_of(ledger_of([*payments, pay(0, "a", "b")]), [len(payments)], partition).validation
+    totals = sample.groupby(["payment_format", "label"])["ht_weight"].sum().round(6).to_dict()
+    assert totals == {("ACH", 0): 500, ("ACH", 1): 250, ("Wire", 0): 300} and len(sample) == 700
+
+
+def test_nodes_have_no_payment_to_read_and_nothing_is_fitted_on_one_label():
+    assert list(audit(node_ledger(3, [(0, 1)]), [0, 1, 1])[1]) == ["case_id", "text_length", "account_count"]
+    assert list(audit(ledger_of([pay(0, "a", "b")]))[1]) == ["case_id", "conversion_twin", "new_pair"]

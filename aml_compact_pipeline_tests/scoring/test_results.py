@@ -1,0 +1,60 @@
+"""`score` and `compare` on releases, where the manifest has more to say than a table of cases."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from aml_compact_pipeline import load_release
+from aml_compact_pipeline.scoring.benchmark import Benchmark
+from aml_compact_pipeline.scoring.score_text import print_score
+
+
+def test_a_baseline_scores_as_its_file_would_and_covers_its_exact_figure(cli, release, save):
+    baseline = next(each for each in release.manifest.baselines if each.exact)
+    file = save(release.baselines.rename(columns={baseline.name: "prediction"})[::-1], "run.csv")
+    named, filed = (
+        json.loads(cli("score", release.folder, *arguments, "--json")[1])
+        for arguments in (("--baseline", baseline.name), (file,))
+    )
+    assert named["f1"] == filed["f1"] and (filed["version"], filed["simulated"]) == (release.version, True)
+    assert named["f1"]["low"] - 1e-12 <= named["exact"]["f1"] <= named["f1"]["high"] + 1e-12
+    assert named["recall"]["value"] == pytest.approx(baseline.exact["recall"])
+    assert "The data is simulated" in cli("score", release.folder, file)[1]
+    assert repr(baseline.name) in cli("score", release.folder, "--baseline", "nobody")[2]
+    compared = json.loads(cli("compare", release.folder, file, "--baseline", baseline.name, "--json")[1])
+    assert compared["differences"][0]["f1"]["value"] == 0 and not compared["differences"][0]["established"]
+
+
+def test_an_institutions_alerts_stand_beside_every_score(release, capsys):
+    first, second = release.manifest.baselines[:2]
+    alert = first.model_copy(update={"kind": "alert"})
+    benchmark = Benchmark.of(
+        replace(release, manifest=release.manifest.model_copy(update={"baselines": [alert, second]}))
+    )
+    result = benchmark.score(benchmark.baseline(second.name))
+    assert [each["f1"] for each in result["alerts"]] == [benchmark.score_baseline(alert.name)["f1"]]
+    print_score(result)
+    assert f"Alerts: {alert.name}" in capsys.readouterr().out
+
+
+def test_a_release_of_the_papers_design_keeps_its_envelope(release):
+    paper = Benchmark.of(replace(release, manifest=release.manifest.model_copy(update={"design": "paper"})))
+    runs = paper.baseline("ensemble")
+    named = [paper.score(runs), paper.score(runs, "guaranteed"), Benchmark.of(release).score(runs)]
+    assert [each["interval"] for each in named] == ["envelope", "guaranteed", "guaranteed"]
+
+
+def test_the_golden_set_is_a_census_with_results_by_tier(cli, save):
+    golden = load_release(json.loads(cli("golden", "--json")[1])["release"])
+    perfect = save(golden.cases[["case_id"]].assign(prediction=golden.cases["label"]), "perfect.csv")
+    result = json.loads(cli("score", golden.folder, perfect, "--json")[1])
+    assert result["f1"] == {"value": 1, "low": 1, "high": 1} and result["golden"]["accuracy"] == 1
+    text = cli("score", golden.folder, perfect)[1]
+    assert "estimate no population" in text and "HARD" in text
+    rules = golden.manifest.baselines[0].name
+    (difference,) = json.loads(cli("compare", golden.folder, perfect, "--baseline", rules, "--json")[1])[
+        "differences"
+    ]
+    assert difference["f1"]["low"] == difference["f1"]["high"] > 0
+    assert "no budget to change" in cli("plan", golden.folder, "--flag-rate", 0.1, "--width", 0.1)[2]
