@@ -1,0 +1,177 @@
+"""How well probabilities rank the population's rows, and whether they mean what they say."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from aml_compact_pipeline.core.metrics import average_precision, precision_recall
+from aml_compact_pipeline.estimation.intervals import ALPHA, Metric, false_positive_bounds
+from aml_compact_pipeline.estimation.sample import Sample
+
+BUDGETS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+"""Shares of all rows that may be alerted."""
+
+_BANDS = (0, 0.001, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1)
+# More thresholds follow the curve more closely, but each gets a smaller share of alpha.
+_THRESHOLDS = 12
+_LAST, _FIRST = -1.0, 2.0
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """What flagging each case with at least this probability gives. A case with none comes last, as None."""
+
+    threshold: float | None
+    precision: float
+    recall: float
+
+
+@dataclass(frozen=True)
+class BudgetRecall:
+    share: float
+    alerts: int
+    recall: Metric
+
+
+@dataclass(frozen=True)
+class CalibrationBand:
+    low: float
+    high: float
+    cases: int
+    rows: float
+    predicted: float
+    """The mean probability of the rows in the band."""
+    observed: float
+    """The share of them that are illicit."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Weighted estimates without an interval, over the answers that have a probability, in all runs."""
+
+    bands: list[CalibrationBand]
+    brier: float
+    expected_error: float
+    mean_probability: float
+    prevalence: float
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Figures are means over runs, and all their intervals hold at once."""
+
+    points: list[list[CurvePoint]]
+    """For each run, the precision–recall curve at each threshold that finds another illicit case."""
+    average_precision: Metric
+    budgets: list[BudgetRecall]
+    calibration: Calibration
+    without_probability: int
+
+
+def rank(
+    sample: Sample, probabilities: np.ndarray, interval: str, failed: np.ndarray | None = None
+) -> Ranking:
+    """`probabilities` is runs × cases, with at least one number. A case with NaN ranks last.
+
+    The intervals allow a case whose request `failed` to rank anywhere.
+    """
+    failed = np.zeros(probabilities.shape, bool) if failed is None else failed
+    scores, illicit = np.nan_to_num(probabilities, nan=_LAST), sample.illicit
+    shares = [share for share in BUDGETS if share * sample.rows >= 1]
+    alerts = np.array([round(share * sample.rows) for share in shares])
+    values = np.mean([_estimates(sample, run, alerts) for run in scores], axis=0)
+    worst = np.where(failed, np.where(illicit, _LAST, _FIRST), scores)
+    best = np.where(failed, np.where(illicit, _FIRST, _LAST), scores)
+    lows = np.minimum(_ends(sample, worst, interval, alerts, lower=True), values)
+    highs = np.maximum(_ends(sample, best, interval, alerts, lower=False), values)
+    metrics = [Metric(*figures) for figures in zip(*np.array([values, lows, highs]).tolist(), strict=True)]
+    return Ranking(
+        points=[_points(sample, run) for run in scores],
+        average_precision=metrics[0],
+        budgets=[BudgetRecall(*each) for each in zip(shares, alerts.tolist(), metrics[1:], strict=True)],
+        calibration=_calibration(sample, probabilities),
+        without_probability=int(np.isnan(probabilities).sum()),
+    )
+
+
+def _points(sample: Sample, scores: np.ndarray) -> list[CurvePoint]:
+    curve = precision_recall(sample.illicit, scores, sample.weights)
+    rises = np.diff(curve.recall, prepend=0) > 0
+    return [
+        CurvePoint(None if cut == _LAST else cut, precision, recall)
+        for cut, precision, recall in np.array(curve)[:, rises].T.tolist()
+    ]
+
+
+def _estimates(sample: Sample, scores: np.ndarray, alerts: np.ndarray) -> np.ndarray:
+    """Average precision, then recall at each budget. A budget that ends in a tie takes its fair share."""
+    cuts = np.unique(scores)[::-1]
+    flagged, found = (np.r_[0, _at_least(scores, cuts, each)] for each in (sample.weights, sample.illicit))
+    recalls = np.interp(alerts, flagged, found / found[-1])
+    return np.r_[average_precision(sample.illicit, scores, sample.weights), recalls]
+
+
+def _ends(sample: Sample, runs: np.ndarray, interval: str, alerts: np.ndarray, *, lower: bool) -> np.ndarray:
+    """One end of the interval of each of `_estimates`.
+
+    False positives are bounded at a few thresholds at once. Those come from the illicit cases, a census, so
+    they do not depend on the draw. Unsampled false positives only grow as the threshold falls, which carries
+    each bound to the thresholds in between.
+    """
+    illicit, levels = sample.illicit, np.linspace(0, 1, _THRESHOLDS + 1)[:-1]
+    grids = [np.unique(np.quantile(scores[illicit], levels, method="lower")) for scores in runs]
+    flags = np.vstack([scores >= grid[:, None] for scores, grid in zip(runs, grids, strict=True)])
+    bounds = false_positive_bounds(sample.counts(flags), interval, ALPHA, by_run=True)
+    unseen = np.maximum((bounds.high if lower else bounds.low) - flags[:, ~illicit].sum(axis=1), 0)
+    by_run = np.split(unseen, np.cumsum([len(grid) for grid in grids])[:-1])
+    ends = []
+    for scores, grid, hidden in zip(runs, grids, by_run, strict=True):
+        cuts = np.unique(scores[illicit])[::-1]
+        if lower:
+            hidden = np.minimum.accumulate(hidden)[np.searchsorted(grid, cuts, side="right") - 1]
+        else:
+            hidden = np.r_[np.maximum.accumulate(hidden[::-1])[::-1], 0][np.searchsorted(grid, cuts)]
+        found = _at_least(scores, cuts, illicit)
+        flagged = found + _at_least(scores, cuts, ~illicit) + hidden
+        area = np.diff(found, prepend=0) @ (found / flagged)
+        paid = np.searchsorted(flagged, alerts, side="right")
+        within = np.r_[0, found][paid]
+        if not lower:
+            # What is left of the budget may go to illicit cases of the next threshold.
+            spare = alerts - np.r_[0, flagged][paid]
+            within = np.minimum(within + spare, np.r_[found, found[-1]][paid])
+        ends.append(np.r_[area, within] / found[-1])
+    return np.mean(ends, axis=0)
+
+
+def _at_least(scores: np.ndarray, cuts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each cut, the total weight of the cases that score at least that."""
+    order = np.argsort(-scores, kind="stable")
+    return np.cumsum(weights[order])[np.searchsorted(-scores[order], -cuts, side="right") - 1]
+
+
+def _calibration(sample: Sample, probabilities: np.ndarray) -> Calibration:
+    _, case = given = np.nonzero(~np.isnan(probabilities))
+    said, illicit, weight = probabilities[given], sample.illicit[case], sample.weights[case]
+    band = np.digitize(said, _BANDS[1:-1])
+    bands = [
+        CalibrationBand(
+            low=low,
+            high=high,
+            cases=len(np.unique(case[inside])),
+            rows=float(weight[inside].sum() / len(probabilities)),
+            predicted=float(np.average(said[inside], weights=weight[inside])),
+            observed=float(np.average(illicit[inside], weights=weight[inside])),
+        )
+        for number, (low, high) in enumerate(pairwise(_BANDS))
+        if (inside := band == number).any()
+    ]
+    gaps = [abs(each.predicted - each.observed) for each in bands]
+    return Calibration(
+        bands=bands,
+        brier=float(np.average((said - illicit) ** 2, weights=weight)),
+        expected_error=float(np.average(gaps, weights=[each.rows for each in bands])),
+        mean_probability=float(np.average(said, weights=weight)),
+        prevalence=float(np.average(illicit, weights=weight)),
+    )
