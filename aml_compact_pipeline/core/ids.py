@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
+import pandas as pd
 import pyarrow as pa
 
 from aml_compact_pipeline.core.files import digest
@@ -22,3 +23,9 @@ def case_ids(dataset: str, transactions: pa.Table, rows: Sequence[int]) -> list[
     columns = [chosen["timestamp"].cast(pa.int64()), *chosen.columns[1:]]
     facts = zip(rows, *(column.to_pylist() for column in columns), strict=True)
     return [f"c{digest([dataset, *fact])[:15]}" for fact in facts]
+
+
+def attempt_ids(case_id: pd.Series, attempt: pd.Series) -> pd.Series:
+    """Opaque ids of the cases' attempts, made from their case ids, since a source's numbers follow time."""
+    first = case_id.groupby(attempt).transform("min")
+    return first.map(lambda name: f"a{digest(['attempt', name])[:11]}", na_action="ignore").astype("str")

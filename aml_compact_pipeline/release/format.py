@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from aml_compact_pipeline.core.ledger import SourceInfo, Unit
+from aml_compact_pipeline.release.labelling import Labelling
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -41,13 +42,15 @@ class Manifest(BaseModel):
     """`coreset` or `golden`."""
     unit: Unit
     design: str
-    """`banded`, `paper`, or `census` where every weight is 1."""
+    """`banded`, `sequential`, `paper`, or `census` where every weight is 1."""
     source: SourceInfo
     typologies: list[str]
     strata: list[StratumSize]
     threshold: float | None = None
     """The score from which the ensemble flags a case, chosen on validation."""
     baselines: list[Baseline] = []
+    labelling: Labelling | None = None
+    """How many test rows have no label. Read it through `labelling_of`, which also serves older releases."""
     facts: dict[str, Any] = {}
     """What each stage measured, by stage name."""
     inputs: dict[str, str] = {}

@@ -1,28 +1,36 @@
 """The `release` stage, which gathers the outputs of all the others."""
 
-from collections.abc import Mapping
+from typing import TypedDict
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core import cache
-from aml_compact_pipeline.core.cache import Output
-from aml_compact_pipeline.core.files import digest
+from aml_compact_pipeline.core.files import digest, read_json
+from aml_compact_pipeline.core.ids import attempt_ids
 from aml_compact_pipeline.core.schemas import TRANSFERS
-from aml_compact_pipeline.core.stage import Stage, Summary, Task
+from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.features.outputs import feature_files
 from aml_compact_pipeline.prompts.outputs import prompted_cases
 from aml_compact_pipeline.release.baselines import built_in_baselines, card_rows
 from aml_compact_pipeline.release.card import render
-from aml_compact_pipeline.release.format import Baseline, Manifest
+from aml_compact_pipeline.release.format import Baseline, Manifest, StratumSize
+from aml_compact_pipeline.release.labelling import count_labelling
 from aml_compact_pipeline.release.write import assemble
+from aml_compact_pipeline.sampling.outputs import partition_of
 from aml_compact_pipeline.sampling.published import published_counts
+from aml_compact_pipeline.sampling.scores import ENSEMBLE, THRESHOLDS
 from aml_compact_pipeline.sampling.settings import CoresetSettings
 from aml_compact_pipeline.sources.outputs import ledger_of
 
 
-def _assemble(task: Task) -> Summary:
+class ReleaseSummary(TypedDict):
+    version: str
+    cases: int
+
+
+def _assemble(task: Task) -> ReleaseSummary:
     from aml_compact_pipeline.features.slices import gather_rows
     from aml_compact_pipeline.release.shortcuts import audit_shortcuts
 
@@ -30,8 +38,11 @@ def _assemble(task: Task) -> Summary:
     # Sorting by a seeded hash is a shuffle in which a larger budget keeps the order of a smaller one.
     seed = task.settings[CoresetSettings].seed
     cases = cases.sort_values("case_id", key=lambda ids: ids.map(lambda name: digest([seed, name])))
-    cases = cases.reset_index(drop=True)
+    # A sequential design is stored in the order in which it is asked, so its first rows are a sample.
+    cases = (cases.sort_values("order") if "order" in cases else cases).reset_index(drop=True)
     ids, rows = pa.array(cases["case_id"], pa.string()), cases["row"].to_numpy()
+    attempts = ledger_of(task).transactions["attempt"].take(rows).to_pandas()
+    cases["attempt"] = attempt_ids(cases["case_id"], attempts.where(cases["label"] == 1))
 
     transfers = _by_case_id(pq.read_table(task.inputs["contexts"] / "transfers.parquet"), cases)
     answers, baselines = built_in_baselines(task.inputs["booster_scores"], ledger_of(task).transactions, rows)
@@ -49,8 +60,7 @@ def _assemble(task: Task) -> Summary:
         "transfers": transfers,
         "baselines": pa.table({"case_id": ids, **answers}),
     }
-    outputs = {name: cache.load(folder) for name, folder in task.inputs.items()}
-    manifest = _manifest(task, outputs, [*baselines, *shortcuts])
+    manifest = _manifest(task, cases, [*baselines, *shortcuts])
     method = render(
         "method.md.jinja",
         manifest=manifest,
@@ -69,7 +79,22 @@ def _by_case_id(transfers: pa.Table, cases: pd.DataFrame) -> pa.Table:
     return named.select(TRANSFERS.names).cast(TRANSFERS).take(at.argsort(kind="stable"))
 
 
-def _manifest(task: Task, outputs: Mapping[str, Output], baselines: list[Baseline]) -> Manifest:
+def _strata(cases: pd.DataFrame) -> list[StratumSize]:
+    """The illicit stratum, and then the benign ones from the highest scores down."""
+    ranked = cases.sort_values(["label", "score", "row"], ascending=[False, False, True])
+    return [
+        StratumSize(
+            stratum=name,
+            label=rows["label"].iloc[0],
+            population=rows["stratum_population"].iloc[0],
+            sampled=len(rows),
+        )
+        for name, rows in ranked.groupby("stratum", sort=False)
+    ]
+
+
+def _manifest(task: Task, cases: pd.DataFrame, baselines: list[Baseline]) -> Manifest:
+    outputs = {name: cache.load(folder) for name, folder in task.inputs.items()}
     info = ledger_of(task).info
     recipes = [output.recipe for output in outputs.values()]
     return Manifest(
@@ -78,9 +103,10 @@ def _manifest(task: Task, outputs: Mapping[str, Output], baselines: list[Baselin
         design=task.settings[CoresetSettings].design,
         source=info,
         typologies=info.typologies,
-        strata=outputs["coreset"].summary["strata"],
-        threshold=outputs["booster_scores"].summary["threshold"],
+        strata=_strata(cases),
+        threshold=read_json(task.inputs["booster_scores"] / THRESHOLDS)[ENSEMBLE],
         baselines=baselines,
+        labelling=count_labelling(ledger_of(task).transactions, partition_of(task)),
         facts={name: output.summary for name, output in outputs.items()},
         inputs={role: value for recipe in recipes for role, value in recipe["files"].items()},
         settings=task.settings.as_json(),
@@ -92,7 +118,7 @@ def _manifest(task: Task, outputs: Mapping[str, Output], baselines: list[Baselin
 
 RELEASE = Stage(
     name="release",
-    version=1,
+    version=2,
     description="The immutable, versioned folder: cases, features, demonstrations, card and manifest.",
     run=_assemble,
     inputs=(

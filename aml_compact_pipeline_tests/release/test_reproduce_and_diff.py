@@ -2,8 +2,10 @@ import json
 import shutil
 from dataclasses import replace
 
+from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.pipeline import build as runner
 from aml_compact_pipeline.pipeline import reproduce
+from aml_compact_pipeline.pipeline.settings import load_settings
 from aml_compact_pipeline_tests.small import build, contents
 
 
@@ -32,8 +34,8 @@ def test_a_changed_or_absent_input_is_named(small, cli):
 
 def test_the_first_stage_that_differs_and_the_changed_library_are_named(small, cli, monkeypatch):
     def other_draw(task):
-        coreset = task.settings.coreset.model_copy(update={"seed": 9})
-        return stage.run(replace(task, settings=task.settings.model_copy(update={"coreset": coreset})))
+        other = load_settings(small, "small", overrides=["coreset.seed=9"])
+        return stage.run(replace(task, settings=Declared(other, stage.settings)))
 
     stage, version = reproduce.FLOW[5], runner.version
     flow = [replace(each, run=other_draw) if each is stage else each for each in reproduce.FLOW]
