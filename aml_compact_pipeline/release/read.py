@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from aml_compact_pipeline.core.display import html_table
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.release.format import FORMAT_VERSION, MANIFEST, Manifest
@@ -52,6 +53,25 @@ class Release:
     def baselines(self) -> pd.DataFrame:
         """`case_id`, and a 0/1 column for each of `manifest.baselines`."""
         return self.table("baselines").to_pandas()
+
+    def prompts(self, variant: str = "zero-shot", split: str = "test") -> pd.DataFrame:
+        """`case_id`, `prompt` and the `prompt_hash` that `score` checks. `variant` is a name or a path."""
+        from aml_compact_pipeline.release.variants import render_variant  # It loads Jinja and networkx.
+
+        if split != "test":
+            raise UserError(f"This release has no split {split!r}. It holds only 'test'.")
+        prompts = render_variant(self, str(variant))
+        return prompts.merge(self.cases[["case_id", "prompt_hash"]], on="case_id")
+
+    def _repr_html_(self) -> str:
+        rows = (
+            {"Stratum": each.stratum, "Rows": f"{each.population:,}", "Cases": f"{each.sampled:,}"}
+            for each in self.manifest.strata
+        )
+        return html_table(self.title, rows, [f"The design is {self.manifest.design}."])
+
+    def __repr__(self) -> str:
+        return f"<Release {self.title}>"
 
     def table(self, name: str) -> pa.Table:
         paths = sorted(path for path in self.manifest.files if path.startswith(f"data/{name}"))

@@ -18,7 +18,7 @@ from aml_compact_pipeline_tests.small import build, contents, write_release
 def test_the_cases_agree_with_the_raw_file(release, built):
     raw = pd.read_csv(built.raw / "small_Trans.csv")
     test, cases = raw.iloc[int(0.8 * len(raw)) :], release.cases
-    assert list(cases.columns) == CASES.names
+    assert list(cases.columns) == [*CASES.names, "attempt"]
     assert set(cases["row"][cases["label"] == 1]) == set(test.index[test["Is Laundering"] == 1])
     assert list(cases["label"]) == list(test["Is Laundering"][cases["row"]])
     assert cases["ht_weight"].sum() == pytest.approx(len(test))
@@ -160,3 +160,13 @@ def test_a_later_format_is_refused_with_the_remedy(small):
     path.write_text(json.dumps({"format_version": 99}))
     with pytest.raises(UserError, match="Upgrade"):
         load_release("small")
+
+
+def test_cases_share_an_attempt_exactly_when_the_patterns_file_puts_them_in_one_block(built, release):
+    lines = (built.raw / "small_Trans.csv").read_text().splitlines()[1:]
+    blocks = (built.raw / "small_Patterns.txt").read_text().split("BEGIN")
+    block_of = {line: number for number, block in enumerate(blocks) for line in block.splitlines()}
+    cases = release.cases.assign(block=[block_of.get(lines[row]) for row in release.cases["row"]])
+    assert cases["attempt"].isna().equals(cases["block"].isna())
+    pairs = cases[["attempt", "block"]].dropna().drop_duplicates()
+    assert len(pairs) == cases["attempt"].nunique() == cases["block"].nunique() > 1
