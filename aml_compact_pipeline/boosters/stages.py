@@ -65,7 +65,7 @@ BOOSTER_SCORES = Stage(
     description="Each test row's LightGBM and XGBoost scores, with thresholds chosen on validation.",
     run=_score,
     steps=(
-        Step("samples", _prepare, lambda task: ["all"] if _trains(task) else [], splits=False),
+        Step("samples", _prepare, lambda task: ["all"] if _trains(task) else []),
         Step("seeds", _fit, _models),
     ),
     inputs=("transactions", "partitions", "graph_features"),

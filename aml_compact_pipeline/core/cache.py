@@ -40,6 +40,10 @@ class Output:
             [{name: h for name, h in self.files.items() if not name.endswith(".png")}, self.summary]
         )
 
+    @property
+    def warnings(self) -> list[str]:
+        return list(self.summary.get("warnings", ()))
+
     def intact(self) -> bool:
         return self.folder.is_dir() and _hash_files(self.folder) == self.files
 

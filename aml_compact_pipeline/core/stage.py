@@ -9,6 +9,7 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
 
 # JSON facts for people. The Dagster UI shows each one; a list of dicts becomes a table.
+# Sentences under `warnings` are shown by every build that uses the output, whether made or reused.
 Summary = Mapping[str, Any]
 
 
@@ -35,8 +36,19 @@ class Step:
     name: str
     run: Callable[[Task, str], Summary]
     parts: Callable[[Task], list[str]]
-    splits: bool = True
-    """False where there is never more than one part."""
+    small: Callable[[Task], bool] = lambda task: False
+    """Whether the parts fit in memory together, so that one machine can run them side by side."""
+
+
+@dataclass(frozen=True)
+class NotApplicable:
+    """What a check gives where it has nothing to judge, so that this is not shown as a plain pass."""
+
+    reason: str
+
+
+# Given the finished task, a check says what is wrong, if anything. Its docstring says what should hold.
+Check = Callable[[Task], str | NotApplicable | None]
 
 
 @dataclass(frozen=True)
@@ -57,7 +69,7 @@ class Stage:
     """The users' files that the stage reads, by role. Their content enters the key."""
     steps: tuple[Step, ...] = ()
     """Run in order, before `run`."""
-    checks: Mapping[str, Callable[[Task], str | None]] = field(default_factory=dict)
-    """Each is given the finished task and says what is wrong, if anything. A failure blocks later stages."""
+    checks: Mapping[str, Check] = field(default_factory=dict)
+    """A failure blocks later stages."""
     records_provenance: bool = False
     """Whether the output tells how its inputs were made, so that their content alone cannot key it."""

@@ -47,7 +47,7 @@ def stage_asset(
             )
             with build.lock():
                 output = build.ensure(stage)
-                problems = build.check(stage)
+                problems = {name: x if isinstance(x, str) else None for name, x in build.check(stage).items()}
                 metadata = describe(output) | (_describe_release(install(build)) if install else {})
                 if "transactions" in upstream(stage):
                     metadata["simulated"] = build.ensure("transactions").summary["simulated"]

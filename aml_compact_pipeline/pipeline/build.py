@@ -3,10 +3,9 @@
 import shutil
 import time
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +17,11 @@ from aml_compact_pipeline.core.files import sha256, stamp
 from aml_compact_pipeline.core.home import Home, check_dataset_name
 from aml_compact_pipeline.core.ledger import load_info
 from aml_compact_pipeline.core.settings import Declared
-from aml_compact_pipeline.core.stage import Stage, Step, Summary, Task
+from aml_compact_pipeline.core.stage import NotApplicable, Stage, Step, Summary, Task
+from aml_compact_pipeline.core.threads import limited, side_by_side
+from aml_compact_pipeline.pipeline.cluster import Cluster
 from aml_compact_pipeline.pipeline.flow import STAGES, upstream
+from aml_compact_pipeline.pipeline.libraries import library_versions
 from aml_compact_pipeline.pipeline.settings import Settings
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
 
@@ -27,65 +29,65 @@ _ALWAYS_USED = ("numpy", "pandas", "pyarrow", "scipy")
 
 
 class Build:
-    """One dataset under one set of settings.
+    """One dataset under one set of settings. Commands, the Python API and Dagster all drive this."""
 
-    `locking=False` is for cluster workers, whose client holds the dataset's lock for them.
-    """
-
-    def __init__(self, home: Home, dataset: str, settings: Settings, *, locking: bool = True) -> None:
+    def __init__(self, home: Home, dataset: str, settings: Settings, cluster: Cluster | None = None) -> None:
         self.home = home
         self.dataset = check_dataset_name(dataset)
         self.settings = settings
-        self._locking = locking
+        self._cluster = cluster
         self._recipes: dict[str, dict[str, Any]] = {}
         self._files: dict[str, Mapping[str, Path]] = {}
         self._outputs: dict[str, Output] = {}
-        self._problems: dict[str, dict[str, str | None]] = {}
+        self._findings: dict[str, dict[str, str | NotApplicable | None]] = {}
         self._stamps: dict[Path, tuple[int, ...]] = {}
 
     def lock(self) -> AbstractContextManager[None]:
-        return dataset_lock(self.home, self.dataset) if self._locking else nullcontext()
+        return dataset_lock(self.home, self.dataset)
 
     def ensure(self, stage: Stage | str) -> Output:
         """The stage's output, made now if need be, after whatever it reads."""
         stage = STAGES[stage] if isinstance(stage, str) else stage
         known = self._outputs.get(stage.name)
         if known is None or not known.folder.exists():
-            with self.lock():
+            with self.lock(), limited():
                 start = time.perf_counter()
                 output = self._intact(self._folder(stage))
                 # Looking for the output may have run earlier stages, whose time is their own.
                 known = replace(output, seconds=time.perf_counter() - start) if output else self._run(stage)
                 self._outputs[stage.name] = known
+            for sentence in known.warnings:
+                warn(sentence)
         return known
 
-    def check(self, stage: Stage) -> dict[str, str | None]:
-        """What each of the stage's checks finds wrong, or None."""
-        if stage.name not in self._problems:
-            with self.lock():
+    def check(self, stage: Stage) -> dict[str, str | NotApplicable | None]:
+        """What each of the stage's checks finds wrong, if anything."""
+        if stage.checks and stage.name not in self._findings:
+            with self.lock(), limited():
                 task = self._task(stage, self.ensure(stage).folder)
-                self._problems[stage.name] = {name: check(task) for name, check in stage.checks.items()}
-        return self._problems[stage.name]
+                self._findings[stage.name] = {name: check(task) for name, check in stage.checks.items()}
+        return self._findings.get(stage.name, {})
 
     def require(self, stage: Stage) -> Output:
         """The stage's output, once it has passed its checks."""
         output = self.ensure(stage)
         for name, problem in self.check(stage).items():
-            if problem:
+            if problem and not isinstance(problem, NotApplicable):
                 raise UserError(f"The check {name} failed, so nothing was released. {problem}")
         return output
 
-    def run_share(self, stage: Stage, step: Step, share: int, shares: int) -> None:
-        """Make every `shares`-th part of a step, for `ensure` to find later."""
-        if cache.find(self._folder(stage)) is None:
-            task = self._task(stage, self._folder(stage))
-            task, _ = self._run_steps(stage, task, stage.steps[: stage.steps.index(step)])
-            for part in step.parts(task)[share::shares]:
-                self._part(stage, step, task, part)
+    def known_key(self, stage: Stage) -> str | None:
+        """The key that the stage's output would have, or None until all that it reads has been made."""
+        for earlier in (STAGES[name] for name in stage.inputs):
+            if not (self.known_key(earlier) and cache.find(self._folder(earlier))):
+                return None
+        return cache.key_of(self._recipe(stage))
 
     def _run(self, stage: Stage) -> Output:
         folder = self._folder(stage)
-        task, seconds = self._run_steps(stage, self._task(stage, folder), stage.steps)
+        task, start = self._task(stage, folder), time.perf_counter()
+        for step in stage.steps:
+            task = replace(task, parts={**task.parts, step.name: self._run_step(stage, step, task)})
 
         def write(out: Path) -> Summary:
             summary = stage.run(replace(task, out=out))
@@ -94,22 +96,24 @@ class Build:
 
         output = cache.store(folder, scratch_folder(self.home, self.dataset), self._recipe(stage), write)
         shutil.rmtree(folder.with_suffix(".parts"), ignore_errors=True)
-        return replace(output, seconds=output.seconds + seconds)
+        return replace(output, seconds=time.perf_counter() - start)
 
-    def _run_steps(self, stage: Stage, task: Task, steps: tuple[Step, ...]) -> tuple[Task, float]:
-        seconds = 0.0
-        for step in steps:
-            names = progress(step.parts(task), f"{stage.name}: {step.name}")
-            parts = {name: self._part(stage, step, task, name) for name in names}
-            seconds += sum(part.seconds for part in parts.values())
-            folders = {name: part.folder for name, part in parts.items()}
-            task = replace(task, parts={**task.parts, step.name: folders})
-        return task, seconds
-
-    def _part(self, stage: Stage, step: Step, task: Task, name: str) -> Output:
-        folder = self._folder(stage).with_suffix(".parts") / step.name / name
-        write = partial(_write_part, step, task, name)
-        return self._intact(folder) or cache.store(folder, scratch_folder(self.home, self.dataset), {}, write)
+    def _run_step(self, stage: Stage, step: Step, task: Task) -> dict[str, Path]:
+        """Make the parts that an earlier build did not finish, and give the folders of all."""
+        folders = {name: task.out.with_suffix(".parts") / step.name / name for name in step.parts(task)}
+        scratch = scratch_folder(self.home, self.dataset)
+        jobs = [
+            partial(cache.store, folder, scratch, {}, partial(_write_part, step, task, name))
+            for name, folder in folders.items()
+            if not self._intact(folder)
+        ]
+        if self._cluster:
+            done = self._cluster.run(jobs, self._recipe(stage), self.home.work / self.dataset)
+        else:
+            done = side_by_side(jobs) if jobs and step.small(task) else (job() for job in jobs)
+        with closing(done):
+            list(progress(done, f"{stage.name}: {step.name}", len(jobs)))
+        return folders
 
     def _intact(self, folder: Path) -> Output | None:
         output = cache.find(folder)
@@ -148,7 +152,7 @@ class Build:
                 },
                 "files": self._hash(files),
                 "settings": settings.as_json(),
-                "libraries": {name: _version(name) for name in sorted(libraries)},
+                "libraries": library_versions(libraries),
             }
         return self._recipes[stage.name]
 
@@ -172,11 +176,3 @@ class Build:
 
 def _write_part(step: Step, task: Task, name: str, out: Path) -> Summary:
     return step.run(replace(task, out=out), name)
-
-
-def _version(library: str) -> str:
-    """XGBoost is one library under two distribution names."""
-    try:
-        return version(library)
-    except ModuleNotFoundError:
-        return version("xgboost-cpu") if library == "xgboost" else "absent"

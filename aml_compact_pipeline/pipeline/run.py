@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import pyarrow as pa
-
 from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.stage import Stage
-from aml_compact_pipeline.core.threads import threads
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import FLOW
 from aml_compact_pipeline.release.read import Release, open_release
@@ -19,20 +16,20 @@ class StageRun:
     name: str
     seconds: float
     reused: bool
+    warnings: list[str]
 
     def __str__(self) -> str:
         return f"{self.name:<16}{self.seconds:8.1f} s{'  reused' if self.reused else ''}"
 
 
 def build_release(build: Build) -> tuple[Release, list[StageRun]]:
-    """Take each stage in turn, and stop at a failed check."""
-    pa.set_cpu_count(threads())
+    """Take each stage in turn, and stop at a failed check. Progress and warnings go to stderr."""
     runs = []
     with build.lock():
         for stage in FLOW:
             with err.status(stage.name):
                 output = build.require(stage)
-            runs.append(StageRun(stage.name, round(output.seconds, 3), output.reused))
+            runs.append(StageRun(stage.name, round(output.seconds, 3), output.reused, output.warnings))
             err.print(str(runs[-1]))
         return install_release(build), runs
 

@@ -8,7 +8,7 @@ import pytest
 
 from aml_compact_pipeline import UserError
 from aml_compact_pipeline.core.stage import Stage, Step
-from aml_compact_pipeline.pipeline import build as runner
+from aml_compact_pipeline.pipeline import libraries
 from aml_compact_pipeline.pipeline.flow import FLOW
 from aml_compact_pipeline_tests.small import build, contents, make_build
 
@@ -51,8 +51,8 @@ def test_one_changed_byte_is_noticed_at_the_same_size_and_time(small, release):
 def test_a_new_library_version_reruns_its_stage_but_not_those_whose_inputs_came_out_the_same(
     small, release, monkeypatch
 ):
-    version = runner.version
-    monkeypatch.setattr(runner, "version", lambda name: "0.0" if name == "lightgbm" else version(name))
+    version = libraries.version
+    monkeypatch.setattr(libraries, "version", lambda name: "0.0" if name == "lightgbm" else version(name))
     rebuilt, ran = build(small)
     assert ran == ["booster_scores", "release"]
     assert contents(rebuilt.folder) == contents(release.folder)
@@ -113,6 +113,14 @@ def test_finished_parts_survive_a_failure_of_a_later_one(home):
         make_build(home).ensure(stage)
     assert make_build(home).ensure(stage).summary == {"joined": "ab"}
     assert ran == ["a", "b", "b"]
+
+
+def test_a_warning_is_given_once_a_build_and_again_when_the_stage_is_reused(home, capsys):
+    stage = Stage("odd", 1, "", lambda task: {"warnings": ["It looks odd."]})
+    for reused in (False, True):
+        run = make_build(home)
+        assert [run.require(stage).reused for _ in range(2)] == [reused] * 2
+        assert capsys.readouterr().err.count("Warning: It looks odd.") == 1
 
 
 def test_a_file_that_changes_while_it_is_read_is_not_cached(home, tmp_path):

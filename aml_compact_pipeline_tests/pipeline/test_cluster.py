@@ -1,0 +1,98 @@
+"""Builds on real Dask clusters, on loopback."""
+
+import json
+import os
+import signal
+import socket
+import time
+from pathlib import Path
+
+import pytest
+
+from aml_compact_pipeline import UserError
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.pipeline import cluster as clusters
+from aml_compact_pipeline.pipeline.build import Build
+from aml_compact_pipeline.pipeline.cluster import Cluster
+from aml_compact_pipeline.pipeline.run import build_release
+from aml_compact_pipeline_tests.small import build, contents, make_build, simulate_small, start
+
+SLICED = "features.slice_rows=3000"
+
+
+@pytest.fixture(scope="module")
+def address():
+    """A scheduler whose one worker is a thread of this process."""
+    from distributed import LocalCluster
+
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
+        yield cluster.scheduler_address
+
+
+def on_cluster(home, address):
+    with Cluster(address, 2) as cluster:
+        return build_release(Build(home, "small", make_build(home).settings, cluster))[0]
+
+
+def test_a_cluster_makes_the_parts_and_gives_the_same_bytes(home, release, address, monkeypatch):
+    asked, versions = [], clusters.library_versions
+    monkeypatch.setattr(clusters, "library_versions", lambda names: asked.append(names) or versions(names))
+    assert contents(on_cluster(simulate_small(home), address).folder) == contents(release.folder)
+    assert len(asked) == 1 + 1 + 5  # a slice, the samples, and the models
+
+
+def test_a_worker_with_another_library_makes_nothing(home, address, monkeypatch):
+    versions = clusters.library_versions
+    monkeypatch.setattr(clusters, "library_versions", lambda names: versions(names) | {"numba": "0.1"})
+    with pytest.raises(UserError, match=r"A worker has version 0\.1 of numba"):
+        on_cluster(simulate_small(home), address)
+    assert not list(home.work.glob("small/graph_features/**/*.parquet"))
+
+
+def test_a_scheduler_that_does_not_answer_is_named(home):
+    import dask
+
+    with socket.socket() as silent, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(UserError, match="No Dask scheduler answers"):
+            on_cluster(simulate_small(home), f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+
+
+def released(process):
+    out, err = process.communicate(timeout=900)
+    assert process.returncode == 0, err
+    return contents(Path(json.loads(out)["release"]))
+
+
+@pytest.mark.slow
+def test_a_local_cluster_gives_the_same_bytes_and_reports_a_user_s_mistake(home, release):
+    simulate_small(home)
+    assert released(start("build", "small", "--cluster", "local", "--json")) == contents(release.folder)
+    process = start("build", "small", "--cluster", "local", "--set", "contexts.token_budget=1")
+    err = process.communicate(timeout=900)[1]
+    assert (process.returncode, "token_budget" in err, "Traceback" in err) == (1, True, False), err
+
+
+@pytest.mark.slow
+def test_two_datasets_share_a_cluster_and_survive_a_killed_worker(home, tmp_path):
+    from distributed import Client, LocalCluster
+
+    names, plain = ("first", "second"), Home(tmp_path / "plain")
+    for seed, name in enumerate(names):
+        for each in (home, plain):
+            simulate_small(each, name, 20_000, seed)
+    expected = [contents(build(plain, SLICED, name=name)[0].folder) for name in names]
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        processes = client.run(os.getpid)
+        address = cluster.scheduler_address
+        builds = [start("build", name, "--cluster", address, "--set", SLICED, "--json") for name in names]
+        deadline, busy = time.time() + 600, []
+        while not (busy and any(home.work.glob("*/booster_scores/*.parts/seeds/*"))):
+            assert time.time() < deadline
+            assert all(each.poll() is None for each in builds)
+            busy = [worker for worker, tasks in client.processing().items() if tasks]
+            time.sleep(0.01)
+        os.kill(processes[busy[0]], signal.SIGKILL)
+        assert [released(each) for each in builds] == expected
