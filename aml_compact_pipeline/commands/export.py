@@ -1,6 +1,7 @@
 """`aml-compact export`"""
 
 import shlex
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -27,12 +28,14 @@ def command(
 
     opened = load_release(release)
     allowed = remote_allowed(Home.default(), opened, overrides or ())
-    task = export_task(opened, variant, max_tokens, out, allow_remote=allowed)
+    exported = export_task(opened, variant, max_tokens, out, allow_remote=allowed)
     if as_json:
-        console.print_json({"task": task, "folder": str(out.resolve()), "cases": len(opened.cases)})
+        console.print_json(asdict(exported))
         return
     console.out.print(
-        f"Wrote {len(opened.cases):,} cases. Add your model's options to:\n"
-        f"  lm_eval --include_path {shlex.quote(str(out))} --tasks {task} --apply_chat_template "
-        "--log_samples --output_path results"
+        f"Wrote {exported.cases:,} cases. Add your model's options to:\n"
+        f"  lm_eval --include_path {shlex.quote(str(out))} --tasks {exported.task} --apply_chat_template "
+        f"--log_samples --output_path results --model_args max_length={exported.max_length}\n"
+        "Keep max_length among the model's arguments, and give the model a context at least that long. "
+        "With less, lm_eval drops the start of a long prompt in silence."
     )

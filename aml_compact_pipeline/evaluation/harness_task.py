@@ -1,11 +1,14 @@
 """A release as a task for lm-evaluation-harness: writing the folder, and the functions that it calls."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from aml_compact_pipeline.contexts.tokens import estimate_tokens
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.evaluation.figures import FIGURES, weighted_figures
@@ -62,8 +65,19 @@ globals().update(hooks(Path(__file__).parent))
 """
 
 
-def export_task(release: Release, variant: str, max_tokens: int, folder: Path, *, allow_remote: bool) -> str:
-    """Write the task into `folder`, and give its name. The folder may be moved."""
+@dataclass(frozen=True)
+class ExportedTask:
+    task: str
+    folder: str
+    cases: int
+    max_length: int
+    """What `--model_args` must allow. With less, the harness drops the start of a prompt in silence."""
+
+
+def export_task(
+    release: Release, variant: str, max_tokens: int, folder: Path, *, allow_remote: bool
+) -> ExportedTask:
+    """Write the task into `folder`, which may then be moved."""
     if release.manifest.source.private and not allow_remote:
         raise UserError(
             "These cases come from a private ledger, and lm_eval will send them to any model that it is "
@@ -91,7 +105,13 @@ def export_task(release: Release, variant: str, max_tokens: int, folder: Path, *
             scratch.write_bytes(text.encode())
     with atomic(folder / "cases.parquet") as scratch:
         cases.to_parquet(scratch, index=False)
-    return name
+    return ExportedTask(name, str(folder.resolve()), len(cases), _max_length(cases["prompt"], max_tokens))
+
+
+def _max_length(prompts: Iterable[str], max_tokens: int) -> int:
+    # The model's tokenizer is not known, so the estimate gets a quarter more, and room for a chat template.
+    needed = 1.25 * max(map(estimate_tokens, prompts)) + 128 + max_tokens
+    return 256 * math.ceil(needed / 256)
 
 
 def hooks(folder: Path) -> dict[str, Callable[..., Any]]:

@@ -3,7 +3,6 @@
 import ipaddress
 from collections.abc import Sequence
 from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
@@ -37,20 +36,23 @@ def remote_allowed(home: Home, release: Release, overrides: Sequence[str] = ()) 
 
 
 def on_loopback(url: str) -> bool:
-    """Whether a request to `url` stays on this machine. No name is resolved, so only `localhost` counts."""
-    parts = urlsplit(url)
-    proxies = getproxies()
-    proxy = proxies.get(parts.scheme) or proxies.get("all")
-    if proxy and not proxy_bypass(parts.hostname or ""):
-        return False
+    """Whether `url` names this machine. No name is resolved, so only `localhost` counts."""
     try:
-        return parts.hostname == "localhost" or ipaddress.ip_address(parts.hostname or "").is_loopback
+        host = urlsplit(url).hostname or ""
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
 
 
+class NotLocal(UserError):
+    """Private cases were about to leave this machine, and were not sent."""
+
+    def __init__(self, model: str, why: str, how: str = f"--set {SETTING}") -> None:
+        super().__init__(
+            f"These cases come from a private ledger, and {model} is not known to run on this machine: "
+            f"{why}. Use a local model or one on loopback, with no proxy between, or allow it with {how}."
+        )
+
+
 def refusal(model: str, how: str = f"--set {SETTING}") -> UserError:
-    return UserError(
-        f"These cases come from a private ledger, and {model} is not known to run on this machine. "
-        f"Use a local model or one on loopback, with no proxy between, or allow it with {how}."
-    )
+    return NotLocal(model, "its address is not on loopback", how)

@@ -55,12 +55,6 @@ def test_what_counts_as_loopback(url, local):
     assert on_loopback(url) is local
 
 
-def test_loopback_through_a_proxy_does_not_count(monkeypatch):
-    monkeypatch.setenv("http_proxy", "http://127.0.0.1:1")
-    monkeypatch.setenv("no_proxy", "localhost")
-    assert on_loopback("http://localhost:8000") and not on_loopback("http://127.0.0.1:8000")
-
-
 def test_eval_needs_the_setting(private, home, received, cli, serve):
     command = ("eval", "small", "--limit", 1, "--model")
     code, _, err = cli(*command, "hosted/model")
@@ -71,17 +65,6 @@ def test_eval_needs_the_setting(private, home, received, cli, serve):
     home.raw.mkdir()
     (home.raw / "small_Settings.toml").write_text("[privacy]\nallow_remote_models = true\n")
     assert cli(*command, "hosted/model", "--name", "again")[0] == 0 and len(received) == 2
-
-
-def test_an_address_from_the_environment_is_checked_too(private, cli, serve, monkeypatch):
-    server = serve()
-    monkeypatch.setenv("LOCAL_BASE_URL", server.url)
-    monkeypatch.setenv("LOCAL_API_KEY", "made-up")
-    command = ("eval", "small", "--limit", 1, "--model", MODEL)
-    with monkeypatch.context() as patch:
-        patch.setattr("aml_compact_pipeline.evaluation.models.on_loopback", lambda url: server.url not in url)
-        assert "private ledger" in cli(*command)[2] and not server.asked
-    assert cli(*command)[0] == 0
 
 
 def test_public_cases_need_no_setting(small, received, cli):

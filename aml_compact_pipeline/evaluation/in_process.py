@@ -1,0 +1,70 @@
+"""Models that run in this process, made to behave as a server does.
+
+Inspect's `hf/` provider rejects a temperature of 0, reads a seed only as the model loads, lets a prompt run
+past the model's context, and gives no reason why an answer ended.
+"""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from aml_compact_pipeline.evaluation.route import provider_of
+from aml_compact_pipeline.evaluation.sent import note_sent
+from aml_compact_pipeline.evaluation.wrapping import Send, wrap_requests
+
+if TYPE_CHECKING:
+    from inspect_ai.model import GenerateConfig, Model, ModelOutput
+
+
+def adapt_in_process(model: "Model") -> None:
+    if provider_of(model) == "hf":
+        api: Any = model.api
+        wrap_requests(model, "hf", partial(_ask_transformers, api, api.model.generate, api.do_sample))
+    else:
+        wrap_requests(model, "ending", _ask_for_ending)
+
+
+async def _ask_for_ending(send: Send, messages: list[Any], config: "GenerateConfig") -> Any:
+    result = await send(config)
+    output = result[0] if isinstance(result, tuple) else result
+    if not isinstance(output, Exception) and output.choices and output.stop_reason == "unknown":
+        # With no server between, a call that returns has either finished or used up its tokens.
+        cut = output.usage and config.max_tokens and output.usage.output_tokens >= config.max_tokens
+        output.choices[0].stop_reason = "max_tokens" if cut else "stop"
+    return result
+
+
+async def _ask_transformers(
+    api: Any, generate: Any, samples: bool, send: Send, messages: list[Any], config: "GenerateConfig"
+) -> "ModelOutput":
+    from inspect_ai.model import ModelOutput
+
+    length = len(api.tokenizer(api.hf_chat(messages, []), add_special_tokens=False)["input_ids"])
+    context = getattr(api.model.config.get_text_config(), "max_position_embeddings", None)
+    if context and length >= context:
+        text = f"The prompt has {length:,} tokens, and the model's context holds {context:,}."
+        return ModelOutput.from_content(api.model_name, text, "model_length")
+
+    sent = config.model_dump(include={"temperature", "top_p", "max_tokens", "seed", "logprobs"})
+    changes: dict[str, Any] = {}
+    if context and config.max_tokens and length + config.max_tokens > context:
+        changes["max_tokens"] = context - length
+    greedy = config.temperature == 0 or not samples
+    if greedy:
+        changes |= {"temperature": None, "top_p": None}
+        sent["temperature"] = 0.0
+    elif config.seed is not None:
+        generate = partial(_with_seed, generate, config.seed)
+        # A batch draws from one stream of random numbers, so an answer would depend on its neighbours.
+        changes["max_connections"] = 1
+    # The provider reads both before it first waits, so no other request can come between.
+    api.do_sample, api.model.generate = not greedy, generate
+    output = await _ask_for_ending(send, messages, config.model_copy(update=changes))
+    note_sent(output, sent)
+    return output
+
+
+def _with_seed(generate: Any, seed: int, **arguments: Any) -> Any:
+    from transformers import set_seed
+
+    set_seed(seed)
+    return generate(**arguments)

@@ -1,0 +1,89 @@
+"""The decoding settings that a request really held. Inspect drops some, and adds others."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from aml_compact_pipeline.evaluation.wrapping import Send, wrap_requests
+
+if TYPE_CHECKING:
+    from inspect_ai.model import GenerateConfig, Model, ModelOutput
+
+Decoding = dict[str, float | int | str]
+
+# Each setting under Inspect's name, and as providers spell it, in lower case and without underscores.
+_SPELLINGS = {
+    "temperature": ("temperature",),
+    "top_p": ("topp",),
+    "max_tokens": ("maxtokens", "maxcompletiontokens", "maxoutputtokens", "maxnewtokens"),
+    "seed": ("seed", "randomseed"),
+    "reasoning_effort": ("reasoningeffort", "effort", "thinkinglevel"),
+    "reasoning_tokens": ("budgettokens", "thinkingbudget"),
+    "logprobs": ("logprobs", "responselogprobs"),
+}
+_NAMES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
+# Settings lie at the top of a request or in these parts. A tool's schema may use the same words.
+_PARTS = re.compile("config$|^(?:extrabody|reasoning|thinking|parameters|completionargs|additional.*fields)$")
+_FLAGGED = ("temperature", "top_p", "max_tokens", "seed", "reasoning_effort")
+_KEY = "sent_decoding"
+
+
+def sent_decoding(output: "ModelOutput") -> Decoding | None:
+    """By Inspect's names. A setting that is missing was not sent; None if the provider shows no request."""
+    return (output.metadata or {}).get(_KEY)
+
+
+def note_sent(output: "ModelOutput", request: Mapping[str, Any]) -> None:
+    output.metadata = (output.metadata or {}) | {_KEY: dict(_settings_in(request))}
+
+
+def record_sent(model: "Model") -> None:
+    """Make `sent_decoding` work for this model's outputs."""
+
+    async def step(send: Send, messages: list[Any], config: "GenerateConfig") -> Any:
+        result = await send(config)
+        if isinstance(result, tuple) and not isinstance(result[0], Exception):
+            note_sent(result[0], result[1].request)
+        return result
+
+    wrap_requests(model, "sent", step)
+
+
+def _settings_in(request: Mapping[str, Any]) -> Iterator[tuple[str, float | int | str]]:
+    for key, value in request.items():
+        spelling = key.lower().replace("_", "")
+        if isinstance(value, Mapping) and _PARTS.search(spelling):
+            # Under `reasoning`, a count of tokens is the budget for thinking, and not the answer's limit.
+            for name, inner in _settings_in(value):
+                yield "reasoning_tokens" if (spelling, name) == ("reasoning", "max_tokens") else name, inner
+        elif spelling in _NAMES and isinstance(value, float | int | str):
+            yield _NAMES[spelling], value
+
+
+def decoding_warnings(asked: Mapping[str, Any], sent: Mapping[str, Any] | None) -> list[str]:
+    """A sentence for each way in which the request differed from what the user asked for."""
+    if sent is None:
+        return []
+    warnings = []
+    for name in _FLAGGED:
+        flag, value = f"--{name.replace('_', '-')}", asked.get(name)
+        if value is None or _same(value, sent.get(name)):
+            continue
+        if name in sent:
+            warnings.append(f"{flag} {value} was sent as {sent[name]}, which is what this model takes.")
+        elif name == "reasoning_effort" and "reasoning_tokens" in sent:
+            warnings.append(f"{flag} {value} was sent as a budget of {sent['reasoning_tokens']} tokens.")
+        else:
+            warnings.append(f"{flag} {value} was not sent: Inspect leaves it out for this model.")
+    if "max_tokens" in sent and asked.get("max_tokens") is None:
+        warnings.append(
+            f"Inspect limits this model's answers to {sent['max_tokens']:,} tokens. See --max-tokens."
+        )
+    return warnings
+
+
+def _same(asked: object, sent: object) -> bool:
+    # Some clients keep a number in 32 bits, and a choice in capitals.
+    if isinstance(asked, float) and isinstance(sent, float | int):
+        return abs(asked - sent) < 1e-6
+    return str(asked).lower() == str(sent).lower()

@@ -1,0 +1,227 @@
+"""The address that the guard judges is the one that gets the request.
+
+Every server here is a stand-in on loopback, and a connection to any other port fails the test. A "remote"
+one is reached as 127.1, which is loopback too, in a spelling that the guard does not accept.
+"""
+
+import asyncio
+import json
+import os
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from inspect_ai.model import GenerateConfig
+from inspect_ai.model._providers._vllm_lora import _vllm_servers
+
+from aml_compact_pipeline.evaluation.models import endpoint_of, open_model
+from aml_compact_pipeline.evaluation.privacy import NotLocal
+from aml_compact_pipeline_tests.evaluation.small_release import small_release
+
+# Providers that can count as local with no further package, and the start of each one's variables.
+PROVIDERS = {
+    "openai/m": "OPENAI",
+    "openai-api/local/m": "LOCAL",
+    "openai-api-completions/local/m": "LOCAL",
+    "vllm/m": "VLLM",
+    "vllm-completions/m": "VLLM",
+    "sglang/m": "SGLANG",
+    "ollama/m": "OLLAMA",
+    "llama-cpp-python/m": "LLAMA_CPP_PYTHON",
+    "together/m": "TOGETHER",
+    "fireworks/m": "FIREWORKS",
+    "sambanova/m": "SAMBANOVA",
+    "openrouter/a/m": "OPENROUTER",
+    "deepseek/m": "DEEPSEEK",
+    "moonshot/m": "MOONSHOT",
+}
+DEPLOYMENT = {"id": "m", "model_name": "m", "model_info": {"max_input_tokens": 9000}}
+SOURCES = ["flag", "environment", ".env"]
+
+
+class Listener(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send(200, {"models": self.server.models, "data": [DEPLOYMENT]})
+
+    def do_POST(self):
+        self.server.bodies.append(self.rfile.read(int(self.headers["Content-Length"])).decode())
+        self.server.keys.add(self.headers["Authorization"])
+        text = "Conclusion: Suspicious"
+        choice = {"index": 0, "finish_reason": "stop", "text": text}
+        choice["message"] = {"role": "assistant", "content": text}
+        usage = {"prompt_tokens": 900, "completion_tokens": 3, "total_tokens": 903}
+        self.send(307 if self.server.moved else 200, {"model": "m", "choices": [choice], "usage": usage})
+
+    def send(self, status, body):
+        content = json.dumps(body).encode()
+        self.send_response(status)
+        if status == 307:
+            self.send_header("Location", f"{self.server.moved}/chat/completions")
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture(autouse=True)
+def listen(monkeypatch, on_this_machine):
+    servers, strays = [], []
+    connect, resolve = socket.socket.connect, socket.getaddrinfo
+
+    def connect_to_ours(self, address):
+        if address not in [server.server_address for server in servers]:
+            strays.append(address)
+            raise ConnectionRefusedError
+        return connect(self, address)
+
+    def resolve_ours(host, *arguments, **options):
+        return resolve("127.0.0.1" if host in ("127.1", b"127.1") else host, *arguments, **options)
+
+    def start():
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Listener)
+        server.bodies, server.keys, server.models, server.moved = [], set(), [], None
+        server.url, server.remote = (f"http://{h}:{server.server_port}/v1" for h in ("127.0.0.1", "127.1"))
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        servers.append(server)
+        return server
+
+    monkeypatch.setattr(socket.socket, "connect", connect_to_ours)
+    monkeypatch.setattr(socket, "getaddrinfo", resolve_ours)
+    # Reading `.env` changes the environment, which must not outlast the test.
+    with mock.patch.dict(os.environ), mock.patch.dict(_vllm_servers, clear=True):
+        for name in [name for name in os.environ if name.upper().endswith(("_PROXY", "_URL", "_API_KEY"))]:
+            del os.environ[name]
+        yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+    assert not strays
+
+
+def configure(source, **variables):
+    if source == ".env":
+        with Path(".env").open("a") as file:
+            file.writelines(f"{name}={value}\n" for name, value in variables.items())
+    else:
+        os.environ.update(variables)
+
+
+def aim(name, source, url):
+    """Give the model an address and a key, and return what `--base-url` should be."""
+    configure(source, **{f"{PROVIDERS[name]}_API_KEY": "a-made-up-key"})
+    if source == "flag":
+        return url
+    configure(source, **{f"{PROVIDERS[name]}_BASE_URL": url})
+    return None
+
+
+def say(model):
+    async def ask():
+        async with model:
+            return await model.generate("a private case", config=GenerateConfig(max_retries=0))
+
+    return asyncio.run(ask())
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("name", PROVIDERS)
+def test_the_judged_address_gets_the_request(listen, name, source):
+    server, outranked = listen(), listen()
+    # A weaker source names another server, which must hear nothing.
+    weaker = "INSPECT_EVAL_MODEL" if source == ".env" else PROVIDERS[name]
+    configure(".env", **{f"{weaker}_BASE_URL": outranked.remote})
+    model = open_model(name, aim(name, source, server.url), local_only=True)
+    assert endpoint_of(model) == server.url
+    assert say(model).completion == "Conclusion: Suspicious"
+    assert len(server.bodies) == 1 and "a private case" in server.bodies[0] and not outranked.bodies
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("name", PROVIDERS)
+def test_a_remote_address_is_refused_and_named(listen, name, source):
+    server = listen()
+    with pytest.raises(NotLocal, match=server.remote):
+        open_model(name, aim(name, source, server.remote), local_only=True)
+    assert not server.bodies
+
+
+@pytest.mark.parametrize("name", ["openai/m", "openai-api/local/m", "vllm/m"])
+def test_a_key_in_dotenv_is_sent(listen, name):
+    server = listen()
+    configure(".env", **{f"{PROVIDERS[name]}_API_KEY": "key-from-the-file"})
+    say(open_model(name, server.url, local_only=True))
+    assert server.keys == {"Bearer key-from-the-file"}
+
+
+@pytest.mark.parametrize("name", ["openai-api/local/m", "vllm/m"])
+@pytest.mark.parametrize(("source", "variable"), [("environment", "http_proxy"), (".env", "ALL_PROXY")])
+def test_a_proxy_is_refused_unless_it_is_bypassed(listen, name, source, variable):
+    server, proxy = listen(), listen()
+    configure(source, **{variable: proxy.url.removesuffix("/v1")})
+    with pytest.raises(NotLocal, match="through a proxy"):
+        open_model(name, server.url, local_only=True)
+    configure(source, NO_PROXY=f"127.0.0.1:{server.server_port}")
+    say(open_model(name, server.url, local_only=True))
+    assert len(server.bodies) == 1 and not proxy.bodies
+
+
+def test_no_proxy_is_read_as_the_client_reads_it(listen):
+    server, proxy = listen(), listen()
+    # To urllib this entry covers 127.0.0.1, and to the client it does not.
+    configure("environment", http_proxy=proxy.url.removesuffix("/v1"), no_proxy=".127.0.0.1")
+    with pytest.raises(NotLocal, match="through a proxy"):
+        open_model("openai-api/local/m", server.url, local_only=True)
+    say(open_model("openai-api/local/m", server.url))
+    assert proxy.bodies and not server.bodies
+
+
+@pytest.mark.parametrize("name", ["openai/m", "vllm/m"])
+def test_a_redirect_is_followed_only_on_loopback(listen, name):
+    server, other = listen(), listen()
+    server.moved = other.remote
+    with pytest.raises(NotLocal, match=other.remote):
+        say(open_model(name, server.url, local_only=True))
+    assert server.bodies and not other.bodies
+    server.moved = other.url
+    say(open_model(name, server.url, local_only=True))
+    assert len(other.bodies) == 1
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["ollama/m:cloud", "ollama/m:120b-CLOUD", "openai-api/local/m:cloud", "ollama/copy", "litellm-proxy/m"],
+)
+def test_a_server_that_passes_requests_on_is_refused(listen, name):
+    server = listen()
+    server.models = [{"name": "copy:latest", "remote_host": server.remote}, {"name": "cloud:7b"}]
+    configure("environment", LITELLM_PROXY_API_KEY="a-made-up-key")
+    with pytest.raises(NotLocal, match=r"passes|cloud model"):
+        open_model(name, server.url, local_only=True)
+    assert not server.bodies
+    say(open_model("ollama/cloud:7b", server.url, local_only=True))
+    assert len(server.bodies) == 1
+
+
+def test_vllm_is_judged_by_the_server_that_it_remembers(listen):
+    first, second = listen(), listen()
+    asyncio.run(open_model("vllm/m", first.remote).generate("a public case"))
+    with pytest.raises(NotLocal, match=first.remote):
+        open_model("vllm/m", second.url, local_only=True)
+
+
+def test_eval_judges_and_records_the_address_in_dotenv(listen, home, cli):
+    small_release(home, private=True)
+    server = listen()
+    command = ("eval", "small", "--limit", 1, "--model", "vllm/m")
+    configure(".env", VLLM_BASE_URL=server.remote)
+    code, _, err = cli(*command)
+    assert code == 1 and "private ledger" in err and not server.bodies
+    assert cli(*command, "--set", "privacy.allow_remote_models=true")[0] == 0 and len(server.bodies) == 1
+    [replies] = home.root.rglob("replies.jsonl")
+    assert json.loads(replies.read_text())["endpoint"] == server.remote
