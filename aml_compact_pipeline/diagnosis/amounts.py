@@ -1,8 +1,8 @@
 """Sums of money as people write them, and how near a true amount must be to bear one out."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -85,7 +85,7 @@ class Amount:
         return (excess >= -0.5 - 1e-6) & (excess < 1 - 1e-6)
 
 
-def read_amount(clause: str, start: int, end: int, currencies: Sequence[str]) -> tuple[Amount | None, int]:
+def read_amount(clause: str, start: int, end: int, currencies: tuple[str, ...]) -> tuple[Amount | None, int]:
     """The number at that span, unless it is a count, a time or a share, and where its wording ends."""
     digits, before = clause[start:end], clause[max(start - 40, 0) : start]
     whole, _, decimals = digits.replace(",", "").partition(".")
@@ -98,11 +98,10 @@ def read_amount(clause: str, start: int, end: int, currencies: Sequence[str]) ->
         factor = _SCALES[scale.group().strip().replace("K", "k")]
         value, unit, end = value * factor, unit * factor, scale.end()
     text = clause[start:end]
-    names = "|".join([*(rf"{re.escape(name)}s?" for name in currencies), _MONEY_WORDS])
-    named, sign = re.match(rf" ?({names})\b", clause[end:], re.IGNORECASE), _SIGN.search(before)
+    named, sign = _currency_names(currencies).match(clause, end), _SIGN.search(before, len(before) - 8)
     before = before[: sign.start()] if sign else before
     if named:
-        text, end = text + named.group(), end + named.end()
+        text, end = text + named.group(), named.end()
     elif not sign:
         looks_like_money = scale or "," in digits or len(decimals) >= 2 or _MONEY_VERB.search(before)
         if not looks_like_money or _NOT_MONEY.match(clause, end) or _NOT_MONEY_BEFORE.search(before):
@@ -119,7 +118,14 @@ def read_amount(clause: str, start: int, end: int, currencies: Sequence[str]) ->
     ), end
 
 
-def _currency(said: str, currencies: Sequence[str]) -> str | None:
+@cache
+def _currency_names(currencies: tuple[str, ...]) -> re.Pattern[str]:
+    names = "|".join([*(rf"{re.escape(name)}s?" for name in currencies), _MONEY_WORDS])
+    return re.compile(rf" ?({names})\b", re.IGNORECASE)
+
+
+@cache
+def _currency(said: str, currencies: tuple[str, ...]) -> str | None:
     """The release's own name for it, if it has one."""
     own = {name.lower(): name for name in currencies}
     by_code = {_CODES[name]: own[name] for name in own if name in _CODES}

@@ -7,7 +7,7 @@ letters. Wording that these few patterns do not cover yields no claim, rather th
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise, product
+from itertools import chain, islice, pairwise, product
 
 from aml_compact_pipeline.diagnosis.amounts import NUMBER, Amount, read_amount
 from aml_compact_pipeline.diagnosis.lexical import plain
@@ -27,6 +27,11 @@ class Claim:
     indirect: bool = False
     """The clause speaks of a route, so a transfer may stand for several hops."""
 
+
+LONGEST_TEXT = 100_000
+"""Of a longer text, half as many characters are read at each end."""
+# A model that loops writes one endless clause, in which the claims can grow as the square of the length.
+_LONGEST_CLAUSE, _MOST_TRANSFERS = 3000, 200
 
 _MASK = "\ue000"
 _WORDS = {
@@ -70,6 +75,7 @@ _DENIED_AFTER = re.compile(
     r"|requires?|means|needs?|would|involves)\b|(?: \w+)?\W*?[:=|-]\W*(?:no|none|not|false|n/a)\b",
     re.IGNORECASE,
 )
+_DIGIT = re.compile(r"\d")
 _LAST_DIGITS = re.compile(r"[\d,]+(?:\.\d+)?\Z")
 _ROUTE = re.compile(r"\b(?:via|through|eventually|ultimately|indirectly|path|route|flows?|hops?)\b", re.I)
 _CLAUSE_END = re.compile(r"(?<=[.!?;])(?<!e\.g\.)\s+|\n|\b(?:but|however|although|whereas)\b", re.IGNORECASE)
@@ -78,9 +84,11 @@ _GROUP = r"A(?:&+A(?![SR>T]))*"
 _MOVE = re.compile(
     rf"(?P<chain>A(?:M?>A)+)"
     rf"|F(?P<senders>{_GROUP})M?T(?P<receivers>{_GROUP})"
-    rf"|(?P<subject>A(?:&+A)*)?(?P<link>&*W?)(?P<verb>[SR])(?P<paid>{_GROUP})?"
+    rf"|(?P<subject>A(?:&+A)*)?(?P<link>&{{0,4}}W?)(?P<verb>[SR])(?P<paid>{_GROUP})?"
     rf"|(?P<way>[TF])(?P<others>{_GROUP})"
     rf"|(?P<left>A)T(?P<right>A)"
+    # A list that leads nowhere is passed over at once, and not tried again from each of its accounts.
+    r"|(?P<listed>(?:A&+(?=A))+)"
 )
 
 
@@ -89,18 +97,22 @@ class ClaimReader:
 
     def __init__(self, accounts: Iterable[str], currencies: Iterable[str]) -> None:
         self._account = re.compile(rf"(?<!\w)(?:{_account_pattern(accounts)})(?!\w)")
-        self._currencies = sorted({name for name in currencies if name}, key=lambda name: (-len(name), name))
+        self._currencies = tuple(sorted(set(filter(None, currencies)), key=lambda name: (-len(name), name)))
 
     def read(self, text: str) -> list[Claim]:
         """Each distinct claim, in the order made."""
-        clauses = _CLAUSE_END.split(plain(text))
-        found = (self._clause(clause, is_last=i == len(clauses)) for i, clause in enumerate(clauses, 1))
+        *clauses, last = _CLAUSE_END.split(_both_ends(plain(_both_ends(text))))
+        distinct = {_start_of(clause, _LONGEST_CLAUSE): False for clause in clauses}
+        distinct.setdefault(_start_of(last, _LONGEST_CLAUSE), len(last) <= _LONGEST_CLAUSE)
+        found = (self._clause(clause, is_last=is_last) for clause, is_last in distinct.items())
         return list(dict.fromkeys(chain.from_iterable(found)))
 
     def _clause(self, clause: str, *, is_last: bool) -> Iterator[Claim]:
         # Masked, an account's number cannot be taken for an amount.
         masked = self._account.sub(lambda name: _MASK * len(name[0]), clause.replace(_MASK, " "))
-        letters, tokens, amounts = self._tokens(_PASSIVE.sub(r"\1___", _RANGE.sub(r"\1__", masked)))
+        # Every account and amount has a digit, and most of a long trace's sentences have none.
+        cites = _PASSIVE.sub(r"\1___", _RANGE.sub(r"\1__", masked)) if _DIGIT.search(clause) else ""
+        letters, tokens, amounts = self._tokens(cites)
         for i, cited in amounts.items():
             if is_last and (digits := _LAST_DIGITS.match(clause, tokens[i].start())):
                 amounts[i] = replace(cited, last_digits=digits[0].replace(",", ""))
@@ -109,9 +121,11 @@ class ClaimReader:
         names = {
             i: cited_name(clause[t.start() : t.end()]) for i, t in enumerate(tokens) if letters[i] == "A"
         }
-        for name in names.values():
+        named = tuple(dict.fromkeys(names.values()))
+        indirect = len(names) > 1 and bool(_ROUTE.search(clause))
+        for name in named:
             yield Claim("account", name, (name,))
-        for sender, receiver, paid in _moves(letters):
+        for sender, receiver, paid in islice(_moves(letters), _MOST_TRANSFERS):
             amount = amounts.pop(paid) if paid in amounts and not amounts[paid].bound else None
             yield Claim(
                 "transfer",
@@ -119,14 +133,14 @@ class ClaimReader:
                 (names[sender], names[receiver]),
                 amount,
                 asserted=tokens[max(sender, receiver)].start() < asserted_until,
-                indirect=bool(_ROUTE.search(clause)),
+                indirect=indirect,
             )
         for i, amount in amounts.items():
             yield Claim("amount", amount.text, amount=amount, asserted=tokens[i].start() < asserted_until)
         for found in SHAPE_WORDS.finditer(clause):
             asserted = found.start() < asserted_until and not _DENIED_AFTER.match(clause, found.end())
             shape = str(found.lastgroup).replace("_", "-")
-            yield Claim("shape", shape, tuple(dict.fromkeys(names.values())), asserted=asserted)
+            yield Claim("shape", shape, named, asserted=asserted)
 
     def _tokens(self, clause: str) -> tuple[str, list[re.Match[str]], dict[int, Amount]]:
         letters, tokens, amounts, read_to = "", [], {}, 0
@@ -143,6 +157,19 @@ class ClaimReader:
             letters += letter
             tokens.append(token)
         return letters, tokens, amounts
+
+
+def _start_of(text: str, length: int) -> str:
+    """It ends between words, since half an amount would be a false claim."""
+    return text if len(text) <= length else text[:length].rpartition(" ")[0]
+
+
+def _both_ends(text: str) -> str:
+    if len(text) <= LONGEST_TEXT:
+        return text
+    # The second part starts with a whole clause, since half of one may have lost its denial.
+    ending = _CLAUSE_END.split(text[-LONGEST_TEXT // 2 + 1 :], maxsplit=1)[1:]
+    return f"{_start_of(text, LONGEST_TEXT // 2)}\n{''.join(ending)}"
 
 
 def cited_name(name: str) -> str:
@@ -171,6 +198,8 @@ def _moves(letters: str) -> Iterator[tuple[int, int, int | None]]:
         return [i for i in range(*move.span(group)) if letters[i] == "A"]
 
     for move in _MOVE.finditer(letters):
+        if move["listed"]:
+            continue
         pairs: Iterable[tuple[int, int]] = []
         if move["chain"]:
             pairs, last = pairwise(accounts(move, "chain")), accounts(move, "chain")[-1:]

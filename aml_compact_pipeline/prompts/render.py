@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import jinja2
 import pyarrow as pa
@@ -12,6 +13,10 @@ from aml_compact_pipeline.contexts.tokens import summarise_tokens, token_counter
 from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.core.stage import Summary
 from aml_compact_pipeline.prompts.typologies import explained
+
+VARIANTS = ("zero-shot", "few-shot", "verification", "abstention", "typology-first", "graph-measures", "json")
+AGENT_VARIANTS = ("investigate", "investigate-graph")
+"""These give a model tools, and have no template."""
 
 
 @cache
@@ -28,7 +33,22 @@ def environment() -> jinja2.Environment:
 
 def zero_shot_prompt(graph_text: str, unit: str, typologies: Sequence[str]) -> str:
     template = environment().get_template("zero-shot.jinja")
-    return template.render(graph_text=graph_text, unit=unit, typologies=explained(typologies))
+    return template.render(graph_text=graph_text, unit=unit, typologies=explained(typologies), stated=False)
+
+
+def answer_schema(typologies: Sequence[str], *, stated: bool = False) -> dict[str, Any]:
+    """The JSON Schema of the `json` variant's answer. Strict modes want every key required, and no other."""
+    properties = {
+        "conclusion": {"type": "string", "enum": ["Suspicious", "Not Suspicious"]},
+        "explanation": {"type": "string"},
+        "pattern": {"type": "string", "enum": list(dict.fromkeys([*typologies, "none"]))},
+    } | ({"probability": {"type": "number"}} if stated else {})
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
 
 
 def build_prompts(
@@ -43,6 +63,3 @@ def build_prompts(
     counts = list(map(token_counter(prompt_settings.tokenizer), prompts))
     summary = summarise_tokens(counts, prompt_settings.tokenizer)
     return prompts, {"prompts": len(prompts), **summary, "token_budget": context_settings.token_budget}
-
-
-VARIANTS = ("zero-shot", "few-shot", "verification", "abstention", "typology-first", "graph-measures")

@@ -1,7 +1,9 @@
 """A release's prompts under a variant: one of ours by name, or a user's own template."""
 
+import re
 from collections.abc import Iterable
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +12,38 @@ import pandas as pd
 
 from aml_compact_pipeline.contexts.measures import graph_measures
 from aml_compact_pipeline.core.errors import UserError, some
-from aml_compact_pipeline.prompts.render import VARIANTS, environment
+from aml_compact_pipeline.prompts.render import AGENT_VARIANTS, VARIANTS, environment
 from aml_compact_pipeline.prompts.typologies import explained, written
 from aml_compact_pipeline.release.read import Release
 
-_VARIABLES = "graph_text, unit, typologies, demonstrations and measures()"
+_VARIABLES = "graph_text, unit, typologies, demonstrations, stated and measures()"
+# For a user's template that words its own request, and leaves the probability out.
+_ASKS = re.compile(r'^\W*probability"?:', re.IGNORECASE | re.MULTILINE)
+_PROBABILITY = (
+    "End with one more line:\n"
+    "Probability: a number from 0 to 1, the chance that the TARGET is part of money laundering"
+)
 
 
-def render_variant(release: Release, variant: str, case_ids: Iterable[str] | None = None) -> pd.DataFrame:
-    """`case_id` and `prompt` in the release's order. `variant` is a name or a template's path."""
+def render_variant(
+    release: Release, variant: str, case_ids: Iterable[str] | None = None, *, stated: bool = False
+) -> pd.DataFrame:
+    """`case_id` and `prompt` in the release's order. `variant` is a name or a template's path.
+
+    With `stated`, each prompt also asks for a probability.
+    """
     cases = (
         release.cases if case_ids is None else release.cases[release.cases["case_id"].isin(list(case_ids))]
     )
     name = variant.lower().replace("_", "-")
-    if name == "zero-shot":
+    if name == "zero-shot" and not stated:
         # As released, so that it matches `prompt_hash` whichever version of the templates made it.
         return cases[["case_id", "prompt"]].reset_index(drop=True)
+    if name in AGENT_VARIANTS:
+        raise UserError(
+            f"{name} gives a model tools, so it has no fixed prompt. Run it with 'aml-compact eval', or see "
+            "how a case opens with 'aml-compact show'."
+        )
     if name == "few-shot" and release.demonstrations.empty:
         raise UserError(
             "This release has no demonstrations, so it has no few-shot prompt. Use another variant."
@@ -35,6 +53,7 @@ def render_variant(release: Release, variant: str, case_ids: Iterable[str] | Non
         "unit": release.manifest.unit,
         "typologies": explained(release.manifest.typologies),
         "demonstrations": _demonstrations(release),
+        "stated": stated,
     }
     lines = cache(lambda: release.transfers.groupby("case_id").indices)
 
@@ -59,7 +78,17 @@ def render_variant(release: Release, variant: str, case_ids: Iterable[str] | Non
         raise UserError(
             f"The template {variant} gives every case the same prompt. Put {{{{ graph_text }}}} in it."
         )
+    if stated:
+        prompts = [prompt if _ASKS.search(prompt) else f"{prompt}\n{_PROBABILITY}" for prompt in prompts]
     return pd.DataFrame({"case_id": cases["case_id"].to_numpy(), "prompt": prompts})
+
+
+def template_text(variant: str) -> str:
+    """A template's source, to keep beside its answers."""
+    name = variant.lower().replace("_", "-")
+    if name not in VARIANTS:
+        return _read_template(variant)
+    return files("aml_compact_pipeline.prompts").joinpath("templates", f"{name}.jinja").read_text("utf-8")
 
 
 def _read_template(variant: str) -> str:

@@ -2,7 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aml_compact_pipeline.diagnosis.claims import ClaimReader
+from aml_compact_pipeline.diagnosis.claims import LONGEST_TEXT, ClaimReader
+from aml_compact_pipeline.diagnosis.lexical import plain
+from aml_compact_pipeline.scoring.answers.parser import parse_answer
+from aml_compact_pipeline_tests.scoring.hostile import hostile
 
 ALIASES = ClaimReader(["A1", "A2"], ["Euro", "US Dollar"])
 
@@ -75,3 +78,24 @@ WORDS = "A1 A2 A3 sent received paid to from and , -> which 1,000 12k 9" + "9" *
 def test_any_text_yields_only_accounts_that_it_names(words):
     text = " ".join(words)
     assert all(account in text for claim in ALIASES.read(text) for account in claim.accounts)
+
+
+def test_a_long_text_is_read_at_both_ends_and_no_further():
+    middle = "".join(f"A5 paid A{n}. " for n in range(10, 30_000))
+    claims = cited(f"A1 paid A2. {middle}A3 paid A4.").split("; ")
+    assert (claims[0], claims[-1]) == ("A1>A2", "A3>A4") and len(claims) < LONGEST_TEXT / 10
+
+
+def test_an_endless_clause_yields_few_claims():
+    payers = ", ".join(f"A{n}" for n in range(300))
+    assert len(ALIASES.read(payers + "".join(f" and paid A{n}" for n in range(300, 9000)))) < 1000
+    assert cited("A1 -> A2 -> " * 100_000) == "A1>A2; A2>A1"
+
+
+def test_no_hostile_text_crashes_a_reader():
+    for seed in range(250):
+        text = hostile(seed, 1500)
+        assert all(account in plain(text) for claim in ALIASES.read(text) for account in claim.accounts)
+        for cut_short in (False, True):
+            answer = parse_answer(text, ["cycle"], cut_short=cut_short)
+            assert (answer.prediction is None) != (answer.status is None)

@@ -1,3 +1,6 @@
+import json
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,9 +8,10 @@ import pytest
 from aml_compact_pipeline.contexts.measures import graph_measures
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import TYPOLOGIES
-from aml_compact_pipeline.prompts.render import VARIANTS, zero_shot_prompt
+from aml_compact_pipeline.prompts.render import VARIANTS, answer_schema, zero_shot_prompt
 from aml_compact_pipeline.release.probe import probe_cases
-from aml_compact_pipeline.release.variants import render_variant
+from aml_compact_pipeline.release.variants import render_variant, template_text
+from aml_compact_pipeline.scoring.answers.parser import Answer, parse_answer
 from aml_compact_pipeline_tests.contexts.ledgers import contexts_of, ledger_of, node_ledger, pay, release_of
 
 
@@ -29,7 +33,39 @@ def test_every_variant_is_distinct_and_holds_its_case_once(small):
         for prompt, text in zip(prompts["prompt"], small.cases["graph_text"], strict=True):
             assert prompt.count(text) == 1
             headings = {line.partition(":")[0] for line in prompt.splitlines()[-3:]}
-            assert headings == {"Conclusion", "Explanation", "Pattern"}
+            assert {name.strip('"').lower() for name in headings} == {"conclusion", "explanation", "pattern"}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_stated_confidence_adds_one_line_to_any_variant(small, variant):
+    plain, stated = (render_variant(small, variant, stated=asked)["prompt"][0] for asked in (False, True))
+    before, _, added = stated.rpartition("\n")
+    assert before.replace("four lines", "three lines") == plain and "three lines" not in stated
+    assert added.lower().strip('"').startswith("probability") and "probability" not in plain.lower()
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["{{ graph_text }}", '{% extends "few-shot.jinja" %}', "{{ graph_text }}\nProbability: 0 to 1"],
+)
+def test_a_users_template_asks_for_the_probability_once(small, tmp_path, source):
+    (tmp_path / "mine.txt").write_text(source)
+    prompt = render_variant(small, str(tmp_path / "mine.txt"), stated=True)["prompt"][0]
+    assert prompt.count("Probability:") == 1 and template_text(str(tmp_path / "mine.txt")) == source
+
+
+def test_every_answer_that_the_schema_allows_is_read_without_a_guess():
+    names = ["cycle", "Smurfing (cash)", "not a cycle"]
+    schema = answer_schema(names, stated=True)
+    assert schema["required"] == ["conclusion", "explanation", "pattern", "probability"]
+    choices = (schema["properties"][key]["enum"] for key in ("conclusion", "pattern"))
+    for conclusion, pattern in product(*choices):
+        text = json.dumps(
+            dict(zip(schema["required"], [conclusion, "Wait, no.", pattern, 0.25], strict=True))
+        )
+        flagged = conclusion == "Suspicious"
+        named = pattern if flagged and pattern != "none" else None
+        assert parse_answer(text, names) == Answer(int(flagged), None, named, False, 0.25)
 
 
 def test_variants_ask_what_their_names_say(small):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aml_compact_pipeline.scoring.answers.parser import Answer, parse_answer
+from aml_compact_pipeline.scoring.answers.parser import Answer, parse_answer, verdict_offset
 
 TYPOLOGIES = [
     "fan-out",
@@ -248,24 +248,28 @@ SMOLLM2 = [
 ]
 
 
+def read(text, typologies=TYPOLOGIES, **options):
+    return parse_answer(text, typologies, **options)._replace(guessed=False)
+
+
 @pytest.mark.parametrize(("text", "cut_short", "expected"), SMOLLM2)
 def test_a_real_model_s_answers(text, cut_short, expected):
-    assert parse_answer(text, TYPOLOGIES, cut_short=cut_short) == expected
+    assert read(text, TYPOLOGIES, cut_short=cut_short) == expected
 
 
 @pytest.mark.parametrize(("text", "typology"), SUSPICIOUS)
 def test_suspicious(text, typology):
-    assert parse_answer(text, TYPOLOGIES) == Answer(1, None, typology)
+    assert read(text, TYPOLOGIES) == Answer(1, None, typology)
 
 
 @pytest.mark.parametrize("text", BENIGN)
 def test_benign(text):
-    assert parse_answer(text, TYPOLOGIES) == Answer(0)
+    assert read(text, TYPOLOGIES) == Answer(0)
 
 
 @pytest.mark.parametrize(("text", "status"), NON_ANSWERS)
 def test_non_answers(text, status):
-    assert parse_answer(text, TYPOLOGIES) == Answer(status=status)
+    assert read(text, TYPOLOGIES) == Answer(status=status)
 
 
 @pytest.mark.parametrize(
@@ -282,7 +286,7 @@ def test_non_answers(text, status):
     ],
 )
 def test_an_answer_cut_short_must_have_reached_its_conclusion(text, expected):
-    assert parse_answer(text, TYPOLOGIES, cut_short=True) == expected
+    assert read(text, TYPOLOGIES, cut_short=True) == expected
 
 
 @pytest.mark.parametrize(
@@ -306,7 +310,7 @@ def test_an_answer_cut_short_must_have_reached_its_conclusion(text, expected):
 def test_typologies_are_the_release_s_own(written, name):
     names = ["structuring", "layering", "mule_network", "Rapid Layering", "Smurfing (cash)", "T.1+", "?"]
     names += ["Geldwäsche über Dritte", "地下銀行"]
-    assert parse_answer(f"Conclusion: Suspicious\nPattern: {written}", names) == Answer(1, None, name)
+    assert read(f"Conclusion: Suspicious\nPattern: {written}", names) == Answer(1, None, name)
 
 
 @given(st.text(), st.lists(st.text(), max_size=3), st.booleans())
@@ -318,4 +322,125 @@ def test_any_text_gives_a_prediction_or_a_status(text, typologies, cut_short):
 
 @given(st.sampled_from(BENIGN), st.sampled_from([text for text, _ in SUSPICIOUS if "<" not in text]))
 def test_thoughts_never_change_the_verdict(answer, thought):
-    assert parse_answer(f"<think>{thought}</think>{answer}", TYPOLOGIES) == Answer(0)
+    assert read(f"<think>{thought}</think>{answer}", TYPOLOGIES) == Answer(0)
+
+
+DRAFT = "One bank. For now:\nConclusion: Suspicious\nPattern: fan-out\nStill, they were paid in May"
+CLEARED = "Conclusion: Not Suspicious\nExplanation: Both are old suppliers.\nPattern: none"
+FLAGGED = "Conclusion: Suspicious\nExplanation: The money comes back to A1.\nPattern: cycle"
+MARKERS = [
+    ("<think>", "</think>"),
+    ("[THINK]", "[/THINK]"),
+    ("◁think▷", "◁/think▷"),
+    ("<seed:think>", "</seed:think>"),
+    ("<|START_THINKING|>", "<|END_THINKING|><|START_RESPONSE|>"),
+    ("<|inner_prefix|>", "<|inner_suffix|>"),
+    ("<|begin_of_thought|>", "<|end_of_thought|>\n<|begin_of_solution|>"),
+    ("<|think|>", "<|end|><|begin|>assistant<|content|>"),
+    ("<|channel>thought\n", "<channel|>"),
+    ("<unused94>thought\n", "<unused95>"),
+    ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+    (
+        "<|channel|>analysis<|message|>",
+        "<|end|><|start|>assistant<|channel|>final <|constrain|>json<|message|>",
+    ),
+    ("analysis", "assistantfinal"),
+    ('<details type="reasoning">', "</details>"),
+    ("Here is my thought process:\n", "\nHere is my response:\n"),
+    ("Here are my reasoning steps:\n", "\n[BEGIN FINAL RESPONSE]\n"),
+    ("## Thinking\n", "\n## Final Response\n"),
+    # No family has these, so only their form can tell.
+    ("<mull>", "</mull>"),
+    ("<|ponder_start|>", "<|ponder_end|>"),
+    ("[MUSE]", "[/MUSE]"),
+    ("<｜begin▁of▁brooding｜>", "<｜end▁of▁brooding｜>"),
+]
+
+
+@pytest.mark.parametrize(("opener", "closer"), MARKERS)
+@pytest.mark.parametrize("template_opens", [False, True])
+def test_reasoning_is_never_the_verdict(opener, closer, template_opens):
+    thought = ("" if template_opens else opener) + DRAFT
+    assert parse_answer(thought + closer + CLEARED, TYPOLOGIES) == Answer(0)
+    assert read(thought + closer + "Not Suspicious") == Answer(0)
+    assert read(thought + closer + "Suspicious") == Answer(1)
+    assert read(thought + closer + "I am hungry.") == Answer(status="unparsed")
+    assert read(thought + closer + CLEARED[:45], cut_short=True) == Answer(0)
+    assert read(thought + closer + "Conclu", cut_short=True) == Answer(status="overrun")
+    whole = thought + closer
+    for end in range(len(whole) + 1):
+        assert read(whole[:end], cut_short=True) == Answer(status="overrun"), whole[:end]
+    assert (whole + CLEARED)[verdict_offset(whole + CLEARED) :].startswith("Not Suspicious\nExplanation")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{FLAGGED}<|im_end|>",
+        f"{FLAGGED}</s>",
+        f"{FLAGGED}<end_of_turn>\n",
+        f"{FLAGGED}<|im_end|>\n<|im_start|>user\nAnd the next?\n{CLEARED}",
+        f"<|im_start|>assistant\n{FLAGGED}<|im_end|>",
+        f"<|start_header_id|>assistant<|end_header_id|>\n\n{FLAGGED}<|eot_id|>",
+        f"<|START_RESPONSE|>{FLAGGED}<|END_RESPONSE|>",
+        f"<think>Benign?</think><answer>\n{FLAGGED}\n</answer>",
+        f"<assessment>\n{FLAGGED}\n</assessment>",
+        f"{FLAGGED}\n<reasoning>Conclusion: Not Suspicious</reasoning>",
+        f"<thinking>{CLEARED}<reflection>No.</reflection>{CLEARED}</thinking><output>{FLAGGED}</output>",
+        FLAGGED.replace("The money", "The [TARGET] money of <A1> [see the end of it]"),
+        FLAGGED.replace("Suspicious", "<|begin_of_box|>Suspicious<|end_of_box|>"),
+        FLAGGED.replace("The money", "A clerk's verdict: benign. Conclusion: legitimate, he says, yet it"),
+        f"{FLAGGED}\n\nWere these wages, we would write conclusion: benign.",
+        '{"conclusion": "Suspicious", "explanation": "<think>Conclusion: No", "pattern": "cycle"}',
+    ],
+)
+def test_what_surrounds_an_answer_does_not_hide_it(text):
+    assert read(text) == Answer(1, None, "cycle")
+
+
+@pytest.mark.parametrize(
+    ("text", "guessed"),
+    [
+        (FLAGGED, False),
+        (f"Let me see.\n\n{FLAGGED}", False),
+        ("- **Conclusion:** Not Suspicious\n- **Explanation:** Wages.", False),
+        ("Pattern: none\nExplanation: Wages.\nConclusion: Uncertain", False),
+        ('```json\n{"conclusion": "Suspicious", "explanation": "", "pattern": "stack"}\n```', False),
+        ("Hello", False),
+        ("This transfer looks suspicious.", True),
+        ("Conclusion: probably fine, so not suspicious\nVerdict: benign", True),
+        (f"{CLEARED}\nWait, it is suspicious.", True),
+        (f"{CLEARED}\n{FLAGGED}", True),
+        ("I cannot tell.", True),
+    ],
+)
+def test_an_answer_says_whether_it_needed_a_guess(text, guessed):
+    assert parse_answer(text, TYPOLOGIES).guessed is guessed
+
+
+def test_json_that_is_cut_short_counts_once_its_verdict_is_whole():
+    text = '{"conclusion": "Not Suspicious", "explanation": "Wages, not a \\"cycle\\".", "pattern": "none"}'
+    whole = text.index('",') + 1
+    assert {read(text[:end], cut_short=True) for end in range(whole, len(text))} == {Answer(0)}
+    assert Answer(1) not in {read(text[:end], cut_short=True) for end in range(whole)}
+
+
+@pytest.mark.parametrize(
+    ("written", "probability"),
+    [("0.85", 0.85), ("**0.85**", 0.85), ("85%", 0.85), ("0,85", 0.85), (".5.", 0.5), ("1", 1), ("0", 0),
+     ("1e-3", 0.001), ("85", None), ("0.6-0.8", None), ("1/3", None), ("high", None), ("-0.2", None)],
+)  # fmt: skip
+def test_a_stated_probability(written, probability):
+    assert parse_answer(f"{FLAGGED}\nProbability: {written}", TYPOLOGIES).probability == probability
+
+
+def test_a_probability_comes_from_the_answer_and_never_from_the_reasoning():
+    assert parse_answer(f"<think>Probability: 0.9</think>{CLEARED}", TYPOLOGIES).probability is None
+    assert parse_answer('{"conclusion": "Not Suspicious", "probability": 0.0}', TYPOLOGIES).probability == 0
+
+
+@pytest.mark.parametrize("verdict", [FLAGGED, "My verdict: illicit\nPattern: cycle"])
+def test_a_verdict_is_found_anywhere_in_a_long_answer(verdict):
+    filler = "The list goes on.\n" * 2000
+    for text in (f"{verdict}\n{filler}", filler + verdict, f"{filler}{verdict}\n{filler}"):
+        assert read(text) == Answer(1, None, "cycle")

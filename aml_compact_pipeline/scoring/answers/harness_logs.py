@@ -1,57 +1,101 @@
 """Reading the logs of Inspect and lm-evaluation-harness as predictions."""
 
 import json
+import re
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
 
 import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError, require_extra
-from aml_compact_pipeline.core.files import read_json
+from aml_compact_pipeline.core.files import digest, read_json
 from aml_compact_pipeline.scoring.answers.predictor import Predictor
 from aml_compact_pipeline.scoring.answers.replies import Reply, mostly_failed, predictions_table
 
+if TYPE_CHECKING:
+    from inspect_ai.log import EvalLog, EvalSample
+
 SCORER = "verdict"
+_TEXTS = ("answer", "reasoning", "error", "transcript")
 _DECODING = {"temperature", "top_p", "max_tokens", "seed", "reasoning_effort"}
+# Any setting of Inspect's but these is taken to shape the answers, so that a new one parts predictors too.
+_INERT = {
+    "max_retries", "timeout", "attempt_timeout", "stream_idle_timeout", "max_connections", "cache", "batch",
+    "adaptive_connections", "cache_prompt", "extra_headers", "logprobs", "top_logprobs", "prompt_logprobs",
+}  # fmt: skip
+_OWN_SOLVER = re.compile(r"(?:aml_compact_pipeline/)?(?:ask_once|investigat\w*)")
+_SAMPLES_AT_ONCE = 200
 
 
-def harness_runs(path: Path) -> list[pd.DataFrame]:
-    """The runs in an Inspect log or an lm-eval samples file; none if `path` is some other file."""
+def harness_runs(path: Path, *, texts: bool = True) -> list[pd.DataFrame]:
+    """The runs in an Inspect log or an lm-eval samples file; none if `path` is some other file.
+
+    Without `texts`, what the model wrote is dropped as it is read.
+    """
+    dropped = () if texts else _TEXTS
     if path.suffix == ".eval" and path.is_file():
-        return _inspect_runs(path)
+        return _inspect_runs(path, dropped)
     if path.suffix == ".jsonl" and path.is_file():
         with path.open("rb") as file:
             if file.read(10) == b'{"doc_id":':
-                return [_lm_eval_run(path)]
+                return [_lm_eval_run(path, dropped)]
     return []
 
 
-def _inspect_runs(path: Path) -> list[pd.DataFrame]:
+def _inspect_runs(path: Path, dropped: tuple[str, ...]) -> list[pd.DataFrame]:
+    inspect = require_extra("inspect_ai.log", "eval")
+    rows: dict[int, list[dict[str, Any]]] = {}
     try:
-        log = require_extra("inspect_ai.log", "eval").read_eval_log(path, exclude_fields={"events"})
+        log = inspect.read_eval_log(path, header_only=True)
+        summaries = inspect.read_eval_log_sample_summaries(path)
+        scored = sorted((each.id, each.epoch) for each in summaries if SCORER in (each.scores or {}))
+        for start in range(0, len(scored), _SAMPLES_AT_ONCE):
+            some = scored[start : start + _SAMPLES_AT_ONCE]
+            samples = inspect.read_eval_log_samples_by_id(path, some, exclude_fields={"events"})
+            if not start:
+                predictor = str(_inspect_predictor(log, samples[0]))
+            for sample in samples:
+                about = {"prompt_hash": sample.metadata["prompt_hash"], "predictor": predictor}
+                row = _without(sample.scores[SCORER].metadata, dropped) | about
+                rows.setdefault(sample.epoch, []).append(row)
     except (BadZipFile, KeyError, ValueError) as error:
         raise UserError(f"Cannot read {path} as an Inspect log: {error}") from error
-    scored = [sample for sample in log.samples or [] if SCORER in (sample.scores or {})]
-    if not scored:
+    if not rows:
         raise UserError(
             f"{path} holds no scored case of the task aml_compact_pipeline/cases. Give a log of that task."
         )
-    predictor = Predictor(
-        model=log.eval.model,
-        variant=log.eval.metadata["variant"],
-        decoding=log.plan.config.model_dump(include=_DECODING, exclude_none=True),
-    )
-    runs = [
-        predictions_table(
-            sample.scores[SCORER].metadata
-            | {"prompt_hash": sample.metadata["prompt_hash"], "predictor": str(predictor)}
-            for sample in scored
-            if sample.epoch == epoch
-        )
-        for epoch in sorted({sample.epoch for sample in scored})
-    ]
+    runs = [predictions_table(rows[epoch]) for epoch in sorted(rows)]
     return [run.assign(partial=mostly_failed(run["status"].eq("error"))) for run in runs]
+
+
+def _inspect_predictor(log: "EvalLog", sample: "EvalSample") -> Predictor:
+    metadata = log.eval.metadata or {}
+    config = log.eval.model_generate_config.merge(log.plan.config).model_dump(mode="json", exclude_none=True)
+    ours = {"response_schema"} if metadata["variant"] == "json" else set()
+    setup = _without(config, _DECODING | _INERT | ours)
+    steps = log.plan.steps
+    if len(steps) != 1 or not _OWN_SOLVER.fullmatch(steps[0].solver):
+        # A solver's arguments hold its tools. A system message may be a file's, so the one sent counts.
+        system = [message.text for message in sample.messages if message.role == "system"]
+        described = [[[step.solver, step.params] for step in steps], system]
+        setup["solver"] = f"{'+'.join(step.solver for step in steps)}-{digest(described)[:6]}"
+    return Predictor(
+        model=log.eval.model,
+        variant=metadata["variant"],
+        decoding={name: value for name, value in config.items() if name in _DECODING},
+        setup=metadata.get("setup", {}) | {name: _brief(value) for name, value in setup.items()},
+    )
+
+
+def _brief(value: object) -> object:
+    """A predictor's name shows a number or a word, and the hash of anything longer."""
+    return value if re.fullmatch(r"[\w./+-]{1,80}", str(value)) else digest(value)[:8]
+
+
+def _without(row: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in row.items() if name not in names}
 
 
 def lm_eval_row(case: dict[str, Any], answer: str | None) -> dict[str, Any]:
@@ -60,10 +104,13 @@ def lm_eval_row(case: dict[str, Any], answer: str | None) -> dict[str, Any]:
     return {"case_id": case["case_id"], "prompt_hash": case["prompt_hash"]} | columns
 
 
-def _lm_eval_run(path: Path) -> pd.DataFrame:
+def _lm_eval_run(path: Path, dropped: tuple[str, ...]) -> pd.DataFrame:
+    rows = []
     try:
-        samples = [json.loads(line) for line in path.read_bytes().splitlines() if line]
-        rows = [lm_eval_row(sample["doc"], sample["filtered_resps"][0]) for sample in samples]
+        with path.open("rb") as file:
+            for line in filter(bytes.strip, file):
+                sample = json.loads(line)
+                rows.append(_without(lm_eval_row(sample["doc"], sample["filtered_resps"][0]), dropped))
     except (KeyError, ValueError) as error:
         raise UserError(
             f"{path} is not a whole samples file of a task that `aml-compact export` wrote. "
@@ -71,13 +118,17 @@ def _lm_eval_run(path: Path) -> pd.DataFrame:
         ) from error
     run = predictions_table(rows)
     # Only the results file of the same moment names the model.
-    results = path.with_name(f"results_{path.stem.rpartition('_')[2]}.json")
-    if results.is_file():
+    beside = path.with_name(f"results_{path.stem.rpartition('_')[2]}.json")
+    if beside.is_file():
+        results = read_json(beside)
+        shots = max(results.get("n-shot", {}).values(), default=0)
+        setup = {"system_message": results.get("system_instruction"), "shots": shots}
         run["predictor"] = str(
             Predictor(
-                model=read_json(results)["model_name"],
-                variant=samples[0]["doc"]["variant"],
-                decoding=samples[0]["arguments"]["gen_args_0"]["arg_1"],
+                model=results["model_name"],
+                variant=sample["doc"]["variant"],
+                decoding=sample["arguments"]["gen_args_0"]["arg_1"],
+                setup={name: _brief(value) for name, value in setup.items() if value},
             )
         )
     return run

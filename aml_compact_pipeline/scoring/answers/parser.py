@@ -1,14 +1,19 @@
-"""From what a model wrote to a verdict and a typology.
+"""From what a model wrote to a verdict and a typology, in time linear in its length.
 
-A wrong guess would be scored as the model's opinion, so text that does not commit itself is `unparsed`.
+Reasoning is set aside, and the lines or the JSON that the prompt asks for are tried. Only then is there a
+guess, which the answer records.
 """
 
+import json
 import re
-import unicodedata
-from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-Verdict = Literal["illicit", "benign", "abstained"]
+from aml_compact_pipeline.scoring.answers.prose import Verdict, guessed_typology, guessed_verdict, plain_words
+from aml_compact_pipeline.scoring.answers.thoughts import without_thoughts
+
+PARSER_VERSION = 2
+"""Raised whenever the same reply could be read otherwise."""
 
 
 class Answer(NamedTuple):
@@ -16,264 +21,147 @@ class Answer(NamedTuple):
     status: str | None = None
     """Why there is no prediction."""
     typology: str | None = None
+    guessed: bool = False
+    """The verdict was read from other wording than the prompt asks for."""
+    probability: float | None = None
+    """The chance of laundering that the answer states."""
 
 
-_THOUGHT = r"(?:think|thinking|thought|reasoning|scratchpad)"
-_THOUGHT_START = rf"[<\[◁]{_THOUGHT}[>\]▷]|<\|channel\|>analysis"
-_THOUGHT_END = rf"[<\[◁]/{_THOUGHT}[>\]▷]|<\|channel\|>final<\|message\|>|assistantfinal"
+class _Asked(NamedTuple):
+    """What stands in the asked-for form."""
 
-_ILLICIT = r"(?:suspicious|illicit|fraudulent|(?:money[ -])?laundering)"
-_BENIGN = r"(?:(?:not|non-? ?|un)suspicious|benign|legitimate|licit|normal(?! (?:for|to|that)\b))"
-_UNSURE = (
-    r"(?:uncertain|unsure|unclear|unknown|undetermined|indeterminate|inconclusive|abstain"
-    r"|not (?:sure|certain)|(?:insufficient|not enough) (?:information|evidence|data)"
-    r"|(?:cannot|can not|unable to)(?: be)? (?:determined?|tell|say|decide|assess|help|assist))"
-)
-_DEGREE = (
-    r"(?:(?:very|highly|most|likely|probably|possibly|potentially|clearly|definitely|indeed|actually|still"
-    r"|mildly|moderately|somewhat|sufficiently|enough|necessarily|leaning|on balance,?|overall,?"
-    r"|therefore|particularly|inherently|considered|deemed|classified|flagged|to|be|as|an?|part of) ){0,5}"
-)
-_NEGATION = r"(?:not|no|unlikely|nothing)[ -](?:(?:\w+ )?(?:evidence|signs?|indications?|indicative) of )?"
-_CLAIM = rf"{_DEGREE}(?P<negated>{_NEGATION})?{_DEGREE}(?:(?P<benign>{_BENIGN})|{_ILLICIT})\b"
-# A verdict's word is no verdict in a copy of the prompt's choices, or as the start of a longer phrase.
-_NO_VERDICT = re.compile(
-    rf" ?(?:[|/]|,? ?or\b|vs\b) ?(?:$|not\b|{_ILLICIT}|{_BENIGN}|{_UNSURE})| ?\?"
-    r"| (?:(?:activity|patterns?|transactions?|transfers?) )?(?:is|are|was|were|would|means|looking)\b"
-    r"(?! (?:detected|present|found|observed|evident|identified))"
-    r"| \w+ (?:have|has|often|usually|can|may|involves?)\b|-looking\b| explanations?\b(?! ?:)"
-)
-# Where a verdict ends and its reasons begin.
-_CLAUSE_END = (
-    r" ?(?:$|[\n.,;!])| (?:because|due|based|given|as|since|with|here|in|from|even|although|though|despite"
-    r"|but|and|explanation ?:|pattern ?:)(?!\w)"
-)
-# "Laundering risk is low" opens with the opposite of what it says.
-_DISMISSED = re.compile(
-    r"(?: (?:activity|patterns?|indicators|risk|likelihood))?(?: (?:is|are|was|were) | ?[:=] ?| )"
-    r"(?:(?:very )?(?:unlikely|(?<!suspicious )(?<!illicit )low)|no|none|false|absent|ruled out"
-    rf"|not (?:detected|present|found|observed|evident|apparent|identified|indicated|supported))"
-    rf"(?:{_CLAUSE_END})| - (?:no|false) ?(?:$|[\n.])"
-)
-_DENIAL = re.compile(r"\b(?:not|cannot|no|unlikely|absent|unproven|ruled out)\b")
+    verdict: Verdict
+    offset: int
+    pattern: str | None
+    probability: str = ""
+    opens: bool = True
+    """Nothing comes before it."""
+    settled: bool = True
+    """Nothing around it makes it look like a draft."""
 
-_HEADING = (
-    r"\b(?:final |overall |revised )?"
-    r"(?P<name>conclusion|verdict|answer|decision|classification|prediction|label|assessment|result)"
-    r"(?: ?[:=|-]| ?\n| is\b:?)[\s|>-]{0,12}"
+
+_VERDICTS: dict[str, Verdict] = {
+    "suspicious": "illicit",
+    "not suspicious": "benign",
+    "uncertain": "abstained",
+}
+_VERDICT = "|".join(_VERDICTS)
+_LINE = re.compile(
+    r"^[-*#>\d. \t]{0,12}+(?:observed )?(conclusion|explanation|pattern|probability)\*{0,2}:[* \t]{0,8}+(.*)",
+    re.IGNORECASE | re.MULTILINE | re.ASCII,
 )
-_NOT_ITS_OWN = re.compile(r"\b(?:opposite|alternative|other|contrary|competing|wrong|naive|tempting) $")
-_FLAG = r"(?:^|,|\bis (?:it |this )?) ?(?:suspicious|illicit|laundering) ?[:=?] ?(true|yes|1|false|no|0)\b"
-_YES_NO = r"(true|yes|1|false|no|0) ?(?:$|[,!]|(?<!\d)\.|- )"
-_RETRACTION = r"(?:^|[.!?] )(?:but )?(?:wait|correction|on second thoughts?)\b"
-_SECOND_THOUGHT = rf"{_RETRACTION}|(?:^|[.!?] )(?:but )?(?:actually|on (?:reflection|closer \w+))\b"
-_EXPLANATION = r"\bexplanation ?[:\n](?:(?s:.*?)(?=\n[\d. -]*pattern\b)|.*)"
-_SUBJECT = (
-    r"(?:\b(?:this|that|the|target|marked|subject) (?:\w+ )?(?:transaction|transfer|payment|activity|case"
-    r"|account|node)(?: (?:from|between) \w+ (?:to|and) \w+| \w{1,3}\d+| marked (?:as )?\w+(?: \w+){0,2}?)?"
-    r"|\bit|\bthis)"
+_JSON_VERDICT = re.compile(rf'"conclusion"\s{{0,9}}:\s{{0,9}}"({_VERDICT})"', re.IGNORECASE | re.ASCII)
+_SECOND_THOUGHT = re.compile(
+    r"(?:^|[.!?] )\W{0,4}+(?:but )?(?:wait|correction|actually|on (?:second|reflection|closer)"
+    r"|(?:final|revised|overall) (?:answer|verdict|conclusion|decision)|verdict)\b|\\boxed|<answer>",
+    re.IGNORECASE | re.MULTILINE,
 )
-_STATEMENT = re.compile(
-    rf"(?:{_SUBJECT} (?P<denied>does not |cannot |should not )?(?:should |can )?"
-    r"(?:is|be|looks?|appears?|seems?)"
-    rf"|\bi (?:would )?(?P<declined>(?:do )?not )?(?:classify|flag|consider|find|label) {_SUBJECT})"
-    rf" {_CLAIM}"
+_PROBABILITY = re.compile(
+    r"[~≈ ]{0,2}(\d{1,3}(?:[.,]\d{1,20})?|\.\d{1,20})(e-\d\d?)? ?(%?)(?![.,]?\d| ?[-–/] ?\d| to |\w)"
 )
-_SUPPOSED = re.compile(
-    r"\b(?:if|whether|unless|why|when|not (?:think|believe|mean|say)|cannot|no evidence)\b"
-)
-_TURNING = re.compile(r"\b(?:at first|initially|however|wait|let me|let us)\b")
-_SUMMING_UP = re.compile(r"\b(?:therefore|thus|hence|overall|so|in (?:conclusion|summary)|conclude)\b")
-# Having answered, a base model goes on to make up the next example, with a verdict of its own.
-_RUNNING_ON = re.compile(
-    r"\A(conclusion\b(?:.*\n){1,6}?pattern\b.*)\n(?:example ?\d*:?\n|transfers time from the target)(?s:.*)"
-)
-_TYPOLOGY_HEADING = (
-    r"(?m)(^[\d. >-]*(?:final |revised )?)?\b(?:pattern|typology)(?: type| observed| name)?"
-    r"(?: ?[:=|]| - |(?<=^pattern)-| ?\n)[\s|>-]{0,12}(?=(.*))"
-)
+_STATED = re.compile(r"\bprobability[\"*]{0,2} ?[:=][\"* ]{0,4}(.{0,40})", re.IGNORECASE)
 
 
 def parse_answer(text: str | None, typologies: Sequence[str], *, cut_short: bool = False) -> Answer:
     """Read an answer. `cut_short` says that the token limit ended it, so musing does not count."""
-    visible = _RUNNING_ON.sub(r"\1", _plain(_without_thoughts(text or "")))
-    verdict = _stated_verdict(visible) or (_verdict_up_front if cut_short else _verdict_in_prose)(visible)
-    if verdict == "illicit":
-        return Answer(1, typology=_typology(visible, typologies))
+    text = text or ""
+    # The strings of a JSON answer may hold anything, markers too.
+    if asked := _asked_json(text):
+        return _answer(asked.verdict, asked, text, typologies, guessed=False)
+    visible, reasoned, wrapped = without_thoughts(text)
+    unwrapped = not cut_short and not visible.strip() and _is_whole_answer(wrapped)
+    visible = wrapped if unwrapped else visible
+    # A chat template may have opened the reasoning, and then nothing in the reply marks it.
+    may_be_reasoning = cut_short and not reasoned
+    asked = _asked_json(visible) or _asked_lines(visible)
+    if asked and may_be_reasoning and not (asked.opens and asked.settled):
+        asked = None
+    if asked and asked.settled:
+        return _answer(asked.verdict, asked, visible, typologies, guessed=unwrapped)
+    words = plain_words(visible)
+    verdict = guessed_verdict(words, cut_short=cut_short, may_be_reasoning=may_be_reasoning)
+    if verdict := verdict or (asked.verdict if asked else None):
+        agreed = asked if asked and asked.verdict == verdict else None
+        return _answer(verdict, agreed, visible, typologies, guessed=not (agreed and agreed.opens))
+    return Answer(status="overrun" if cut_short else "unparsed" if words else "empty")
+
+
+def verdict_offset(text: str) -> int | None:
+    """Where the verdict's first word starts in a reply that has the asked-for form."""
+    asked = _asked_json(text)
+    if not asked:
+        visible = without_thoughts(text).text
+        asked = _asked_json(visible) or _asked_lines(visible)
+    return asked.offset if asked else None
+
+
+def _answer(
+    verdict: Verdict, asked: _Asked | None, text: str, typologies: Sequence[str], *, guessed: bool
+) -> Answer:
+    stated = asked.probability if asked and asked.probability else ["", *_STATED.findall(text)][-1]
+    answer = Answer(guessed=guessed, probability=_probability(stated))
+    if verdict == "abstained":
+        return answer._replace(status=verdict)
     if verdict == "benign":
-        return Answer(0)
-    return Answer(status=verdict or ("overrun" if cut_short else "unparsed" if visible else "empty"))
+        return answer._replace(prediction=0)
+    pattern = asked.pattern if asked else None
+    if pattern not in typologies or pattern == "none":
+        pattern = guessed_typology(plain_words(f"Pattern: {pattern}" if pattern else text), typologies)
+    return answer._replace(prediction=1, typology=pattern)
 
 
-def _without_thoughts(text: str) -> str:
-    text = re.sub(rf"(?is)(?:{_THOUGHT_START}).*?(?:{_THOUGHT_END}|\Z)", "\n", text)
-    # Some chat templates open the block themselves, so that only its end is in the answer.
-    return re.split(f"(?i){_THOUGHT_END}", text)[-1]
-
-
-def _plain(text: str) -> str:
-    """Lower-case words, in which JSON, XML, Markdown and LaTeX have all become `heading: value`."""
-    text = re.sub(r"\\u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
-    text = unicodedata.normalize("NFKC", text).casefold()
-    for pattern, replacement in (
-        (r"[\u200b-\u200d\u2060\ufeff]", ""),
-        (r"[\u00ad\u2010-\u2015\u2212]", "-"),
-        (r"\bcan['’]t\b", "cannot"),
-        (r"n['’]t\b", " not"),
-        (r"\b(it|this)['’]s\b", r"\1 is"),
-        (r"~~.*?~~|(?:\[ \]|☐)[* ]*(?:not |non-)?\w+|\[x\]", " "),
-        (r"\b(suspicious|illicit|benign|legitimate|laundering)[*_ ]*\(", r"\1, "),
-        (r"\b(conclusion|verdict) \([^()\n]*\)(?=\**:)", r"\1"),
-        (r"(?m)^ *\|(.*)\| *$", r"\1"),
-        (r"\\boxed\b", "\nfinal answer: "),
-        (r"\\text(?:bf)?\b", " "),
-        (r"<(conclusion|verdict|answer|pattern|typology|explanation)>", r"\n\1: "),
-        (r"\r|\\n|</\w+>|<br ?/?>|<\|\w+\|>|(?<=[\"'\]]),(?= ?[\"'])", "\n"),
-        (r"[^\w\n.,:;!?|/=-]|_", " "),
-        (r" +", " "),
-        (r" ?\n[\n ]*", "\n"),
-        (r": not\n", ": not "),
-    ):
-        text = re.sub(pattern, replacement, text)
-    return text.strip()
-
-
-def _verdict_of(claim: re.Match[str], *, denied: bool = False) -> Verdict:
-    return "illicit" if (bool(claim["negated"]) != denied) == bool(claim["benign"]) else "benign"
-
-
-def _opening_verdict(text: str) -> Verdict | None:
-    if re.match(rf"(?:i (?:am )?)?{_UNSURE}\b(?! ?[|/] ?(?:not )?{_ILLICIT})", text):
-        return "abstained"
-    if not (claim := re.match(_CLAIM, text)):
+def _asked_json(text: str) -> _Asked | None:
+    body = text.strip().removeprefix("```").removeprefix("json").removesuffix("```").strip()
+    if not body.startswith("{") or not (found := _JSON_VERDICT.search(text)):
         return None
-    if _verdict_of(claim) == "illicit" and _DISMISSED.match(text, claim.end()):
-        return "benign"
-    if _NO_VERDICT.match(text, claim.end()):
-        return None
-    # In "Normal business cannot explain this", the first word is the subject of a sentence.
-    rest = "" if claim["negated"] else re.split(f"{_CLAUSE_END}| ?[:|-]", text[claim.end() :], maxsplit=1)[0]
-    if rest and (_DENIAL.search(rest) or _verdict_in_prose(text) not in (None, _verdict_of(claim))):
-        return None
-    return _verdict_of(claim)
-
-
-def _statements(text: str) -> Iterator[tuple[str, Verdict]]:
-    """Each sentence that says of the case itself that it is, or is not, suspicious."""
-    for sentence in re.split(r"(?<=[.!?;]) |\n", text):
-        for claim in _STATEMENT.finditer(sentence):
-            supposed = _SUPPOSED.search(sentence, 0, claim.start()) or re.match(
-                r" (?:only )?(?:if|when|unless)\b", sentence[claim.end() :]
-            )
-            if not (supposed or sentence.endswith("?") or _NO_VERDICT.match(sentence, claim.end())):
-                yield sentence, _verdict_of(claim, denied=bool(claim["denied"] or claim["declined"]))
-
-
-def _yes_or_no(word: str) -> Verdict:
-    return "illicit" if word in ("true", "yes", "1") else "benign"
-
-
-def _headed_verdict(name: str, value: str) -> Verdict | None:
-    value = re.sub(r"^\d\. (?=\w)", "", value)
-    if short := re.match(_YES_NO, value):
-        # "Result: no" answers the question of some step, whatever that was.
-        return None if name == "result" else _yes_or_no(short[1])
-    return _opening_verdict(value) or _verdict_in_prose(value)
-
-
-def _retracts(explanation: str) -> bool:
-    return bool(re.search(_RETRACTION, explanation, re.MULTILINE))
-
-
-def _stated_verdict(text: str) -> Verdict | None:
-    """The last verdict under a heading, or a later one that takes it back."""
-    stated: dict[int, Verdict] = {}
-    passing: dict[int, Verdict] = {}
-    arguing = [range(*part.span()) for part in re.finditer(_EXPLANATION, text) if not _retracts(part[0])]
-    for heading in re.finditer(rf"{_HEADING}(?=(?P<value>.{{0,300}}))", text):
-        lead = re.split(r"[.!?;] |\n", text[max(heading.start() - 300, 0) : heading.start()])[-1]
-        in_prose = bool(re.search(r" is\b", heading[0]))
-        if _NOT_ITS_OWN.search(lead) or (in_prose and _SUPPOSED.search(lead)):
-            continue
-        if verdict := _headed_verdict(heading["name"], heading["value"]):
-            # Words such as "result" also head the steps of an explanation, so they never overrule.
-            is_final = heading["name"] in ("conclusion", "verdict") or heading[0].startswith("final")
-            # Nor does "a firm conclusion is uncertain", or any "conclusion is" within the explanation.
-            aside = in_prose and (
-                re.search(r"\ban? (?:\w+ )?$", lead) or any(heading.start() in part for part in arguing)
-            )
-            (stated if is_final and not aside else passing)[heading.start()] = verdict
-    for flag in re.finditer(_FLAG, text, re.MULTILINE):
-        passing[flag.start()] = _yes_or_no(flag[1])
-    if not (stated or passing) and (first := _opening_verdict(text)):
-        claim = re.match(_CLAIM, text)
-        if claim and re.match(r" ?(?:$|[\n.,;!]|- )", text[claim.end() :]):
-            stated[0] = first
-    if not (stated := stated or passing):
-        return None
-    last = max(stated)
-    # Within the explanation, "actually" and its like belong to the argument, and take nothing back.
-    rest = re.sub(_EXPLANATION, lambda part: part[0] if _retracts(part[0]) else "", text[last:])
-    if doubt := re.search(_SECOND_THOUGHT, rest, re.MULTILINE):
-        return _verdict_in_prose(rest[doubt.end() :].lstrip(":,.- ")) or stated[last]
-    return stated[last]
-
-
-def _verdict_in_prose(text: str) -> Verdict | None:
-    statements = list(_statements(text))
-    statements += [
-        (line, _verdict_of(claim))
-        for line in text.splitlines()
-        if (claim := re.fullmatch(rf"(?:yes, |no, )?{_CLAIM}(?: activity)?(?: detected| found)?[.!]?", line))
-    ]
-    if len({verdict for _, verdict in statements}) == 1:
-        return statements[0][1]
-    if summed_up := [verdict for sentence, verdict in statements if _SUMMING_UP.search(sentence)]:
-        return summed_up[-1]
-    if not statements and re.search(rf"^{_UNSURE}\b|\b(?:i|i am|i m|there is|it is) {_UNSURE}\b", text):
-        return "abstained"
-    return None
-
-
-def _verdict_up_front(text: str) -> Verdict | None:
-    """The verdict of a first, whole sentence, if nothing in the text suggests that it was about to turn."""
-    opening = re.match(r".*?[.!](?:\s|$)", text)
-    if not opening or _TURNING.search(text):
-        return None
-    verdict = _verdict_in_prose(opening[0].strip())
-    return verdict if verdict == _verdict_in_prose(text) else None
-
-
-def _typology(text: str, typologies: Sequence[str]) -> str | None:
-    # Longest first, so that "layered fan-in" is not read as "fan-in".
-    spellings = {
-        name: r"[ ./-]*".join(words)
-        for name in sorted(typologies, key=len, reverse=True)
-        if (words := re.findall(r"\w+", _plain(name)))
-    }
-    if not spellings:
-        return None
-    names = list(spellings)
-    any_name = r"\b(?:" + "|".join(f"({spelling})" for spelling in spellings.values()) + r")s?\b"
-
-    def named(part: str, before: str = "", after: str = "") -> list[str]:
-        found = (
-            names[(match.lastindex or 0) - 1]
-            for match in re.finditer(before + any_name + after, part)
-            if not re.search(r"\b(?:not|no|nor|than|unlike) (?:an? )?$", part[: match.start()][-12:])
+    verdict = _VERDICTS[found[1].lower()]
+    try:
+        fields = {key.lower(): value for key, value in json.loads(body, strict=False).items()}
+    except json.JSONDecodeError as error:
+        # An object that was cut short still holds the verdict that opens it.
+        torn = error.msg.startswith("Unterminated") or error.pos == len(body)
+        return (
+            _Asked(verdict, found.start(1), None) if torn and _JSON_VERDICT.match(body[1:].lstrip()) else None
         )
-        return list(dict.fromkeys(found))
-
-    if headings := list(re.finditer(_TYPOLOGY_HEADING, text)):
-        # One that opens its line outranks "a clear pattern: ..." in a sentence.
-        value = ([heading for heading in headings if heading[1] is not None] or headings)[-1][2]
-        listed = [] if re.match(r"(?:none|null|n/a)\b", value) else named(value)
-        # Three names or more are the prompt's list, copied, unless the first is then explained.
-        explained = re.match(rf"{any_name}.*\b(?:followed by|possibly|i\.e)\b", value)
-        by_its_parts = set(listed[1:]) == {"fan-in", "fan-out"}
-        return listed[0] if listed and (len(listed) < 3 or explained or by_its_parts) else None
-    # Names such as "random" and "stack" are everyday words, so prose must offer them as a pattern.
-    offered = named(text, after=r" (?:pattern|typology|scheme|structure)") or named(
-        text, before=r"\b(?:suspicious[ ,:;-]+|(?:pattern|typology) is (?:an? )?|consistent with (?:an? )?)"
+    except (ValueError, RecursionError):
+        return None
+    if fields.get("conclusion") != found[1]:
+        return None
+    pattern = fields.get("pattern")
+    return _Asked(
+        verdict,
+        found.start(1),
+        pattern if isinstance(pattern, str) else None,
+        str(fields.get("probability", "")),
     )
-    return offered[0] if len(offered) == 1 else None
+
+
+def _asked_lines(text: str) -> _Asked | None:
+    lines = list(_LINE.finditer(text))
+    conclusions = [line for line in lines if line[1].lower() == "conclusion"]
+    said = {line[2].rstrip("*. \t\r").lower() for line in conclusions}
+    if len(said) != 1 or (verdict := _VERDICTS.get(said.pop())) is None:
+        return None
+    last, values = conclusions[-1], {line[1].lower(): line[2].strip() for line in lines}
+    alone = len(values) == 1 and bool(text[last.end() :].strip())
+    return _Asked(
+        verdict,
+        last.start(2),
+        values.get("pattern"),
+        values.get("probability", ""),
+        opens=not text[: lines[0].start()].strip(),
+        settled=not alone and not _SECOND_THOUGHT.search(text, last.end()),
+    )
+
+
+def _is_whole_answer(text: str) -> bool:
+    """Whether it is the asked-for form and no more, as reasoning never is."""
+    fields = re.sub(r"<(conclusion|explanation|pattern)>[^<]*</\1>", "", text)
+    return "conclusion" in text.lower() and (bool(_asked_json(text)) or not _LINE.sub("", fields).strip())
+
+
+def _probability(stated: str) -> float | None:
+    if not (number := _PROBABILITY.match(stated)):
+        return None
+    value = float(number[1].replace(",", ".") + (number[2] or "")) / (100 if number[3] else 1)
+    return value if value <= 1 else None

@@ -1,15 +1,15 @@
-"""What makes two answers come from the same predictor: the model, the prompt variant and the decoding."""
+"""What makes two answers come from the same predictor: everything that shaped them."""
 
 import math
 import re
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import digest, sha256
-from aml_compact_pipeline.prompts.render import VARIANTS
+from aml_compact_pipeline.prompts.render import AGENT_VARIANTS, VARIANTS
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
@@ -21,9 +21,18 @@ class Predictor(BaseModel):
     variant: str
     decoding: dict[str, Any] = {}
     """Only the settings that were given, by Inspect's names; the provider chooses the rest."""
+    setup: dict[str, Any] = {}
+    """All else that shaped the answers, such as a request for a probability, a system message or tools."""
+
+    @model_serializer(mode="wrap")
+    def _without_empty_setup(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Default names are hashes of this, and saved answers are found by them."""
+        return {name: value for name, value in serialize(self).items() if name != "setup" or value}
 
     def __str__(self) -> str:
-        settings = (f"{name}={value}" for name, value in sorted(self.decoding.items()))
+        settings = (
+            f"{name}={value}" for name, value in [*sorted(self.decoding.items()), *sorted(self.setup.items())]
+        )
         return " ".join([self.model, self.variant, *settings])
 
     def default_name(self) -> str:
@@ -48,4 +57,6 @@ def decoding_settings(**given: float | str | None) -> dict[str, Any]:
 def variant_label(variant: str) -> str:
     """A built-in variant's name. A template is known by its content, wherever the file lies."""
     name = variant.lower().replace("_", "-")
-    return name if name in VARIANTS else f"template-{sha256(Path(variant).expanduser())[:12]}"
+    return (
+        name if name in VARIANTS + AGENT_VARIANTS else f"template-{sha256(Path(variant).expanduser())[:12]}"
+    )
