@@ -21,7 +21,7 @@ from aml_compact_pipeline.core.settings_files import (
 )
 from aml_compact_pipeline.features import settings as feature_settings
 from aml_compact_pipeline.golden.settings import GoldenSettings
-from aml_compact_pipeline.release.settings import HubSettings, PrivacySettings
+from aml_compact_pipeline.release.settings import HubSettings, PrivacySettings, ReleaseSettings
 from aml_compact_pipeline.sampling import settings as coreset_settings
 from aml_compact_pipeline.sampling.partitions import PartitionSettings
 from aml_compact_pipeline.sampling.settings import CoresetSettings
@@ -47,6 +47,7 @@ class Settings(Section):
     coreset: CoresetSettings = Field(default_factory=CoresetSettings)
     contexts: context_settings.ContextSettings = Field(default_factory=context_settings.ContextSettings)
     prompts: context_settings.PromptSettings = Field(default_factory=context_settings.PromptSettings)
+    release: ReleaseSettings = Field(default_factory=ReleaseSettings)
     studies: StudySettings = Field(default_factory=StudySettings)
     golden: GoldenSettings = Field(default_factory=GoldenSettings)
     privacy: PrivacySettings = Field(default_factory=PrivacySettings)
@@ -54,6 +55,11 @@ class Settings(Section):
 
     def for_source(self, info: SourceInfo) -> "Settings":
         """Fill in the settings whose default depends on the source."""
+        if self.release.ledger and info.unit != "transfer":
+            raise UserError(
+                f"release.ledger needs transfers between accounts, and the {info.layout} data has {info.unit}s "
+                "in their place. Build it without that setting."
+            )
         values = self.model_dump()
         if self.partitions.method == "auto":
             by_default = "steps" if info.unit == "node" else "time" if info.private else "file"

@@ -24,7 +24,7 @@ class Baseline(BaseModel):
 
     name: str
     kind: str
-    """`booster`, `shortcut`, `alert` or `rule`."""
+    """`booster`, `shortcut`, `alert`, `rule` or `investigator`."""
     description: str
     exact: dict[str, float] | None = None
     """Precision, recall and F1 on the whole test partition, where every row's answer is known."""

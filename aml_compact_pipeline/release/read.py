@@ -8,10 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from aml_compact_pipeline.contexts.investigation.tools import Investigation
 from aml_compact_pipeline.core.display import html_table
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.release.format import FORMAT_VERSION, MANIFEST, Manifest
+from aml_compact_pipeline.release.ledger import ReleasedLedger
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,18 @@ class Release:
     def baselines(self) -> pd.DataFrame:
         """`case_id`, and a 0/1 column for each of `manifest.baselines`."""
         return self.table("baselines").to_pandas()
+
+    @cached_property
+    def ledger(self) -> ReleasedLedger:
+        """Every transfer, without labels. Only a release built with `release.ledger=true` has it."""
+        return ReleasedLedger(self.folder, self.manifest)
+
+    def investigate(self, case_id: str, *, from_graph: bool = False) -> Investigation:
+        """A case's tools. It opens with the target alone, or with the case's graph text."""
+        if case_id not in self.ledger.targets.index:
+            raise UserError(f"{self.title} has no such case. Its ids are in `cases['case_id']`.")
+        at = self.ledger.targets.index.get_loc(case_id)
+        return self.ledger.open(case_id, self.cases["graph_text"].iat[at] if from_graph else None)
 
     def prompts(self, variant: str = "zero-shot", split: str = "test") -> pd.DataFrame:
         """`case_id`, `prompt` and the `prompt_hash` that `score` checks. `variant` is a name or a path."""

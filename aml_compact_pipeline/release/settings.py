@@ -1,6 +1,11 @@
-"""Where a release may go. None of this enters its version or manifest."""
+"""What a release holds, and where it may go. Where it may go enters neither its version nor its manifest."""
 
 from aml_compact_pipeline.core.settings import Section
+
+
+class ReleaseSettings(Section):
+    ledger: bool = False
+    """Add every transfer, with no label, date or real account, so that a model can investigate with tools."""
 
 
 class HubSettings(Section):

@@ -6,6 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from aml_compact_pipeline.contexts.settings import ContextSettings
 from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.files import digest, read_json
 from aml_compact_pipeline.core.ids import attempt_ids
@@ -17,6 +18,7 @@ from aml_compact_pipeline.release.baselines import built_in_baselines, card_rows
 from aml_compact_pipeline.release.card import render
 from aml_compact_pipeline.release.format import Baseline, Manifest, StratumSize
 from aml_compact_pipeline.release.labelling import count_labelling
+from aml_compact_pipeline.release.settings import ReleaseSettings
 from aml_compact_pipeline.release.write import assemble
 from aml_compact_pipeline.sampling.outputs import partition_of
 from aml_compact_pipeline.sampling.published import published_counts
@@ -32,6 +34,7 @@ class ReleaseSummary(TypedDict):
 
 def _assemble(task: Task) -> ReleaseSummary:
     from aml_compact_pipeline.features.slices import gather_rows
+    from aml_compact_pipeline.release.ledger_files import ledger_files
     from aml_compact_pipeline.release.shortcuts import audit_shortcuts
 
     cases = prompted_cases(task.inputs["coreset"], task.inputs["prompts"])
@@ -50,6 +53,10 @@ def _assemble(task: Task) -> ReleaseSummary:
     shortcut_answers, shortcuts = audit_shortcuts(cases, transfers.to_pandas(), validation)
     aligned = shortcut_answers.set_index("case_id").loc[cases["case_id"]]
     answers |= {shortcut.name: aligned[shortcut.name].to_numpy("int8") for shortcut in shortcuts}
+    baselines, ledger_tables = [*baselines, *shortcuts], {}
+    if task.settings[ReleaseSettings].ledger:
+        added = ledger_files(ledger_of(task), cases, validation, task.settings[ContextSettings])
+        answers, baselines, ledger_tables = answers | added.answers, baselines + added.baselines, added.tables
     features = gather_rows(feature_files(task.inputs["graph_features"]), rows)
     tables = {
         "test": pa.Table.from_pandas(cases, preserve_index=False),
@@ -59,8 +66,9 @@ def _assemble(task: Task) -> ReleaseSummary:
         "demonstrations": pq.read_table(task.inputs["contexts"] / "demonstrations.parquet"),
         "transfers": transfers,
         "baselines": pa.table({"case_id": ids, **answers}),
+        **ledger_tables,
     }
-    manifest = _manifest(task, cases, [*baselines, *shortcuts])
+    manifest = _manifest(task, cases, baselines)
     method = render(
         "method.md.jinja",
         manifest=manifest,
@@ -97,6 +105,10 @@ def _manifest(task: Task, cases: pd.DataFrame, baselines: list[Baseline]) -> Man
     outputs = {name: cache.load(folder) for name, folder in task.inputs.items()}
     info = ledger_of(task).info
     recipes = [output.recipe for output in outputs.values()]
+    settings = task.settings.as_json()
+    # The settings name the version, which a release without a ledger keeps.
+    if not task.settings[ReleaseSettings].ledger:
+        del settings["release"]
     return Manifest(
         dataset=task.dataset,
         unit=info.unit,
@@ -109,7 +121,7 @@ def _manifest(task: Task, cases: pd.DataFrame, baselines: list[Baseline]) -> Man
         labelling=count_labelling(ledger_of(task).transactions, partition_of(task)),
         facts={name: output.summary for name, output in outputs.items()},
         inputs={role: value for recipe in recipes for role, value in recipe["files"].items()},
-        settings=task.settings.as_json(),
+        settings=settings,
         stages={recipe["stage"]: recipe["version"] for recipe in recipes} | {RELEASE.name: RELEASE.version},
         stage_outputs={name: output.content[:20] for name, output in outputs.items()},
         libraries=dict(sorted(item for recipe in recipes for item in recipe["libraries"].items())),
@@ -125,7 +137,7 @@ RELEASE = Stage(
         "transactions", "partitions", "graph_features", "booster_scores",
         "strata", "coreset", "contexts", "prompts",
     ),
-    settings=("source", "partitions", "features", "boosters", "coreset", "contexts", "prompts"),
+    settings=("source", "partitions", "features", "boosters", "coreset", "contexts", "prompts", "release"),
     libraries=("jinja2",),
     records_provenance=True,
 )  # fmt: skip

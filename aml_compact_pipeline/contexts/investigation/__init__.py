@@ -1,0 +1,1 @@
+"""The tools with which a case is investigated, over a ledger that has no labels."""

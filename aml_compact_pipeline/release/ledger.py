@@ -1,0 +1,89 @@
+"""The ledger that a release holds under `release.ledger=true`, and its cases opened for investigation."""
+
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from aml_compact_pipeline.contexts.investigation.index import LedgerIndex, View
+from aml_compact_pipeline.contexts.investigation.tools import Investigation, ShownTransfer
+from aml_compact_pipeline.contexts.investigation.transcript import Transcript
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.release.format import Manifest
+
+LEDGER_FILE = "data/ledger.parquet"
+
+# `data/targets.parquet`: where each case stands in the ledger.
+TARGETS = pa.schema(
+    [
+        ("case_id", pa.string()),
+        ("position", pa.int32()),
+        ("context", pa.list_(pa.int32())),  # the transfers of its graph text, in the text's order
+        ("same_attempt", pa.list_(pa.int32())),  # the rest of its laundering attempt; only scores read it
+    ]
+)
+
+
+class ReleasedLedger:
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        if LEDGER_FILE not in manifest.files:
+            remedy = (
+                f"Build one that does: aml-compact build {manifest.dataset} --set release.ledger=true"
+                if manifest.unit == "transfer"
+                else f"Its cases are {manifest.unit}s, and the tools investigate transfers."
+            )
+            raise UserError(f"{manifest.dataset} {manifest.version} holds no ledger to investigate. {remedy}")
+        self._folder = folder
+        self.hash = manifest.files[LEDGER_FILE][:12]
+        self.past_only: bool = manifest.settings["contexts"]["past_only"]
+
+    @cached_property
+    def index(self) -> LedgerIndex:
+        with pq.ParquetFile(self._folder / LEDGER_FILE) as file:
+            return LedgerIndex.of(lambda name: file.read([name])[name])
+
+    @cached_property
+    def targets(self) -> pd.DataFrame:
+        """By `case_id`."""
+        return pd.read_parquet(self._folder / "data" / "targets.parquet").set_index("case_id")
+
+    def open(self, case_id: str, graph_text: str | None = None) -> Investigation:
+        position = int(self.targets.at[case_id, "position"])
+        case = Investigation(self.index, position, past_only=self.past_only, ledger_hash=self.hash)
+        if graph_text is not None:
+            case.open_with(self.targets.at[case_id, "context"].tolist(), graph_text)
+        return case
+
+    def transcript(self, text: str) -> Transcript:
+        transcript = Transcript.read(text)
+        if transcript.ledger not in ("", self.hash):
+            raise UserError(
+                "These transcripts were made on another ledger than this release's. Use the release that the "
+                "answers were made from, or leave the transcript column out."
+            )
+        return transcript
+
+    def what_was_shown(self, text: str) -> tuple[pd.DataFrame, str]:
+        """The transfers that an investigator saw, as a release lists a case's, and all the text it read."""
+        transcript = self.transcript(text)
+        return self.transfers(transcript, transcript.positions), transcript.shown
+
+    def transfers(self, transcript: Transcript, positions: list[int]) -> pd.DataFrame:
+        """Under the transcript's aliases. An account that it never met is X1, X2 and so on."""
+        view = View(self.index, transcript.positions[0], self.past_only)
+        ids = {position: id for id, position in transcript.ids.items()}
+        aliases = {account: f"A{number}" for number, account in enumerate(transcript.accounts, 1)}
+
+        def alias(account: int) -> str:
+            return aliases.setdefault(account, f"X{len(aliases) - len(transcript.accounts) + 1}")
+
+        ends = (self.index.sender, self.index.receiver)
+        table = pd.DataFrame(
+            ShownTransfer.at(view, at, ids.get(at, ""), *(alias(end.item(at)) for end in ends))
+            for at in positions
+        )
+        seconds = (self.index.time[positions] - view.now) / 1e6
+        table = table.assign(seconds=seconds, is_target=table["id"] == "T1")
+        return table.drop(columns="hours").rename(columns={"sender": "source", "receiver": "target"})
