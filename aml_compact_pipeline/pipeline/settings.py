@@ -57,8 +57,8 @@ class Settings(Section):
         """Fill in the settings whose default depends on the source."""
         if self.release.ledger and info.unit != "transfer":
             raise UserError(
-                f"release.ledger needs transfers between accounts, and the {info.layout} data has {info.unit}s "
-                "in their place. Build it without that setting."
+                f"release.ledger needs transfers between accounts, and the {info.layout} data has "
+                f"{info.unit}s in their place. Build it without that setting."
             )
         values = self.model_dump()
         if self.partitions.method == "auto":

@@ -13,9 +13,9 @@ from aml_compact_pipeline.contexts.investigation.tools import Investigation
 from aml_compact_pipeline.contexts.settings import ContextSettings
 from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.ledger import Ledger
+from aml_compact_pipeline.core.metrics import best_threshold
 from aml_compact_pipeline.release.format import Baseline
 from aml_compact_pipeline.release.ledger import TARGETS
-from aml_compact_pipeline.release.shortcuts import best_threshold
 
 _DAY = 24 * HOUR
 # A day is quiet below this share of the transfers on a typical transfer's day.
@@ -103,13 +103,12 @@ def audit_ledger_end(
         ),
     }
     if not views[0].past_only and validation["label"].nunique() == 2:
-        sign, cut = best_threshold(
-            validation.assign(left=_spans(validation_views)["left"].to_numpy()), "left"
-        )
+        label, weight = validation["label"].to_numpy(), validation["ht_weight"].to_numpy()
+        most = -best_threshold(label, -_spans(validation_views)["left"].to_numpy(), weight)
         found["hours_left"] = (
-            sign * spans["left"].to_numpy() <= cut,
-            f"The account tool shows the target's two accounts active for at {'most' if sign == 1 else 'least'} "
-            f"{sign * cut:,} more hours. Fitted on validation cases.",
+            spans["left"].to_numpy() <= most,
+            f"The account tool shows the target's two accounts active for at most {int(most):,} more hours. "
+            "Fitted on validation cases.",
         )
     return found
 
