@@ -1,9 +1,21 @@
 """All that an estimate needs to know of a predictor's answers: counts by stratum."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+
+from aml_compact_pipeline.estimation.anytime import Trail
+
+
+@dataclass(frozen=True)
+class Failures:
+    """Cases whose requests failed. The predictor has an answer to each, and we do not know it."""
+
+    benign: np.ndarray
+    """Runs × strata."""
+    illicit: np.ndarray
+    """By run."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +31,12 @@ class Counts:
     true_positives: np.ndarray
     """Illicit rows that each run flagged."""
     illicit: int
+    failures: Failures | None = None
+    """None of these is among the flagged."""
+    known_false_positives: np.ndarray | None = None
+    """By run, where the predictor has been scored on every row."""
+    trail: Trail | None = None
+    """The answers in their order, if the sample is sequential."""
 
     @property
     def runs(self) -> int:
@@ -33,10 +51,54 @@ class Counts:
         """Which strata are not a census, and so have sampling error."""
         return self.sampled < self.population
 
+    @property
+    def is_estimated(self) -> bool:
+        """Whether the false positives have sampling error."""
+        return self.known_false_positives is None and bool(self.partial.any())
+
     @cached_property
     def false_positives(self) -> np.ndarray:
-        """Each run's Horvitz–Thompson total."""
-        return (self.flagged * self.weight).sum(axis=1)
+        """Each run's Horvitz–Thompson total. A failed case counts as the answered ones of its stratum do."""
+        if self.known_false_positives is not None:
+            return self.known_false_positives
+        seen = (self.flagged * self.weight).sum(axis=1)
+        if self.failures is None:
+            return seen
+        answered = self.sampled - self.failures.benign
+        overall = seen / np.maximum(answered @ self.weight, 1)
+        rate = np.where(answered > 0, self.flagged / np.maximum(answered, 1), overall[:, None])
+        return seen + (rate * self.failures.benign) @ self.weight
+
+    @cached_property
+    def found(self) -> np.ndarray:
+        """Each run's true positives. A failed case counts as the answered illicit ones do."""
+        if self.failures is None:
+            return self.true_positives
+        return self.true_positives * self.illicit / np.maximum(self.illicit - self.failures.illicit, 1)
+
+    @property
+    def failed(self) -> int:
+        return int(self.failures.benign.sum() + self.failures.illicit.sum()) if self.failures else 0
+
+    @cached_property
+    def worst(self) -> "Counts":
+        """As if every failed case had been answered wrongly."""
+        if self.failures is None:
+            return self
+        return replace(self, flagged=self.flagged + self.failures.benign, failures=None, trail=None)
+
+    @cached_property
+    def best(self) -> "Counts":
+        """As if every failed case had been answered rightly."""
+        if self.failures is None:
+            return self
+        caught = self.true_positives + self.failures.illicit
+        return replace(self, true_positives=caught, failures=None, trail=None)
+
+    @property
+    def unweighted(self) -> "Counts":
+        """As if the cases were the whole population."""
+        return replace(self, population=self.sampled, known_false_positives=None, trail=None)
 
     @cached_property
     def census_false_positives(self) -> np.ndarray:
@@ -44,7 +106,7 @@ class Counts:
 
     def curve(self, metric: str) -> "Curve":
         """`precision` or `f1` as a function of the false positives, the one count that is not exact."""
-        caught = self.true_positives.astype(float)
+        caught = self.found.astype(float)
         return Curve(caught, caught) if metric == "precision" else Curve(2 * caught, caught + self.illicit)
 
 

@@ -10,27 +10,39 @@ from pandas.api.types import is_list_like
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.estimation.ids import positions_of
-from aml_compact_pipeline.estimation.intervals import Estimate, check_interval, estimate_counts
+from aml_compact_pipeline.estimation.intervals import Estimate, estimate_counts
 from aml_compact_pipeline.estimation.sample import describe_sample
 
 
-def estimate(cases: pd.DataFrame | pa.Table, predictions: Any, *, interval: str | None = None) -> Estimate:
+def estimate(
+    cases: pd.DataFrame | pa.Table, predictions: Any, *, interval: str | None = None, failed: Any = None
+) -> Estimate:
     """Estimate precision, recall and F1 on the whole population, with 95% intervals.
 
-    `cases` is a release's cases or the result of `draw_coreset`, whole. `predictions` holds 1 for a flagged
-    case and 0 for any other. An array aligns by position and a Series by its index of case ids; a list of
-    either is several runs of one predictor. `interval` is `guaranteed` (the default), `envelope` or `model`.
+    `cases` is a release's cases or the result of `draw_coreset`: all of them, or under the sequential design
+    those below any `order`. `predictions` holds 1 for a flagged case and 0 for any other. An array aligns by
+    position and a Series by its index of case ids; a list of either is several runs of one predictor.
+    `failed`, in the same form, holds 1 where a request failed, so that the answer may have been either.
+    `interval` is `guaranteed`, `envelope`, `model` or `anytime`. The default is `anytime` for the sequential
+    design, and `guaranteed` for the others.
     """
     frame = cases.to_pandas() if isinstance(cases, pa.Table) else cases
     if not isinstance(frame, pd.DataFrame):
         raise UserError(f"cases is a {type(cases).__name__}. Give a DataFrame, such as release.cases.")
-    interval = check_interval(interval)
     sample = describe_sample(frame)
-    sample.check_supports(interval)
-    flags = np.array([_flags(frame, run) for run in _runs(predictions)])
+    interval = sample.interval(interval)
+
+    def aligned(given: Any) -> np.ndarray:
+        return np.array([_flags(frame, run, sample.schedule is not None) for run in _runs(given)])
+
+    flags, missing = aligned(predictions), None if failed is None else aligned(failed)
+    if missing is not None and len(missing) != len(flags):
+        raise UserError(
+            f"There are {len(flags)} runs of predictions and {len(missing)} of failed. Give as many."
+        )
     for message in sample.warnings:
         warnings.warn(message, stacklevel=2)
-    return estimate_counts(sample.counts(flags), interval, sample.design)
+    return estimate_counts(sample.counts(flags, missing), interval, sample.design)
 
 
 def _runs(predictions: Any) -> Any:
@@ -38,8 +50,11 @@ def _runs(predictions: Any) -> Any:
     return predictions if listed and any(map(is_list_like, predictions)) else [predictions]
 
 
-def _flags(cases: pd.DataFrame, run: Any) -> np.ndarray:
+def _flags(cases: pd.DataFrame, run: Any, sequential: bool) -> np.ndarray:
     if isinstance(run, pd.Series):
+        # Answers may go further along the order than the cases do.
+        if sequential and (ids := cases.get("row" if run.index.name == "row" else "case_id")) is not None:
+            run = run[run.index.isin(ids)] if ids.isin(run.index).all() else run
         run = run.iloc[_positions(cases, run.index)]
     if np.ndim(run) != 1 or len(run) != len(cases):
         raise UserError(

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.estimation.counts import Counts
 from aml_compact_pipeline.estimation.intervals import estimate_counts
 from aml_compact_pipeline.estimation.paired import Answers, Pairing
@@ -46,7 +47,7 @@ class Forecast:
     @property
     def f1(self) -> float:
         caught = self.recall * self.illicit
-        return 2 * caught / (caught + self.illicit + self.false_positives)
+        return float(f1_of_counts(caught, self.illicit - caught, self.false_positives))
 
     def sampled(self, ratio: float) -> np.ndarray:
         sizes = dict(zip(self.sample.strata, self.sample.population.astype(int).tolist(), strict=True))

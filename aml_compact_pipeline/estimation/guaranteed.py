@@ -9,15 +9,17 @@ import numpy as np
 from aml_compact_pipeline.estimation.counts import Bounds, Counts
 from aml_compact_pipeline.estimation.envelope import envelope_bounds
 
-# How alpha is spent: on the upper bound, and on each of two lower bounds. A good predictor's interval is wide
-# because false positives may hide in unsampled rows, and only the upper bound answers for those.
-_UPPER_SHARE, _LOWER_SHARE = 0.86, 0.07
+# The share of alpha that the upper bound takes. A good predictor's interval is wide because false positives
+# may hide in unsampled rows, and only that bound answers for those.
+UPPER_SHARE = 0.86
 _BETS = 5
 # Chernoff's parameter, times the largest weight. Any value gives a valid bound, and the best one is kept.
 _TILTS = np.geomspace(2e-3, 30, 56)
 
 
-def guaranteed_bounds(counts: Counts, alpha: float, *, by_run: bool = False) -> Bounds:
+def guaranteed_bounds(
+    counts: Counts, alpha: float, *, by_run: bool = False, upper_share: float = UPPER_SHARE
+) -> Bounds:
     """Bound the false positives from below in each run, and from above on average over runs or `by_run`."""
     population, sampled = counts.population[counts.partial], counts.sampled[counts.partial]
     if _exact_is_narrower(population, sampled, counts.runs, alpha):
@@ -29,13 +31,13 @@ def guaranteed_bounds(counts: Counts, alpha: float, *, by_run: bool = False) -> 
     possible = seen + rows - sampled.sum()
 
     # A lower bound on the flagged rows is an upper bound on the others.
-    tail = _LOWER_SHARE * alpha / counts.runs
+    tail = (1 - upper_share) / 2 * alpha / counts.runs
     low = np.maximum(rows - chernoff.upper(rows - estimated, tail), _lower_by_betting(counts, tail))
     low = np.clip(census + low, seen, possible)
     if by_run or counts.runs == 1:
-        high = census + chernoff.upper(estimated, _UPPER_SHARE * alpha / counts.runs)
+        high = census + chernoff.upper(estimated, upper_share * alpha / counts.runs)
         return Bounds(low, np.minimum(high, possible))
-    mean_high = census.mean() + chernoff.upper(estimated.mean(keepdims=True), _UPPER_SHARE * alpha)[0]
+    mean_high = census.mean() + chernoff.upper(estimated.mean(keepdims=True), upper_share * alpha)[0]
     return Bounds(low, possible, mean_high)
 
 

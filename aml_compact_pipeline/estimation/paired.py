@@ -1,16 +1,28 @@
 """Intervals for the difference between two predictors on the same cases. docs/estimation.md argues them."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import brentq
 
-from aml_compact_pipeline.estimation.counts import Counts
-from aml_compact_pipeline.estimation.intervals import ALPHA, Metric, false_positive_bounds
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.estimation.counts import Bounds, Counts
+from aml_compact_pipeline.estimation.guaranteed import UPPER_SHARE
+from aml_compact_pipeline.estimation.intervals import (
+    ALPHA,
+    ANYTIME,
+    Metric,
+    choose_interval,
+    false_positive_bounds,
+)
+from aml_compact_pipeline.estimation.sample import Sample
 
 # The share of alpha that bounds each predictor alone. The rest bounds each pair's disagreements.
-_OWN_SHARE = {"guaranteed": 0.25, "envelope": 0.25, "model": 0.9}
+_OWN_SHARE, _OWN_SHARE_UNDER_MODEL = 0.25, 0.9
+# Against known figures a predictor's own bounds do most of the work, and its lower one as much as its upper.
+_OWN_SHARE_AGAINST_KNOWN, _UPPER_SHARE_AGAINST_KNOWN = 0.85, 0.4
 _BETS = 5
 _SLICES = 1024
 
@@ -22,6 +34,21 @@ class Answers:
     counts: Counts
     flags: np.ndarray
     """Runs × groups."""
+    failed: np.ndarray | bool = False
+
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        flags: np.ndarray,
+        failed: np.ndarray | None = None,
+        precision: float | None = None,
+    ) -> "Answers":
+        """From the arguments of `Sample.counts`."""
+        counts, benign = sample.counts(flags, failed, precision), ~sample.illicit
+        if failed is None:
+            return cls(counts, flags[:, benign])
+        return cls(counts, (flags & ~failed)[:, benign], failed[:, benign])
 
 
 @dataclass(frozen=True)
@@ -35,33 +62,68 @@ class Pairing:
     interval: str
     predictors: int = 2
     """How many are compared. The intervals of all their pairs hold together with probability 95%."""
+    known: int = 0
+    """How many of those have been scored on every row."""
+
+    @classmethod
+    def of(cls, sample: Sample, interval: str | None, answers: Collection[Answers]) -> "Pairing":
+        interval = choose_interval(interval, sample.schedule is not None)
+        if interval != ANYTIME and any(each.flags.shape[1] != len(sample.codes) for each in answers):
+            raise UserError(
+                f"The {interval} interval cannot compare runs of different lengths. Use the anytime interval."
+            )
+        known = sum(each.counts.known_false_positives is not None for each in answers)
+        return cls(sample.codes, np.ones(len(sample.codes)), interval, len(answers), known)
 
     def difference(self, metric: str, first: Answers, second: Answers) -> Metric:
         """First minus second, in `precision`, `recall` or `f1`."""
+
+        def lead(a: Counts, b: Counts) -> float:
+            if metric == "recall":
+                return float((a.found.mean() - b.found.mean()) / a.illicit)
+            return a.curve(metric).mean(a.false_positives) - b.curve(metric).mean(b.false_positives)
+
         a, b = first.counts, second.counts
-        if metric == "recall":
-            value = float((a.true_positives.mean() - b.true_positives.mean()) / a.illicit)
+        value = lead(a, b)
+        if metric == "recall" or not (a.is_estimated or b.is_estimated):
+            low, high = lead(a.worst, b.best), lead(a.best, b.worst)
         else:
-            value = a.curve(metric).mean(a.false_positives) - b.curve(metric).mean(b.false_positives)
-        if metric == "recall" or not a.partial.any():
-            return Metric(value, value, value)
-        low, high = self.least_lead(metric, first, second), -self.least_lead(metric, second, first)
+            low, high = self.least_lead(metric, first, second), -self.least_lead(metric, second, first)
         return Metric(value, min(low, value), max(high, value))
 
     def least_lead(self, metric: str, first: Answers, second: Answers) -> float:
         """The least difference that each one's own bounds and the bound on the first's excess allow."""
         a, b = first.counts, second.counts
-        alpha = _OWN_SHARE[self.interval] * ALPHA / self.predictors
-        own_a, own_b = (false_positive_bounds(each, self.interval, alpha, by_run=True) for each in (a, b))
-        costs_a, costs_b, excess = _costs(a), _costs(b), self._excess(first, second)
+        own_a, own_b = (
+            false_positive_bounds(
+                each, self.interval, self.own_alpha, by_run=True, upper_share=self.upper_share
+            )
+            for each in (a, b)
+        )
+        return least_difference(metric, a.worst, b.best, own_a, own_b, self._excess(first, second))
 
-        # Cut the range of the second's false positives per true positive into slices, each at its worst.
-        last = costs_b @ own_b.high
-        start = np.clip(costs_a @ own_a.low - excess, costs_b @ own_b.low, last)
-        edges = np.linspace(start, last, _SLICES + 1)
-        worst_a = a.curve(metric).least(own_a, costs_a, edges[1:] + excess)
-        best_b = b.curve(metric).most(own_b, costs_b, edges[:-1])
-        return float((worst_a - best_b).min())
+    @property
+    def _own_share(self) -> float:
+        if self.interval == "model":
+            return _OWN_SHARE_UNDER_MODEL
+        if not self.known:
+            return _OWN_SHARE
+        alone = self.predictors - self.known == 1
+        return _OWN_SHARE_AGAINST_KNOWN if alone else (_OWN_SHARE + _OWN_SHARE_AGAINST_KNOWN) / 2
+
+    @property
+    def upper_share(self) -> float:
+        return _UPPER_SHARE_AGAINST_KNOWN if self.known else UPPER_SHARE
+
+    @property
+    def own_alpha(self) -> float:
+        """For the bounds of each predictor whose figures are not known."""
+        return self._own_share * ALPHA / (self.predictors - self.known)
+
+    @property
+    def excess_alpha(self) -> float:
+        """For each direction of each pair that holds such a predictor."""
+        return (1 - self._own_share) * ALPHA / (math.perm(self.predictors, 2) - math.perm(self.known, 2))
 
     def _excess(self, first: Answers, second: Answers) -> float:
         """An upper bound on the first's false positives per true positive, less the second's.
@@ -71,11 +133,13 @@ class Pairing:
         (1 − λ·total / n)ⁿ, so by Markov's inequality a mixture of bets rules out any total that it beats
         1 / alpha times over.
         """
-        counts, costs, rival_costs = first.counts, _costs(first.counts), _costs(second.counts)
-        if not counts.partial.any() or not costs.any():
+        counts, rival, alpha = first.counts, second.counts, self.excess_alpha
+        costs, rival_costs = false_positive_costs(counts.worst), false_positive_costs(rival.best)
+        if not costs.any():
             return math.inf
-        alpha = (1 - _OWN_SHARE[self.interval]) * ALPHA / (self.predictors * (self.predictors - 1))
-        value = costs @ first.flags - rival_costs @ second.flags
+        if self.interval == ANYTIME and counts.trail and rival.trail:
+            return float(counts.trail.excess(costs, rival.trail, rival_costs, alpha)[0])
+        value = costs @ (first.flags | first.failed) - rival_costs @ second.flags
         sampled = counts.partial[self.stratum]
         census = value[~sampled] @ self.cases[~sampled]
         weighted, cases = (value * counts.weight[self.stratum])[sampled], self.cases[sampled]
@@ -95,7 +159,21 @@ class Pairing:
         return math.inf if evidence(greatest) <= 0 else census + brentq(evidence, weighted @ cases, greatest)
 
 
-def _costs(counts: Counts) -> np.ndarray:
+def least_difference(
+    metric: str, first: Counts, second: Counts, own_first: Bounds, own_second: Bounds, excess: float
+) -> float:
+    """The first's least lead, with false positives within each one's own bounds and within `excess`."""
+    costs, rival_costs = false_positive_costs(first), false_positive_costs(second)
+    # Cut the range of the second's false positives per true positive into slices, each at its worst.
+    last = rival_costs @ own_second.high
+    start = np.clip(costs @ own_first.low - excess, rival_costs @ own_second.low, last)
+    edges = np.linspace(start, last, _SLICES + 1)
+    worst = first.curve(metric).least(own_first, costs, edges[1:] + excess)
+    best = second.curve(metric).most(own_second, rival_costs, edges[:-1])
+    return float((worst - best).min())
+
+
+def false_positive_costs(counts: Counts) -> np.ndarray:
     """What one false positive of each run adds to the mean of false positives per true positive."""
     caught = counts.true_positives
     return np.divide(1, counts.runs * caught, out=np.zeros(counts.runs), where=caught > 0)

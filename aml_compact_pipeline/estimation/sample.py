@@ -6,13 +6,19 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError, some
-from aml_compact_pipeline.estimation.counts import Counts
+from aml_compact_pipeline.estimation.anytime import Schedule, Trail
+from aml_compact_pipeline.estimation.counts import Counts, Failures
+from aml_compact_pipeline.estimation.intervals import choose_interval
+from aml_compact_pipeline.estimation.order import read_order
 from aml_compact_pipeline.sampling.strata import (
     ILLICIT,
+    SEQUENTIAL,
+    TOP,
     design_of,
     in_score_order,
     missing_bands,
     missing_paper_strata,
+    zone_names,
 )
 
 UNCHECKED_WEIGHTS = (
@@ -36,6 +42,26 @@ class Sample:
     design: str
     ranked: bool
     warnings: list[str]
+    schedule: Schedule | None = None
+    """Only for the sequential design, as is `order`."""
+    order: np.ndarray | None = None
+    """The positions of the cases, in the order in which they are asked."""
+
+    @classmethod
+    def sequential(cls, illicit: np.ndarray, order: np.ndarray, schedule: Schedule) -> "Sample":
+        zones = len(schedule.population)
+        # The first cases reach the zones from the lowest up. The last one reached stands for those above it.
+        unreached = max(0, zones - len(schedule.zone))
+        population = np.r_[schedule.population[: unreached + 1].sum(), schedule.population[unreached + 1 :]]
+        strata, codes = zone_names(zones)[unreached:], np.zeros(len(illicit), int)
+        if schedule.certain:
+            strata, population = [TOP, *strata], np.r_[schedule.certain, population]
+        codes[order[len(order) - len(schedule.zone) :]] = schedule.zone - unreached + bool(schedule.certain)
+        codes = codes[~illicit]
+        sampled = np.bincount(codes)
+        return cls(
+            illicit, codes, strata, population.astype(float), sampled, SEQUENTIAL, True, [], schedule, order
+        )
 
     @property
     def rows(self) -> int:
@@ -49,12 +75,44 @@ class Sample:
         weights[~self.illicit] = (self.population / self.sampled)[self.codes]
         return weights
 
-    def counts(self, flags: np.ndarray) -> Counts:
-        """Count the true entries of `flags`, which is runs × cases."""
-        benign = flags[:, ~self.illicit]
-        flagged = np.array([np.bincount(self.codes[run], minlength=len(self.strata)) for run in benign])
-        caught = flags[:, self.illicit].sum(axis=1)
-        return Counts(self.population, self.sampled, flagged, caught, int(self.illicit.sum()))
+    def counts(
+        self, flags: np.ndarray, failed: np.ndarray | None = None, precision: float | None = None
+    ) -> Counts:
+        """Count the true entries of `flags`, which is runs × cases.
+
+        `failed` marks the requests that failed. `precision` is that of a single run on the whole population,
+        where it is known.
+        """
+        failures = Failures(*self._tally(failed)) if failed is not None and failed.any() else None
+        possible = flags
+        if failed is not None:
+            flags, possible = flags & ~failed, flags | failed
+        flagged, caught = self._tally(flags)
+        trail = known = None
+        if self.schedule is not None and self.order is not None:
+            benign = self.order[~self.illicit[self.order]]
+            trail = Trail(self.schedule, flags[:, benign], possible[:, benign])
+        if precision is not None:
+            # With no true positive, precision and F1 are 0 whatever the false positives are.
+            known = (
+                np.round(caught / precision - caught)
+                if precision
+                else flagged @ (self.population / self.sampled)
+            )
+        return Counts(
+            self.population, self.sampled, flagged, caught, int(self.illicit.sum()), failures, known, trail
+        )
+
+    def _tally(self, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The marked cases of each run: by benign stratum, and illicit."""
+        benign = [np.bincount(self.codes[run], minlength=len(self.strata)) for run in marks[:, ~self.illicit]]
+        return np.array(benign), marks[:, self.illicit].sum(axis=1)
+
+    def interval(self, asked: str | None) -> str:
+        """The interval's name, if these cases support it. None means the recommended one."""
+        interval = choose_interval(asked, self.schedule is not None)
+        self.check_supports(interval)
+        return interval
 
     def check_supports(self, interval: str) -> None:
         if interval == "model" and not self.ranked and (self.sampled < self.population).any():
@@ -65,7 +123,7 @@ class Sample:
 
 
 def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
-    """Check that `cases` is a whole stratified sample with a census of the illicit rows."""
+    """Check that `cases` is a whole stratified sample, or a sequential one's first cases."""
     require_columns(cases, ("label", "stratum", "ht_weight"))
     label, weight = _numbers(cases, "label"), _numbers(cases, "ht_weight")
     _refuse(cases, (label != 0) & (label != 1), "label must be 1 (illicit) or 0 (benign)")
@@ -83,9 +141,17 @@ def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
 
     stratum = cases["stratum"].astype(str).to_numpy()
     stated = _numbers(cases, "stratum_population") if "stratum_population" in cases else None
-    weights = _stratum_weights(stratum, weight, stated)
     names = sorted(set(stratum[~illicit]))
     named_design = design_of(names)
+    ordered_cases = "order" in cases and cases["order"].notna().any()
+    if design == SEQUENTIAL or (ordered_cases and (named_design == SEQUENTIAL or names == [TOP])):
+        require_columns(cases, ("order", "stratum_population"))
+        sizes = _numbers(cases, "stratum_population")
+        return Sample.sequential(illicit, *read_order(_numbers(cases, "order"), illicit, stratum, sizes))
+    if named_design == SEQUENTIAL:
+        # Without their order, zones are strata like any user's.
+        named_design = None
+    weights = _stratum_weights(stratum, weight, stated)
     # Without top_scores, bands are ours and not the user's own if the illicit stratum has our name too.
     ours = named_design == "banded" or (stratum[illicit] == ILLICIT).all()
     if ours and stated is not None and (absent := missing_bands(names)):
@@ -116,11 +182,18 @@ def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
     )
 
 
+def first_cases(cases: pd.DataFrame, n: int) -> pd.DataFrame:
+    """The first `n` cases of a sequential sample, with the weights that they have on their own."""
+    prefix = cases[cases["order"] < n].reset_index(drop=True)
+    return prefix.assign(ht_weight=describe_sample(prefix, SEQUENTIAL).weights)
+
+
 def require_columns(cases: pd.DataFrame, columns: tuple[str, ...]) -> None:
     if missing := [column for column in columns if column not in cases]:
         raise UserError(
             f"The cases have no column {some(missing)}. A table of cases needs case_id, label, stratum and "
-            f"ht_weight; this one has {some(cases.columns, 12)}."
+            "ht_weight, and a sequential one order and stratum_population too; "
+            f"this one has {some(cases.columns, 12)}."
         )
 
 

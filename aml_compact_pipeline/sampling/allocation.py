@@ -8,7 +8,8 @@ from numbers import Real
 import numpy as np
 
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.sampling.strata import HARD, THROUGH, TOP, check_design
+from aml_compact_pipeline.sampling.schedule import turns
+from aml_compact_pipeline.sampling.strata import HARD, SEQUENTIAL, THROUGH, TOP, check_design
 
 # The most that the hard negatives, or the top scores, take of a budget while other strata have rows left.
 _HEAD_SHARE = 0.3
@@ -42,11 +43,12 @@ def allocate(populations: Mapping[str, int], design: str | None, budget: int) ->
     """Share `budget` among benign strata, given from the highest scores to the lowest.
 
     Every row keeps a chance of being drawn, and the quotas sum to the budget or the population, whichever is
-    less. Under `banded`, no quota shrinks as the budget grows.
+    less. Under `banded` and `sequential`, no quota shrinks as the budget grows. `sequential` raises a budget
+    that is too small for its top scores and a case from each zone.
     """
     design = check_design(design)
     names, sizes = list(populations), np.array(list(populations.values()), np.int64)
-    if budget < len(names):
+    if budget < len(names) and design != SEQUENTIAL:
         # One slot each for the lowest strata, and one for all the others together. A row that comes first in
         # the shuffle of a union comes first in its own stratum too, so these draws nest as well.
         joined = len(names) - budget + 1
@@ -54,6 +56,9 @@ def allocate(populations: Mapping[str, int], design: str | None, budget: int) ->
         return [head, *(Quota((name,), populations[name], 1) for name in names[joined:])]
     if budget >= sizes.sum():
         sampled = sizes
+    elif design == SEQUENTIAL:
+        top, zones = np.split(sizes, [int(names[0] == TOP)])
+        sampled = np.r_[top, np.bincount(turns(zones, max(len(zones), budget - top.sum())))]
     elif design == "paper":
         sampled = _paper_slots(sizes, budget, names[0] == HARD)
     else:
@@ -92,6 +97,6 @@ def apportion(sizes: np.ndarray, shares: np.ndarray, budget: int) -> np.ndarray:
     if not len(sizes):
         return sizes
     offered = np.minimum(sizes, budget)
-    turns = np.concatenate([np.arange(count) / share for count, share in zip(offered, shares, strict=True)])
+    due = np.concatenate([np.arange(count) / share for count, share in zip(offered, shares, strict=True)])
     owners = np.repeat(np.arange(len(sizes)), offered)
-    return np.bincount(owners[np.argsort(turns, kind="stable")[:budget]], minlength=len(sizes))
+    return np.bincount(owners[np.argsort(due, kind="stable")[:budget]], minlength=len(sizes))

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.shuffle import shuffle_keys
 from aml_compact_pipeline.sampling.allocation import Quota, allocate, benign_budget
-from aml_compact_pipeline.sampling.strata import ILLICIT, assign_strata, benign_populations
+from aml_compact_pipeline.sampling.schedule import turns
+from aml_compact_pipeline.sampling.strata import ILLICIT, SEQUENTIAL, TOP, assign_strata, benign_populations
 
 
 def draw_coreset(
@@ -24,8 +25,9 @@ def draw_coreset(
     """Draw a weighted coreset from a labelled, scored population.
 
     `labels` are 1 for illicit and 0 for benign, and `threshold` is the score from which the scoring model
-    flags a row. `design` is `banded` (the default) or `paper`. The result has a line per case, by ascending
-    `row` (its position in `labels`), with `label`, `score`, `stratum`, `stratum_population` and `ht_weight`.
+    flags a row. `design` is `banded` (the default), `paper` or `sequential`. The result has a line per case,
+    by ascending `row` (its position in `labels`), with `label`, `score`, `stratum`, `stratum_population` and
+    `ht_weight`. `sequential` adds `order`, in which the cases are to be asked.
     """
     return draw(assign_strata(labels, scores, threshold, design), design, benign_ratio, seed)
 
@@ -49,4 +51,18 @@ def draw(strata: pd.DataFrame, design: str | None, benign_ratio: float, seed: in
         stratum_population=np.repeat([quota.population for quota in quotas], sampled),
         ht_weight=np.repeat([quota.population / quota.sampled for quota in quotas], sampled),
     )
+    if design == SEQUENTIAL:
+        cases["order"] = _order(quotas, keys[np.concatenate(chosen)])
     return cases.sort_values("row", ignore_index=True)
+
+
+def _order(quotas: list[Quota], keys: np.ndarray) -> np.ndarray:
+    """For cases listed by quota: the certain ones shuffled together, and then each zone's in its turns."""
+    zones = [quota for quota in quotas if quota.stratum not in (ILLICIT, TOP)]
+    sampled = [quota.sampled for quota in zones]
+    certain = len(keys) - sum(sampled)
+    group = np.repeat(np.arange(len(zones) + 1), [certain, *sampled])
+    turn = turns([quota.population for quota in zones], sum(sampled)) if zones else np.zeros(0)
+    order = np.empty(len(keys), np.int64)
+    order[np.lexsort((keys, group))] = np.r_[np.arange(certain), certain + np.argsort(turn, kind="stable")]
+    return order

@@ -1,5 +1,7 @@
 """The `partitions`, `strata` and `coreset` stages."""
 
+from typing import TypedDict
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -7,27 +9,51 @@ import pyarrow.parquet as pq
 from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.ids import case_ids
-from aml_compact_pipeline.core.stage import Stage, Summary, Task
+from aml_compact_pipeline.core.stage import NotApplicable, Stage, Task
 from aml_compact_pipeline.sampling import invariants
-from aml_compact_pipeline.sampling.outputs import coreset_in
+from aml_compact_pipeline.sampling.coreset import draw
+from aml_compact_pipeline.sampling.outputs import coreset_in, partition_of
 from aml_compact_pipeline.sampling.partitions import PartitionSettings, assign_partitions, count_partitions
-from aml_compact_pipeline.sampling.published import differences_from_paper
+from aml_compact_pipeline.sampling.periods import period_warnings
+from aml_compact_pipeline.sampling.plot import plot_strata
+from aml_compact_pipeline.sampling.published import differences_from_paper, published_counts
 from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS
 from aml_compact_pipeline.sampling.settings import CoresetSettings
+from aml_compact_pipeline.sampling.strata import assign_strata
 from aml_compact_pipeline.sources.outputs import ledger_of
 
 
-def _partition(task: Task) -> Summary:
+class PartitionsSummary(TypedDict):
+    method: str
+    partitions: list[dict[str, str | int]]
+    warnings: list[str]
+
+
+class StrataSummary(TypedDict):
+    strata: list[dict[str, str | float]]
+
+
+class CoresetSummary(TypedDict):
+    design: str
+    cases: int
+    population: int
+    typed_cases: int
+    strata: list[dict[str, str | int]]
+
+
+def _partition(task: Task) -> PartitionsSummary:
     transactions, method = ledger_of(task).transactions, task.settings[PartitionSettings].method
     partition = assign_partitions(transactions, method)
     counts = count_partitions(transactions, partition)
     pq.write_table(pa.table({"partition": partition}), task.out / "partitions.parquet")
-    return {"method": method, "partitions": [{"partition": name, **n} for name, n in counts.items()]}
+    return {
+        "method": method,
+        "partitions": [{"partition": name, **n} for name, n in counts.items()],
+        "warnings": period_warnings(transactions, partition),
+    }
 
 
-def _stratify(task: Task) -> Summary:
-    from aml_compact_pipeline.sampling.strata import assign_strata
-
+def _stratify(task: Task) -> StrataSummary:
     folder = task.inputs["booster_scores"]
     scores = pd.read_parquet(folder / SCORES, columns=["row", "label", "score"])
     threshold = read_json(folder / THRESHOLDS)[ENSEMBLE]
@@ -38,10 +64,7 @@ def _stratify(task: Task) -> Summary:
     return {"strata": sizes.sort_values("highest", ascending=False).reset_index().to_dict("records")}
 
 
-def _draw(task: Task) -> Summary:
-    from aml_compact_pipeline.sampling.coreset import draw
-    from aml_compact_pipeline.sampling.plot import plot_strata
-
+def _draw(task: Task) -> CoresetSummary:
     settings, transactions = task.settings[CoresetSettings], ledger_of(task).transactions
     strata = pd.read_parquet(task.inputs["strata"] / "strata.parquet")
     cases = draw(strata, settings.design, settings.benign_ratio, settings.seed)
@@ -65,7 +88,7 @@ def _draw(task: Task) -> Summary:
 
 
 def _test_counts(task: Task) -> dict[str, int]:
-    return cache.load(task.inputs["partitions"]).summary["partitions"][-1]
+    return count_partitions(ledger_of(task).transactions, partition_of(task))["test"]
 
 
 def _weights_sum(task: Task) -> str | None:
@@ -78,15 +101,20 @@ def _illicit_present(task: Task) -> str | None:
     return invariants.every_illicit_row_present(coreset_in(task.out), _test_counts(task)["illicit"])
 
 
-def _published_counts(task: Task) -> str | None:
-    """The original HI-Small or LI-Small gives the paper's counts under its design. Any other data passes."""
+def _published_counts(task: Task) -> str | NotApplicable | None:
+    """The original HI-Small or LI-Small gives the paper's counts under its design."""
     hashes = cache.load(task.inputs["transactions"]).recipe["files"]
+    if published_counts(hashes, task.settings) is None:
+        return NotApplicable(
+            "These are not the original HI-Small or LI-Small files under the paper's partitions, design and "
+            "budget."
+        )
     return differences_from_paper(hashes, task.settings, coreset_in(task.out))
 
 
 PARTITIONS = Stage(
     name="partitions",
-    version=1,
+    version=2,
     description="Training, validation and test rows: 60/20/20 in file order or by time.",
     run=_partition,
     inputs=("transactions",),

@@ -11,14 +11,19 @@ from numpy.typing import ArrayLike
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.shuffle import shuffle_keys
+from aml_compact_pipeline.sampling.schedule import zone_sizes
 
-DESIGNS = ("banded", "paper")
+# The designs whose size is fixed before any answer is seen.
+FIXED_DESIGNS = ("banded", "paper")
+SEQUENTIAL = "sequential"
+DESIGNS = (*FIXED_DESIGNS, SEQUENTIAL)
 ILLICIT = "illicit"
 TOP = "top_scores"
 HARD = "hard_negative"
 # From the highest scores to the lowest, as everywhere that strata are listed.
 _PAPER_STRATA = (HARD, "tercile_3", "tercile_2", "tercile_1")
 _BAND = re.compile(r"band_\d\d")
+_ZONE = re.compile(r"zone_(?!00)\d\d")
 # Joins the first and last of several strata that a tiny budget samples as one.
 THROUGH = ".."
 
@@ -32,7 +37,7 @@ _ILLICIT_PER_BAND = 4
 def check_design(design: str | None) -> str:
     """The design's name. None means the recommended one."""
     if design is not None and design not in DESIGNS:
-        raise UserError(f"There is no design {design!r}. Use {' or '.join(DESIGNS)}.")
+        raise UserError(f"There is no design {design!r}. Use one of: {', '.join(DESIGNS)}.")
     return design or DESIGNS[0]
 
 
@@ -45,6 +50,8 @@ def assign_strata(
     benign = label == 0
     if design == "paper":
         names, codes = _paper_strata(score[benign], threshold)
+    elif design == SEQUENTIAL:
+        names, codes = _zones(score[benign], int(label.sum()))
     else:
         names, codes = _bands(score[benign], int(label.sum()))
     stratum = np.zeros(len(label), np.int8)
@@ -72,6 +79,8 @@ def in_score_order(names: Iterable[str]) -> list[str]:
 def design_of(benign_strata: Iterable[str]) -> str | None:
     """The design that gives its strata these names, if there is one."""
     parts = [part for name in benign_strata for part in name.split(THROUGH)]
+    if (zones := [part for part in parts if part != TOP]) and all(map(_ZONE.fullmatch, zones)):
+        return SEQUENTIAL
     if TOP in parts and all(_BAND.fullmatch(part) for part in parts if part != TOP):
         return "banded"
     return "paper" if set(parts) <= set(_PAPER_STRATA) else None
@@ -94,6 +103,10 @@ def missing_paper_strata(benign_strata: Iterable[str]) -> list[str]:
     spans = ([_PAPER_STRATA.index(end) for end in name.split(THROUGH)] for name in benign_strata)
     covered = {at for ends in spans for at in range(min(ends), max(ends) + 1)}
     return [name for at, name in enumerate(_PAPER_STRATA) if at not in covered]
+
+
+def zone_names(zones: int) -> list[str]:
+    return [f"zone_{zone:02}" for zone in range(1, zones + 1)]
 
 
 def _band_names(bands: int) -> list[str]:
@@ -143,14 +156,31 @@ def _paper_strata(score: np.ndarray, threshold: float) -> tuple[Iterable[str], n
 
 def _bands(score: np.ndarray, illicit: int) -> tuple[Iterable[str], np.ndarray]:
     count = len(score)
-    top = min(count, math.ceil(_TOP_PER_ILLICIT * illicit - 0.5) or 1)
+    top = min(count, _top_size(illicit))
     ends = [top]
     if count > top:
         wanted = round(math.log(count / top, _BAND_GROWTH))
         bands = max(1, min(wanted, illicit // _ILLICIT_PER_BAND))
         ends += [round(top * (count / top) ** (band / bands)) for band in range(1, bands + 1)]
+    return _band_names(len(ends) - 1), _by_rank(score, np.diff(ends, prepend=0))
+
+
+def _zones(score: np.ndarray, illicit: int) -> tuple[Iterable[str], np.ndarray]:
+    # There is always a zone, so that the certain cases alone are never taken for the whole population.
+    top = min(max(0, len(score) - 1), _top_size(illicit))
+    sizes = zone_sizes(top, len(score) - top)
+    return [TOP, *zone_names(len(sizes))], _by_rank(score, np.array([top, *sizes]))
+
+
+def _top_size(illicit: int) -> int:
+    return math.ceil(_TOP_PER_ILLICIT * illicit - 0.5) or 1
+
+
+def _by_rank(score: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Each row's place among strata of these sizes, from the highest scores down."""
+    count = len(score)
     # Ties are broken by a fixed shuffle, so that a band of tied scores is no particular part of the file.
     order = np.lexsort((shuffle_keys(np.arange(count), 2**63), -score))
     codes = np.empty(count, np.int8)
-    codes[order] = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
-    return _band_names(len(ends) - 1), codes
+    codes[order] = np.repeat(np.arange(len(sizes)), sizes)
+    return codes

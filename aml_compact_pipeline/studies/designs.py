@@ -8,7 +8,7 @@ import pandas as pd
 
 from aml_compact_pipeline.sampling.allocation import allocate, apportion
 from aml_compact_pipeline.sampling.scores import ENSEMBLE
-from aml_compact_pipeline.sampling.strata import DESIGNS, assign_strata, benign_populations
+from aml_compact_pipeline.sampling.strata import FIXED_DESIGNS, assign_strata, benign_populations
 from aml_compact_pipeline.studies.population import Population
 
 UNIFORM, TERCILES = "uniform", "terciles"
@@ -34,7 +34,7 @@ def score_designs(population: Population, *extra: str, scorer: str = ENSEMBLE) -
     score = population.scores[scorer]
     probabilities = score.min() >= 0 and score.max() <= 1
     designs = {}
-    for name in (*DESIGNS, *extra):
+    for name in (*FIXED_DESIGNS, *extra):
         if name == UNIFORM:
             designs[name] = by_groups(np.zeros(population.benign, np.int8))
         elif name == TERCILES and probabilities:

@@ -11,8 +11,8 @@ import pandas as pd
 
 from aml_compact_pipeline.core.metrics import f1
 from aml_compact_pipeline.estimation.counts import Counts
-from aml_compact_pipeline.estimation.intervals import INTERVALS, estimate_counts
-from aml_compact_pipeline.sampling.strata import DESIGNS
+from aml_compact_pipeline.estimation.intervals import FIXED_INTERVALS, estimate_counts
+from aml_compact_pipeline.sampling.strata import FIXED_DESIGNS
 from aml_compact_pipeline.studies.designs import Plan
 from aml_compact_pipeline.studies.settings import StudySettings
 
@@ -87,8 +87,8 @@ def errors_and_intervals(draws: list[Counts], truth: float, design: str) -> list
     times = [len(same) for same in distinct.values()]
     of_estimate = errors(weighted_f1(draws), truth)
     lines: list[dict[str, float | str]] = []
-    for interval in INTERVALS:
-        if interval == "model" and design not in DESIGNS:
+    for interval in FIXED_INTERVALS:
+        if interval == "model" and design not in FIXED_DESIGNS:
             continue
         metrics = [estimate_counts(same[0], interval).f1 for same in distinct.values()]
         low, high = np.array([(metric.low, metric.high) for metric in metrics]).T

@@ -7,8 +7,8 @@ import argparse
 
 import numpy as np
 
-from aml_compact_pipeline.estimation.intervals import INTERVALS, estimate_counts
-from aml_compact_pipeline.sampling.strata import DESIGNS
+from aml_compact_pipeline.estimation.intervals import FIXED_INTERVALS, estimate_counts
+from aml_compact_pipeline.sampling.strata import FIXED_DESIGNS
 from aml_compact_pipeline_tests.estimation import population as world
 
 
@@ -21,20 +21,22 @@ def points(fraction):
 
 
 def accuracy(placements, draws):
-    line("Predictor", "True F1", "Design", "RMSE", "Over `paper`'s", *(f"`{name}`" for name in INTERVALS))
+    line(
+        "Predictor", "True F1", "Design", "RMSE", "Over `paper`'s", *(f"`{name}`" for name in FIXED_INTERVALS)
+    )
     line("---", "---:", "---", *["---:"] * 5)
     for name, (make, caught) in world.PREDICTORS.items():
         predictors = [make(seed) for seed in range(placements)]
         truth = np.repeat([world.true_f1(flags, caught) for flags in predictors], draws)
         rmse, cells = {}, {}
-        for design in DESIGNS:
+        for design in FIXED_DESIGNS:
             counts = [
                 each
                 for seed, flags in enumerate(predictors)
                 for each in world.draw_counts(design, flags, caught, draws, seed)
             ]
             cells[design] = []
-            for interval in INTERVALS:
+            for interval in FIXED_INTERVALS:
                 f1 = (estimate_counts(each, interval).f1 for each in counts)
                 low, high = np.array([(each.low, each.high) for each in f1]).T
                 covered = np.mean((low <= truth) & (truth <= high))

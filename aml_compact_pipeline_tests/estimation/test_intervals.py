@@ -12,9 +12,9 @@ from scipy.stats import hypergeom
 from aml_compact_pipeline.estimation.counts import Bounds, Counts, Curve
 from aml_compact_pipeline.estimation.envelope import envelope_bounds
 from aml_compact_pipeline.estimation.guaranteed import guaranteed_bounds
-from aml_compact_pipeline.estimation.intervals import INTERVALS, estimate_counts
+from aml_compact_pipeline.estimation.intervals import FIXED_INTERVALS, estimate_counts
 from aml_compact_pipeline.estimation.paired import Answers, Pairing
-from aml_compact_pipeline.sampling.strata import DESIGNS
+from aml_compact_pipeline.sampling.strata import FIXED_DESIGNS
 from aml_compact_pipeline_tests.estimation import population as world
 
 
@@ -113,7 +113,10 @@ def test_the_extremes_of_a_mean_metric_bracket_a_grid_search(seed):
 
 
 @given(
-    st.integers(0, 10_000), st.sampled_from(INTERVALS), st.integers(1, 3), st.sampled_from([0, 0.02, 0.5, 1])
+    st.integers(0, 10_000),
+    st.sampled_from(FIXED_INTERVALS),
+    st.integers(1, 3),
+    st.sampled_from([0, 0.02, 0.5, 1]),
 )
 def test_an_interval_holds_its_estimate_and_stays_between_0_and_1(seed, interval, runs, rate):
     random = np.random.default_rng(seed)
@@ -148,7 +151,7 @@ def width_and_coverage(design, name, interval, draws=100):
 )
 def test_the_banded_designs_error_against_the_papers(name, limit):
     banded, paper = (
-        world.squared_errors(design, *world.predictor(name), 20_000).mean() for design in DESIGNS
+        world.squared_errors(design, *world.predictor(name), 20_000).mean() for design in FIXED_DESIGNS
     )
     assert np.sqrt(banded / paper) <= limit
 
@@ -163,7 +166,7 @@ def test_the_guaranteed_interval_is_narrower_than_the_envelope(design, widest):
         assert guaranteed <= 0.75 * envelope
 
 
-@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("design", FIXED_DESIGNS)
 @pytest.mark.parametrize("name", ["Noisy, σ 3", "Flag-most", "Background 0.001", "Hidden"])
 def test_the_guaranteed_interval_covers_awkward_predictors(design, name):
     assert width_and_coverage(design, name, "guaranteed", 1_000)[1] >= 0.95

@@ -13,7 +13,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.shuffle import shuffle_keys
 from aml_compact_pipeline.sampling import coreset
 from aml_compact_pipeline.sampling.allocation import allocate
-from aml_compact_pipeline.sampling.strata import DESIGNS, assign_strata, benign_populations, design_of
+from aml_compact_pipeline.sampling.strata import FIXED_DESIGNS, assign_strata, benign_populations, design_of
 
 
 @st.composite
@@ -31,7 +31,12 @@ def population(illicit, benign, seed=0):
     ) ** 8
 
 
-@given(populations(), st.sampled_from(DESIGNS), st.sampled_from([0.01, 0.2, 1, 2, 7.5, 1e4]), st.floats(0, 2))
+@given(
+    populations(),
+    st.sampled_from(FIXED_DESIGNS),
+    st.sampled_from([0.01, 0.2, 1, 2, 7.5, 1e4]),
+    st.floats(0, 2),
+)
 def test_a_draw_spends_its_budget_and_stands_for_every_row(rows, design, ratio, threshold):
     labels, scores = rows
     cases = draw_coreset(labels, scores, threshold, design=design, benign_ratio=ratio)
@@ -110,7 +115,7 @@ def test_the_paper_design_caps_hard_negatives_and_passes_on_unused_slots(sizes, 
     assert [quota.sampled for quota in allocate(named, "paper", budget)] == expected
 
 
-@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("design", FIXED_DESIGNS)
 def test_elliptics_counts_give_3249_cases(design):
     assert len(draw_coreset(*population(1_083, 15_587), 0.5, design=design)) == 3_249
 
