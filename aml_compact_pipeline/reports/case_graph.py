@@ -1,155 +1,194 @@
 """A picture of one case's graph, as SVG that stands alone or goes into a page."""
 
+import math
+from collections import defaultdict
+from collections.abc import Mapping
 from html import escape
+from itertools import pairwise
+from typing import NamedTuple
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.contexts.measures import target_ends
 from aml_compact_pipeline.contexts.wording import money, name, offset
+from aml_compact_pipeline.core.currencies import CURRENCIES
+from aml_compact_pipeline.reports.layers import ROW, Layout, Pair, Slot, lay_out
 
 MOST_ACCOUNTS = 60
 
-_WIDTH, _HEIGHT, _MARGIN, _LEGEND, _RADIUS = 760, 520, 44, 30, 13
-_LONGEST_ARROW = 150
+_RADIUS, _COLUMN, _HALF_LABEL, _MARGIN, _LEGEND, _NARROWEST = 13, 68, 27, 10, 44, 400
 _TOOLTIP_LINES = 8
-_TARGET, _EARLIER, _OTHER, _INK = "#d55e00", "#0072b2", "#8793a0", "#1c2733"
+_TARGET, _EARLIER, _OTHER, _INK = "#d55e00", "#0072b2", "#687684", "#1c2733"
+_CODES = {currency.name: currency.code for currency in CURRENCIES}
 
 
-def case_svg(transfers: pd.DataFrame) -> str:
-    """An arrow for each pair that pays, with its transfers as a tooltip, and the target in orange."""
-    ends = target_ends(transfers)
-    pairs: dict[tuple[str, str], list[dict]] = {}
-    for transfer in transfers.to_dict("records"):
-        # A node's own row marks the target, and is no payment.
-        if not (transfer["is_target"] and pd.isna(transfer["amount"])):
-            pairs.setdefault((transfer["source"], transfer["target"]), []).append(transfer)
-    graph = nx.Graph(list(pairs))
-    graph.add_nodes_from(ends)
-    place = _layout(graph, ends)
+class _Listed(NamedTuple):
+    source: str
+    target: str
+    seconds: float
+    amount: float
+    currency: str
+    payment_format: str
+    is_target: bool
 
-    drawn = [pair for pair in pairs if pair[0] in place and pair[1] in place]
-    drawn.sort(key=lambda pair: pair == ends)
-    parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT + _LEGEND}" role="img" '
-        f'aria-label="The graph of the case" font-family="sans-serif" font-size="11" fill="{_INK}">',
-        '<rect width="100%" height="100%" fill="#fff"/>',
-        *(_arrow(place[a], place[b], pairs[a, b], both_ways=(b, a) in pairs) for a, b in drawn),
-        *(_account(account, point, account in ends) for account, point in place.items()),
-        _legend(bool((transfers["seconds"] < 0).any()), len(place), len(graph)),
-        "</svg>",
+
+def case_svg(transfers: pd.DataFrame | Mapping[str, np.ndarray], most_accounts: int = MOST_ACCOUNTS) -> str:
+    """An arrow for each pair that pays, left to right, with its amount and time. The target is orange."""
+    listed = [
+        _Listed(*row) for row in zip(*(transfers[column].tolist() for column in _Listed._fields), strict=True)
     ]
-    return "\n".join(parts)
+    # An account's case has no target transfer, and calls the account A1.
+    ends = next(((each.source, each.target) for each in listed if each.is_target), ("A1", "A1"))
+    pairs: dict[Pair, list[_Listed]] = defaultdict(list)
+    for each in sorted(listed, key=lambda each: 0 if math.isnan(each.seconds) else each.seconds):
+        # A node's own row marks the target, and is no payment.
+        if not (each.is_target and math.isnan(each.amount)):
+            pairs[each.source, each.target].append(each)
+    near = _nearest_first(ends, list(pairs))
+    rank = {account: place for place, account in enumerate(near[:most_accounts])}
+    among = [pair for pair in pairs if pair[0] in rank and pair[1] in rank]
+    kept = set(sorted(among, key=lambda pair: max(rank[pair[0]], rank[pair[1]]))[: 2 * most_accounts])
+    drawn = sorted((pair for pair in among if pair in kept), key=lambda pair: _shown(pairs[pair])[0])
+    accounts = list(dict.fromkeys([*ends, *(account for pair in drawn for account in pair)]))
+    # An account that pays itself has a loop on top, which only the target's label stands over.
+    loops = {pair[0]: 72 if _shown(pairs[pair])[1].is_target else 18 for pair in kept if pair[0] == pair[1]}
+    heights = {account: ROW + loops.get(account, 0) for account in accounts}
+    layout = lay_out(heights, [pair for pair in drawn if pair[0] != pair[1]])
 
-
-def _layout(graph: nx.Graph, ends: tuple[str, str]) -> dict[str, complex]:
-    """The accounts nearest the target, at points of the complex plane, the long way across the page."""
-    near = [account for layer in nx.bfs_layers(graph, list(dict.fromkeys(ends))) for account in sorted(layer)]
-    accounts = list(dict.fromkeys([*near, *graph]))[:MOST_ACCOUNTS]
-    centre = complex(_WIDTH, _HEIGHT) / 2
-    if len(accounts) == 1:
-        return {accounts[0]: centre}
-    kept = nx.Graph()
-    kept.add_nodes_from(accounts)
-    kept.add_edges_from((a, b) for a, b in graph.edges if a in kept and b in kept)
-    hops = nx.floyd_warshall_numpy(kept)
-    hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1
-    distances = {a: dict(zip(accounts, row, strict=True)) for a, row in zip(accounts, hops, strict=True)}
-    start = nx.spring_layout(kept, seed=0)
-    points = np.array([complex(*xy) for xy in nx.kamada_kawai_layout(kept, distances, start).values()])
-    points *= np.exp(-0.5j * np.angle((points**2).sum()))  # onto the principal axis
-    if points[accounts.index(ends[0])].real > points[accounts.index(ends[1])].real:
-        points = -points
-    most = _LONGEST_ARROW * hops.max()
-    x, y = (
-        (axis - (axis.max() + axis.min()) / 2) * min(room - 2 * _MARGIN, most) / max(np.ptp(axis), 0.5)
-        for axis, room in ((points.real, _WIDTH), (points.imag, _HEIGHT))
+    span = _COLUMN * (layout.columns - 1) + 2 * _RADIUS
+    width, height = max(span + 2 * _MARGIN, _NARROWEST), round(layout.height) + 2 * _MARGIN + _LEGEND
+    left_out = len(drawn) < len(pairs)
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
+            f'role="img" aria-label="The graph of the case" font-family="sans-serif" font-size="10" '
+            f'fill="{_INK}">',
+            '<rect width="100%" height="100%" fill="#fff"/>',
+            f'<g transform="translate({(width - span) // 2 + _RADIUS},{_MARGIN})" text-anchor="middle">',
+            *(_arrow(pair, pairs[pair], layout) for pair in sorted(drawn, key=lambda pair: pair == ends)),
+            *(_account(account, slot, account in ends) for account, slot in layout.accounts.items()),
+            "</g>",
+            _legend(
+                height, listed, f"Showing the {len(accounts)} of {len(near):,} nearest the target." * left_out
+            ),
+            "</svg>",
+        ]
     )
-    degree = np.array([kept.degree(account) for account in accounts])
-    return dict(zip(accounts, _spread(centre + x + 1j * y, degree).tolist(), strict=True))
 
 
-def _spread(points: np.ndarray, degree: np.ndarray) -> np.ndarray:
-    """Push accounts apart, busy ones most: the two ends of a scatter-gather otherwise land on one spot."""
-    room = np.minimum(3 * _RADIUS + 10 * (np.minimum.outer(degree, degree) - 1), _LONGEST_ARROW)
-    np.fill_diagonal(room, 0)
-    points = points + np.exp(1j * np.arange(len(points)))  # so that no two coincide
-    for _ in range(40):
-        apart = points[:, None] - points
-        distance = np.maximum(np.abs(apart), 1e-6)
-        points = points + 0.2 * (apart / distance * np.maximum(room - distance, 0)).sum(axis=1)
-        x, y = points.real.clip(_MARGIN, _WIDTH - _MARGIN), points.imag.clip(_MARGIN, _HEIGHT - _MARGIN)
-        points = x + 1j * y
-    return points
+def _nearest_first(ends: Pair, pairs: list[Pair]) -> list[str]:
+    neighbours: dict[str, list[str]] = defaultdict(list)
+    for sender, receiver in pairs:
+        neighbours[sender].append(receiver)
+        neighbours[receiver].append(sender)
+    found, seen = list(dict.fromkeys(ends)), set(ends)
+    for account in found:
+        found += [other for other in dict.fromkeys(neighbours[account]) if other not in seen]
+        seen.update(neighbours[account])
+    return list(dict.fromkeys([*found, *neighbours]))
 
 
-def _xy(point: complex) -> str:
-    return f"{point.real:.0f},{point.imag:.0f}"
+def _shown(transfers: list[_Listed]) -> tuple[float, _Listed]:
+    """The transfer that labels a pair's arrow, after its time: the target, or else the nearest to it."""
+    timed = [(0.0 if math.isnan(each.seconds) else each.seconds, each) for each in transfers]
+    return min(timed, key=lambda each: (not each[1].is_target, abs(each[0])))
 
 
-def _text(point: complex, words: str, style: str = "") -> str:
-    return f'<text x="{point.real:.0f}" y="{point.imag:.0f}" {style}>{escape(words)}</text>'
-
-
-def _arrow(start: complex, end: complex, transfers: list[dict], both_ways: bool) -> str:
-    is_target = any(transfer["is_target"] for transfer in transfers)
-    earlier = all(pd.notna(transfer["seconds"]) and transfer["seconds"] < 0 for transfer in transfers)
-    colour, width = (_TARGET, 3.5) if is_target else (_EARLIER if earlier else _OTHER, 1.3)
-    if start == end:
-        tip, heading = start + (7 - 11j), -0.4 + 0.9j
-        path = f"M{_xy(start + (-7 - 11j))} A10,10 0 1 1 {_xy(tip)}"
-        label_at = start - 34j
+def _arrow(pair: Pair, transfers: list[_Listed], layout: Layout) -> str:
+    seconds, shown = _shown(transfers)
+    colour, width = (_TARGET, 3) if shown.is_target else (_EARLIER if seconds < 0 else _OTHER, 1.2)
+    if pair[0] == pair[1]:
+        x, y = layout.accounts[pair[0]].column * _COLUMN, round(layout.accounts[pair[0]].y)
+        path = f"M{x - 5},{y - 12}v-6a5,5 0 0 1 10,0v2"
+        head, y = f"{x + 5},{y - 12} {x + 2},{y - 18} {x + 8},{y - 18}", y - 38
     else:
-        along = (end - start) / abs(end - start)
-        bend = (start + end) / 2 + (16j * along if both_ways else 0)
-        heading = (end - bend) / abs(end - bend)
-        tip = end - (_RADIUS + 1) * heading
-        path = f"M{_xy(start)} Q{_xy(bend)} {_xy(tip - 5 * heading)}"
-        label_at = bend + 9j * along + 4j
-    size = 12 if is_target else 7
-    head = " ".join(_xy(tip - size * heading * corner) for corner in (0, 1 + 0.45j, 1 - 0.45j))
-    first = sorted(transfers, key=lambda transfer: not transfer["is_target"])[:_TOOLTIP_LINES]
-    lines = list(map(_describe, first))
-    tooltip = escape("\n".join([*lines, "…"] if len(transfers) > len(lines) else lines))
-    count = _text(label_at, f"×{len(transfers)}", 'text-anchor="middle" font-size="10"')
+        x, y = layout.labels[pair].column * _COLUMN, round(layout.labels[pair].y)
+        path, head = _along(layout.routes[pair], 10 if shown.is_target else 7)
+    first = sorted(transfers, key=lambda each: not each.is_target)[:_TOOLTIP_LINES]
+    tooltip = "\n".join([*map(_describe, first), *["…"] * (len(transfers) > len(first))])
+    words = ""
+    if not math.isnan(shown.amount) and (shown.is_target or pair[0] != pair[1]):
+        when = "target" if shown.is_target else offset(seconds)
+        when += f" ({len(transfers)})" * (len(transfers) > 1)
+        words = _text(x, y - 3, _short_money(shown), f' fill="{_INK}"') + _text(
+            x, y + 10, when, ' font-size="9"'
+        )
     return (
-        f'<g fill="{colour}"><title>{tooltip}</title>'
+        f'<g fill="{colour}" data-pair="{escape(">".join(pair))}"><title>{escape(tooltip)}</title>'
         f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width}"/>'
-        f'<polygon points="{head}"/>{count if len(transfers) > 1 else ""}</g>'
+        f'<polygon points="{head}"/>{words}</g>'
     )
 
 
-def _describe(transfer: dict) -> str:
-    words = [f"{transfer['source']}>{transfer['target']}"]
-    if pd.notna(transfer["amount"]):
-        paid = money(transfer["amount"], transfer["currency"])
-        words = [offset(transfer["seconds"]), *words, paid, name(transfer["payment_format"])]
-    return " ".join([*filter(None, words), *(["(target)"] if transfer["is_target"] else [])])
+def _along(route: list[Slot], size: int) -> tuple[str, str]:
+    """An arrow's path through its slots, and the corners of its head."""
+    way = 1 if route[0].column < route[-1].column else -1
+    stops = [
+        (slot.column * _COLUMN, round(slot.y), _HALF_LABEL if slot.column % 2 else _RADIUS) for slot in route
+    ]
+    if way < 0:
+        # It meets its accounts a little lower, so that its head is not lost among the other arrows.
+        stops[0], stops[-1] = ((x, y + 7, half - 2) for x, y, half in (stops[0], stops[-1]))
+    (x, y, half), (last_x, tip, last_half) = stops[0], stops[-1]
+    end = last_x - way * last_half
+    back = end - way * size
+    path = f"M{x + way * half},{y}"
+    for (x1, y1, half1), (x2, y2, half2) in pairwise(stops[:-1]):
+        path += f"{_bend(x1 + way * half1, y1, x2 - way * half2, y2)}H{x2 + way * half2}"
+    x, y, half = stops[-2]
+    path += _bend(x + way * half, y, back, tip)
+    return path, f"{end},{tip} {back},{tip - size // 2} {back},{tip + size // 2}"
 
 
-def _account(account: str, point: complex, is_target: bool) -> str:
+def _bend(x1: int, y1: int, x2: int, y2: int) -> str:
+    """It keeps to the gap between two columns, where nothing stands."""
+    middle = (x1 + x2) // 2
+    return f"H{x2}" if y1 == y2 else f"C{middle},{y1} {middle},{y2} {x2},{y2}"
+
+
+def _text(x: float, y: float, words: str, style: str = "") -> str:
+    return f'<text x="{x:.0f}" y="{y:.0f}"{style}>{escape(words)}</text>'
+
+
+def _short_money(transfer: _Listed) -> str:
+    """Three digits, and the currency's code where it has one. The tooltip has the whole of both."""
+    amount = float(f"{transfer.amount:.3g}")
+    scale, letter = next(
+        (each for each in ((1e9, "bn"), (1e6, "M"), (1e3, "k")) if amount >= each[0]), (1, "")
+    )
+    code = _CODES.get(transfer.currency, name(transfer.currency))
+    return f"{amount / scale:.3g}{letter} {code if len(code) <= 3 else ''}".strip()
+
+
+def _describe(transfer: _Listed) -> str:
+    words = [f"{transfer.source}>{transfer.target}"]
+    if not math.isnan(transfer.amount):
+        paid = money(transfer.amount, transfer.currency)
+        words = [offset(transfer.seconds), *words, paid, name(transfer.payment_format)]
+    return " ".join(filter(None, [*words, "(target)" * transfer.is_target]))
+
+
+def _account(account: str, slot: Slot, is_target: bool) -> str:
     fill, stroke = ("#fde3d0", _TARGET) if is_target else ("#fff", _INK)
-    circle = f'cx="{point.real:.0f}" cy="{point.imag:.0f}" r="{_RADIUS}" fill="{fill}" stroke="{stroke}"'
+    x, y = slot.column * _COLUMN, round(slot.y)
     # An alias fits its circle. Of a full name, the end of the number does.
     label = account if len(account) <= 4 else "…" + account.rstrip('"')[-4:]
-    style = f'text-anchor="middle" font-size="{11 if len(label) <= 3 else 7}"'
-    return f"<g><title>{escape(account)}</title><circle {circle}/>{_text(point + 3.5j, label, style)}</g>"
+    words = _text(x, y + 4, label, f' font-size="{11 if len(label) <= 3 else 7}"')
+    return (
+        f'<g data-account="{escape(account)}"><title>{escape(account)}</title>'
+        f'<circle cx="{x}" cy="{y}" r="{_RADIUS}" fill="{fill}" stroke="{stroke}"/>{words}</g>'
+    )
 
 
-def _legend(has_earlier: bool, drawn: int, accounts: int) -> str:
+def _legend(height: int, listed: list[_Listed], note: str) -> str:
     keys = {"target": _TARGET, "other": _OTHER}
-    if has_earlier:
-        keys = {"target": _TARGET, "all before it": _EARLIER, "some at or after it": _OTHER}
-    line = (_HEIGHT + _LEGEND / 2) * 1j
-    parts = []
-    for number, (words, colour) in enumerate(keys.items()):
-        at = 16 + 110 * number + line
-        parts += [
-            f'<path d="M{_xy(at - 4j)} h20" stroke="{colour}" stroke-width="3"/>',
-            _text(at + 26, words),
-        ]
-    if drawn < accounts:
-        note = f"Showing the {drawn} of {accounts:,} nearest the target"
-        parts.append(_text(_WIDTH - 16 + line, note, 'text-anchor="end"'))
-    return "".join(parts)
+    if any(each.seconds < 0 for each in listed):
+        keys = {"target": _TARGET, "before it": _EARLIER, "at or after it": _OTHER}
+    parts = [
+        f'<path d="M{_MARGIN + 80 * place},{height - 31}h16" stroke="{colour}" stroke-width="3"/>'
+        + _text(_MARGIN + 80 * place + 21, height - 28, words)
+        for place, (words, colour) in enumerate(keys.items())
+    ]
+    if not note and len({(each.source, each.target) for each in listed}) < len(listed):
+        note = "(3) marks a pair with 3 transfers. The nearest to the target is shown."
+    return "".join(parts) + _text(_MARGIN, height - 12, note, f' fill="{_OTHER}"')

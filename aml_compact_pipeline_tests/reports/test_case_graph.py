@@ -1,6 +1,11 @@
+import re
+from itertools import combinations
 from xml.etree import ElementTree
 
+import numpy as np
+import pandas as pd
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from aml_compact_pipeline.contexts.settings import PAPER
 from aml_compact_pipeline.reports.case_graph import MOST_ACCOUNTS, case_svg
@@ -9,7 +14,6 @@ from aml_compact_pipeline_tests.contexts.ledgers import (
     ledger_of,
     node_ledger,
     pay,
-    small_ledgers,
 )
 
 
@@ -17,14 +21,57 @@ def draw(ledger, **way):
     return ElementTree.fromstring(case_svg(contexts_of(ledger, [0], **way).transfers.to_pandas()))
 
 
-@settings(max_examples=15)
-@given(small_ledgers)
-def test_accounts_stand_apart_on_the_page_and_one_arrow_is_the_target(payments):
-    svg = draw(ledger_of(payments))
-    centres = [(int(each.get("cx")), int(each.get("cy"))) for each in svg.iterfind(".//{*}circle")]
-    assert len(set(centres)) == len(centres) and all(13 < x < 747 and 13 < y < 507 for x, y in centres)
-    (marked,) = svg.iterfind("{*}g[@fill='#d55e00']")
-    assert "(target)" in marked.find("{*}title").text
+def points_of(path):
+    """Points all along a path of lines and Bézier curves."""
+    found, t = [], np.linspace(0, 1, 40)
+    for command, text in re.findall(r"([MHC])([^MHC]+)", path):
+        numbers = list(map(float, re.split("[ ,]", text)))
+        if command == "H":
+            found += list(found[-1] + t * (numbers[0] - found[-1].real))
+            continue
+        corners = [complex(*xy) for xy in zip(numbers[::2], numbers[1::2], strict=True)]
+        if command == "C":
+            a, b, c, d = found[-1], *corners
+            corners = (1 - t) ** 3 * a + 3 * (1 - t) ** 2 * t * b + 3 * (1 - t) * t**2 * c + t**3 * d
+        found += list(corners)
+    return np.array(found)
+
+
+def geometry(svg):
+    circles = {
+        each.get("data-account"): each.find("{*}circle") for each in svg.iterfind(".//*[@data-account]")
+    }
+    centres = {name: complex(int(each.get("cx")), int(each.get("cy"))) for name, each in circles.items()}
+    arrows = {tuple(each.get("data-pair").split(">")): each for each in svg.iterfind(".//*[@data-pair]")}
+    return centres, arrows
+
+
+def table(pairs):
+    frame = pd.DataFrame([(f"A{a}", f"A{b}") for a, b in pairs], columns=["source", "target"])
+    paid = {"amount": 1234.5, "currency": "Euro", "payment_format": "Wire"}
+    return frame.assign(seconds=60.0 * frame.index, is_target=frame.index == 0, **paid)
+
+
+@settings(max_examples=60)
+@given(st.lists(st.tuples(st.integers(1, 14), st.integers(1, 14)), min_size=1, max_size=45))
+def test_every_arrow_joins_its_own_accounts_and_passes_through_no_other(pairs):
+    svg = ElementTree.fromstring(case_svg(table(pairs)))
+    centres, arrows = geometry(svg)
+    assert set(arrows) == {(f"A{a}", f"A{b}") for a, b in pairs}
+    assert all(abs(a - b) > 26 for a, b in combinations(centres.values(), 2))
+    for (sender, receiver), arrow in arrows.items():
+        if sender != receiver:
+            points = points_of(arrow.find("{*}path").get("d"))
+            assert abs(points[0] - centres[sender]) < 15 and abs(points[-1] - centres[receiver]) < 25
+            others = [centre for name, centre in centres.items() if name not in (sender, receiver)]
+            assert all(np.abs(points - centre).min() >= 13 for centre in others)
+    (marked,) = svg.iterfind(".//{*}g[@fill='#d55e00']")
+    assert "(target)" in marked.find("{*}title").text and "1.23k EUR" in "".join(marked.itertext())
+
+
+def test_money_moves_from_left_to_right_and_the_last_transfer_of_a_cycle_runs_back():
+    centres, _ = geometry(ElementTree.fromstring(case_svg(table([(3, 1), (1, 4), (4, 2), (2, 3)]))))
+    assert sorted(centres, key=lambda name: centres[name].real) == ["A3", "A1", "A4", "A2"]
 
 
 def test_users_text_stays_text():

@@ -5,7 +5,7 @@ opposite: the few names that are known to hold an answer. A section under any ot
 """
 
 import re
-from functools import lru_cache
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 _MARKER = re.compile(
@@ -46,6 +46,8 @@ class _Marker(NamedTuple):
 
 _TEXT = _Marker("nothing", "text")
 """What only looks like a marker, and stays in the answer."""
+_ANSWER = _Marker("answer")
+_MOST_TAGS = 5000
 
 
 class Visible(NamedTuple):
@@ -58,7 +60,7 @@ class Visible(NamedTuple):
 
 
 def without_thoughts(text: str) -> Visible:
-    found = [(match, marker) for match in _MARKER.finditer(text) if (marker := _marker(match)) is not _TEXT]
+    found = list(_markers(text))
     last_closed = {marker.name: match.start() for match, marker in found if marker.does == "close"}
     last_seen = {marker.name: match.start() for match, marker in found}
     kept: list[tuple[int, int]] = []
@@ -109,14 +111,21 @@ def _continues(text: str, turn: re.Match[str]) -> bool:
     return "assistant" in turn[0].lower() or bool(_GOES_ON.match(text, turn.end()))
 
 
-def _marker(match: re.Match[str]) -> _Marker:
-    if channel := match["channel"]:
-        final = channel.lower() == "final"
-        return _Marker("answer") if final else _Marker("open", "channel", thought=True, special=True)
-    return _tag(match["tag"]) if match["tag"] else _Marker("answer")
+def _markers(text: str) -> Iterator[tuple[re.Match[str], _Marker]]:
+    tags: dict[str, _Marker] = {}
+    for match in _MARKER.finditer(text):
+        if channel := match["channel"]:
+            yield match, _ANSWER if channel.lower() == "final" else _Marker("open", "channel", True, True)
+        elif not (tag := match["tag"]):
+            yield match, _ANSWER
+        else:
+            # No family has many markers, so past these only a model's babble is left out.
+            if tag not in tags and len(tags) < _MOST_TAGS:
+                tags[tag] = _tag(tag)
+            if (marker := tags.get(tag, _TEXT)) is not _TEXT:
+                yield match, marker
 
 
-@lru_cache(maxsize=1024)
 def _tag(tag: str) -> _Marker:
     lower = tag.lower()
     words = re.findall("[a-z]+", lower if tag[0] == "[" else lower.partition(" ")[0])
