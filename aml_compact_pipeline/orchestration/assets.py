@@ -1,92 +1,120 @@
-"""An asset for each stage, and the assets that install and publish a release."""
+"""An asset for each stage, and the asset that publishes a release."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
 import dagster as dg
 
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.home import GOLDEN_DATASET
 from aml_compact_pipeline.core.stage import Stage
-from aml_compact_pipeline.orchestration.failures import explained
-from aml_compact_pipeline.orchestration.metadata import describe
+from aml_compact_pipeline.orchestration.checks import check_results, check_specs
+from aml_compact_pipeline.orchestration.lineage import HUB, RELEASE, Lineage, settings_asset
+from aml_compact_pipeline.orchestration.metadata import describe, describe_stage
 from aml_compact_pipeline.orchestration.resources import Pipeline
 from aml_compact_pipeline.pipeline.build import Build
-from aml_compact_pipeline.pipeline.flow import STAGES, upstream
 from aml_compact_pipeline.pipeline.run import install_release
-from aml_compact_pipeline.release.format import CARD
 from aml_compact_pipeline.release.hub import publish_if_configured
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.release.locate import LATEST, load_release
+from aml_compact_pipeline.reports.stages import about
 
 
-def stage_asset(
-    stage: Stage,
-    group: str,
-    datasets: dg.PartitionsDefinition | str,
-    install: Callable[[Build], Release] | None = None,
-) -> dg.AssetsDefinition:
-    """`datasets` is the partitions, or the one dataset of an unpartitioned asset."""
-    # Most stages read the transactions, and an edge for each such read would bury the flow in the UI.
-    indirect = {earlier for name in stage.inputs for earlier in upstream(STAGES[name])}
-
-    @dg.asset(
-        name=stage.name,
-        description=stage.description,
-        deps=[name for name in stage.inputs if name not in indirect],
-        group_name=group,
-        code_version=str(stage.version),
-        partitions_def=None if isinstance(datasets, str) else datasets,
-        check_specs=[
-            dg.AssetCheckSpec(name, asset=stage.name, description=check.__doc__, blocking=True)
-            for name, check in stage.checks.items()
-        ],
+def settings_spec(stage: Stage, datasets: dg.PartitionsDefinition | None) -> dg.AssetSpec:
+    return dg.AssetSpec(
+        settings_asset(stage),
+        description="The settings and files of the current build. What was made under others is stale.",
+        group_name="inputs",
+        partitions_def=datasets,
     )
+
+
+def stage_asset(stage: Stage, group: str, datasets: dg.PartitionsDefinition | None) -> dg.AssetsDefinition:
+    @_declared(stage, group, datasets)
     def asset(context: dg.AssetExecutionContext, pipeline: Pipeline) -> dg.MaterializeResult:
-        with explained():
-            build = pipeline.build(
-                context.run.run_id, datasets if isinstance(datasets, str) else context.partition_key
+        with _step(context, pipeline, stage) as (build, lineage):
+            lineage.catch_up(stage)
+            output = build.ensure(stage)
+            for sentence in output.warnings:
+                context.log.warning(sentence)
+            return dg.MaterializeResult(
+                metadata=describe_stage(build, stage),
+                data_version=dg.DataVersion(output.key),
+                check_results=check_results(build, stage),
+                tags=lineage.provenance(stage.inputs),
             )
-            with build.lock():
-                output = build.ensure(stage)
-                problems = {name: x if isinstance(x, str) else None for name, x in build.check(stage).items()}
-                metadata = describe(output) | (_describe_release(install(build)) if install else {})
-                if "transactions" in upstream(stage):
-                    metadata["simulated"] = build.ensure("transactions").summary["simulated"]
-        return dg.MaterializeResult(
-            metadata=metadata,
-            data_version=dg.DataVersion(output.key),
-            check_results=[
-                dg.AssetCheckResult(check_name=name, passed=not problem, description=problem)
-                for name, problem in problems.items()
-            ],
-        )
+
+    return asset
+
+
+def diagnosis_asset(stage: Stage, datasets: dg.PartitionsDefinition) -> dg.AssetsDefinition:
+    """It describes the release that is shown, or else the last one built. Given settings, it builds."""
+
+    @_declared(stage, "diagnosis", datasets)
+    def asset(context: dg.AssetExecutionContext, pipeline: Pipeline) -> dg.MaterializeResult:
+        with _step(context, pipeline, stage) as (build, lineage):
+            if pipeline.gives_settings or not (build.home.releases / build.dataset / LATEST).exists():
+                lineage.catch_up(RELEASE, itself=True)
+                install_release(build)
+            shown = lineage.latest(RELEASE.name)
+            version = shown.metadata["version"].value if shown else ""
+            release = load_release(f"{build.dataset}@{version}", build.home)
+            output = build.ensure(about(stage, release))
+            return dg.MaterializeResult(
+                metadata=describe(output) | {"simulated": release.manifest.source.simulated},
+                data_version=dg.DataVersion(output.key),
+                tags=lineage.provenance(stage.inputs, follows=True),
+            )
 
     return asset
 
 
 def hub_asset(datasets: dg.PartitionsDefinition) -> dg.AssetsDefinition:
-    @dg.asset(deps=["release"], group_name="release", code_version="1", partitions_def=datasets)
-    def hub_dataset(context: dg.AssetExecutionContext, pipeline: Pipeline) -> dg.MaterializeResult:
+    deps = [settings_asset(RELEASE), RELEASE.name]
+
+    @dg.asset(name=HUB, deps=deps, group_name="release", code_version="1", partitions_def=datasets)
+    def asset(context: dg.AssetExecutionContext, pipeline: Pipeline) -> dg.MaterializeResult:
         """The release on the Hugging Face Hub, verified again and tagged. Skipped unless hub.repo is set."""
-        with explained():
-            build = pipeline.build(context.run.run_id, context.partition_key)
-            publication = build.settings.hub.repo and publish_if_configured(
-                install_release(build), build.settings.hub, build.settings.privacy
-            )
-        if not publication:
-            status = "Skipped: no repo is configured. Set hub.repo to publish."
+        with _step(context, pipeline, RELEASE) as (build, lineage):
+            settings, publication = build.settings, None
+            if settings.hub.repo:
+                lineage.catch_up(RELEASE, itself=True)
+                publication = publish_if_configured(install_release(build), settings.hub, settings.privacy)
+            status = str(publication or "Skipped: no repo is configured. Set hub.repo to publish.")
             context.log.info(status)
-            return dg.MaterializeResult(metadata={"status": status}, data_version=dg.DataVersion("skipped"))
-        return dg.MaterializeResult(
-            metadata={"status": str(publication), **asdict(publication)},
-            data_version=dg.DataVersion(publication.commit),
-        )
+            return dg.MaterializeResult(
+                metadata={"status": status, **(asdict(publication) if publication else {})},
+                data_version=dg.DataVersion(publication.commit if publication else "skipped"),
+                tags=lineage.provenance((RELEASE.name,), follows=True),
+            )
 
-    return hub_dataset
+    return asset
 
 
-def _describe_release(release: Release) -> dict[str, Any]:
-    card = (release.folder / CARD).read_text(encoding="utf-8")
-    return {
-        "folder": dg.MetadataValue.path(release.folder),
-        "card": dg.MetadataValue.md(card.partition("\n---\n")[2]),
-    }
+def _declared(
+    stage: Stage, group: str, datasets: dg.PartitionsDefinition | None
+) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
+    return dg.asset(
+        name=stage.name,
+        description=stage.description,
+        deps=[settings_asset(stage), *stage.inputs],
+        group_name=group,
+        code_version=str(stage.version),
+        partitions_def=datasets,
+        check_specs=check_specs(stage, datasets),
+    )
+
+
+@contextmanager
+def _step(
+    context: dg.AssetExecutionContext, pipeline: Pipeline, stage: Stage
+) -> Iterator[tuple[Build, Lineage]]:
+    """A user's mistake is shown as its message. Trying again would not mend it."""
+    dataset = context.partition_key if context.assets_def.partitions_def else GOLDEN_DATASET
+    try:
+        build = pipeline.build(context.run.run_id, dataset)
+        with build.lock():
+            yield build, Lineage(context, build, settings_asset(stage))
+    except UserError as error:
+        raise dg.Failure(str(error), metadata={"dataset": dataset}, allow_retries=False) from None

@@ -9,11 +9,29 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.cache import Output
-from aml_compact_pipeline.core.stage import Summary
+from aml_compact_pipeline.core.ledger import load_info
+from aml_compact_pipeline.core.stage import Stage, Summary
+from aml_compact_pipeline.pipeline.build import Build
+from aml_compact_pipeline.pipeline.flow import FLOW, GOLDEN, upstream
+from aml_compact_pipeline.pipeline.run import install_release
+from aml_compact_pipeline.release.format import CARD
 
 # Dagster keeps metadata in its event log, where a ledger's account numbers must not go.
 _NEVER_PREVIEWED = "accounts.parquet"
 _PREVIEW_ROWS, _PREVIEW_COLUMNS, _CELL = 5, 12, 160
+
+
+def describe_stage(build: Build, stage: Stage) -> dict[str, Any]:
+    """A release is installed first, since what is shown of it is the folder that users open."""
+    metadata = describe(build.ensure(stage))
+    if "transactions" in upstream(stage):
+        metadata["simulated"] = load_info(build.ensure("transactions").folder).simulated
+    for stages in (FLOW, GOLDEN):
+        if stage.name == stages[-1].name:
+            folder = install_release(build, stages).folder
+            card = (folder / CARD).read_text(encoding="utf-8").partition("\n---\n")[2]
+            metadata |= {"folder": dg.MetadataValue.path(folder), "card": dg.MetadataValue.md(card)}
+    return metadata
 
 
 def describe(output: Output) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The resource through which a run's settings reach the stages."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 import dagster as dg
@@ -7,6 +8,7 @@ from pydantic import Field, PrivateAttr
 
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.pipeline.build import Build
+from aml_compact_pipeline.pipeline.cluster import Cluster
 from aml_compact_pipeline.pipeline.settings import load_settings
 
 
@@ -16,8 +18,15 @@ class Pipeline(dg.ConfigurableResource):
     preset: str | None = Field(default=None, description="'paper' follows the paper's method.")
     settings_file: str | None = Field(default=None, description="The path of a TOML file of settings.")
     overrides: list[str] = Field(default=[], description="Settings as section.key=value.")
+    cluster: str | None = Field(default=None, description="A Dask scheduler's address, or 'local'.")
+    workers: int = Field(default=2, description="With a cluster, the slices or models made at once.")
 
     _builds: dict[tuple[str, str], Build] = PrivateAttr(default_factory=dict)
+    _open: ExitStack = PrivateAttr(default_factory=ExitStack)
+
+    @property
+    def gives_settings(self) -> bool:
+        return bool(self.preset or self.settings_file or self.overrides)
 
     def build(self, run_id: str, dataset: str) -> Build:
         """One `Build` a run, so that its steps hash each file once."""
@@ -25,5 +34,9 @@ class Pipeline(dg.ConfigurableResource):
             home = Home.default()
             file = Path(self.settings_file) if self.settings_file else None
             settings = load_settings(home, dataset, preset=self.preset, file=file, overrides=self.overrides)
-            self._builds[run_id, dataset] = Build(home, dataset, settings)
+            cluster = self._open.enter_context(Cluster(self.cluster, self.workers)) if self.cluster else None
+            self._builds[run_id, dataset] = Build(home, dataset, settings, cluster)
         return self._builds[run_id, dataset]
+
+    def teardown_after_execution(self, context: dg.InitResourceContext) -> None:
+        self._open.close()

@@ -7,7 +7,13 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import digest, stamp
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings_files import dataset_settings_file
-from aml_compact_pipeline.sources.datasets import dataset_names, raw_files
+from aml_compact_pipeline.sources.datasets import DEMO, dataset_names, name_and_role, raw_files
+
+
+def datasets_in_raw(home: Home) -> list[str]:
+    """No file is opened or judged here, so one dataset's fault cannot hold up the others."""
+    owners = {found[0] for path in home.raw.glob("*") if (found := name_and_role(path))}
+    return [name for name in dataset_names(home) if name != DEMO or name in owners]
 
 
 def settled_changes(
@@ -18,15 +24,16 @@ def settled_changes(
     A dataset is given once for each state of its files, when two looks `quiet_seconds` apart agree on it.
     """
     before, after, ready = json.loads(cursor or "{}"), {}, {}
-    for name in dataset_names(home):
+    for name in datasets_in_raw(home):
         try:
             files = [
                 *raw_files(home, name).values(),
                 *filter(Path.exists, [dataset_settings_file(home, name)]),
             ]
             state = digest([[path.name, *stamp(path)] for path in files])[:16]
-        except (UserError, FileNotFoundError):
-            continue  # The files are not all there yet.
+        except (UserError, OSError) as error:
+            # A fault that lasts gets one run, which shows its cause.
+            state = digest(str(error))[:16]
         seen = before.get(name)
         if seen is None or seen["state"] != state:
             seen = {"state": state, "since": now, "given": False}

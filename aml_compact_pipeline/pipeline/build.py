@@ -76,12 +76,10 @@ class Build:
                 raise UserError(f"The check {name} failed, so nothing was released. {problem}")
         return output
 
-    def known_key(self, stage: Stage) -> str | None:
-        """The key that the stage's output would have, or None until all that it reads has been made."""
-        for earlier in (STAGES[name] for name in stage.inputs):
-            if not (self.known_key(earlier) and cache.find(self._folder(earlier))):
-                return None
-        return cache.key_of(self._recipe(stage))
+    def cached(self, stage: Stage) -> Output | None:
+        """The stage's output under these settings, if it is already there. No stage is run for it."""
+        ready = all(self.cached(STAGES[name]) for name in stage.inputs)
+        return (self._outputs.get(stage.name) or cache.find(self._folder(stage))) if ready else None
 
     def _run(self, stage: Stage) -> Output:
         folder = self._folder(stage)

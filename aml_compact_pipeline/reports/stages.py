@@ -1,18 +1,61 @@
 """The diagnosis, the audit and the report of a release's saved evaluations."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 from aml_compact_pipeline.core.files import write_json
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
-from aml_compact_pipeline.core.stage import Stage, Summary, Task
+from aml_compact_pipeline.core.stage import Stage, Task
+from aml_compact_pipeline.release.format import MANIFEST
+from aml_compact_pipeline.release.outputs import release_of
+from aml_compact_pipeline.release.read import Release, open_release
 
 if TYPE_CHECKING:
     from aml_compact_pipeline.diagnosis.outcomes import Predictors
-    from aml_compact_pipeline.release.read import Release
 
-_NONE_SAVED = {"note": "This release has no complete evaluation yet. Run 'aml-compact eval'."}
+
+class OfRelease(TypedDict):
+    release_version: str
+    note: NotRequired[str]
+
+
+class PredictorRow(TypedDict):
+    predictor: str
+    f1: float
+    f1_low: float
+    f1_high: float
+    unweighted_f1: float
+    flags_per_illicit_row: float | None
+
+
+class DiagnosisSummary(OfRelease):
+    simulated: bool
+    design: str
+    interval: str
+    predictors: list[PredictorRow]
+
+
+class AuditSummary(OfRelease):
+    traces: int
+    pass_rates: list[dict[str, str | float | None]]
+
+
+class ReportSummary(OfRelease):
+    file: str
+    predictors: int
+
+
+def about(stage: Stage, release: Release) -> Stage:
+    """The stage for a release that is already installed, whatever settings made it."""
+
+    def files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
+        runs = _run_files(home, dataset, settings)
+        own = {name: path for name, path in runs.items() if name.startswith(f"{release.version}/")}
+        return {MANIFEST: release.folder / MANIFEST, **own}
+
+    return replace(stage, inputs=(), outside=files)
 
 
 def _run_files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
@@ -21,25 +64,28 @@ def _run_files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in folder.glob("*/*/run-*.jsonl")}
 
 
-def _open(task: Task) -> tuple["Release", "Predictors"]:
+def _open(task: Task) -> tuple[Release, "Predictors", OfRelease]:
     from aml_compact_pipeline.diagnosis.inputs import saved_predictors
-    from aml_compact_pipeline.release.outputs import release_of
 
-    release = release_of(task)
-    return release, saved_predictors(task.home, release)
+    release = open_release(task.files[MANIFEST].parent) if MANIFEST in task.files else release_of(task)
+    predictors, facts = saved_predictors(task.home, release), OfRelease(release_version=release.version)
+    if not predictors:
+        name = f"{release.dataset}@{release.version}"
+        facts["note"] = f"This release has no complete evaluation yet. Run 'aml-compact eval {name}'."
+    return release, predictors, facts
 
 
-def _diagnosis(task: Task) -> Summary:
+def _diagnosis(task: Task) -> DiagnosisSummary | OfRelease:
     from aml_compact_pipeline.diagnosis.diagnose import diagnose
     from aml_compact_pipeline.diagnosis.plot import plot_diagnosis
 
-    release, predictors = _open(task)
+    release, predictors, facts = _open(task)
     if not predictors:
-        return _NONE_SAVED
+        return facts
     result = diagnose(release, predictors)
     write_json(task.out / "diagnosis.json", result)
     plot_diagnosis(result, task.out / "diagnosis.png")
-    rows = [
+    rows: list[PredictorRow] = [
         {
             "predictor": name,
             "f1": one["f1"]["value"],
@@ -50,34 +96,44 @@ def _diagnosis(task: Task) -> Summary:
         }
         for name, one in result["predictors"].items()
     ]
-    return {key: result[key] for key in ("simulated", "design", "interval")} | {"predictors": rows}
+    return {
+        **facts,
+        "simulated": result["simulated"],
+        "design": result["design"],
+        "interval": result["interval"],
+        "predictors": rows,
+    }
 
 
-def _trace_audit(task: Task) -> Summary:
+def _trace_audit(task: Task) -> AuditSummary | OfRelease:
     from aml_compact_pipeline.diagnosis.audit import audit_result, audit_sample, lexical_rater
     from aml_compact_pipeline.diagnosis.sheets import export_sheet
 
-    release, predictors = _open(task)
+    release, predictors, facts = _open(task)
     if not predictors:
-        return _NONE_SAVED
+        return facts
     sample = audit_sample(release.cases, predictors)
     result = audit_result(sample, [lexical_rater(sample, release.manifest.typologies)])
     write_json(task.out / "audit.json", result)
     export_sheet(sample, task.out / "sample.csv")
     rates = result["raters"][0]["pass_rates"]
-    return {"traces": len(sample), "pass_rates": [{"group": group, **each} for group, each in rates.items()]}
+    return {
+        **facts,
+        "traces": len(sample),
+        "pass_rates": [{"group": group, **each} for group, each in rates.items()],
+    }
 
 
-def _report(task: Task) -> Summary:
+def _report(task: Task) -> ReportSummary:
     from aml_compact_pipeline.reports.page import write_report
 
-    release, predictors = _open(task)
+    release, predictors, facts = _open(task)
     write_report(release, predictors, task.out / "report.html")
-    return {"file": "report.html", "predictors": len(predictors)} | ({} if predictors else _NONE_SAVED)
+    return {**facts, "file": "report.html", "predictors": len(predictors)}
 
 
 STAGES = tuple(
-    Stage(name, 1, description, run, inputs=("release",), libraries=libraries, outside=_run_files)
+    Stage(name, 2, description, run, inputs=("release",), libraries=libraries, outside=_run_files)
     for name, description, run, libraries in (
         ("diagnosis", "Why each evaluated model fails.", _diagnosis, ("scipy", "matplotlib")),
         ("trace_audit", "Lexical checks on a sample of answers, and a sheet to rate.", _trace_audit, ()),

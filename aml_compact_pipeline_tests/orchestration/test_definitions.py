@@ -1,27 +1,16 @@
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import dagster as dg
 import pytest
+import yaml
 
 from aml_compact_pipeline import load_release
 from aml_compact_pipeline.orchestration import factory
-from aml_compact_pipeline.pipeline.flow import FLOW, GOLDEN
+from aml_compact_pipeline.pipeline.flow import FLOW, GOLDEN, STAGES
+from aml_compact_pipeline_tests.orchestration.runs import materializations, run
 from aml_compact_pipeline_tests.small import build, contents, simulate_small
-
-
-def run(job="build_release", partition="small", **config):
-    return (
-        factory.make_definitions()
-        .resolve_job_def(job)
-        .execute_in_process(
-            {"resources": {"pipeline": {"config": config}}}, partition_key=partition, raise_on_error=False
-        )
-    )
-
-
-def materializations(result):
-    events = result.get_asset_materialization_events()
-    return {event.asset_key.to_user_string(): event.materialization for event in events}
 
 
 def test_the_code_location_loads_with_its_automation_stopped():
@@ -29,7 +18,21 @@ def test_the_code_location_loads_with_its_automation_stopped():
 
     dg.Definitions.validate_loadable(defs)
     assert [each.default_status.value for each in (*defs.schedules, *defs.sensors)] == ["STOPPED"] * 2
-    assert all(spec.code_version and spec.description for spec in defs.resolve_all_asset_specs())
+    assert all(spec.description for spec in defs.resolve_all_asset_specs())
+
+
+def test_every_read_is_an_edge():
+    specs = {spec.key.path[0]: spec for spec in factory.make_definitions().resolve_all_asset_specs()}
+    for name, stage in STAGES.items():
+        settings = "golden_settings" if stage in GOLDEN else "settings"
+        assert {dep.asset_key.path[0] for dep in specs[name].deps} == {settings, *stage.inputs}
+        assert specs[name].code_version == str(stage.version)
+
+
+def test_the_shipped_instance_takes_one_run_at_a_time(tmp_path):
+    overrides = yaml.safe_load((Path(__file__).parents[2] / "dagster.yaml").read_text())
+    with dg.DagsterInstance.local_temp(str(tmp_path), overrides=overrides) as instance:
+        assert instance.get_concurrency_config().run_queue_config.max_concurrent_runs == 1
 
 
 def test_dagster_makes_the_command_s_release_and_they_share_the_cache(small):
@@ -40,7 +43,9 @@ def test_dagster_makes_the_command_s_release_and_they_share_the_cache(small):
     assert [made[name].metadata["reused"].value for name in ("booster_scores", "coreset")] == [True, False]
     assert "Skipped" in made["hub_dataset"].metadata["status"].value
     assert {"preview", "strata_plot", "cases"} <= set(made["coreset"].metadata)
-    assert [check.passed for check in result.get_asset_check_evaluations()] == [True] * 5
+    checks = {check.check_name: check for check in result.get_asset_check_evaluations() if check.blocking}
+    assert [checks[name].passed for stage in FLOW for name in stage.checks] == [True] * len(checks)
+    assert checks["published_counts_hold"].description.startswith("Does not apply. ")
     version = made["coreset"].tags["dagster/data_version"]
     assert (small.work / "small" / "coreset" / version).is_dir()
 
@@ -77,14 +82,18 @@ def test_the_golden_job_passes_its_checks_and_releases():
     assert load_release("golden").manifest.kind == "golden"
 
 
-@pytest.mark.parametrize("job", ["diagnose_answers", pytest.param("run_studies", marks=pytest.mark.slow)])
-def test_the_other_jobs_run(small, job):
-    assert run(job).success
+@pytest.mark.slow
+def test_the_studies_run(small):
+    assert run("run_studies").success
 
 
-def test_the_schedule_asks_for_every_dataset_even_one_added_since_loading(home):
+def test_the_schedule_asks_for_every_dataset_and_one_dataset_s_fault_fails_its_own_run(home):
+    simulate_small(home, "known", rows=5000)
     defs = factory.make_definitions()
     simulate_small(home, "added", rows=5000)
+    shutil.copy(home.raw / "known_Trans.csv", home.raw / "known_Trans.csv.zip")
     context = dg.build_schedule_context(repository_def=defs.get_repository_def())
     requests = defs.resolve_schedule_def("rebuild_releases").evaluate_tick(context).run_requests
-    assert [request.tags["dagster/partition"] for request in requests] == ["added"]
+    assert [request.tags["dagster/partition"] for request in requests] == ["added", "known"]
+    failure = run(partition="known").get_step_failure_events()[0].step_failure_data
+    assert "known_Trans.csv.zip" in failure.user_failure_data.description

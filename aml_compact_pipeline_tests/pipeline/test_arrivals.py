@@ -25,3 +25,16 @@ def test_a_dataset_is_given_once_for_each_change_and_only_after_it_stops_growing
         path.write_text("y" * before.st_size)
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert [look(now) for now in (800, 900, 1000)] == [[], ["new"], []]
+
+
+def test_a_dataset_with_two_transactions_files_is_given_once_and_holds_up_no_other(home):
+    home.raw.mkdir(parents=True)
+    for name in ("a_Trans.csv", "b_Trans.csv", "b_Trans.csv.zip"):
+        (home.raw / name).write_text("x")
+    cursor, given = None, []
+    for now in range(0, 600, 100):
+        if now == 300:
+            (home.raw / "b_Trans.csv.zip").unlink()
+        ready, cursor = settled_changes(home, cursor, now, quiet_seconds=60)
+        given.append(list(ready))
+    assert given == [[], ["a", "b"], [], [], ["b"], []]

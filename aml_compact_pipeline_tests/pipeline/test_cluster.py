@@ -15,6 +15,7 @@ from aml_compact_pipeline.pipeline import cluster as clusters
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.cluster import Cluster
 from aml_compact_pipeline.pipeline.run import build_release
+from aml_compact_pipeline_tests.orchestration.runs import run
 from aml_compact_pipeline_tests.small import build, contents, make_build, simulate_small, start
 
 SLICED = "features.slice_rows=3000"
@@ -40,6 +41,13 @@ def test_a_cluster_makes_the_parts_and_gives_the_same_bytes(home, release, addre
     monkeypatch.setattr(clusters, "library_versions", lambda names: asked.append(names) or versions(names))
     assert contents(on_cluster(simulate_small(home), address).folder) == contents(release.folder)
     assert len(asked) == 1 + 1 + 5  # a slice, the samples, and the models
+
+
+def test_a_run_from_dagster_uses_the_cluster(small, address, monkeypatch):
+    asked, versions = [], clusters.library_versions
+    monkeypatch.setattr(clusters, "library_versions", lambda names: asked.append(names) or versions(names))
+    assert run(only=["graph_features"], cluster=address, overrides=[SLICED]).success
+    assert len(asked) == 3
 
 
 def test_a_worker_with_another_library_makes_nothing(home, address, monkeypatch):
