@@ -56,12 +56,13 @@ class ReleasedLedger:
             case.open_with(self.targets.at[case_id, "context"].tolist(), graph_text)
         return case
 
-    def transcript(self, text: str) -> Transcript:
+    def transcript(self, text: str, case_id: str | None = None) -> Transcript:
         transcript = Transcript.read(text)
-        if transcript.ledger not in ("", self.hash):
+        misplaced = case_id is not None and transcript.positions[0] != self.targets.at[case_id, "position"]
+        if misplaced or transcript.ledger not in ("", self.hash):
             raise UserError(
-                "These transcripts were made on another ledger than this release's. Use the release that the "
-                "answers were made from, or leave the transcript column out."
+                "A transcript in the predictions was made on another ledger, or for another case. Use the "
+                "release that the answers were made from, or leave the transcript column out."
             )
         return transcript
 

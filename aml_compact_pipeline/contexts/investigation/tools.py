@@ -76,6 +76,8 @@ class Investigation:
         """Every transfer shown so far, by id."""
         self.calls: list[Call] = []
         self.submission: Submission | None = None
+        self.needs_confidence = False
+        """Whether `submit` insists on one."""
         self.opening = f"{self._show(target)} {TARGET_MARK}"
         self._opening_transfers = 1
 
@@ -260,6 +262,10 @@ class Investigation:
         return "\n".join(lines)
 
     def _submit(self, asked: Submission) -> str:
+        if self.needs_confidence and asked.confidence is None:
+            raise BadCall(
+                f"confidence is missing. It takes: {Submission.model_fields['confidence'].description}"
+            )
         # An id that was never shown gets no correction, since such ids are counted.
         self.submission = asked
         return "Submitted."

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from aml_compact_pipeline.contexts.investigation.arguments import Submission
 from aml_compact_pipeline.core.errors import UserError
@@ -48,7 +48,7 @@ class Transcript(BaseModel):
     opening_transfers: int
     calls: list[Call]
     submission: Submission | None
-    positions: list[int]
+    positions: list[int] = Field(min_length=1)
     """Where T1, T2 and the rest stand in the ledger."""
     accounts: list[int]
     """The ledger's numbers for A1, A2 and the rest."""
