@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption
-from aml_compact_pipeline.commands.score import CasesArgument, IntervalOption
+from aml_compact_pipeline.commands.score import ByOption, CasesArgument, IntervalOption
 from aml_compact_pipeline.core.console import print_json, warn
 from aml_compact_pipeline.core.errors import UserError
 
@@ -15,12 +15,21 @@ def command(
     predictors: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="NAME=FILE[,FILE]...", help="Each predictor, with a file for each of its runs."
+            metavar="NAME=FILE[,FILE]...",
+            help="Each predictor, with a file for each of its runs; or a saved evaluation's NAME[@VERSION].",
         ),
     ] = None,
     interval: IntervalOption = None,
     baseline: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Add one of the release's baselines.")
+    ] = None,
+    by: ByOption = None,
+    ablation: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="RELEASE",
+            help="A release with the same cases that some files answered, if it is not in the home.",
+        ),
     ] = None,
     form: Annotated[
         Literal["text", "json", "csv", "latex"], typer.Option("--format", help="What to print.")
@@ -29,22 +38,22 @@ def command(
 ) -> None:
     """Rank predictors, and say which differences between them are established."""
     from aml_compact_pipeline.scoring import comparison_text
-    from aml_compact_pipeline.scoring.benchmark import Benchmark
-    from aml_compact_pipeline.scoring.predictions import read_predictors
+    from aml_compact_pipeline.scoring.api import compare
 
     if json and form in ("csv", "latex"):
         raise UserError(f"--json and --format {form} ask for different output. Give one of them.")
-    benchmark = Benchmark.open(release)
-    runs = read_predictors(benchmark.cases, predictors or [])
-    for name in baseline or []:
-        if name in runs:
-            raise UserError(f"More than one predictor is named {name!r}. Give each its own name.")
-        runs[name] = benchmark.baseline(name)
-    result = benchmark.compare(runs, interval)
-    for message in result["warnings"]:
+    result = compare(
+        release,
+        predictors or (),
+        baselines=baseline or (),
+        interval=interval,
+        by=by,
+        ablations=ablation or (),
+    )
+    for message in result.warnings:
         warn(message)
     if json or form == "json":
-        print_json(result)
+        print_json(result.to_dict())
     elif form == "csv":
         print(comparison_text.comparison_csv(result), end="")
     elif form == "latex":

@@ -1,13 +1,11 @@
 """`aml-compact score`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption
 from aml_compact_pipeline.core.console import print_json, warn
-from aml_compact_pipeline.core.errors import UserError
 
 CasesArgument = Annotated[
     str,
@@ -21,35 +19,40 @@ IntervalOption = Annotated[
     str | None,
     typer.Option(
         metavar="NAME",
-        help="guaranteed, envelope or model. Default: guaranteed, or envelope for a paper release.",
+        help="guaranteed, anytime, envelope or model. Default: guaranteed, but anytime for a sequential "
+        "release and envelope for a paper release.",
     ),
+]
+ByOption = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="Add figures for each value of a column, such as typology."),
 ]
 
 
 def command(
     release: CasesArgument,
     predictions: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="PREDICTIONS...", help="CSV, JSON Lines or Parquet: a file for each run."),
+        list[str] | None,
+        typer.Argument(
+            metavar="PREDICTIONS...",
+            help="A saved evaluation's name, or a CSV, JSON Lines or Parquet file for each run.",
+        ),
     ] = None,
     interval: IntervalOption = None,
     baseline: Annotated[
         str | None, typer.Option(metavar="NAME", help="Score one of the release's baselines instead.")
     ] = None,
+    by: ByOption = None,
     json: JsonOption = False,
 ) -> None:
     """Estimate what a predictor would score on the whole test partition."""
-    from aml_compact_pipeline.scoring.benchmark import Benchmark
-    from aml_compact_pipeline.scoring.predictions import read_runs
+    from aml_compact_pipeline.scoring.api import score
     from aml_compact_pipeline.scoring.score_text import print_score
 
-    if bool(predictions) == (baseline is not None):
-        raise UserError("Give either files of predictions or --baseline NAME.")
-    benchmark = Benchmark.open(release)
-    if baseline is None:
-        result = benchmark.score(read_runs(benchmark.cases, predictions or []), interval)
-    else:
-        result = benchmark.score_baseline(baseline, interval)
-    for message in result["warnings"]:
+    result = score(release, predictions or None, baseline=baseline, interval=interval, by=by)
+    for message in result.warnings:
         warn(message)
-    (print_json if json else print_score)(result)
+    if json:
+        print_json(result.to_dict())
+    else:
+        print_score(result)

@@ -1,21 +1,54 @@
 """Scores and comparisons on a release, or on a plain table of cases."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError, some
-from aml_compact_pipeline.core.tables import flags, numbers, read_table
+from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table
+from aml_compact_pipeline.estimation.curves import rank
 from aml_compact_pipeline.estimation.ids import positions_of
-from aml_compact_pipeline.estimation.intervals import check_interval
-from aml_compact_pipeline.estimation.sample import require_columns
+from aml_compact_pipeline.estimation.sample import Sample, describe_sample, require_columns
+from aml_compact_pipeline.golden.discriminability import discriminability
+from aml_compact_pipeline.release import labelling
 from aml_compact_pipeline.release.format import Baseline
 from aml_compact_pipeline.release.locate import load_release
 from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.scoring.predictions import flags_of
-from aml_compact_pipeline.scoring.scores import METRICS, score_runs
+from aml_compact_pipeline.scoring.comparison import bar, comparable, differences
+from aml_compact_pipeline.scoring.figures import METRICS, Ablation, AlertScore, Bar, Grouping
+from aml_compact_pipeline.scoring.golden import golden_results
+from aml_compact_pipeline.scoring.groups import by_attempt, group_values, groups_of
+from aml_compact_pipeline.scoring.predictions import refuse_repeated_names
+from aml_compact_pipeline.scoring.results import (
+    Basis,
+    Comparison,
+    Correction,
+    Performance,
+    Score,
+    Standing,
+    part,
+)
+from aml_compact_pipeline.scoring.saved import cases_without_text
+from aml_compact_pipeline.scoring.scores import probabilities_of, score_tally
+from aml_compact_pipeline.scoring.tally import Tally
+from aml_compact_pipeline.scoring.verdict import verdict
+from aml_compact_pipeline.scoring.wording import (
+    CENSUS_NOTE,
+    EVERYTHING,
+    MODEL,
+    SIMULATED_NOTE,
+    attempts_note,
+    failed_note,
+)
+
+Runs = Sequence[pd.DataFrame]
+Cases: TypeAlias = Release | str | Path | pd.DataFrame
+"""A release, any name of one that the commands take, or a plain table of cases."""
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl")
 
@@ -28,17 +61,22 @@ class Benchmark:
     release: Release | None = None
 
     @classmethod
-    def of(cls, release: Release) -> "Benchmark":
-        return cls(release.cases, release)
+    def of(cls, release: Release, *, texts: bool = True) -> "Benchmark":
+        """Without `texts`, the prompts and graphs stay on disk."""
+        return cls(release.cases if texts else cases_without_text(release), release)
 
     @classmethod
-    def open(cls, reference: str) -> "Benchmark":
-        path = Path(reference).expanduser()
-        if not path.is_file() and path.suffix.lower() not in _TABLE_SUFFIXES:
-            return cls.of(load_release(reference))
-        cases = read_table(path)
+    def open(cls, reference: Cases, *, texts: bool = True) -> "Benchmark":
+        if isinstance(reference, Release):
+            return cls.of(reference, texts=texts)
+        if isinstance(reference, pd.DataFrame):
+            cases = as_table(reference)
+        elif (path := Path(reference).expanduser()).is_file() or path.suffix.lower() in _TABLE_SUFFIXES:
+            cases = read_table(path)
+        else:
+            return cls.of(load_release(reference), texts=texts)
         require_columns(cases, ("case_id", "label", "stratum", "ht_weight"))
-        numeric = [column for column in ("ht_weight", "stratum_population", "score") if column in cases]
+        numeric = [name for name in ("ht_weight", "stratum_population", "score", "order") if name in cases]
         converted = {column: numbers(cases, column) for column in numeric}
         ids = cases["case_id"].astype(str).str.strip()
         return cls(cases.assign(case_id=ids, label=flags(cases, "label"), **converted).reset_index(drop=True))
@@ -55,6 +93,10 @@ class Benchmark:
     def baselines(self) -> dict[str, Baseline]:
         return {each.name: each for each in self.release.manifest.baselines} if self.release else {}
 
+    @cached_property
+    def sample(self) -> Sample:
+        return describe_sample(self.cases, self.design)
+
     @property
     def origin(self) -> dict[str, Any]:
         """All null for a plain table, which does not say where it came from."""
@@ -67,9 +109,17 @@ class Benchmark:
             "simulated": manifest.source.simulated,
         }
 
+    @property
+    def caveats(self) -> list[str]:
+        """What must be said beside any figure from these cases, whoever answered them."""
+        if self.release is None:
+            return []
+        manifest = self.release.manifest
+        return [*labelling.caveats(manifest), *([SIMULATED_NOTE] if manifest.source.simulated else [])]
+
     def interval(self, asked: str | None) -> str:
         """The one asked for. Failing that, a release of the paper's design keeps the paper's envelope."""
-        return "envelope" if asked is None and self.design == "paper" else check_interval(asked)
+        return "envelope" if asked is None and self.design == "paper" else self.sample.interval(asked)
 
     def baseline(self, name: str) -> list[pd.DataFrame]:
         """One of the release's own predictors, as a single run."""
@@ -77,52 +127,152 @@ class Benchmark:
             raise UserError(
                 f"There is no baseline {name!r}. These cases come with {some(self.baselines, 20) or 'none'}."
             )
-        table = self.release.baselines
-        table = table.iloc[positions_of(self.cases["case_id"], table["case_id"], "The table of baselines")]
-        run = {"case_id": table["case_id"], "prediction": table[name].astype("Int8"), "predictor": name}
-        return [pd.DataFrame(run).assign(status=None, typology=None).reset_index(drop=True)]
+        return [self._run_of(self._baseline_answers[name]).assign(predictor=name)]
 
-    def score(self, runs: list[pd.DataFrame], interval: str | None = None) -> dict[str, Any]:
-        """What `score --json` prints."""
+    def score(self, runs: Runs, interval: str | None = None, *, by: str | None = None) -> Score:
+        """What `score` reports."""
+        interval, tally = self.interval(interval), Tally.of(self.cases, runs, self.design)
+        score = self._score(tally, interval, self._grouping(by))
+        score = replace(score, bars=self._bars("This predictor", tally, interval))
+        return replace(score, alerts=self._alerts(interval))
+
+    def score_baseline(self, name: str, interval: str | None = None, *, by: str | None = None) -> Score:
+        """Where the release has its figures on the whole test partition, those are its score."""
         interval = self.interval(interval)
-        result = score_runs(
-            self.cases, runs, interval=interval, design=self.design, typologies=self.typologies
-        )
-        result |= self.origin | {"alerts": self._alerts(interval)}
-        if self.release and self.release.manifest.kind == "golden":
-            from aml_compact_pipeline.scoring.golden import golden_results
-
-            result["golden"] = golden_results(self.release, runs)
-        return result
-
-    def score_baseline(self, name: str, interval: str | None = None) -> dict[str, Any]:
-        """Its score, and beside it the figures from the whole test partition where the release has them."""
-        result, baseline = self.score(self.baseline(name), interval), self.baselines[name]
-        return result | {"description": baseline.description, "exact": baseline.exact}
+        score = self._score(self._baseline_tally(name), interval, self._grouping(by))
+        return replace(score, description=self.baselines[name].description, alerts=self._alerts(interval))
 
     def compare(
-        self, predictors: dict[str, list[pd.DataFrame]], interval: str | None = None
-    ) -> dict[str, Any]:
-        """What `compare --json` prints."""
-        from aml_compact_pipeline.golden.discriminability import discriminability
-        from aml_compact_pipeline.scoring.comparison import compare_runs
+        self,
+        predictors: Mapping[str, Runs],
+        interval: str | None = None,
+        *,
+        baselines: Sequence[str] = (),
+        by: str | None = None,
+        ablations: Mapping[str, Ablation] | None = None,
+    ) -> Any:
+        """What `compare` reports. A lone predictor has no pairs, but still gets its verdict."""
+        refuse_repeated_names([*predictors, *baselines])
+        interval, grouping = self.interval(interval), self._grouping(by)
+        tallies = {name: Tally.of(self.cases, runs, self.design) for name, runs in predictors.items()}
+        tallies = comparable(tallies | {name: self._baseline_tally(name) for name in baselines}, interval)
+        scores = {name: self._score(tally, interval, grouping) for name, tally in tallies.items()}
+        ranked = {name: tallies[name] for name in sorted(scores, key=lambda name: -scores[name].f1.value)}
+        pairs = differences(ranked, interval)
 
-        result = compare_runs(
-            self.cases,
-            predictors,
-            interval=self.interval(interval),
-            design=self.design,
-            typologies=self.typologies,
+        def standing(name: str) -> Standing:
+            own = part(scores[name], Performance)
+            if name in predictors:
+                own["bars"] = self._bars(name, tallies[name], interval)
+                return Standing(**own, name=name, kind=MODEL, ablation=(ablations or {}).get(name))
+            own["description"] = self.baselines[name].description
+            return Standing(**own, name=name, kind=self.baselines[name].kind)
+
+        longest = max(scores.values(), key=lambda score: score.cases)
+        failures = [
+            failed_note(scores[name].failed, tally.failed.size, name)
+            for name, tally in ranked.items()
+            if scores[name].failed
+        ]
+        assumption = next((score.assumption for score in scores.values() if score.assumption), None)
+        caveats = [
+            *filter(None, [assumption]),
+            *(failures or ([CENSUS_NOTE] if longest.design == "census" else [])),
+            *([attempts_note(longest.by_attempt)] if longest.by_attempt else []),
+            *self.caveats,
+        ]
+        warnings = list(dict.fromkeys(each for score in scores.values() for each in score.warnings))
+        comparison = Comparison(
+            **part(replace(longest, caveats=caveats, assumption=assumption, warnings=warnings), Basis),
+            verdict=[],
+            correction=Correction("bonferroni", len(pairs)),
+            predictors=[standing(name) for name in ranked],
+            differences=pairs,
+            discriminability=_discriminability(tallies),
         )
-        systems = {name: flags_of(self.cases, runs) for name, runs in predictors.items()}
-        return result | self.origin | {"discriminability": discriminability(self.cases, systems)}
+        return replace(comparison, verdict=verdict(comparison, len(self.cases)))
 
-    def _alerts(self, interval: str) -> list[dict[str, Any]]:
+    def _score(self, tally: Tally, interval: str, grouping: pd.Series | None) -> Score:
+        score = score_tally(tally, interval, self.typologies)
+        attempts = by_attempt(tally, score, self.typologies)
+        score = replace(
+            score,
+            **self.origin,
+            exact=tally.exact,
+            by_attempt=attempts,
+            caveats=[*score.caveats, *([attempts_note(attempts)] if attempts else []), *self.caveats],
+        )
+        if self.release:
+            score = replace(score, labelling=labelling.labelling_of(self.release.manifest))
+        if self.release and self.release.manifest.kind == "golden":
+            score = replace(score, golden=golden_results(self.release, tally.runs))
+        if grouping is not None:
+            groups = groups_of(tally, grouping.reindex(tally.cases["case_id"]), interval)
+            score = replace(score, by=Grouping(str(grouping.name), groups))
+        return _with_curve(score, tally)
+
+    def _grouping(self, by: str | None) -> pd.Series | None:
+        return None if by is None else group_values(self.cases, self.release, by)
+
+    @cached_property
+    def _baseline_answers(self) -> pd.DataFrame:
+        table = self.release.baselines if self.release else self.cases[["case_id"]]
+        return table.iloc[positions_of(self.cases["case_id"], table["case_id"], "The table of baselines")]
+
+    def _run_of(self, flagged: Any) -> pd.DataFrame:
+        run = {"case_id": self.cases["case_id"].array, "prediction": pd.array(np.asarray(flagged), "Int8")}
+        return pd.DataFrame(run).assign(status=None, typology=None)
+
+    def _whole(self, run: pd.DataFrame, exact: dict[str, float] | None) -> Tally:
+        flagged = run["prediction"].to_numpy(bool)[None]
+        return Tally(self.cases, [run], self.sample, flagged, np.zeros_like(flagged), exact)
+
+    def _baseline_tally(self, name: str) -> Tally:
+        return self._whole(self.baseline(name)[0], self.baselines[name].exact)
+
+    def _bars(self, name: str, tally: Tally, interval: str) -> list[Bar]:
+        """Against flagging everything, and against the best shortcut if the release has any."""
+        everything = self._run_of(np.ones(len(self.cases), np.int8))
+        exact = vars(score_tally(self._whole(everything, None), interval).flag_everything)
+        shortcuts = {
+            each.name: self._baseline_tally(each.name)
+            for each in self.baselines.values()
+            if each.kind == "shortcut"
+        }
+        rivals = [{EVERYTHING: self._whole(everything, exact)}, shortcuts]
+        return [bar(name, tally, each, interval) for each in rivals if each]
+
+    def _alerts(self, interval: str) -> list[AlertScore]:
         """The institution's own alerts, which any new predictor has to beat."""
-        alerts = []
-        for baseline in self.baselines.values():
-            if baseline.kind == "alert":
-                score = score_runs(self.cases, self.baseline(baseline.name), interval=interval)
-                metrics = {name: score[name] for name in METRICS}
-                alerts.append({"name": baseline.name, **metrics, "exact": baseline.exact})
-        return alerts
+        names = [each.name for each in self.baselines.values() if each.kind == "alert"]
+        scores = {name: score_tally(self._baseline_tally(name), interval) for name in names}
+        return [
+            AlertScore(
+                **{metric: getattr(score, metric) for metric in METRICS},
+                name=name,
+                exact=self.baselines[name].exact,
+            )
+            for name, score in scores.items()
+        ]
+
+
+def _with_curve(score: Score, tally: Tally) -> Score:
+    probabilities = probabilities_of(tally)
+    if np.isnan(probabilities).all(axis=1).any():
+        return score
+    if np.nanmin(probabilities) < 0 or np.nanmax(probabilities) > 1:
+        warning = "Some values of `probability` lie outside 0 to 1, so there is no curve. Give fractions."
+        return replace(score, warnings=[*score.warnings, warning])
+    curve = rank(tally.sample, probabilities, score.interval, tally.failed)
+    return replace(score, curve=curve, average_precision=curve.average_precision.value)
+
+
+def _discriminability(tallies: Mapping[str, Tally]) -> dict[str, Any] | None:
+    """On the cases that every run reached and that no request failed on."""
+    shortest = min(tallies.values(), key=lambda tally: len(tally.cases))
+    cut = {name: tally.beside(shortest) for name, tally in tallies.items()}
+    answered = ~np.vstack([tally.failed for tally in cut.values()]).any(axis=0)
+    if len(cut) < 2 or not answered.any():
+        return None
+    systems = {name: tally.flags[:, answered] for name, tally in cut.items()}
+    return discriminability(shortest.cases[answered], systems)

@@ -1,23 +1,37 @@
 """A comparison as text, CSV or LaTeX."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from aml_compact_pipeline.core.console import out, print_table
 from aml_compact_pipeline.core.tables import write_csv
+from aml_compact_pipeline.estimation.intervals import Metric
 from aml_compact_pipeline.golden.discriminability import discriminability_lines
-from aml_compact_pipeline.scoring.scores import METRICS
+from aml_compact_pipeline.scoring.figures import METRICS, Difference
+from aml_compact_pipeline.scoring.score_text import (
+    BY_CONSTRUCTION,
+    NOTHING,
+    Table,
+    by_construction,
+    group_table,
+    groups_note,
+    own_statuses,
+    without_empty_columns,
+)
 from aml_compact_pipeline.scoring.wording import (
-    caveats,
     ends,
     established_word,
+    listed,
     margin_points,
+    money,
     percent,
     point_ends,
     points,
-    provenance,
 )
+
+if TYPE_CHECKING:
+    from aml_compact_pipeline.scoring.results import Comparison, Standing
 
 _LATEX = str.maketrans(
     {
@@ -32,109 +46,184 @@ _LATEX = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "±": r"$\pm$",
+        NOTHING: "--",
     }
 )
 
 
-def print_comparison(result: dict[str, Any]) -> None:
-    out.print(provenance(result))
-    for header, *rows in (_predictor_rows(result), _difference_rows(result)):
+def print_comparison(result: "Comparison") -> None:
+    out.print("\n".join([*result.verdict, "", result.title]))
+    for header, *rows in comparison_tables(result):
         out.print()
         print_table(header, rows)
-    statements = [difference["statement"] for difference in result["differences"]]
-    for lines in (statements, comparison_notes(result), discriminability_lines(result["discriminability"])):
-        out.print("\n" + "\n".join(lines))
+    out.print("\n" + "\n".join(comparison_notes(result)))
+    if found := result.discriminability:
+        # The figures by tier are what the golden set is for. Those by stratum stay in the JSON.
+        out.print("\n" + "\n".join(discriminability_lines(found)[: None if "by_tier" in found else 1]))
 
 
-def comparison_csv(result: dict[str, Any]) -> str:
+def comparison_csv(result: "Comparison") -> str:
     """A line for each predictor, then one for each pair, in fractions. Every line names its method."""
 
-    def figures(entry: dict[str, Any]) -> dict[str, float]:
-        suffixes = {"value": "", "low": "_low", "high": "_high"}
-        return {name + suffix: entry[name][end] for name in METRICS for end, suffix in suffixes.items()}
+    def columns(name: str, metric: Metric | None) -> dict[str, float]:
+        return (
+            {}
+            if metric is None
+            else {name: metric.value, f"{name}_low": metric.low, f"{name}_high": metric.high}
+        )
 
-    lines = [
-        {"kind": "predictor", "predictor": each["name"], "minus": None, **figures(each)}
-        | {"runs": each["runs"], "run_f1_sd": (each["run_variation"] or {}).get("f1_sd")}
-        | {"non_answers": (each["non_answers"] or {}).get("share", 0)}
-        for each in result["predictors"]
+    def figures(entry: object) -> dict[str, float]:
+        return {key: end for name in METRICS for key, end in columns(name, getattr(entry, name)).items()}
+
+    def alike(entry: "Standing | Difference") -> dict[str, float]:
+        if entry.by_attempt is None:
+            return {}
+        return columns("f1_by_attempt", entry.by_attempt.f1) | {"too_few_attempts": entry.by_attempt.too_few}
+
+    lines: list[dict[str, object]] = [
+        {"kind": "predictor", "predictor": each.name, "minus": None, **figures(each)}
+        | {"runs": each.runs, "run_f1_sd": each.run_variation and each.run_variation.f1_sd}
+        | {"non_answers": each.non_answers.share if each.non_answers else 0}
+        for each in result.predictors
     ]
     lines += [
-        {"kind": "difference", "predictor": each["first"], "minus": each["second"], **figures(each)}
-        | {key: each[key] for key in ("established", "run_margin", "statement")}
-        for each in result["differences"]
+        {"kind": "difference", "predictor": each.first, "minus": each.second, **figures(each)}
+        | {"established": each.established, "run_margin": each.run_margin, "statement": each.statement}
+        for each in result.differences
     ]
-    method = {
-        key: result[key] for key in ("dataset", "version", "simulated", "design", "interval", "assumption")
-    }
-    return write_csv(pd.DataFrame(lines).astype({"runs": "Int64"}).assign(**method), None)
+    more = [
+        {"cases": each.cases, "failed": each.failed, **alike(each)}
+        | columns("average_precision", each.curve.average_precision if each.curve else None)
+        | ({f"{name}_per_case": mean for name, mean in vars(each.cost.per_case).items()} if each.cost else {})
+        for each in result.predictors
+    ] + [alike(each) for each in result.differences]
+    for each in result.predictors:
+        for group in each.by.groups if each.by else []:
+            lines.append({"kind": "group", "predictor": each.name, **figures(group)})
+            more.append({"cases": group.cases, "failed": group.failed, "group": group.name})
+    method = ("dataset", "version", "simulated", "design", "interval", "assumption")
+    table = pd.DataFrame(lines).assign(**{key: getattr(result, key) for key in method})
+    table = table.join(pd.DataFrame(more)).assign(caveats=" ".join(result.caveats))
+    return write_csv(table.astype(dict.fromkeys(("runs", "cases", "failed"), "Int64")), None)
 
 
-def comparison_latex(result: dict[str, Any]) -> str:
+def comparison_latex(result: "Comparison") -> str:
     """A table that needs only the booktabs package."""
     blocks = []
-    for header, *rows in (_predictor_rows(result), _difference_rows(result)):
+    for header, *rows in comparison_tables(result):
         lines = [" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in (header, *rows)]
         opening = rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}"
         blocks.append("\n".join([opening, r"\toprule", lines[0], r"\midrule", *lines[1:], r"\bottomrule"]))
     body = "\n\\end{tabular}\n\n\\medskip\n".join(blocks) + "\n\\end{tabular}"
-    caption = " ".join([provenance(result) + ".", *comparison_notes(result)]).translate(_LATEX)
+    caption = " ".join([result.title + ".", *comparison_notes(result)]).translate(_LATEX)
     return "\n".join(
         [r"\begin{table}", r"\centering\small", body, rf"\caption{{{caption}}}", "\\end{table}\n"]
     )
 
 
-def _predictor_rows(result: dict[str, Any]) -> list[list[str]]:
-    rows = [["Predictor", "F1", "95% interval", "Precision", "Recall", "Runs", "Run SD", "Non-answers"]]
-    for each in result["predictors"]:
-        spread, missing = each["run_variation"], each["non_answers"]
-        rows.append(
-            [
-                each["name"],
-                percent(each["f1"]["value"]),
-                ends(each["f1"]),
-                percent(each["precision"]["value"]),
-                percent(each["recall"]["value"]),
-                str(each["runs"]),
-                percent(spread["f1_sd"]) if spread else "n/a",
-                percent(missing["share"]) if missing else "none",
-            ]
-        )
-    return rows
+def comparison_tables(result: "Comparison") -> list[Table]:
+    """The predictors, their pairs, and then only what applies. A column that says nothing is left out."""
+    tables = [_predictor_table(result), _difference_table(result), _answer_table(result)]
+    grouped = [(each.name, each.by) for each in result.predictors if each.by]
+    if grouped:
+        named = [([group.name or "(none)", name], group) for name, by in grouped for group in by.groups]
+        places = {cells[0]: place for place, (cells, _) in reversed(list(enumerate(named)))}
+        named.sort(key=lambda each: places[each[0][0]])
+        tables.append(group_table(grouped[0][1].column, named, ["Predictor"]))
+    kept = (without_empty_columns(table) for table in tables if len(table) > 1)
+    return [table for table in kept if len(table[0]) > 1]
 
 
-def _difference_rows(result: dict[str, Any]) -> list[list[str]]:
-    rows = [["Pair", "F1 difference (points)", "Sampling interval", "Run margin", "Established"]]
-    for each in result["differences"]:
-        f1 = each["f1"]
-        rows.append(
-            [
-                f"{each['first']} vs {each['second']}",
-                points(f1["value"]),
-                point_ends(f1),
-                margin_points(each["run_margin"]),
-                established_word(each),
-            ]
-        )
-    return rows
+def _predictor_table(result: "Comparison") -> Table:
+    rows = [
+        [
+            each.name,
+            percent(each.f1.value),
+            ends(each.f1),
+            ends(each.by_attempt.f1) if each.by_attempt else NOTHING,
+            percent(each.precision.value),
+            percent(each.recall.value) + f" {BY_CONSTRUCTION}" * by_construction(result, each.kind),
+            f"{percent(each.curve.average_precision.value)} ({ends(each.curve.average_precision)})"
+            if each.curve
+            else NOTHING,
+        ]
+        for each in result.predictors
+    ]
+    return [
+        ["Predictor", "F1", "95% interval", "By attempt", "Precision", "Recall", "Average precision"],
+        *rows,
+    ]
 
 
-def comparison_notes(result: dict[str, Any]) -> list[str]:
-    pairs, predictors = result["correction"]["comparisons"], result["predictors"]
-    notes = []
-    if result["population"] > result["cases"]:
+def _difference_table(result: "Comparison") -> Table:
+    rows = [
+        [
+            f"{each.first} vs {each.second}",
+            points(each.f1.value),
+            point_ends(each.f1),
+            established_word(each),
+            point_ends(each.by_attempt.f1) if each.by_attempt else NOTHING,
+            NOTHING if each.run_margin is None else margin_points(each.run_margin),
+        ]
+        for each in result.differences
+    ]
+    return [
+        ["Pair", "F1 difference (points)", "95% interval", "Established", "By attempt", "Run margin"],
+        *rows,
+    ]
+
+
+def _answer_table(result: "Comparison") -> Table:
+    """How each of the user's predictors answered, and at what cost."""
+    own = [each for each in result.predictors if each.description is None]
+    uneven = any(each.cases < result.cases for each in own)
+
+    def row(each: "Standing") -> list[str]:
+        unanswered, mean = sum(own_statuses(each).values()), each.cost and each.cost.per_case
+        tokens = (mean.input_tokens, mean.output_tokens, mean.reasoning_tokens) if mean else (None,) * 3
+        cells = [
+            uneven and f"{each.cases:,}",
+            each.run_variation and f"{each.runs} (SD {percent(each.run_variation.f1_sd)})",
+            each.failed and f"{each.failed:,}",
+            unanswered and percent(unanswered / (each.cases * each.runs)),
+            each.parser and each.parser.guessed and percent(each.parser.guessed),
+            *(count and f"{count:,.0f}" for count in tokens),
+            mean and mean.money is not None and money(1000 * mean.money),
+        ]
+        return [each.name, *(cell if isinstance(cell, str) else NOTHING for cell in cells)]
+
+    header = ["Predictor", "Cases", "Runs", "Failed", "Non-answers", "Guessed"]
+    return [[*header, "Input a case", "Output a case", "Reasoning a case", "Cost of 1,000"], *map(row, own)]
+
+
+def comparison_notes(result: "Comparison") -> list[str]:
+    pairs, predictors = result.correction.comparisons, result.predictors
+    notes = [
+        f"{each.name} answered version {each.ablation.version}, which has the same cases"
+        + "".join(f", {key}={value}" for key, value in each.ablation.settings.items())
+        + "."
+        for each in predictors
+        if each.ablation
+    ]
+    if pairs and result.population > result.cases:
         together = f", and all {pairs} hold together at 95% (Bonferroni)" if pairs > 1 else ""
-        notes.append(f"The intervals of differences are paired{together}. They cover sampling error alone.")
-    if any(each["runs"] > 1 for each in predictors):
+        notes.append(f"The intervals of differences are paired{together}.")
+    if any(each.runs > 1 for each in predictors):
         notes.append("The run margin is how far new runs could move a difference.")
-    if any((each["run_margin"] or 0) > 1 for each in result["differences"]):
+    if any((each.run_margin or 0) > 1 for each in result.differences):
         notes.append("Where it is over 100 points, the runs are too few to bound that.")
-    if any(each["runs"] == 1 for each in predictors):
+    if any(each.runs == 1 and each.description is None for each in predictors):
         notes.append("A predictor with one run is taken to answer the same every time.")
-    if any(each["non_answers"] for each in predictors):
+    if any(map(own_statuses, predictors)):
         notes.append("Non-answers count as not flagged.")
-    if fallen := [each["name"] for each in predictors if each["fell_back_to"]]:
+    if versions := sorted(
+        {version for each in predictors if each.parser for version in each.parser.versions}
+    ):
+        notes.append(f"Answers were read by parser version {listed(versions)}.")
+    if grouping := predictors[0].by:
+        notes.append(groups_note(grouping.groups))
+    if fallen := [each.name for each in predictors if each.fell_back_to]:
         notes.append(
             f"The guaranteed interval stands in where the model's is contradicted: {', '.join(fallen)}."
         )
-    return notes + caveats(result)
+    return notes + result.caveats

@@ -1,112 +1,213 @@
-"""Reading and checking files of predictions."""
+"""Reading and checking runs of predictions."""
 
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.sheets.cells import BLANKS
-from aml_compact_pipeline.core.tables import flags, numbers, read_table
+from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table, some_ids
 from aml_compact_pipeline.estimation.ids import positions_of
+from aml_compact_pipeline.estimation.sample import first_cases
 from aml_compact_pipeline.scoring.answers.harness_logs import harness_runs
+from aml_compact_pipeline.scoring.saved import release_answered, releases_in, score_command, stale_hashes
 
-STATUSES = ("error", "empty", "overrun", "abstained", "unparsed")
+FAILED = "error"
+STATUSES = (FAILED, "empty", "overrun", "abstained", "unparsed")
+SPENT = ("input_tokens", "output_tokens", "reasoning_tokens", "cost")
 # What other tools write in a status column beside a real answer.
 _ANSWERED = ("ok", "answered", "success")
+_SCORED = (
+    *("case_id", "prediction", "status", "typology", "probability", "prompt_hash", "predictor", "partial"),
+    *("parser_version", "guessed", *SPENT),
+)
 
 
-def read_runs(cases: pd.DataFrame, paths: Iterable[Path | str], *, trial: bool = False) -> list[pd.DataFrame]:
+@runtime_checkable
+class Evaluated(Protocol):
+    """What `evaluate` returns."""
+
+    @property
+    def paths(self) -> list[Path]: ...
+
+    @property
+    def name(self) -> str: ...
+
+
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Evaluated
+
+
+class Loaded(NamedTuple):
+    """A run that is sound in itself, and has not yet been set against any cases."""
+
+    table: pd.DataFrame
+    path: Path | None
+    saved_as: str | None = None
+    version: str | None = None
+    """For a saved evaluation that was given by name: that name, and the version that it answered."""
+
+    @property
+    def source(self) -> str:
+        return str(self.path or "the DataFrame")
+
+
+def read_runs(
+    cases: pd.DataFrame, sources: Iterable[Source], *, trial: bool = False, texts: bool = True
+) -> list[pd.DataFrame]:
     """The runs of one predictor, each checked and in the order of `cases`.
 
-    A run has `case_id`, `prediction` (null for a non-answer), `status`, `typology`, `probability` and
-    all else in its file. Only a `trial` may leave cases out, and it then has no line for them.
+    A run has `case_id`, `prediction` (null for a non-answer), `status`, `typology` and `probability`, and
+    with `texts` all else in its file. Where the cases have an `order`, it may hold any prefix of that.
+    Only a `trial` may leave other cases out. A run has no line for a case that it leaves out.
     """
-    files = [Path(path) for path in paths]
-    if len({file.resolve() for file in files}) < len(files):
-        raise UserError(f"A file is given twice in {some(files)}. Each file counts as a run; give it once.")
-    runs = [run for file in files for run in _read_file(cases, file, trial)]
-    if len(predictors := recorded_predictors(runs)) > 1:
+    return align_runs(cases, load_runs(sources, texts=texts), trial=trial)
+
+
+def read_predictors(cases: pd.DataFrame, arguments: Sequence[str]) -> dict[str, list[pd.DataFrame]]:
+    """Read NAME=FILE[,FILE]... arguments. A bare FILE is named by its `predictor` column or its stem."""
+    named = [split_name(argument) for argument in arguments]
+    loaded = name_predictors([(name, load_runs(split_files(text))) for name, text in named])
+    return {name: align_runs(cases, runs) for name, runs in loaded.items()}
+
+
+def load_runs(sources: Iterable[Source], *, texts: bool = True) -> list[Loaded]:
+    runs = []
+    for source in sources:
+        if isinstance(source, pd.DataFrame):
+            runs.append(_checked(Loaded(as_table(source), None)))
+        elif isinstance(source, str | os.PathLike):
+            runs += _load_file(Path(source).expanduser(), texts)
+        elif isinstance(source, Evaluated) and source.paths:
+            runs += load_runs(source.paths, texts=texts)
+        elif isinstance(source, Evaluated):
+            raise UserError(f"The evaluation {source.name!r} has no run that can be scored. Finish it first.")
+        else:
+            raise UserError(
+                f"Predictions cannot be a {type(source).__name__}. Give a path, a DataFrame with case_id and "
+                "prediction, or the result of evaluate. For an array of flags, use estimate."
+            )
+    return runs
+
+
+def align_runs(cases: pd.DataFrame, runs: Sequence[Loaded], *, trial: bool = False) -> list[pd.DataFrame]:
+    # The epochs of one log differ in `attrs["epoch"]`.
+    files = [(run.path.resolve(), run.table.attrs.get("epoch")) for run in runs if run.path]
+    if len(set(files)) < len(files):
+        raise UserError(
+            f"A file is given twice in {some(run.source for run in runs)}. "
+            "Each file counts as a run; give it once."
+        )
+    if len(predictors := recorded_predictors([run.table for run in runs])) > 1:
         raise UserError(
             f"These predictions record different predictors: {some(predictors)}. Several files count as "
             "repeated runs of one. To set predictors side by side, run: "
             "aml-compact compare RELEASE NAME=FILE NAME=FILE"
         )
-    return runs
+    return [_aligned(cases, run, trial) for run in runs]
 
 
-def read_predictors(cases: pd.DataFrame, arguments: Sequence[str]) -> dict[str, list[pd.DataFrame]]:
-    """Read NAME=FILE[,FILE]... arguments. A bare FILE is named by its `predictor` column or its stem."""
-    named: list[tuple[str, list[Path]]] = []
-    recorded: dict[str, list[Path]] = {}
-    for argument in arguments:
-        if "=" in argument and not Path(argument).is_file():
-            named.append(_named_files(argument))
-            continue
-        files = _files(argument)
-        if predictors := recorded_predictors(read_runs(cases, files)):
-            recorded.setdefault(predictors[0], []).extend(files)
+def name_predictors(given: Iterable[tuple[str | None, list[Loaded]]]) -> dict[str, list[Loaded]]:
+    """Those with no name take their `predictor` column, which also joins their runs, or their file's stem."""
+    named: list[tuple[str, list[Loaded]]] = []
+    recorded: dict[str, list[Loaded]] = {}
+    for name, runs in given:
+        if name is None and (predictors := recorded_predictors([run.table for run in runs])):
+            recorded.setdefault(predictors[0], []).extend(runs)
         else:
-            named.append((files[0].stem, files))
+            named.append((name or (runs[0].path.stem if runs[0].path else "predictions"), runs))
     named += recorded.items()
-    names = pd.Index([name for name, _ in named])
-    if names.has_duplicates:
+    refuse_repeated_names([name for name, _ in named])
+    return dict(named)
+
+
+def refuse_repeated_names(names: Sequence[str]) -> None:
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
         raise UserError(
-            f"More than one predictor is named {some(names[names.duplicated()].unique())}. Give each its own "
-            "NAME=FILE, or join the runs of one as NAME=FILE,FILE."
+            f"More than one predictor is named {some(repeated)}. Give each its own NAME=FILE, or join the "
+            "runs of one as NAME=FILE,FILE."
         )
-    return {name: read_runs(cases, files) for name, files in named}
 
 
-def recorded_predictors(runs: list[pd.DataFrame]) -> list[str]:
-    return sorted({name for run in runs for name in _text(run, "predictor").dropna().unique()})
-
-
-def flags_of(cases: pd.DataFrame, runs: list[pd.DataFrame]) -> np.ndarray:
-    """Runs × cases: whether each was flagged. A non-answer is not."""
-    ids = cases["case_id"].astype(str).to_numpy()
-    for run in runs:
-        if not np.array_equal(run["case_id"].astype(str).to_numpy(), ids):
-            raise UserError(
-                "A run does not hold every case in the order of the cases. Read it with read_runs."
-            )
-    return np.array([run["prediction"].to_numpy(float, na_value=0) == 1 for run in runs])
-
-
-def _named_files(argument: str) -> tuple[str, list[Path]]:
+def split_name(argument: str) -> tuple[str | None, str]:
+    """NAME=FILES as its two parts, and a bare FILES with no name."""
+    if "=" not in argument or Path(argument).is_file():
+        return None, argument
     name, _, files = argument.partition("=")
     if not name.strip() or not files.strip(", "):
         raise UserError(f"{argument!r} lacks a name or a file. Write NAME=FILE or NAME=FILE,FILE.")
-    return name.strip(), _files(files)
+    return name.strip(), files
 
 
-def _files(text: str) -> list[Path]:
+def split_files(text: str) -> list[str]:
     parts = [text] if Path(text).is_file() else [part.strip() for part in text.split(",") if part.strip()]
     if not parts:
         raise UserError(f"{text!r} names no file. Write NAME=FILE or NAME=FILE,FILE.")
-    return [Path(part).expanduser() for part in parts]
+    return parts
 
 
-def _read_file(cases: pd.DataFrame, file: Path, trial: bool) -> list[pd.DataFrame]:
+def recorded_predictors(runs: Sequence[pd.DataFrame]) -> list[str]:
+    return sorted({name for run in runs for name in text_of(run, "predictor").dropna().unique()})
+
+
+def common_cases(
+    cases: pd.DataFrame, runs: Sequence[pd.DataFrame]
+) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
+    """The cases that every run reached, with the weights of that prefix, and the runs cut to them."""
+    length = min(map(len, runs))
+    if "order" not in cases or all(len(table) == length for table in (cases, *runs)):
+        return cases, list(runs)
+    reached = first_cases(cases, length).reset_index(drop=True)
+    ids = pd.Index(reached["case_id"])
+    return reached, [run[ids.get_indexer(run["case_id"]) >= 0].reset_index(drop=True) for run in runs]
+
+
+def flags_of(cases: pd.DataFrame, runs: Sequence[pd.DataFrame]) -> np.ndarray:
+    """Runs × cases: whether each was flagged. A non-answer is not."""
+    ids = cases["case_id"].astype(str).array
+    if not all(ids.equals(run["case_id"].astype(str).array) for run in runs):
+        raise UserError("A run does not hold every case in the order of the cases. Read it with read_runs.")
+    return np.array([run["prediction"].to_numpy(float, na_value=0) == 1 for run in runs])
+
+
+def failures_of(runs: Sequence[pd.DataFrame]) -> np.ndarray:
+    """Runs × cases: whether the request failed, so that the model's answer is unknown."""
+    return np.array([text_of(run, "status").eq(FAILED).to_numpy(bool) for run in runs])
+
+
+def text_of(frame: pd.DataFrame, column: str) -> pd.Series:
+    """A column as trimmed text, null where it is absent, blank, or a tool's word for a missing value."""
+    if column not in frame:
+        return pd.Series(None, frame.index, "str")
+    text = frame[column].astype("str").str.strip()
+    return text.mask(text.str.lower().isin(BLANKS))
+
+
+def _load_file(file: Path, texts: bool) -> list[Loaded]:
     if file.is_dir():
         raise UserError(f"{file} is a folder. Give its files of predictions, such as {file / 'run-*.jsonl'}.")
-    return [
-        _aligned(cases, _checked(run, file), file, trial) for run in harness_runs(file) or [read_table(file)]
-    ]
+    tables = harness_runs(file, texts=texts) or [read_table(file, None if texts else _SCORED)]
+    for epoch, table in enumerate(tables):
+        table.attrs["epoch"] = epoch
+    return [_checked(Loaded(table, file)) for table in tables]
 
 
-def _checked(run: pd.DataFrame, file: Path) -> pd.DataFrame:
+def _checked(loaded: Loaded) -> Loaded:
+    run, source = loaded.table, loaded.source
     if absent := [column for column in ("case_id", "prediction") if column not in run]:
         raise UserError(
-            f"{file} has no column {some(absent)}; it has {some(run.columns, 12)}. "
+            f"There is no column {some(absent)} in {source}; it has {some(run.attrs['columns'], 12)}. "
             "Predictions need case_id and prediction (1, 0, or empty beside a status)."
         )
-    ids, status = _text(run, "case_id"), _text(run, "status").str.lower()
+    ids, status = text_of(run, "case_id"), text_of(run, "status").str.lower()
     status = status.mask(status.isin(_ANSWERED))
     prediction = flags(run, "prediction").astype("Int8")
     if ids.isna().any():
-        raise UserError(f"{file} has {ids.isna().sum():,} predictions with no case_id. Give each its id.")
+        raise UserError(f"In {source}, {ids.isna().sum():,} predictions have no case_id. Give each its id.")
     known = ", ".join(STATUSES)
     for wrong, fault in (
         (
@@ -117,38 +218,55 @@ def _checked(run: pd.DataFrame, file: Path) -> pd.DataFrame:
         (prediction.fillna(0).eq(1) & status.notna(), "prediction 1 and a non-answer's status. Clear one"),
     ):
         if wrong.any():
-            raise UserError(f"In {file}, {some(ids[wrong])} has {fault}.")
-    return run.assign(
+            raise UserError(f"In {source}, {some_ids(ids[wrong])} has {fault}.")
+    read = {column: numbers(run, column) for column in SPENT if column in run}
+    if "guessed" in run:
+        read["guessed"] = flags(run, "guessed").astype("boolean")
+    table = run.assign(
+        **read,
         case_id=ids,
         prediction=prediction.mask(status.notna()),
         status=status,
         # Kept as given: here `none` is an answer, and only an empty column means that none was asked for.
-        typology=run["typology"].astype("str") if "typology" in run else _text(run, "typology"),
+        typology=run["typology"].astype("str") if "typology" in run else text_of(run, "typology"),
         probability=numbers(run, "probability") if "probability" in run else np.nan,
+        prompt_hash=text_of(run, "prompt_hash"),
     )
+    table.attrs = {"epoch": run.attrs.get("epoch")}
+    return loaded._replace(table=table)
 
 
-def _aligned(cases: pd.DataFrame, run: pd.DataFrame, file: Path, trial: bool) -> pd.DataFrame:
+def _aligned(cases: pd.DataFrame, loaded: Loaded, trial: bool) -> pd.DataFrame:
+    run, source = loaded.table, loaded.source
+    held = pd.Index(run["case_id"].unique()).get_indexer(cases["case_id"].astype(str)) >= 0
     if trial:
-        cases = cases[cases["case_id"].astype(str).isin(run["case_id"])]
-    run = run.iloc[positions_of(cases["case_id"], run["case_id"], str(file))].reset_index(drop=True)
-    given, own = _text(run, "prompt_hash"), _text(cases, "prompt_hash").reset_index(drop=True)
-    if (stale := given.notna() & own.notna() & (given.str.lower() != own.str.lower())).any():
+        cases = cases[held]
+    elif "order" in cases and held.any():
+        cases = cases[cases["order"] <= cases["order"][held].max()]
+    try:
+        run = run.iloc[positions_of(cases["case_id"], run["case_id"], source)].reset_index(drop=True)
+        if (stale := stale_hashes(run, cases)).any():
+            raise UserError(
+                f"In {source}, the prompt_hash of {some_ids(run['case_id'][stale])} differs from the case's: "
+                "another prompt was answered. Use the release that the answers were made from, or ask again."
+            )
+    except UserError as refusal:
+        raise _with_own_release(loaded) or refusal from None
+    if not trial and text_of(run, "partial").str.lower().eq("true").any():
         raise UserError(
-            f"In {file}, the prompt_hash of {some(run['case_id'][stale])} differs from the case's: "
-            "another prompt was answered. Use the release that the answers were made from, or ask again."
-        )
-    if not trial and _text(run, "partial").str.lower().eq("true").any():
-        raise UserError(
-            f"{file} is marked as a partial run: {run['status'].eq('error').sum():,} of its {len(run):,} "
+            f"{source} is marked as a partial run: {run['status'].eq(FAILED).sum():,} of its {len(run):,} "
             "requests failed, so a score would measure the server. Run the evaluation again."
         )
     return run
 
 
-def _text(frame: pd.DataFrame, column: str) -> pd.Series:
-    """A column as trimmed text, null where it is absent, blank, or a tool's word for a missing value."""
-    if column not in frame:
-        return pd.Series(None, frame.index, "str")
-    text = frame[column].astype("str").str.strip()
-    return text.mask(text.str.lower().isin(BLANKS))
+def _with_own_release(loaded: Loaded) -> UserError | None:
+    """The refusal of answers that belong to another release in the home, as they do after a new build."""
+    own = release_answered(loaded.table, releases_in(Home.default().releases.glob("[!.]*")))
+    if own is None:
+        return None
+    return UserError(
+        f"The cases or prompt_hash values in {loaded.source} are not this release's, but those of "
+        f"{own.dataset}@{own.version}. To score these answers, run: "
+        f"{score_command(own.dataset, own.version, loaded.path or 'FILE')}"
+    )

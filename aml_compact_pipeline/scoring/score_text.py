@@ -1,88 +1,286 @@
 """A score, as people read it."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from aml_compact_pipeline.core.console import out, print_table
 from aml_compact_pipeline.core.errors import some
-from aml_compact_pipeline.scoring.scores import METRICS
-from aml_compact_pipeline.scoring.wording import BANDED_NOTE, caveats, ends, percent, provenance
+from aml_compact_pipeline.estimation.curves import Ranking
+from aml_compact_pipeline.estimation.intervals import Metric
+from aml_compact_pipeline.scoring.figures import (
+    METRICS,
+    Cost,
+    Figures,
+    GoldenFigures,
+    GoldenScore,
+    Group,
+    Intervals,
+    Parsing,
+)
+from aml_compact_pipeline.scoring.predictions import FAILED
+from aml_compact_pipeline.scoring.verdict import bar_title, standing_sentence
+from aml_compact_pipeline.scoring.wording import BANDED_NOTE, ends, listed, money, percent
 
-_TITLES = ("Precision", "Recall", "F1")
+if TYPE_CHECKING:
+    from aml_compact_pipeline.scoring.results import Basis, Performance, Score
 
+Table = list[list[str]]
+"""A header, then rows."""
 
-def print_score(result: dict[str, Any]) -> None:
-    """Print the result of `Benchmark.score`."""
-    out.print(provenance(result))
-    if result["predictor"]:
-        out.print(f"Predictor: {result['predictor']}")
-    if "description" in result:
-        out.print(result["description"])
-    out.print()
-    print_table(("", *_TITLES), _rows(result))
-    out.print()
-    for line in (*_details(result), *caveats(result)):
-        out.print(line)
-    if "golden" in result:
-        from aml_compact_pipeline.scoring.golden import golden_lines
-
-        out.print("\n" + "\n".join(golden_lines(result["golden"])))
-
-
-def _rows(result: dict[str, Any]) -> list[list[str]]:
-    def row(title: str, figures: dict[str, Any]) -> list[str]:
-        values = (figures[name] for name in METRICS)
-        return [title, *(percent(value["value"] if isinstance(value, dict) else value) for value in values)]
-
-    def with_ends(title: str, figures: dict[str, Any]) -> list[list[str]]:
-        return [row(title, figures), ["  95% interval", *(ends(figures[name]) for name in METRICS)]]
-
-    rows = with_ends(
-        "Estimate" if result["runs"] == 1 else f"Estimate (mean of {result['runs']} runs)", result
-    )
-    if result.get("exact"):
-        rows.append(row("On the whole test partition", result["exact"]))
-    if missing := result["non_answers"]:
-        rows += [row("If non-answers were all right", missing["best_case"])]
-        rows += [row("If non-answers were all wrong", missing["worst_case"])]
-    for alert in result.get("alerts", []):
-        title = f"Alerts: {alert['name']}"
-        rows += [row(f"{title} (exact)", alert["exact"])] if alert["exact"] else with_ends(title, alert)
-    rows.append(row("Flag everything", result["flag_everything"]))
-    if result["population"] > result["cases"]:
-        rows.append(row("Unweighted (these cases only)", result["unweighted"]))
-    return rows
+NOTHING = "–"
+BY_CONSTRUCTION = "by construction"
 
 
-def _details(result: dict[str, Any]) -> list[str]:
-    lines = [f"Precision lift: {result['precision_lift']['value']:,.2f}× the share of illicit rows."]
-    if typology := result["typology"]:
+def print_score(result: "Score | dict[str, Any]") -> None:
+    if isinstance(result, dict):
+        from pydantic import TypeAdapter
+
+        from aml_compact_pipeline.scoring.results import Score
+
+        print_score(TypeAdapter(Score).validate_python(result))
+        return
+    out.print(result.title)
+    if result.predictor:
+        out.print(f"Predictor: {result.predictor}")
+    if result.description:
+        out.print(result.description)
+    for header, *rows in score_tables(result):
+        out.print()
+        print_table(header, rows)
+    for lines in filter(None, (score_notes(result), result.caveats)):
+        out.print("\n" + "\n".join(lines))
+
+
+def score_tables(result: "Score") -> list[Table]:
+    tables = [_main_table(result)]
+    if result.curve and result.curve.budgets:
+        tables.append(_budget_table(result.curve))
+    if result.golden:
+        tables.append(_golden_table(result.golden))
+    if result.by:
+        tables.append(group_table(result.by.column, [([_name(group)], group) for group in result.by.groups]))
+    return tables
+
+
+def score_notes(result: "Score") -> list[str]:
+    lines = []
+    if result.bars:
+        lines.append(standing_sentence(result.bars[0].first, {bar_title(bar): bar for bar in result.bars}))
+    lines.append(f"Precision lift: {result.precision_lift.value:,.2f}× the share of illicit rows.")
+    lines += _typology_lines(result) + _ranking_lines(result)
+    if spread := result.run_variation:
         lines.append(
-            f"Typology F1: {percent(typology['f1'])} on {typology['cases']:,} typed illicit cases; "
-            f"{percent(typology['f1_on_true_positives'])} on those that were flagged."
+            f"Between runs, F1 goes from {percent(spread.f1_min)} to {percent(spread.f1_max)}. "
+            "The intervals do not include that."
         )
-        if typology["unknown_names"]:
-            lines.append(
-                f"Not typologies of these cases, so counted wrong: {some(typology['unknown_names'])}."
-            )
-    if result["average_precision"] is not None:
-        lines.append(f"Weighted average precision: {percent(result['average_precision'])} (no interval).")
-    if spread := result["run_variation"]:
-        lines.append(
-            f"Between runs, F1 goes from {percent(spread['f1_min'])} to {percent(spread['f1_max'])}. "
-            "The interval is sampling error alone."
-        )
-    if missing := result["non_answers"]:
-        statuses = ", ".join(f"{count:,} {status}" for status, count in missing["by_status"].items())
-        lines.append(f"Non-answers: {percent(missing['share'])} ({statuses}). They count as not flagged.")
-    if result["fell_back_to"]:
+    if statuses := own_statuses(result):
+        counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
+        share = sum(statuses.values()) / (result.cases * result.runs)
+        lines.append(f"Non-answers: {percent(share)} ({counts}). They count as not flagged.")
+    if result.parser:
+        lines.append(_parser_line(result.parser))
+    if result.cost:
+        lines.append(_cost_line(result.cost))
+    if result.golden:
+        lines.append(_golden_line(result.golden))
+    if result.by:
+        lines.append(groups_note(result.by.groups))
+    if result.fell_back_to:
         lines.append(
             "A case of the lowest strata was flagged, against the model interval's assumption, "
             "so this is the guaranteed interval."
         )
-    elif result["design"] == "banded" and result["interval"] == "guaranteed" and _lopsided(result["f1"]):
+    elif (result.design, result.interval, result.failed) == ("banded", "guaranteed", 0) and _lopsided(
+        result.f1
+    ):
         lines.append(BANDED_NOTE)
     return lines
 
 
-def _lopsided(f1: dict[str, float]) -> bool:
-    return f1["value"] - f1["low"] > max(0.1, 3 * (f1["high"] - f1["value"]))
+def own_statuses(result: "Performance") -> dict[str, int]:
+    """The non-answers that are the model's own doing."""
+    statuses = result.non_answers.by_status if result.non_answers else {}
+    return {status: count for status, count in statuses.items() if status != FAILED}
+
+
+def by_construction(basis: "Basis", kind: str) -> bool:
+    """Whether a predictor of this kind has its recall only because it chose which rows got a label."""
+    return kind == "alert" and basis.labelling is not None and basis.labelling.alert_recall_by_construction
+
+
+def group_table(column: str, named: Sequence[tuple[list[str], Group]], more: Sequence[str] = ()) -> Table:
+    """Each group comes with its leading cells, under `column` and `more`."""
+
+    def value(metric: Metric | None) -> str:
+        return percent(metric.value) if metric else NOTHING
+
+    def alike(group: Group) -> str:
+        if (own := group.by_attempt) is None:
+            return NOTHING
+        return "too few attempts" if own.too_few else ends(own.recall)
+
+    header = [
+        column,
+        *more,
+        "Cases",
+        "Illicit",
+        "Recall",
+        "Recall by attempt",
+        "False positives",
+        "Precision",
+    ]
+    rows = [
+        [
+            *cells,
+            f"{group.cases:,}",
+            f"{group.illicit:,}",
+            value(group.recall) + (f" ({ends(group.recall)})" if group.recall and group.failed else ""),
+            alike(group),
+            NOTHING if group.false_positive_rate is None else f"{group.false_positives:,.0f}",
+            value(group.precision),
+            value(group.f1),
+            ends(group.f1) if group.f1 else NOTHING,
+        ]
+        for cells, group in named
+    ]
+    return without_empty_columns([[*header, "F1", "95% interval"], *rows])
+
+
+def groups_note(groups: Sequence[Group]) -> str:
+    if not any(group.false_positive_rate is not None for group in groups):
+        return "Only illicit cases fall in these groups, so they have a recall and no precision."
+    return "Groups are weighted to the whole test partition. Each interval holds alone, not all at once."
+
+
+def without_empty_columns(table: Table) -> Table:
+    kept = [column for column in zip(*table, strict=True) if set(column[1:]) != {NOTHING}]
+    return [list(row) for row in zip(*kept, strict=True)]
+
+
+def _name(group: Group) -> str:
+    return group.name or "(none)"
+
+
+def _main_table(result: "Score") -> Table:
+    def row(title: str, figures: "Figures | Intervals | Score") -> list[str]:
+        values = (getattr(figures, name) for name in METRICS)
+        return [title, *(percent(each.value if isinstance(each, Metric) else each) for each in values)]
+
+    def intervals(title: str, figures: "Intervals | Score") -> list[str]:
+        return [f"  {title}", *(ends(getattr(figures, name)) for name in METRICS)]
+
+    title = "Estimate" if result.runs == 1 else f"Estimate (mean of {result.runs} runs)"
+    rows = [
+        row("On the whole test partition" if result.exact else title, result),
+        intervals("95% interval", result),
+    ]
+    if result.by_attempt:
+        rows.append(intervals("by attempt" + " (too few)" * result.by_attempt.too_few, result.by_attempt))
+    is_alert = result.description is not None and any(each.name == result.predictor for each in result.alerts)
+    constructed = by_construction(result, "alert")
+    if is_alert and constructed:
+        for each in rows[1:]:
+            each[2] = BY_CONSTRUCTION
+    if own_statuses(result) and result.non_answers:
+        rows += [row("If non-answers were all right", result.non_answers.best_case)]
+        rows += [row("If non-answers were all wrong", result.non_answers.worst_case)]
+    for alert in result.alerts:
+        if is_alert and alert.name == result.predictor:
+            continue
+        rows.append(row(f"Alerts: {alert.name}" + " (exact)" * bool(alert.exact and not constructed), alert))
+        rows[-1][2] += f" {BY_CONSTRUCTION}" * constructed
+        rows += [] if alert.exact else [intervals("95% interval", alert)]
+    rows.append(row("Flag everything", result.flag_everything))
+    if result.population > result.cases and not result.exact:
+        rows.append(row("Unweighted (these cases only)", result.unweighted))
+    return [["", "Precision", "Recall", "F1"], *rows]
+
+
+def _budget_table(curve: Ranking) -> Table:
+    rows = [
+        [f"{100 * each.share:g}% of rows", f"{each.alerts:,}", percent(each.recall.value), ends(each.recall)]
+        for each in curve.budgets
+    ]
+    return [["Alert budget", "Alerts", "Recall", "95% interval"], *rows]
+
+
+def _golden_table(golden: GoldenScore) -> Table:
+    def share(tier: GoldenFigures, name: str) -> str:
+        if tier.ranges and name in tier.ranges:
+            return " to ".join(f"{end:.1%}" for end in tier.ranges[name])
+        return plain(getattr(tier, name))
+
+    def plain(value: float | None) -> str:
+        return NOTHING if value is None else f"{value:.1%}"
+
+    shares = ("recall", "false_positive_rate", "category_accuracy")
+    rows = [
+        [title, str(tier.cases), *(share(tier, name) for name in shares), *map(plain, tier.discrim.values())]
+        for title, tier in {**golden.by_tier, "All": golden}.items()
+    ]
+    header = [
+        "Tier",
+        "Cases",
+        "Recall",
+        "False positives",
+        "Right category",
+        "Discrim",
+        "Discrim, MULE-03 off",
+    ]
+    return [header, *rows]
+
+
+def _golden_line(golden: GoldenScore) -> str:
+    cases = "answered cases" if golden.failed else "cases"
+    return (
+        f"Discrim is the share of {cases} on which the answers and the rules {golden.rules_version} differ."
+    )
+
+
+def _typology_lines(result: "Score") -> list[str]:
+    if (typology := result.typology) is None:
+        return []
+    alike = result.by_attempt and not result.by_attempt.too_few and result.by_attempt.typology_f1
+    lines = [
+        f"Typology F1: {percent(typology.f1)}{f' (by attempt, {ends(alike)})' if alike else ''} on "
+        f"{typology.cases:,} typed illicit cases"
+        f"{f', less {typology.failed:,} failed requests' if typology.failed else ''}; "
+        f"{percent(typology.f1_on_true_positives)} on those that were flagged."
+    ]
+    if typology.unknown_names:
+        lines.append(f"Not typologies of these cases, so counted wrong: {some(typology.unknown_names)}.")
+    return lines
+
+
+def _ranking_lines(result: "Score") -> list[str]:
+    if (curve := result.curve) is None:
+        value = result.average_precision
+        return [] if value is None else [f"Weighted average precision: {percent(value)} (no interval)."]
+    average, calibration = curve.average_precision, curve.calibration
+    lacking = curve.without_probability - result.failed
+    return [
+        f"Weighted average precision: {percent(average.value)} ({ends(average)})."
+        + f" {lacking:,} answers have no probability, and rank last." * (lacking > 0),
+        f"Calibration: the mean probability is {percent(calibration.mean_probability)}, where "
+        f"{percent(calibration.prevalence)} of rows are illicit. The Brier score is {calibration.brier:.3g}.",
+    ]
+
+
+def _parser_line(parser: Parsing) -> str:
+    versions = f"Parser version {listed(parser.versions)}" if parser.versions else "Parser"
+    guessed = "" if parser.guessed is None else f": {percent(parser.guessed)} of verdicts needed a guess"
+    return f"{versions}{guessed}."
+
+
+def _cost_line(cost: Cost) -> str:
+    reasoning = f" ({cost.reasoning_tokens:,.0f} of them reasoning)" if cost.reasoning_tokens else ""
+    parts = [
+        cost.input_tokens is not None and f"{cost.input_tokens:,.0f} input tokens",
+        cost.output_tokens is not None and f"{cost.output_tokens:,.0f} output tokens{reasoning}",
+        cost.money is not None and f"{money(cost.money)} at the prices given",
+    ]
+    return f"Cost of {cost.replies:,} replies: {', '.join(part for part in parts if part)}."
+
+
+def _lopsided(f1: Metric) -> bool:
+    return f1.value - f1.low > max(0.1, 3 * (f1.high - f1.value))

@@ -1,118 +1,196 @@
-"""Everything that `score` reports about the runs of one predictor."""
+"""The figures of one predictor that need only its runs and the cases."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.estimation.counts import Counts
-from aml_compact_pipeline.estimation.intervals import ALPHA, check_interval, estimate_counts
-from aml_compact_pipeline.estimation.sample import Sample, describe_sample
-from aml_compact_pipeline.scoring.predictions import flags_of, recorded_predictors
+from aml_compact_pipeline.core.metrics import average_precision, f1_of_counts
+from aml_compact_pipeline.estimation.intervals import ALPHA, Metric, estimate_counts
+from aml_compact_pipeline.scoring.figures import (
+    METRICS,
+    Cost,
+    Figures,
+    Intervals,
+    NonAnswers,
+    Parsing,
+    RunFigures,
+    RunVariation,
+    Spending,
+)
+from aml_compact_pipeline.scoring.predictions import SPENT, recorded_predictors, text_of
+from aml_compact_pipeline.scoring.results import Score
+from aml_compact_pipeline.scoring.tally import Tally
 from aml_compact_pipeline.scoring.typology import typology_scores
-
-METRICS = ("precision", "recall", "f1")
+from aml_compact_pipeline.scoring.wording import CENSUS_NOTE, failed_note
 
 
 def score_runs(
     cases: pd.DataFrame,
-    runs: list[pd.DataFrame],
+    runs: Sequence[pd.DataFrame],
     *,
     interval: str | None = None,
     design: str | None = None,
     typologies: Sequence[str] | None = None,
-) -> dict[str, Any]:
-    """Score runs that are in the order of `cases`, as `read_runs` gives them. Figures are means over runs."""
-    interval = check_interval(interval)
-    sample = describe_sample(cases, design)
-    sample.check_supports(interval)
-    flags = flags_of(cases, runs)
-    counts = sample.counts(flags)
-    estimate = estimate_counts(counts, interval)
-    prevalence = counts.illicit / (counts.illicit + counts.population.sum())
-    unweighted = estimate_counts(replace(counts, population=counts.sampled))
-    return {
-        **{name: asdict(getattr(estimate, name)) for name in METRICS},
-        "design": sample.design,
-        "interval": interval,
-        "confidence": 1 - ALPHA,
-        "assumption": estimate.assumption,
-        "fell_back_to": estimate.fell_back_to,
-        "predictor": next(iter(recorded_predictors(runs)), None),
-        "runs": len(runs),
-        "cases": len(cases),
-        "illicit": counts.illicit,
-        "population": sample.rows,
-        "precision_lift": {name: float(end / prevalence) for name, end in asdict(estimate.precision).items()},
-        "flag_everything": {
-            "precision": float(prevalence),
-            "recall": 1.0,
-            "f1": float(2 * prevalence / (1 + prevalence)),
-        },
-        "unweighted": {name: getattr(unweighted, name).value for name in METRICS},
-        "typology": typology_scores(cases, runs, flags, typologies),
-        "average_precision": _average_precision(sample, runs),
-        "per_run": _per_run(counts),
-        "run_variation": run_variation(counts),
-        "non_answers": _non_answers(sample, runs, flags, interval),
-        "warnings": sample.warnings,
-    }
+) -> Score:
+    """Score runs as `read_runs` gives them. `Benchmark.score` adds the rest of what `score` reports."""
+    return score_tally(Tally.of(cases, runs, design), interval, typologies)
 
 
-def run_variation(counts: Counts) -> dict[str, float] | None:
-    """The spread of F1 between runs on the same cases. The intervals do not include it."""
-    if counts.runs < 2:
+def score_tally(tally: Tally, interval: str | None, typologies: Sequence[str] | None = None) -> Score:
+    sample, counts, runs = tally.sample, tally.counts, tally.runs
+    interval = sample.interval(interval)
+    estimate = estimate_counts(counts, interval, sample.design)
+    precision, recall, f1 = (
+        Metric(*[tally.exact[name]] * 3) if tally.exact else getattr(estimate, name) for name in METRICS
+    )
+    prevalence = float(counts.illicit / (counts.illicit + counts.population.sum()))
+    per_run = _by_run(counts.found, counts.false_positives, counts.illicit)
+    plain = counts.unweighted
+    unweighted = _by_run(plain.found, plain.false_positives, counts.illicit)
+    failed = int(tally.failed.sum())
+    notes = [
+        estimate.assumption,
+        failed_note(failed, tally.failed.size) if failed else sample.design == "census" and CENSUS_NOTE,
+    ]
+    return Score(
+        precision=precision,
+        recall=recall,
+        f1=f1,
+        design=sample.design,
+        interval=interval,
+        confidence=1 - ALPHA,
+        assumption=estimate.assumption,
+        fell_back_to=estimate.fell_back_to,
+        predictor=next(iter(recorded_predictors(runs)), None),
+        runs=len(runs),
+        cases=len(tally.cases),
+        illicit=counts.illicit,
+        population=sample.rows,
+        failed=failed,
+        precision_lift=Metric(
+            *(end / prevalence for end in (precision.value, precision.low, precision.high))
+        ),
+        flag_everything=Figures(prevalence, 1.0, float(f1_of_counts(prevalence, 0, 1 - prevalence))),
+        unweighted=Figures(*(float(np.mean([getattr(run, name) for run in unweighted])) for name in METRICS)),
+        typology=typology_scores(tally, typologies),
+        average_precision=_average_precision(tally),
+        per_run=per_run,
+        run_variation=run_variation(tally),
+        non_answers=_non_answers(tally, interval),
+        parser=_parsing(runs),
+        cost=_cost(runs),
+        caveats=[note for note in notes if note],
+        warnings=[*sample.warnings, *_unanswered_classes(tally)],
+        dataset=None,
+        version=None,
+        simulated=None,
+        labelling=None,
+        alerts=[],
+        bars=[],
+    )
+
+
+def run_variation(tally: Tally) -> RunVariation | None:
+    if len(tally.runs) < 2:
         return None
-    f1 = counts.curve("f1").by_run(counts.false_positives)
-    return {"f1_sd": float(f1.std(ddof=1)), "f1_min": float(f1.min()), "f1_max": float(f1.max())}
+    counts = tally.counts
+    f1 = f1_of_counts(counts.found, counts.illicit - counts.found, counts.false_positives)
+    return RunVariation(float(f1.std(ddof=1)), float(f1.min()), float(f1.max()))
 
 
-def _per_run(counts: Counts) -> list[dict[str, float]]:
-    columns = {
-        "precision": counts.curve("precision").by_run(counts.false_positives),
-        "recall": counts.true_positives / counts.illicit,
-        "f1": counts.curve("f1").by_run(counts.false_positives),
-        "true_positives": counts.true_positives,
-        "false_positives": counts.false_positives,
-    }
-    return [{name: values[run].item() for name, values in columns.items()} for run in range(counts.runs)]
+def _unanswered_classes(tally: Tally) -> list[str]:
+    classes = {"illicit": tally.sample.illicit, "benign": ~tally.sample.illicit}
+    return [
+        f"Every request for a{'n' * (name == 'illicit')} {name} case failed in a run, so the estimates mean "
+        "nothing. Only the intervals hold."
+        for name, chosen in classes.items()
+        if tally.failed[:, chosen].all(axis=1).any()
+    ]
 
 
-def _non_answers(
-    sample: Sample, runs: list[pd.DataFrame], flags: np.ndarray, interval: str
-) -> dict[str, Any] | None:
-    """What the result would be if every case without an answer had been answered rightly, or wrongly."""
-    missing = np.array([run["prediction"].isna().to_numpy() for run in runs])
+def _by_run(found: np.ndarray, false: np.ndarray, illicit: int) -> list[RunFigures]:
+    return [
+        RunFigures(
+            precision=caught / (caught + wrong) if caught else 0.0,
+            recall=caught / illicit,
+            f1=float(f1_of_counts(caught, illicit - caught, wrong)),
+            true_positives=_whole_if_so(caught),
+            false_positives=wrong,
+        )
+        for caught, wrong in zip(found.tolist(), false.tolist(), strict=True)
+    ]
+
+
+def _whole_if_so(number: float) -> float:
+    return int(number) if float(number).is_integer() else float(number)
+
+
+def _non_answers(tally: Tally, interval: str) -> NonAnswers | None:
+    missing = np.array([run["prediction"].isna().to_numpy() for run in tally.runs])
     if not missing.any():
         return None
     statuses: Counter[str] = Counter()
-    for run, unanswered in zip(runs, missing, strict=True):
-        statuses.update(run.reindex(columns=["status"])["status"][unanswered].fillna("empty"))
+    for run, unanswered in zip(tally.runs, missing, strict=True):
+        statuses.update(text_of(run, "status")[unanswered].fillna("empty"))
 
-    def supposing(answer: np.ndarray) -> dict[str, Any]:
-        estimate = estimate_counts(sample.counts(np.where(missing, answer, flags)), interval)
-        return {name: asdict(getattr(estimate, name)) for name in METRICS}
+    def supposing(answer: np.ndarray) -> Intervals:
+        estimate = estimate_counts(tally.sample.counts(np.where(missing, answer, tally.flags)), interval)
+        return Intervals(estimate.precision, estimate.recall, estimate.f1)
 
-    return {
-        "count": int(missing.sum()),
-        "share": float(missing.mean()),
-        "by_status": dict(sorted(statuses.items())),
-        "best_case": supposing(sample.illicit),
-        "worst_case": supposing(~sample.illicit),
-    }
+    return NonAnswers(
+        count=int(missing.sum()),
+        share=float(missing.mean()),
+        by_status=dict(sorted(statuses.items())),
+        best_case=supposing(tally.sample.illicit),
+        worst_case=supposing(~tally.sample.illicit),
+    )
 
 
-def _average_precision(sample: Sample, runs: list[pd.DataFrame]) -> float | None:
-    """Weighted, with no interval, and only where every case of every run has a probability."""
-    if not all("probability" in run and run["probability"].notna().all() for run in runs):
+def _average_precision(tally: Tally) -> float | None:
+    """Only where every case of every run has a probability, which may be any score that ranks."""
+    scores = probabilities_of(tally)
+    if np.isnan(scores).any():
         return None
-    scores = []
-    for run in runs:
-        _, step = np.unique(-run["probability"].to_numpy(float), return_inverse=True)
-        caught = np.bincount(step, sample.illicit)
-        precision = caught.cumsum() / np.bincount(step, sample.weights).cumsum()
-        scores.append(caught @ precision / caught.sum())
-    return float(np.mean(scores))
+    return float(
+        np.mean([average_precision(tally.sample.illicit, run, tally.sample.weights) for run in scores])
+    )
+
+
+def probabilities_of(tally: Tally) -> np.ndarray:
+    """Runs × cases, with NaN where there is none. A failed request has none, whatever its line says."""
+    return np.where(tally.failed, np.nan, _numbers(tally.runs, "probability"))
+
+
+def _numbers(runs: list[pd.DataFrame], column: str) -> np.ndarray:
+    return np.array(
+        [
+            run[column].to_numpy(float, na_value=np.nan) if column in run else np.full(len(run), np.nan)
+            for run in runs
+        ]
+    )
+
+
+def _cost(runs: list[pd.DataFrame]) -> Cost | None:
+    spent = np.array([_numbers(runs, column).ravel() for column in SPENT])
+    if np.isnan(spent).all():
+        return None
+    reported = [each[~np.isnan(each)] for each in spent]
+    inputs, outputs, reasoning, money = (_whole_if_so(each.sum()) if len(each) else None for each in reported)
+    means = Spending(*(float(each.mean()) if len(each) else None for each in reported))
+    return Cost(inputs, outputs, reasoning, money, int((~np.isnan(spent)).any(axis=0).sum()), means)
+
+
+def _parsing(runs: list[pd.DataFrame]) -> Parsing | None:
+    # A column of whole numbers with gaps is read as floats.
+    versions = {
+        version.removesuffix(".0")
+        for run in runs
+        for version in text_of(run, "parser_version").dropna().unique()
+    }
+    guessed = _numbers(runs, "guessed")
+    guessed = guessed[~np.isnan(guessed + _numbers(runs, "prediction"))]
+    if not versions and not len(guessed):
+        return None
+    return Parsing(sorted(versions), float(guessed.mean()) if len(guessed) else None)

@@ -3,20 +3,33 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from aml_compact_pipeline.core.metrics import f1
 from aml_compact_pipeline.core.sheets.cells import BLANKS
+from aml_compact_pipeline.scoring.figures import TypologyScore
+from aml_compact_pipeline.scoring.tally import Tally
 
 NONE = "none"
 
 
-def typology_scores(
-    cases: pd.DataFrame, runs: list[pd.DataFrame], flags: np.ndarray, names: Sequence[str] | None
-) -> dict[str, Any] | None:
-    """Macro F1 over illicit cases of known typology, as a mean over runs. None if either side names none."""
+class Naming(NamedTuple):
+    """The typologies of the typed illicit cases, and what each run called them."""
+
+    typed: np.ndarray
+    """By case."""
+    truth: np.ndarray
+    said: np.ndarray
+    """Runs × cases. An unflagged or unnamed case is `none`."""
+    known: set[str]
+
+
+def naming_of(tally: Tally, names: Sequence[str] | None) -> Naming | None:
+    """None if the cases or the runs name no typology."""
+    cases, runs = tally.cases, tally.runs
     if "typology" not in cases or not any(
         "typology" in run and run["typology"].notna().any() for run in runs
     ):
@@ -24,35 +37,42 @@ def typology_scores(
     known = {plain_name(name): name for name in [*cases["typology"].dropna().unique(), *(names or ())]}
     known |= {plain_name(blank): NONE for blank in BLANKS}
 
-    def spelt(column: pd.Series) -> np.ndarray:
-        return np.array(
-            [NONE if pd.isna(name) else known.get(plain_name(name), plain_name(name)) for name in column]
-        )
+    def spelt(table: pd.DataFrame) -> np.ndarray:
+        codes, given = pd.factorize(table.reindex(columns=["typology"])["typology"])
+        return np.array([*(known.get(plain_name(name), plain_name(name)) for name in given), NONE], object)[
+            codes
+        ]
 
-    truth = spelt(cases["typology"])
-    typed = (pd.to_numeric(cases["label"]) == 1).to_numpy() & (truth != NONE)
-    if not typed.any():
+    truth = spelt(cases)
+    typed = tally.sample.illicit & (truth != NONE)
+    said = np.where(tally.flags, [spelt(run) for run in runs], NONE)
+    return Naming(typed, truth, said, set(known.values())) if (typed & ~tally.failed).any() else None
+
+
+def typology_scores(tally: Tally, names: Sequence[str] | None) -> TypologyScore | None:
+    """Means over the runs that answered any typed case."""
+    if (naming := naming_of(tally, names)) is None:
         return None
-    scores, strangers = [], set()
-    for run, flagged in zip(runs, flags, strict=True):
-        said = np.where(flagged, spelt(run["typology"]) if "typology" in run else NONE, NONE)
-        strangers |= set(said[typed].tolist()) - set(known.values())
-        scores.append([macro_f1(truth[chosen], said[chosen]) for chosen in (typed, typed & flagged)])
+    scores = [
+        [macro_f1(naming.truth[chosen], said[chosen]) for chosen in (answered, answered & flagged)]
+        for said, flagged, answered in zip(
+            naming.said, tally.flags, naming.typed & ~tally.failed, strict=True
+        )
+        if answered.any()
+    ]
     overall, on_true_positives = np.mean(scores, axis=0).tolist()
-    return {
-        "f1": overall,
-        "f1_on_true_positives": on_true_positives,
-        "cases": int(typed.sum()),
-        "unknown_names": sorted(strangers),
-    }
+    return TypologyScore(
+        f1=overall,
+        f1_on_true_positives=on_true_positives,
+        cases=int(naming.typed.sum()),
+        unknown_names=sorted(set(naming.said[:, naming.typed].ravel()) - naming.known),
+        failed=int(tally.failed[:, naming.typed].sum()),
+    )
 
 
 def macro_f1(truth: np.ndarray, said: np.ndarray) -> float:
     """The mean F1 over the union of true and predicted labels."""
-    scores = [
-        2 * np.sum((truth == name) & (said == name)) / (np.sum(truth == name) + np.sum(said == name))
-        for name in np.union1d(truth, said)
-    ]
+    scores = [f1(truth == name, said == name) for name in np.union1d(truth, said)]
     return float(np.mean(scores)) if scores else 0.0
 
 

@@ -1,7 +1,16 @@
 """How estimates are put into figures and words."""
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+from aml_compact_pipeline.estimation.attempts import FEWEST_ATTEMPTS
+from aml_compact_pipeline.estimation.intervals import Metric
+from aml_compact_pipeline.scoring.figures import ROUNDING, AttemptCount, Difference
+
+MODEL = "model"
+"""The kind of a user's own predictor."""
+EVERYTHING = "flag everything"
 
 CENSUS_NOTE = "Every case has weight 1: the figures are exact for these cases and estimate no population."
 SIMULATED_NOTE = "The data is simulated. These figures say nothing of real transactions."
@@ -21,11 +30,10 @@ def percent(fraction: float) -> str:
     return f"{100 * fraction:.{places(fraction)}f}%"
 
 
-def ends(metric: dict[str, float]) -> str:
+def ends(metric: Metric | Mapping[str, float]) -> str:
     """A metric's interval, in percent."""
-    if metric["low"] == metric["high"]:
-        return "exact"
-    return f"{percent(metric['low'])} to {percent(metric['high'])}"
+    metric = metric if isinstance(metric, Metric) else Metric(**metric)
+    return "exact" if metric.low == metric.high else f"{percent(metric.low)} to {percent(metric.high)}"
 
 
 def points(fraction: float) -> str:
@@ -33,10 +41,18 @@ def points(fraction: float) -> str:
     return f"{100 * fraction:+.{places(fraction)}f}"
 
 
-def point_ends(metric: dict[str, float]) -> str:
-    return (
-        "exact" if metric["low"] == metric["high"] else f"{points(metric['low'])} to {points(metric['high'])}"
-    )
+def point_ends(metric: Metric | Mapping[str, float]) -> str:
+    metric = metric if isinstance(metric, Metric) else Metric(**metric)
+    return "exact" if metric.low == metric.high else f"{points(metric.low)} to {points(metric.high)}"
+
+
+def money(amount: float) -> str:
+    """In the unit that the prices were given in, with three digits or two decimals."""
+    return f"{amount:,.{max(2, places(amount) + 2) if 0 < amount < 0.1 else 2}f}"
+
+
+def listed(names: Sequence[str], word: str = "and") -> str:
+    return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else names[0]
 
 
 def margin_points(margin: float | None) -> str:
@@ -46,12 +62,13 @@ def margin_points(margin: float | None) -> str:
     return "over ±100" if margin > 1 else "±" + points(margin)[1:]
 
 
-def provenance(result: dict[str, Any]) -> str:
+def provenance(result: Mapping[str, Any]) -> str:
     """The line that names a result's cases, design and interval."""
     source = (
         f"{result['dataset']} version {result['version']}" if result.get("version") else "A table of cases"
     )
-    rows = "" if result["design"] == "census" else f" for {result['population']:,} rows"
+    labelled = "labelled " if getattr(result.get("labelling"), "unlabelled", 0) else ""
+    rows = "" if result["design"] == "census" else f" for {result['population']:,} {labelled}rows"
     return (
         f"{source}{' (simulated)' if result.get('simulated') else ''}: {result['cases']:,} cases{rows}, "
         f"{result['design']} design, {result['interval']} interval ({result['confidence']:.0%})"
@@ -60,6 +77,8 @@ def provenance(result: dict[str, Any]) -> str:
 
 def caveats(result: dict[str, Any]) -> list[str]:
     """What must be printed with any figure of `result`."""
+    if "caveats" in result:
+        return result["caveats"]
     notes = [
         result["assumption"],
         result["design"] == "census" and CENSUS_NOTE,
@@ -68,22 +87,47 @@ def caveats(result: dict[str, Any]) -> list[str]:
     return [note for note in notes if note]
 
 
-def established_word(difference: dict[str, Any]) -> str:
+def failed_note(failed: int, requests: int, name: str | None = None) -> str:
+    return (
+        f"{failed:,} of {requests:,} requests failed{f' for {name}' if name else ''}. The estimates suppose "
+        "that those cases go like the answered ones, and the intervals allow for either outcome of each. "
+        "The same eval command asks them again."
+    )
+
+
+def attempts_note(count: AttemptCount) -> str:
+    """Which claim each of the two intervals supports."""
+    note = (
+        "The 95% interval supports a claim about this test partition. For a claim about other data like it, "
+        f"use the interval by attempt, which resamples the {count.attempts:,} laundering "
+        f"attempt{'s' * (count.attempts != 1)}."
+    )
+    few = f" These are too few: below {FEWEST_ATTEMPTS}, that interval cannot be relied on."
+    return note + few * count.too_few
+
+
+def leader(f1: Metric) -> int:
+    """Of a difference in F1: 1 if the first is established as higher, −1 if the second is, or else 0."""
+    return int(f1.low > ROUNDING) - int(f1.high < -ROUNDING)
+
+
+def reversible(f1: Metric, run_margin: float | None) -> bool:
+    return (run_margin or 0) >= abs(f1.value)
+
+
+def established_word(difference: Difference) -> str:
     """`yes`, `no`, or `these runs` for a difference that new runs could reverse."""
-    if not difference["established"]:
+    if not difference.established:
         return "no"
-    return "these runs" if (difference["run_margin"] or 0) >= difference["f1"]["value"] else "yes"
+    return "these runs" if reversible(difference.f1, difference.run_margin) else "yes"
 
 
-def difference_statement(difference: dict[str, Any]) -> str:
-    first, second, f1 = difference["first"], difference["second"], difference["f1"]
-    if not difference["established"]:
-        if f1["low"] == f1["high"]:
+def difference_statement(first: str, second: str, f1: Metric, run_margin: float | None) -> str:
+    if not leader(f1):
+        if f1.low == f1.high:
             return f"{first} and {second} have the same F1."
         return f"No difference in F1 between {first} and {second} is established."
-    if established_word(difference) == "these runs":
-        return (
-            f"{first} has a higher F1 than {second} in these runs, "
-            "but runs vary so much that new ones could reverse it."
-        )
-    return f"{first} has a higher F1 than {second}."
+    claim = f"{first} has a {'higher' if leader(f1) > 0 else 'lower'} F1 than {second}"
+    if reversible(f1, run_margin):
+        return f"{claim} in these runs, but runs vary so much that new ones could reverse it."
+    return f"{claim}."

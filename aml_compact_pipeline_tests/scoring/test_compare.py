@@ -33,7 +33,8 @@ def test_it_ranks_and_says_which_differences_are_established(compare, answers):
     for each in result["differences"]:
         assert each["f1"]["value"] == pytest.approx(f1[each["first"]] - f1[each["second"]])
     text = compare(predictors)
-    assert "strong has a higher F1 than weak." in text and "No difference in F1 between" in text
+    assert text.startswith("strong has the highest F1") and "each of the others is established" in text
+    assert text.count("strong vs weak") == 1 and "has a higher F1" not in text
     assert "banded design, guaranteed interval" in text and result["discriminability"]
 
 

@@ -10,20 +10,22 @@ from aml_compact_pipeline.scoring.benchmark import Benchmark
 from aml_compact_pipeline.scoring.score_text import print_score
 
 
-def test_a_baseline_scores_as_its_file_would_and_covers_its_exact_figure(cli, release, save):
+def test_a_baseline_has_its_exact_figure_which_its_file_would_only_estimate(cli, release, save):
     baseline = next(each for each in release.manifest.baselines if each.exact)
     file = save(release.baselines.rename(columns={baseline.name: "prediction"})[::-1], "run.csv")
     named, filed = (
         json.loads(cli("score", release.folder, *arguments, "--json")[1])
         for arguments in (("--baseline", baseline.name), (file,))
     )
-    assert named["f1"] == filed["f1"] and (filed["version"], filed["simulated"]) == (release.version, True)
-    assert named["f1"]["low"] - 1e-12 <= named["exact"]["f1"] <= named["f1"]["high"] + 1e-12
+    assert (filed["version"], filed["simulated"]) == (release.version, True)
+    assert set(named["f1"].values()) == {baseline.exact["f1"]} and named["exact"] == baseline.exact
+    assert filed["f1"]["low"] < baseline.exact["f1"] < filed["f1"]["high"]
     assert named["recall"]["value"] == pytest.approx(baseline.exact["recall"])
     assert "The data is simulated" in cli("score", release.folder, file)[1]
     assert repr(baseline.name) in cli("score", release.folder, "--baseline", "nobody")[2]
     compared = json.loads(cli("compare", release.folder, file, "--baseline", baseline.name, "--json")[1])
-    assert compared["differences"][0]["f1"]["value"] == 0 and not compared["differences"][0]["established"]
+    assert not compared["differences"][0]["established"]
+    assert named["f1"] in [each["f1"] for each in compared["predictors"]]
 
 
 def test_an_institutions_alerts_stand_beside_every_score(release, capsys):

@@ -1,0 +1,157 @@
+"""Figures for the rows that share a value of some column, and for other data like this."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.metrics import f1_of_counts
+from aml_compact_pipeline.core.sheets.header import snake_case
+from aml_compact_pipeline.estimation.attempts import AttemptGroups
+from aml_compact_pipeline.estimation.intervals import Metric, estimate_counts
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring.figures import METRICS, ByAttempt, Group, GroupByAttempt
+from aml_compact_pipeline.scoring.results import Score
+from aml_compact_pipeline.scoring.saved import table_files
+from aml_compact_pipeline.scoring.tally import Tally
+from aml_compact_pipeline.scoring.typology import macro_f1, naming_of
+
+MOST_GROUPS = 50
+_OF_THE_TARGET = ("payment_format", "currency", "receiving_currency")
+
+
+def group_values(cases: pd.DataFrame, release: Release | None, column: str) -> pd.Series:
+    """By case id: a column of the cases, of the target transfer, or of the graph features."""
+    name = column if column in cases else snake_case(column)
+    table = cases
+    if release and name not in cases:
+        table = _targets(release) if name in _OF_THE_TARGET else release.features
+    if name not in table or table.empty:
+        offered = [each for each in cases if cases[each].dtype.kind != "f" and _few(cases[each])]
+        extra = ", a target's payment_format or currency, or a graph feature" if release else ""
+        raise UserError(
+            f"--by cannot use {column!r}: the cases have no such column. Give {some(offered, 12)}{extra}."
+        )
+    if not _few(table[name]):
+        raise UserError(
+            f"--by {column} would make more than {MOST_GROUPS} groups. Choose a column with fewer values."
+        )
+    return table[name].set_axis(table["case_id"]).rename(name)
+
+
+def groups_of(tally: Tally, values: pd.Series, interval: str) -> list[Group]:
+    """`values` is by case. Cases with none come last, as a group with no name."""
+    codes, names = pd.factorize(values.replace("", None), sort=True)
+    attempts = AttemptGroups.of(tally.cases)
+    # A column that only illicit cases have, such as typology, divides no benign rows among its groups.
+    divides = (codes[~tally.sample.illicit] >= 0).any()
+    named: list[tuple[int, str | None]] = [*enumerate(map(str, names)), (-1, None)]
+    return [
+        _group(tally, name, chosen, interval, attempts)
+        for code, name in named
+        if (chosen := (codes == code) & (divides | tally.sample.illicit)).any()
+    ]
+
+
+def by_attempt(tally: Tally, score: Score, typologies: Sequence[str] | None) -> ByAttempt | None:
+    if (attempts := AttemptGroups.of(tally.cases)) is None:
+        return None
+    spreads = attempts.metrics(tally.expected, float(tally.counts.false_positives.mean()))
+    typed = "typology" in tally.cases and tally.cases["typology"][tally.sample.illicit].notna().any()
+    return ByAttempt(
+        attempts=attempts.attempts,
+        lone_cases=attempts.lone_cases,
+        too_few=attempts.too_few,
+        **{name: spreads[name].around(getattr(score, name), additive=bool(score.failed)) for name in METRICS},
+        typology_f1=_typology_f1(tally, score, attempts, typologies),
+        typologies=groups_of(tally, tally.cases["typology"].where(tally.sample.illicit), score.interval)
+        if typed
+        else None,
+    )
+
+
+def _typology_f1(
+    tally: Tally, score: Score, attempts: AttemptGroups, names: Sequence[str] | None
+) -> Metric | None:
+    if score.typology is None or (naming := naming_of(tally, names)) is None:
+        return None
+    value, typed = score.typology.f1, naming.typed
+    low = high = value
+    if score.typology.failed:
+        truth, said, failed = naming.truth[typed], naming.said[:, typed], tally.failed[:, typed]
+        low = min(value, float(np.mean([_least_f1(truth, *run) for run in zip(said, failed, strict=True)])))
+        high = max(value, float(np.mean([macro_f1(truth, run) for run in np.where(failed, truth, said)])))
+    spread = attempts.among(typed).macro_f1(naming.truth, naming.said)
+    return spread.around(Metric(value, low, high), additive=True)
+
+
+def _least_f1(truth: np.ndarray, said: np.ndarray, failed: np.ndarray) -> float:
+    """A bound on macro F1: as if every failed case were missed in its own class and named in each other."""
+    true, named = (each == np.union1d(truth, said)[:, None] for each in (truth, said))
+    named = np.where(failed, ~true, named)
+    cells = (true & named, true & ~named, ~true & named)
+    return float(f1_of_counts(*(cell.sum(axis=1) for cell in cells)).mean())
+
+
+def _group(
+    tally: Tally, name: str | None, chosen: np.ndarray, interval: str, attempts: AttemptGroups | None
+) -> Group:
+    sample, weights = tally.sample, tally.sample.weights
+    illicit, benign = chosen & sample.illicit, chosen & ~sample.illicit
+    found, false = tally.expected[:, illicit].sum(axis=1), tally.expected[:, benign] @ weights[benign]
+    failed = int(tally.failed[:, chosen].sum())
+    group = Group(
+        name=name,
+        cases=int(chosen.sum()),
+        illicit=int(illicit.sum()),
+        rows=float(weights[chosen].sum()),
+        precision=None,
+        recall=None,
+        f1=None,
+        false_positives=float(false.mean()),
+        false_positive_rate=float(false.mean() / weights[benign].sum()) if benign.any() else None,
+        failed=failed,
+    )
+    if not group.illicit:
+        return group
+
+    # The group's false positives are those of a predictor that flags nothing outside it, so the whole
+    # benign sample bounds them, with the group's own illicit cases as the census.
+    counts = sample.counts(tally.flags & chosen, tally.failed & chosen)
+    bounded = estimate_counts(replace(counts, illicit=group.illicit), interval)
+    values = {
+        "precision": found / np.maximum(found + false, np.finfo(float).tiny),
+        "recall": found / group.illicit,
+        "f1": f1_of_counts(found, group.illicit - found, false),
+    }
+    metrics = {
+        metric: _valued(getattr(bounded, metric), float(values[metric].mean()))
+        for metric in (METRICS if benign.any() else ("recall",))
+    }
+    group = replace(group, precision=metrics.get("precision"), recall=metrics["recall"], f1=metrics.get("f1"))
+    if attempts is None:
+        return group
+    own = attempts.among(illicit)
+    spreads = own.metrics(tally.expected, group.false_positives)
+    wider = {metric: spreads[metric].around(rows, additive=bool(failed)) for metric, rows in metrics.items()}
+    alike = GroupByAttempt(own.attempts, own.lone_cases, own.too_few, wider["recall"], wider.get("f1"))
+    return replace(group, by_attempt=alike)
+
+
+def _valued(metric: Metric, value: float) -> Metric:
+    return replace(metric, value=min(max(value, metric.low), metric.high))
+
+
+def _few(column: pd.Series) -> bool:
+    return column.astype(str).nunique() <= MOST_GROUPS
+
+
+def _targets(release: Release) -> pd.DataFrame:
+    columns = ["case_id", *_OF_THE_TARGET]
+    return pq.read_table(
+        table_files(release, "transfers"), columns=columns, filters=pc.field("is_target")
+    ).to_pandas()

@@ -1,0 +1,147 @@
+"""What `score` and `compare` return."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from aml_compact_pipeline.core.display import html_table
+from aml_compact_pipeline.estimation.curves import Ranking
+from aml_compact_pipeline.estimation.intervals import Metric
+from aml_compact_pipeline.release.labelling import Labelling
+from aml_compact_pipeline.scoring import comparison_text, score_text
+from aml_compact_pipeline.scoring.figures import (
+    Ablation,
+    AlertScore,
+    Bar,
+    ByAttempt,
+    Cost,
+    Difference,
+    Figures,
+    GoldenScore,
+    Grouping,
+    NonAnswers,
+    Parsing,
+    Result,
+    RunFigures,
+    RunVariation,
+    TypologyScore,
+)
+from aml_compact_pipeline.scoring.wording import provenance
+
+
+@dataclass(frozen=True, kw_only=True)
+class Basis(Result):
+    """The cases and the method that figures rest on."""
+
+    dataset: str | None
+    version: str | None
+    simulated: bool | None
+    labelling: Labelling | None
+    """These four are None for a plain table, which does not say where it came from."""
+    design: str
+    interval: str
+    confidence: float
+    assumption: str | None
+    cases: int
+    illicit: int
+    population: int
+    flag_everything: Figures
+    caveats: list[str]
+    """Sentences that belong wherever one of the figures stands."""
+    warnings: list[str]
+
+    @property
+    def title(self) -> str:
+        return provenance(vars(self))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Performance(Result):
+    """One predictor's figures, as means over its runs."""
+
+    precision: Metric
+    recall: Metric
+    f1: Metric
+    fell_back_to: str | None
+    predictor: str | None
+    runs: int
+    cases: int
+    failed: int
+    """Requests that failed. Every interval allows for either outcome of each."""
+    precision_lift: Metric
+    unweighted: Figures
+    typology: TypologyScore | None
+    average_precision: float | None
+    per_run: list[RunFigures]
+    run_variation: RunVariation | None
+    non_answers: NonAnswers | None
+    parser: Parsing | None
+    bars: list[Bar]
+    cost: Cost | None = None
+    curve: Ranking | None = None
+    by_attempt: ByAttempt | None = None
+    by: Grouping | None = None
+    golden: GoldenScore | None = None
+    description: str | None = None
+    """A baseline's. Only a baseline has the key `exact`."""
+    exact: dict[str, float] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | ({} if self.description is None else {"exact": self.exact})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score(Basis, Performance):
+    """What a predictor would score on the whole test partition."""
+
+    alerts: list[AlertScore]
+
+    def _repr_html_(self) -> str:
+        tables = score_text.score_tables(self)
+        return _html(self.title, tables, [*score_text.score_notes(self), *self.caveats])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing(Performance):
+    """A predictor in a comparison."""
+
+    name: str
+    kind: str
+    """`model` for the user's own, and otherwise the baseline's kind."""
+    ablation: Ablation | None = None
+
+
+@dataclass(frozen=True)
+class Correction:
+    method: str
+    comparisons: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison(Basis):
+    """Predictors by falling F1, and each pair's difference."""
+
+    verdict: list[str]
+    correction: Correction
+    predictors: list[Standing]
+    differences: list[Difference]
+    discriminability: dict[str, Any] | None
+
+    def _repr_html_(self) -> str:
+        tables = comparison_text.comparison_tables(self)
+        return _html(" ".join(self.verdict), tables, [self.title, *comparison_text.comparison_notes(self)])
+
+
+def part(result: Result, kind: type[Result]) -> dict[str, Any]:
+    """The attributes that `result` has as a `kind`, from which to make another of that kind."""
+    return {field.name: getattr(result, field.name) for field in fields(kind)}
+
+
+def _html(title: str, tables: list[list[list[str]]], notes: list[str]) -> str:
+    return "".join(
+        html_table(
+            "" if place else title,
+            [dict(zip(header, row, strict=True)) for row in rows],
+            notes if place == len(tables) - 1 else (),
+        )
+        for place, (header, *rows) in enumerate(tables)
+    )

@@ -1,0 +1,96 @@
+"""Finding what the home holds: the evaluations that `eval` saved, and the release that a run answered."""
+
+import shlex
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.home import Home, is_dataset_name
+from aml_compact_pipeline.release.format import MANIFEST
+from aml_compact_pipeline.release.read import Release, open_release
+
+_TEXT = ("graph_text", "prompt", "context_rows")
+
+
+def saved_evaluations(home: Home, release: Release) -> dict[str, list[Path]]:
+    """The scorable runs on a release, by the evaluation's name."""
+    folders = sorted((home.evaluations / release.dataset / release.version).glob("*/"))
+    return {folder.name: runs for folder in folders if (runs := _runs_in(folder))}
+
+
+def find_saved(home: Home, release: Release, text: str) -> tuple[str, list[Path]] | None:
+    """The version and runs of the evaluation NAME or NAME@VERSION. A bare name prefers this release's."""
+    name, _, version = text.partition("@")
+    if not is_dataset_name(name):
+        return None
+    folders = sorted((home.evaluations / release.dataset).glob(f"*/{name}/"))
+    found = {folder.parent.name: runs for folder in folders if (runs := _runs_in(folder))}
+    if (own := version or release.version) in found:
+        return own, found[own]
+    if len(found) == 1 and not version:
+        return next(iter(found.items()))
+    if found:
+        choices = some(f"{name}@{each}" for each in found)
+        raise UserError(f"{name!r} has no answers on version {own}. Give one of {choices}.")
+    if any(folder.parent.name == own for folder in folders):
+        raise UserError(
+            f"{name!r} has no run that can be scored: it is a trial, or it did not finish. "
+            "Run its eval command again, without --limit and --probe."
+        )
+    return None
+
+
+def cases_without_text(release: Release) -> pd.DataFrame:
+    """`release.cases` less the prompts and graphs, which are nearly all of its size."""
+    paths = table_files(release, "test")
+    columns = [name for name in pq.read_schema(paths[0]).names if name not in _TEXT]
+    return pq.read_table(paths, columns=columns).to_pandas()
+
+
+def table_files(release: Release, name: str) -> list[Path]:
+    return sorted(release.folder / path for path in release.manifest.files if path.startswith(f"data/{name}"))
+
+
+def releases_in(folders: Iterable[Path]) -> list[Release]:
+    """The releases in folders that each hold a dataset's versions, less any that does not open."""
+    found = []
+    for manifest in sorted({path.resolve() for folder in folders for path in folder.glob(f"*/{MANIFEST}")}):
+        with suppress(UserError):
+            found.append(open_release(manifest.parent))
+    return found
+
+
+def answers_it(run: pd.DataFrame, cases: pd.DataFrame) -> bool:
+    """Whether the run holds these cases, or a prefix of their order, under their own `prompt_hash`."""
+    at = pd.Index(cases["case_id"]).get_indexer(run["case_id"])
+    reached = (cases["order"] < len(run)).to_numpy().nonzero()[0] if "order" in cases else range(len(cases))
+    return len(run) > 0 and sorted(at) == list(reached) and not stale_hashes(run, cases.iloc[at]).any()
+
+
+def stale_hashes(run: pd.DataFrame, cases: pd.DataFrame) -> pd.Series:
+    """For a run in the order of `cases`, where it answered another prompt than the case's."""
+    if "prompt_hash" not in cases:
+        return pd.Series(False, run.index)
+    own = cases["prompt_hash"].astype("str").str.strip().set_axis(run.index)
+    return run["prompt_hash"].notna() & own.notna() & (run["prompt_hash"].str.lower() != own.str.lower())
+
+
+def release_answered(run: pd.DataFrame, candidates: Iterable[Release]) -> Release | None:
+    for release in candidates:
+        with suppress(OSError, pa.ArrowException):
+            if answers_it(run, cases_without_text(release)):
+                return release
+    return None
+
+
+def score_command(dataset: str, version: str, argument: object) -> str:
+    return shlex.join(["aml-compact", "score", f"{dataset}@{version}", str(argument)])
+
+
+def _runs_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob("run-*.jsonl"), key=lambda path: (len(path.name), path.name))

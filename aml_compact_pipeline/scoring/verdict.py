@@ -1,0 +1,116 @@
+"""A comparison in words: which predictor is best, how sure that is, and what to run next."""
+
+import shlex
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from aml_compact_pipeline.scoring.figures import Bar, Difference
+from aml_compact_pipeline.scoring.wording import EVERYTHING, MODEL, ends, leader, listed, percent, reversible
+
+if TYPE_CHECKING:
+    from aml_compact_pipeline.scoring.results import Comparison, Standing
+
+_RATIO = 40
+_AHEAD, _UNDECIDED, _LEVEL, _BEHIND = "beats", "cannot be told apart from", "ties with", "falls short of"
+
+
+def verdict(comparison: "Comparison", available: int) -> list[str]:
+    """Sentences on the user's predictors, or on the baselines if there are none of those.
+
+    `available` is the number of cases in the release, of which a stopped run has asked only some.
+    """
+    own = [each for each in comparison.predictors if each.kind == MODEL] or comparison.predictors
+    best, names = own[0], {each.name for each in own}
+    leads = [each for each in comparison.differences if each.first == best.name and each.second in names]
+    sentences = [_opening(best, leads, len(own) < len(comparison.predictors))]
+    if leads and all(lead.established and lead.by_attempt for lead in leads):
+        sentences.append(_on_other_data(leads))
+    against = {each.name: _against(each, comparison.differences, names) for each in own}
+    sentences += [standing_sentence(name, rivals) for name, rivals in against.items() if rivals]
+    for pair in [*leads, *against[best.name].values()]:
+        if step := _next_step(comparison, pair, available):
+            return [*sentences, step]
+    return sentences
+
+
+def bar_title(bar: Bar) -> str:
+    if bar.second == EVERYTHING:
+        return "flagging everything"
+    return f"the best shortcut ({bar.second}, {percent(bar.second_f1)})"
+
+
+def standing_sentence(name: str, rivals: Mapping[str, Difference]) -> str:
+    """How one predictor stands against each rival, which is given by the words for it."""
+    grouped: dict[str, list[str]] = {_AHEAD: [], _LEVEL: [], _UNDECIDED: [], _BEHIND: []}
+    for title, pair in rivals.items():
+        side = leader(pair.f1) * (1 if pair.first == name else -1)
+        unsure = side and reversible(pair.f1, pair.run_margin)
+        level = _LEVEL if pair.f1.low == pair.f1.high else _UNDECIDED
+        grouped[(level, _AHEAD, _BEHIND)[side]].append(title + (" in these runs" if unsure else ""))
+    clauses = [
+        f"{verb} {listed(titles, 'or' if verb == _UNDECIDED else 'and')}"
+        for verb, titles in grouped.items()
+        if titles
+    ]
+    return f"{name} {', '.join(clauses[:-1])}{', and ' if len(clauses) > 1 else ''}{clauses[-1]}."
+
+
+def _opening(best: "Standing", leads: list[Difference], among_baselines: bool) -> str:
+    interval = ends(best.f1)
+    figure = f"{percent(best.f1.value)} ({interval if interval == 'exact' else f'95% interval {interval}'})"
+    if not leads:
+        return f"{best.name} has an F1 of {figure}."
+    opening = f"{best.name} has the highest F1{' of your predictors' * among_baselines}, {figure}"
+    if all(lead.established and not reversible(lead.f1, lead.run_margin) for lead in leads):
+        rivals = leads[0].second if len(leads) == 1 else "each of the others"
+        return f"{opening}, and its lead over {rivals} is established."
+    standing = standing_sentence(best.name, {lead.second: lead for lead in leads}).removeprefix(best.name)
+    return f"{opening}, but is not established as the best. It{standing}"
+
+
+def _on_other_data(leads: list[Difference]) -> str:
+    alike = {lead.second: lead.by_attempt for lead in leads if lead.by_attempt}
+    if any(each.too_few for each in alike.values()):
+        return "There are too few laundering attempts to say whether that holds on other data like this."
+    if open_ := [name for name, each in alike.items() if leader(each.f1) < 1]:
+        return f"On other data like this, a lead over {listed(open_, 'or')} is not established."
+    return "That holds on other data like this too."
+
+
+def _against(own: "Standing", pairs: list[Difference], peers: set[str]) -> dict[str, Difference]:
+    """Its differences from the bars and from the baselines. A shortcut that is compared is named once."""
+    rivals = {
+        rival: pair
+        for pair in pairs
+        for one, rival in ((pair.first, pair.second), (pair.second, pair.first))
+        if one == own.name and rival not in peers
+    }
+    bars = {bar_title(bar): rivals.pop(bar.second, bar) for bar in own.bars}
+    return bars | rivals
+
+
+def _next_step(comparison: "Comparison", pair: Difference, available: int) -> str | None:
+    """What could settle a pair, if it is open."""
+    sides = [each for each in comparison.predictors if each.name in (pair.first, pair.second)]
+    if leader(pair.f1):
+        unsure = reversible(pair.f1, pair.run_margin)
+        return "To settle what new runs could reverse, evaluate again with more --runs." if unsure else None
+    if failed := [each.name for each in sides if each.failed]:
+        return f"To decide, first ask the failed requests again: repeat the eval command of {listed(failed)}."
+    models = sorted((each for each in sides if each.kind == MODEL), key=lambda each: each.cases)
+    if pair.f1.low == pair.f1.high or not models or pair.second == EVERYTHING:
+        return None
+    if comparison.dataset is None:
+        return "To decide, draw more benign cases, with the sequential design."
+    rival = pair.second if models[0].name == pair.first else pair.first
+    until = f"the eval command of {models[0].name} with --until-decided {shlex.quote(rival)}"
+    if models[0].cases < available:
+        return f"To decide, repeat {until}."
+    sequential = comparison.design == "sequential"
+    ratio = max(_RATIO, 4 * round(available / comparison.illicit - 1))
+    settings = " --set coreset.design=sequential" * (not sequential) + f" --set coreset.benign_ratio={ratio}"
+    first = f"evaluate {models[1].name} on it, then " if len(models) > 1 else ""
+    return (
+        f"To decide, add{settings} to 'aml-compact build {comparison.dataset}' for a larger release, "
+        f"{first or 'then '}repeat {until}."
+    )
