@@ -30,12 +30,12 @@ class Bets:
 # Any sizes and stakes are valid, so long as a bet about 0 is under 1. A bold bet suits few hits, and a timid
 # one many. The boldest has the greatest stake, since it sets a good predictor's width.
 _TIMID = {0.2: 6.0, 0.1: 4.0, 0.05: 3.0, 0.025: 2.0, 0.01: 1.0}
-AGAINST_MORE = Bets.of({0.97: 36, 0.7: 14, 0.4: 10, **_TIMID}, {1.5: 1, 0.5: 2, **_TIMID})
+AGAINST_MORE = Bets.of({0.98: 50, 0.75: 16, 0.4: 10, **_TIMID}, {0.5: 2, **_TIMID})
 # A lower bound on the flagged rows is an upper bound on the others. Sizes above 1 credit the upper zones.
 AGAINST_FEWER = Bets.of(
     {0.97: 3, 0.5: 2, **_TIMID}, {100: 4, 30: 8, 10: 10, 3.5: 10, 1.3: 10, 0.5: 10, **_TIMID}
 )
-AGAINST_EXCESS = Bets.of({0.97: 20, 0.7: 10, 0.4: 8, **_TIMID}, {})
+AGAINST_EXCESS = Bets.of({0.98: 24, 0.75: 10, 0.4: 8, **_TIMID}, {})
 
 
 @dataclass(frozen=True)

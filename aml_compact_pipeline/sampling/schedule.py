@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-_ZONE_GROWTH = 5
+_ZONE_GROWTH = 6
 # At first, each upper zone gives this many cases for one of the lowest zone.
-_ZONE_SHARE = 0.09
+_ZONE_SHARE = 0.08
 # A zone is set apart only if that makes its rows at least this many times as likely to be drawn.
-_LEAST_SPEED = 2
+_LEAST_SPEED = 3
 
 
 def upper_zones(top: int, zones: int) -> list[int]:

@@ -15,7 +15,6 @@ from aml_compact_pipeline.sampling.coreset import draw
 from aml_compact_pipeline.sampling.outputs import coreset_in, partition_of
 from aml_compact_pipeline.sampling.partitions import PartitionSettings, assign_partitions, count_partitions
 from aml_compact_pipeline.sampling.periods import period_warnings
-from aml_compact_pipeline.sampling.plot import plot_strata
 from aml_compact_pipeline.sampling.published import differences_from_paper, published_counts
 from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS
 from aml_compact_pipeline.sampling.settings import CoresetSettings
@@ -65,6 +64,8 @@ def _stratify(task: Task) -> StrataSummary:
 
 
 def _draw(task: Task) -> CoresetSummary:
+    from aml_compact_pipeline.sampling.plot import plot_strata
+
     settings, transactions = task.settings[CoresetSettings], ledger_of(task).transactions
     strata = pd.read_parquet(task.inputs["strata"] / "strata.parquet")
     cases = draw(strata, settings.design, settings.benign_ratio, settings.seed)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.pipeline.settings import combine
 from aml_compact_pipeline.sampling import published
 from aml_compact_pipeline.sources.checksums import ORIGINALS
@@ -44,7 +45,8 @@ def test_one_thread_and_two_give_the_same_bytes(shared_data, tmp_path, monkeypat
     ("name", "rows", "illicit", "typed"), [("HI-Small", 1015669, 1251, 791), ("LI-Small", 1384810, 756, 174)]
 )
 def test_the_original_files_must_give_the_published_counts(name, rows, illicit, typed):
-    paper = combine([{"partitions": {"method": "file"}, "coreset": {"design": "paper"}}])
+    settings = combine([{"partitions": {"method": "file"}, "coreset": {"design": "paper"}}])
+    paper = Declared(settings, ["partitions", "coreset"])
     cases = pd.DataFrame(
         {
             "label": [1] * illicit + [0] * 2 * illicit,
