@@ -1,10 +1,15 @@
 """How the coreset is drawn."""
 
+import math
 from typing import Literal
 
 from pydantic import Field
 
 from aml_compact_pipeline.core.settings import Section
+
+_USUAL_RATIO = 2.0
+# With fewer benign cases, a predictor that flags one row in a hundred often shows no false positive at all.
+_LEAST_BENIGN = 500
 
 
 class CoresetSettings(Section):
@@ -15,6 +20,13 @@ class CoresetSettings(Section):
     """Benign cases per illicit one. Except under `paper`, a larger coreset keeps a smaller one's cases."""
     seed: int = Field(0, ge=0, lt=2**63)
     """The seed of the draw."""
+
+    def ratio_for(self, illicit: int) -> float:
+        """The benign ratio in force, for a test partition with so many illicit rows."""
+        if self.benign_ratio is not None:
+            return self.benign_ratio
+        enough = 0.0 if self.design == "paper" else float(math.ceil(_LEAST_BENIGN / illicit))
+        return max(_USUAL_RATIO, enough)
 
 
 PAPER = {"design": "paper"}
