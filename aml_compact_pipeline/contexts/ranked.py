@@ -9,9 +9,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from aml_compact_pipeline.contexts.graph import Graph
+from aml_compact_pipeline.core.kernel import compiled
 
 # Transfers read on each side of the target's time, per account and direction. It bounds the work at a hub.
 _WINDOW = 128
@@ -85,7 +85,7 @@ class RankedSelector:
         ]
 
 
-@njit(cache=True)
+@compiled
 def _first_from(positions: np.ndarray, low: int, high: int, position: int) -> int:
     """A bisection. Numba takes seconds to compile `searchsorted`."""
     while low < high:
@@ -97,7 +97,7 @@ def _first_from(positions: np.ndarray, low: int, high: int, position: int) -> in
     return low
 
 
-@njit(cache=True)
+@compiled
 def _search(
     target: int, horizon: int, limit: int, weights: Weights, time: np.ndarray, sender: np.ndarray,
     receiver: np.ndarray, amount: np.ndarray, currency: np.ndarray, payment_format: np.ndarray,

@@ -1,5 +1,6 @@
 """Token counts, from a named tokenizer or a stated estimate."""
 
+import json
 import math
 import string
 from collections.abc import Callable, Sequence
@@ -39,11 +40,14 @@ def token_counter(name: str | Path | None) -> TokenCounter:
     tokenizers = require_extra("tokenizers", "tokenizer")
     path = tokenizer_file(name)
     try:
-        encode = tokenizers.Tokenizer.from_file(str(path)).compile().encode
-    except ValueError as error:
+        # A saved tokenizer may cut or pad its input, which would falsify the count.
+        saved = json.loads(path.read_bytes()) | {"padding": None, "truncation": None}
+        tokenizer = tokenizers.Tokenizer.from_str(json.dumps(saved))
+        # From version 1 of the library, a tokenizer encodes only once it is compiled.
+        encode = (tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer).encode
+    except Exception as error:  # before version 1, the library raises a bare Exception
         raise _unusable(name, error) from error
-    # A saved tokenizer may cut or pad its input, which would falsify the count.
-    return lambda text: len(encode(text, add_special_tokens=False, padding=None, truncation=None))
+    return lambda text: len(encode(text, add_special_tokens=False))
 
 
 def tokenizer_file(name: str | Path) -> Path:

@@ -1,5 +1,7 @@
-"""How the feature kernels are compiled."""
+"""How kernels are compiled."""
 
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -7,16 +9,38 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
+from aml_compact_pipeline.core.console import warn
+
+
+def compiled(function: Callable[..., Any], **options: Any) -> Any:
+    """`njit`, with numba's cache wherever a folder for it can be written."""
+    try:
+        return njit(cache=True, **options)(function)
+    except RuntimeError as error:
+        if "no locator available" not in str(error):
+            raise
+        _warn_of_no_cache()
+        return njit(**options)(function)
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    warn(
+        "The package's folder and your home are both read-only, so every run compiles its kernels again. "
+        "Set NUMBA_CACHE_DIR to a folder that you can write."
+    )
+
+
 # Kernels release the GIL and run on a plain thread pool, so numba starts no OpenMP or TBB runtime beside
 # the boosters'. They allocate nothing, which lets `_nrt=False` drop the atomic reference counts that
 # threads would contend for. There is no fastmath, since results must agree bit for bit.
 #
 # numba's cache watches only a kernel's own file: after editing a kernel that another file calls,
 # delete this package's __pycache__.
-_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
-kernel: Any = njit(nogil=True, **_OPTIONS)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+kernel: Any = partial(compiled, nogil=True, **_OPTIONS)
 # For helpers in inner loops, where a call would copy every array's descriptor.
-inlined: Any = njit(forceinline=True, **_OPTIONS)
+inlined: Any = partial(compiled, forceinline=True, **_OPTIONS)
 
 # A sweep mostly waits for the state of accounts that it meets at random, but knows them this far ahead.
 _AHEAD = 12

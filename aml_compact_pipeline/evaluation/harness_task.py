@@ -29,6 +29,7 @@ _COLUMNS = [
     "stratum",
     "stratum_population",
     "ht_weight",
+    "order",
     "prompt_hash",
 ]
 
@@ -87,7 +88,9 @@ def export_task(
     is_ours = config.is_file() and config.read_bytes().startswith(_HEADER.encode())
     if folder.exists() and not is_ours and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} holds other files. Give --out a new or empty folder.")
-    cases = release.cases[_COLUMNS].merge(render_variant(release, variant), on="case_id", validate="1:1")
+    cases = release.cases.filter(_COLUMNS).merge(
+        render_variant(release, variant), on="case_id", validate="1:1"
+    )
     cases = cases.assign(conclusion=cases["label"].map(CONCLUSIONS), variant=variant_label(variant))
     cases = cases.assign(
         interval=Benchmark.of(release).interval(None), typologies=[release.manifest.typologies] * len(cases)

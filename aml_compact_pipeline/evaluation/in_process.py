@@ -38,7 +38,8 @@ async def _ask_transformers(
 ) -> "ModelOutput":
     from inspect_ai.model import ModelOutput
 
-    length = len(api.tokenizer(api.hf_chat(messages, []), add_special_tokens=False)["input_ids"])
+    bare = api._effective_chat_template() is None
+    length = len(api.tokenizer(api.hf_chat(messages, []), add_special_tokens=bare)["input_ids"])
     context = getattr(api.model.config.get_text_config(), "max_position_embeddings", None)
     if context and length >= context:
         text = f"The prompt has {length:,} tokens, and the model's context holds {context:,}."

@@ -5,14 +5,18 @@ commit of each release.
 """
 
 import json
+import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import shorten
 from typing import TypeVar
 
 import httpx2
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, DatasetInfo, HfApi
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, DatasetInfo, HfApi, constants
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RevisionNotFoundError
+from huggingface_hub.utils import build_hf_headers, get_session, hf_raise_for_status, parse_ratelimit_headers
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
 from aml_compact_pipeline.core.console import warn
@@ -22,7 +26,7 @@ from aml_compact_pipeline.release.format import CARD, MANIFEST
 from aml_compact_pipeline.release.read import Release, open_release
 from aml_compact_pipeline.release.repo_card import with_release
 from aml_compact_pipeline.release.settings import HubSettings, PrivacySettings
-from aml_compact_pipeline.release.verify import problems, refuse
+from aml_compact_pipeline.release.verify import changed_files, problems, refuse
 
 T = TypeVar("T")
 
@@ -37,6 +41,9 @@ _REMEDIES = {
     409: "Someone else wrote to the repo meanwhile. Run the same command again.",
     412: "Someone else committed meanwhile, so nothing was pushed. Run the same command again.",
 }
+# hf_xet raises plain errors, whose text alone tells a refusal from a lost connection.
+_XET_STATUS = re.compile(r"HTTP status (?:client|server) error \((\d{3})")
+_XET_LOST = re.compile(r"^(?:Network error|Timeout)|Request (?:middleware )?error")
 
 
 @dataclass(frozen=True)
@@ -66,18 +73,32 @@ def publish(release: Release, repo: str, privacy: PrivacySettings, *, public: bo
             "Others can build the same release from their own copy."
         )
     if source.private and not privacy.allow_publishing:
+        whole = " It also holds every transfer of the ledger, with amounts and relative times."
         raise UserError(
             f"{release.dataset} is your own ledger. Its release hides account numbers, but shows real "
-            "amounts and labels. To publish it all the same, add --set privacy.allow_publishing=true."
+            f"amounts and labels.{whole if 'data/ledger.parquet' in release.manifest.files else ''} "
+            "To publish it all the same, add --set privacy.allow_publishing=true."
         )
     refuse(release, problems(release))
     if repo.count("/") != 1:
         raise UserError(f"{repo!r} is not a repo. Write it as OWNER/NAME.")
+    if constants.is_offline_mode():
+        raise UserError("Nothing can be published while HF_HUB_OFFLINE is set. Unset it.")
+    _persist(repo, lambda: _check_card(release))
     return _persist(repo, lambda: _push(HfApi(), release, repo, public))
 
 
 def download(repo: str, dataset: str, version: str | None) -> Path:
     """Fetch a release into the Hub client's cache, and give its folder there."""
+    # A version never changes, so a whole copy of it needs no request.
+    for cached in _cached(repo, dataset):
+        if cached.version == version and not changed_files(cached):
+            return cached.folder
+    if constants.is_offline_mode():
+        whole = sorted({cached.version for cached in _cached(repo, dataset) if not changed_files(cached)})
+        pin = f", or write {repo}:{dataset}@VERSION with one of {some(whole)}" if whole else ""
+        lacks = f"version {version} is not in the cache" if version else "the latest version cannot be known"
+        raise UserError(f"HF_HUB_OFFLINE is set, and {lacks}. Unset it to fetch {repo}:{dataset}{pin}.")
 
     def fetch() -> Path:
         api = HfApi()
@@ -95,6 +116,27 @@ def download(repo: str, dataset: str, version: str | None) -> Path:
         return release.folder
 
     return _persist(repo, fetch)
+
+
+def _cached(repo: str, dataset: str) -> Iterator[Release]:
+    snapshots = Path(constants.HF_HUB_CACHE, f"datasets--{repo.replace('/', '--')}", "snapshots")
+    for manifest in sorted(snapshots.glob(f"*/{dataset}/{MANIFEST}")):
+        with suppress(UserError):
+            yield open_release(manifest.parent)
+
+
+def _check_card(release: Release) -> None:
+    """Ask the Hub about the card before a repo is made for it. The Hub alone knows its list of licences."""
+    card = {"content": (release.folder / CARD).read_text(encoding="utf-8"), "repoType": "dataset"}
+    url = f"{constants.ENDPOINT}/api/validate-yaml"
+    response = get_session().post(url, json=card, headers=build_hf_headers(), timeout=60)
+    if response.status_code == 400 and "license" in response.text:
+        raise UserError(
+            f"The licence {release.manifest.source.licence!r} is not on the Hub's list, so nothing was "
+            "published. Set `licence` in the mapping to the Hub's name for it, such as 'cc-by-4.0', or to "
+            "'other', and build again."
+        )
+    hf_raise_for_status(response)
 
 
 def _push(api: HfApi, release: Release, repo: str, public: bool) -> Publication:
@@ -175,11 +217,13 @@ def _persist(repo: str, attempt: Callable[[], T]) -> T:
         return retrying(attempt)
     except HFValidationError as error:
         raise UserError(f"{repo!r} is not a repo. {error}") from error
+    except UserError:
+        raise
     except Exception as error:
         again = "Try again later: the same command carries on safely."
         if response := _response(error):
             status = response.status_code
-            remedy = again if _is_transient(error) else _REMEDIES.get(status, response.text[:200])
+            remedy = again if _is_transient(error) else _REMEDIES.get(status) or _complaint(response)
             raise UserError(f"The Hub answered {status} for {repo}. {remedy}") from error
         if _is_transient(error):
             raise UserError(f"The Hub could not be reached for {repo} ({error}). {again}") from error
@@ -194,24 +238,47 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _response(error: BaseException | None) -> httpx2.Response | None:
-    return next((cause.response for cause in _causes(error) if isinstance(cause, HfHubHTTPError)), None)
+    for cause in _causes(error):
+        if isinstance(cause, HfHubHTTPError):
+            return cause.response
+        if status := _XET_STATUS.search(str(cause)):
+            return httpx2.Response(int(status[1]), json={"error": str(cause)})
+    return None
+
+
+def _complaint(response: httpx2.Response) -> str:
+    try:
+        body = response.json()
+        text = " ".join(error["message"] for error in body.get("errors", [])) or str(body["error"])
+    except (ValueError, LookupError, TypeError, AttributeError):
+        text = response.text
+    return shorten(text, 200, placeholder=" ...")
 
 
 def _is_transient(error: BaseException) -> bool:
     if isinstance(error, UserError):
         return False
     if response := _response(error):
-        return response.status_code == 429 or response.status_code >= 500
+        return response.status_code in (408, 429) or response.status_code >= 500
     # When it validates a card, the client parses a gateway's error page before it reads the status.
-    return any(isinstance(cause, httpx2.TransportError | json.JSONDecodeError) for cause in _causes(error))
+    return any(
+        isinstance(cause, httpx2.TransportError | json.JSONDecodeError) or _XET_LOST.search(str(cause))
+        for cause in _causes(error)
+    )
 
 
 def _wait(state: RetryCallState) -> float:
     response = _response(state.outcome.exception() if state.outcome else None)
     asked = response.headers.get("Retry-After", "") if response else ""
-    seconds = min(
-        float(asked) if asked.isdecimal() else FIRST_WAIT * 2 ** (state.attempt_number - 1), LONGEST_WAIT
-    )
+    if asked.isdecimal():
+        seconds = float(asked)
+    elif response and response.status_code == 429:
+        limit = parse_ratelimit_headers(response.headers)
+        # Told no time, as on the Xet path, the attempts are spread over the Hub's window of five minutes.
+        seconds = limit.reset_in_seconds + 1 if limit and not limit.remaining else 60 * FIRST_WAIT
+    else:
+        seconds = FIRST_WAIT * 2 ** (state.attempt_number - 1)
+    seconds = min(seconds, LONGEST_WAIT)
     if state.attempt_number < ATTEMPTS:
         warn(f"The Hub did not take the request. Trying again in {seconds:g} s.")
     return seconds

@@ -6,11 +6,20 @@ import json
 import re
 import socket
 import threading
+import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 REPO = r"(?P<repo>[^/]+/[^/]+)"
+LICENCES = ("cdla-sharing-1.0", "mit", "other")
+CHUNK = 1 << 16
+
+
+def packed(body):
+    """Xet's chunks, uncompressed: each has a version, its stored size, a scheme and its own size in front."""
+    chunks = (body[start : start + CHUNK] for start in range(0, len(body), CHUNK))
+    return b"".join((b"\0" + len(chunk).to_bytes(3, "little")) * 2 + chunk for chunk in chunks)
 
 
 @dataclass
@@ -36,12 +45,14 @@ class Repo:
 
 class Hub(ThreadingHTTPServer):
     """`faults[route]` lists what the next calls of that route meet: a status, `drop` (before the body is
-    read), `lose_answer` (after the work is done), or a function to run first."""
+    read), `lose_answer` (after the work is done), a function to run first, or a status and its headers.
+    With `xet` it offers Parquet files through Xet, and is its own content store."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.objects, self.faults, self.calls, self.tokens = {}, {}, {}, [], set()
+        self.xet, self.xorbs = False, []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def add_repo(self, name, private=True, files=None):
@@ -59,6 +70,11 @@ class Handler(BaseHTTPRequestHandler):
         ("upload", r"/objects/(?P<oid>\w+)"),
         ("commit", rf"/api/datasets/{REPO}/commit/main"),
         ("tag", rf"/api/datasets/{REPO}/tag/(?P<revision>\w+)"),
+        ("xet_token", rf"/api/datasets/{REPO}/xet-(?:read|write)-token/.+"),
+        ("xorb", r"/v1/xorbs/default/\w+"),
+        ("shard", r"/v1/shards"),
+        ("terms", r"/v1/reconstructions/(?P<oid>\w+)"),
+        ("chunks", r"/chunks/(?P<oid>\w+)"),
         ("info", rf"/api/datasets/{REPO}(/revision/(?P<revision>.+))?"),
         ("fetch", rf"/datasets/{REPO}/resolve/(?P<revision>[^/]+)/(?P<name>.+)"),
     )
@@ -82,6 +98,8 @@ class Handler(BaseHTTPRequestHandler):
         self.body = self.rfile.read(length)
         if isinstance(fault, int):
             return self.answer(fault, b"<html>refused</html>", {"Retry-After": "0"})
+        if isinstance(fault, tuple):
+            return self.answer(fault[0], {"error": "refused"}, fault[1])
         if callable(fault):
             fault()
         arguments = match.groupdict()
@@ -116,7 +134,40 @@ class Handler(BaseHTTPRequestHandler):
         return status, {"url": f"{self.server.url}/datasets/{name}"}
 
     def validate(self):
+        licence = re.search(r"^license: (.*)$", json.loads(self.body)["content"], re.MULTILINE)
+        if licence and licence[1].strip("\"'") not in LICENCES:
+            return 400, {"errors": [{"message": f'"license" must be one of [{", ".join(LICENCES)}]'}]}
         return 200, {}
+
+    def xet_token(self, repo):
+        url, expiry = self.server.url, int(time.time()) + 3600
+        headers = {"X-Xet-Cas-Url": url, "X-Xet-Access-Token": "short", "X-Xet-Token-Expiration": expiry}
+        return 200, {"casUrl": url, "accessToken": "short", "exp": expiry}, headers
+
+    def xorb(self):
+        self.server.xorbs.append(self.body)
+        return 200, {"was_inserted": True}
+
+    def shard(self):
+        return 200, {"result": 1}
+
+    def terms(self, oid):
+        body = self.server.objects[oid]
+        if int(re.search(r"\d+", self.headers.get("Range", "0"))[0]) >= len(body):
+            return 416, {}
+        chunks = {"start": 0, "end": -(-len(body) // CHUNK)}
+        place = {
+            "url": f"{self.server.url}/chunks/{oid}",
+            "url_range": {"start": 0, "end": len(packed(body)) - 1},
+        }
+        return 200, {
+            "offset_into_first_range": 0,
+            "terms": [{"hash": oid, "unpacked_length": len(body), "range": chunks}],
+            "fetch_info": {oid: [{"range": chunks, **place}]},
+        }
+
+    def chunks(self, oid):
+        return 200, packed(self.server.objects[oid])
 
     def preupload(self, repo):
         paths = [file["path"] for file in json.loads(self.body)["files"]]
@@ -170,4 +221,9 @@ class Handler(BaseHTTPRequestHandler):
         if name not in repo.commits[revision]:
             return 404, {}, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": revision}
         body = repo.commits[revision][name]
-        return 200, body, {"X-Repo-Commit": revision, "ETag": f'"{hashlib.sha256(body).hexdigest()}"'}
+        oid = hashlib.sha256(body).hexdigest()
+        headers = {"X-Repo-Commit": revision, "ETag": f'"{oid}"'}
+        if self.server.xet and name.endswith(".parquet"):
+            token = f"{self.server.url}/api{self.path.partition('/resolve/')[0]}/xet-read-token/{revision}"
+            headers |= {"X-Xet-Hash": oid, "X-Xet-Refresh-Route": token}
+        return 200, body, headers

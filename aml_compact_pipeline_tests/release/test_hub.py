@@ -1,13 +1,18 @@
 import json
 from dataclasses import replace
+from functools import partial
+from hashlib import sha256
 
+import pyarrow.parquet as pq
 import pytest
-from huggingface_hub import DatasetCard
+from huggingface_hub import DatasetCard, constants
+from huggingface_hub.utils._xet import abort_xet_session
+from tenacity import Retrying
 
 from aml_compact_pipeline import UserError, load_release
 from aml_compact_pipeline.release.hub import ATTEMPTS, publish
 from aml_compact_pipeline.release.settings import PrivacySettings
-from aml_compact_pipeline_tests.small import build, contents, simulate_small
+from aml_compact_pipeline_tests.small import build, contents, simulate_small, write_release
 
 REPO = "team/cases"
 
@@ -202,3 +207,106 @@ def test_a_damaged_download_is_fetched_again(hub, release):
     damaged.chmod(0o644)
     damaged.write_text("damaged")
     assert contents(load_release(reference).folder) == contents(release.folder)
+
+
+@pytest.fixture
+def waits(hub, monkeypatch):
+    """The waits between attempts, which are noted and not slept."""
+    noted = []
+    monkeypatch.setattr("aml_compact_pipeline.release.hub.FIRST_WAIT", 1.0)
+    monkeypatch.setattr("aml_compact_pipeline.release.hub.Retrying", partial(Retrying, sleep=noted.append))
+    return noted
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "seconds"),
+    [
+        (429, {"RateLimit": '"api";r=0;t=55'}, 56),
+        (429, {"Retry-After": "7"}, 7),
+        (429, {}, 60),
+        # Every answer carries the header, and only a rate limit makes it a time to wait.
+        (503, {"RateLimit": '"api";r=400;t=55'}, 1),
+    ],
+)
+def test_the_wait_is_the_one_that_the_hub_asks_for(hub, release, waits, status, headers, seconds):
+    hub.faults["commit"] = [(status, headers)]
+    assert push(release).changed and waits == [seconds]
+
+
+@pytest.fixture
+def xet(hub, release, monkeypatch, tmp_path):
+    """The real hf_xet, without its own retries, and with the stand-in as its only address."""
+    hub.xet = True
+    # The stand-in does not put files together from Xet's chunks, so it is given them whole.
+    hub.objects |= {sha256(body).hexdigest(): body for body in contents(release.folder).values()}
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", False)
+    monkeypatch.setenv("HF_XET_CACHE", str(tmp_path / "xet"))
+    monkeypatch.setenv("HF_XET_DATA_DEFAULT_CAS_ENDPOINT", hub.url)
+    monkeypatch.setenv("HF_XET_CLIENT_RETRY_MAX_ATTEMPTS", "0")
+    monkeypatch.setenv("HF_XET_CLIENT_RETRY_BASE_DELAY", "1ms")
+    yield hub
+    abort_xet_session()
+
+
+@pytest.mark.parametrize("route", ["xet_token", "xorb", "shard", "terms", "chunks"])
+@pytest.mark.parametrize("fault", [503, "drop"])
+def test_a_passing_fault_on_the_xet_path_is_retried(xet, release, waits, route, fault):
+    xet.faults[route] = [fault] * 2
+    assert contents(load_release(push(release).reference).folder) == contents(release.folder)
+    assert waits and not xet.faults[route] and xet.xorbs and "upload" not in xet.calls
+
+
+@pytest.mark.parametrize("route", ["xet_token", "xorb", "terms"])
+@pytest.mark.parametrize(
+    ("status", "remedy", "waited"),
+    [
+        (503, "Try again later", 31),
+        (429, "Try again later", 300),
+        (403, "Use a token", 0),
+        (401, "Log in", 0),
+    ],
+)
+def test_a_lasting_fault_on_the_xet_path_has_its_remedy(xet, release, waits, route, status, remedy, waited):
+    xet.faults[route] = [status] * 99
+    with pytest.raises(UserError, match=f"answered {status} for {REPO}. {remedy}"):
+        load_release(push(release).reference)
+    assert sum(waits) == waited
+
+
+def test_a_licence_that_the_hub_lacks_is_refused_before_a_repo_is_made(hub, release, home):
+    def licensed(licence):
+        source = release.manifest.source.model_copy(update={"licence": licence})
+        tables = {name: pq.read_table(path) for name, path in tables_of(release).items()}
+        card = f"---\nlicense: {licence}\ntags: []\nconfigs: [{{data_files: []}}]\n---\n"
+        manifest = release.manifest.model_copy(update={"source": source, "settings": {"licence": licence}})
+        return write_release(home, manifest, tables, card)
+
+    with pytest.raises(UserError, match="'Internal use' is not on the Hub's list"):
+        push(licensed("Internal use"))
+    assert not hub.repos
+    assert push(licensed("other")).changed
+
+
+def tables_of(release):
+    return {path.stem.partition("-")[0]: path for path in (release.folder / "data").iterdir()}
+
+
+def test_a_refusal_is_given_in_the_hub_s_words_and_not_as_json(hub, release):
+    hub.faults["commit"] = [(422, {})]
+    with pytest.raises(UserError, match=rf"answered 422 for {REPO}\. refused$"):
+        push(release)
+
+
+def test_offline_a_cached_version_opens_and_all_else_is_explained(hub, release, newer, monkeypatch):
+    fetched, unfetched = push(release).reference, push(newer).reference
+    load_release(fetched)
+    hub.calls.clear()
+    assert contents(load_release(fetched).folder) == contents(release.folder)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert load_release(fetched).version == release.version
+    for reference, cause in [(unfetched, "not in the cache"), (f"{REPO}:small", "cannot be known")]:
+        with pytest.raises(UserError, match=f"HF_HUB_OFFLINE.*{cause}.*one of '{release.version}'"):
+            load_release(reference)
+    with pytest.raises(UserError, match="HF_HUB_OFFLINE"):
+        push(release)
+    assert not hub.calls
