@@ -1,11 +1,11 @@
 """`aml-compact eval`"""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument, SetOption
-from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.console import print_json
 from aml_compact_pipeline.evaluation.connection import Connection
 from aml_compact_pipeline.prompts.render import VARIANTS
 
@@ -28,6 +28,26 @@ def command(
     probe: Annotated[
         bool, typer.Option("--probe", help="A trial: 22 cases a typology, and 22 benign.")
     ] = False,
+    until_width: Annotated[
+        float | None, typer.Option(help="Stop once F1's interval is this narrow, such as 0.05.")
+    ] = None,
+    until_decided: Annotated[
+        str | None,
+        typer.Option(
+            metavar="OTHER", help="Stop once this is ahead of, or behind, a baseline, saved name or file."
+        ),
+    ] = None,
+    max_cases: Annotated[
+        int | None, typer.Option(min=1, help="Stop at so many cases, and score them.")
+    ] = None,
+    max_cost: Annotated[
+        float | None, typer.Option(help="Stop before the answers cost more, saved ones included.")
+    ] = None,
+    input_price: Annotated[float | None, typer.Option(help="For a million input tokens.")] = None,
+    output_price: Annotated[float | None, typer.Option(help="For a million output tokens.")] = None,
+    confidence: Annotated[
+        Literal["logprobs", "stated"] | None, typer.Option(help="Where to read a probability for each case.")
+    ] = None,
     name: Annotated[str | None, typer.Option(help="The name under which the answers are kept.")] = None,
     temperature: Annotated[float | None, typer.Option(min=0, help="Unset, the provider chooses.")] = None,
     top_p: Annotated[float | None, typer.Option(min=0, max=1, help="Unset, the provider chooses.")] = None,
@@ -39,8 +59,18 @@ def command(
     ] = Connection.max_connections,
     max_retries: Annotated[int, typer.Option(min=0, help="Retries of a request.")] = Connection.max_retries,
     timeout: Annotated[int, typer.Option(min=1, help="Seconds for one attempt.")] = Connection.timeout,
+    retry: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="STATUS", help="Ask again the cases that are empty, unparsed, overrun or abstained."
+        ),
+    ] = None,
     retry_overruns: Annotated[
         bool, typer.Option("--retry-overruns", help="Send again the prompts that were refused as too long.")
+    ] = False,
+    ignore_token_counts: Annotated[
+        bool,
+        typer.Option("--ignore-token-counts", help="Go on although the server seems to cut the prompts."),
     ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Count what would be asked; ask nothing.")
@@ -50,38 +80,23 @@ def command(
 ) -> None:
     """Ask a model about each case, keep its answers, and score them. Run it again to resume."""
     from aml_compact_pipeline.core.home import Home
-    from aml_compact_pipeline.evaluation import summary
-    from aml_compact_pipeline.evaluation.models import open_model
+    from aml_compact_pipeline.evaluation.api import evaluate
     from aml_compact_pipeline.evaluation.privacy import remote_allowed
-    from aml_compact_pipeline.evaluation.runner import plan_evaluation
+    from aml_compact_pipeline.evaluation.summary import print_evaluation
     from aml_compact_pipeline.release.locate import load_release
-    from aml_compact_pipeline.scoring.answers.predictor import decoding_settings
 
-    home = Home.default()
-    opened = load_release(release, home)
-    allowed = remote_allowed(home, opened, overrides or ())
-    decoding = decoding_settings(
-        temperature=temperature,
-        top_p=top_p,
-        max_tokens=max_tokens,
-        seed=seed,
-        reasoning_effort=reasoning_effort,
-    )
-    evaluation = plan_evaluation(
-        home, opened, model, variant, decoding,
-        name=name, runs=runs, limit=limit, probe=probe, retry_overruns=retry_overruns,
+    opened = load_release(release)
+    evaluation = evaluate(
+        opened, model, base_url=base_url, variant=variant, name=name, runs=runs, limit=limit, probe=probe,
+        until_width=until_width, until_decided=until_decided, max_cases=max_cases, max_cost=max_cost,
+        input_price=input_price, output_price=output_price, confidence=confidence,
+        temperature=temperature, top_p=top_p, max_tokens=max_tokens, seed=seed,
+        reasoning_effort=reasoning_effort, max_connections=max_connections, max_retries=max_retries,
+        timeout=timeout, retry=retry or (), retry_overruns=retry_overruns,
+        ignore_token_counts=ignore_token_counts,
+        allow_remote_models=remote_allowed(Home.default(), opened, overrides or ()), dry_run=dry_run,
     )  # fmt: skip
-    if dry_run:
-        summary.show_plan(evaluation, as_json=as_json)
-        return
-    evaluation.ask(
-        open_model(model, base_url, local_only=opened.manifest.source.private and not allowed),
-        Connection(max_connections, max_retries, timeout),
-        named=name is not None,
-    )
-    if evaluation.stopped:
-        raise UserError(
-            f"Stopped. {evaluation.stopped}\nThe answers so far are kept in {evaluation.store.folder}. "
-            "Run the same command again to go on."
-        )
-    summary.show_result(evaluation, as_json=as_json)
+    if as_json:
+        print_json(evaluation.to_dict())
+    else:
+        print_evaluation(evaluation)

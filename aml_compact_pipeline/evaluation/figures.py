@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from aml_compact_pipeline.estimation.stopping import Watch
 from aml_compact_pipeline.scoring.answers.replies import mostly_failed
 from aml_compact_pipeline.scoring.scores import score_runs
 
@@ -9,12 +10,18 @@ FIGURES = tuple(f"{metric}{end}" for metric in ("f1", "precision", "recall") for
 
 
 def weighted_figures(cases: pd.DataFrame, runs: list[pd.DataFrame], interval: str | None) -> dict[str, float]:
-    """Each of `FIGURES`, or NaN unless every run has every case: part of a weighted set estimates nothing."""
-    wanted = sorted(cases["case_id"])
-    if not runs or any(
-        sorted(run["case_id"]) != wanted or mostly_failed(run["status"].eq("error")) for run in runs
-    ):
+    """Each of `FIGURES`, or NaN unless every run is a sample: any other part of a set estimates nothing."""
+    if not runs or not all(_is_sample(cases, run) for run in runs):
         return dict.fromkeys(FIGURES, float("nan"))
-    aligned = [run.set_index("case_id").loc[cases["case_id"]].reset_index() for run in runs]
+    aligned = [cases[["case_id"]].merge(run, on="case_id") for run in runs]
     score = score_runs(cases, aligned, interval=interval)
-    return {name: score[name.partition("_")[0]][name.partition("_")[2] or "value"] for name in FIGURES}
+    return {
+        name: getattr(getattr(score, name.partition("_")[0]), name.partition("_")[2] or "value")
+        for name in FIGURES
+    }
+
+
+def _is_sample(cases: pd.DataFrame, run: pd.DataFrame) -> bool:
+    if "order" in cases and len(run) >= Watch(cases).least:
+        cases = cases[cases["order"] < len(run)]
+    return sorted(run["case_id"]) == sorted(cases["case_id"]) and not mostly_failed(run["status"].eq("error"))

@@ -5,27 +5,37 @@ from inspect_ai.util import registry_info
 
 
 @task
-def cases(release: str = "demo", variant: str = "zero-shot", allow_remote_models: bool = False) -> Task:
+def cases(
+    release: str = "demo",
+    variant: str = "zero-shot",
+    allow_remote_models: bool = False,
+    confidence: str | None = None,
+    ignore_token_counts: bool = False,
+) -> Task:
     """The cases of an AML Compact release, with weighted precision, recall and F1.
 
     Args:
         release: A release folder, a dataset's name, or OWNER/NAME:DATASET[@VERSION] on the Hub.
         variant: A prompt variant's name, or the path of a template.
         allow_remote_models: Let a private ledger's cases go to a model that is not on this machine.
+        confidence: Read a probability from the `logprobs`, or have it `stated` in the answer.
+        ignore_token_counts: Go on although the server counts fewer tokens than were sent.
     """
     # Inspect loads every entry point for every eval, so the rest waits until this task is chosen.
     from aml_compact_pipeline.core.home import Home
     from aml_compact_pipeline.evaluation.privacy import remote_allowed
+    from aml_compact_pipeline.evaluation.questions import questions_for
     from aml_compact_pipeline.evaluation.task_parts import Gate, build_task
     from aml_compact_pipeline.release.locate import load_release
-    from aml_compact_pipeline.release.variants import render_variant
-    from aml_compact_pipeline.scoring.answers.predictor import variant_label
 
     opened = load_release(str(release))
     # `-T` passes on whatever was typed, and the text "no" must not count as consent.
     allowed = allow_remote_models is True or remote_allowed(Home.default(), opened)
-    gate = Gate(local_only=opened.manifest.source.private and not allowed)
-    return build_task(opened, render_variant(opened, variant), variant_label(variant), gate)
+    gate = Gate(
+        local_only=opened.manifest.source.private and not allowed,
+        check_counts=ignore_token_counts is not True,
+    )
+    return build_task(opened, questions_for(opened, variant, confidence=confidence), gate)
 
 
 # Inspect puts the package's name in front, but not in an editable install whose project is named otherwise.

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.core.errors import UserError, require_extra
 from aml_compact_pipeline.evaluation.connection import Connection
+from aml_compact_pipeline.evaluation.endings import request
 from aml_compact_pipeline.evaluation.in_process import adapt_in_process
 from aml_compact_pipeline.evaluation.privacy import SETTING, NotLocal, on_loopback
 from aml_compact_pipeline.evaluation.route import (
@@ -21,18 +22,10 @@ from aml_compact_pipeline.evaluation.route import (
     without_secrets,
 )
 from aml_compact_pipeline.evaluation.sent import record_sent
-from aml_compact_pipeline.scoring.answers.replies import Ending, Reply
+from aml_compact_pipeline.scoring.answers.replies import Reply
 
 if TYPE_CHECKING:
-    from inspect_ai.model import Model, ModelOutput
-
-_ENDINGS: dict[str, Ending] = {
-    "max_tokens": "cut_short",
-    "model_length": "too_long",
-    "content_filter": "filtered",
-}
-# Inspect knows OpenAI's code for a prompt that is too long, but not how llama.cpp, vLLM and others say it.
-_TOO_LONG = re.compile(r"context[ _](?:length|size|window)|(?:prompt|input) is too long", re.IGNORECASE)
+    from inspect_ai.model import Model
 
 
 def open_model(name: str, base_url: str | None = None, *, local_only: bool = False) -> "Model":
@@ -116,42 +109,6 @@ def endpoint_of(model: "Model") -> str | None:
     return url and without_secrets(url)
 
 
-def secret_of(model: "Model") -> str | None:
-    """The API key, unless it is a placeholder so short that ordinary text would hold it."""
-    key = model.api.api_key
-    return key if key and len(key) >= 8 else None
-
-
-def reply_of(output: "ModelOutput") -> Reply:
-    if output.empty:
-        return Reply(ending="failed", text=output.error or "The model gave no reply.")
-    content = output.message.content
-    thoughts = [] if isinstance(content, str) else [part for part in content if part.type == "reasoning"]
-    tokens = {}
-    if usage := output.usage:
-        # Inspect counts tokens that the provider had cached apart from the rest of the prompt.
-        cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
-        tokens = {"input_tokens": usage.input_tokens + cached, "output_tokens": usage.output_tokens}
-    return Reply(
-        ending=_ENDINGS.get(output.stop_reason, "finished"),
-        text=output.completion,
-        reasoning="\n".join((part.summary or "") if part.redacted else part.reasoning for part in thoughts)
-        or None,
-        **tokens,
-    )
-
-
-def reply_of_error(error: BaseException, model: "Model") -> Reply:
-    # Inspect wraps the provider's error in one that quotes the whole request, and copies its status.
-    while error.__cause__ and (hasattr(error, "provider_message") or not hasattr(error, "status_code")):
-        error = error.__cause__
-    text = f"{type(error).__name__}: {error}".removesuffix(": ")
-    if key := secret_of(model):
-        text = text.replace(key, "[key]")
-    refused = getattr(error, "status_code", None) in (400, 413, 422)
-    return Reply(ending="too_long" if refused and _TOO_LONG.search(text) else "failed", text=text[:500])
-
-
 def ask(
     model: str,
     prompts: Sequence[str],
@@ -175,10 +132,8 @@ async def _ask_all(model: "Model", prompts: Sequence[str]) -> list[Reply]:
     config = GenerateConfig(**Connection().for_inspect())
 
     async def ask_one(prompt: str) -> Reply:
-        try:
-            return reply_of(await model.generate(prompt, config=config))
-        except Exception as error:  # One failure must not lose the answers that were paid for.
-            return reply_of_error(error, model)
+        reply, _ = await request(model, prompt, config)
+        return reply
 
     async with model:
         first = await ask_one(prompts[0])

@@ -1,24 +1,25 @@
 """Asking a model only what it has not answered yet, and writing its runs."""
 
+import asyncio
+from collections import deque
+from collections.abc import Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from zipfile import ZipFile
 
-import pandas as pd
 from rich.progress import MofNCompleteColumn, Progress
 
 from aml_compact_pipeline.core.console import err, warn
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.evaluation.connection import Connection
-from aml_compact_pipeline.evaluation.models import endpoint_of, secret_of
-from aml_compact_pipeline.evaluation.store import AnswerStore, Question, Record
-from aml_compact_pipeline.release.probe import probe_cases
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.release.variants import render_variant
-from aml_compact_pipeline.scoring.answers.predictor import Predictor, variant_label
+from aml_compact_pipeline.evaluation.goal import Pursuit
+from aml_compact_pipeline.evaluation.models import endpoint_of
+from aml_compact_pipeline.evaluation.notices import early_notices
+from aml_compact_pipeline.evaluation.prices import Budget
+from aml_compact_pipeline.evaluation.runs import Runs
+from aml_compact_pipeline.evaluation.server_check import FIRST_FEW, ServerCheck, keeps_failing
+from aml_compact_pipeline.evaluation.store import Record
 from aml_compact_pipeline.scoring.answers.replies import Reply, mostly_failed
 
 if TYPE_CHECKING:
@@ -26,177 +27,173 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Evaluation:
-    release: Release
-    store: AnswerStore
-    prompts: dict[str, str]
-    """Every case's prompt, by case id, in the release's order."""
-    chosen: list[str]
-    """The cases to ask: all of them, the first few, or the probe."""
-    runs: int = 1
-    retry_overruns: bool = False
-    records: dict[Question, Record] = field(default_factory=dict)
+class Runner:
+    runs: Runs
+    model: "Model"
+    connection: Connection
+    check: ServerCheck[tuple[int, str]]
+    pursuit: Pursuit | None = None
+    budget: Budget | None = None
     asked: list[Record] = field(default_factory=list)
     """The replies that this command got."""
-    files: list[Path] = field(default_factory=list)
-    stopped: str | None = None
-    """Why asking ended early."""
+    warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._hashes = {case_id: prompt_hash(prompt) for case_id, prompt in self.prompts.items()}
+        self._endpoint = endpoint_of(self.model)
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        self._bar = Progress(*columns, console=err, transient=True, disable=not err.is_terminal)
+        self._line = self._bar.add_task("Asking")
 
-    @property
-    def run_numbers(self) -> range:
-        return range(1, self.runs + 1)
-
-    @property
-    def complete(self) -> bool:
-        return all(self._is_whole(self.replies(run)) for run in self.run_numbers)
-
-    def replies(self, run: int) -> dict[str, Record]:
-        found = (self.records.get((run, case_id, sent)) for case_id, sent in self._hashes.items())
-        return {record.case_id: record for record in found if record}
-
-    def pending(self, run: int) -> list[str]:
-        """New cases come first, so that a few that always fail cannot keep the rest from being asked."""
-        replies = self.replies(run)
-        again = ("failed", "too_long") if self.retry_overruns else ("failed",)
-        new = [case_id for case_id in self.chosen if case_id not in replies]
-        return new + [
-            case_id for case_id in self.chosen if case_id in replies and replies[case_id].ending in again
-        ]
-
-    def ask(self, model: "Model", connection: Connection, *, named: bool) -> None:
+    def ask(self, *, named: bool) -> None:
         """`named` says that the user chose the name, and so vouches that a new address is the same model."""
-        with self.store.locked():
-            self.records = self.store.records()
-            saved = [record for run in self.run_numbers for record in self.replies(run).values()]
+        runs = self.runs
+        with runs.store.locked():
+            runs.load()
             if not named:
-                self._check_endpoint(saved, endpoint_of(model))
-            self.store.adopt(saved)
+                self._check_endpoint()
+            runs.keep_readings()
+            for record in runs:
+                self.check.recall((record.run, record.case_id), record, self._prompt(record.case_id))
+                if self.budget:
+                    self.budget.add(record, self._prompt(record.case_id))
             try:
-                for run in self.run_numbers:
-                    if not self.stopped and (pending := self.pending(run)):
-                        self._ask_run(run, pending, model, connection)
+                with self._bar:
+                    _run_apart(self._ask_all())
             finally:
-                self._write_runs()
-
-    def rows(self, run: int) -> list[dict[str, Any]]:
-        """A run as a predictions table. Answers are parsed anew, so a better parser costs nothing."""
-        cases, typologies = self.release.cases, self.release.manifest.typologies
-        hashes = dict(zip(cases["case_id"], cases["prompt_hash"], strict=True))
-        replies = self.replies(run)
-        about = {"predictor": self.store.label, "partial": not self._is_whole(replies)}
-        return [
-            {"case_id": case_id} | record.columns(typologies) | {"prompt_hash": hashes[case_id]} | about
-            for case_id, record in replies.items()
-        ]
-
-    def _is_whole(self, replies: dict[str, Record]) -> bool:
-        return len(replies) == len(self.prompts) and not _mostly_failed(replies)
-
-    def _check_endpoint(self, saved: list[Record], endpoint: str | None) -> None:
-        endpoints = {record.endpoint for record in saved if record.ending != "failed"}
-        if endpoints and endpoint not in endpoints:
+                runs.write()
+        if self.check.stop:
             raise UserError(
-                f"The saved answers of {self.store.predictor.model} came from {endpoints.pop()}, and this is "
-                f"{endpoint}. If it is the same model, add --name {self.store.folder.name} to go on with "
+                f"Stopped. {self.check.stop}\nThe answers so far are kept in {runs.store.folder}. "
+                "Run the command again to go on."
+            )
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+            warn(message)
+
+    def _check_endpoint(self) -> None:
+        endpoints = {record.endpoint for record in self.runs if record.ending != "failed"}
+        if endpoints and self._endpoint not in endpoints:
+            store = self.runs.store
+            raise UserError(
+                f"The saved answers of {store.predictor.model} came from {endpoints.pop()}, and this is "
+                f"{self._endpoint}. If it is the same model, add --name {store.folder.name} to go on with "
                 "them. If it is not, give a new --name."
             )
 
-    def _ask_run(self, run: int, pending: list[str], model: "Model", connection: Connection) -> None:
-        import inspect_ai
+    async def _ask_all(self) -> None:
+        from aml_compact_pipeline.evaluation.inspect_log import write_log
 
-        from aml_compact_pipeline.evaluation.task_parts import Gate, build_task
+        runs = self.runs
+        pending = {run: set(runs.pending(run, runs.chosen)) for run in runs.numbers}
+        if total := sum(map(len, pending.values())):
+            bound = "up to " if self.pursuit or self.budget else ""
+            err.print(f"Asking {bound}{total:,} of {len(runs.order) * len(pending):,} questions.")
+        self._bar.update(self._line, total=total)
+        try:
+            async with self.model:
+                for batch in self._batches():
+                    for run in runs.numbers:
+                        await self._ask_cases(run, deque(runs.pending(run, batch)))
+        finally:
+            self._void()
+            for run in runs.numbers:
+                asked = [runs.replies[run][record.case_id] for record in self.asked if record.run == run]
+                if any(record.ending != "failed" for record in asked):
+                    await write_log(runs.release, runs.store, runs.questions, run, asked)
 
-        predictor, endpoint = self.store.predictor, endpoint_of(model)
-        err.print(f"Run {run}: asking {len(pending):,} of {len(self.prompts):,} cases.")
-        bar = Progress(
-            *Progress.get_default_columns(),
-            MofNCompleteColumn(),
-            console=err,
-            transient=True,
-            disable=not err.is_terminal,
-        )
-        step = bar.add_task(f"Run {run}", total=len(pending))
+    def _batches(self) -> Iterator[list[str]]:
+        """Between two batches nothing is in flight, so where a run stops depends on its answers alone."""
+        runs, done = self.runs, 0
+        for length in self.pursuit.lengths(runs.length()) if self.pursuit else [len(runs.chosen)]:
+            yield runs.chosen[done:length]
+            done = length
+            self._judge_server(runs.chosen[:length])
+            if self.check.stop or (self.budget and self.budget.spent_up):
+                return
+            if self.pursuit:
+                ended = self.pursuit.look(runs)
+                self._bar.update(self._line, description=self.pursuit.line)
+                if ended:
+                    return
 
-        def keep(case_id: str, reply: Reply) -> None:
-            record = Record(
-                run=run, case_id=case_id, sent_hash=self._hashes[case_id], endpoint=endpoint, **dict(reply)
-            )
-            self.store.add(record)
-            self.records[record.question] = record
-            self.asked.append(record)
-            bar.advance(step)
+    async def _ask_cases(self, run: int, queue: deque[str]) -> None:
+        from inspect_ai.model import GenerateConfig
 
-        # `open_model` has already refused a remote model for private cases.
-        gate = Gate(local_only=False, keep=keep)
-        prompts = pd.DataFrame({"case_id": pending, "prompt": [self.prompts[case_id] for case_id in pending]})
-        with bar:
-            logs = inspect_ai.eval(
-                build_task(self.release, prompts, predictor.variant, gate),
-                model=model,
-                log_dir=str(self.store.folder / "logs"),
-                log_format="eval",
-                display="none",
-                log_level="error",
-                log_realtime=False,
-                score_display=False,
-                ctl_server=False,
-                max_samples=connection.max_connections,
-                **connection.for_inspect(),
-                **predictor.decoding_of_run(run),
-            )
-        for log in logs:
-            _discard_if_it_holds(secret_of(model), Path(log.location))
-        if gate.lost:
-            raise gate.lost
-        replies = self.replies(run)
-        failures = [record.text for record in (*replies.values(), *self.asked) if record.ending == "failed"]
-        if not logs or logs[0].status != "success":
-            self.stopped = logs[0].error.message if logs and logs[0].error else "It was interrupted."
-        elif not replies.keys() >= set(pending) or _mostly_failed({i: replies[i] for i in self.chosen}):
-            self.stopped = f"Requests keep failing; check the model's name, address and key. {failures[-1]}"
+        questions, budget = self.runs.questions, self.budget
+        decoding = self.runs.store.predictor.decoding_of_run(run)
+        config = GenerateConfig(**self.connection.for_inspect(), **decoding, **questions.config)
+        flying: dict[asyncio.Task[Reply], str] = {}
+        refusal: BaseException | None = None
+        while True:
+            while (
+                queue and len(flying) < self.connection.max_connections and not (self.check.stop or refusal)
+            ):
+                if budget and not budget.allows(len(flying), self._prompt(queue[0])):
+                    break
+                case_id = queue.popleft()
+                asking = questions.ask(self.model, config, case_id, questions.prompts[case_id])
+                # In an empty context, what Inspect notes about a case is dropped with it.
+                flying[asyncio.create_task(asking, context=Context())] = case_id
+            if not flying:
+                break
+            done, _ = await asyncio.wait(flying, return_when=asyncio.FIRST_COMPLETED)
+            for task in [task for task in flying if task in done]:
+                case_id = flying.pop(task)
+                # The requests in flight are paid for, so they finish before an error is raised.
+                if task.exception():
+                    refusal = task.exception()
+                else:
+                    self._keep(run, case_id, task.result())
+        if refusal:
+            raise refusal
 
-    def _write_runs(self) -> None:
-        self.files = [
-            self.store.write_run(run, self.rows(run), complete=self._is_whole(replies))
-            for run in self.run_numbers
-            if (replies := self.replies(run))
-        ]
+    def _keep(self, run: int, case_id: str, reply: Reply) -> None:
+        prompt = self._prompt(case_id)
+        self.check.note((run, case_id), reply, prompt)
+        self.asked.append(self.runs.add(run, case_id, reply, self._endpoint))
+        self._void()
+        if self.budget:
+            self.budget.add(reply, prompt)
+        self._bar.advance(self._line)
+        if len(self.asked) == FIRST_FEW and not self.check.stop:
+            for notice in early_notices(self.runs, self.asked):
+                self.warn(notice)
+
+    def _void(self) -> None:
+        """Record as failed what proved to be no answer, so that it is asked again."""
+        for (run, case_id), cause in self.check.void.items():
+            if (record := self.runs.replies[run][case_id]).ending != "failed":
+                failure = record.model_copy(update={"ending": "failed", "text": cause, "reading": None})
+                self.runs.add(run, case_id, failure, record.endpoint)
+
+    def _judge_server(self, cases: list[str]) -> None:
+        self.check.check_that_any_fits()
+        for replies in self.runs.replies.values():
+            got = [replies[case_id] for case_id in cases if case_id in replies]
+            if not self.check.stop and mostly_failed(record.ending == "failed" for record in got):
+                last = next(record for record in reversed(got) if record.ending == "failed")
+                self.check.stop = keeps_failing(last.text)
+
+    def _prompt(self, case_id: str) -> str:
+        return self.runs.questions.prompts[case_id]
 
 
-def _mostly_failed(replies: dict[str, Record]) -> bool:
-    return mostly_failed(reply.ending == "failed" for reply in replies.values())
+def _run_apart(work: Coroutine[Any, Any, None]) -> None:
+    """On a thread and a loop of its own, since a notebook's loop is already running."""
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work)
 
+    def run() -> None:
+        with asyncio.Runner(loop_factory=lambda: loop):
+            loop.run_until_complete(task)
 
-def _discard_if_it_holds(key: str | None, log: Path) -> None:
-    """Inspect logs a server's errors word for word, and some servers quote the key that they refuse."""
-    if key and log.is_file():
-        with ZipFile(log) as archive:
-            holds_key = any(key.encode() in archive.read(name) for name in archive.namelist())
-        if holds_key:
-            log.unlink()
-            warn("The server quoted the API key, so Inspect's log was deleted. The answers are kept.")
-
-
-def plan_evaluation(
-    home: Home,
-    release: Release,
-    model: str,
-    variant: str,
-    decoding: dict[str, Any],
-    *,
-    name: str | None,
-    runs: int,
-    limit: int | None,
-    probe: bool,
-    retry_overruns: bool,
-) -> Evaluation:
-    """Render the prompts and find the saved answers. Nothing is asked or written yet."""
-    rendered = render_variant(release, variant)
-    prompts = dict(zip(rendered["case_id"], rendered["prompt"], strict=True))
-    predictor = Predictor(model=model, variant=variant_label(variant), decoding=decoding)
-    store = AnswerStore(home, release, predictor, predictor.default_name() if name is None else name)
-    chosen = (probe_cases(release) if probe else list(prompts))[:limit]
-    return Evaluation(release, store, prompts, chosen, runs, retry_overruns, store.records())
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(run)
+        try:
+            running.result()
+        except KeyboardInterrupt:
+            if not running.done():
+                loop.call_soon_threadsafe(task.cancel)
+            raise

@@ -1,12 +1,13 @@
 """The answers in `evaluations/<dataset>/<version>/<name>/`, which cost money.
 
 `replies.jsonl` is the record: a line is added as each reply comes, and none is ever changed. The predictions
-files are made from it, `run-<k>.jsonl` once every case has a reply and `partial-run-<k>.jsonl` until then.
+files are made from it, `run-<k>.jsonl` once the replies can be scored and `partial-run-<k>.jsonl` until then.
 """
 
 import json
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,11 @@ from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic, write_json
 from aml_compact_pipeline.core.home import Home, is_dataset_name
+from aml_compact_pipeline.evaluation.prices import Prices
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.scoring.answers.predictor import Predictor
 from aml_compact_pipeline.scoring.answers.replies import Reply
+from aml_compact_pipeline.scoring.saved import saved_evaluations as saved_evaluations
 
 Question = tuple[int, str, str]
 """A run, a case, and the hash of the prompt that was really sent."""
@@ -38,12 +41,14 @@ class Record(Reply):
 
 
 class AnswerStore:
-    def __init__(self, home: Home, release: Release, predictor: Predictor, name: str) -> None:
+    def __init__(self, home: Home, release: Release, predictor: Predictor, name: str, template: str) -> None:
         if not is_dataset_name(name):
             raise UserError(
                 f"{name!r} cannot name an evaluation. Give --name up to 80 letters, digits, '-', '_' and '.'."
             )
         self.predictor = predictor
+        self.template = template
+        self._synced: float | None = None
         self.folder = home.evaluations / release.dataset / release.version / name
 
     @property
@@ -71,58 +76,59 @@ class AnswerStore:
     def records(self) -> dict[Question, Record]:
         """The latest reply to each question here, else an answer that another version of the dataset got."""
         saved = _predictor_in(self.folder)
-        if saved not in (None, self.predictor):
+        own = {record.question: record for record in _read_records(self.folder)}
+        if saved not in (None, self.predictor) and any(each.ending != "failed" for each in own.values()):
             raise UserError(
                 f"{self.folder.name} holds the answers of '{saved}', and this is '{self.predictor}'. "
                 "Give another --name, or the same model, variant and decoding settings."
             )
         borrowed = {
-            record.question: record
+            # That version may have had other typologies.
+            question: record.model_copy(update={"reading": None})
             for folder in sorted(self.folder.parents[1].glob(f"*/{self.folder.name}"))
             if folder != self.folder and _predictor_in(folder) == self.predictor
-            for record in _read_records(folder)
+            for question, record in {each.question: each for each in _read_records(folder)}.items()
             if record.ending != "failed"
         }
-        own = {record.question: record for record in _read_records(self.folder)}
         return own | borrowed | {key: record for key, record in own.items() if record.ending != "failed"}
 
-    def adopt(self, records: list[Record]) -> None:
-        """Copy borrowed answers here, so that the other version's folder may be deleted."""
-        own = {record.question: record for record in _read_records(self.folder)}
-        if borrowed := [record for record in records if own.get(record.question) != record]:
-            self.add(*borrowed)
-
     def add(self, *records: Record) -> None:
-        if not (self.folder / "predictor.json").exists():
+        if self._synced is None:
             write_json(self.folder / "predictor.json", self.predictor.model_dump())
+            with atomic(self.folder / "template.jinja") as scratch:
+                scratch.write_bytes(self.template.encode())
         with (self.folder / "replies.jsonl").open("ab+") as file:
             # A kill may have torn the last line, and the next must not be joined to it.
             file.seek(max(file.tell() - 1, 0))
-            separator = b"" if file.read(1) in (b"", b"\n") else b"\n"
-            file.write(separator + _json_lines([record.model_dump() for record in records]))
-            file.flush()
-            os.fsync(file.fileno())
+            file.write(b"" if file.read(1) in (b"", b"\n") else b"\n")
+            file.writelines(_json_line(record.model_dump(exclude_none=True)) for record in records)
+            # A kill loses nothing that is written. Only a power cut does, and waiting for the disk is slow.
+            if self._synced is None or time.monotonic() > self._synced + 1:
+                file.flush()
+                os.fsync(file.fileno())
+                self._synced = time.monotonic()
 
-    def write_run(self, run: int, rows: list[dict[str, Any]], *, complete: bool) -> Path:
+    def prices(self) -> Prices | None:
+        path = self.folder / "prices.json"
+        try:
+            return Prices.model_validate_json(path.read_bytes()) if path.exists() else None
+        except ValidationError as error:
+            raise UserError(f"{path} is damaged. Give --input-price and --output-price again.") from error
+
+    def keep_prices(self, prices: Prices) -> None:
+        write_json(self.folder / "prices.json", prices.model_dump())
+
+    def write_run(self, run: int, rows: Iterable[dict[str, Any]], *, complete: bool) -> Path:
         whole, partial = self.folder / f"run-{run}.jsonl", self.folder / f"partial-run-{run}.jsonl"
         path, outdated = (whole, partial) if complete else (partial, whole)
-        with atomic(path) as scratch:
-            scratch.write_bytes(_json_lines(rows))
+        with atomic(path) as scratch, scratch.open("wb") as file:
+            file.writelines(map(_json_line, rows))
         outdated.unlink(missing_ok=True)
         return path
 
 
-def saved_evaluations(home: Home, release: Release) -> dict[str, list[Path]]:
-    """The complete runs on a release, by the evaluation's name."""
-    saved: dict[str, list[Path]] = {}
-    paths = (home.evaluations / release.dataset / release.version).glob("*/run-*.jsonl")
-    for path in sorted(paths, key=lambda path: (path.parent.name, len(path.name), path.name)):
-        saved.setdefault(path.parent.name, []).append(path)
-    return saved
-
-
-def _json_lines(rows: list[dict[str, Any]]) -> bytes:
-    return "".join(json.dumps(row) + "\n" for row in rows).encode()
+def _json_line(row: dict[str, Any]) -> bytes:
+    return json.dumps(row).encode() + b"\n"
 
 
 def _predictor_in(folder: Path) -> Predictor | None:

@@ -1,13 +1,11 @@
 """The solver, scorer and metrics of the Inspect task."""
 
-from collections.abc import Callable
 from typing import Any
 
-import pandas as pd
 from inspect_ai import Task
 from inspect_ai.dataset import MemoryDataset, Sample
 from inspect_ai.log import EvalSpec
-from inspect_ai.model import ModelOutput, get_model
+from inspect_ai.model import GenerateConfig, ModelOutput, StopReason, get_model
 from inspect_ai.scorer import (
     CORRECT,
     INCORRECT,
@@ -23,110 +21,142 @@ from inspect_ai.scorer import (
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import EarlyStop
 
+from aml_compact_pipeline.core.console import warn
+from aml_compact_pipeline.evaluation.confidence import probability_of
+from aml_compact_pipeline.evaluation.endings import hear, reply_of
 from aml_compact_pipeline.evaluation.figures import weighted_figures
-from aml_compact_pipeline.evaluation.models import is_local, reply_of, reply_of_error
-from aml_compact_pipeline.evaluation.privacy import SETTING, refusal
+from aml_compact_pipeline.evaluation.models import prepare_for_task
+from aml_compact_pipeline.evaluation.questions import Questions, ask_once
+from aml_compact_pipeline.evaluation.server_check import ServerCheck
 from aml_compact_pipeline.release.locate import load_release
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.scoring.answers.harness_logs import SCORER
 from aml_compact_pipeline.scoring.answers.replies import CONCLUSIONS, Reply, predictions_table
 from aml_compact_pipeline.scoring.benchmark import Benchmark
 
-FAILURES_IN_A_ROW = 8
+_STOP_REASONS: dict[str, StopReason] = {
+    "finished": "stop",
+    "cut_short": "max_tokens",
+    "too_long": "model_length",
+    "over_limit": "model_length",
+    "filtered": "content_filter",
+}
+_REPLY = "aml_compact_reply"
 
 
 class Gate:
-    """Inspect's early stopping, used to keep private cases at home and to give up on a server that is down.
+    """Inspect's early stopping, which keeps private cases at home and gives up on a server that misbehaves.
 
     Unlike Inspect's `fail_on_error`, it lets the requests in flight finish, since they are paid for.
     """
 
-    def __init__(self, *, local_only: bool, keep: Callable[[str, Reply], None] | None = None) -> None:
+    def __init__(self, *, local_only: bool, check_counts: bool = True) -> None:
         self.local_only = local_only
-        self.keep = keep
-        self.failures = 0
-        self.closed = False
-        self.lost: OSError | None = None
-        """Why a reply could not be kept. No more are bought after that."""
-
-    def note(self, case_id: str, reply: Reply) -> None:
-        self.failures = self.failures + 1 if reply.ending == "failed" else 0
-        try:
-            if self.keep:
-                self.keep(case_id, reply)
-        except OSError as error:
-            self.lost = error
-        self.closed |= self.failures >= FAILURES_IN_A_ROW or self.lost is not None
+        self.check: ServerCheck[tuple[int, str]] = ServerCheck(check_counts)
 
     async def start_task(self, task: EvalSpec, samples: list[Sample], epochs: int) -> str:
-        self.failures, self.closed = 0, False
-        if self.local_only and not is_local(get_model()):
-            raise refusal(task.model, f"-T allow_remote_models=true, or {SETTING} in the dataset's settings")
+        self.check = ServerCheck(self.check.check_counts)
+        prepare_for_task(get_model(), local_only=self.local_only)
         return "aml_compact"
 
     async def schedule_sample(self, id: str | int, epoch: int) -> EarlyStop | None:
-        return EarlyStop(id=id, epoch=epoch, reason="Requests keep failing.") if self.closed else None
+        return EarlyStop(id=id, epoch=epoch, reason=self.check.stop) if self.check.stop else None
 
     async def complete_sample(self, id: str | int, epoch: int, scores: dict[str, SampleScore]) -> None:
         pass
 
     async def complete_task(self) -> dict[str, Any]:
+        if self.check.stop:
+            warn(f"Stopped. {self.check.stop}")
         return {}
 
 
-def build_task(release: Release, prompts: pd.DataFrame, variant: str, gate: Gate) -> Task:
-    """A task that asks `prompts` (case_id, prompt), in their order."""
-    cases = release.cases.set_index("case_id").loc[prompts["case_id"]]
-    facts = cases[["label", "stratum", "ht_weight", "prompt_hash"]].to_dict("records")
+def build_task(release: Release, questions: Questions, gate: Gate) -> Task:
+    """On a sequential release the samples are in `order`, so that Inspect's `--limit` gives a sample."""
+    facts = case_facts(release)
     samples = [
-        Sample(id=case_id, input=prompt, target=CONCLUSIONS[fact["label"]], metadata=fact)
-        for case_id, prompt, fact in zip(prompts["case_id"], prompts["prompt"], facts, strict=True)
+        Sample(id=case_id, input=questions.prompts[case_id], target=CONCLUSIONS[fact["label"]], metadata=fact)
+        for case_id, fact in facts.items()
     ]
-
-    @solver
-    def ask_once() -> Solver:
-        async def solve(state: TaskState, generate: Generate) -> TaskState:
-            try:
-                state = await generate(state)
-            except Exception as error:
-                reply = reply_of_error(error, get_model())
-                gate.note(str(state.sample_id), reply)
-                if reply.ending == "failed":
-                    raise RuntimeError(reply.text) from None
-                state.output = ModelOutput.from_content(str(state.model), reply.text, "model_length")
-            else:
-                gate.note(str(state.sample_id), reply_of(state.output))
-            return state
-
-        return solve
-
     return Task(
         name="cases",
         dataset=MemoryDataset(samples, name=f"{release.dataset}@{release.version}"),
-        solver=ask_once(),
-        scorer=verdict(release.manifest.typologies),
+        solver=_solver(questions, gate),
+        scorer=verdict(release.manifest.typologies, questions.stated),
         metrics=[weighted(str(release.folder))],
+        config=GenerateConfig(**questions.config),
         # Without the second, a failed sample would drop out of the figures unseen.
         fail_on_error=False,
         score_on_error=True,
         early_stopping=gate,
-        metadata={"dataset": release.dataset, "version": release.version, "variant": variant},
+        metadata=task_metadata(release, questions),
     )
 
 
-@scorer(metrics=[], name=SCORER)
-def verdict(typologies: list[str]) -> Scorer:
-    """A sample's row of the predictions table is its score's metadata."""
+def case_facts(release: Release) -> dict[str, dict[str, Any]]:
+    cases = release.cases.sort_values("order") if "order" in release.cases else release.cases
+    return cases.set_index("case_id")[["label", "stratum", "ht_weight", "prompt_hash"]].to_dict("index")
 
+
+def task_metadata(release: Release, questions: Questions) -> dict[str, Any]:
+    about = {"dataset": release.dataset, "version": release.version}
+    return about | {"variant": questions.label, "setup": questions.setup, "template": questions.template}
+
+
+def output_of(reply: Reply, model: str) -> ModelOutput:
+    if reply.ending == "failed":
+        return ModelOutput(model=model, error=reply.text)
+    return ModelOutput.from_content(model, reply.text, _STOP_REASONS[reply.ending])
+
+
+def score_of(row: dict[str, Any], target: str) -> Score:
+    """A sample's row of the predictions table is its score's metadata."""
+    if row["prediction"] is None:
+        return Score(value=NOANSWER, answer=row["status"], metadata=row)
+    conclusion = CONCLUSIONS[row["prediction"]]
+    return Score(value=CORRECT if conclusion == target else INCORRECT, answer=conclusion, metadata=row)
+
+
+def _solver(questions: Questions, gate: Gate) -> Solver:
+    async def ask(state: TaskState, generate: Generate) -> Reply:
+        if questions.ask is not ask_once:
+            return await questions.ask(get_model(), GenerateConfig(), str(state.sample_id), state.input_text)
+
+        async def generation() -> ModelOutput:
+            return (await generate(state)).output
+
+        reply, output = await hear(generation(), get_model())
+        if output and questions.config.get("logprobs"):
+            reply.probability = probability_of(output)
+        return reply
+
+    @solver(name="ask_once")
+    def ask_case() -> Solver:
+        async def solve(state: TaskState, generate: Generate) -> TaskState:
+            key, reply = (state.epoch, str(state.sample_id)), await ask(state, generate)
+            gate.check.note(key, reply, state.input_text)
+            if key in gate.check.void:
+                reply = Reply(ending="failed", text=gate.check.void[key])
+            state.store.set(_REPLY, reply.model_dump(exclude_none=True))
+            if reply.ending == "failed":
+                raise RuntimeError(reply.text)
+            if state.output.empty:
+                state.output = output_of(reply, str(state.model))
+            return state
+
+        return solve
+
+    return ask_case()
+
+
+@scorer(metrics=[], name=SCORER)
+def verdict(typologies: list[str], stated: bool = False) -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
-        row = reply_of(state.output).columns(typologies)
-        row.update(case_id=state.sample_id, run=state.epoch)
-        if row["prediction"] is None:
-            return Score(value=NOANSWER, answer=row["status"], metadata=row)
-        conclusion = CONCLUSIONS[row["prediction"]]
-        return Score(
-            value=CORRECT if conclusion == target.text else INCORRECT, answer=conclusion, metadata=row
-        )
+        # A user's own solver leaves only its output.
+        kept = state.store.get(_REPLY)
+        reply = Reply(**kept) if kept else reply_of(state.output)
+        row = reply.columns(typologies, stated=stated) | {"case_id": state.sample_id, "run": state.epoch}
+        return score_of(row, target.text)
 
     return score
 

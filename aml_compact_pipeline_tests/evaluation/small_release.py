@@ -19,6 +19,18 @@ def small_release(home, *, benign_ratio=2, private=False, currency="Euro"):
     scores = np.linspace(1, 0, 300) ** 4
     labels = np.isin(np.arange(300), [0, 2, 5, 90]).astype(int)
     cases = draw_coreset(labels, scores, 0.9, design="paper", benign_ratio=benign_ratio)
+    return _release_of(home, cases, labels, "paper", private, currency)
+
+
+def sequential_release(home, *, benign_ratio=8):
+    """Rows 0 to 2,999 by falling score, of which the first 60 even ones are illicit."""
+    labels = np.isin(np.arange(3000), np.arange(0, 120, 2)).astype(int)
+    scores = np.linspace(1, 0, 3000) ** 4
+    cases = draw_coreset(labels, scores, 0.9, design="sequential", benign_ratio=benign_ratio)
+    return _release_of(home, cases, labels, "sequential", False, "Euro")
+
+
+def _release_of(home, cases, labels, design, private, currency):
     cases = cases.sample(frac=1, random_state=0)
     texts = [f"[TARGET] A1 -> A2 {1000 + row}.00 {currency}" for row in cases["row"]]
     prompts = [zero_shot_prompt(text, "transfer", TYPOLOGIES) for text in texts]
@@ -34,7 +46,7 @@ def small_release(home, *, benign_ratio=2, private=False, currency="Euro"):
     manifest = Manifest(
         dataset="small",
         unit="transfer",
-        design="paper",
+        design=design,
         source=SourceInfo(layout="amlworld", private=private, typologies=TYPOLOGIES),
         typologies=TYPOLOGIES,
         strata=[
@@ -44,8 +56,9 @@ def small_release(home, *, benign_ratio=2, private=False, currency="Euro"):
         settings={"private": private},
         stages={},
     )
+    schema = CASES.append(pa.field("order", pa.int64())) if "order" in cases else CASES
     tables = {
-        "test": pa.Table.from_pandas(cases, CASES),
+        "test": pa.Table.from_pandas(cases, schema),
         "demonstrations": DEMONSTRATIONS.empty_table(),
         "transfers": TRANSFERS.empty_table(),
         "baselines": pa.table({"case_id": cases["case_id"].tolist()}),

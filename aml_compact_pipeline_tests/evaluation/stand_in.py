@@ -15,6 +15,10 @@ OPENAI_TOO_LONG = (400, {"message": "Too many tokens", "code": "context_length_e
 LLAMA_TOO_LONG = (400, {"message": "request exceeds the available context size", "code": 400})
 
 
+def tokens_of(prompt):
+    return len(prompt) // 3 + 1
+
+
 def flags(prompt):
     return zlib.crc32(prompt.encode()) % 2
 
@@ -41,7 +45,9 @@ class Handler(BaseHTTPRequestHandler):
         else:
             message = {"content": reply} if isinstance(reply, str) else dict(reply)
             choice = {"index": 0, "finish_reason": message.pop("finish_reason", "stop")}
-            usage = {"prompt_tokens": 100, "completion_tokens": 7, "total_tokens": 107}
+            choice["logprobs"] = message.pop("logprobs", None)
+            usage = {"prompt_tokens": tokens_of(prompt), "completion_tokens": 7} | message.pop("usage", {})
+            usage.setdefault("total_tokens", usage["prompt_tokens"] + usage["completion_tokens"])
             with server.lock:
                 server.answered[prompt] += 1
             choices = [choice | {"message": {"role": "assistant"} | message}]
@@ -75,7 +81,10 @@ class StandIn(ThreadingHTTPServer):
 
 @contextmanager
 def stand_in(behaviour=by_checksum):
-    """`behaviour(prompt, attempt)` gives a text, a message's fields, a (status, error) pair, or HANG."""
+    """`behaviour(prompt, attempt)` gives a text, a message's fields, a (status, error) pair, or HANG.
+
+    Among the fields may be the reply's `finish_reason`, `logprobs` and `usage`.
+    """
     with StandIn(behaviour) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

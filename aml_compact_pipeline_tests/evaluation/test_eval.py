@@ -8,7 +8,8 @@ from collections import Counter
 
 import pytest
 
-from aml_compact_pipeline.evaluation.store import AnswerStore, saved_evaluations
+from aml_compact_pipeline.evaluation.store import AnswerStore
+from aml_compact_pipeline.scoring.saved import saved_evaluations
 from aml_compact_pipeline_tests.evaluation.small_release import f1_by_hand, small_release
 from aml_compact_pipeline_tests.evaluation.stand_in import (
     HANG,
@@ -19,6 +20,7 @@ from aml_compact_pipeline_tests.evaluation.stand_in import (
     SERVER_ERROR,
     by_checksum,
     flags,
+    tokens_of,
 )
 
 
@@ -67,7 +69,11 @@ def test_it_ends_with_the_score_and_asks_nothing_twice(small, home, serve, evalu
     server = serve()
     result = evaluate(server)
     assert result["f1"]["value"] == f1_by_hand(small, flags)
-    assert (result["partial"], result["asked"], result["input_tokens"]) == (False, 12, 1200)
+    assert (result["partial"], result["asked"], result["input_tokens"]) == (
+        False,
+        12,
+        sum(map(tokens_of, server.asked)),
+    )
     assert result.items() >= json.loads(cli("score", "small", *result["files"], "--json")[1]).items()
     assert [str(path) for path in saved_evaluations(home, small)[result["name"]]] == result["files"]
 

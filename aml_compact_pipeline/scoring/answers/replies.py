@@ -6,14 +6,25 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel, field_validator
 
-from aml_compact_pipeline.scoring.answers.parser import Answer, parse_answer
+from aml_compact_pipeline.scoring.answers.parser import PARSER_VERSION, Answer, parse_answer
 
-Ending = Literal["finished", "cut_short", "too_long", "filtered", "failed"]
+Ending = Literal["finished", "cut_short", "too_long", "over_limit", "filtered", "failed"]
 
 CONCLUSIONS = {0: "Not Suspicious", 1: "Suspicious"}
 
-# The endings in which the text is the server's and not the model's.
-_STATUS = {"too_long": "overrun", "filtered": "abstained", "failed": "error"}
+# The endings in which the text is the server's, or ours, and not the model's.
+_STATUS = {"too_long": "overrun", "over_limit": "overrun", "filtered": "abstained", "failed": "error"}
+
+
+class Reading(BaseModel):
+    """What one version of the parser made of a reply."""
+
+    parser_version: int
+    prediction: int | None = None
+    status: str | None = None
+    typology: str | None = None
+    guessed: bool = False
+    probability: float | None = None
 
 
 class Reply(BaseModel):
@@ -21,29 +32,58 @@ class Reply(BaseModel):
     text: str = ""
     reasoning: str | None = None
     """Thinking that the provider returns apart from the answer."""
+    verdict: str | None = None
+    """Parsed in place of `text`, where the model gave its verdict through a tool."""
+    transcript: str | None = None
+    """An agent's calls and their results, as JSON."""
+    probability: float | None = None
+    """That the case is illicit."""
+    sent: dict[str, Any] | None = None
+    """The decoding settings that the request really held, where the provider shows it."""
     input_tokens: int | None = None
     output_tokens: int | None = None
+    """Reasoning included."""
+    reasoning_tokens: int | None = None
+    reading: Reading | None = None
 
-    @field_validator("text", "reasoning", mode="before")
+    @field_validator("text", "reasoning", "verdict", "transcript", mode="before")
     @classmethod
     def _whole_characters(cls, text: str | None) -> str | None:
         """A token limit can cut an emoji in half, and such a reply could not be read back."""
         return text and text.encode(errors="replace").decode()
 
-    def read(self, typologies: Sequence[str]) -> Answer:
-        if self.ending in _STATUS:
-            return Answer(status=_STATUS[self.ending])
-        return parse_answer(self.text, typologies, cut_short=self.ending == "cut_short")
+    @property
+    def from_model(self) -> bool:
+        return self.ending not in _STATUS
 
-    def columns(self, typologies: Sequence[str]) -> dict[str, Any]:
-        from_server = self.ending in _STATUS
-        return self.read(typologies)._asdict() | {
-            "answer": "" if from_server else self.text,
+    def read(self, typologies: Sequence[str]) -> Reading:
+        """The reading stays with the reply, which is parsed again only by another version of the parser."""
+        if self.reading is None or self.reading.parser_version != PARSER_VERSION:
+            answer = (
+                parse_answer(self.verdict or self.text, typologies, cut_short=self.ending == "cut_short")
+                if self.from_model
+                else Answer(status=_STATUS[self.ending])
+            )
+            self.reading = Reading(parser_version=PARSER_VERSION, **answer._asdict())
+        return self.reading
+
+    def columns(self, typologies: Sequence[str], *, stated: bool = False) -> dict[str, Any]:
+        """A probability in the text counts only if the prompt asked for one, which `stated` says."""
+        reading = self.read(typologies)
+        return {
+            "prediction": reading.prediction,
+            "status": reading.status,
+            "typology": reading.typology,
+            "probability": reading.probability if stated and self.probability is None else self.probability,
+            "guessed": reading.guessed,
+            "parser_version": reading.parser_version,
+            "answer": self.text if self.from_model else "",
             "reasoning": self.reasoning,
-            "error": self.text if from_server else None,
+            "error": None if self.from_model else self.text,
             "input_tokens": self.input_tokens,
             "output_tokens": self.output_tokens,
-        }
+            "reasoning_tokens": self.reasoning_tokens,
+        } | ({} if self.transcript is None else {"transcript": self.transcript})
 
 
 def mostly_failed(failed: Iterable[bool]) -> bool:

@@ -1,0 +1,175 @@
+"""`evaluate`: a model's answers on a release."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.threads import limited
+from aml_compact_pipeline.evaluation.connection import Connection
+from aml_compact_pipeline.evaluation.goal import Pursuit
+from aml_compact_pipeline.evaluation.models import open_model
+from aml_compact_pipeline.evaluation.notices import final_notices
+from aml_compact_pipeline.evaluation.prices import Budget, given_prices
+from aml_compact_pipeline.evaluation.privacy import remote_allowed
+from aml_compact_pipeline.evaluation.questions import questions_for
+from aml_compact_pipeline.evaluation.results import DryRun, Evaluation, Spending, trial_groups
+from aml_compact_pipeline.evaluation.runner import Runner
+from aml_compact_pipeline.evaluation.runs import Runs, asking_order
+from aml_compact_pipeline.evaluation.server_check import ServerCheck
+from aml_compact_pipeline.evaluation.store import AnswerStore
+from aml_compact_pipeline.release.locate import load_release
+from aml_compact_pipeline.release.probe import probe_cases
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring.answers.predictor import Predictor, decoding_settings
+from aml_compact_pipeline.scoring.api import score
+from aml_compact_pipeline.scoring.predictions import STATUSES
+
+
+@limited()
+def evaluate(
+    release: Release | str | Path,
+    model: str,
+    *,
+    base_url: str | None = None,
+    variant: str | Path = "zero-shot",
+    name: str | None = None,
+    runs: int = 1,
+    limit: int | None = None,
+    probe: bool = False,
+    until_width: float | None = None,
+    until_decided: str | Path | Evaluation | None = None,
+    max_cases: int | None = None,
+    max_cost: float | None = None,
+    input_price: float | None = None,
+    output_price: float | None = None,
+    confidence: Literal["logprobs", "stated"] | None = None,
+    temperature: float | None = None,
+    top_p: float | None = None,
+    max_tokens: int | None = None,
+    seed: int | None = None,
+    reasoning_effort: str | None = None,
+    max_connections: int = Connection.max_connections,
+    max_retries: int = Connection.max_retries,
+    timeout: int = Connection.timeout,
+    retry: str | Sequence[str] = (),
+    retry_overruns: bool = False,
+    ignore_token_counts: bool = False,
+    allow_remote_models: bool | None = None,
+    dry_run: bool = False,
+) -> Evaluation:
+    """Ask a model about the cases of a release, keep its answers, and score them. Call it again to resume.
+
+    The arguments are the options of `aml-compact eval`. `model` is PROVIDER/MODEL, as in Inspect. Prices are
+    for a million tokens. `allow_remote_models` lets a private ledger's cases leave this machine;
+    unset, the dataset's settings decide.
+    """
+    _check_counts(
+        runs=runs, limit=limit, max_tokens=max_tokens, max_connections=max_connections, timeout=timeout
+    )
+    home = Home.default()
+    release = release if isinstance(release, Release) else load_release(release, home)
+    allowed = remote_allowed(home, release) if allow_remote_models is None else allow_remote_models is True
+    local_only = release.manifest.source.private and not allowed
+    questions = questions_for(release, str(variant), confidence=confidence)
+    decoding = decoding_settings(
+        # As the command gives them, since 0 and 0.0 would name two predictors.
+        temperature=None if temperature is None else float(temperature),
+        top_p=None if top_p is None else float(top_p),
+        max_tokens=max_tokens,
+        seed=seed,
+        reasoning_effort=reasoning_effort,
+    )
+    predictor = Predictor(model=model, variant=questions.label, decoding=decoding, setup=questions.setup)
+    store = AnswerStore(
+        home, release, predictor, predictor.default_name() if name is None else name, questions.template
+    )
+    prices = given_prices(input_price, output_price) or store.prices()
+    budget = None
+    if max_cost is not None:
+        if prices is None or not 0 < max_cost < math.inf:
+            raise UserError("--max-cost needs an amount above 0, with --input-price and --output-price.")
+        budget = Budget(max_cost, prices, max_tokens)
+
+    trial = probe or limit is not None
+    chosen = (
+        (probe_cases(release) if probe else list(questions.prompts))[:limit]
+        if trial
+        else asking_order(release)
+    )
+    pursuit = None
+    if (until_width, until_decided, max_cases) != (None, None, None) or (
+        budget and "order" in release.cases and not trial
+    ):
+        if trial:
+            raise UserError(
+                "A trial (--limit, --probe) has no interval to wait for. Use --max-cases instead."
+            )
+        other = until_decided.name if isinstance(until_decided, Evaluation) else until_decided
+        if other == store.folder.name:
+            raise UserError(f"--until-decided needs another predictor, and {other} is this one.")
+        limited = max_cases is not None or budget is not None
+        pursuit = Pursuit(release, until_width, None if other is None else str(other), max_cases, limited)
+        chosen = chosen[: pursuit.most]
+
+    again = _statuses(retry) | ({"too_long"} if retry_overruns else set())
+    answers = Runs(release, store, questions, chosen, range(1, runs + 1), frozenset(again), prices)
+    about = Evaluation(
+        release.dataset, release.version, store.folder.name, store.label, store.folder, len(answers.order)
+    )
+    if dry_run:
+        answers.load()
+        return replace(about, dry_run=DryRun.of(answers))
+    runner = Runner(
+        answers,
+        open_model(model, base_url, local_only=local_only),
+        Connection(max_connections, max_retries, timeout),
+        ServerCheck(check_counts=not ignore_token_counts),
+        pursuit,
+        budget,
+    )
+    runner.ask(named=name is not None)
+    return _result(about, runner, trial=trial)
+
+
+def _result(about: Evaluation, runner: Runner, *, trial: bool) -> Evaluation:
+    runs, complete = runner.runs, runner.runs.complete
+    spent_up = bool(runner.budget and runner.budget.spent_up)
+    if spent_up and not (complete or trial):
+        raise UserError(
+            f"--max-cost ran out at {runs.length():,} of the {runs.least:,} cases that a score needs. "
+            f"The answers so far are kept in {about.folder}. Raise it to go on."
+        )
+    for notice in final_notices(runs):
+        runner.warn(notice)
+    if spent_up and not runner.pursuit:
+        runner.warn("Asking stopped at --max-cost.")
+    return replace(
+        about,
+        predictor=runs.label,
+        cases_asked=sum(case_id in runs.replies[1] for case_id in runs.chosen),
+        paths=runs.paths,
+        spending=Spending.of(runs, runner.asked),
+        sent=next((record.sent for record in runs if record.sent is not None), None),
+        score=score(runs.release, runs.paths) if complete else None,
+        trial=None if complete else trial_groups(runs),
+        goal=runner.pursuit.result(runs, spent_up) if runner.pursuit and complete else None,
+        run_warnings=runner.warnings,
+    )
+
+
+def _statuses(given: str | Iterable[str]) -> set[str]:
+    listed = given if isinstance(given, str) else ",".join(given)
+    statuses = set(listed.lower().replace(",", " ").split())
+    if unknown := sorted(statuses - set(STATUSES)):
+        raise UserError(f"--retry takes the statuses {', '.join(STATUSES)}, and not {some(unknown)}.")
+    return statuses
+
+
+def _check_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and count < 1:
+            raise UserError(f"{name} must be 1 or more, and is {count}.")

@@ -1,0 +1,68 @@
+"""What a variant asks of a model about each case, and how."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.ids import prompt_hash
+from aml_compact_pipeline.evaluation.confidence import LOGPROBS, probability_of
+from aml_compact_pipeline.evaluation.endings import request
+from aml_compact_pipeline.prompts.render import answer_schema
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.release.variants import render_variant, template_text
+from aml_compact_pipeline.scoring.answers.predictor import variant_label
+from aml_compact_pipeline.scoring.answers.replies import Reply
+
+if TYPE_CHECKING:
+    from inspect_ai.model import GenerateConfig, Model
+
+Ask = Callable[["Model", "GenerateConfig", str, str], Coroutine[Any, Any, Reply]]
+"""From a model, its settings, a case's id and its prompt to one reply, however many requests that takes."""
+
+
+async def ask_once(model: "Model", config: "GenerateConfig", case_id: str, prompt: str) -> Reply:
+    reply, output = await request(model, prompt, config)
+    if output and config.logprobs:
+        reply.probability = probability_of(output)
+    return reply
+
+
+@dataclass(frozen=True)
+class Questions:
+    label: str
+    """The variant, as the predictor records it."""
+    prompts: dict[str, str]
+    """By case id, in the release's order."""
+    template: str
+    setup: dict[str, Any] = field(default_factory=dict)
+    """All else that shapes the answers."""
+    config: dict[str, Any] = field(default_factory=dict)
+    """What each request holds beside the decoding settings, by Inspect's names."""
+    ask: Ask = ask_once
+    sent_hash: Callable[[str, str], str] = lambda case_id, prompt: prompt_hash(prompt)
+    most_requests: int = 1
+    """For one case."""
+
+    @property
+    def stated(self) -> bool:
+        return self.setup.get("confidence") == "stated"
+
+
+def questions_for(release: Release, variant: str, *, confidence: str | None = None) -> Questions:
+    if confidence not in (None, "logprobs", "stated"):
+        raise UserError(f"--confidence is logprobs or stated, and not {confidence!r}.")
+    stated = confidence == "stated"
+    rendered = render_variant(release, variant, stated=stated)
+    label = variant_label(variant)
+    config = dict(LOGPROBS) if confidence == "logprobs" else {}
+    if label == "json":
+        schema = answer_schema(release.manifest.typologies, stated=stated)
+        config["response_schema"] = {"name": "answer", "json_schema": schema, "strict": True}
+    return Questions(
+        label=label,
+        prompts=dict(zip(rendered["case_id"], rendered["prompt"], strict=True)),
+        template=template_text(variant),
+        setup={"confidence": confidence} if confidence else {},
+        config=config,
+    )

@@ -1,0 +1,221 @@
+"""What `evaluate` returns."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from aml_compact_pipeline.contexts.tokens import summarise_tokens, token_counter
+from aml_compact_pipeline.core.display import html_table
+from aml_compact_pipeline.evaluation.goal import GoalResult
+from aml_compact_pipeline.evaluation.runs import Runs
+from aml_compact_pipeline.evaluation.store import Record
+from aml_compact_pipeline.scoring.answers.replies import predictions_table
+from aml_compact_pipeline.scoring.results import Score
+from aml_compact_pipeline.scoring.wording import money
+
+TRIAL_HEADER = ("Cases", "Asked", "Flagged", "Right typology", "No answer")
+
+
+@dataclass(frozen=True)
+class DryRun:
+    """What is still to be asked. With a goal, the most that may be."""
+
+    cases: int
+    runs: int
+    reused: int
+    requests: int
+    requests_per_case: int
+    """The most. For an agent, the tokens below count only each case's first."""
+    input_tokens: int
+    longest_prompt_tokens: int
+    max_output_tokens: int | None
+    expected_output_tokens: int | None
+    """From the saved answers, if there are any."""
+    expected_reasoning_tokens: int | None
+    input_cost: float | None
+    expected_cost: float | None
+    max_cost: float | None
+    tokenizer: str
+
+    @classmethod
+    def of(cls, runs: Runs) -> "DryRun":
+        pending = [case_id for run in runs.numbers for case_id in runs.pending(run, runs.chosen)]
+        tokenizer = runs.release.manifest.settings.get("prompts", {}).get("tokenizer")
+        counted = {
+            case_id: token_counter(tokenizer)(runs.questions.prompts[case_id]) for case_id in set(pending)
+        }
+        tokens = [counted[case_id] for case_id in pending]
+        max_tokens = runs.store.predictor.decoding.get("max_tokens")
+        most = max_tokens and max_tokens * len(pending)
+
+        def expected(name: str) -> int | None:
+            counts = [
+                count for each in runs if each.from_model and (count := getattr(each, name)) is not None
+            ]
+            return round(len(pending) * sum(counts) / len(counts)) if counts else None
+
+        def cost(output: int | None) -> float | None:
+            return runs.prices.of_tokens(sum(tokens), output) if runs.prices and output is not None else None
+
+        single = runs.questions.most_requests == 1
+        return cls(
+            cases=len(runs.chosen),
+            runs=len(runs.numbers),
+            reused=len(runs.chosen) * len(runs.numbers) - len(pending),
+            requests=len(pending),
+            requests_per_case=runs.questions.most_requests,
+            input_tokens=sum(tokens),
+            longest_prompt_tokens=max(tokens, default=0),
+            max_output_tokens=most if single else None,
+            expected_output_tokens=expected("output_tokens"),
+            expected_reasoning_tokens=expected("reasoning_tokens"),
+            input_cost=cost(0),
+            expected_cost=cost(expected("output_tokens")) if single else None,
+            max_cost=cost(most) if single else None,
+            tokenizer=summarise_tokens([0], tokenizer)["tokenizer"],
+        )
+
+    def lines(self) -> dict[str, str]:
+        output = [f"at most {self.max_output_tokens:,}"] if self.max_output_tokens is not None else []
+        if self.expected_output_tokens is not None:
+            reasoning = f" ({count:,} of reasoning)" if (count := self.expected_reasoning_tokens) else ""
+            output.append(f"about {self.expected_output_tokens:,}{reasoning}, going by the saved answers")
+        costs = {
+            "{} for the input": self.input_cost,
+            "about {} in all": self.expected_cost,
+            "at most {}": self.max_cost,
+        }
+        agent = f"Each case makes up to {self.requests_per_case}, and only its first is counted here"
+        lines = {
+            "Cases": f"{self.cases:,}",
+            "Runs": str(self.runs),
+            "Requests": f"{self.requests:,}, beside {self.reused:,} answers already saved"
+            + (f". {agent}" if self.requests_per_case > 1 else ""),
+            "Input tokens": f"{self.input_tokens:,}; the longest prompt has {self.longest_prompt_tokens:,}",
+            "Output tokens": "; ".join(output) or "no limit set (see --max-tokens)",
+            "Cost": "; ".join(text.format(money(cost)) for text, cost in costs.items() if cost is not None),
+            "Counted by": self.tokenizer,
+        }
+        return {name: text for name, text in lines.items() if text}
+
+
+@dataclass(frozen=True)
+class Spending:
+    """What one command asked. A score's `cost` counts all of the predictor's answers."""
+
+    asked: int = 0
+    reused: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    reasoning_tokens: int = 0
+    spent: float | None = None
+
+    @classmethod
+    def of(cls, runs: Runs, asked: Sequence[Record]) -> "Spending":
+        held = sum(case_id in replies for replies in runs.replies.values() for case_id in runs.chosen)
+        costs = [runs.prices.of(record) for record in asked] if runs.prices else [None]
+        return cls(
+            asked=len(asked),
+            reused=held - len(asked),
+            input_tokens=sum(record.input_tokens or 0 for record in asked),
+            output_tokens=sum(record.output_tokens or 0 for record in asked),
+            reasoning_tokens=sum(record.reasoning_tokens or 0 for record in asked),
+            spent=None if None in costs else sum(cost or 0.0 for cost in costs),
+        )
+
+    def __str__(self) -> str:
+        reasoning = f" ({self.reasoning_tokens:,} of reasoning)" if self.reasoning_tokens else ""
+        cost = "" if self.spent is None else f", costing {money(self.spent)}"
+        return (
+            f"Asked {self.asked:,} and reused {self.reused:,}, for {self.input_tokens:,} input "
+            f"and {self.output_tokens:,} output tokens{reasoning}{cost}."
+        )
+
+
+@dataclass(frozen=True)
+class TrialGroup:
+    group: str
+    asked: int
+    flagged: int
+    right_typology: int | None
+    non_answers: int
+
+    def cells(self) -> list[str]:
+        return ["-" if value is None else str(value) for value in asdict(self).values()]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A model's answers on a release. `score`, `compare` and `report` take it as predictions."""
+
+    dataset: str
+    version: str
+    name: str
+    predictor: str
+    folder: Path
+    cases_in_release: int
+    cases_asked: int = 0
+    paths: list[Path] = field(default_factory=list)
+    """A file of predictions for each run."""
+    spending: Spending = field(default_factory=Spending)
+    sent: dict[str, Any] | None = None
+    """The decoding settings that the first run's requests really held."""
+    score: Score | None = None
+    trial: list[TrialGroup] | None = None
+    """Unweighted counts, in place of a score, while the answers are no sample."""
+    goal: GoalResult | None = None
+    run_warnings: list[str] = field(default_factory=list)
+    dry_run: DryRun | None = None
+
+    @property
+    def partial(self) -> bool:
+        return self.score is None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `eval --json` prints."""
+        about = {
+            name: str(getattr(self, name)) for name in ("dataset", "version", "name", "predictor", "folder")
+        }
+        if self.dry_run:
+            return about | {"dry_run": True} | asdict(self.dry_run)
+        figures = self.score.to_dict() if self.score else {"trial": list(map(asdict, self.trial or []))}
+        return (
+            figures
+            | about
+            | asdict(self.spending)
+            | {"files": list(map(str, self.paths)), "partial": self.partial, "sent": self.sent}
+            | {"goal": self.goal and asdict(self.goal), "run_warnings": self.run_warnings}
+        )
+
+    def _repr_html_(self) -> str:
+        if self.dry_run:
+            return html_table(f"Dry run of {self.predictor}. Nothing was asked.", [self.dry_run.lines()])
+        notes = [*self.run_warnings, *([self.goal.statement] if self.goal else []), str(self.spending)]
+        if self.score:
+            about = {"Name": self.name, "Predictor": self.predictor, "Runs": str(len(self.paths))}
+            return html_table("Answers", [about], notes) + self.score._repr_html_()
+        rows = [dict(zip(TRIAL_HEADER, group.cells(), strict=True)) for group in self.trial or []]
+        return html_table(
+            f"A trial of {self.predictor}: unweighted counts, which estimate nothing", rows, notes
+        )
+
+
+def trial_groups(runs: Runs) -> list[TrialGroup]:
+    """Counts over all runs: illicit cases by typology, then the benign ones."""
+    answers = predictions_table(row for run in runs.numbers for row in runs.rows(run))
+    cases = runs.release.cases[["case_id", "label", "typology"]]
+    answers = answers[answers["case_id"].isin(runs.chosen)].astype({"case_id": "str"})
+    answers = answers.merge(cases, on="case_id", suffixes=("_named", ""))
+    return [
+        TrialGroup(
+            group="benign" if benign else "illicit" if pd.isna(typology) else f"illicit, {typology}",
+            asked=len(group),
+            flagged=int(group["prediction"].sum()),
+            right_typology=None if pd.isna(typology) else int(group["typology_named"].eq(typology).sum()),
+            non_answers=int(group["prediction"].isna().sum()),
+        )
+        for (benign, typology), group in answers.groupby([answers["label"].eq(0), "typology"], dropna=False)
+    ]

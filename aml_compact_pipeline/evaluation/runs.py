@@ -1,0 +1,131 @@
+"""The runs of one predictor on one release: what is answered, what is still to ask, and their tables."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from aml_compact_pipeline.estimation.stopping import Watch
+from aml_compact_pipeline.evaluation.prices import Prices
+from aml_compact_pipeline.evaluation.questions import Questions
+from aml_compact_pipeline.evaluation.store import AnswerStore, Record
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring.answers.replies import Reply, mostly_failed
+
+
+def asking_order(release: Release) -> list[str]:
+    cases = release.cases
+    return (cases.sort_values("order") if "order" in cases else cases)["case_id"].tolist()
+
+
+@dataclass
+class Runs:
+    release: Release
+    store: AnswerStore
+    questions: Questions
+    chosen: list[str]
+    """The cases to ask: all of them, the first so many, or the probe."""
+    numbers: range
+    retry: frozenset[str] = frozenset()
+    """The statuses and endings that are asked again, beside failures."""
+    prices: Prices | None = None
+    replies: dict[int, dict[str, Record]] = field(default_factory=dict)
+    """By run and case."""
+    paths: list[Path] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        cases, prompts = self.release.cases, self.questions.prompts
+        self.order = asking_order(self.release)
+        self.least = Watch(cases).least if "order" in cases else len(cases)
+        """The fewest cases of `order` that can be scored."""
+        self.typologies = self.release.manifest.typologies
+        self._hashes = {case_id: self.questions.sent_hash(case_id, prompts[case_id]) for case_id in prompts}
+
+    def __iter__(self) -> Iterator[Record]:
+        return (record for replies in self.replies.values() for record in replies.values())
+
+    def load(self) -> None:
+        records = self.store.records()
+        self.replies = {
+            run: {
+                case_id: record
+                for case_id, sent in self._hashes.items()
+                if (record := records.get((run, case_id, sent)))
+            }
+            for run in self.numbers
+        }
+
+    def keep_readings(self) -> None:
+        """Save what this parser has not read yet. That takes in the answers borrowed from another version."""
+        if unread := [record for record in self if record.reading is not record.read(self.typologies)]:
+            self.store.add(*unread)
+
+    def add(self, run: int, case_id: str, reply: Reply, endpoint: str | None) -> Record:
+        about = {"run": run, "case_id": case_id, "sent_hash": self._hashes[case_id], "endpoint": endpoint}
+        record = Record(**dict(reply) | about)
+        record.read(self.typologies)
+        self.store.add(record)
+        self.replies[run][case_id] = record
+        return record
+
+    def pending(self, run: int, cases: list[str]) -> list[str]:
+        """New cases come first, so that a few that always fail cannot keep the rest from being asked."""
+        replies = self.replies[run]
+        again = [case_id for case_id in cases if case_id in replies and self._again(replies[case_id])]
+        return [case_id for case_id in cases if case_id not in replies] + again
+
+    def length(self, runs: Iterable[int] | None = None) -> int:
+        """How many cases of `order` have a reply with no gap before them, in each of the runs."""
+        return min(
+            next(
+                (n for n, case_id in enumerate(self.order) if case_id not in self.replies[run]),
+                len(self.order),
+            )
+            for run in runs or self.numbers
+        )
+
+    def scorable(self, run: int) -> list[Record]:
+        """The replies that are a sample; none if there are too few, or if they measure the server."""
+        records = [self.replies[run][case_id] for case_id in self.order[: self.length([run])]]
+        failed = mostly_failed(record.ending == "failed" for record in records)
+        return [] if failed or len(records) < self.least else records
+
+    @property
+    def complete(self) -> bool:
+        return all(self.scorable(run) for run in self.numbers)
+
+    @property
+    def label(self) -> str:
+        """It must not claim a setting that never reached the model."""
+        sent = [record.sent for record in self if record.sent is not None]
+        dropped = [name for name in self.store.predictor.decoding if not any(name in each for each in sent)]
+        return self.store.label + (f" (not sent: {', '.join(sorted(dropped))})" if sent and dropped else "")
+
+    def write(self) -> None:
+        if self.prices and any(self.replies.values()):
+            self.store.keep_prices(self.prices)
+        self.paths = [
+            self.store.write_run(run, self.rows(run), complete=bool(self.scorable(run)))
+            for run in self.numbers
+            if self.replies[run]
+        ]
+
+    def rows(self, run: int) -> Iterator[dict[str, Any]]:
+        """A run as a predictions table."""
+        cases, scorable = self.release.cases, self.scorable(run)
+        hashes = dict(zip(cases["case_id"], cases["prompt_hash"], strict=True))
+        about = {"predictor": self.label, "partial": not scorable}
+        replies = self.replies[run]
+        for record in scorable or (replies[case_id] for case_id in self.order if case_id in replies):
+            yield (
+                {"case_id": record.case_id}
+                | record.columns(self.typologies, stated=self.questions.stated)
+                | ({"cost": self.prices.of(record)} if self.prices else {})
+                | {"prompt_hash": hashes[record.case_id]}
+                | about
+            )
+
+    def _again(self, record: Record) -> bool:
+        if record.ending == "failed" or record.ending in self.retry:
+            return True
+        return bool(self.retry) and record.read(self.typologies).status in self.retry
