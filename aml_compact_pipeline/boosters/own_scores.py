@@ -29,13 +29,18 @@ def uses_own_scores(ledger: Ledger, settings: BoosterSettings) -> bool:
     return own
 
 
+def given_scores(ledger: Ledger, settings: BoosterSettings) -> np.ndarray:
+    """By row, NaN where there is none."""
+    if settings.scores_file is None:
+        return ledger.transactions["own_score"].to_numpy()
+    return _read_scores(settings.scores_file, ledger.transactions.num_rows)
+
+
 def own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSettings, out: Path) -> Summary:
     """Write the scores as given, on any scale on which higher is more suspicious."""
     label = labels(ledger.transactions)
-    if settings.scores_file is None:
-        source, score = "The score column", ledger.transactions["own_score"].to_numpy()
-    else:
-        source, score = settings.scores_file.name, _read_scores(settings.scores_file, len(label))
+    source = settings.scores_file.name if settings.scores_file else "The score column"
+    score = given_scores(ledger, settings)
 
     def scored_rows(code: int, name: str, remedy: str) -> np.ndarray:
         rows = np.flatnonzero((partition == code) & (label >= 0))

@@ -1,5 +1,6 @@
 """The graph text of every case."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -48,17 +49,10 @@ def build_contexts(
     partition: np.ndarray,
     settings: ContextSettings,
     prompt_settings: PromptSettings,
+    units_per_dollar: Mapping[str, float] | None = None,
 ) -> Contexts:
     """A row's text depends on the ledger's unlabelled columns and the settings, and on no other case."""
-    if settings.past_only is None:
-        settings = settings.model_copy(update={"past_only": ledger.info.private})
-    count = token_counter(prompt_settings.tokenizer)
-    writer: NodeWriter | TransferWriter
-    if ledger.info.unit == "node":
-        writer = NodeWriter(ledger, settings, count)
-    else:
-        writer = TransferWriter(ledger, Graph.of(ledger, settings.seed), settings, count)
-
+    writer = open_writer(ledger, settings, prompt_settings, units_per_dollar or {})
     rows, partition = np.asarray(rows, np.int64), np.asarray(partition)
     sample = draw_validation(writer, partition)
     # One pass, so that a refused budget's remedy serves both kinds of case.
@@ -71,6 +65,23 @@ def build_contexts(
     cases, demonstrations = cases[: len(rows)], build_demonstrations(writer, partition)
     summary = {**_summarise(cases, Attempts(ledger.transactions)), "demonstrations": demonstrations.num_rows}
     return Contexts(cases, transfers[:listed], demonstrations, sample, summary)
+
+
+def open_writer(
+    ledger: Ledger, settings: ContextSettings, prompts: PromptSettings, units_per_dollar: Mapping[str, float]
+) -> NodeWriter | TransferWriter:
+    if settings.past_only is None:
+        settings = settings.model_copy(update={"past_only": ledger.info.private})
+    count = token_counter(prompts.tokenizer)
+    if ledger.info.unit == "node":
+        return NodeWriter(ledger, settings, count)
+    graph = Graph.of(ledger, settings.seed)
+    return TransferWriter(ledger, graph, settings, count, units_per_dollar=units_per_dollar)
+
+
+def write_cases(writer: NodeWriter | TransferWriter, rows: np.ndarray) -> tuple[pa.Table, pa.Table]:
+    """`Contexts.cases` and `Contexts.transfers` for some rows."""
+    return _write_all(writer, rows)[:2]
 
 
 def _write_all(writer: NodeWriter | TransferWriter, rows: np.ndarray) -> tuple[pa.Table, pa.Table, list[int]]:
@@ -89,7 +100,10 @@ def _write_all(writer: NodeWriter | TransferWriter, rows: np.ndarray) -> tuple[p
         sizes += [len(each.transfers) for _, each in batch]
     if too_small:
         raise BudgetTooSmall(*max(too_small))
-    return pa.Table.from_batches(cases, _CASES), pa.Table.from_batches(transfers, _TRANSFERS), sizes
+    lines = pa.Table.from_batches(transfers, _TRANSFERS)
+    if isinstance(writer, TransferWriter) and writer.valued:
+        lines = writer.valued.with_values(lines)
+    return pa.Table.from_batches(cases, _CASES), lines, sizes
 
 
 def _batch(records: list[tuple], schema: pa.Schema) -> pa.RecordBatch:

@@ -50,6 +50,10 @@ class NodeWriter:
     def for_demonstrations(self, training: np.ndarray, settings: ContextSettings) -> "NodeWriter":
         return NodeWriter(self.ledger, settings, self.count, hops=1, visible=training)
 
+    def among(self, visible: np.ndarray) -> "NodeWriter":
+        """A writer that knows only the nodes that a mask marks."""
+        return NodeWriter(self.ledger, self.settings, self.count, visible=visible)
+
     def write(self, target: int) -> Context:
         features = [f"{round(float(column[target]), 2) + 0.0:.10g}" for column in self._features]
         links = self._links(target)

@@ -9,6 +9,7 @@ from aml_compact_pipeline.contexts.tokens import tokenizer_file
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Summary, Task
+from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.sampling.outputs import coreset_in, partition_of
 from aml_compact_pipeline.sources.outputs import ledger_of
 
@@ -24,7 +25,12 @@ def _select(task: Task) -> Summary:
 
     rows, settings = coreset_in(task.inputs["coreset"])["row"].to_numpy(), task.settings
     contexts = build_contexts(
-        ledger_of(task), rows, partition_of(task), settings[ContextSettings], settings[PromptSettings]
+        ledger_of(task),
+        rows,
+        partition_of(task),
+        settings[ContextSettings],
+        settings[PromptSettings],
+        settings[FeatureSettings].units_per_dollar,
     )
     pq.write_table(contexts.cases, task.out / "contexts.parquet")
     pq.write_table(contexts.transfers, task.out / "transfers.parquet")
@@ -39,7 +45,7 @@ CONTEXTS = Stage(
     description="The transfers that each case shows, as text with the target marked.",
     run=_select,
     inputs=("transactions", "partitions", "coreset"),
-    settings=("contexts", "prompts"),
+    settings=("contexts", "prompts", "features.units_per_dollar"),
     libraries=("numba", "pandas", "xxhash"),
     outside=named_tokenizer,
 )

@@ -1,7 +1,7 @@
 """A transfer's context: one selector, one format and a budget."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,10 +14,11 @@ from aml_compact_pipeline.contexts.settings import ContextSettings
 from aml_compact_pipeline.contexts.tokens import TokenCounter
 from aml_compact_pipeline.contexts.two_hop import TwoHopSelector
 from aml_compact_pipeline.contexts.typed import TypedFormat
+from aml_compact_pipeline.contexts.valued import ValuedFormat
 from aml_compact_pipeline.core.ledger import Ledger
 
 # A line seldom takes fewer, so a budget says how many transfers are worth ranking at first.
-_FEW_TOKENS = 20
+_FEW_TOKENS = {"valued": 7, "compact": 20, "typed": 20}
 # Without a budget, the ranked selector would go on to the whole ledger.
 _MOST_RANKED = 5000
 
@@ -29,6 +30,7 @@ class TransferWriter:
     settings: ContextSettings
     count: TokenCounter
     hops: int = 2
+    units_per_dollar: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         graph, settings = self.graph, self.settings
@@ -38,7 +40,8 @@ class TransferWriter:
             self._select, self._limit = RankedSelector(graph), _MOST_RANKED
         else:
             self._select, self._limit = TwoHopSelector(graph, settings.neighbours, self.hops), len(graph.row)
-        self._format = (
+        self.valued = ValuedFormat(graph, self.units_per_dollar) if settings.format == "valued" else None
+        self._format = self.valued or (
             CompactFormat(graph) if settings.format == "compact" else TypedFormat(graph, self.ledger)
         )
 
@@ -52,9 +55,11 @@ class TransferWriter:
         return by_row[rows]
 
     def for_demonstrations(self, training: np.ndarray, settings: ContextSettings) -> "TransferWriter":
-        return TransferWriter(
-            self.ledger, self.graph.only(training[self.graph.row]), settings, self.count, hops=1
-        )
+        return replace(self, graph=self.graph.only(training[self.graph.row]), settings=settings, hops=1)
+
+    def among(self, visible: np.ndarray) -> "TransferWriter":
+        """A writer that knows only the rows that a mask marks."""
+        return replace(self, graph=self.graph.only(visible[self.graph.row]))
 
     def write(self, position: int) -> Context:
         # Only file order tells exact duplicates apart, so each takes the place of the first.
@@ -78,9 +83,10 @@ class TransferWriter:
             self.settings.token_budget,
             self.graph.horizon(target, bool(self.settings.past_only)),
         )
-        limit = self._limit if budget is None else budget // _FEW_TOKENS + 2
+        limit = self._limit if budget is None else budget // _FEW_TOKENS[self.settings.format] + 2
         while True:
             ranked = self._select(target, horizon, limit)
+            ranked = self.valued.focus(ranked, horizon) if self.valued else ranked
             listing = fit(self._format(ranked, horizon), len(ranked), budget, self.count)
             if budget is None or len(listing.transfers) < limit:
                 return listing

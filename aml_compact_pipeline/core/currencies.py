@@ -35,6 +35,12 @@ CURRENCIES = (
 UNITS_PER_DOLLAR = {each.name: each.per_dollar for each in CURRENCIES}
 
 
+def dollar_rates(names: Sequence[str], rates: Mapping[str, float]) -> dict[str, float]:
+    """The units per dollar of those currencies that have a rate, the user's or else AMLworld's."""
+    known = {name.casefold(): rate for name, rate in (*UNITS_PER_DOLLAR.items(), *rates.items())}
+    return {name: known[name.casefold()] for name in names if name.casefold() in known}
+
+
 def in_dollars(
     amount: np.ndarray, codes: np.ndarray, names: Sequence[str], rates: Mapping[str, float]
 ) -> tuple[np.ndarray, list[str]]:
@@ -42,7 +48,7 @@ def in_dollars(
 
     A lone currency needs no rate, and is not listed.
     """
-    known = {name.casefold(): rate for name, rate in (*UNITS_PER_DOLLAR.items(), *rates.items())}
-    units = np.array([known.get(name.casefold(), 1.0) for name in names])
-    unrated = [name for name in names if name.casefold() not in known] if len(names) > 1 else []
+    known = dollar_rates(names, rates)
+    units = np.array([known.get(name, 1.0) for name in names])
+    unrated = [name for name in names if name not in known] if len(names) > 1 else []
     return amount / units[codes], unrated

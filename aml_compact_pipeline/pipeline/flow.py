@@ -6,6 +6,7 @@ from aml_compact_pipeline.core.stage import Stage
 from aml_compact_pipeline.features.stages import GRAPH_FEATURES
 from aml_compact_pipeline.golden import stages as golden
 from aml_compact_pipeline.prompts.stages import PROMPTS
+from aml_compact_pipeline.release.split_stage import SPLITS
 from aml_compact_pipeline.release.stages import RELEASE
 from aml_compact_pipeline.reports import stages as diagnosis
 from aml_compact_pipeline.sampling.stages import CORESET, PARTITIONS, STRATA
@@ -13,7 +14,18 @@ from aml_compact_pipeline.sources.stages import TRANSACTIONS
 from aml_compact_pipeline.studies import evidence_stage as evidence
 from aml_compact_pipeline.studies import stages as studies
 
-FLOW = (TRANSACTIONS, PARTITIONS, GRAPH_FEATURES, BOOSTER_SCORES, STRATA, CORESET, CONTEXTS, PROMPTS, RELEASE)
+FLOW = (
+    TRANSACTIONS,
+    PARTITIONS,
+    GRAPH_FEATURES,
+    BOOSTER_SCORES,
+    STRATA,
+    CORESET,
+    CONTEXTS,
+    PROMPTS,
+    SPLITS,
+    RELEASE,
+)
 STUDIES = (*studies.STAGES, *evidence.STAGES)
 DIAGNOSIS = diagnosis.STAGES
 GOLDEN = golden.STAGES

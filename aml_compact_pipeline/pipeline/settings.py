@@ -23,6 +23,7 @@ from aml_compact_pipeline.features import settings as feature_settings
 from aml_compact_pipeline.golden.settings import GoldenSettings
 from aml_compact_pipeline.release.settings import HubSettings, PrivacySettings, ReleaseSettings
 from aml_compact_pipeline.sampling import settings as coreset_settings
+from aml_compact_pipeline.sampling import splits as split_settings
 from aml_compact_pipeline.sampling.partitions import PartitionSettings
 from aml_compact_pipeline.sampling.settings import CoresetSettings
 from aml_compact_pipeline.sources.settings import SourceSettings
@@ -35,6 +36,7 @@ PRESETS: dict[str, Layer] = {
         "boosters": booster_settings.PAPER,
         "coreset": coreset_settings.PAPER,
         "contexts": context_settings.PAPER,
+        "splits": split_settings.PAPER,
     },
 }
 
@@ -48,6 +50,7 @@ class Settings(Section):
     contexts: context_settings.ContextSettings = Field(default_factory=context_settings.ContextSettings)
     prompts: context_settings.PromptSettings = Field(default_factory=context_settings.PromptSettings)
     release: ReleaseSettings = Field(default_factory=ReleaseSettings)
+    splits: split_settings.SplitSettings = Field(default_factory=split_settings.SplitSettings)
     studies: StudySettings = Field(default_factory=StudySettings)
     golden: GoldenSettings = Field(default_factory=GoldenSettings)
     privacy: PrivacySettings = Field(default_factory=PrivacySettings)

@@ -24,6 +24,7 @@ OWN_WORDS = frozenset({
     "features", "first", "flows", "format", "from", "have", "hub", "its", "links", "listed", "money", "more",
     "nearby", "nodes", "not", "other", "others", "out", "paid", "received", "receiver", "repeated", "sender",
     "sent", "span", "summary", "target", "the", "these", "time", "total", "transaction", "transfers", "type",
+    "all", "and", "earlier", "exchange", "had", "later", "new", "pair", "unless", "value",
     *" ".join(PLAIN_NAMES).lower().split(),
 })  # fmt: skip
 

@@ -31,9 +31,11 @@ def environment() -> jinja2.Environment:
     )
 
 
-def zero_shot_prompt(graph_text: str, unit: str, typologies: Sequence[str]) -> str:
+def zero_shot_prompt(graph_text: str, unit: str, typologies: Sequence[str], one_in: int | None = None) -> str:
     template = environment().get_template("zero-shot.jinja")
-    return template.render(graph_text=graph_text, unit=unit, typologies=explained(typologies), stated=False)
+    return template.render(
+        graph_text=graph_text, unit=unit, typologies=explained(typologies), stated=False, one_in=one_in
+    )
 
 
 def answer_schema(typologies: Sequence[str], *, stated: bool = False) -> dict[str, Any]:
@@ -56,10 +58,11 @@ def build_prompts(
     info: SourceInfo,
     context_settings: ContextSettings,
     prompt_settings: PromptSettings,
+    one_in: int | None = None,
 ) -> tuple[list[str], Summary]:
     """Each case's zero-shot prompt, and their tokens."""
     texts = contexts_cases["graph_text"].to_pylist()
-    prompts = [zero_shot_prompt(text, info.unit, info.typologies) for text in texts]
+    prompts = [zero_shot_prompt(text, info.unit, info.typologies, one_in) for text in texts]
     counts = list(map(token_counter(prompt_settings.tokenizer), prompts))
     summary = summarise_tokens(counts, prompt_settings.tokenizer)
     return prompts, {"prompts": len(prompts), **summary, "token_budget": context_settings.token_budget}

@@ -1,7 +1,5 @@
 """The `prompts` stage."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,13 +7,12 @@ import pyarrow.parquet as pq
 from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
 from aml_compact_pipeline.contexts.stages import named_tokenizer
 from aml_compact_pipeline.core.ids import prompt_hash
-from aml_compact_pipeline.core.ledger import load_info
+from aml_compact_pipeline.core.ledger import labels, load_info
 from aml_compact_pipeline.core.stage import Stage, Summary, Task
 from aml_compact_pipeline.prompts import invariants
 from aml_compact_pipeline.prompts.outputs import prompted_cases
-
-if TYPE_CHECKING:
-    pass
+from aml_compact_pipeline.prompts.rarity import stated_rarity
+from aml_compact_pipeline.sampling.outputs import partition_of
 
 
 def _render(task: Task) -> Summary:
@@ -23,8 +20,10 @@ def _render(task: Task) -> Summary:
 
     contexts = pq.read_table(task.inputs["contexts"] / "contexts.parquet")
     info = load_info(task.inputs["transactions"])
+    label = labels(pq.read_table(task.inputs["transactions"] / "transactions.parquet", columns=["label"]))
+    one_in = stated_rarity(label, partition_of(task), task.settings[ContextSettings])
     prompts, summary = build_prompts(
-        contexts, info, task.settings[ContextSettings], task.settings[PromptSettings]
+        contexts, info, task.settings[ContextSettings], task.settings[PromptSettings], one_in
     )
     hashes = [prompt_hash(prompt) for prompt in prompts]
     table = contexts.append_column("prompt", pa.array(prompts)).append_column("prompt_hash", pa.array(hashes))
@@ -51,7 +50,7 @@ PROMPTS = Stage(
     version=1,
     description="Each case's zero-shot prompt, and how many tokens a pass takes.",
     run=_render,
-    inputs=("transactions", "coreset", "contexts"),
+    inputs=("transactions", "partitions", "coreset", "contexts"),
     settings=("contexts", "prompts"),
     libraries=("jinja2",),
     outside=named_tokenizer,

@@ -7,9 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from aml_compact_pipeline.core.ledger import SourceInfo, Unit
 from aml_compact_pipeline.release.labelling import Labelling
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 CARD = "README.md"
+SPLITS = ("train", "validation", "test")
 
 
 class StratumSize(BaseModel):
@@ -24,10 +25,12 @@ class Baseline(BaseModel):
 
     name: str
     kind: str
-    """`booster`, `shortcut`, `alert`, `rule` or `investigator`."""
+    """`booster`, `reader`, `shortcut`, `alert`, `rule` or `investigator`."""
     description: str
     exact: dict[str, float] | None = None
     """Precision, recall and F1 on the whole test partition, where every row's answer is known."""
+    validation_f1: float | None = None
+    """A reader's weighted F1 on the validation split, where its threshold was chosen."""
 
 
 class Manifest(BaseModel):
@@ -46,6 +49,10 @@ class Manifest(BaseModel):
     source: SourceInfo
     typologies: list[str]
     strata: list[StratumSize]
+    splits: dict[str, list[StratumSize]] = {}
+    """The strata of the training and validation splits, of those that the release has."""
+    one_in: int | None = None
+    """How rare the prompts say that laundering is, if they say so."""
     threshold: float | None = None
     """The score from which the ensemble flags a case, chosen on validation."""
     baselines: list[Baseline] = []

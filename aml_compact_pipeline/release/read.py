@@ -1,5 +1,6 @@
 """An opened release."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +11,9 @@ import pyarrow.parquet as pq
 
 from aml_compact_pipeline.contexts.investigation.tools import Investigation
 from aml_compact_pipeline.core.display import html_table
-from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import read_json
-from aml_compact_pipeline.release.format import FORMAT_VERSION, MANIFEST, Manifest
+from aml_compact_pipeline.release.format import FORMAT_VERSION, MANIFEST, SPLITS, Manifest
 from aml_compact_pipeline.release.ledger import ReleasedLedger
 
 
@@ -20,6 +21,8 @@ from aml_compact_pipeline.release.ledger import ReleasedLedger
 class Release:
     folder: Path
     manifest: Manifest
+    split_name: str = "test"
+    """The split that `cases` and `transfers` hold."""
 
     @property
     def dataset(self) -> str:
@@ -31,12 +34,42 @@ class Release:
 
     @property
     def title(self) -> str:
-        return f"{self.dataset}@{self.version}{' (simulated data)' if self.manifest.source.simulated else ''}"
+        split = "" if self.split_name == "test" else f", {self.split_name} split"
+        simulated = " (simulated data)" if self.manifest.source.simulated else ""
+        return f"{self.dataset}@{self.version}{split}{simulated}"
+
+    @property
+    def splits(self) -> list[str]:
+        return [name for name in SPLITS if name == "test" or name in self.manifest.splits]
+
+    def split(self, name: str) -> "Release":
+        """The release with another split's cases, transfers and strata. Only `test` has baselines."""
+        name = name.strip().lower()
+        if name == self.split_name:
+            return self
+        if name not in SPLITS:
+            raise UserError(f"There is no split {name!r}. Choose from {some(SPLITS)}.")
+        if name not in self.splits:
+            raise UserError(f"{self.title} has no {name} split. {self._why_no_split()}")
+        whole = self if self.split_name == "test" else open_release(self.folder)
+        if name == "test":
+            return whole
+        own = {"strata": whole.manifest.splits[name], "design": "banded", "baselines": [], "labelling": None}
+        return Release(self.folder, whole.manifest.model_copy(update=own), name)
+
+    def _why_no_split(self) -> str:
+        if self.manifest.kind == "golden":
+            return "The golden set has only test cases."
+        if self.manifest.format_version == 1:
+            return "A format 1 release holds only test cases. Build the dataset again."
+        if self.manifest.settings.get("splits", {}).get("illicit"):
+            return "That partition lacks illicit or benign rows."
+        return "Build it with splits.illicit above 0."
 
     @cached_property
     def cases(self) -> pd.DataFrame:
-        """The test split, in its stored order."""
-        return self.table("test").to_pandas()
+        """The split's cases, in their stored order."""
+        return self.table(self.split_name).to_pandas()
 
     @cached_property
     def features(self) -> pd.DataFrame:
@@ -49,7 +82,9 @@ class Release:
     @cached_property
     def transfers(self) -> pd.DataFrame:
         """Each case's graph, a row per transfer shown."""
-        return self.table("transfers").to_pandas()
+        return self.table(
+            "transfers" if self.split_name == "test" else f"{self.split_name}_transfers"
+        ).to_pandas()
 
     @cached_property
     def baselines(self) -> pd.DataFrame:
@@ -68,14 +103,14 @@ class Release:
         at = self.ledger.targets.index.get_loc(case_id)
         return self.ledger.open(case_id, self.cases["graph_text"].iat[at] if from_graph else None)
 
-    def prompts(self, variant: str = "zero-shot", split: str = "test") -> pd.DataFrame:
+    def prompts(self, variant: str = "zero-shot", split: str | None = None) -> pd.DataFrame:
         """`case_id`, `prompt` and the `prompt_hash` that `score` checks. `variant` is a name or a path."""
         from aml_compact_pipeline.release.variants import render_variant  # It loads Jinja and networkx.
 
-        if split != "test":
-            raise UserError(f"This release has no split {split!r}. It holds only 'test'.")
-        prompts = render_variant(self, str(variant))
-        return prompts.merge(self.cases[["case_id", "prompt_hash"]], on="case_id")
+        chosen = self.split(split or self.split_name)
+        return render_variant(chosen, str(variant)).merge(
+            chosen.cases[["case_id", "prompt_hash"]], on="case_id"
+        )
 
     def _repr_html_(self) -> str:
         rows = (
@@ -88,7 +123,7 @@ class Release:
         return f"<Release {self.title}>"
 
     def table(self, name: str) -> pa.Table:
-        paths = sorted(path for path in self.manifest.files if path.startswith(f"data/{name}"))
+        paths = sorted(path for path in self.manifest.files if re.match(rf"data/{name}[.-]", path))
         return pa.concat_tables(pq.read_table(self.folder / path) for path in paths)
 
 

@@ -10,13 +10,15 @@ from aml_compact_pipeline.contexts.settings import ContextSettings
 from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.files import digest, read_json
 from aml_compact_pipeline.core.ids import attempt_ids
-from aml_compact_pipeline.core.schemas import TRANSFERS
+from aml_compact_pipeline.core.ledger import labels
 from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.features.outputs import feature_files
 from aml_compact_pipeline.prompts.outputs import prompted_cases
+from aml_compact_pipeline.prompts.rarity import stated_rarity
 from aml_compact_pipeline.release.baselines import built_in_baselines, card_rows
 from aml_compact_pipeline.release.card import render
-from aml_compact_pipeline.release.format import Baseline, Manifest, StratumSize
+from aml_compact_pipeline.release.case_tables import by_case_id, stratum_sizes
+from aml_compact_pipeline.release.format import SPLITS, Baseline, Manifest
 from aml_compact_pipeline.release.labelling import count_labelling
 from aml_compact_pipeline.release.settings import ReleaseSettings
 from aml_compact_pipeline.release.write import assemble
@@ -35,6 +37,7 @@ class ReleaseSummary(TypedDict):
 def _assemble(task: Task) -> ReleaseSummary:
     from aml_compact_pipeline.features.slices import gather_rows
     from aml_compact_pipeline.release.ledger_files import ledger_files
+    from aml_compact_pipeline.release.readers import reader_baselines
     from aml_compact_pipeline.release.shortcuts import audit_shortcuts
 
     cases = prompted_cases(task.inputs["coreset"], task.inputs["prompts"])
@@ -47,7 +50,7 @@ def _assemble(task: Task) -> ReleaseSummary:
     attempts = ledger_of(task).transactions["attempt"].take(rows).to_pandas()
     cases["attempt"] = attempt_ids(cases["case_id"], attempts.where(cases["label"] == 1))
 
-    transfers = _by_case_id(pq.read_table(task.inputs["contexts"] / "transfers.parquet"), cases)
+    transfers = by_case_id(pq.read_table(task.inputs["contexts"] / "transfers.parquet"), cases)
     answers, baselines = built_in_baselines(task.inputs["booster_scores"], ledger_of(task).transactions, rows)
     validation = pd.read_parquet(task.inputs["contexts"] / "validation.parquet")
     shortcut_answers, shortcuts = audit_shortcuts(cases, transfers.to_pandas(), validation)
@@ -57,6 +60,12 @@ def _assemble(task: Task) -> ReleaseSummary:
     if task.settings[ReleaseSettings].ledger:
         added = ledger_files(ledger_of(task), cases, validation, task.settings[ContextSettings])
         answers, baselines, ledger_tables = answers | added.answers, baselines + added.baselines, added.tables
+    earlier = {path.stem: pq.read_table(path) for path in sorted(task.inputs["splits"].glob("*.parquet"))}
+    splits = {name: earlier[name].to_pandas() for name in SPLITS if name in earlier} | {"test": cases}
+    if len(splits) == len(SPLITS) and ledger_of(task).info.unit == "transfer":
+        shown = {name: earlier.get(f"{name}_transfers", transfers).to_pandas() for name in splits}
+        reader_answers, readers = reader_baselines(splits, shown)
+        answers, baselines = answers | reader_answers, baselines + readers
     features = gather_rows(feature_files(task.inputs["graph_features"]), rows)
     tables = {
         "test": pa.Table.from_pandas(cases, preserve_index=False),
@@ -65,10 +74,11 @@ def _assemble(task: Task) -> ReleaseSummary:
         ),
         "demonstrations": pq.read_table(task.inputs["contexts"] / "demonstrations.parquet"),
         "transfers": transfers,
+        **earlier,
         "baselines": pa.table({"case_id": ids, **answers}),
         **ledger_tables,
     }
-    manifest = _manifest(task, cases, baselines)
+    manifest = _manifest(task, splits, baselines)
     method = render(
         "method.md.jinja",
         manifest=manifest,
@@ -81,47 +91,27 @@ def _assemble(task: Task) -> ReleaseSummary:
     return {"version": release.version, "cases": len(cases)}
 
 
-def _by_case_id(transfers: pa.Table, cases: pd.DataFrame) -> pa.Table:
-    at = pd.Index(cases["row"]).get_indexer(transfers["case_row"].to_numpy())
-    named = transfers.append_column("case_id", pa.array(cases["case_id"], pa.string()).take(at))
-    return named.select(TRANSFERS.names).cast(TRANSFERS).take(at.argsort(kind="stable"))
-
-
-def _strata(cases: pd.DataFrame) -> list[StratumSize]:
-    """The illicit stratum, and then the benign ones from the highest scores down."""
-    ranked = cases.sort_values(["label", "score", "row"], ascending=[False, False, True])
-    return [
-        StratumSize(
-            stratum=name,
-            label=rows["label"].iloc[0],
-            population=rows["stratum_population"].iloc[0],
-            sampled=len(rows),
-        )
-        for name, rows in ranked.groupby("stratum", sort=False)
-    ]
-
-
-def _manifest(task: Task, cases: pd.DataFrame, baselines: list[Baseline]) -> Manifest:
+def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseline]) -> Manifest:
     outputs = {name: cache.load(folder) for name, folder in task.inputs.items()}
     info = ledger_of(task).info
     recipes = [output.recipe for output in outputs.values()]
-    settings = task.settings.as_json()
-    # The settings name the version, which a release without a ledger keeps.
-    if not task.settings[ReleaseSettings].ledger:
-        del settings["release"]
     return Manifest(
         dataset=task.dataset,
         unit=info.unit,
         design=task.settings[CoresetSettings].design,
         source=info,
         typologies=info.typologies,
-        strata=_strata(cases),
+        strata=stratum_sizes(cases["test"]),
+        splits={name: stratum_sizes(table) for name, table in cases.items() if name != "test"},
+        one_in=stated_rarity(
+            labels(ledger_of(task).transactions), partition_of(task), task.settings[ContextSettings]
+        ),
         threshold=read_json(task.inputs["booster_scores"] / THRESHOLDS)[ENSEMBLE],
         baselines=baselines,
         labelling=count_labelling(ledger_of(task).transactions, partition_of(task)),
         facts={name: output.summary for name, output in outputs.items()},
         inputs={role: value for recipe in recipes for role, value in recipe["files"].items()},
-        settings=settings,
+        settings=task.settings.as_json(),
         stages={recipe["stage"]: recipe["version"] for recipe in recipes} | {RELEASE.name: RELEASE.version},
         stage_outputs={name: output.content[:20] for name, output in outputs.items()},
         libraries=dict(sorted(item for recipe in recipes for item in recipe["libraries"].items())),
@@ -135,9 +125,11 @@ RELEASE = Stage(
     run=_assemble,
     inputs=(
         "transactions", "partitions", "graph_features", "booster_scores",
-        "strata", "coreset", "contexts", "prompts",
+        "strata", "coreset", "contexts", "prompts", "splits",
     ),
-    settings=("source", "partitions", "features", "boosters", "coreset", "contexts", "prompts", "release"),
-    libraries=("jinja2",),
+    settings=(
+        "source", "partitions", "features", "boosters", "coreset", "contexts", "prompts", "splits", "release",
+    ),
+    libraries=("jinja2", "lightgbm"),
     records_provenance=True,
 )  # fmt: skip

@@ -16,7 +16,7 @@ from aml_compact_pipeline.prompts.render import AGENT_VARIANTS, VARIANTS, enviro
 from aml_compact_pipeline.prompts.typologies import explained, written
 from aml_compact_pipeline.release.read import Release
 
-_VARIABLES = "graph_text, unit, typologies, demonstrations, stated and measures()"
+_VARIABLES = "graph_text, unit, typologies, demonstrations, stated, one_in and measures()"
 # For a user's template that words its own request, and leaves the probability out.
 _ASKS = re.compile(r'^\W*probability"?:', re.IGNORECASE | re.MULTILINE)
 _PROBABILITY = (
@@ -54,6 +54,7 @@ def render_variant(
         "typologies": explained(release.manifest.typologies),
         "demonstrations": _demonstrations(release),
         "stated": stated,
+        "one_in": release.manifest.one_in,
     }
     lines = cache(lambda: release.transfers.groupby("case_id").indices)
 

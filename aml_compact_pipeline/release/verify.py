@@ -26,11 +26,17 @@ def changed_files(release: Release) -> list[str]:
 
 
 def broken_invariants(release: Release) -> list[str]:
+    return [problem for name in release.splits for problem in _broken_in(release.split(name))]
+
+
+def _broken_in(release: Release) -> list[str]:
     cases, strata = release.cases, release.manifest.strata
+    illicit = sum(s.population for s in strata if s.label == 1)
     found = [
         invariants.ids_unique(cases),
         weights_sum_to_population(cases, sum(s.population for s in strata)),
-        every_illicit_row_present(cases, sum(s.population for s in strata if s.label == 1)),
+        # The training split may sample its illicit rows.
+        None if release.split_name == "train" else every_illicit_row_present(cases, illicit),
         invariants.target_marked_once(cases),
         invariants.no_label_in_prompts(cases, release.manifest.typologies),
         invariants.prompt_hashes_match(cases),

@@ -14,7 +14,7 @@ from aml_compact_pipeline.core.files import atomic, sha256
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.schemas import CASES
 from aml_compact_pipeline.release.card import render_card
-from aml_compact_pipeline.release.format import CARD, MANIFEST, Manifest
+from aml_compact_pipeline.release.format import CARD, MANIFEST, SPLITS, Manifest
 from aml_compact_pipeline.release.identity import release_version, sealed
 from aml_compact_pipeline.release.locate import LATEST
 from aml_compact_pipeline.release.read import Release, open_release
@@ -27,17 +27,17 @@ def assemble(folder: Path, manifest: Manifest, tables: Mapping[str, pa.Table], m
     files = {}
     for name, table in sorted(tables.items()):
         path = folder / "data" / f"{name}.parquet"
-        if name == "test":
+        if name in SPLITS:
             extra = [field for field in table.schema if field.name not in CASES.names]
             schema = pa.schema([*CASES, *extra])
             table = table.select(schema.names).cast(schema)
         # Without pandas' metadata and chunk boundaries, the bytes depend on the values alone.
         plain = table.replace_schema_metadata().combine_chunks()
-        pq.write_table(plain, path, compression="zstd", row_group_size=1000 if name == "test" else None)
+        pq.write_table(plain, path, compression="zstd", row_group_size=1000 if name in SPLITS else None)
         content = sha256(path)
-        if name == "test":
+        if name in SPLITS:
             # `datasets` caches by file name, and would serve an earlier release's rows.
-            path = path.rename(path.with_name(f"test-{content[:12]}.parquet"))
+            path = path.rename(path.with_name(f"{name}-{content[:12]}.parquet"))
         files[f"data/{path.name}"] = content
     manifest = manifest.model_copy(update={"files": files})
     manifest.version = release_version(manifest.model_dump(mode="json"))

@@ -1,0 +1,17 @@
+"""How rare laundering is, as a prompt says it."""
+
+import numpy as np
+
+from aml_compact_pipeline.contexts.settings import ContextSettings
+from aml_compact_pipeline.sampling.partitions import TRAIN
+
+
+def stated_rarity(label: np.ndarray, partition: np.ndarray, settings: ContextSettings) -> int | None:
+    """N in "1 in N", to one significant figure, from the training rows. Only the valued format says it.
+
+    It is not known where some of those rows have no label.
+    """
+    training = label[partition == TRAIN]
+    if settings.format != "valued" or (training < 0).any() or not training.any():
+        return None
+    return round(float(f"{len(training) / training.sum():.1g}"))

@@ -1,0 +1,33 @@
+"""The two reader baselines, which are trained on the prompts of the training split."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from aml_compact_pipeline.boosters.reader import Reader
+from aml_compact_pipeline.contexts.reading import read_cases
+from aml_compact_pipeline.release.format import Baseline
+
+_DESCRIPTIONS = {
+    "reader": "A small booster on what the prompt shows, trained on the training split",
+    "pair_reader": "The reader, shown only the target and the other payments between its two accounts",
+}
+
+
+def reader_baselines(
+    cases: Mapping[str, pd.DataFrame], transfers: Mapping[str, pd.DataFrame]
+) -> tuple[dict[str, np.ndarray], list[Baseline]]:
+    """Each reader's 0/1 answers on the test cases. Both arguments are by split, and all three are needed."""
+    read = {split: read_cases(cases[split][["case_id", "graph_text"]], transfers[split]) for split in cases}
+    views = {
+        "reader": {split: pair.join(wider) for split, (pair, wider) in read.items()},
+        "pair_reader": {split: pair for split, (pair, _) in read.items()},
+    }
+    answers, baselines = {}, []
+    for name, seen in views.items():
+        reader = Reader.fit(seen["train"], cases["train"], seen["validation"], cases["validation"])
+        answers[name] = reader.flags(seen["test"]).astype(np.int8)
+        description, fitted = _DESCRIPTIONS[name], round(reader.validation_f1, 4)
+        baselines.append(Baseline(name=name, kind="reader", description=description, validation_f1=fitted))
+    return answers, baselines

@@ -1,0 +1,121 @@
+"""The `splits` stage: training and validation cases, written as the test cases are."""
+
+from pathlib import Path
+from typing import TypedDict
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from aml_compact_pipeline.boosters.settings import BoosterSettings
+from aml_compact_pipeline.boosters.stages import BOOSTER_SCORES
+from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
+from aml_compact_pipeline.contexts.stages import named_tokenizer
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.ids import attempt_ids, case_ids, prompt_hash
+from aml_compact_pipeline.core.ledger import Ledger, labels
+from aml_compact_pipeline.core.settings import Declared
+from aml_compact_pipeline.core.stage import Stage, Task
+from aml_compact_pipeline.features.outputs import feature_files
+from aml_compact_pipeline.features.settings import FeatureSettings
+from aml_compact_pipeline.prompts.rarity import stated_rarity
+from aml_compact_pipeline.release.case_tables import by_case_id
+from aml_compact_pipeline.sampling.outputs import partition_of
+from aml_compact_pipeline.sampling.partitions import NAMES, TRAIN, VALIDATION
+from aml_compact_pipeline.sampling.splits import SplitSettings, draw_split
+from aml_compact_pipeline.sources.outputs import ledger_of
+
+
+class SplitCounts(TypedDict):
+    split: str
+    cases: int
+    illicit: int
+    population: int
+
+
+class SplitsSummary(TypedDict):
+    splits: list[SplitCounts]
+
+
+def _make_splits(task: Task) -> SplitsSummary:
+    from aml_compact_pipeline.contexts.build import open_writer, write_cases
+    from aml_compact_pipeline.prompts.render import zero_shot_prompt
+
+    if not task.settings[SplitSettings].illicit:
+        return {"splits": []}
+    ledger, partition, contexts = ledger_of(task), partition_of(task), task.settings[ContextSettings]
+    transactions, counts = ledger.transactions, list[SplitCounts]()
+    rates = task.settings[FeatureSettings].units_per_dollar
+    writer = open_writer(ledger, contexts, task.settings[PromptSettings], rates)
+    # The ledger's own list may hold a typology that only test rows have.
+    typologies = sorted(
+        transactions["typology"].filter(partition <= VALIDATION).drop_null().unique().to_pylist()
+    )
+    one_in = stated_rarity(labels(transactions), partition, contexts)
+    for code, cases in _draw(task, ledger, partition).items():
+        rows = cases["row"].to_numpy()
+        texts, transfers = write_cases(writer.among(partition <= code), rows)
+        cases.insert(0, "case_id", case_ids(task.dataset, transactions, rows.tolist()))
+        cases["typology"] = pd.array(transactions["typology"].take(rows).to_pylist(), dtype="str")
+        cases = cases.merge(texts.to_pandas(), on="row", validate="one_to_one")
+        cases["prompt"] = [
+            zero_shot_prompt(text, ledger.info.unit, typologies, one_in) for text in cases["graph_text"]
+        ]
+        cases["prompt_hash"] = cases["prompt"].map(prompt_hash)
+        attempts = transactions["attempt"].take(rows).to_pandas().where(cases["label"] == 1)
+        cases["attempt"] = attempt_ids(cases["case_id"], attempts)
+        cases.to_parquet(task.out / f"{NAMES[code]}.parquet", index=False)
+        pq.write_table(
+            by_case_id(_with_attempts(transfers, transactions), cases),
+            task.out / f"{NAMES[code]}_transfers.parquet",
+        )
+        population = round(cases["ht_weight"].sum())
+        counts.append(
+            {
+                "split": NAMES[code],
+                "cases": len(cases),
+                "illicit": int(cases["label"].sum()),
+                "population": population,
+            }
+        )
+    return {"splits": counts}
+
+
+def _draw(task: Task, ledger: Ledger, partition: np.ndarray) -> dict[int, pd.DataFrame]:
+    """The cases of each earlier partition that has both illicit and benign rows."""
+    from aml_compact_pipeline.boosters.earlier import earlier_scores
+
+    label = labels(ledger.transactions)
+    wanted = (partition <= VALIDATION) & (label >= 0)
+    features, models = feature_files(task.inputs["graph_features"]), task.inputs["booster_scores"]
+    score = earlier_scores(ledger, wanted, features, models, task.settings[BoosterSettings])
+    members = {code: np.flatnonzero(wanted & (partition == code)) for code in (TRAIN, VALIDATION)}
+    return {
+        code: draw_split(rows, label[rows], score[rows], task.settings[SplitSettings], capped=code == TRAIN)
+        for code, rows in members.items()
+        if len(np.unique(label[rows])) == 2
+    }
+
+
+def _with_attempts(transfers: pa.Table, transactions: pa.Table) -> pa.Table:
+    """Mark the transfers of each case's own laundering attempt, which a generated explanation cites."""
+    own, shown = (transactions["attempt"].take(transfers[name]).to_pandas() for name in ("case_row", "row"))
+    return transfers.append_column("in_attempt", pa.array(own == shown))
+
+
+def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
+    assert BOOSTER_SCORES.outside
+    return {**BOOSTER_SCORES.outside(home, dataset, settings), **named_tokenizer(home, dataset, settings)}
+
+
+SPLITS = Stage(
+    name="splits",
+    version=1,
+    description="Weighted training and validation cases, whose contexts show no row of a later partition.",
+    run=_make_splits,
+    inputs=("transactions", "partitions", "graph_features", "booster_scores"),
+    settings=("splits", "contexts", "prompts", "boosters", "features.units_per_dollar"),
+    libraries=("jinja2", "lightgbm", "numba", "xxhash"),
+    outside=_files,
+)
