@@ -3,22 +3,57 @@
 import errno
 import importlib
 import sys
+from importlib.metadata import version
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from aml_compact_pipeline.core.console import err
+from aml_compact_pipeline.core.console import err, out
 from aml_compact_pipeline.core.errors import UserError, disk_full
+from aml_compact_pipeline.core.threads import limited_process
 
-COMMANDS = (
-    "build", "simulate", "download", "inspect", "tune", "golden",
-    "verify", "show", "prompts", "publish", "reproduce", "diff", "clean",
-    "eval", "export", "score", "compare", "plan", "diagnose", "audit", "report", "study",
-)  # fmt: skip
+GROUPS = {
+    "Get data": ("simulate", "download", "inspect"),
+    "Build a release": ("build", "golden", "tune", "clean"),
+    "Check and share a release": ("show", "verify", "reproduce", "diff", "publish"),
+    "Ask a model": ("plan", "eval", "prompts", "export"),
+    "Judge the answers": ("score", "compare", "report", "diagnose", "audit"),
+    "Study the method": ("study",),
+}
+COMMANDS = tuple(name for names in GROUPS.values() for name in names)
+
+
+class _ByJob(TyperGroup):
+    """Typer groups commands only in its Rich help, which would read users' text in errors as markup."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(9), self.commands[name].get_short_help_str(100)) for name in names]
+                )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        out.print(f"aml-compact {version('aml-compact')}")
+        raise typer.Exit
+
+
+def _options(
+    show_version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """Build weighted anti-money-laundering evaluation sets, and score models on them."""
 
 
 def make_app() -> typer.Typer:
     app = typer.Typer(
-        help="Build weighted anti-money-laundering evaluation sets, and score models on them.",
+        cls=_ByJob,
+        callback=_options,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -31,7 +66,8 @@ def make_app() -> typer.Typer:
 
 def main() -> None:
     try:
-        make_app()()
+        with limited_process():
+            make_app()()
     except UserError as error:
         err.print(f"Error: {error}")
         sys.exit(1)

@@ -14,8 +14,6 @@ from aml_compact_pipeline.commands.options import (
 )
 from aml_compact_pipeline.core import threads
 from aml_compact_pipeline.core.console import out, print_json
-from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.home import Home
 
 if TYPE_CHECKING:
     from aml_compact_pipeline.release.read import Release
@@ -34,37 +32,24 @@ def command(
         typer.Option(metavar="ADDRESS", help="Run on Dask: a scheduler's address, or 'local'."),
     ] = None,
     workers: Annotated[
-        int, typer.Option(min=1, help="With --cluster, the steps that slices and seeds are shared among.")
+        int, typer.Option(min=1, help="With --cluster, the slices or models made at once.")
     ] = 2,
     as_json: JsonOption = False,
 ) -> None:
     """Build a dataset's release, reusing every stage that is up to date."""
-    from aml_compact_pipeline.pipeline.build import Build
-    from aml_compact_pipeline.pipeline.run import build_release
-    from aml_compact_pipeline.pipeline.settings import load_settings
-    from aml_compact_pipeline.release.hub import publish_if_configured
+    from aml_compact_pipeline.pipeline.api import build_dataset
 
     if thread_count:
         os.environ[threads.VARIABLE] = str(thread_count)
-    home = Home.default()
-    build = Build(home, dataset, load_settings(home, dataset, preset=preset, file=file, overrides=overrides))
-    if cluster:
-        from aml_compact_pipeline.orchestration.cluster import build_on_cluster
-
-        release, stages = build_on_cluster(build, cluster, workers)
-    else:
-        release, stages = build_release(build)
-    try:
-        publication = publish_if_configured(release, build.settings.hub, build.settings.privacy)
-    except UserError as error:
-        raise UserError(f"The release is built, in {release.folder}, but not published. {error}") from error
+    built = build_dataset(dataset, preset, file, overrides or (), cluster, workers)
+    release, publication = built.release, built.publication
     if as_json:
         print_json(
             {
                 "release": str(release.folder),
                 "version": release.version,
                 "simulated": release.manifest.source.simulated,
-                "stages": [asdict(stage) for stage in stages],
+                "stages": [asdict(stage) for stage in built.stages],
                 "hub": publication and asdict(publication),
             }
         )

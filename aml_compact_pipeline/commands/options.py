@@ -13,6 +13,7 @@ ReleaseArgument = Annotated[
     ),
 ]
 DatasetArgument = Annotated[str, typer.Argument(metavar="[DATASET]", help="The NAME of raw/NAME_Trans.csv.")]
+SplitOption = Annotated[str, typer.Option(metavar="NAME", help="test, validation or train.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 PresetOption = Annotated[str | None, typer.Option(help="'paper' follows the paper's method.")]
 SettingsOption = Annotated[Path | None, typer.Option("--settings", help="A TOML file of settings.")]

@@ -1,11 +1,11 @@
 """`aml-compact prompts`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument
+from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument, SplitOption
 from aml_compact_pipeline.core import console
 from aml_compact_pipeline.prompts.render import VARIANTS
 
@@ -18,6 +18,11 @@ def command(
     release: ReleaseArgument,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .jsonl, .parquet or .csv file to write.")],
     variant: VariantOption = "zero-shot",
+    split: SplitOption = "test",
+    form: Annotated[
+        Literal["prompts", "chat"],
+        typer.Option("--format", case_sensitive=False, help="'chat' adds right answers, to fine-tune on."),
+    ] = "prompts",
     probe: Annotated[
         bool, typer.Option("--probe", help="Only 22 cases of each typology and 22 benign.")
     ] = False,
@@ -29,8 +34,10 @@ def command(
     """Write a release's prompts in one variant, without a rebuild."""
     from aml_compact_pipeline.release.export import export_prompts
     from aml_compact_pipeline.release.locate import load_release
+    from aml_compact_pipeline.release.probe import probe_note
 
-    result = export_prompts(load_release(release), variant, out, probe=probe, tokenizer=tokenizer)
+    opened = load_release(release).split(split)
+    result = export_prompts(opened, variant, out, probe=probe, tokenizer=tokenizer, chat=form == "chat")
     if json:
         console.print_json(result)
         return
@@ -40,5 +47,9 @@ def command(
             **result
         )
     )
+    if form == "chat":
+        console.out.print(
+            "The explanations are generated from each case's true transfers; no person wrote them."
+        )
     if probe:
-        console.out.print("The probe is balanced, so its precision and F1 do not estimate the test set's.")
+        console.out.print(probe_note(opened))

@@ -40,7 +40,12 @@ def override_layer(text: str) -> Layer:
             value = tomllib.loads(f"value = {word}")["value"]
         except tomllib.TOMLDecodeError as error:
             raise UserError(f"Cannot read the value of {name}: {word}. Write a list as [1, 2].") from error
-    for key in reversed(name.split(".")):
+    return named_layer(name, value)
+
+
+def named_layer(name: str, value: Any) -> Layer:
+    """The layer that gives a value to `section.key`, or a dict of values to a section."""
+    for key in reversed(str(name).split(".")):
         value = {key: value}
     return _normal(value)
 

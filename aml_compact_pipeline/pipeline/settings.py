@@ -78,7 +78,7 @@ def load_settings(
     *,
     preset: str | None = None,
     file: Path | None = None,
-    overrides: Iterable[str] | None = (),
+    overrides: Iterable[str | Layer] | None = (),
 ) -> Settings:
     """Later layers win: the dataset's own settings file, the preset, `file`, then `section.key=value`s."""
     own = dataset_settings_file(home, dataset)
@@ -93,15 +93,15 @@ def combine(layers: Iterable[Layer]) -> Settings:
     return combine_layers(Settings, layers)
 
 
-def parse_override(text: str) -> Layer:
-    return with_files_in(Path(), override_layer(text))
+def parse_override(given: str | Layer) -> Layer:
+    return with_files_in(Path(), override_layer(given) if isinstance(given, str) else given)
 
 
 def with_files_in(folder: Path, layer: Layer) -> Layer:
     """Point each setting that names a file at the one in `folder`, or else in the working folder."""
     for section, key in (("boosters", "scores_file"), ("prompts", "tokenizer")):
         name = layer[section].get(key) if isinstance(layer.get(section), dict) else None
-        if isinstance(name, str):
+        if isinstance(name, str | Path):
             places = (user_path(folder / name), user_path(name))
             if found := next((path for path in places if path.is_file()), None):
                 layer = merge(layer, {section: {key: str(found)}})

@@ -7,33 +7,54 @@ from aml_compact_pipeline.contexts.tokens import summarise_tokens, token_counter
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.core.tables import read_table, write_csv
+from aml_compact_pipeline.release.chat import conversations
 from aml_compact_pipeline.release.probe import probe_cases
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.release.variants import render_variant
 
+_CHAT = ["messages", "case_id", "ht_weight", "explanation"]
+
 
 def export_prompts(
-    release: Release, variant: str, path: Path, *, probe: bool = False, tokenizer: str | None = None
+    release: Release,
+    variant: str,
+    path: Path,
+    *,
+    probe: bool = False,
+    tokenizer: str | None = None,
+    chat: bool = False,
 ) -> dict[str, Any]:
-    """Write `case_id`, `prompt` and the case's `prompt_hash`, which `score` checks whatever the variant."""
+    """Write `case_id`, `prompt` and the case's `prompt_hash`, which `score` checks whatever the variant.
+
+    With `chat`, write `messages` to train on in their place, with each case's weight.
+    """
     path, kind = outside(release, path), path.suffix.lower()
+    if chat and kind not in (".jsonl", ".parquet"):
+        raise UserError(
+            "Trainers read a chat export as JSON Lines or Parquet. End --out in .jsonl or .parquet."
+        )
     if kind not in (".jsonl", ".parquet", ".csv"):
         raise UserError(f"Cannot tell a format from {path.name!r}. End --out in .jsonl, .parquet or .csv.")
     if path.exists() and not _holds_only_prompts(path):
         raise UserError(f"{path} exists and holds something else than prompts. Give --out another name.")
     count = token_counter(tokenizer)
     prompts = render_variant(release, variant, probe_cases(release) if probe else None)
-    prompts = prompts.merge(release.cases[["case_id", "prompt_hash"]], on="case_id")
+    table = prompts.merge(release.cases[["case_id", "ht_weight" if chat else "prompt_hash"]], on="case_id")
+    if chat:
+        table = table.assign(messages=conversations(release, prompts, variant), explanation="generated")[
+            _CHAT
+        ]
     with atomic(path) as scratch:
         if kind == ".jsonl":
-            prompts.to_json(scratch, orient="records", lines=True)
+            table.to_json(scratch, orient="records", lines=True)
         elif kind == ".parquet":
-            prompts.to_parquet(scratch, index=False)
+            table.to_parquet(scratch, index=False)
         else:
-            write_csv(prompts, scratch)
+            write_csv(table, scratch)
     return {
         "file": str(path),
         "version": release.version,
+        "split": release.split_name,
         "variant": variant,
         "prompts": len(prompts),
         **summarise_tokens(list(map(count, prompts["prompt"])), tokenizer),
@@ -42,7 +63,7 @@ def export_prompts(
 
 def _holds_only_prompts(path: Path) -> bool:
     try:
-        return set(read_table(path).columns) == {"case_id", "prompt", "prompt_hash"}
+        return set(read_table(path).columns) in ({"case_id", "prompt", "prompt_hash"}, set(_CHAT))
     except UserError:
         return False
 

@@ -21,5 +21,15 @@ def probe_cases(release: Release) -> list[str]:
     return groups.head(PER_GROUP).sort_index()["case_id"].tolist()
 
 
+def probe_note(release: Release) -> str:
+    """What to know before comparing prompts on a probe."""
+    note = "The probe is balanced, so its precision and F1 do not estimate the test set's."
+    if release.split_name != "test":
+        return note
+    remedy = " Probe with --split validation instead." if "validation" in release.splits else ""
+    cost = "These are test cases: a prompt chosen on them scores too well, and voids the interval."
+    return f"{note} {cost}{remedy}"
+
+
 def _draw(case_id: str) -> str:
     return hashlib.sha256(f"probe {case_id}".encode()).hexdigest()
