@@ -4,6 +4,7 @@ import socket
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_XET="1", DAGSTER_DISABLE_TELEMETRY="1")
@@ -11,8 +12,9 @@ os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_XET="1", DAGSTER_
 _NO_HUB = socket.socket()
 _NO_HUB.bind(("127.0.0.1", 0))
 os.environ["HF_ENDPOINT"] = f"http://127.0.0.1:{_NO_HUB.getsockname()[1]}"
-# Test workers share the cores, and a spinning OpenMP thread would starve the other worker.
+# Test workers share the cores, and a thread that spins while it waits would starve the other worker.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40,
@@ -42,9 +44,14 @@ def shared_data():
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
     """A home with one small simulated dataset, `small`, already built. Tests must not change it."""
+    from aml_compact_pipeline.core.home import Home
     from aml_compact_pipeline_tests.small import build_small
 
-    return build_small(tmp_path_factory.mktemp("built"))
+    # Parallel workers' folders share a parent that is this run's own, so one worker builds for all.
+    base = tmp_path_factory.getbasetemp()
+    root = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "built"
+    with FileLock(root.with_suffix(".lock")):
+        return Home(root) if (root / "releases" / "small" / ".latest").exists() else build_small(root)
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import os
 import re
 import sys
 import tempfile
@@ -78,12 +79,34 @@ def changed_unannounced(pinned, found):
     ]
 
 
+def require_pinned_environment(pinned, found):
+    """A skip in CI would switch the test off unseen, at the very upgrade that it is there for."""
+    then, now = ({"platform": each["platform"], **each["libraries"]} for each in (pinned, found))
+    changed = [
+        f"{name} is {now.get(name)}, not {then.get(name)}"
+        for name in sorted({*then, *now})
+        if then.get(name) != now.get(name)
+    ]
+    if changed:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"{'; '.join(changed)}: install with constraints.txt on Linux, or run {REPIN}")
+
+
 def test_no_stage_s_output_changed_under_the_same_code_version(small):
     pinned, found = json.loads(PINS.read_text()), outputs(small)
-    if (pinned["platform"], pinned["libraries"]) != (found["platform"], found["libraries"]):
-        pytest.skip("the outputs are pinned on Linux, for the libraries in constraints.txt")
+    require_pinned_environment(pinned, found)
     assert changed_unannounced(pinned, found) == [], f"raise these stages' versions, then run {REPIN}"
     assert found == pinned, f"a version, a default or the simulator changed: run {REPIN}"
+
+
+@pytest.mark.parametrize(("ci", "outcome"), [("true", pytest.fail.Exception), ("", pytest.skip.Exception)])
+def test_another_library_fails_in_ci_and_skips_elsewhere(monkeypatch, ci, outcome):
+    monkeypatch.setenv("CI", ci)
+    pinned, found = ({"platform": "linux", "libraries": {"numpy": version}} for version in ("2.0", "2.1"))
+    require_pinned_environment(pinned, pinned)
+    with pytest.raises(BaseException, match=r"numpy is 2\.1, not 2\.0") as stopped:
+        require_pinned_environment(pinned, found)
+    assert stopped.type is outcome
 
 
 def test_only_a_changed_output_under_an_unchanged_key_is_a_fault():
