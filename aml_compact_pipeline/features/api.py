@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from aml_compact_pipeline.core.currencies import in_dollars
 from aml_compact_pipeline.core.errors import UserError, some
-from aml_compact_pipeline.core.threads import threads
+from aml_compact_pipeline.core.threads import limited, threads
 from aml_compact_pipeline.features.compute import compute_features
 from aml_compact_pipeline.features.cycles import OVER_BUDGET
 from aml_compact_pipeline.features.settings import FeatureSettings
@@ -23,6 +23,7 @@ _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _MOST_SECONDS = 1e11
 
 
+@limited()
 def graph_features(
     transfers: pd.DataFrame | pa.Table, *, feature_set: str = "paper", **settings: Any
 ) -> pa.Table:
@@ -97,10 +98,10 @@ def _frame(transfers: pd.DataFrame | pa.Table, optional: list[str]) -> pd.DataFr
     return frame
 
 
-def _account_codes(source: pd.Series, target: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+def _account_codes(sender: pd.Series, receiver: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Codes shared by both columns. Ids never pass through a float, which would merge large ones."""
     try:
-        (source_codes, senders), (target_codes, receivers) = pd.factorize(source), pd.factorize(target)
+        (sender_codes, senders), (receiver_codes, receivers) = pd.factorize(sender), pd.factorize(receiver)
     except (TypeError, NotImplementedError):
         raise UserError("Account ids must be single values, such as text or whole numbers.") from None
     ids = [pd.Index(np.asarray(each)) if each.dtype == "category" else each for each in (senders, receivers)]
@@ -110,13 +111,13 @@ def _account_codes(source: pd.Series, target: pd.Series) -> tuple[np.ndarray, np
     kinds = {pd.api.types.infer_dtype(each) for each in ids}
     if "string" in kinds and not kinds <= {"string", "mixed", "mixed-integer"}:
         raise UserError(
-            f"Only one of 'source' ({source.dtype}) and 'target' ({target.dtype}) is text, so no account "
+            f"Only one of 'source' ({sender.dtype}) and 'target' ({receiver.dtype}) is text, so no account "
             "would be in both. Give them the same type."
         )
     if ids[0].dtype != ids[1].dtype:
         ids = [each.astype(object) for each in ids]
     codes, _ = pd.factorize(pd.concat([pd.Series(each, dtype=each.dtype) for each in ids]))
-    return codes[source_codes], codes[len(senders) + target_codes]
+    return codes[sender_codes], codes[len(senders) + receiver_codes]
 
 
 def _ticks(timestamp: pd.Series) -> tuple[np.ndarray, int]:

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from aml_compact_pipeline.core.kernel import kernel, prefetch
-from aml_compact_pipeline.features.timeline import IN, ROLES, SIDES, Columns, Timeline, Window
+from aml_compact_pipeline.features.timeline import IN, SIDES, Columns, Timeline, Window
 
 TRANSFERS, NEIGHBOURS = 0, 1
 
@@ -15,7 +15,7 @@ def count_transfers(timeline: Timeline, window: Window, side: int, *, self_loops
     """Counts on one side of each row's accounts, by role, kind of count and row."""
     out = np.empty((2, 2, window.rows), np.float32)
     _count(
-        timeline.time, timeline.source, timeline.target, timeline.owner(side), timeline.previous,
+        timeline.time, timeline.sender, timeline.receiver, timeline.owner(side), timeline.previous,
         timeline.following, window, self_loops, np.zeros((timeline.accounts, 2), np.int32), out,
     )  # fmt: skip
     return out
@@ -23,9 +23,9 @@ def count_transfers(timeline: Timeline, window: Window, side: int, *, self_loops
 
 def fans(timeline: Timeline, window: Window, side: int, bins: Sequence[int]) -> Columns:
     """A 1 in the bin of the fan, and of the degree, that each transfer belongs to."""
-    role = ROLES.index("target" if side == IN else "source")
-    counts = count_transfers(timeline, window, side, self_loops=False)[role]
-    between = timeline.source[window.lo : window.hi] != timeline.target[window.lo : window.hi]
+    of_sender, of_receiver = count_transfers(timeline, window, side, self_loops=False)
+    counts = of_receiver if side == IN else of_sender
+    between = timeline.sender[window.lo : window.hi] != timeline.receiver[window.lo : window.hi]
     columns = {}
     for family, size in (("fan", counts[NEIGHBOURS]), ("degree", counts[TRANSFERS])):
         for name, low, high in zip(bin_names(bins), bins, [*bins[1:], np.inf], strict=True):
@@ -43,8 +43,8 @@ def bin_names(bins: Sequence[int]) -> list[str]:
 @kernel
 def _count(
     time: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
+    sender: np.ndarray,
+    receiver: np.ndarray,
     owner: np.ndarray,
     previous: np.ndarray,
     following: np.ndarray,
@@ -55,18 +55,18 @@ def _count(
 ) -> None:
     oldest = window.start
     for now in range(window.start, window.hi):
-        prefetch(tally, source, now, 1)
-        prefetch(tally, target, now, 1)
+        prefetch(tally, sender, now, 1)
+        prefetch(tally, receiver, now, 1)
         while time[oldest] < time[now] - window.ticks:
             prefetch(tally, owner, oldest, 1)
-            if self_loops or source[oldest] != target[oldest]:
+            if self_loops or sender[oldest] != receiver[oldest]:
                 tally[owner[oldest], TRANSFERS] -= 1
                 tally[owner[oldest], NEIGHBOURS] -= following[oldest] >= now
             oldest += 1
-        if self_loops or source[now] != target[now]:
+        if self_loops or sender[now] != receiver[now]:
             tally[owner[now], TRANSFERS] += 1
             tally[owner[now], NEIGHBOURS] += previous[now] < oldest
         if now >= window.lo:
             for kind in range(2):
-                out[0, kind, now - window.lo] = tally[source[now], kind]
-                out[1, kind, now - window.lo] = tally[target[now], kind]
+                out[0, kind, now - window.lo] = tally[sender[now], kind]
+                out[1, kind, now - window.lo] = tally[receiver[now], kind]

@@ -74,7 +74,7 @@ def cycles(timeline: Timeline, window: Window, bins: Sequence[int], length: int,
 def _plant(graph: WindowGraph, search: _Search, now: int, ticks: int) -> None:
     """Root one side at v and the other at u."""
     for side in range(2):
-        root = graph.target[now] if side == OUT else graph.source[now]
+        root = graph.receiver[now] if side == OUT else graph.sender[now]
         search.paths[side, 0, _ACCOUNT] = root
         search.paths[side, 0, _TIME] = graph.time[now] - ticks - 1 if side == OUT else graph.time[now]
         search.level[side, _BEGIN], search.level[side, _END], search.level[side, _DEPTH] = 0, 1, 0
@@ -183,10 +183,10 @@ def _sweep(
     for now in range(len(graph.time)):
         oldest = advance(graph, oldest, now, window.ticks)
         row = now + window.start - window.lo
-        source, target = graph.source[now], graph.target[now]
-        if row < 0 or source == target:
+        sender, receiver = graph.sender[now], graph.receiver[now]
+        if row < 0 or sender == receiver:
             continue
-        if graph.spans[target, OUT, DEGREE] == 0 or graph.spans[source, IN, DEGREE] == 0:
+        if graph.spans[receiver, OUT, DEGREE] == 0 or graph.spans[sender, IN, DEGREE] == 0:
             continue
         _plant(graph, search, now, window.ticks)
         shortest = _measure(graph, search, now, len(simple), budget)

@@ -29,13 +29,13 @@ def recent_history(timeline: Timeline, window: Window) -> Columns:
     last = np.empty((len(_LAST), window.rows), np.int32)
     on_pair = np.empty(window.rows, np.float32)
     _look_back(
-        timeline.time, timeline.source, timeline.target, timeline.pair, window,
+        timeline.time, timeline.sender, timeline.receiver, timeline.pair, window,
         np.full((timeline.accounts, 2), -1, np.int32), np.full(timeline.pairs, -1, np.int32),
         np.zeros(timeline.pairs, np.int32), last, on_pair,
     )  # fmt: skip
     columns = {
         "dollars": timeline.dollars[rows],
-        "self_loop": timeline.source[rows] == timeline.target[rows],
+        "self_loop": timeline.sender[rows] == timeline.receiver[rows],
         "pair_first_payment": timeline.previous[rows] < 0,
         "pair_transfers": on_pair,
     }
@@ -56,7 +56,7 @@ def flows(timeline: Timeline, window: Window, suffix: str) -> Columns:
     for side in (OUT, IN):
         counts = count_transfers(timeline, window, side, self_loops=False)
         _total(
-            timeline.time, timeline.source, timeline.target, timeline.owner(side), timeline.dollars, window,
+            timeline.time, timeline.sender, timeline.receiver, timeline.owner(side), timeline.dollars, window,
             np.zeros((timeline.accounts, 2)), np.empty(window.hi - window.start), totals[side],
         )  # fmt: skip
         for role, count, total in zip(ROLES, counts, totals[side], strict=True):
@@ -86,8 +86,8 @@ def _divide(numerator: np.ndarray, denominator: np.ndarray, out: np.ndarray) -> 
 @kernel
 def _look_back(
     time: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
+    sender: np.ndarray,
+    receiver: np.ndarray,
     pair: np.ndarray,
     window: Window,
     account_last: np.ndarray,
@@ -102,7 +102,7 @@ def _look_back(
             pair_count[pair[oldest]] -= 1
             oldest += 1
         pair_count[pair[now]] += 1
-        u, v = source[now], target[now]
+        u, v = sender[now], receiver[now]
         if now >= window.lo:
             found = (
                 pair_last[pair[now]], pair_last[pair[now] ^ 1],
@@ -119,8 +119,8 @@ def _look_back(
 @kernel
 def _total(
     time: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
+    sender: np.ndarray,
+    receiver: np.ndarray,
     owner: np.ndarray,
     amount: np.ndarray,
     window: Window,
@@ -133,8 +133,8 @@ def _total(
     oldest = split = window.start
     period_end = 0
     for now in range(window.start, window.hi):
-        prefetch(sums, source, now, 1)
-        prefetch(sums, target, now, 1)
+        prefetch(sums, sender, now, 1)
+        prefetch(sums, receiver, now, 1)
         turning = time[now] >= period_end
         while oldest < split and (turning or time[oldest] < time[now] - window.ticks):
             prefetch(sums, owner, oldest, 1)
@@ -149,9 +149,9 @@ def _total(
                 head[owner[past]] = 0.0
                 if past >= oldest:
                     undo[now - 1 - past] = tail[owner[past]]
-                    tail[owner[past]] += amount[past] if source[past] != target[past] else 0.0
+                    tail[owner[past]] += amount[past] if sender[past] != receiver[past] else 0.0
             split = now
-        head[owner[now]] += amount[now] if source[now] != target[now] else 0.0
+        head[owner[now]] += amount[now] if sender[now] != receiver[now] else 0.0
         if now >= window.lo:
-            out[0, now - window.lo] = tail[source[now]] + head[source[now]]
-            out[1, now - window.lo] = tail[target[now]] + head[target[now]]
+            out[0, now - window.lo] = tail[sender[now]] + head[sender[now]]
+            out[1, now - window.lo] = tail[receiver[now]] + head[receiver[now]]

@@ -11,25 +11,25 @@ def offsets(key: np.ndarray, size: int) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(np.bincount(key, minlength=size))]).astype(np.int32)
 
 
-def sort_by_pair(source: np.ndarray, target: np.ndarray, accounts: int) -> tuple[np.ndarray, np.ndarray]:
-    """Positions by source, then target, then position; and where in them each pair starts and ends."""
-    order = np.arange(len(source), dtype=np.int32)
-    for key in (target, source):
+def sort_by_pair(sender: np.ndarray, receiver: np.ndarray, accounts: int) -> tuple[np.ndarray, np.ndarray]:
+    """Positions by sender, then receiver, then position; and where in them each pair starts and ends."""
+    order = np.arange(len(sender), dtype=np.int32)
+    for key in (receiver, sender):
         unsorted, order = order, np.empty_like(order)
         _distribute(unsorted, key[unsorted], offsets(key, accounts), order)
     boundary = np.zeros(len(order) + 1, np.bool_)
     boundary[[0, -1]] = True
-    for key in (source, target):
+    for key in (sender, receiver):
         boundary[1:-1] |= np.diff(key[order]) != 0
     return order, np.flatnonzero(boundary).astype(np.int32)
 
 
-def number_pairs(source: np.ndarray, target: np.ndarray, accounts: int) -> np.ndarray:
+def number_pairs(sender: np.ndarray, receiver: np.ndarray, accounts: int) -> np.ndarray:
     """A number for each transfer's pair. The reverse pair's differs in the lowest bit alone."""
-    key = np.minimum(source, target).astype(np.int64)
+    key = np.minimum(sender, receiver).astype(np.int64)
     key *= accounts
-    key += np.maximum(source, target)
-    return 2 * pd.factorize(key)[0].astype(np.int32) + (source > target)
+    key += np.maximum(sender, receiver)
+    return 2 * pd.factorize(key)[0].astype(np.int32) + (sender > receiver)
 
 
 def link_pairs(pair: np.ndarray, pairs: int) -> tuple[np.ndarray, np.ndarray]:

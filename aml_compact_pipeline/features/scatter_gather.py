@@ -70,13 +70,13 @@ def _sweep(
     for now in range(len(graph.time)):
         oldest = advance(graph, oldest, now, window.ticks)
         row = now + window.start - window.lo
-        source, target = graph.source[now], graph.target[now]
-        if row < 0 or source == target:
+        sender, receiver = graph.sender[now], graph.receiver[now]
+        if row < 0 or sender == receiver:
             continue
         # As a scattering leg, the pattern runs from its origin along outgoing transfers to its other end.
         # As a gathering leg it is the mirror image, with the sink for origin.
         for side in range(2):
-            origin, middle = (source, target) if side == OUT else (target, source)
+            origin, middle = (sender, receiver) if side == OUT else (receiver, sender)
             width, onward = spans[origin, side, DEGREE], spans[middle, side, DEGREE]
             if width < bins[0]:
                 continue

@@ -4,13 +4,13 @@ import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.core.currencies import in_dollars
 from aml_compact_pipeline.core.errors import some
 from aml_compact_pipeline.core.files import atomic
@@ -26,6 +26,13 @@ _PER_SECOND = 1_000_000
 _OVERLAP_RATIO = 4
 _ROW_GROUP = 131_072
 _CATEGORIES = ("payment_currency", "receiving_currency", "payment_format")
+
+
+class SliceSummary(TypedDict):
+    rows: int
+    rows_over_cycle_budget: int
+    unrated: list[str]
+    """The ledger's currencies that have no exchange rate."""
 
 
 @dataclass(frozen=True)
@@ -50,19 +57,14 @@ def plan_slices(ledger: Ledger, settings: FeatureSettings) -> int:
     return len(_bounds(np.sort(microseconds(ledger.transactions)), settings)) - 1
 
 
-def write_slice(ledger: Ledger, settings: FeatureSettings, index: int, path: Path) -> dict[str, int]:
+def write_slice(ledger: Ledger, settings: FeatureSettings, index: int, path: Path) -> SliceSummary:
     """Write `row` and the float32 model columns of one slice. The counts add up over slices."""
     if ledger.info.unit == "node":
         assert ledger.attributes is not None
         rows = np.arange(ledger.attributes.num_rows)
         attributes = {name: ledger.attributes[name].to_numpy() for name in ledger.attributes.column_names}
-        return _write(rows, attributes, [], path)
+        return _write(rows, attributes, [], [], path)
     shared = _share(ledger, settings)
-    if index == 0 and shared.unrated:
-        warn(
-            f"There is no exchange rate for {some(shared.unrated)}, so the extended features take those "
-            "amounts at face value. Give rates in features.units_per_dollar."
-        )
     lo, hi = shared.bounds[index : index + 2]
     rows = shared.timeline.row[lo:hi]
     graph, over_budget = compute_features(shared.timeline, lo, hi, settings)
@@ -73,12 +75,7 @@ def write_slice(ledger: Ledger, settings: FeatureSettings, index: int, path: Pat
     }
     if hi == shared.bounds[-1]:
         _shared.pop(id(ledger), None)
-    if over_budget:
-        warn(
-            f"{len(over_budget):,} rows of slice {index} hit the cycle budget (rows {some(over_budget)}), "
-            "so their longer cycles go uncounted. To count more, raise features.cycle_budget."
-        )
-    return _write(rows, raw | graph, over_budget, path)
+    return _write(rows, raw | graph, over_budget, shared.unrated, path)
 
 
 def gather_rows(files: Sequence[Path], rows: np.ndarray) -> pa.Table:
@@ -129,8 +126,8 @@ def _share(ledger: Ledger, settings: FeatureSettings) -> _Shared:
     unrated: list[str] = []
     if settings.feature_set == "extended":
         dollars, unrated = in_dollars(amount, *coded["payment_currency"], settings.units_per_dollar)
-    source, target = table["source"].to_numpy(), table["target"].to_numpy()
-    timeline = Timeline.of(source, target, microseconds(table), _PER_SECOND, amount, dollars)
+    sender, receiver = table["source"].to_numpy(), table["target"].to_numpy()
+    timeline = Timeline.of(sender, receiver, microseconds(table), _PER_SECOND, amount, dollars)
     categories = {}
     for name, (codes, names) in coded.items():
         # Numbered as they first occur in time, so that a later category renumbers no earlier row.
@@ -145,7 +142,9 @@ def _share(ledger: Ledger, settings: FeatureSettings) -> _Shared:
     return shared
 
 
-def _write(rows: np.ndarray, columns: Columns, over_budget: list[int], path: Path) -> dict[str, int]:
+def _write(
+    rows: np.ndarray, columns: Columns, over_budget: list[int], unrated: list[str], path: Path
+) -> SliceSummary:
     arrays = [rows.astype(np.int64), *(column.astype(np.float32, copy=False) for column in columns.values())]
     fields = [pa.field("row", pa.int64(), False), *(pa.field(name, pa.float32(), False) for name in columns)]
     schema = pa.schema(fields, {OVER_BUDGET: str(over_budget)})
@@ -155,4 +154,4 @@ def _write(rows: np.ndarray, columns: Columns, over_budget: list[int], path: Pat
             pa.table(arrays, schema=schema), scratch, row_group_size=_ROW_GROUP,
             compression="lz4", use_dictionary=False, write_statistics=False,
         )  # fmt: skip
-    return {"rows": len(rows), OVER_BUDGET: len(over_budget)}
+    return {"rows": len(rows), "rows_over_cycle_budget": len(over_budget), "unrated": unrated}

@@ -36,7 +36,7 @@ def vertex_moments(timeline: Timeline, window: Window, side: int, quantity: str)
     """The moments of `amount`, or of `age` in seconds."""
     out = np.empty((2, len(MOMENTS), window.rows), np.float32)
     _sweep(
-        timeline.time, timeline.source, timeline.target, timeline.owner(side), timeline.amount, window,
+        timeline.time, timeline.sender, timeline.receiver, timeline.owner(side), timeline.amount, window,
         quantity == "age", float(timeline.per_second), np.zeros((timeline.accounts, 2, 5)),
         np.empty((window.hi - window.start, 5)), out,
     )  # fmt: skip
@@ -84,8 +84,8 @@ def _merge(first: Moments, second: Moments) -> Moments:
 @kernel
 def _sweep(
     time: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
+    sender: np.ndarray,
+    receiver: np.ndarray,
     owner: np.ndarray,
     amount: np.ndarray,
     window: Window,
@@ -99,8 +99,8 @@ def _sweep(
     oldest = split = window.start
     period_start = period_end = 0
     for now in range(window.start, window.hi):
-        prefetch(state, source, now, 1)
-        prefetch(state, target, now, 1)
+        prefetch(state, sender, now, 1)
+        prefetch(state, receiver, now, 1)
         turning = time[now] >= period_end
         while oldest < split and (turning or time[oldest] < time[now] - window.ticks):
             prefetch(state, owner, oldest, 1)
@@ -127,7 +127,7 @@ def _sweep(
         if now < window.lo:
             continue
         for role in range(2):
-            account = target[now] if role else source[now]
+            account = receiver[now] if role else sender[now]
             n, mean, m2, m3, m4 = _merge(_load(state[account, _TAIL]), _load(state[account, _HEAD]))
             variance = skew = kurtosis = 0.0
             if m2 * m2 > 0:

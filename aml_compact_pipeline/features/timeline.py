@@ -10,6 +10,7 @@ from aml_compact_pipeline.features.pairs import link_pairs, number_pairs
 
 OUT, IN = 0, 1
 SIDES = ("out", "in")
+# The sender and the receiver, as stored columns name them.
 ROLES = ("source", "target")
 
 Columns = dict[str, np.ndarray]
@@ -42,8 +43,8 @@ class Timeline:
     time: np.ndarray
     """Ticks since the first transfer."""
     per_second: int
-    source: np.ndarray
-    target: np.ndarray
+    sender: np.ndarray
+    receiver: np.ndarray
     accounts: int
     amount: np.ndarray
     dollars: np.ndarray
@@ -56,8 +57,8 @@ class Timeline:
     @classmethod
     def of(
         cls,
-        source: np.ndarray,
-        target: np.ndarray,
+        sender: np.ndarray,
+        receiver: np.ndarray,
         time: np.ndarray,
         per_second: int,
         amount: np.ndarray,
@@ -66,15 +67,15 @@ class Timeline:
         """Sort rows whose accounts are codes from 0 and whose times are whole ticks."""
         _check_limits(time, amount)
         row = np.argsort(time, kind="stable").astype(np.int32)
-        source, target = (codes[row].astype(np.int32, copy=False) for codes in (source, target))
-        accounts = int(max(source.max(initial=0), target.max(initial=0))) + 1
+        sender, receiver = (codes[row].astype(np.int32, copy=False) for codes in (sender, receiver))
+        accounts = int(max(sender.max(initial=0), receiver.max(initial=0))) + 1
         time, amount = time[row], amount[row]
         time -= time[:1].copy()
         dollars = amount if dollars is None else dollars[row]
-        pair = number_pairs(source, target, accounts)
+        pair = number_pairs(sender, receiver, accounts)
         pairs = int(pair.max(initial=0)) + 2
         links = link_pairs(pair, pairs)
-        return cls(row, time, per_second, source, target, accounts, amount, dollars, pair, pairs, *links)
+        return cls(row, time, per_second, sender, receiver, accounts, amount, dollars, pair, pairs, *links)
 
     def window(self, lo: int, hi: int, hours: float) -> Window:
         ticks = max(1, round(hours * 3600 * self.per_second))
@@ -83,7 +84,7 @@ class Timeline:
 
     def owner(self, side: int) -> np.ndarray:
         """The account for which each transfer is outgoing, or incoming."""
-        return self.source if side == OUT else self.target
+        return self.sender if side == OUT else self.receiver
 
 
 def _check_limits(time: np.ndarray, amount: np.ndarray) -> None:

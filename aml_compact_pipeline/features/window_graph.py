@@ -18,13 +18,13 @@ _LIVE = 2
 
 
 class WindowGraph(NamedTuple):
-    """Transfers are numbered from the window's `start`, and pairs by source and then target."""
+    """Transfers are numbered from the window's `start`, and pairs by sender and then receiver."""
 
     time: np.ndarray
-    source: np.ndarray
-    target: np.ndarray
+    sender: np.ndarray
+    receiver: np.ndarray
     pair: np.ndarray
-    pair_target: np.ndarray
+    pair_receiver: np.ndarray
     pair_bounds: np.ndarray
     pair_times: np.ndarray
     """The times of pair p's transfers, ascending, from `pair_bounds[p]` to `pair_bounds[p + 1]`."""
@@ -38,26 +38,26 @@ class WindowGraph(NamedTuple):
 
 def empty_graph(timeline: Timeline, window: Window) -> WindowGraph:
     """A graph with room for every transfer that the window will pass over."""
-    time, source, target = (
-        values[window.start : window.hi] for values in (timeline.time, timeline.source, timeline.target)
+    time, sender, receiver = (
+        values[window.start : window.hi] for values in (timeline.time, timeline.sender, timeline.receiver)
     )
-    order, bounds = sort_by_pair(source, target, timeline.accounts)
+    order, bounds = sort_by_pair(sender, receiver, timeline.accounts)
     pairs = len(bounds) - 1
     pair = np.empty_like(order)
     pair[order] = np.repeat(np.arange(pairs, dtype=np.int32), np.diff(bounds))
-    pair_source, pair_target = source[order[bounds[:-1]]], target[order[bounds[:-1]]]
+    pair_sender, pair_receiver = sender[order[bounds[:-1]]], receiver[order[bounds[:-1]]]
     spans = np.zeros((timeline.accounts + 1, 2, 2), np.int32)
-    spans[:, OUT, FIRST] = offsets(pair_source, timeline.accounts)
-    spans[:, IN, FIRST] = offsets(pair_target, timeline.accounts) + pairs
+    spans[:, OUT, FIRST] = offsets(pair_sender, timeline.accounts)
+    spans[:, IN, FIRST] = offsets(pair_receiver, timeline.accounts) + pairs
     slots, places = np.empty((2 * pairs, 2), np.int32), np.zeros((pairs, 3), np.int32)
-    return WindowGraph(time, source, target, pair, pair_target, bounds, time[order], spans, slots, places)
+    return WindowGraph(time, sender, receiver, pair, pair_receiver, bounds, time[order], spans, slots, places)
 
 
 @inlined
 def _prefetch_transfer(graph: WindowGraph, position: int) -> None:
     prefetch(graph.places, graph.pair, position, 1)
-    prefetch(graph.spans, graph.source, position, 1)
-    prefetch(graph.spans, graph.target, position, 1)
+    prefetch(graph.spans, graph.sender, position, 1)
+    prefetch(graph.spans, graph.receiver, position, 1)
 
 
 @inlined
@@ -66,12 +66,12 @@ def advance(graph: WindowGraph, oldest: int, now: int, ticks: int) -> int:
     spans, slots, places = graph.spans, graph.slots, graph.places
     while graph.time[oldest] < graph.time[now] - ticks:
         _prefetch_transfer(graph, oldest)
-        if graph.source[oldest] != graph.target[oldest]:
+        if graph.sender[oldest] != graph.receiver[oldest]:
             pair = graph.pair[oldest]
             places[pair, _LIVE] -= 1
             if places[pair, _LIVE] == 0:
                 for side in range(2):
-                    account = graph.target[oldest] if side == IN else graph.source[oldest]
+                    account = graph.receiver[oldest] if side == IN else graph.sender[oldest]
                     spans[account, side, DEGREE] -= 1
                     last, hole = (
                         spans[account, side, FIRST] + spans[account, side, DEGREE],
@@ -81,12 +81,12 @@ def advance(graph: WindowGraph, oldest: int, now: int, ticks: int) -> int:
                     places[slots[hole, PAIR], side] = hole
         oldest += 1
     _prefetch_transfer(graph, now)
-    source, target, pair = graph.source[now], graph.target[now], graph.pair[now]
-    if source != target:
+    sender, receiver, pair = graph.sender[now], graph.receiver[now], graph.pair[now]
+    if sender != receiver:
         places[pair, _LIVE] += 1
         if places[pair, _LIVE] == 1:
             for side in range(2):
-                account, neighbour = (target, source) if side == IN else (source, target)
+                account, neighbour = (receiver, sender) if side == IN else (sender, receiver)
                 slot = spans[account, side, FIRST] + spans[account, side, DEGREE]
                 spans[account, side, DEGREE] += 1
                 slots[slot, NEIGHBOUR], slots[slot, PAIR] = neighbour, pair
@@ -108,7 +108,7 @@ def bisect(values: np.ndarray, low: int, high: int, value: int) -> int:
 
 @inlined
 def is_neighbour(graph: WindowGraph, account: int, side: int, other: int) -> bool:
-    source, target = (other, account) if side == IN else (account, other)
-    end = graph.spans[source + 1, OUT, FIRST]
-    pair = bisect(graph.pair_target, graph.spans[source, OUT, FIRST], end, target)
-    return pair < end and graph.pair_target[pair] == target and graph.places[pair, _LIVE] > 0
+    sender, receiver = (other, account) if side == IN else (account, other)
+    end = graph.spans[sender + 1, OUT, FIRST]
+    pair = bisect(graph.pair_receiver, graph.spans[sender, OUT, FIRST], end, receiver)
+    return pair < end and graph.pair_receiver[pair] == receiver and graph.places[pair, _LIVE] > 0

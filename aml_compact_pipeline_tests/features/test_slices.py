@@ -64,14 +64,14 @@ def read_all(frame, folder, **settings):
 
 
 @pytest.mark.parametrize("feature_set", ["paper", "extended"])
-def test_slices_hold_each_row_once_with_the_features_of_the_whole(tmp_path, capsys, feature_set):
+def test_slices_hold_each_row_once_with_the_features_of_the_whole(tmp_path, feature_set):
     frame, settings = transfers(), {"feature_set": feature_set, "cycle_budget": 8}
     files, counts = write_all(ledger_of(frame), tmp_path, slice_rows=70, **settings)
     table = pq.read_table(files).sort_by("row")
     with pytest.warns(UserWarning, match=f"^{sum(each['rows_over_cycle_budget'] for each in counts)} of 900"):
         whole = graph_features(frame, **settings)
     listed = [row for path in files for row in over_budget(pq.read_schema(path))]
-    assert sorted(listed) == over_budget(whole.schema) and "cycle budget" in capsys.readouterr().err
+    assert sorted(listed) == over_budget(whole.schema)
     assert len(files) > 10 and sum(each["rows"] for each in counts) == 900
     assert table["row"].to_pylist() == list(range(900))
     assert table.column_names == ["row", *RAW, *whole.column_names]
@@ -106,10 +106,9 @@ def test_a_later_category_changes_no_earlier_row(tmp_path):
     assert read_all(frame[:800], tmp_path / "early").equals(read_all(frame, tmp_path / "all")[:800])
 
 
-def test_a_currency_with_no_rate_is_named_once(tmp_path, capsys):
+def test_a_currency_with_no_rate_is_taken_at_face_value(tmp_path):
     frame = transfers().replace({"currency": {"Yen": "SEK"}})
     table = read_all(frame, tmp_path, slice_rows=300).filter(pa.array(frame.currency == "SEK"))
-    assert capsys.readouterr().err.count("no exchange rate for 'SEK'") == 1
     assert table["dollars"].equals(table["amount_paid"])
 
 
