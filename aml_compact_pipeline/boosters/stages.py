@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from aml_compact_pipeline.boosters.own_scores import own_scores, uses_own_scores
 from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.core import cache
+from aml_compact_pipeline.boosters.summaries import FitSummary, SamplesSummary
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
@@ -20,12 +21,10 @@ def _scores_file(home: Home, dataset: str, settings: Declared) -> dict[str, Path
 
 
 def _trains(task: Task) -> bool:
-    from aml_compact_pipeline.boosters.own_scores import uses_own_scores
-
     return not uses_own_scores(ledger_of(task), task.settings[BoosterSettings])
 
 
-def _prepare(task: Task, name: str) -> Summary:
+def _prepare(task: Task, name: str) -> SamplesSummary:
     from aml_compact_pipeline.boosters.steps import prepare
 
     features = feature_files(task.inputs["graph_features"])
@@ -38,7 +37,13 @@ def _models(task: Task) -> list[str]:
     return seed_names(task.settings[BoosterSettings]) if task.parts["samples"] else []
 
 
-def _fit(task: Task, name: str) -> Summary:
+def _small(task: Task) -> bool:
+    from aml_compact_pipeline.boosters.steps import is_small
+
+    return is_small(task.parts["samples"]["all"])
+
+
+def _fit(task: Task, name: str) -> FitSummary:
     from aml_compact_pipeline.boosters.steps import fit
 
     return fit(task.parts["samples"]["all"], name, task.settings[BoosterSettings], task.out)
@@ -46,13 +51,13 @@ def _fit(task: Task, name: str) -> Summary:
 
 def _score(task: Task) -> Summary:
     from aml_compact_pipeline.boosters.plot import plot_scores
-    from aml_compact_pipeline.boosters.steps import own_scores, score
+    from aml_compact_pipeline.boosters.steps import score
 
     ledger, partition, settings = ledger_of(task), partition_of(task), task.settings[BoosterSettings]
+    summary: Summary
     if prepared := task.parts["samples"].get("all"):
         features = feature_files(task.inputs["graph_features"])
-        scored = score(ledger, partition, features, prepared, task.parts["seeds"], settings, task.out)
-        summary: Summary = {**cache.load(prepared).summary, **scored}
+        summary = score(ledger, partition, features, prepared, task.parts["seeds"], settings, task.out)
     else:
         summary = own_scores(ledger, partition, settings, task.out)
     plot_scores(task.out / SCORES, read_json(task.out / THRESHOLDS)[ENSEMBLE], task.out / "scores.png")
@@ -66,7 +71,7 @@ BOOSTER_SCORES = Stage(
     run=_score,
     steps=(
         Step("samples", _prepare, lambda task: ["all"] if _trains(task) else []),
-        Step("seeds", _fit, _models),
+        Step("seeds", _fit, _models, _small),
     ),
     inputs=("transactions", "partitions", "graph_features"),
     settings=("boosters",),

@@ -1,6 +1,7 @@
 """The steps of the `booster_scores` stage: prepare once, fit each model, then score the test partition."""
 
 import shutil
+import threading
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -12,31 +13,31 @@ import pyarrow.parquet as pq
 
 from aml_compact_pipeline.boosters import lightgbm_model, typology, xgboost_model
 from aml_compact_pipeline.boosters.matrices import stream_features
-from aml_compact_pipeline.boosters.own_scores import own_scores, uses_own_scores
 from aml_compact_pipeline.boosters.samples import RowSample
 from aml_compact_pipeline.boosters.settings import BoosterSettings
+from aml_compact_pipeline.boosters.summaries import BoostersSummary, FitSummary, SamplesSummary
 from aml_compact_pipeline.boosters.training_data import TrainingData, draw_training_data
 from aml_compact_pipeline.core.files import digest, read_json, sha256, write_json
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
-from aml_compact_pipeline.core.stage import Summary
 from aml_compact_pipeline.sampling.partitions import TEST
 from aml_compact_pipeline.sampling.scores import ENSEMBLE, FAMILIES, SCORES, THRESHOLDS, family_of, with_means
 
-__all__ = ["fit", "own_scores", "prepare", "score", "seed_names", "uses_own_scores"]
-
 LIBRARIES = {"lightgbm": lightgbm_model, "xgboost": xgboost_model}
-_FINGERPRINT = "fingerprint.json"
+_FINGERPRINT, _SUMMARY = "fingerprint.json", "summary.json"
+# Models that train side by side each need bins of their own, which take up to 1 KB a sampled row.
+_MOST_ROWS_SIDE_BY_SIDE = 500_000
+_loading = threading.Lock()
 
 
 def prepare(
     ledger: Ledger, partition: np.ndarray, feature_files: Sequence[Path], settings: BoosterSettings, out: Path
-) -> Summary:
+) -> SamplesSummary:
     """Write the training and validation samples that every model shares."""
     data = draw_training_data(ledger, partition, feature_files, settings)
     data.save(out)
     write_json(out / _FINGERPRINT, digest([sha256(path) for path in sorted(out.iterdir())]))
-    return {
+    summary: SamplesSummary = {
         "features": len(data.features),
         "samples": [
             {
@@ -48,6 +49,14 @@ def prepare(
             for name, sample in (("training", data.training), ("validation", data.validation))
         ],
     }
+    write_json(out / _SUMMARY, summary)
+    return summary
+
+
+def is_small(prepared: Path) -> bool:
+    """A tree on few rows is too little work to share among threads, which mostly wait for one another."""
+    samples = read_json(prepared / _SUMMARY)["samples"]
+    return sum(each["illicit"] + each["benign"] for each in samples) <= _MOST_ROWS_SIDE_BY_SIDE
 
 
 def seed_names(settings: BoosterSettings) -> list[str]:
@@ -55,24 +64,29 @@ def seed_names(settings: BoosterSettings) -> list[str]:
     return [*(f"{family}_{seed}" for family in FAMILIES for seed in settings.seeds), typology.NAME]
 
 
-def fit(prepared: Path, name: str, settings: BoosterSettings, out: Path) -> Summary:
+def fit(prepared: Path, name: str, settings: BoosterSettings, out: Path) -> FitSummary:
     """Fit one of `seed_names`, and save it in its library's own format."""
-    data, binned = _shared(prepared, read_json(prepared / _FINGERPRINT))
+    with _loading:
+        data, idle = _shared(prepared, read_json(prepared / _FINGERPRINT))
     if name == typology.NAME:
         return typology.fit_typology(data, settings, out)
     family, _, seed = name.rpartition("_")
     library = LIBRARIES[family]
-    if family not in binned:
-        binned[family] = library.bin_data(data)
-    booster = library.train(data, binned[family], settings, int(seed))
+    # Training writes to the bins, so they serve one model at a time.
+    try:
+        binned = idle[family].pop()
+    except IndexError:
+        binned = library.bin_data(data)
+    booster = library.train(data, binned, settings, int(seed))
     library.save(booster, out / f"{name}{library.SUFFIX}")
+    idle[family].append(binned)
     return {"trees": library.count_trees(booster)}
 
 
 @lru_cache(maxsize=1)
-def _shared(prepared: Path, fingerprint: str) -> tuple[TrainingData, dict[str, Any]]:
-    """The samples and each family's bins. The fingerprint tells a folder from a later one at its path."""
-    return TrainingData.load(prepared), {}
+def _shared(prepared: Path, fingerprint: str) -> tuple[TrainingData, dict[str, list[Any]]]:
+    """The samples and each family's idle bins. The fingerprint tells a folder from a later namesake."""
+    return TrainingData.load(prepared), {family: [] for family in LIBRARIES}
 
 
 def score(
@@ -83,7 +97,7 @@ def score(
     fitted: Mapping[str, Path],
     settings: BoosterSettings,
     out: Path,
-) -> Summary:
+) -> BoostersSummary:
     """Choose thresholds on the validation sample, then score every labelled test row."""
     _shared.cache_clear()
     for name in seed_names(settings):
@@ -127,7 +141,9 @@ def score(
         "predicted_typology": pa.array(typology_names, pa.string()).take(pa.array(named, mask=named < 0)),
     }
     pq.write_table(pa.table(table), out / SCORES, use_dictionary=["label", "predicted_typology"])
+    samples: SamplesSummary = read_json(prepared / _SUMMARY)
     return {
+        **samples,
         "test_rows": len(rows),
         "threshold": thresholds[ENSEMBLE],
         "validation_average_precision": average_precision(

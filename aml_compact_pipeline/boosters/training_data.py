@@ -41,10 +41,9 @@ def draw_training_data(
     ledger: Ledger, partition: np.ndarray, files: Sequence[Path], settings: BoosterSettings
 ) -> TrainingData:
     label = labels(ledger.transactions)
+    require_both_classes(label, partition)
     illicit = {code: (partition == code) & (label == 1) for code in _PARTITIONS}
     benign = {code: (partition == code) & (label == 0) for code in _PARTITIONS}
-    for code, name in _PARTITIONS.items():
-        _require_both_classes(name, illicit[code].sum(), benign[code].sum())
 
     sizes = {code: _benign_size(illicit[code].sum(), settings) for code in _PARTITIONS}
     thinned = [code for code in _PARTITIONS if settings.subsample and benign[code].sum() > sizes[code]]
@@ -66,14 +65,16 @@ def draw_training_data(
     return TrainingData(**samples, features=feature_names(files), typologies=typologies)
 
 
-def _require_both_classes(name: str, illicit: int, benign: int) -> None:
-    if not (illicit and benign):
-        raise UserError(
-            f"The {name} partition has no {'benign' if illicit else 'illicit'} row among its "
-            f"{illicit + benign:,} labelled rows, so the boosters cannot be "
-            f"{'trained' if name == 'training' else 'given a threshold'}. Use more of the data, another "
-            "partitions.method (file or time), or scores of your own (boosters.scores_file)."
-        )
+def require_both_classes(label: np.ndarray, partition: np.ndarray) -> None:
+    for code, name in _PARTITIONS.items():
+        illicit, benign = (np.count_nonzero(label[partition == code] == value) for value in (1, 0))
+        if not (illicit and benign):
+            raise UserError(
+                f"The {name} partition has no {'benign' if illicit else 'illicit'} row among its "
+                f"{illicit + benign:,} labelled rows, so the boosters cannot be "
+                f"{'trained' if name == 'training' else 'given a threshold'}. Use more of the data, another "
+                "partitions.method (file or time), or scores of your own (boosters.scores_file)."
+            )
 
 
 def _benign_size(illicit: int, settings: BoosterSettings) -> int:

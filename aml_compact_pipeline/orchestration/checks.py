@@ -8,7 +8,7 @@ from aml_compact_pipeline.core.stage import NotApplicable, Stage
 from aml_compact_pipeline.pipeline.build import Build
 
 NO_WARNINGS = "no_warnings"
-_STAGES_THAT_WARN = ("transactions", "partitions", "booster_scores")
+_STAGES_THAT_WARN = ("transactions", "partitions", "graph_features", "booster_scores")
 
 
 def check_specs(stage: Stage, datasets: dg.PartitionsDefinition | None) -> list[dg.AssetCheckSpec]:

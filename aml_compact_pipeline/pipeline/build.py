@@ -16,11 +16,12 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import sha256, stamp
 from aml_compact_pipeline.core.home import Home, check_dataset_name
 from aml_compact_pipeline.core.ledger import load_info
+from aml_compact_pipeline.core.openmp import require_openmp
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import NotApplicable, Stage, Step, Summary, Task
 from aml_compact_pipeline.core.threads import limited, side_by_side
 from aml_compact_pipeline.pipeline.cluster import Cluster
-from aml_compact_pipeline.pipeline.flow import STAGES, upstream
+from aml_compact_pipeline.pipeline.flow import FLOW, STAGES, upstream
 from aml_compact_pipeline.pipeline.libraries import library_versions
 from aml_compact_pipeline.pipeline.settings import Settings
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
@@ -82,6 +83,8 @@ class Build:
         return (self._outputs.get(stage.name) or cache.find(self._folder(stage))) if ready else None
 
     def _run(self, stage: Stage) -> Output:
+        if stage in FLOW:
+            require_openmp()
         folder = self._folder(stage)
         task, start = self._task(stage, folder), time.perf_counter()
         for step in stage.steps:

@@ -11,8 +11,10 @@ from aml_compact_pipeline.boosters.tuning import Tuned, tune
 from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.errors import UserError, require_extra
 from aml_compact_pipeline.core.files import atomic
+from aml_compact_pipeline.core.openmp import require_openmp
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Task
+from aml_compact_pipeline.core.threads import limited
 from aml_compact_pipeline.features.outputs import feature_files
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.sampling.outputs import partition_of
@@ -21,9 +23,11 @@ from aml_compact_pipeline.sources.outputs import ledger_of
 _MARK = b"# Written by aml-compact tune."
 
 
+@limited()
 def tune_dataset(build: Build, seconds: float, trials: int | None, path: Path) -> Tuned:
     """Write the settings that `build` was given, with the boosters' tuned values over them."""
     require_extra("optuna", "tune")
+    require_openmp()
     if path.exists() and not (path.is_file() and path.read_bytes().startswith(_MARK)):
         raise UserError(f"{path} exists, and tune did not write it. Name another file with --out.")
     tuned = tune(

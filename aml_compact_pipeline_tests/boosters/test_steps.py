@@ -132,6 +132,12 @@ def test_threads_change_no_byte(tmp_path, monkeypatch, rows):
     assert built[0] == built[1] == built[2]
 
 
+@pytest.mark.parametrize("count", ["4", "10"])
+def test_training_side_by_side_changes_no_byte(scored, tmp_path, monkeypatch, count):
+    monkeypatch.setenv("AML_COMPACT_THREADS", count)
+    assert hashes(run_steps(TOY, tmp_path, together=True, **THINNED)[0]) == hashes(scored[0])
+
+
 def test_xgboost_gradients_add_up_exactly_in_any_order():
     rng = np.random.default_rng(0)
     loss = xgboost_model.exact_logistic_loss(rng.integers(2, size=50_000), rng.lognormal(2, 2, 50_000))

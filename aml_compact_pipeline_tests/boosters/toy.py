@@ -1,6 +1,7 @@
 """A ledger whose chance of being illicit is a known function of its features."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ from scipy.special import expit
 from aml_compact_pipeline.boosters import steps
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.core.ledger import ACCOUNTS, CATEGORY, Ledger, SourceInfo
+from aml_compact_pipeline.core.threads import side_by_side
 from aml_compact_pipeline.sampling.partitions import assign_partitions
 
 SMALL = {"seeds": (1, 2), "trees": 25, "column_share": 0.8, "lightgbm_rate": 0.25, "xgboost_rate": 0.25}
@@ -61,7 +63,7 @@ def make_toy(rows=6000, columns=6, intercept=-5.0, seed=0):
     return Toy(x, chance, label, np.where(x[:, 2] > 0, "stack", "cycle").astype(object))
 
 
-def run_steps(toy, folder, slices=3, **changes):
+def run_steps(toy, folder, slices=3, together=False, **changes):
     """The folder that `score` wrote, and its summary."""
     settings = BoosterSettings(**SMALL | changes)
     ledger, partition, files = toy.ledger, toy.partition, toy.write_features(folder / "features", slices)
@@ -69,8 +71,8 @@ def run_steps(toy, folder, slices=3, **changes):
     for name in ("prepared", "scores", *names):
         (folder / name).mkdir(exist_ok=True)
     steps.prepare(ledger, partition, files, settings, folder / "prepared")
-    for name in names:
-        steps.fit(folder / "prepared", name, settings, folder / name)
+    fits = [partial(steps.fit, folder / "prepared", name, settings, folder / name) for name in names]
+    list(side_by_side(fits) if together else (fit() for fit in fits))
     fitted = {name: folder / name for name in names}
     summary = steps.score(ledger, partition, files, folder / "prepared", fitted, settings, folder / "scores")
     return folder / "scores", summary
