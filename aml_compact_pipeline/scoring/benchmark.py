@@ -23,6 +23,7 @@ from aml_compact_pipeline.scoring.comparison import bar, comparable, differences
 from aml_compact_pipeline.scoring.figures import METRICS, Ablation, AlertScore, Bar, Grouping
 from aml_compact_pipeline.scoring.golden import golden_results
 from aml_compact_pipeline.scoring.groups import by_attempt, group_values, groups_of
+from aml_compact_pipeline.scoring.investigation import score_investigation
 from aml_compact_pipeline.scoring.predictions import refuse_repeated_names
 from aml_compact_pipeline.scoring.results import (
     Basis,
@@ -127,7 +128,11 @@ class Benchmark:
             raise UserError(
                 f"There is no baseline {name!r}. These cases come with {some(self.baselines, 20) or 'none'}."
             )
-        return [self._run_of(self._baseline_answers[name]).assign(predictor=name)]
+        run = self._run_of(self._baseline_answers[name]).assign(predictor=name)
+        if self.baselines[name].kind == "investigator":
+            transcripts = self.release.table("investigations")[name]
+            run["transcript"] = transcripts.take(self._baseline_answers.index.to_numpy()).to_pandas()
+        return [run]
 
     def score(self, runs: Runs, interval: str | None = None, *, by: str | None = None) -> Score:
         """What `score` reports."""
@@ -200,6 +205,7 @@ class Benchmark:
             **self.origin,
             exact=tally.exact,
             by_attempt=attempts,
+            investigation=score_investigation(self.release, tally.cases, tally.runs),
             caveats=[*score.caveats, *([attempts_note(attempts)] if attempts else []), *self.caveats],
         )
         if self.release:

@@ -9,6 +9,7 @@ from aml_compact_pipeline.core.tables import write_csv
 from aml_compact_pipeline.estimation.intervals import Metric
 from aml_compact_pipeline.golden.discriminability import discriminability_lines
 from aml_compact_pipeline.scoring.figures import METRICS, Difference
+from aml_compact_pipeline.scoring.investigation import INVESTIGATION_NOTE
 from aml_compact_pipeline.scoring.score_text import (
     BY_CONSTRUCTION,
     NOTHING,
@@ -16,6 +17,7 @@ from aml_compact_pipeline.scoring.score_text import (
     by_construction,
     group_table,
     groups_note,
+    investigation_table,
     own_statuses,
     without_empty_columns,
 )
@@ -123,29 +125,36 @@ def comparison_latex(result: "Comparison") -> str:
 
 def comparison_tables(result: "Comparison") -> list[Table]:
     """The predictors, their pairs, and then only what applies. A column that says nothing is left out."""
-    tables = [_predictor_table(result), _difference_table(result), _answer_table(result)]
-    grouped = [(each.name, each.by) for each in result.predictors if each.by]
-    if grouped:
-        named = [([group.name or "(none)", name], group) for name, by in grouped for group in by.groups]
-        places = {cells[0]: place for place, (cells, _) in reversed(list(enumerate(named)))}
-        named.sort(key=lambda each: places[each[0][0]])
-        tables.append(group_table(grouped[0][1].column, named, ["Predictor"]))
+    tables = [_predictor_table(result), _difference_table(result), answer_table(result)]
+    if investigated := {each.name: each.investigation for each in result.predictors if each.investigation}:
+        tables.append(investigation_table(investigated))
+    tables.append(grouped_table(result) or [])
     kept = (without_empty_columns(table) for table in tables if len(table) > 1)
     return [table for table in kept if len(table[0]) > 1]
 
 
+def grouped_table(result: "Comparison") -> Table | None:
+    """With `--by`, a row for each group and predictor."""
+    grouped = [(each.name, each.by) for each in result.predictors if each.by]
+    named = [([group.name or "(none)", name], group) for name, by in grouped for group in by.groups]
+    titles = list(dict.fromkeys(cells[0] for cells, _ in named))
+    named.sort(key=lambda each: titles.index(each[0][0]))
+    return group_table(grouped[0][1].column, named, ["Predictor"]) if grouped else None
+
+
 def _predictor_table(result: "Comparison") -> Table:
+    def ranking(average: Metric, failed: int) -> str:
+        return f"{percent(average.value)} ({ends(average, failed)})"
+
     rows = [
         [
             each.name,
             percent(each.f1.value),
-            ends(each.f1),
+            ends(each.f1, each.failed),
             ends(each.by_attempt.f1) if each.by_attempt else NOTHING,
             percent(each.precision.value),
             percent(each.recall.value) + f" {BY_CONSTRUCTION}" * by_construction(result, each.kind),
-            f"{percent(each.curve.average_precision.value)} ({ends(each.curve.average_precision)})"
-            if each.curve
-            else NOTHING,
+            ranking(each.curve.average_precision, each.failed) if each.curve else NOTHING,
         ]
         for each in result.predictors
     ]
@@ -156,11 +165,12 @@ def _predictor_table(result: "Comparison") -> Table:
 
 
 def _difference_table(result: "Comparison") -> Table:
+    failed = {each.name: each.failed for each in result.predictors}
     rows = [
         [
             f"{each.first} vs {each.second}",
             points(each.f1.value),
-            point_ends(each.f1),
+            point_ends(each.f1, failed[each.first] + failed[each.second]),
             established_word(each),
             point_ends(each.by_attempt.f1) if each.by_attempt else NOTHING,
             NOTHING if each.run_margin is None else margin_points(each.run_margin),
@@ -173,7 +183,7 @@ def _difference_table(result: "Comparison") -> Table:
     ]
 
 
-def _answer_table(result: "Comparison") -> Table:
+def answer_table(result: "Comparison") -> Table:
     """How each of the user's predictors answered, and at what cost."""
     own = [each for each in result.predictors if each.description is None]
     uneven = any(each.cases < result.cases for each in own)
@@ -192,8 +202,9 @@ def _answer_table(result: "Comparison") -> Table:
         ]
         return [each.name, *(cell if isinstance(cell, str) else NOTHING for cell in cells)]
 
+    rows = [cells for cells in map(row, own) if set(cells[1:]) != {NOTHING}]
     header = ["Predictor", "Cases", "Runs", "Failed", "Non-answers", "Guessed"]
-    return [[*header, "Input a case", "Output a case", "Reasoning a case", "Cost of 1,000"], *map(row, own)]
+    return [[*header, "Input a case", "Output a case", "Reasoning a case", "Cost of 1,000"], *rows]
 
 
 def comparison_notes(result: "Comparison") -> list[str]:
@@ -220,6 +231,8 @@ def comparison_notes(result: "Comparison") -> list[str]:
         {version for each in predictors if each.parser for version in each.parser.versions}
     ):
         notes.append(f"Answers were read by parser version {listed(versions)}.")
+    if any(each.investigation for each in predictors):
+        notes.append(INVESTIGATION_NOTE)
     if grouping := predictors[0].by:
         notes.append(groups_note(grouping.groups))
     if fallen := [each.name for each in predictors if each.fell_back_to]:

@@ -111,6 +111,7 @@ class Cost(Spending):
 
     replies: int
     per_case: Spending
+    """Means, which leave out failed requests."""
 
 
 @dataclass(frozen=True)

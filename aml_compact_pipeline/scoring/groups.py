@@ -102,7 +102,8 @@ def _group(
 ) -> Group:
     sample, weights = tally.sample, tally.sample.weights
     illicit, benign = chosen & sample.illicit, chosen & ~sample.illicit
-    found, false = tally.expected[:, illicit].sum(axis=1), tally.expected[:, benign] @ weights[benign]
+    expected = tally.expected_among(chosen)
+    found, false = expected[:, illicit].sum(axis=1), expected[:, benign] @ weights[benign]
     failed = int(tally.failed[:, chosen].sum())
     group = Group(
         name=name,
@@ -136,7 +137,7 @@ def _group(
     if attempts is None:
         return group
     own = attempts.among(illicit)
-    spreads = own.metrics(tally.expected, group.false_positives)
+    spreads = own.metrics(expected, group.false_positives)
     wider = {metric: spreads[metric].around(rows, additive=bool(failed)) for metric, rows in metrics.items()}
     alike = GroupByAttempt(own.attempts, own.lone_cases, own.too_few, wider["recall"], wider.get("f1"))
     return replace(group, by_attempt=alike)

@@ -42,10 +42,10 @@ _DRAW = ("label", "stratum", "stratum_population", "ht_weight", "order")
 
 
 def read_one(
-    cases: pd.DataFrame, release: Release | None, sources: Sources, *, texts: bool = True
+    cases: pd.DataFrame, release: Release | None, sources: Sources, *, texts: bool = True, trial: bool = False
 ) -> list[pd.DataFrame]:
     """One predictor's runs on `cases`, which are the release's if there is one."""
-    return _read(cases, release, _load(release, sources, texts))
+    return _read(cases, release, _load(release, sources, texts), trial)
 
 
 def read_named(release: Release, predictors: Named, *, texts: bool = True) -> dict[str, list[pd.DataFrame]]:
@@ -127,7 +127,9 @@ def _saved(release: Release | None, source: Source, texts: bool) -> list[Loaded]
     return []
 
 
-def _read(cases: pd.DataFrame, release: Release | None, runs: list[Loaded]) -> list[pd.DataFrame]:
+def _read(
+    cases: pd.DataFrame, release: Release | None, runs: list[Loaded], trial: bool = False
+) -> list[pd.DataFrame]:
     for run in runs:
         if release and run.version and run.version != release.version:
             command = score_command(release.dataset, run.version, str(run.saved_as).partition("@")[0])
@@ -135,7 +137,7 @@ def _read(cases: pd.DataFrame, release: Release | None, runs: list[Loaded]) -> l
                 f"{run.saved_as!r} answered version {run.version}, and this is {release.version}. "
                 f"To score those answers, run: {command}"
             )
-    return align_runs(cases, runs)
+    return align_runs(cases, runs, trial=trial)
 
 
 def _own_release(

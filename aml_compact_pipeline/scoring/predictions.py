@@ -24,7 +24,7 @@ SPENT = ("input_tokens", "output_tokens", "reasoning_tokens", "cost")
 _ANSWERED = ("ok", "answered", "success")
 _SCORED = (
     *("case_id", "prediction", "status", "typology", "probability", "prompt_hash", "predictor", "partial"),
-    *("parser_version", "guessed", *SPENT),
+    *("parser_version", "guessed", "transcript", *SPENT),
 )
 
 
@@ -219,11 +219,9 @@ def _checked(loaded: Loaded) -> Loaded:
     ):
         if wrong.any():
             raise UserError(f"In {source}, {some_ids(ids[wrong])} has {fault}.")
-    read = {column: numbers(run, column) for column in SPENT if column in run}
-    if "guessed" in run:
-        read["guessed"] = flags(run, "guessed").astype("boolean")
+    extras = [column for column in ("guessed", *SPENT) if column in run]
     table = run.assign(
-        **read,
+        **{column: _if_readable(run, column) for column in extras},
         case_id=ids,
         prediction=prediction.mask(status.notna()),
         status=status,
@@ -234,6 +232,14 @@ def _checked(loaded: Loaded) -> Loaded:
     )
     table.attrs = {"epoch": run.attrs.get("epoch")}
     return loaded._replace(table=table)
+
+
+def _if_readable(run: pd.DataFrame, column: str) -> pd.Series | float:
+    """No score rests on these columns, and a user's file may have its own meaning for such a name."""
+    try:
+        return flags(run, column).astype("boolean") if column == "guessed" else numbers(run, column)
+    except UserError:
+        return np.nan
 
 
 def _aligned(cases: pd.DataFrame, loaded: Loaded, trial: bool) -> pd.DataFrame:

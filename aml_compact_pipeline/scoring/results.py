@@ -25,6 +25,7 @@ from aml_compact_pipeline.scoring.figures import (
     RunVariation,
     TypologyScore,
 )
+from aml_compact_pipeline.scoring.investigation import InvestigationScore
 from aml_compact_pipeline.scoring.wording import provenance
 
 
@@ -81,6 +82,7 @@ class Performance(Result):
     by_attempt: ByAttempt | None = None
     by: Grouping | None = None
     golden: GoldenScore | None = None
+    investigation: InvestigationScore | None = None
     description: str | None = None
     """A baseline's. Only a baseline has the key `exact`."""
     exact: dict[str, float] | None = None

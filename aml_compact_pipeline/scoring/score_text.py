@@ -1,6 +1,6 @@
 """A score, as people read it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from aml_compact_pipeline.core.console import out, print_table
@@ -16,6 +16,11 @@ from aml_compact_pipeline.scoring.figures import (
     Group,
     Intervals,
     Parsing,
+)
+from aml_compact_pipeline.scoring.investigation import (
+    INVESTIGATION_NOTE,
+    InvestigationScore,
+    investigation_rows,
 )
 from aml_compact_pipeline.scoring.predictions import FAILED
 from aml_compact_pipeline.scoring.verdict import bar_title, standing_sentence
@@ -54,9 +59,11 @@ def print_score(result: "Score | dict[str, Any]") -> None:
 def score_tables(result: "Score") -> list[Table]:
     tables = [_main_table(result)]
     if result.curve and result.curve.budgets:
-        tables.append(_budget_table(result.curve))
+        tables.append(budget_table(result.curve, result.failed))
     if result.golden:
-        tables.append(_golden_table(result.golden))
+        tables.append(golden_table(result.golden))
+    if result.investigation:
+        tables.append(investigation_table({"": result.investigation}))
     if result.by:
         tables.append(group_table(result.by.column, [([_name(group)], group) for group in result.by.groups]))
     return tables
@@ -67,7 +74,7 @@ def score_notes(result: "Score") -> list[str]:
     if result.bars:
         lines.append(standing_sentence(result.bars[0].first, {bar_title(bar): bar for bar in result.bars}))
     lines.append(f"Precision lift: {result.precision_lift.value:,.2f}× the share of illicit rows.")
-    lines += _typology_lines(result) + _ranking_lines(result)
+    lines += _typology_lines(result) + ranking_lines(result)
     if spread := result.run_variation:
         lines.append(
             f"Between runs, F1 goes from {percent(spread.f1_min)} to {percent(spread.f1_max)}. "
@@ -83,6 +90,8 @@ def score_notes(result: "Score") -> list[str]:
         lines.append(_cost_line(result.cost))
     if result.golden:
         lines.append(_golden_line(result.golden))
+    if result.investigation:
+        lines.append(INVESTIGATION_NOTE)
     if result.by:
         lines.append(groups_note(result.by.groups))
     if result.fell_back_to:
@@ -111,13 +120,15 @@ def by_construction(basis: "Basis", kind: str) -> bool:
 def group_table(column: str, named: Sequence[tuple[list[str], Group]], more: Sequence[str] = ()) -> Table:
     """Each group comes with its leading cells, under `column` and `more`."""
 
+    mixed = any(group.illicit < group.cases for _, group in named)
+
     def value(metric: Metric | None) -> str:
         return percent(metric.value) if metric else NOTHING
 
     def alike(group: Group) -> str:
         if (own := group.by_attempt) is None:
             return NOTHING
-        return "too few attempts" if own.too_few else ends(own.recall)
+        return "too few" if own.too_few else ends(own.recall)
 
     header = [
         column,
@@ -133,17 +144,23 @@ def group_table(column: str, named: Sequence[tuple[list[str], Group]], more: Seq
         [
             *cells,
             f"{group.cases:,}",
-            f"{group.illicit:,}",
-            value(group.recall) + (f" ({ends(group.recall)})" if group.recall and group.failed else ""),
+            f"{group.illicit:,}" if mixed else NOTHING,
+            value(group.recall)
+            + (f" ({ends(group.recall, group.failed)})" if group.recall and group.failed else ""),
             alike(group),
             NOTHING if group.false_positive_rate is None else f"{group.false_positives:,.0f}",
             value(group.precision),
             value(group.f1),
-            ends(group.f1) if group.f1 else NOTHING,
+            ends(group.f1, group.failed) if group.f1 else NOTHING,
         ]
         for cells, group in named
     ]
     return without_empty_columns([[*header, "F1", "95% interval"], *rows])
+
+
+def investigation_table(scores: Mapping[str, InvestigationScore]) -> Table:
+    rows = investigation_rows(scores)
+    return [[title.strip() for title in rows[0]], *(list(row.values()) for row in rows)]
 
 
 def groups_note(groups: Sequence[Group]) -> str:
@@ -167,7 +184,7 @@ def _main_table(result: "Score") -> Table:
         return [title, *(percent(each.value if isinstance(each, Metric) else each) for each in values)]
 
     def intervals(title: str, figures: "Intervals | Score") -> list[str]:
-        return [f"  {title}", *(ends(getattr(figures, name)) for name in METRICS)]
+        return [f"  {title}", *(ends(getattr(figures, name), result.failed) for name in METRICS)]
 
     title = "Estimate" if result.runs == 1 else f"Estimate (mean of {result.runs} runs)"
     rows = [
@@ -196,15 +213,20 @@ def _main_table(result: "Score") -> Table:
     return [["", "Precision", "Recall", "F1"], *rows]
 
 
-def _budget_table(curve: Ranking) -> Table:
+def budget_table(curve: Ranking, failed: int = 0) -> Table:
     rows = [
-        [f"{100 * each.share:g}% of rows", f"{each.alerts:,}", percent(each.recall.value), ends(each.recall)]
+        [
+            f"{100 * each.share:g}% of rows",
+            f"{each.alerts:,}",
+            percent(each.recall.value),
+            ends(each.recall, failed),
+        ]
         for each in curve.budgets
     ]
     return [["Alert budget", "Alerts", "Recall", "95% interval"], *rows]
 
 
-def _golden_table(golden: GoldenScore) -> Table:
+def golden_table(golden: GoldenScore) -> Table:
     def share(tier: GoldenFigures, name: str) -> str:
         if tier.ranges and name in tier.ranges:
             return " to ".join(f"{end:.1%}" for end in tier.ranges[name])
@@ -252,14 +274,14 @@ def _typology_lines(result: "Score") -> list[str]:
     return lines
 
 
-def _ranking_lines(result: "Score") -> list[str]:
+def ranking_lines(result: "Performance") -> list[str]:
     if (curve := result.curve) is None:
         value = result.average_precision
         return [] if value is None else [f"Weighted average precision: {percent(value)} (no interval)."]
     average, calibration = curve.average_precision, curve.calibration
     lacking = curve.without_probability - result.failed
     return [
-        f"Weighted average precision: {percent(average.value)} ({ends(average)})."
+        f"Weighted average precision: {percent(average.value)} ({ends(average, result.failed)})."
         + f" {lacking:,} answers have no probability, and rank last." * (lacking > 0),
         f"Calibration: the mean probability is {percent(calibration.mean_probability)}, where "
         f"{percent(calibration.prevalence)} of rows are illicit. The Brier score is {calibration.brier:.3g}.",

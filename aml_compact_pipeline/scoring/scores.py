@@ -80,7 +80,7 @@ def score_tally(tally: Tally, interval: str | None, typologies: Sequence[str] | 
         run_variation=run_variation(tally),
         non_answers=_non_answers(tally, interval),
         parser=_parsing(runs),
-        cost=_cost(runs),
+        cost=_cost(tally),
         caveats=[note for note in notes if note],
         warnings=[*sample.warnings, *_unanswered_classes(tally)],
         dataset=None,
@@ -172,14 +172,20 @@ def _numbers(runs: list[pd.DataFrame], column: str) -> np.ndarray:
     )
 
 
-def _cost(runs: list[pd.DataFrame]) -> Cost | None:
-    spent = np.array([_numbers(runs, column).ravel() for column in SPENT])
-    if np.isnan(spent).all():
+def _cost(tally: Tally) -> Cost | None:
+    spent = np.array([_numbers(tally.runs, column).ravel() for column in SPENT])
+    if not (reported := ~np.isnan(spent)).any():
         return None
-    reported = [each[~np.isnan(each)] for each in spent]
-    inputs, outputs, reasoning, money = (_whole_if_so(each.sum()) if len(each) else None for each in reported)
-    means = Spending(*(float(each.mean()) if len(each) else None for each in reported))
-    return Cost(inputs, outputs, reasoning, money, int((~np.isnan(spent)).any(axis=0).sum()), means)
+    inputs, outputs, reasoning, money = (
+        _whole_if_so(each[given].sum()) if given.any() else None
+        for each, given in zip(spent, reported, strict=True)
+    )
+    answered = reported & ~tally.failed.ravel()
+    means = (
+        float(each[given].mean()) if given.any() else None
+        for each, given in zip(spent, answered, strict=True)
+    )
+    return Cost(inputs, outputs, reasoning, money, int(reported.any(axis=0).sum()), Spending(*means))
 
 
 def _parsing(runs: list[pd.DataFrame]) -> Parsing | None:

@@ -55,15 +55,19 @@ class Tally:
     @cached_property
     def expected(self) -> np.ndarray:
         """`flags`, with each failed request as the share that its run flagged in its stratum."""
-        expected, illicit = self.flags.astype(float), self.sample.illicit
-        strata = np.zeros(len(illicit), int)
-        strata[~illicit] = self.sample.codes + 1
-        for run, failed in zip(expected, self.failed, strict=True):
-            if failed.any():
-                # A benign stratum with no answer takes the rate of the others, as in `Counts`.
-                weights = self.sample.weights * (~illicit & ~failed)
-                answered = np.bincount(strata, ~failed)
-                rates = np.r_[0, np.full(len(answered) - 1, run @ weights / max(weights.sum(), 1))]
-                np.divide(np.bincount(strata, run), answered, out=rates, where=answered > 0)
-                run[failed] = rates[strata[failed]]
-        return expected
+        # A benign stratum with no answer takes the rate of the others, as in `Counts`.
+        weights = self.sample.weights * (~self.sample.illicit & ~self.failed)
+        overall = (self.flags * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1)
+        return self._filled(np.ones(len(self.cases), bool), np.outer(overall, ~self.sample.illicit))
+
+    def expected_among(self, chosen: np.ndarray) -> np.ndarray:
+        """`expected`, from the answers in a group of cases wherever a stratum has some there."""
+        return self._filled(chosen, self.expected)
+
+    def _filled(self, chosen: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+        filled, strata = self.flags.astype(float), np.zeros(len(self.cases), int)
+        strata[~self.sample.illicit] = self.sample.codes + 1
+        for run, failed, fallback in zip(filled, self.failed, otherwise, strict=True):
+            answered, flagged = (np.bincount(strata, each * chosen)[strata] for each in (~failed, run))
+            run[failed] = np.where(answered > 0, flagged / np.maximum(answered, 1), fallback)[failed]
+        return filled

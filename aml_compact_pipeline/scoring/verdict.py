@@ -56,7 +56,7 @@ def standing_sentence(name: str, rivals: Mapping[str, Difference]) -> str:
 
 
 def _opening(best: "Standing", leads: list[Difference], among_baselines: bool) -> str:
-    interval = ends(best.f1)
+    interval = ends(best.f1, best.failed)
     figure = f"{percent(best.f1.value)} ({interval if interval == 'exact' else f'95% interval {interval}'})"
     if not leads:
         return f"{best.name} has an F1 of {figure}."
@@ -95,22 +95,23 @@ def _next_step(comparison: "Comparison", pair: Difference, available: int) -> st
     if leader(pair.f1):
         unsure = reversible(pair.f1, pair.run_margin)
         return "To settle what new runs could reverse, evaluate again with more --runs." if unsure else None
+    second = "flagging everything" if pair.second == EVERYTHING else pair.second
+    goal = f"To decide between {pair.first} and {second}"
     if failed := [each.name for each in sides if each.failed]:
-        return f"To decide, first ask the failed requests again: repeat the eval command of {listed(failed)}."
+        return f"{goal}, first ask the failed requests again: repeat the eval command of {listed(failed)}."
     models = sorted((each for each in sides if each.kind == MODEL), key=lambda each: each.cases)
     if pair.f1.low == pair.f1.high or not models or pair.second == EVERYTHING:
         return None
     if comparison.dataset is None:
-        return "To decide, draw more benign cases, with the sequential design."
+        return f"{goal}, draw more benign cases, with the sequential design."
     rival = pair.second if models[0].name == pair.first else pair.first
-    until = f"the eval command of {models[0].name} with --until-decided {shlex.quote(rival)}"
+    until = f"repeat the eval command of {models[0].name} with --until-decided {shlex.quote(rival)}"
     if models[0].cases < available:
-        return f"To decide, repeat {until}."
-    sequential = comparison.design == "sequential"
+        return f"{goal}, {until}."
     ratio = max(_RATIO, 4 * round(available / comparison.illicit - 1))
-    settings = " --set coreset.design=sequential" * (not sequential) + f" --set coreset.benign_ratio={ratio}"
-    first = f"evaluate {models[1].name} on it, then " if len(models) > 1 else ""
+    design = "--set coreset.design=sequential " * (comparison.design != "sequential")
+    first = f"evaluate {models[1].name} on it, and " if len(models) > 1 else ""
     return (
-        f"To decide, add{settings} to 'aml-compact build {comparison.dataset}' for a larger release, "
-        f"{first or 'then '}repeat {until}."
+        f"{goal}, build {comparison.dataset} again with {design}--set coreset.benign_ratio={ratio}. "
+        f"Then {first}{until}."
     )

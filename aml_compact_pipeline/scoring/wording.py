@@ -30,10 +30,14 @@ def percent(fraction: float) -> str:
     return f"{100 * fraction:.{places(fraction)}f}%"
 
 
-def ends(metric: Metric | Mapping[str, float]) -> str:
-    """A metric's interval, in percent."""
+def ends(metric: Metric | Mapping[str, float], failed: int = 0) -> str:
+    """A metric's interval, in percent. Beside `failed` requests, even one of no width is not called exact."""
     metric = metric if isinstance(metric, Metric) else Metric(**metric)
-    return "exact" if metric.low == metric.high else f"{percent(metric.low)} to {percent(metric.high)}"
+    return (
+        "exact"
+        if metric.low == metric.high and not failed
+        else f"{percent(metric.low)} to {percent(metric.high)}"
+    )
 
 
 def points(fraction: float) -> str:
@@ -41,9 +45,13 @@ def points(fraction: float) -> str:
     return f"{100 * fraction:+.{places(fraction)}f}"
 
 
-def point_ends(metric: Metric | Mapping[str, float]) -> str:
+def point_ends(metric: Metric | Mapping[str, float], failed: int = 0) -> str:
     metric = metric if isinstance(metric, Metric) else Metric(**metric)
-    return "exact" if metric.low == metric.high else f"{points(metric.low)} to {points(metric.high)}"
+    return (
+        "exact"
+        if metric.low == metric.high and not failed
+        else f"{points(metric.low)} to {points(metric.high)}"
+    )
 
 
 def money(amount: float) -> str:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from aml_compact_pipeline import draw_coreset
+from aml_compact_pipeline_tests.scoring.made_up import Partition
 
 
 @pytest.fixture(scope="session")
@@ -43,3 +44,8 @@ def answers(cases):
         return cases[["case_id"]].assign(prediction=flagged.astype(int), **columns)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def partition():
+    return Partition()
