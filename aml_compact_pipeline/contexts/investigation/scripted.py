@@ -8,11 +8,11 @@ from typing import NamedTuple
 from aml_compact_pipeline.contexts.investigation.arguments import NOT_SUSPICIOUS, SUSPICIOUS
 from aml_compact_pipeline.contexts.investigation.tools import Investigation, ShownTransfer
 
-# Chosen on training and validation cases.
+# Larger pages cost more tokens and found little more, on training and validation cases.
 _CALLS = 20
 _PAGE = 10
 _PAGES = 4
-_HOURS = 96
+_HOURS = 192
 _LEADS_TO_FLAG = 2
 
 
@@ -53,7 +53,7 @@ def _leads(shown: Iterable[ShownTransfer]) -> list[ShownTransfer]:
         if each.payment_format == target.payment_format
         and each.sender != each.receiver
         and dealings[each.sender, each.receiver] == 1
-        and abs(each.hours) <= 2 * _HOURS
+        and abs(each.hours) <= _HOURS
     ]
 
 
