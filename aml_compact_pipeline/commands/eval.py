@@ -9,7 +9,10 @@ from aml_compact_pipeline.core.console import print_json
 from aml_compact_pipeline.evaluation.connection import Connection
 from aml_compact_pipeline.prompts.render import VARIANTS
 
-VariantOption = Annotated[str, typer.Option(help=f"{', '.join(VARIANTS)}, or the path of a template.")]
+VariantOption = Annotated[
+    str,
+    typer.Option(help=f"{', '.join(VARIANTS)}, investigate, investigate-graph, or the path of a template."),
+]
 
 
 def command(
@@ -47,6 +50,12 @@ def command(
     output_price: Annotated[float | None, typer.Option(help="For a million output tokens.")] = None,
     confidence: Annotated[
         Literal["logprobs", "stated"] | None, typer.Option(help="Where to read a probability for each case.")
+    ] = None,
+    max_calls: Annotated[
+        int | None, typer.Option(min=1, help="For investigate: tool calls in a case. Unset, 20.")
+    ] = None,
+    max_case_tokens: Annotated[
+        int | None, typer.Option(min=1, help="For investigate: input and output tokens over a case's turns.")
     ] = None,
     name: Annotated[str | None, typer.Option(help="The name under which the answers are kept.")] = None,
     temperature: Annotated[float | None, typer.Option(min=0, help="Unset, the provider chooses.")] = None,
@@ -90,6 +99,7 @@ def command(
         opened, model, base_url=base_url, variant=variant, name=name, runs=runs, limit=limit, probe=probe,
         until_width=until_width, until_decided=until_decided, max_cases=max_cases, max_cost=max_cost,
         input_price=input_price, output_price=output_price, confidence=confidence,
+        max_calls=max_calls, max_case_tokens=max_case_tokens,
         temperature=temperature, top_p=top_p, max_tokens=max_tokens, seed=seed,
         reasoning_effort=reasoning_effort, max_connections=max_connections, max_retries=max_retries,
         timeout=timeout, retry=retry or (), retry_overruns=retry_overruns,

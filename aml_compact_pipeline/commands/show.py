@@ -19,31 +19,46 @@ def command(
         str | None, typer.Argument(metavar="[CASE_ID]", help="By default, the first case.")
     ] = None,
     variant: VariantOption = "zero-shot",
+    replay: Annotated[
+        str | None,
+        typer.Option(
+            help="Play an investigation back: a saved name, a run's file, follow_money or two_accounts."
+        ),
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="The picture's .svg file. By default, in work/.")] = None,
     json: JsonOption = False,
 ) -> None:
-    """Print a case's prompt, and draw its graph with the target marked."""
+    """Print a case's prompt or its investigation, and draw its graph with the target marked."""
+    from aml_compact_pipeline.core.tables import some_ids
+    from aml_compact_pipeline.evaluation.agent import agent_for
     from aml_compact_pipeline.release.export import outside
     from aml_compact_pipeline.release.locate import load_release
     from aml_compact_pipeline.release.variants import render_variant
     from aml_compact_pipeline.reports.case_graph import case_svg
+    from aml_compact_pipeline.reports.replay import find_replay
 
     if out is not None and out.suffix.lower() != ".svg":
         raise UserError(f"The picture is SVG, so {out} cannot hold it. Give --out a name that ends in .svg.")
-    opened = load_release(release)
+    opened, home = load_release(release), Home.default()
     ids = opened.cases["case_id"].tolist()
-    case_id = ids[0] if case_id is None else case_id
-    if case_id not in ids:
-        raise UserError(f"{opened.dataset} {opened.version} has no case {case_id!r}. It has {some(ids, 3)}.")
-    prompt = render_variant(opened, variant, [case_id])["prompt"].item()
-    folder = Home.default().work / opened.dataset / "pictures"
-    picture = outside(opened, out or folder / Path(f"{case_id}.svg").name)
-    with atomic(picture) as scratch:
-        scratch.write_text(
-            case_svg(opened.transfers[opened.transfers["case_id"] == case_id]), encoding="utf-8"
+    if case_id is not None and case_id not in ids:
+        raise UserError(
+            f"{opened.dataset} {opened.version} has no case {some_ids([case_id])}. It has {some(ids, 3)}."
         )
-    if json:
-        print_json({"case_id": case_id, "prompt": prompt, "picture": str(picture)})
+    if replay is not None:
+        played = find_replay(home, opened, replay, case_id)
+        case_id, text, svg, facts = played.case_id, str(played), played.svg, played.to_dict()
     else:
-        print(prompt, flush=True)
+        case_id, agent = case_id or ids[0], agent_for(opened, variant)
+        text = agent.prompt(case_id) if agent else render_variant(opened, variant, [case_id])["prompt"].item()
+        svg = case_svg(opened.transfers[opened.transfers["case_id"] == case_id])
+        facts = {"case_id": case_id, "prompt": text}
+    name = Path(f"{case_id}{'-replay' if replay else ''}.svg").name
+    picture = outside(opened, out or home.work / opened.dataset / "pictures" / name)
+    with atomic(picture) as scratch:
+        scratch.write_text(svg, encoding="utf-8")
+    if json:
+        print_json(facts | {"picture": str(picture)})
+    else:
+        print(text, flush=True)
         err.print(f"\nThe graph of case {case_id} is in {picture}")

@@ -47,6 +47,8 @@ def evaluate(
     input_price: float | None = None,
     output_price: float | None = None,
     confidence: Literal["logprobs", "stated"] | None = None,
+    max_calls: int | None = None,
+    max_case_tokens: int | None = None,
     temperature: float | None = None,
     top_p: float | None = None,
     max_tokens: int | None = None,
@@ -74,7 +76,14 @@ def evaluate(
     release = release if isinstance(release, Release) else load_release(release, home)
     allowed = remote_allowed(home, release) if allow_remote_models is None else allow_remote_models is True
     local_only = release.manifest.source.private and not allowed
-    questions = questions_for(release, str(variant), confidence=confidence)
+    questions = questions_for(
+        release,
+        str(variant),
+        confidence=confidence,
+        max_calls=max_calls,
+        max_case_tokens=max_case_tokens,
+        check_counts=not ignore_token_counts,
+    )
     decoding = decoding_settings(
         # As the command gives them, since 0 and 0.0 would name two predictors.
         temperature=None if temperature is None else float(temperature),

@@ -11,6 +11,8 @@ def cases(
     allow_remote_models: bool = False,
     confidence: str | None = None,
     ignore_token_counts: bool = False,
+    max_calls: int | None = None,
+    max_case_tokens: int | None = None,
 ) -> Task:
     """The cases of an AML Compact release, with weighted precision, recall and F1.
 
@@ -20,6 +22,8 @@ def cases(
         allow_remote_models: Let a private ledger's cases go to a model that is not on this machine.
         confidence: Read a probability from the `logprobs`, or have it `stated` in the answer.
         ignore_token_counts: Go on although the server counts fewer tokens than were sent.
+        max_calls: The most tool calls in a case of the `investigate` variant. Unset, it is 20.
+        max_case_tokens: The most input and output tokens over all the turns of such a case.
     """
     # Inspect loads every entry point for every eval, so the rest waits until this task is chosen.
     from aml_compact_pipeline.core.home import Home
@@ -35,7 +39,15 @@ def cases(
         local_only=opened.manifest.source.private and not allowed,
         check_counts=ignore_token_counts is not True,
     )
-    return build_task(opened, questions_for(opened, variant, confidence=confidence), gate)
+    questions = questions_for(
+        opened,
+        variant,
+        confidence=confidence,
+        max_calls=max_calls,
+        max_case_tokens=max_case_tokens,
+        check_counts=gate.check.check_counts,
+    )
+    return build_task(opened, questions, gate)
 
 
 # Inspect puts the package's name in front, but not in an editable install whose project is named otherwise.

@@ -1,11 +1,12 @@
 """What a variant asks of a model about each case, and how."""
 
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ids import prompt_hash
+from aml_compact_pipeline.evaluation.agent import agent_for
 from aml_compact_pipeline.evaluation.confidence import LOGPROBS, probability_of
 from aml_compact_pipeline.evaluation.endings import request
 from aml_compact_pipeline.prompts.render import answer_schema
@@ -49,9 +50,28 @@ class Questions:
         return self.setup.get("confidence") == "stated"
 
 
-def questions_for(release: Release, variant: str, *, confidence: str | None = None) -> Questions:
+def questions_for(
+    release: Release,
+    variant: str,
+    *,
+    confidence: str | None = None,
+    max_calls: int | None = None,
+    max_case_tokens: int | None = None,
+    check_counts: bool = True,
+) -> Questions:
     if confidence not in (None, "logprobs", "stated"):
         raise UserError(f"--confidence is logprobs or stated, and not {confidence!r}.")
+    if agent := agent_for(release, variant, max_calls, max_case_tokens):
+        agent = replace(agent, confidence=confidence, check_counts=check_counts)
+        return Questions(
+            label=agent.variant,
+            prompts={case_id: agent.prompt(case_id) for case_id in release.cases["case_id"]},
+            template=agent.template,
+            setup=agent.setup,
+            ask=agent.solve,
+            sent_hash=agent.sent_hash,
+            most_requests=agent.most_requests,
+        )
     stated = confidence == "stated"
     rendered = render_variant(release, variant, stated=stated)
     label = variant_label(variant)

@@ -15,7 +15,7 @@ from aml_compact_pipeline.release.format import Manifest
 
 LEDGER_FILE = "data/ledger.parquet"
 
-# `data/targets.parquet`: where each case stands in the ledger.
+# `data/targets.parquet`: where each case of every split stands in the ledger.
 TARGETS = pa.schema(
     [
         ("case_id", pa.string()),
@@ -49,7 +49,13 @@ class ReleasedLedger:
         """By `case_id`."""
         return pd.read_parquet(self._folder / "data" / "targets.parquet").set_index("case_id")
 
+    def scripted(self, name: str) -> pd.Series:
+        """A scripted investigator's transcripts, in the order of the cases."""
+        return pd.read_parquet(self._folder / "data" / "investigations.parquet", columns=[name])[name]
+
     def open(self, case_id: str, graph_text: str | None = None) -> Investigation:
+        if case_id not in self.targets.index:
+            raise UserError("The ledger has no such case. Give one of the release's own `case_id`s.")
         position = int(self.targets.at[case_id, "position"])
         case = Investigation(self.index, position, past_only=self.past_only, ledger_hash=self.hash)
         if graph_text is not None:

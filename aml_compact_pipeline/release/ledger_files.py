@@ -1,5 +1,6 @@
 """What `release.ledger=true` adds to a release: three tables, two investigators and the audit of its end."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,13 +31,21 @@ class LedgerFiles:
 
 
 def ledger_files(
-    ledger: Ledger, cases: pd.DataFrame, validation: pd.DataFrame, settings: ContextSettings
+    ledger: Ledger,
+    cases: pd.DataFrame,
+    validation: pd.DataFrame,
+    settings: ContextSettings,
+    other_splits: Sequence[pd.DataFrame] = (),
 ) -> LedgerFiles:
+    """The cases of `other_splits` can be investigated too, but only those of the test have baselines."""
     graph, past_only = Graph.of(ledger, settings.seed), bool(settings.past_only)
-    table, targets = ledger_table(graph), _targets(graph, cases, ledger.transactions["attempt"].to_pandas())
+    table, targets = (
+        ledger_table(graph),
+        _targets(graph, pd.concat([cases, *other_splits]), ledger.transactions["attempt"].to_pandas()),
+    )
     fitted_on = graph.positions(validation["row"].to_numpy())
     del graph
-    index, positions = LedgerIndex.of(table.column), targets["position"].to_pylist()
+    index, positions = LedgerIndex.of(table.column), targets["position"][: len(cases)].to_pylist()
 
     answers, transcripts = {}, {}
     for name, investigator in INVESTIGATORS.items():
@@ -54,7 +63,7 @@ def ledger_files(
     for name, (flags, description) in audit_ledger_end(views, validation_views, validation).items():
         answers[name] = flags
         baselines.append(Baseline(name=name, kind="shortcut", description=description))
-    investigations = pa.table({"case_id": targets["case_id"], **transcripts})
+    investigations = pa.table({"case_id": targets["case_id"][: len(cases)], **transcripts})
     return LedgerFiles(
         {"ledger": table, "targets": targets, "investigations": investigations},
         {name: flags.astype(np.int8) for name, flags in answers.items()},

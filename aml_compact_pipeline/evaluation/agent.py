@@ -1,0 +1,119 @@
+"""The variants in which a model investigates a case with tools."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from aml_compact_pipeline.contexts.investigation.tools import TOOLS_VERSION, Investigation
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.files import digest
+from aml_compact_pipeline.core.ids import prompt_hash
+from aml_compact_pipeline.prompts.render import environment
+from aml_compact_pipeline.prompts.typologies import explained
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring.answers.replies import Reply
+
+if TYPE_CHECKING:
+    from inspect_ai.model import GenerateConfig, Model
+
+FROM_TARGET, FROM_GRAPH = AGENT_VARIANTS = ("investigate", "investigate-graph")
+DEFAULT_CALLS = 20
+MOST_CALLS = 500
+
+_TEMPLATE = "investigate.jinja"
+# One turn submits. The others allow for a reminder to use the tools, and for a corrected submission.
+_SPARE_TURNS = 4
+
+
+@dataclass(frozen=True)
+class Agent:
+    release: Release
+    variant: str
+    max_calls: int = DEFAULT_CALLS
+    max_case_tokens: int | None = None
+    """Input and output, over all the turns of a case."""
+    confidence: str | None = None
+    check_counts: bool = True
+    """Whether the server's token counts are trusted to show that it cut a conversation."""
+
+    @property
+    def most_turns(self) -> int:
+        return self.max_calls + _SPARE_TURNS
+
+    @property
+    def most_requests(self) -> int:
+        return self.most_turns + (self.confidence == "logprobs")
+
+    @property
+    def setup(self) -> dict[str, Any]:
+        given = {name: getattr(self, name) for name in ("max_calls", "max_case_tokens", "confidence")}
+        return {name: value for name, value in given.items() if value is not None}
+
+    @property
+    def template(self) -> str:
+        loader = environment().loader
+        assert loader is not None
+        return loader.get_source(environment(), _TEMPLATE)[0]
+
+    def open(self, case_id: str) -> Investigation:
+        case = self.release.ledger.open(case_id, self._graph_texts.get(case_id))
+        case.needs_confidence = self.confidence == "stated"
+        return case
+
+    def prompt(self, case_id: str) -> str:
+        return self._render(self.open(case_id).opening, self.max_calls)
+
+    def closing_prompt(self, shown: str) -> str:
+        """The plain question on all that was found, since a tool call comes with no log-probabilities."""
+        return self._render(shown, None)
+
+    def sent_hash(self, case_id: str, prompt: str) -> str:
+        """The same prompt is another question if the tools would answer otherwise."""
+        ledger = self.release.ledger
+        return prompt_hash(digest([prompt, ledger.hash, ledger.past_only, TOOLS_VERSION]))
+
+    async def solve(self, model: "Model", config: "GenerateConfig", case_id: str, prompt: str) -> Reply:
+        from aml_compact_pipeline.evaluation.agent_loop import Conversation  # It loads Inspect.
+
+        return await Conversation(self, self.open(case_id), model, config).hold(prompt)
+
+    @cached_property
+    def _graph_texts(self) -> dict[str, str]:
+        cases = self.release.cases
+        return (
+            dict(zip(cases["case_id"], cases["graph_text"], strict=True))
+            if self.variant == FROM_GRAPH
+            else {}
+        )
+
+    def _render(self, case: str, max_calls: int | None) -> str:
+        return (
+            environment()
+            .get_template(_TEMPLATE)
+            .render(
+                case=case,
+                max_calls=max_calls,
+                typologies=explained(self.release.manifest.typologies),
+                one_in=self.release.manifest.one_in,
+                past_only=self.release.ledger.past_only,
+                stated=self.confidence == "stated",
+            )
+        )
+
+
+def agent_for(
+    release: Release, variant: str, max_calls: int | None = None, max_case_tokens: int | None = None
+) -> Agent | None:
+    """None for a variant of fixed text."""
+    name = variant.lower().replace("_", "-")
+    limits = {"--max-calls": max_calls, "--max-case-tokens": max_case_tokens}
+    for flag, limit in limits.items():
+        if limit is not None and name not in AGENT_VARIANTS:
+            raise UserError(f"{flag} limits a model's use of tools, so it needs --variant {FROM_TARGET}.")
+        if limit is not None and (type(limit) is not int or limit < 1):
+            raise UserError(f"{flag} must be a whole number from 1, and not {limit!r}.")
+    if max_calls is not None and max_calls > MOST_CALLS:
+        raise UserError(f"--max-calls is at most {MOST_CALLS}, since each call sends all earlier ones again.")
+    if name not in AGENT_VARIANTS:
+        return None
+    return Agent(release, name, max_calls or DEFAULT_CALLS, max_case_tokens)

@@ -1,0 +1,15 @@
+"""The small dataset, released with its ledger."""
+
+import functools
+import shutil
+
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline_tests.small import build
+
+
+@functools.cache
+def released_with_ledger(built):
+    """Built once, in a home of its own. Tests must not change it."""
+    home = Home(built.root.with_name("with_ledger"))
+    shutil.copytree(built.root, home.root)
+    return build(home, "release.ledger=true")[0]
