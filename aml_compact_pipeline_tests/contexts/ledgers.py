@@ -43,7 +43,11 @@ def contexts_of(ledger, rows=None, partition=None, tokenizer=None, **settings):
     rows = np.arange(count) if rows is None else np.array(rows)
     partition = np.full(count, 2, np.int8) if partition is None else partition
     return build_contexts(
-        ledger, rows, partition, ContextSettings(**settings), PromptSettings(tokenizer=tokenizer)
+        ledger,
+        rows,
+        partition,
+        ContextSettings(**{"format": "compact"} | settings),
+        PromptSettings(tokenizer=tokenizer),
     )
 
 
