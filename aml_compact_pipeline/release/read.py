@@ -98,10 +98,10 @@ class Release:
 
     def investigate(self, case_id: str, *, from_graph: bool = False) -> Investigation:
         """A case's tools. It opens with the target alone, or with the case's graph text."""
-        if case_id not in self.ledger.targets.index:
+        texts = self.cases["graph_text"][self.cases["case_id"] == case_id]
+        if texts.empty:
             raise UserError(f"{self.title} has no such case. Its ids are in `cases['case_id']`.")
-        at = self.ledger.targets.index.get_loc(case_id)
-        return self.ledger.open(case_id, self.cases["graph_text"].iat[at] if from_graph else None)
+        return self.ledger.open(case_id, texts.item() if from_graph else None)
 
     def prompts(self, variant: str = "zero-shot", split: str | None = None) -> pd.DataFrame:
         """`case_id`, `prompt` and the `prompt_hash` that `score` checks. `variant` is a name or a path."""

@@ -57,11 +57,12 @@ def _assemble(task: Task) -> ReleaseSummary:
     aligned = shortcut_answers.set_index("case_id").loc[cases["case_id"]]
     answers |= {shortcut.name: aligned[shortcut.name].to_numpy("int8") for shortcut in shortcuts}
     baselines, ledger_tables = [*baselines, *shortcuts], {}
-    if task.settings[ReleaseSettings].ledger:
-        added = ledger_files(ledger_of(task), cases, validation, task.settings[ContextSettings])
-        answers, baselines, ledger_tables = answers | added.answers, baselines + added.baselines, added.tables
     earlier = {path.stem: pq.read_table(path) for path in sorted(task.inputs["splits"].glob("*.parquet"))}
     splits = {name: earlier[name].to_pandas() for name in SPLITS if name in earlier} | {"test": cases}
+    if task.settings[ReleaseSettings].ledger:
+        others = [table for name, table in splits.items() if name != "test"]
+        added = ledger_files(ledger_of(task), cases, validation, task.settings[ContextSettings], others)
+        answers, baselines, ledger_tables = answers | added.answers, baselines + added.baselines, added.tables
     if len(splits) == len(SPLITS) and ledger_of(task).info.unit == "transfer":
         shown = {name: earlier.get(f"{name}_transfers", transfers).to_pandas() for name in splits}
         reader_answers, readers = reader_baselines(splits, shown)
