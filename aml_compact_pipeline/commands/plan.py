@@ -38,16 +38,16 @@ def command(
 ) -> None:
     """Find the cases and tokens needed for a wanted interval width or difference."""
     from aml_compact_pipeline.scoring.benchmark import Benchmark
-    from aml_compact_pipeline.scoring.plan import Goal, make_forecast, make_plan, plan_lines
+    from aml_compact_pipeline.scoring.plan import Aim, make_forecast, make_plan, plan_lines
     from aml_compact_pipeline.scoring.predictions import read_runs
 
-    goal = Goal(width, difference, correlation)
+    goal = Aim(width, difference, correlation)
     benchmark = Benchmark.open(release)
     runs = read_runs(benchmark.cases, trial or [], trial=True)
     plan = make_plan(benchmark, make_forecast(benchmark, runs, flag_rate, recall, interval), goal, tokenizer)
-    for message in plan["warnings"]:
+    for message in plan.warnings:
         warn(message)
     if json:
-        print_json(plan)
+        print_json(plan.to_dict())
     else:
         out.print("\n".join(plan_lines(plan)))

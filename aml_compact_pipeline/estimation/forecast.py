@@ -1,8 +1,7 @@
 """How large a coreset must be for an interval of a wanted width, or to establish a wanted difference."""
 
 import math
-from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,15 +9,20 @@ import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.metrics import f1_of_counts
+from aml_compact_pipeline.estimation.anytime import Schedule, Trail
 from aml_compact_pipeline.estimation.counts import Counts
-from aml_compact_pipeline.estimation.intervals import estimate_counts
+from aml_compact_pipeline.estimation.intervals import ANYTIME, estimate_counts
 from aml_compact_pipeline.estimation.paired import Answers, Pairing
 from aml_compact_pipeline.estimation.sample import Sample
+from aml_compact_pipeline.estimation.stopping import first_enough
 from aml_compact_pipeline.sampling.allocation import allocate, benign_budget
+from aml_compact_pipeline.sampling.schedule import turns
 
 # A plan meets its goal in this share of simulated draws.
 ASSURANCE = 0.8
 _DRAWS = 100
+# The anytime interval reads every case, so long samples get fewer draws.
+_FEWEST_DRAWS, _SIMULATED_CASES = 10, 2_000_000
 # With fewer cases of a class than this, its rate can be off by some 20 points.
 _FAIR_TRIAL = 30
 # The kinds of benign case in a comparison: flagged by both, by the first alone, the second alone, or neither.
@@ -56,10 +60,14 @@ class Forecast:
 
     def width(self, sampled: np.ndarray) -> float:
         """The width that the F1 interval of one run stays within, in `ASSURANCE` of draws."""
-        draws = np.random.default_rng(0).binomial(sampled, self.flag_rates, (_DRAWS, len(sampled)))
+        if (sampled == self.sample.population).all():
+            return 0.0
+        random = np.random.default_rng(0)
+        draws = random.binomial(sampled, self.flag_rates, (self._draws(sampled), len(sampled)))
+        kinds = np.stack([draws, sampled - draws], axis=2)
         f1 = [
-            estimate_counts(self._counts(sampled, flagged, self.recall), self.interval).f1
-            for flagged in draws
+            estimate_counts(answers.counts, self.interval).f1
+            for (answers,) in self._answers(sampled, kinds, [(np.array([1, 0]), self.recall)], random)
         ]
         return float(np.quantile([each.high - each.low for each in f1], ASSURANCE))
 
@@ -77,50 +85,89 @@ class Forecast:
         alone = (1 - correlation) * rate * (1 - rate)
         chances = np.column_stack([rate - alone, alone, alone, 1 - rate - alone]).clip(0, 1)
         strata = np.repeat(np.arange(len(rate)), len(_FIRST))
-        found = 0
-        for kinds in np.random.default_rng(0).multinomial(sampled, chances, (_DRAWS, len(rate))):
-            first, second = (
-                Answers(self._counts(sampled, kinds @ flags, recall), np.tile(flags, (1, len(rate))))
-                for flags, recall in ((_FIRST, self.recall), (_SECOND, rival_recall))
-            )
-            found += Pairing(strata, kinds.ravel(), self.interval).least_lead("f1", first, second) > 0
-        return found / _DRAWS
+        random = np.random.default_rng(0)
+        draws = random.multinomial(sampled, chances, (self._draws(sampled), len(rate)))
+        pairs = self._answers(sampled, draws, [(_FIRST, self.recall), (_SECOND, rival_recall)], random)
+        leads = [
+            Pairing(strata, kinds.ravel(), self.interval).least_lead("f1", *pair)
+            for kinds, pair in zip(draws, pairs, strict=True)
+        ]
+        return float(np.mean(np.greater(leads, 0)))
 
     def least_ratio(self, enough: Callable[[np.ndarray], bool]) -> float:
         """The least of 120 benign ratios, up to a census, whose sample sizes are `enough`."""
         census = math.ceil(self.sample.population.sum() / self.illicit)
         least = len(self.sample.strata) / self.illicit
         steps = {float(f"{ratio:.2g}") for ratio in np.geomspace(max(0.1, least), max(census, least), 120)}
-        ratios = [*sorted(ratio for ratio in steps if least <= ratio < census), float(census)]
-        return ratios[bisect_left(ratios, True, hi=len(ratios) - 1, key=lambda r: enough(self.sampled(r)))]
+        ratios = sorted(ratio for ratio in steps if least <= ratio < census)
+        return first_enough(ratios, lambda ratio: enough(self.sampled(ratio))) or float(census)
 
-    def _counts(self, sampled: np.ndarray, flagged: np.ndarray, recall: float) -> Counts:
-        caught = np.array([round(recall * self.illicit)])
-        return Counts(self.sample.population, sampled, flagged[None], caught, self.illicit)
+    def _draws(self, sampled: np.ndarray) -> int:
+        if self.interval != ANYTIME:
+            return _DRAWS
+        return int(np.clip(_SIMULATED_CASES // sampled.sum(), _FEWEST_DRAWS, _DRAWS))
+
+    def _answers(
+        self,
+        sampled: np.ndarray,
+        draws: np.ndarray,
+        predictors: list[tuple[np.ndarray, float]],
+        random: np.random.Generator,
+    ) -> Iterator[list[Answers]]:
+        """From draws × strata × kinds of case, and each predictor's flags by kind and its recall."""
+        schedule = self._schedule(sampled)
+        if schedule:
+            place = np.r_[
+                np.arange(schedule.certain), schedule.certain + schedule.zone.argsort(kind="stable")
+            ]
+        for kinds in draws:
+            if schedule:
+                kind = np.empty(len(place), np.int8)
+                kind[place] = np.concatenate([random.permutation(np.arange(len(n)).repeat(n)) for n in kinds])
+            answers = []
+            for flags, recall in predictors:
+                trail = Trail(schedule, *[flags.astype(bool)[kind][None]] * 2) if schedule else None
+                caught = np.array([round(recall * self.illicit)])
+                counts = Counts(
+                    self.sample.population, sampled, (kinds @ flags)[None], caught, self.illicit, trail=trail
+                )
+                answers.append(Answers(counts, np.tile(flags, (1, len(sampled)))))
+            yield answers
+
+    def _schedule(self, sampled: np.ndarray) -> Schedule | None:
+        if self.interval != ANYTIME or self.sample.schedule is None:
+            return None
+        certain = self.sample.schedule.certain
+        zones = self.sample.population[bool(certain) :].astype(int)
+        return Schedule(certain, zones, turns(zones, sampled.sum() - certain))
 
 
 def forecast_from_trial(
     cases: pd.DataFrame, sample: Sample, runs: list[pd.DataFrame], interval: str
 ) -> Forecast:
     """Take recall and each stratum's flag rate from runs that may cover only some of the cases."""
-    answers = pd.concat(runs)
+    answers = pd.concat(runs, ignore_index=True)
+    # A failed request says nothing of the predictor.
+    answers = answers[~answers.reindex(columns=["status"])["status"].isin(["error"])]
     at = pd.Index(cases["case_id"]).get_indexer(answers["case_id"])
     asked = np.bincount(at, minlength=len(cases))
     flagged = np.bincount(at, answers["prediction"].to_numpy(float, na_value=0), len(cases))
     illicit, benign = sample.illicit, ~sample.illicit
     if not asked[illicit].any() or not asked[benign].any():
         raise UserError(
-            "The trial needs both illicit and benign cases. Try the first hundred of the release."
+            "The trial needs answers to both illicit and benign cases. Try the first hundred of the release."
         )
-    overall = (flagged * sample.weights)[benign].sum() / (asked * sample.weights)[benign].sum()
-    # One case's worth of the overall rate stands in for strata that the trial barely reached.
     hits, tries = np.bincount(sample.codes, flagged[benign]), np.bincount(sample.codes, asked[benign])
+    overall = np.average(hits / np.maximum(tries, 1), weights=sample.population * (tries > 0))
     recall = float(flagged[illicit].sum() / asked[illicit].sum())
-    sizes = {"illicit": asked[illicit] > 0, "benign": asked[benign] > 0}
+    # A sequential run begins with the highest scores, which say little of the other benign rows.
+    telling = sample.codes >= bool(sample.schedule and sample.schedule.certain)
+    sizes = {"illicit": asked[illicit] > 0, "benign": asked[benign][telling] > 0}
     warnings = tuple(
         f"The trial's {kind} cases number only {reached.sum()}, so this plan is a rough guess. "
         "Try a larger trial."
         for kind, reached in sizes.items()
         if reached.sum() < min(_FAIR_TRIAL, len(reached))
     )
+    # One case's worth of the overall rate stands in for strata that the trial barely reached.
     return Forecast(sample, (hits + overall) / (tries + 1), recall, interval, warnings)

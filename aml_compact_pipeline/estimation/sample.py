@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.tables import some_ids
 from aml_compact_pipeline.estimation.anytime import Schedule, Trail
 from aml_compact_pipeline.estimation.counts import Counts, Failures
 from aml_compact_pipeline.estimation.intervals import choose_interval
 from aml_compact_pipeline.estimation.order import read_order
+from aml_compact_pipeline.sampling.coreset import DRAWN_FROM
 from aml_compact_pipeline.sampling.strata import (
     ILLICIT,
     SEQUENTIAL,
@@ -160,7 +162,8 @@ def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
         )
     warnings = [UNCHECKED_WEIGHTS] if stated is None else []
     # A design is given only with a release, whose cases are known to be whole.
-    if design is None and named_design == "paper" and (absent := missing_paper_strata(names)):
+    whole_draw = design is not None or round(weight.sum()) == cases.attrs.get(DRAWN_FROM)
+    if not whole_draw and named_design == "paper" and (absent := missing_paper_strata(names)):
         warnings.append(
             f"The cases lack the stratum {some(absent)}. Unless it was empty, the totals are wrong."
         )
@@ -204,7 +207,7 @@ def _numbers(cases: pd.DataFrame, column: str) -> np.ndarray:
 def _refuse(cases: pd.DataFrame, wrong: np.ndarray, rule: str) -> None:
     if wrong.any():
         names = cases.get("case_id", cases.index)
-        raise UserError(f"In the cases, {rule}. Mend {some(names[wrong])}.")
+        raise UserError(f"In the cases, {rule}. Mend {some_ids(names[wrong])}.")
 
 
 def _stratum_weights(stratum: np.ndarray, weight: np.ndarray, stated: np.ndarray | None) -> pd.Series:

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,8 @@ _ROUNDING = 1e-14
 _STEP, _STRIDE, _FURTHEST = 1.05, 24, 2_000_000
 # The root of a count has a standard deviation near 0.5, so a lucky reading is two of those from the count.
 _LUCK = 1.0
+
+Size = TypeVar("Size", int, float)
 
 
 @dataclass(frozen=True)
@@ -118,7 +121,7 @@ class Watch:
         lengths = [min(last, math.ceil(shared * _STEP**step)) for step in range(1, steps + 1)]
 
         def needed(lucky: int | None, lengths: list[int]) -> int | None:
-            return _first(lengths, lambda n: met(self._look(*self._continued(both, n, lucky))))
+            return first_enough(lengths, lambda n: met(self._look(*self._continued(both, n, lucky))))
 
         soonest = cases = needed(None, lengths)
         for lucky in range(len(both)):
@@ -171,8 +174,8 @@ class Watch:
         ]
 
 
-def _first(lengths: list[int], enough: Callable[[int], bool]) -> int | None:
-    """The first length that is enough. Long ones cost more to try, so the search works up to them."""
+def first_enough(lengths: list[Size], enough: Callable[[Size], bool]) -> Size | None:
+    """The first of rising lengths that is enough. Long ones cost more, so the search works up to them."""
     for start in range(0, len(lengths), _STRIDE):
         end = min(start + _STRIDE, len(lengths)) - 1
         if enough(lengths[end]):

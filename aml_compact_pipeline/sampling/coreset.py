@@ -12,6 +12,8 @@ from aml_compact_pipeline.sampling.allocation import Quota, allocate, benign_bud
 from aml_compact_pipeline.sampling.schedule import turns
 from aml_compact_pipeline.sampling.strata import ILLICIT, SEQUENTIAL, TOP, assign_strata, benign_populations
 
+DRAWN_FROM = "drawn_from"
+
 
 def draw_coreset(
     labels: ArrayLike,
@@ -29,7 +31,11 @@ def draw_coreset(
     by ascending `row` (its position in `labels`), with `label`, `score`, `stratum`, `stratum_population` and
     `ht_weight`. `sequential` adds `order`, in which the cases are to be asked.
     """
-    return draw(assign_strata(labels, scores, threshold, design), design, benign_ratio, seed)
+    strata = assign_strata(labels, scores, threshold, design)
+    cases = draw(strata, design, benign_ratio, seed)
+    # With this, `estimate` can tell a stratum that was empty from one that has been removed.
+    cases.attrs[DRAWN_FROM] = len(strata)
+    return cases
 
 
 def draw(strata: pd.DataFrame, design: str | None, benign_ratio: float, seed: int) -> pd.DataFrame:

@@ -27,9 +27,10 @@ PUBLISHED = {
 def published_counts(hashes: Mapping[str, str], settings: Declared) -> PublishedCounts | None:
     """The paper's counts, if these are its files, partitions, design and budget."""
     coreset = settings[CoresetSettings]
-    if (settings[PartitionSettings].method, coreset.design, coreset.benign_ratio) != ("file", "paper", 2):
+    if (settings[PartitionSettings].method, coreset.design) != ("file", "paper"):
         return None
-    return next((n for name, n in PUBLISHED.items() if ORIGINALS[name].items() <= hashes.items()), None)
+    counts = next((n for name, n in PUBLISHED.items() if ORIGINALS[name].items() <= hashes.items()), None)
+    return counts if counts and coreset.ratio_for(counts.illicit) == 2 else None
 
 
 def differences_from_paper(hashes: Mapping[str, str], settings: Declared, cases: pd.DataFrame) -> str | None:

@@ -68,7 +68,7 @@ def _draw(task: Task) -> CoresetSummary:
 
     settings, transactions = task.settings[CoresetSettings], ledger_of(task).transactions
     strata = pd.read_parquet(task.inputs["strata"] / "strata.parquet")
-    cases = draw(strata, settings.design, settings.benign_ratio, settings.seed)
+    cases = draw(strata, settings.design, settings.ratio_for(int(strata["label"].sum())), settings.seed)
     cases = cases.astype({"stratum": str}).sort_values("row")
     rows = cases["row"].tolist()
     cases.insert(0, "case_id", case_ids(task.dataset, transactions, rows))

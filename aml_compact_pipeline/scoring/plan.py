@@ -9,24 +9,27 @@ import pandas as pd
 from aml_compact_pipeline.contexts.tokens import token_counter
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation.forecast import ASSURANCE, Forecast, forecast_from_trial
-from aml_compact_pipeline.estimation.intervals import ALPHA
+from aml_compact_pipeline.estimation.intervals import ALPHA, ANYTIME, FIXED_LENGTH
 from aml_compact_pipeline.estimation.model import ASSUMPTION
-from aml_compact_pipeline.estimation.sample import describe_sample
-from aml_compact_pipeline.sampling.strata import DESIGNS
+from aml_compact_pipeline.release.labelling import Labelling
+from aml_compact_pipeline.sampling.strata import DESIGNS, SEQUENTIAL
 from aml_compact_pipeline.scoring.benchmark import Benchmark
-from aml_compact_pipeline.scoring.wording import caveats, percent, points, provenance
+from aml_compact_pipeline.scoring.figures import Result
+from aml_compact_pipeline.scoring.wording import percent, points, provenance
 
 _GUESSED_RECALL = 0.8
 
 
 @dataclass(frozen=True)
-class Goal:
+class Aim:
     """An F1 interval at most `width` wide, or an F1 `difference` established; one of the two."""
 
     width: float | None = None
     difference: float | None = None
     correlation: float = 0
     """Of the two predictors' flags on benign rows, within a stratum."""
+    assurance: float = ASSURANCE
+    """The share of draws in which it is to be met."""
 
     def __post_init__(self) -> None:
         wanted = [value for value in (self.width, self.difference) if value is not None]
@@ -45,6 +48,47 @@ class Goal:
         return outcome["power"] >= ASSURANCE if self.width is None else outcome["width"] <= self.width
 
 
+@dataclass(frozen=True)
+class Expectation(Result):
+    f1: float
+    recall: float
+    flag_rate: float
+
+
+@dataclass(frozen=True)
+class PlannedSize(Result):
+    cases: int
+    prompt_tokens: int | None
+    width: float | None = None
+    power: float | None = None
+    benign_ratio: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BudgetPlan(Result):
+    dataset: str | None
+    version: str | None
+    simulated: bool | None
+    labelling: Labelling | None
+    design: str
+    interval: str
+    confidence: float
+    assumption: str | None
+    cases: int
+    population: int
+    goal: Aim
+    forecast: Expectation
+    tokenizer: str | None
+    current: PlannedSize
+    needed: PlannedSize
+    caveats: list[str]
+    warnings: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        # The goal that was not asked for is null, and not absent.
+        return super().to_dict() | {"goal": vars(self.goal)}
+
+
 def make_forecast(
     benchmark: Benchmark,
     trial: list[pd.DataFrame],
@@ -52,7 +96,7 @@ def make_forecast(
     recall: float | None,
     interval: str | None,
 ) -> Forecast:
-    sample = describe_sample(benchmark.cases, benchmark.design)
+    sample = benchmark.sample
     if sample.design not in DESIGNS:
         raise UserError(
             f"These cases have a {sample.design} design, which has no budget to change. "
@@ -68,9 +112,8 @@ def make_forecast(
 
 
 def make_plan(
-    benchmark: Benchmark, forecast: Forecast, goal: Goal, tokenizer: str | None = None
-) -> dict[str, Any]:
-    """What `plan --json` prints."""
+    benchmark: Benchmark, forecast: Forecast, goal: Aim, tokenizer: str | None = None
+) -> BudgetPlan:
     if not forecast.recall:
         raise UserError(
             "This predictor flags no illicit case, so its F1 is 0 at any budget. "
@@ -85,69 +128,76 @@ def make_plan(
     ratio = forecast.least_ratio(lambda sampled: goal.is_met(goal.outcome(forecast, sampled)))
     tokens = np.array(list(map(token_counter(tokenizer), cases["prompt"]))) if "prompt" in cases else None
 
-    def size(sampled: np.ndarray) -> dict[str, Any]:
+    def size(sampled: np.ndarray, ratio: float | None = None) -> PlannedSize:
         # Each case stands for its share of the stratum's new size, since prompts' lengths differ by stratum.
         copies = np.ones(len(cases))
         copies[~sample.illicit] = (sampled / sample.sampled)[sample.codes]
-        return {
-            "cases": forecast.illicit + int(sampled.sum()),
-            "prompt_tokens": None if tokens is None else round(tokens @ copies),
-            **goal.outcome(forecast, sampled),
-        }
-
-    return benchmark.origin | {
-        "design": sample.design,
-        "interval": forecast.interval,
-        "confidence": 1 - ALPHA,
-        "assumption": ASSUMPTION if forecast.interval == "model" else None,
-        "cases": len(cases),
-        "population": sample.rows,
-        "goal": vars(goal) | {"assurance": ASSURANCE},
-        "forecast": {
-            "f1": forecast.f1,
-            "recall": forecast.recall,
-            "flag_rate": forecast.false_positives / float(sample.population.sum()),
-        },
-        "tokenizer": tokenizer,
-        "current": size(sample.sampled),
-        "needed": size(forecast.sampled(ratio)) | {"benign_ratio": ratio},
-        "warnings": [*sample.warnings, *forecast.warnings],
-    }
-
-
-def plan_lines(plan: dict[str, Any]) -> list[str]:
-    goal, forecast, needed = plan["goal"], plan["forecast"], plan["needed"]
-
-    def describe(size: dict[str, Any]) -> str:
-        tokens = (
-            "" if size["prompt_tokens"] is None else f", about {size['prompt_tokens']:,} prompt tokens a run"
+        outcome = goal.outcome(forecast, sampled)
+        return PlannedSize(
+            cases=forecast.illicit + int(sampled.sum()),
+            prompt_tokens=None if tokens is None else round(tokens @ copies),
+            width=outcome.get("width"),
+            power=outcome.get("power"),
+            benign_ratio=ratio,
         )
-        if "width" in size:
-            return f"{size['cases']:,} cases{tokens}; at most {points(size['width'])[1:]} points wide."
-        return f"{size['cases']:,} cases{tokens}; established in {size['power']:.0%} of draws."
+
+    assumptions = [ASSUMPTION] if forecast.interval == "model" else []
+    if sample.design == SEQUENTIAL and forecast.interval != ANYTIME:
+        assumptions.insert(0, FIXED_LENGTH.format(forecast.interval))
+    flag_rate = forecast.false_positives / float(sample.population.sum())
+    return BudgetPlan(
+        **benchmark.origin,
+        labelling=benchmark.release.manifest.labelling if benchmark.release else None,
+        design=sample.design,
+        interval=forecast.interval,
+        confidence=1 - ALPHA,
+        assumption=" ".join(assumptions) or None,
+        cases=len(cases),
+        population=sample.rows,
+        goal=goal,
+        forecast=Expectation(forecast.f1, forecast.recall, flag_rate),
+        tokenizer=tokenizer,
+        current=size(sample.sampled),
+        needed=size(forecast.sampled(ratio), ratio),
+        caveats=[*assumptions, *benchmark.caveats],
+        warnings=[*sample.warnings, *forecast.warnings],
+    )
+
+
+def plan_lines(plan: BudgetPlan) -> list[str]:
+    goal, forecast, needed = plan.goal, plan.forecast, plan.needed
+
+    def describe(size: PlannedSize) -> str:
+        tokens = "" if size.prompt_tokens is None else f", about {size.prompt_tokens:,} prompt tokens a run"
+        if size.width is not None:
+            return f"{size.cases:,} cases{tokens}; at most {points(size.width)[1:]} points wide."
+        return f"{size.cases:,} cases{tokens}; established in {size.power:.0%} of draws."
 
     wanted = (
-        f"an F1 interval at most {100 * goal['width']:g} points wide"
-        if goal["width"]
-        else f"an F1 difference of {100 * goal['difference']:g} points established"
+        f"an F1 difference of {100 * goal.difference:g} points established"
+        if goal.difference
+        else f"an F1 interval at most {100 * (goal.width or 0):g} points wide"
     )
     lines = [
-        provenance(plan),
-        f"Predictor: flags {percent(forecast['flag_rate'])} of benign rows, with recall "
-        f"{percent(forecast['recall'])}, so F1 is about {percent(forecast['f1'])}.",
-        f"Goal: {wanted}, in {goal['assurance']:.0%} of draws.",
-        f"Now: {describe(plan['current'])}",
+        provenance(vars(plan)),
+        f"Predictor: flags {percent(forecast.flag_rate)} of benign rows, with recall "
+        f"{percent(forecast.recall)}, so F1 is about {percent(forecast.f1)}.",
+        f"Goal: {wanted}, in {goal.assurance:.0%} of draws.",
+        f"Now: {describe(plan.current)}",
         f"Needed: {describe(needed)}",
     ]
-    if needed["cases"] <= plan["cases"]:
-        lines.append(f"These cases are enough; coreset.benign_ratio={needed['benign_ratio']:g} would do.")
+    if needed.cases <= plan.cases:
+        lines.append(f"These cases are enough; coreset.benign_ratio={needed.benign_ratio:g} would do.")
     else:
         lines.append(
-            f"Build it with the same settings and: --set coreset.benign_ratio={needed['benign_ratio']:g}"
+            f"Build it with the same settings and: --set coreset.benign_ratio={needed.benign_ratio:g}"
         )
-        if plan["design"] == "banded":
-            lines.append(f"It keeps every case of this one, so {needed['cases'] - plan['cases']:,} are new.")
-    return lines + caveats(plan)
+        if plan.design != "paper":
+            lines.append(f"It keeps every case of this one, so {needed.cases - plan.cases:,} are new.")
+    if plan.interval == ANYTIME:
+        option = f"--until-width {goal.width:g}" if goal.width else "--until-decided OTHER"
+        lines.append(f"With {option}, eval stops as soon as the goal is met.")
+    return lines + plan.caveats
 
 
 def _check_share(option: str, value: float) -> float:

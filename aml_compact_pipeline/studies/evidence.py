@@ -14,8 +14,8 @@ from aml_compact_pipeline.contexts.transfer_writer import TransferWriter
 from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.plots import COLOURS, new_figure, save_png
-from aml_compact_pipeline.core.stage import Summary
 from aml_compact_pipeline.sampling.partitions import TEST
+from aml_compact_pipeline.studies.summaries import EvidenceSummary, Skipped
 
 BUDGETS = (250, 500, 1000, 1500, 3000)
 _MOST_CASES = 2000
@@ -24,7 +24,7 @@ _ALL = "all typologies"
 
 def study_evidence(
     ledger: Ledger, partition: np.ndarray, settings: ContextSettings, prompts: PromptSettings, out: Path
-) -> Summary:
+) -> EvidenceSummary | Skipped:
     """Write `evidence.parquet` and `evidence.png`, from typed test cases whose attempt has other transfers.
 
     Under a budget both selectors use the compact format, so that only the choice of transfers differs.

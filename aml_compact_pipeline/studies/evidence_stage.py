@@ -2,12 +2,13 @@
 
 from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
 from aml_compact_pipeline.contexts.stages import named_tokenizer
-from aml_compact_pipeline.core.stage import Stage, Summary, Task
+from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.sampling.outputs import partition_of
 from aml_compact_pipeline.sources.outputs import ledger_of
+from aml_compact_pipeline.studies.summaries import EvidenceSummary, Skipped
 
 
-def _run(task: Task) -> Summary:
+def _run(task: Task) -> EvidenceSummary | Skipped:
     from aml_compact_pipeline.studies.evidence import study_evidence
 
     settings = task.settings

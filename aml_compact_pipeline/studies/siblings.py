@@ -25,12 +25,13 @@ def booster_deviation(
     population: Population, coreset: CoresetSettings, settings: StudySettings
 ) -> pd.DataFrame:
     """Each booster's error on the very cases that a release would hold, and over repeated draws."""
-    label, budget = population.label, benign_budget(population.illicit, coreset.benign_ratio)
+    ratio = coreset.ratio_for(population.illicit)
+    label, budget = population.label, benign_budget(population.illicit, ratio)
     plans, cases = {}, {}
     for name, design in score_designs(population).items():
         plans[name] = design(budget)
         strata = assign_strata(label, population.scores[ENSEMBLE], population.thresholds[ENSEMBLE], name)
-        cases[name] = draw(strata.assign(row=population.row), name, coreset.benign_ratio, coreset.seed)
+        cases[name] = draw(strata.assign(row=population.row), name, ratio, coreset.seed)
     lines = []
     for model in population.scores:
         flags = population.flags(model)

@@ -3,20 +3,24 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from aml_compact_pipeline.core.stage import Stage, Summary, Task
+import pandas as pd
+
+from aml_compact_pipeline.core.ledger import load_info
+from aml_compact_pipeline.core.stage import Stage, Task
+from aml_compact_pipeline.core.tables import write_csv
 from aml_compact_pipeline.sampling.outputs import partition_of
 from aml_compact_pipeline.sampling.settings import CoresetSettings
 from aml_compact_pipeline.sources.outputs import ledger_of
+from aml_compact_pipeline.studies.population import Population
 from aml_compact_pipeline.studies.settings import StudySettings
+from aml_compact_pipeline.studies.summaries import Skipped, StudySummary
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.figure import Figure
-
-    from aml_compact_pipeline.studies.population import Population
 
 _SUFFIX = "_study"
 _DRAWS = ("studies.seed", "studies.draws")
+_RATIO = ("coreset.benign_ratio", "coreset.design")
 
 
 def study_name(stage: Stage) -> str:
@@ -24,29 +28,29 @@ def study_name(stage: Stage) -> str:
     return stage.name.removesuffix(_SUFFIX).replace("_", "-")
 
 
-def _budget(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
+def _budget(task: Task, population: Population) -> tuple[pd.DataFrame, "Figure"]:
     from aml_compact_pipeline.studies import budgets, plots
 
     table = budgets.budget_sweep(population, task.settings[StudySettings])
     return table, plots.plot_budget(table)
 
 
-def _naive(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
+def _naive(task: Task, population: Population) -> tuple[pd.DataFrame, "Figure"]:
     from aml_compact_pipeline.studies import budgets, plots
 
     table = budgets.naive_coreset(population, task.settings[StudySettings])
     return table, plots.plot_naive(table)
 
 
-def _samplers(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
+def _samplers(task: Task, population: Population) -> tuple[pd.DataFrame, "Figure"]:
     from aml_compact_pipeline.studies import plots, samplers
 
-    ratio = task.settings[CoresetSettings].benign_ratio
+    ratio = task.settings[CoresetSettings].ratio_for(population.illicit)
     table = samplers.rival_samplers(population, ledger_of(task), ratio, task.settings[StudySettings])
     return table, plots.plot_samplers(table)
 
 
-def _deviation(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
+def _deviation(task: Task, population: Population) -> tuple[pd.DataFrame, "Figure"]:
     from aml_compact_pipeline.studies import plots, siblings
 
     table = siblings.booster_deviation(
@@ -55,17 +59,18 @@ def _deviation(task: Task, population: "Population") -> tuple["pd.DataFrame", "F
     return table, plots.plot_deviation(table)
 
 
-def _held_out(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
+def _held_out(task: Task, population: Population) -> tuple[pd.DataFrame, "Figure"]:
     from aml_compact_pipeline.studies import plots, siblings
 
     table = siblings.held_out_family(population, task.settings[StudySettings])
     return table, plots.plot_held_out(table)
 
 
-def _predictors(task: Task, population: "Population") -> tuple["pd.DataFrame", "Figure"]:
+def _predictors(task: Task, population: Population) -> tuple[pd.DataFrame, "Figure"]:
     from aml_compact_pipeline.studies import plots, unrelated
 
-    ratio, settings = task.settings[CoresetSettings].benign_ratio, task.settings[StudySettings]
+    ratio = task.settings[CoresetSettings].ratio_for(population.illicit)
+    settings = task.settings[StudySettings]
     table = unrelated.unrelated_predictors(population, ledger_of(task), partition_of(task), ratio, settings)
     return table, plots.plot_predictors(table)
 
@@ -74,16 +79,13 @@ def _study(
     name: str,
     version: int,
     description: str,
-    compute: Callable[[Task, "Population"], tuple["pd.DataFrame", "Figure"]],
+    compute: Callable[[Task, Population], tuple[pd.DataFrame, "Figure"]],
     settings: tuple[str, ...],
     inputs: tuple[str, ...] = (),
     needs_boosters: bool = False,
 ) -> Stage:
-    def run(task: Task) -> Summary:
-        from aml_compact_pipeline.core.ledger import load_info
+    def run(task: Task) -> StudySummary | Skipped:
         from aml_compact_pipeline.core.plots import save_png
-        from aml_compact_pipeline.core.tables import write_csv
-        from aml_compact_pipeline.studies.population import Population
 
         population = Population.load(task.inputs["booster_scores"])
         if not population.benign:
@@ -120,10 +122,10 @@ def _study(
 STAGES = (
     _study("budget", 1, "The ensemble's F1 error by benign budget.", _budget, ("studies.sweep_ratios",)),
     _study("naive", 1, "How large an unweighted sample must be.", _naive, ("studies.naive_tolerance",)),
-    _study("samplers", 1, "Rival samplers of the same size.", _samplers, ("coreset.benign_ratio",)),
+    _study("samplers", 1, "Rival samplers of the same size.", _samplers, _RATIO),
     _study(
         "deviation", 1, "Each booster's F1 error on the ensemble's strata.", _deviation,
-        ("coreset.benign_ratio", "coreset.seed"), needs_boosters=True,
+        (*_RATIO, "coreset.seed"), needs_boosters=True,
     ),
     _study(
         "held_out", 1, "One booster family scored on the other's strata.", _held_out,
@@ -131,6 +133,6 @@ STAGES = (
     ),
     _study(
         "predictors", 1, "Predictors unrelated to the construction scores.", _predictors,
-        ("coreset.benign_ratio",), inputs=("partitions",),
+        _RATIO, inputs=("partitions",),
     ),
 )  # fmt: skip

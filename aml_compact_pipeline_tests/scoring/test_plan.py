@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from aml_compact_pipeline import estimate
+from aml_compact_pipeline import draw_coreset, estimate
 from aml_compact_pipeline.sampling.coreset import draw
 from aml_compact_pipeline.sampling.strata import assign_strata
 from aml_compact_pipeline.scoring.benchmark import Benchmark
@@ -82,3 +82,32 @@ def test_a_tiny_trial_draws_a_warning(plan, cases, answers, save):
     assert plan(save(whole, "whole.csv"), "--width", 0.05)["warnings"] == []
     (warning,) = plan(save(tiny, "tiny.csv"), "--width", 0.05)["warnings"]
     assert "illicit cases number only 2" in warning
+
+
+def test_a_sequential_release_is_planned_from_runs_of_different_lengths(plan, cli, save):
+    rows = np.arange(20_100)
+    labels, random = rows % 201 == 0, np.random.default_rng(0)
+    scores, flags = random.random(20_100), random.random(20_100) < np.where(labels, 0.8, 0.1)
+
+    def cases_at(ratio, seed=0):
+        cases = draw_coreset(labels, scores, 0.5, design="sequential", benign_ratio=ratio, seed=seed)
+        return cases.assign(
+            case_id="c" + cases["row"].astype(str), prediction=flags[cases["row"]].astype(int)
+        )
+
+    cases = cases_at(8)
+    runs = [save(cases[cases["order"] < n][["case_id", "prediction"]], f"{n}.csv") for n in (400, 700)]
+    table = save(cases.drop(columns="prediction"), "sequential.parquet")
+    result = plan(*runs, "--width", 0.02, cases=table)
+    assert result["interval"] == "anytime" and result["goal"]["difference"] is None
+    draws = [cases_at(result["needed"]["benign_ratio"], seed) for seed in range(10)]
+    f1 = [estimate(each, each["prediction"].to_numpy()).f1 for each in draws]
+    assert len(draws[0]) == result["needed"]["cases"] > len(cases)
+    assert np.mean([each.high - each.low for each in f1]) == pytest.approx(0.019, rel=0.25)
+    assert "--until-decided" in cli("plan", table, runs[0], "--difference", 0.03)[1]
+
+
+def test_failed_requests_are_left_out_of_a_trial(plan, cases, answers, save):
+    trial = answers(1, 0.5).assign(status=np.where(np.arange(300) % 2, "error", None))
+    trial["prediction"] = trial["prediction"].astype("Int8").mask(trial["status"].notna())
+    assert plan(save(trial, "trial.csv"), "--width", 0.05)["forecast"]["recall"] == 1
