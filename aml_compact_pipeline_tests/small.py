@@ -7,7 +7,7 @@ from pathlib import Path
 
 from aml_compact_pipeline.core.home import Home
 
-SETTINGS = "[boosters]\nseeds = [1, 2]\ntrees = 12\n"
+SETTINGS = "[coreset]\nbenign_ratio = 2\n[splits]\nillicit = 40\n[boosters]\nseeds = [1, 2]\ntrees = 12\n"
 COMMAND = [sys.executable, "-m", "aml_compact_pipeline"]
 
 

@@ -74,29 +74,44 @@ def rank(
 ) -> Ranking:
     """`probabilities` is runs × cases, with at least one number. A case with NaN ranks last.
 
-    The intervals allow a case whose request `failed` to rank anywhere.
+    The estimates leave out a case whose request `failed`, and the intervals allow it to rank anywhere.
     """
     failed = np.zeros(probabilities.shape, bool) if failed is None else failed
     scores, illicit = np.nan_to_num(probabilities, nan=_LAST), sample.illicit
     shares = [share for share in BUDGETS if share * sample.rows >= 1]
     alerts = np.array([round(share * sample.rows) for share in shares])
-    values = np.mean([_estimates(sample, run, alerts) for run in scores], axis=0)
+    weights = np.array([_answered_weights(sample, run) for run in failed])
+    answered = [
+        (illicit[own > 0], run[own > 0], own[own > 0]) for run, own in zip(scores, weights, strict=True)
+    ]
+    values = np.mean([_estimates(*run, alerts) for run in answered], axis=0)
     worst = np.where(failed, np.where(illicit, _LAST, _FIRST), scores)
     best = np.where(failed, np.where(illicit, _FIRST, _LAST), scores)
     lows = np.minimum(_ends(sample, worst, interval, alerts, lower=True), values)
     highs = np.maximum(_ends(sample, best, interval, alerts, lower=False), values)
     metrics = [Metric(*figures) for figures in zip(*np.array([values, lows, highs]).tolist(), strict=True)]
     return Ranking(
-        points=[_points(sample, run) for run in scores],
+        points=[_points(*run) for run in answered],
         average_precision=metrics[0],
         budgets=[BudgetRecall(*each) for each in zip(shares, alerts.tolist(), metrics[1:], strict=True)],
-        calibration=_calibration(sample, probabilities),
+        calibration=_calibration(sample, probabilities, weights),
         without_probability=int(np.isnan(probabilities).sum()),
     )
 
 
-def _points(sample: Sample, scores: np.ndarray) -> list[CurvePoint]:
-    curve = precision_recall(sample.illicit, scores, sample.weights)
+def _answered_weights(sample: Sample, failed: np.ndarray) -> np.ndarray:
+    """By case. The answered cases of a stratum stand for its failed ones, or else those of its class do."""
+    weights, stratum = sample.weights, np.zeros(len(failed), int)
+    stratum[~sample.illicit] = sample.codes + 1
+    kept = weights * ~failed
+    for group in (stratum, sample.illicit.astype(int)):
+        whole, left = (np.bincount(group, each)[group] for each in (weights, kept))
+        kept = kept * np.divide(whole, left, out=np.ones(len(kept)), where=left > 0)
+    return np.where(left > 0, kept, weights)
+
+
+def _points(illicit: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> list[CurvePoint]:
+    curve = precision_recall(illicit, scores, weights)
     rises = np.diff(curve.recall, prepend=0) > 0
     return [
         CurvePoint(None if cut == _LAST else cut, precision, recall)
@@ -104,12 +119,14 @@ def _points(sample: Sample, scores: np.ndarray) -> list[CurvePoint]:
     ]
 
 
-def _estimates(sample: Sample, scores: np.ndarray, alerts: np.ndarray) -> np.ndarray:
+def _estimates(
+    illicit: np.ndarray, scores: np.ndarray, weights: np.ndarray, alerts: np.ndarray
+) -> np.ndarray:
     """Average precision, then recall at each budget. A budget that ends in a tie takes its fair share."""
     cuts = np.unique(scores)[::-1]
-    flagged, found = (np.r_[0, _at_least(scores, cuts, each)] for each in (sample.weights, sample.illicit))
+    flagged, found = (np.r_[0, _at_least(scores, cuts, each)] for each in (weights, weights * illicit))
     recalls = np.interp(alerts, flagged, found / found[-1])
-    return np.r_[average_precision(sample.illicit, scores, sample.weights), recalls]
+    return np.r_[average_precision(illicit, scores, weights), recalls]
 
 
 def _ends(sample: Sample, runs: np.ndarray, interval: str, alerts: np.ndarray, *, lower: bool) -> np.ndarray:
@@ -151,9 +168,9 @@ def _at_least(scores: np.ndarray, cuts: np.ndarray, weights: np.ndarray) -> np.n
     return np.cumsum(weights[order])[np.searchsorted(-scores[order], -cuts, side="right") - 1]
 
 
-def _calibration(sample: Sample, probabilities: np.ndarray) -> Calibration:
-    _, case = given = np.nonzero(~np.isnan(probabilities))
-    said, illicit, weight = probabilities[given], sample.illicit[case], sample.weights[case]
+def _calibration(sample: Sample, probabilities: np.ndarray, weights: np.ndarray) -> Calibration:
+    _, case = given = np.nonzero(~np.isnan(probabilities) & (weights > 0))
+    said, illicit, weight = probabilities[given], sample.illicit[case], weights[given]
     band = np.digitize(said, _BANDS[1:-1])
     bands = [
         CalibrationBand(

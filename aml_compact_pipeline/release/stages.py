@@ -96,6 +96,10 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
     outputs = {name: cache.load(folder) for name, folder in task.inputs.items()}
     info = ledger_of(task).info
     recipes = [output.recipe for output in outputs.values()]
+    settings = task.settings.as_json()
+    # The ratio in force, so that the card states it and a rebuild draws the same cases.
+    illicit = int(cases["test"]["label"].sum())
+    settings["coreset"]["benign_ratio"] = task.settings[CoresetSettings].ratio_for(illicit)
     return Manifest(
         dataset=task.dataset,
         unit=info.unit,
@@ -112,7 +116,7 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
         labelling=count_labelling(ledger_of(task).transactions, partition_of(task)),
         facts={name: output.summary for name, output in outputs.items()},
         inputs={role: value for recipe in recipes for role, value in recipe["files"].items()},
-        settings=task.settings.as_json(),
+        settings=settings,
         stages={recipe["stage"]: recipe["version"] for recipe in recipes} | {RELEASE.name: RELEASE.version},
         stage_outputs={name: output.content[:20] for name, output in outputs.items()},
         libraries=dict(sorted(item for recipe in recipes for item in recipe["libraries"].items())),

@@ -16,8 +16,9 @@ class CoresetSettings(Section):
     design: Literal["banded", "paper", "sequential"] = "banded"
     """`banded` samples bands of score rank, and `paper` hard negatives and three terciles. `sequential` puts
     its cases in an order, so that a run may stop as soon as it is sure."""
-    benign_ratio: float = Field(2.0, gt=0)
-    """Benign cases per illicit one. Except under `paper`, a larger coreset keeps a smaller one's cases."""
+    benign_ratio: float | None = Field(None, gt=0)
+    """Benign cases per illicit one. Unset, it is 2, or as much as gives 500 benign cases. Under
+    `paper` it is then always 2. Under the other designs, a larger coreset keeps a smaller one's cases."""
     seed: int = Field(0, ge=0, lt=2**63)
     """The seed of the draw."""
 

@@ -17,8 +17,8 @@ from aml_compact_pipeline.estimation.paired import Answers, Pairing
 from aml_compact_pipeline.estimation.sample import describe_sample, first_cases
 from aml_compact_pipeline.estimation.stopping import Seen, Watch
 from aml_compact_pipeline.sampling import coreset
-from aml_compact_pipeline.sampling.strata import assign_strata
 from aml_compact_pipeline.sampling.schedule import turns
+from aml_compact_pipeline.sampling.strata import assign_strata
 from aml_compact_pipeline_tests.estimation import population as world
 from aml_compact_pipeline_tests.estimation import sequences
 
@@ -97,7 +97,10 @@ def test_the_order_begins_with_the_certain_rows_and_a_larger_budget_continues_it
 
 
 def test_published_releases_can_rely_on_the_order(drawn):
-    assert "".join(name[-1] for name in drawn["stratum"][CERTAIN : CERTAIN + 30]) == "321333333333333213333333333333"
+    assert (
+        "".join(name[-1] for name in drawn["stratum"][CERTAIN : CERTAIN + 30])
+        == "321333333333333213333333333333"
+    )
     assert drawn["row"][[0, 1, 200, 4_099]].tolist() == [5448, 52200, 30962, 33299]
 
 

@@ -101,3 +101,18 @@ def test_one_probability_for_all_ranks_no_better_than_chance():
         [b.share for b in ranking.budgets]
     )
     assert ranking.calibration.expected_error == pytest.approx(0.85)
+
+
+def test_failed_requests_do_not_drag_the_estimates_down():
+    label, score, said = population()
+    cases, sample = drawn(label, score)
+    said = np.tile(said[cases["row"]], (8, 1))
+    failed = np.random.default_rng(0).random(said.shape) < 0.4
+    failed[0] |= cases["stratum"].eq("band_01").to_numpy()
+    whole, part = (
+        rank(sample, said, "guaranteed"),
+        rank(sample, np.where(failed, np.nan, said), "guaranteed", failed),
+    )
+    assert part.average_precision.value == pytest.approx(whole.average_precision.value, abs=0.06)
+    assert part.budgets[-1].recall.value == pytest.approx(whole.budgets[-1].recall.value, abs=0.03)
+    assert sum(band.rows for band in part.calibration.bands) == pytest.approx(len(label))

@@ -46,7 +46,7 @@ def test_values_are_read_as_their_setting_s_type(home):
         ("coreset.seed", "section.key=value"),
         ("coreset.seed=five", "coreset.seed cannot be 'five'"),
         ("coreset.benign_ratio=nan", "coreset.benign_ratio cannot be"),
-        ("coreset.design=best", "'banded' or 'paper'"),
+        ("coreset.design=best", "'paper' or 'sequential'"),
         ("boosters.seeds=[1,", "Write a list"),
     ],
 )

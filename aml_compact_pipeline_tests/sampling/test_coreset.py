@@ -13,6 +13,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.shuffle import shuffle_keys
 from aml_compact_pipeline.sampling import coreset
 from aml_compact_pipeline.sampling.allocation import allocate
+from aml_compact_pipeline.sampling.settings import CoresetSettings
 from aml_compact_pipeline.sampling.strata import FIXED_DESIGNS, assign_strata, benign_populations, design_of
 
 
@@ -162,3 +163,23 @@ def test_a_ratio_or_threshold_that_is_no_number_is_refused(wrong):
         draw_coreset(*population(5, 50), 0.5, benign_ratio=wrong)
     with pytest.raises(UserError, match="finite threshold"):
         draw_coreset(*population(5, 50), wrong, design="paper")
+
+
+@pytest.mark.parametrize(
+    ("stated", "illicit", "benign", "drawn"),
+    [
+        ({}, 4, 596, 500),
+        ({}, 3, 90, 90),
+        ({}, 60, 9_000, 540),
+        ({"design": "sequential"}, 4, 596, 500),
+        ({}, 250, 9_000, 500),
+        ({}, 357, 9_000, 714),
+        ({"benign_ratio": 2}, 4, 596, 8),
+        ({"design": "paper"}, 4, 596, 8),
+    ],
+)
+def test_a_small_ledger_gets_enough_benign_cases_unless_its_ratio_is_stated(stated, illicit, benign, drawn):
+    settings = CoresetSettings(**stated)
+    ratio = settings.ratio_for(illicit)
+    cases = draw_coreset(*population(illicit, benign), 0.5, design=settings.design, benign_ratio=ratio)
+    assert (cases["label"] == 0).sum() == drawn

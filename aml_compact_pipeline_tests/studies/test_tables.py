@@ -46,7 +46,7 @@ def test_the_naive_coreset_agrees_with_samples_of_rows():
 
 
 def test_a_boosters_deviation_is_that_of_the_released_cases():
-    table = booster_deviation(POPULATION, CoresetSettings(seed=3), StudySettings(draws=5))
+    table = booster_deviation(POPULATION, CoresetSettings(benign_ratio=2, seed=3), StudySettings(draws=5))
     line = table.set_index(["model", "design"]).loc["xgboost_2", "banded"]
     strata = assign_strata(LABEL, POPULATION.scores["ensemble"], 0.25).assign(row=POPULATION.row)
     cases, flags = draw(strata, None, 2, 3), POPULATION.flags("xgboost_2")[0]
