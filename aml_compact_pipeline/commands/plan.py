@@ -1,6 +1,5 @@
 """`aml-compact plan`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,8 +12,10 @@ from aml_compact_pipeline.core.console import out, print_json, warn
 def command(
     release: CasesArgument,
     trial: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="[TRIAL]...", help="Predictions for some or all of the cases."),
+        list[str] | None,
+        typer.Argument(
+            metavar="[TRIAL]...", help="A saved evaluation's name, or predictions for some of the cases."
+        ),
     ] = None,
     width: Annotated[
         float | None, typer.Option(help="The wanted width of the F1 interval; 0.05 is 5 points.")
@@ -38,12 +39,12 @@ def command(
 ) -> None:
     """Find the cases and tokens needed for a wanted interval width or difference."""
     from aml_compact_pipeline.scoring.benchmark import Benchmark
+    from aml_compact_pipeline.scoring.inputs import read_one
     from aml_compact_pipeline.scoring.plan import Aim, make_forecast, make_plan, plan_lines
-    from aml_compact_pipeline.scoring.predictions import read_runs
 
     goal = Aim(width, difference, correlation)
     benchmark = Benchmark.open(release)
-    runs = read_runs(benchmark.cases, trial or [], trial=True)
+    runs = read_one(benchmark.cases, benchmark.release, trial, trial=True, texts=False) if trial else []
     plan = make_plan(benchmark, make_forecast(benchmark, runs, flag_rate, recall, interval), goal, tokenizer)
     for message in plan.warnings:
         warn(message)
