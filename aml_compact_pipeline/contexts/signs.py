@@ -15,20 +15,24 @@ def signs(cases: pd.DataFrame, transfers: pd.DataFrame) -> pd.DataFrame:
 
 
 def _payment_signs(targets: pd.DataFrame, transfers: pd.DataFrame) -> pd.DataFrame:
-    from_sender = transfers["source"] == transfers["case_id"].map(targets["source"])
+    ends = {"source": "sender", "target": "receiver"}
+    targets, transfers = targets.rename(columns=ends), transfers.rename(columns=ends)
+    from_sender = transfers["sender"] == transfers["case_id"].map(targets["sender"])
     sent = transfers[from_sender & ~transfers["is_target"]].join(
         targets.add_suffix("_of_target"), on="case_id"
     )
     twins = sent[
-        (sent["target"] == sent["source"])
+        (sent["receiver"] == sent["sender"])
         & (sent["seconds"] == 0)
         & (sent["currency"] != sent["receiving_currency"])
         & (sent["receiving_currency"] == sent["currency_of_target"])
         & (sent["amount_received"] == sent["amount_of_target"])
     ]
-    earlier = sent[(sent["target"] == sent["target_of_target"]) & (sent["seconds"] < 0)]
-    is_self = targets["source"] == targets["target"]
+    earlier = sent[(sent["receiver"] == sent["receiver_of_target"]) & (sent["seconds"] < 0)]
+    is_self = targets["sender"] == targets["receiver"]
     return targets[["payment_format"]].assign(
+        # The valued format shows every amount in one currency.
+        amount=targets.get("value", targets["amount"]).fillna(targets["amount"]),
         is_self=is_self,
         conversion_twin=targets.index.isin(twins["case_id"]),
         new_pair=~is_self & ~targets.index.isin(earlier["case_id"]),

@@ -41,7 +41,7 @@ def _select(task: Task) -> Summary:
 
 CONTEXTS = Stage(
     name="contexts",
-    version=1,
+    version=2,
     description="The transfers that each case shows, as text with the target marked.",
     run=_select,
     inputs=("transactions", "partitions", "coreset"),

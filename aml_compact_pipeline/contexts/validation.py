@@ -4,36 +4,62 @@ import math
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from aml_compact_pipeline.contexts.node_writer import NodeWriter
 from aml_compact_pipeline.contexts.transfer_writer import TransferWriter
-from aml_compact_pipeline.core.ledger import category_codes, labels
+from aml_compact_pipeline.core.ledger import category_codes, labels, microseconds
 from aml_compact_pipeline.sampling.partitions import TRAIN, VALIDATION
 
 _ILLICIT = 200
 _BENIGN_ALIKE = 400
 _BENIGN_OTHER = 100
+# Benign rows that are sorted into strata. It bounds the work on a large ledger.
+_POOL = 200_000
 
 
 def draw_validation(writer: TransferWriter | NodeWriter, partition: np.ndarray) -> pd.DataFrame:
     """`row`, `label` and `ht_weight`. Training rows stand in where validation has no illicit one.
 
-    Benign rows are stratified by payment format, in proportion to the illicit ones, since a shortcut's
-    false positives are among the rows that look like them.
+    A shortcut's false positives are among the benign rows that look like illicit ones, which are rare. So
+    benign rows are stratified by their looks, in proportion to the illicit ones, and drawn evenly by amount.
     """
     transactions = writer.ledger.transactions
     label = labels(transactions)
     source = VALIDATION if (label[partition == VALIDATION] == 1).any() else TRAIN
     rows = np.flatnonzero((partition == source) & (label >= 0))
     rows = rows[np.argsort(writer.draws(rows), kind="stable")]
-    illicit, benign = rows[label[rows] == 1], rows[label[rows] == 0]
+    all_illicit, all_benign = rows[label[rows] == 1], rows[label[rows] == 0]
+    illicit, benign = all_illicit[:_ILLICIT], all_benign[:_POOL]
+    benign = benign[np.argsort(transactions["amount_paid"].to_numpy()[benign], kind="stable")]
 
-    formats = category_codes(transactions["payment_format"])[0]
-    codes, counts = np.unique(formats[illicit[:_ILLICIT]], return_counts=True)
-    of_benign = formats[benign]
-    strata = [(illicit, _ILLICIT), (benign[~np.isin(of_benign, codes)], _BENIGN_OTHER)]
-    for code, count in zip(codes, counts, strict=True):
-        strata.append((benign[of_benign == code], math.ceil(_BENIGN_ALIKE * count / counts.sum())))
-    drawn = np.concatenate([members[:size] for members, size in strata])
-    weights = [max(len(members) / size, 1.0) for members, size in strata for _ in members[:size]]
-    return pd.DataFrame({"row": drawn, "label": label[drawn], "ht_weight": np.array(weights)})
+    of_illicit, of_benign = np.split(_looks(transactions, np.concatenate([illicit, benign])), [len(illicit)])
+    looks, counts = np.unique(of_illicit, return_counts=True)
+    strata = [(benign[~np.isin(of_benign, looks)], _BENIGN_OTHER)]
+    for look, count in zip(looks, counts, strict=True):
+        strata.append((benign[of_benign == look], math.ceil(_BENIGN_ALIKE * count / len(illicit))))
+
+    drawn, weights = [illicit], [np.full(len(illicit), len(all_illicit) / max(len(illicit), 1))]
+    for members, wanted in strata:
+        if size := min(wanted, len(members)):
+            drawn.append(members[(2 * np.arange(size) + 1) * len(members) // (2 * size)])
+            weights.append(np.full(size, len(members) / size * len(all_benign) / len(benign)))
+    rows = np.concatenate(drawn)
+    return pd.DataFrame({"row": rows, "label": label[rows], "ht_weight": np.concatenate(weights)})
+
+
+def _looks(transactions: pa.Table, rows: np.ndarray) -> np.ndarray:
+    """A code for each row's format, and for whether it pays itself, a new receiver or a known one."""
+    senders, receivers = (transactions[end].to_numpy() for end in ("source", "target"))
+    times = microseconds(transactions)
+
+    def pairs(chosen: np.ndarray) -> np.ndarray:
+        return senders[chosen].astype(np.int64) << 32 | receivers[chosen]
+
+    near = np.flatnonzero(
+        np.isin(senders, senders[rows], kind="table") & np.isin(receivers, receivers[rows], kind="table")
+    )
+    first = pd.Series(times[near]).groupby(pairs(near), sort=False).min()
+    new = times[rows] == first.loc[pairs(rows)].to_numpy()
+    formats = category_codes(transactions["payment_format"])[0][rows]
+    return 3 * formats + np.where(senders[rows] == receivers[rows], 2, new)

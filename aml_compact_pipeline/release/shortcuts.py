@@ -4,17 +4,16 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.contexts.signs import signs
+from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.release.format import Baseline
+from aml_compact_pipeline.release.simple_rules import fit_rule
 
 _COUNTS = {"text_length": "characters", "account_count": "accounts or nodes"}
 _FIXED = {
     "conversion_twin": "At the target's time, its sender converts a currency into exactly the amount paid.",
     "new_pair": "The target's sender pays another account, and no earlier payment to it is shown.",
 }
-_GROUPED = {
-    "payment_format": (["payment_format", "is_self"], "The target's format, and whether it pays itself."),
-    "combined": (["payment_format", "is_self", *_FIXED], "Format, conversion twin and new pair together."),
-}
+_FORMAT = ["payment_format", "is_self"]
 _FITTED = "Fitted on validation cases."
 
 
@@ -30,13 +29,14 @@ def audit_shortcuts(
     found = {name: (shown[name].to_numpy(), text) for name, text in _FIXED.items() if name in shown}
     if validation is not None and validation["label"].nunique() == 2:
         for name, counted in _COUNTS.items():
-            sign, cut = _best_threshold(validation, name)
+            sign, cut = _best_cut(validation, name)
             rule = f"The graph text has at {'most' if sign == 1 else 'least'} {sign * cut:,} {counted}."
             found[name] = sign * shown[name].to_numpy() <= cut, f"{rule} {_FITTED}"
-        for name, (columns, text) in _GROUPED.items():
-            if columns[0] in shown:
-                flags = pd.MultiIndex.from_frame(shown[columns]).isin(_best_groups(validation, columns))
-                found[name] = flags, f"{text} {_FITTED}"
+        if "payment_format" in shown:
+            flags = pd.MultiIndex.from_frame(shown[_FORMAT]).isin(_best_groups(validation, _FORMAT))
+            found["payment_format"] = flags, f"The target's format, and whether it pays itself. {_FITTED}"
+            combined = fit_rule(validation)
+            found["combined"] = combined.flags(shown), f"The best short rule. {combined} {_FITTED}"
     answers = {name: flags.astype(np.int8) for name, (flags, _) in found.items()}
     baselines = [Baseline(name=name, kind="shortcut", description=text) for name, (_, text) in found.items()]
     return pd.DataFrame({"case_id": cases["case_id"].to_numpy(), **answers}), baselines
@@ -50,10 +50,11 @@ def _weighted_counts(validation: pd.DataFrame, columns: list[str]) -> pd.DataFra
 
 def _running_f1(counts: pd.DataFrame) -> pd.Series:
     """The F1 of flagging each group and all before it."""
-    return 2 * counts["hits"].cumsum() / (counts["flagged"].cumsum() + counts["hits"].sum())
+    found, flagged = counts["hits"].cumsum(), counts["flagged"].cumsum()
+    return pd.Series(f1_of_counts(found, counts["hits"].sum() - found, flagged - found), counts.index)
 
 
-def _best_threshold(validation: pd.DataFrame, column: str) -> tuple[int, int]:
+def _best_cut(validation: pd.DataFrame, column: str) -> tuple[int, int]:
     """The sign and cut of the best rule `sign * value <= cut`."""
     counts = _weighted_counts(validation, [column])
     f1 = {1: _running_f1(counts), -1: _running_f1(counts[::-1])}

@@ -1,12 +1,14 @@
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aml_compact_pipeline.contexts.signs import signs
 from aml_compact_pipeline.release.shortcuts import audit_shortcuts
+from aml_compact_pipeline.release.simple_rules import fit_rule
 from aml_compact_pipeline_tests.contexts.ledgers import (
     contexts_of,
     ledger_of,
@@ -50,8 +52,6 @@ def test_a_fitted_rule_is_the_best_of_its_kind(payments, seed):
     group = [2 * (each["payment_format"] == "ACH") + (each["source"] == each["target"]) for each in payments]
     best = max(f1(np.array(chosen)[group]) for chosen in product((0, 1), repeat=4))
     assert f1(answers["payment_format"]) == pytest.approx(best)
-    for name in ("payment_format", "new_pair", "conversion_twin"):
-        assert f1(answers["combined"]) >= f1(answers[name]) - 1e-12
 
 
 @settings(max_examples=15)
@@ -107,3 +107,63 @@ def test_the_samples_weights_sum_to_its_partition(source):
 def test_nodes_have_no_payment_to_read_and_nothing_is_fitted_on_one_label():
     assert list(audit(node_ledger(3, [(0, 1)]), [0, 1, 1])[1]) == ["case_id", "text_length", "account_count"]
     assert list(audit(ledger_of([pay(0, "a", "b")]))[1]) == ["case_id", "conversion_twin", "new_pair"]
+
+
+def random_signs(count, seed):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "payment_format": rng.choice(["ACH", "Wire", "Cash"], count),
+            "is_self": False,
+            "new_pair": rng.random(count) < 0.5,
+            "conversion_twin": rng.random(count) < 0.3,
+            "amount": rng.lognormal(6, 2, count),
+            "account_count": rng.integers(2, 60, count),
+            "text_length": rng.integers(200, 4000, count),
+            "ht_weight": 1.0,
+        }
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_combined_rule_is_within_its_price_of_every_pair_of_signs(seed):
+    sample, rng = random_signs(300, seed), np.random.default_rng(seed + 9)
+    marks = [sample["payment_format"] == "ACH", sample["new_pair"], sample["conversion_twin"]]
+    label = rng.random(300) < 0.03 + 0.8 * (marks[seed % 3] & ~marks[(seed + 1) % 3])
+
+    def f1(flags):
+        return 2 * (flags & label).sum() / (flags.sum() + label.sum())
+
+    best = max(f1(a & b) for a, b in combinations([*marks, *(~mark for mark in marks)], 2))
+    assert f1(fit_rule(sample.assign(label=label.astype(int))).flags(sample)) >= best - 0.011
+
+
+def test_a_planted_conjunction_is_found_and_put_in_words():
+    sample = random_signs(600, 0)
+    planted = (sample["payment_format"] == "ACH") & sample["new_pair"]
+    rule = fit_rule(sample.assign(label=planted.astype(int)))
+    assert str(rule) == 'The format is "ACH" and the pair is new.'
+
+
+def test_a_few_lucky_cases_in_a_thinly_sampled_stratum_are_not_taken_for_a_rule():
+    """Each benign cash case stands for 2,000 rows, and by chance none has a twin."""
+    kinds = [("ACH", True, False, 1, 1)] * 50 + [("ACH", True, False, 0, 1)] * 30
+    kinds += [("Cash", False, True, 1, 1)] * 10 + [("Cash", False, False, 0, 2000)] * 10
+    sample = pd.DataFrame(
+        kinds, columns=["payment_format", "new_pair", "conversion_twin", "label", "ht_weight"]
+    )
+    sample = sample.assign(is_self=False, amount=5.0, account_count=2, text_length=100)
+    assert fit_rule(sample).flags(sample).tolist() == [True] * 80 + [False] * 20
+    assert fit_rule(sample.assign(ht_weight=1)).flags(sample).sum() == 90
+
+
+def test_rare_benign_rows_that_look_illicit_are_counted_exactly():
+    payments = [pay(n, n, f"to {n}", payment_format="ACH", label=n % 2) for n in range(40)]
+    payments += [pay(100 + n, 0, "to 0", payment_format="ACH", label=0) for n in range(900)]
+    partition = np.array([1] * len(payments) + [2])
+    sample = contexts_of(ledger_of([*payments, pay(0, "a", "b")]), [len(payments)], partition).validation
+    benign = sample[sample["label"] == 0].groupby("new_pair")["ht_weight"].agg(["size", "sum"])
+    assert benign.round(6).to_dict("index") == {
+        True: {"size": 20, "sum": 20},
+        False: {"size": 100, "sum": 900},
+    }
