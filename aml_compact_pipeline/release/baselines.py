@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from aml_compact_pipeline.core.files import read_json
+from aml_compact_pipeline.core.metrics import f1, f1_of_counts
 from aml_compact_pipeline.release.format import Baseline
 from aml_compact_pipeline.sampling.scores import ENSEMBLE, FAMILIES, SCORES, THRESHOLDS, family_of, with_means
 
@@ -18,6 +19,17 @@ _DESCRIPTIONS = {
     "xgboost": "The mean of the XGBoost seeds",
     "alert": "The ledger's own alert column",
 }
+
+
+class CardRow(TypedDict):
+    name: str
+    kind: str
+    description: str
+    precision: float
+    recall: float
+    f1: float
+    interval: NotRequired[tuple[float, float]]
+    """Of F1, where it is an estimate."""
 
 
 def built_in_baselines(
@@ -46,25 +58,37 @@ def built_in_baselines(
 
 def card_rows(
     cases: pd.DataFrame, answers: Mapping[str, np.ndarray], baselines: Sequence[Baseline]
-) -> list[dict[str, Any]]:
+) -> list[CardRow]:
     """The card's figures for flagging everything and for each baseline."""
     from aml_compact_pipeline.estimation.estimate import estimate
 
-    def estimated(name: str) -> dict[str, Any]:
-        result = estimate(cases, answers[name], interval="guaranteed")
-        values = {metric: getattr(result, metric).value for metric in ("precision", "recall", "f1")}
-        return values | {"low": result.f1.low, "high": result.f1.high}
+    def row(baseline: Baseline) -> CardRow:
+        figures = baseline.exact
+        if figures is None:
+            result = estimate(cases, answers[baseline.name], interval="guaranteed")
+            figures = {metric: getattr(result, metric).value for metric in ("precision", "recall", "f1")}
+        found = CardRow(
+            name=baseline.name,
+            kind=baseline.kind,
+            description=baseline.description,
+            precision=figures["precision"],
+            recall=figures["recall"],
+            f1=figures["f1"],
+        )
+        if baseline.exact is None:
+            found["interval"] = result.f1.low, result.f1.high
+        return found
 
     share = cases["label"].sum() / cases["ht_weight"].sum()
     everything = Baseline(
         name="flag_everything",
         kind="shortcut",
         description="Calls every case suspicious",
-        exact={"precision": share, "recall": 1, "f1": 2 * share / (1 + share)},
+        exact={"precision": share, "recall": 1, "f1": float(f1_of_counts(share, 0, 1 - share))},
     )
-    return [each.model_dump() | (each.exact or estimated(each.name)) for each in [*baselines, everything]]
+    return [row(each) for each in [*baselines, everything]]
 
 
 def _exact(illicit: np.ndarray, flagged: np.ndarray) -> dict[str, float]:
     found, raised, there = (int(np.count_nonzero(rows)) for rows in (illicit & flagged, flagged, illicit))
-    return {"precision": found / max(raised, 1), "recall": found / there, "f1": 2 * found / (raised + there)}
+    return {"precision": found / max(raised, 1), "recall": found / there, "f1": f1(illicit, flagged)}

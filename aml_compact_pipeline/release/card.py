@@ -6,7 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from aml_compact_pipeline.release.format import Manifest
+from aml_compact_pipeline.release.format import SPLITS, Manifest
+from aml_compact_pipeline.release.labelling import caveats
 
 
 def as_text(value: object) -> str:
@@ -37,7 +38,15 @@ def render_card(manifest: Manifest, method: str) -> str:
         manifest=manifest,
         source=manifest.source,
         method=method.strip(),
-        test_file=next(name for name in manifest.files if name.startswith("data/test")),
+        caveats=caveats(manifest),
+        warnings=[sentence for facts in manifest.facts.values() for sentence in facts.get("warnings", ())],
+        # Test first: `datasets` takes the columns from the first split, and only test may have `order`.
+        split_files={
+            split: name
+            for split in SPLITS[::-1]
+            for name in manifest.files
+            if name.startswith(f"data/{split}-")
+        },
         cases=sum(stratum.sampled for stratum in manifest.strata),
         population=sum(stratum.population for stratum in manifest.strata),
         illicit=sum(stratum.population for stratum in manifest.strata if stratum.label == 1),

@@ -59,16 +59,16 @@ def count_labelling(transactions: pa.Table, partition: np.ndarray) -> Labelling:
 
 
 def labelling_of(manifest: "Manifest") -> Labelling | None:
-    """None only for a release that neither records the counts nor lets them be worked out."""
+    """None where the counts are neither recorded nor can be worked out, as for another split than test."""
     if recorded := getattr(manifest, "labelling", None):
         return Labelling.model_validate(recorded)
     labelled = sum(stratum.population for stratum in manifest.strata)
     read = manifest.facts.get("transactions", {})
     if not read.get("unlabelled"):
         return Labelling(test_rows=labelled, unlabelled=0)
-    if manifest.settings["partitions"]["method"] == "steps":
+    if manifest.format_version > 1 or manifest.settings["partitions"]["method"] == "steps":
         return None
-    # Releases without the counts always took the last fifth of the rows for the test partition.
+    # Format 1 took the last fifth of the rows for the test partition.
     rows = read["rows"] - int(0.8 * read["rows"])
     illicit = sum(stratum.population for stratum in manifest.strata if stratum.label == 1)
     alert = next((each.exact for each in manifest.baselines if each.kind == "alert"), None)
