@@ -1,21 +1,42 @@
 """A user's own construction scores, in place of the boosters'."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import write_json
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
-from aml_compact_pipeline.core.stage import Summary
 from aml_compact_pipeline.core.tables import numbers, read_table
 from aml_compact_pipeline.sampling.partitions import TEST, VALIDATION
 from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS
+
+
+class OwnScoresSummary(TypedDict):
+    own_scores: bool
+    test_rows: int
+    threshold: float
+    threshold_from: str
+    test_average_precision: float
+    test_f1: float
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class OwnScores:
+    """Of the labelled test rows."""
+
+    rows: np.ndarray
+    label: np.ndarray
+    score: np.ndarray
+    threshold: float
+    warnings: list[str]
 
 
 def uses_own_scores(ledger: Ledger, settings: BoosterSettings) -> bool:
@@ -36,8 +57,25 @@ def given_scores(ledger: Ledger, settings: BoosterSettings) -> np.ndarray:
     return _read_scores(settings.scores_file, ledger.transactions.num_rows)
 
 
-def own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSettings, out: Path) -> Summary:
+def own_scores(
+    ledger: Ledger, partition: np.ndarray, settings: BoosterSettings, out: Path
+) -> OwnScoresSummary:
     """Write the scores as given, on any scale on which higher is more suspicious."""
+    own = check_own_scores(ledger, partition, settings)
+    pq.write_table(pa.table({"row": own.rows, "label": own.label, "score": own.score}), out / SCORES)
+    write_json(out / THRESHOLDS, {ENSEMBLE: own.threshold})
+    return {
+        "own_scores": True,
+        "test_rows": len(own.rows),
+        "threshold": own.threshold,
+        "threshold_from": "validation" if settings.scores_threshold is None else "setting",
+        "test_average_precision": average_precision(own.label, own.score),
+        "test_f1": f1(own.label, own.score >= own.threshold),
+        "warnings": own.warnings,
+    }
+
+
+def check_own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSettings) -> OwnScores:
     label = labels(ledger.transactions)
     source = settings.scores_file.name if settings.scores_file else "The score column"
     score = given_scores(ledger, settings)
@@ -63,22 +101,13 @@ def own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSettings,
         threshold = best_threshold(label[validation], score[validation])
 
     label, score = label[rows], score[rows]
-    precision = average_precision(label, score)
-    if average_precision(label, -score) > precision:
-        warn(
-            f"{source} ranks illicit rows better when reversed. Higher must mean more suspicious; "
+    warnings = []
+    if average_precision(label, -score) > average_precision(label, score):
+        warnings.append(
+            "Your own scores rank illicit rows better when reversed. Higher must mean more suspicious; "
             "otherwise estimates stay valid but are less precise."
         )
-    pq.write_table(pa.table({"row": rows, "label": label, "score": score}), out / SCORES)
-    write_json(out / THRESHOLDS, {ENSEMBLE: threshold})
-    return {
-        "own_scores": True,
-        "test_rows": len(rows),
-        "threshold": threshold,
-        "threshold_from": "validation" if settings.scores_threshold is None else "setting",
-        "test_average_precision": precision,
-        "test_f1": f1(label, score >= threshold),
-    }
+    return OwnScores(rows, label, score, threshold, warnings)
 
 
 def _read_scores(path: Path, count: int) -> np.ndarray:

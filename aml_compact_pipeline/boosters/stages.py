@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from aml_compact_pipeline.boosters.own_scores import own_scores, uses_own_scores
+from aml_compact_pipeline.boosters.own_scores import OwnScoresSummary, own_scores, uses_own_scores
 from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.boosters.summaries import FitSummary, SamplesSummary
+from aml_compact_pipeline.boosters.summaries import BoostersSummary, FitSummary, SamplesSummary
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
-from aml_compact_pipeline.core.stage import Stage, Step, Summary, Task
+from aml_compact_pipeline.core.stage import Stage, Step, Task
 from aml_compact_pipeline.features.outputs import feature_files
 from aml_compact_pipeline.sampling.outputs import partition_of
 from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS
@@ -49,12 +49,12 @@ def _fit(task: Task, name: str) -> FitSummary:
     return fit(task.parts["samples"]["all"], name, task.settings[BoosterSettings], task.out)
 
 
-def _score(task: Task) -> Summary:
+def _score(task: Task) -> BoostersSummary | OwnScoresSummary:
     from aml_compact_pipeline.boosters.plot import plot_scores
     from aml_compact_pipeline.boosters.steps import score
 
     ledger, partition, settings = ledger_of(task), partition_of(task), task.settings[BoosterSettings]
-    summary: Summary
+    summary: BoostersSummary | OwnScoresSummary
     if prepared := task.parts["samples"].get("all"):
         features = feature_files(task.inputs["graph_features"])
         summary = score(ledger, partition, features, prepared, task.parts["seeds"], settings, task.out)
@@ -66,7 +66,7 @@ def _score(task: Task) -> Summary:
 
 BOOSTER_SCORES = Stage(
     name="booster_scores",
-    version=1,
+    version=2,
     description="Each test row's LightGBM and XGBoost scores, with thresholds chosen on validation.",
     run=_score,
     steps=(

@@ -1,16 +1,17 @@
 """`aml-compact inspect`."""
 
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, SetOption, SettingsOption
-from aml_compact_pipeline.core.console import err, out, print_json
+from aml_compact_pipeline.core.console import err, out, print_json, warn
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home, is_dataset_name
-from aml_compact_pipeline.sources.datasets import files_around, name_and_role
+from aml_compact_pipeline.sources.datasets import files_around, name_and_role, refuse_reserved_name
 
 
 def command(
@@ -27,39 +28,45 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Show how a file would be read, before anything is built. An unknown layout gets a mapping to edit."""
+    from aml_compact_pipeline.pipeline.rehearsal import rehearse
     from aml_compact_pipeline.pipeline.settings import load_settings
     from aml_compact_pipeline.sources.inspection import inspect_files, report_lines
 
     home = Home.default()
     chosen = {role: path for role, path in (("mapping", mapping), ("patterns", patterns)) if path}
     name, files = files_around(home, file, chosen)
+    if name_and_role(file) or not file.exists():
+        refuse_reserved_name(name)
     main = files.get("transactions", file)
     settings = load_settings(home, name, file=settings_file, overrides=overrides or ())
-    report = inspect_files(files, settings.source, draft=write_mapping)
+    report = inspect_files(files, settings.source, partial(rehearse, settings), draft=write_mapping)
 
-    target = main.with_name(f"{name}_Mapping.toml")
+    saved = main.with_name(f"{name}_Mapping.toml")
     if write_mapping and "mapping" in report:
-        target.write_text(report["mapping"], encoding="utf-8")
+        saved.write_text(report["mapping"], encoding="utf-8")
     elif write_mapping and not report["problems"]:
         raise UserError(
             f"{main.name} is read as it is, so no mapping was written. Leave out --write-mapping."
         )
 
     if as_json:
-        print_json(report)
+        print_json(dict(report))
     elif "mapping" in report:
         out.print(report["mapping"], end="")
     elif lines := report_lines(report):
         out.print("\n".join(lines))
+    for warning in report["warnings"]:
+        warn(warning)
 
     if "mapping" in report:
         where = (
-            f"It is saved as {target}." if write_mapping else f"Save it as {target}, or add --write-mapping."
+            f"It is saved as {saved}." if write_mapping else f"Save it as {saved}, or add --write-mapping."
         )
         cause = report["problems"][0] if report["problems"] else f"{main.name} is now a private ledger."
         err.print(f"{cause} Edit this mapping, then inspect the file again. {where}")
     elif report["problems"]:
-        raise UserError(report["problems"][0])
+        read = "The file was read, but a build would stop here. " * ("rows" in report)
+        raise UserError(read + report["problems"][0])
     elif not as_json and not chosen:
         out.print(f"\nNext: {_next_step(home, name, main, overrides or [], settings_file)}")
 

@@ -29,7 +29,7 @@ TRANSACTIONS = pa.schema(
     [
         ("timestamp", pa.timestamp("us")),  # UTC, where the source gives a zone
         ("source", pa.int32()),  # a row of the accounts table
-        ("target", pa.int32()),
+        ("target", pa.int32()),  # the receiver
         ("amount_paid", pa.float64()),
         ("payment_currency", CATEGORY),  # categories hold "" where the source has no such column
         ("amount_received", pa.float64()),
@@ -66,6 +66,8 @@ class SourceInfo(BaseModel):
     unmatched_pattern_rows: int = 0
     notes: list[str] = []
     """What a user should know about how the files were read."""
+    warnings: list[str] = []
+    """Signs that the files were read wrongly."""
 
 
 @dataclass(frozen=True)

@@ -103,19 +103,24 @@ class Accounts:
         return codes[0::2].copy(), codes[1::2].copy(), table.cast(ACCOUNTS)
 
 
-def account_notes(transactions: pa.Table, accounts: pa.Table) -> list[str]:
+def account_notes(accounts: pa.Table) -> list[str]:
     """Signs that one account is spelt in two ways. Only the user can know, so nothing is merged."""
     notes = []
-    loose = pc.replace_substring_regex(pc.utf8_upper(accounts["number"]), r"^[0 .-]+|[ .-]", "")
+    loose = pc.replace_substring_regex(
+        pc.utf8_upper(pc.utf8_normalize(accounts["number"], "NFKC")), r"^[0 .-]+|[ .-]", ""
+    )
     keys = pc.binary_join_element_wise(accounts["bank"], loose, _JOINT)
     if alike := accounts.num_rows - pc.count_distinct(keys).as_py():
         notes.append(
-            "Accounts that differ from another only by leading zeros, letter case or punctuation, and were "
-            f"kept apart: {alike:,}."
+            "Accounts that differ from another only by leading zeros, letter case, width or punctuation, and "
+            f"were kept apart: {alike:,}."
         )
-    if not pc.any(pc.is_in(transactions["target"].unique(), transactions["source"].unique())).as_py():
-        notes.append("No account both sends and receives. Check that the two columns spell accounts alike.")
     return notes
+
+
+def nearly_unique(counts: np.ndarray) -> bool:
+    """Whether a column whose values stand this often each is free text, and no category."""
+    return bool(len(counts) > max(8, counts.sum() / 2))
 
 
 @dataclass

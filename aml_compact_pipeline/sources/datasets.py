@@ -5,7 +5,7 @@ from pathlib import Path
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import require_file
-from aml_compact_pipeline.core.home import Home, check_dataset_name, is_dataset_name
+from aml_compact_pipeline.core.home import GOLDEN_DATASET, Home, check_dataset_name, is_dataset_name
 from aml_compact_pipeline.sources.simulator.marker import marks
 
 DEMO = "demo"
@@ -60,6 +60,14 @@ def files_in(folder: Path, name: str, chosen: dict[str, Path] | None = None) -> 
     ):
         del files["simulated"]
     return files
+
+
+def refuse_reserved_name(name: str) -> None:
+    if name.lower() == GOLDEN_DATASET:
+        raise UserError(
+            f"The name {name!r} belongs to the golden set. Run 'aml-compact golden' to build that, "
+            "or give your files another name."
+        )
 
 
 def raw_files(home: Home, name: str) -> dict[str, Path]:

@@ -33,8 +33,8 @@ def read_elliptic(files: dict[str, Path], settings: SourceSettings) -> Ledger:
         cells.refuse(mask(rows.is_null()), f"is no node of {files['nodes'].name}. Use files of one release.")
         return rows.to_numpy()
 
-    sources, targets = _read_pair(files["links"], ("txId1", "txId2"), settings)
-    links = pa.table({"source": rows_of(sources), "target": rows_of(targets)})
+    starts, ends = _read_pair(files["links"], ("txId1", "txId2"), settings)
+    links = pa.table({"source": rows_of(starts), "target": rows_of(ends)})
     labels = _read_labels(files["classes"], settings, rows_of, len(ids))
     rows, nothing = np.arange(len(ids), dtype=np.int32), np.zeros(len(ids))
     columns = {

@@ -1,7 +1,8 @@
 """How a file would be read, found by reading it as a build does."""
 
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -13,36 +14,68 @@ from aml_compact_pipeline.sources.layouts import Source, UnknownLayout, open_sou
 from aml_compact_pipeline.sources.read import read_dataset, read_source
 from aml_compact_pipeline.sources.settings import SourceSettings
 
-Report = dict[str, Any]
+
+class Inspection(TypedDict, total=False):
+    """`inspect --json`. Past `files`, `layout`, `warnings` and `problems`, it has what was learnt."""
+
+    files: dict[str, str]
+    layout: str | None
+    private: bool
+    form: str
+    columns: dict[str, str]
+    unused_columns: list[str]
+    simulated: bool
+    unit: str
+    rows: int
+    accounts: int
+    period: list[str]
+    labels: dict[str, int]
+    typologies: dict[str, int]
+    currencies: list[str]
+    payment_formats: list[str]
+    amounts: dict[str, float]
+    pattern_rows: int
+    unmatched_pattern_rows: int
+    notes: list[str]
+    mapping: str
+    warnings: list[str]
+    problems: list[str]
 
 
-def inspect_files(files: dict[str, Path], settings: SourceSettings, draft: bool = False) -> Report:
+def inspect_files(
+    files: dict[str, Path],
+    settings: SourceSettings,
+    later_stages: Callable[[Ledger], Iterable[str]],
+    draft: bool = False,
+) -> Inspection:
     """What was learnt before the first problem, if there is one, stays in the report.
 
-    An unknown layout gets a draft of a mapping. With `draft`, so does a built-in one.
+    An unknown layout gets a draft of a mapping. With `draft`, so does a built-in one. `later_stages` gives
+    the rest of a build's warnings, and raises its refusals.
     """
-    report: Report = {"files": {role: path.name for role, path in files.items()}, "layout": None}
-    problems = []
+    names = {role: path.name for role, path in files.items()}
+    report: Inspection = {"files": names, "layout": None, "warnings": [], "problems": []}
     try:
         if "transactions" in files:
             try:
                 source = open_source(files["transactions"], files.get("mapping"), settings)
             except UnknownLayout as unknown:
-                report["mapping"] = draft_mapping(unknown.sheet)
-                return report | {"problems": [unknown.cause]}
+                return report | {"mapping": draft_mapping(unknown.sheet), "problems": [unknown.cause]}
             report |= _describe_source(source)
             if draft and not source.layout.private:
-                return report | {"mapping": draft_mapping(source.sheet, source.columns), "problems": []}
-            report |= _describe_ledger(read_source(source, files))
+                return report | {"mapping": draft_mapping(source.sheet, source.columns)}
+            report |= _describe_ledger(ledger := read_source(source, files))
             report["notes"] += filter(None, [source.public_warning(files)])
         else:
-            report |= _describe_ledger(read_dataset(files, settings))
+            report |= _describe_ledger(ledger := read_dataset(files, settings))
+        for warning in later_stages(ledger):
+            report["warnings"].append(warning)
     except UserError as error:
-        problems.append(str(error))
-    return report | {"problems": problems}
+        report["problems"].append(str(error))
+    return report
 
 
-def _describe_source(source: Source) -> Report:
+def _describe_source(source: Source) -> Inspection:
     sheet, used = source.sheet, set(source.positions.values())
     return {
         "layout": source.layout.name,
@@ -53,7 +86,7 @@ def _describe_source(source: Source) -> Report:
     }
 
 
-def _describe_ledger(ledger: Ledger) -> Report:
+def _describe_ledger(ledger: Ledger) -> Inspection:
     table, info = ledger.transactions, ledger.info
     times, label = microseconds(table), labels(table)
     typology, names = category_codes(table["typology"])
@@ -80,7 +113,8 @@ def _describe_ledger(ledger: Ledger) -> Report:
         },
         "pattern_rows": info.pattern_rows,
         "unmatched_pattern_rows": info.unmatched_pattern_rows,
-        "notes": info.notes,
+        "notes": list(info.notes),
+        "warnings": list(info.warnings),
     }
 
 
@@ -88,7 +122,7 @@ def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items())
 
 
-def _ledger_facts(report: Report) -> dict[str, str]:
+def _ledger_facts(report: Inspection) -> dict[str, str]:
     first, last = (time.replace("T", " ") for time in report["period"])
     if report["unit"] == "node":
         steps = " to ".join(str(np.datetime64(time, "D").astype(int)) for time in report["period"])
@@ -108,8 +142,8 @@ def _ledger_facts(report: Report) -> dict[str, str]:
     }
 
 
-def report_lines(report: Report) -> list[str]:
-    """The report for people, without its problems and its draft of a mapping."""
+def report_lines(report: Inspection) -> list[str]:
+    """The report for people, without its warnings, its problems and its draft of a mapping."""
     if report["layout"] is None:
         return []
     marks = [mark for mark in ("private", "simulated") if report.get(mark)]

@@ -7,6 +7,7 @@ from pathlib import Path
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.sheets.header import name_key
 from aml_compact_pipeline.core.sheets.sheet import Sheet, open_sheet
+from aml_compact_pipeline.sources.bookings import booking_signs
 from aml_compact_pipeline.sources.datasets import name_and_role
 from aml_compact_pipeline.sources.mapping import Columns, Mapping, load_mapping
 from aml_compact_pipeline.sources.settings import SourceSettings
@@ -25,6 +26,8 @@ class Layout:
     mapping: Mapping
     aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Other names that saved copies give a role's column."""
+    optional: dict[str, str] = field(default_factory=dict)
+    """Columns that are read where a copy has kept them, by role."""
 
     @property
     def private(self) -> bool:
@@ -42,7 +45,7 @@ class Layout:
             spellings = {name_key(spelling) for spelling in (name, *self.aliases.get(role, ()))} - {""}
             alike = [at for at, key in enumerate(keys) if key in spellings]
             exact = [at for at, other in enumerate(names) if name and other == name]
-            found[role] = exact if self.private and exact else alike
+            found[role] = exact if exact and (self.private or role == "payment_format") else alike
         twins = found["sender"]
         if (
             self.wanted["receiver"] == _TWIN
@@ -96,6 +99,7 @@ AMLSIM = Layout(
         ),
         credit="Transactions in the layout of IBM's AMLSim",
     ),
+    optional={"attempt": "alert_id"},
 )
 SAML_D = Layout(
     "saml-d",
@@ -129,6 +133,8 @@ PAYSIM = Layout(
         source=SourceSettings(time_unit="hours"),
         credit="Transactions in the layout of PaySim",
     ),
+    # The simulator's own name, which the copy on Kaggle changed.
+    {"payment_format": ("action",)},
 )
 BUILT_IN = (AMLWORLD, AMLSIM, SAML_D, PAYSIM)
 
@@ -191,6 +197,7 @@ def open_source(path: Path, mapping_file: Path | None, settings: SourceSettings)
             cause = f"{path.name} is in no known layout."
             if share_found(layout, sheet.names) > 0.5:
                 cause += f" To be read as {layout.name}, it lacks the column {some(missing)}."
+            booking_signs(replace(sheet, private=True)).refuse(settings)
             raise UnknownLayout(sheet, cause)
         raise UserError(
             f"{path.name} has no column {some(missing)}, which {mapping_file.name} asks for. "
@@ -204,6 +211,10 @@ def open_source(path: Path, mapping_file: Path | None, settings: SourceSettings)
                 + (", such as From Account and To Account." if role in ("sender", "receiver") else ".")
             )
     positions = {role: places[0] for role, places in found.items()}
+    keys = [name_key(name) for name in sheet.names]
+    positions |= {
+        role: keys.index(key) for role, name in layout.optional.items() if (key := name_key(name)) in keys
+    }
     if mapping_file is not None:
         _check_shared_columns(positions, mapping_file)
     sheet = replace(sheet, private=layout.private, settings=layout.mapping.under(settings))

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,13 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import TYPOLOGIES, labels
 from aml_compact_pipeline.core.sheets.cells import Cells, plain_word
 from aml_compact_pipeline.core.sheets.header import SEPARATORS
-from aml_compact_pipeline.core.sheets.opening import ENCODING_REMEDY, MAX_LINE_BYTES, open_bytes, too_long
+from aml_compact_pipeline.core.sheets.opening import (
+    ENCODING_REMEDY,
+    MAX_LINE_BYTES,
+    check_file,
+    open_bytes,
+    too_long,
+)
 from aml_compact_pipeline.core.sheets.sheet import Sheet
 from aml_compact_pipeline.sources.layouts import AMLWORLD, AMLWORLD_HEADER, Source
 from aml_compact_pipeline.sources.settings import SourceSettings
@@ -40,7 +46,7 @@ class _Rows(Sheet):
 
     cells: tuple[Cells, ...] = ()
 
-    def batches(self, columns: Sequence[int]) -> Iterator[dict[int, Cells]]:
+    def batches(self, columns: Sequence[int]) -> Generator[dict[int, Cells], None, None]:
         yield dict(enumerate(self.cells))
 
 
@@ -89,6 +95,7 @@ def _attempt_rows(path: Path, encoding: str) -> Iterator[tuple[int, int, str, st
 
 def read_patterns(path: Path, settings: SourceSettings, private: bool = False) -> Patterns | None:
     """None where the file holds no attempt."""
+    check_file(path)
     found = list(_attempt_rows(path, settings.encoding))
     if not found:
         return None
@@ -117,9 +124,9 @@ def _keys(transactions: pa.Table, accounts: pa.Table) -> pd.DataFrame:
     keys = transactions.select(["timestamp", "amount_paid", "amount_received"]).to_pandas()
     for name in ("payment_currency", "receiving_currency", "payment_format"):
         keys[name] = transactions[name].to_pandas().map(plain_word).astype(str)
-    for side in ("source", "target"):
+    for end in ("source", "target"):
         for name in accounts.column_names:
-            keys[f"{side}_{name}"] = accounts[name].take(transactions[side]).to_pandas()
+            keys[f"{end}_{name}"] = accounts[name].take(transactions[end]).to_pandas()
     # Equal rows are separate payments, so the nth in one file goes with the nth in the other.
     keys["repeat"] = keys.groupby(list(keys.columns)).cumcount()
     return keys

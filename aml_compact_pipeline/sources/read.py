@@ -6,10 +6,12 @@ from pathlib import Path
 from aml_compact_pipeline.core.console import progress, warn
 from aml_compact_pipeline.core.ledger import TYPOLOGIES, Ledger, SourceInfo
 from aml_compact_pipeline.core.sheets.opening import MAX_LINE_BYTES, is_compressed
+from aml_compact_pipeline.sources.bookings import booking_signs
 from aml_compact_pipeline.sources.codes import account_notes
 from aml_compact_pipeline.sources.elliptic import read_elliptic
 from aml_compact_pipeline.sources.layouts import AMLWORLD, Source, open_source
 from aml_compact_pipeline.sources.patterns import join_patterns, read_patterns
+from aml_compact_pipeline.sources.plausibility import implausible
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline.sources.transfers import TransferReader
 
@@ -31,6 +33,10 @@ def read_source(source: Source, files: dict[str, Path]) -> Ledger:
     patterns = (
         read_patterns(files["patterns"], sheet.settings, sheet.private) if "patterns" in files else None
     )
+    # A built-in layout's header says who pays whom.
+    bookings = booking_signs(sheet, source.positions) if layout.private else None
+    if bookings:
+        bookings.refuse(sheet.settings)
     reader = TransferReader(source)
     plain = sheet.separator and not is_compressed(sheet.path)
     blocks = math.ceil(sheet.path.stat().st_size / MAX_LINE_BYTES) if plain else None
@@ -45,7 +51,9 @@ def read_source(source: Source, files: dict[str, Path]) -> Ledger:
         licence=None if simulated else layout.mapping.licence,
         credit=None if simulated else layout.mapping.credit,
         typologies=transactions["typology"].chunk(0).dictionary.to_pylist(),
-        notes=reader.notes() + (account_notes(transactions, accounts) if layout.private else []),
+        notes=reader.notes() + (account_notes(accounts) if layout.private else []),
+        warnings=(bookings.warnings(reader.dropped_signs) if bookings else [])
+        + implausible(transactions, layout.private),
     )
     if patterns is not None:
         transactions, unmatched = join_patterns(transactions, accounts, patterns)

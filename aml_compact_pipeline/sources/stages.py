@@ -1,23 +1,31 @@
 """The `transactions` stage."""
 
 from pathlib import Path
+from typing import TypedDict
 
 from aml_compact_pipeline.core.console import warn
-from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.home import GOLDEN_DATASET, Home
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ledger import labels
 from aml_compact_pipeline.core.settings import Declared
-from aml_compact_pipeline.core.stage import Stage, Summary, Task
-from aml_compact_pipeline.sources.datasets import DEMO, raw_files
+from aml_compact_pipeline.core.stage import Stage, Task
+from aml_compact_pipeline.sources.datasets import DEMO, raw_files, refuse_reserved_name
 from aml_compact_pipeline.sources.settings import SourceSettings
 
 
+class TransactionsSummary(TypedDict):
+    layout: str
+    simulated: bool
+    rows: int
+    accounts: int
+    illicit: int
+    unlabelled: int
+    pattern_rows: int
+    unmatched_pattern_rows: int
+    warnings: list[str]
+
+
 def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
-    if dataset.lower() == GOLDEN_DATASET:
-        raise UserError(
-            f"The name {dataset!r} belongs to the golden set. Run 'aml-compact golden' to build that, "
-            "or give your files another name."
-        )
+    refuse_reserved_name(dataset)
     if dataset == DEMO:
         from aml_compact_pipeline.sources.simulator.write import ensure_demo
 
@@ -25,7 +33,7 @@ def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
     return raw_files(home, dataset)
 
 
-def _read(task: Task) -> Summary:
+def _read(task: Task) -> TransactionsSummary:
     from aml_compact_pipeline.sources.read import read_dataset
 
     ledger = read_dataset(dict(task.files), task.settings[SourceSettings])
@@ -42,12 +50,13 @@ def _read(task: Task) -> Summary:
         "unlabelled": int((label < 0).sum()),
         "pattern_rows": info.pattern_rows,
         "unmatched_pattern_rows": info.unmatched_pattern_rows,
+        "warnings": info.warnings,
     }
 
 
 TRANSACTIONS = Stage(
     name="transactions",
-    version=1,
+    version=2,
     description="The raw files in one typed table, with typologies joined from the patterns file.",
     run=_read,
     settings=("source",),

@@ -24,7 +24,7 @@ _SPREADSHEET_EPOCH = 25_569  # the serial day of 1970-01-01
 _USUAL_SECONDS = (315_532_800, 4_102_444_800)  # 1980 to 2100: narrow enough to tell the epoch units apart
 _DIGITS_OF_A_DATE = r"^\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])[0-5]\d$"
 _MONTHS = pa.array(["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"])
-_WRITTEN = (
+WRITTEN = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<first>\d{1,4}|[a-z]{3,9})[-/. ]+(?P<second>\d{1,2}|[a-z]{3,9})[-/., ]+(?P<third>\d{1,4})"
     r"(?:[T ,]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<seconds>\d\d)(?:[.,](?P<fraction>\d+))?)?"
@@ -49,8 +49,8 @@ def _month_named(text: pa.Array) -> np.ndarray:
 
 
 def _parts(cells: Cells) -> dict[str, pa.Array]:
-    found = pc.extract_regex(cells.text, _WRITTEN)
-    cells.refuse(mask(found.is_null()), _UNREADABLE)
+    found = pc.extract_regex(cells.text, WRITTEN)
+    cells.refuse_unreadable(mask(found.is_null()), _UNREADABLE)
     return {part.name: found.field(part.name) for part in found.type}
 
 

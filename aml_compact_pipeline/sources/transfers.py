@@ -13,7 +13,14 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import TRANSACTIONS
 from aml_compact_pipeline.core.sheets.cells import Cells, find_decimal, mask, read_flags, read_numbers
 from aml_compact_pipeline.core.sheets.sheet import Sheet
-from aml_compact_pipeline.sources.codes import Accounts, Categories, Codebook, account_numbers, bank_codes
+from aml_compact_pipeline.sources.codes import (
+    Accounts,
+    Categories,
+    Codebook,
+    account_numbers,
+    bank_codes,
+    nearly_unique,
+)
 from aml_compact_pipeline.sources.disclosure import names_an_account
 from aml_compact_pipeline.sources.layouts import AMLWORLD, Source
 from aml_compact_pipeline.sources.settings import SourceSettings
@@ -71,7 +78,13 @@ class TransferReader:
             notes.append(f"The last line has no line end. Check that its {last[0]} is not cut off.")
         return notes
 
+    @property
+    def dropped_signs(self) -> bool:
+        return self._counts["negative"] > 0
+
     def _convert(self, batch: Batch) -> dict[str, np.ndarray]:
+        for cells in batch.values():
+            cells.refuse_nul()
         values = {"time": self._clock.read(_whole_time(batch))}
         self._accounts.add(self._account(batch, "sender"), self._account(batch, "receiver"))
         values["amount"] = self._amounts(batch, "amount")
@@ -89,7 +102,8 @@ class TransferReader:
                 values[role] = np.full(len(known), -1, np.int16)
                 values[role][known] = self._typologies.read(cells.where(known))
             elif role == "attempt":
-                values[role] = illicit & ~cells.blank()
+                # Simulators write -1 for none.
+                values[role] = illicit & ~cells.blank() & ~cells.matches(r"-1(?:[.,]0)?")
                 self._attempts.add(cells.text.filter(values[role]))
             elif role == "score":
                 values[role] = read_numbers(cells, self._mark(role), percent=True)
@@ -131,7 +145,7 @@ class TransferReader:
             cells.refuse(
                 negative,
                 "is negative. If the money went the other way, swap sender and receiver. "
-                "To drop signs, add --set source.negative_amounts=absolute.",
+                "Only if signs say nothing of direction, add --set source.negative_amounts=absolute.",
             )
         cells.refuse(np.abs(amounts) > MAX_AMOUNT, f"is above the limit of {MAX_AMOUNT:.0e}. Correct it.")
         if (large := amounts >= 1e11).any():  # Spreadsheets save these with six digits, as 1.23457E+11.
@@ -157,10 +171,10 @@ class TransferReader:
         return np.concatenate(self._parts.pop(role)) if role in self._parts else None
 
     def _finish(self) -> tuple[pa.Table, pa.Table]:
-        source, target, accounts = self._accounts.finish()
-        rows = len(source)
-        columns = {"timestamp": pa.array(self._take("time"), pa.timestamp("us")), "source": source}
-        columns["target"] = target
+        senders, receivers, accounts = self._accounts.finish()
+        rows = len(senders)
+        times = pa.array(self._take("time"), pa.timestamp("us"))
+        columns = {"timestamp": times, "source": senders, "target": receivers}
         for name, role in (("amount_paid", "amount"), ("amount_received", "amount_received")):
             columns[name] = columns["amount_paid"] if (amounts := self._take(role)) is None else amounts
         for name, role, categories in (
@@ -172,7 +186,7 @@ class TransferReader:
             if (codes := self._take(role)) is not None:
                 columns[name] = categories.column(codes)
                 if self._source.layout.private:
-                    self._refuse_accounts_in(role, columns[name].dictionary, accounts)
+                    self._refuse_disclosure(role, columns[name], accounts)
         if "payment_currency" in columns:
             columns.setdefault("receiving_currency", columns["payment_currency"])
         if (labels := self._take("label")) is not None:
@@ -187,14 +201,23 @@ class TransferReader:
             columns["alert"] = alerts
         return complete_transactions(columns), accounts
 
-    def _refuse_accounts_in(self, role: str, names: pa.Array, accounts: pa.Table) -> None:
-        """Category names are printed in prompts as they are."""
-        if names_an_account(names.to_pylist(), accounts["number"]):
-            sheet = self._source.sheet
-            raise UserError(
-                f"{sheet.path.name}, column {sheet.names[self._source.positions[role]]!r} holds account "
-                f"numbers, which would reach the prompts. Take {role} out of the mapping, or clean it."
+    def _refuse_disclosure(self, role: str, column: pa.DictionaryArray, accounts: pa.Table) -> None:
+        """Category names are printed in prompts, manifests and reports as they are."""
+        counts = column.indices.drop_null().value_counts().field("counts").to_numpy()
+        if names_an_account(column.dictionary.to_pylist(), accounts["number"]):
+            problem = "holds account numbers, which would reach the prompts"
+        elif nearly_unique(counts):
+            problem = (
+                f"has {len(counts):,} different values in {counts.sum():,} rows, so it is free text and no "
+                "category. It may hold names, which would reach the release"
             )
+        else:
+            return
+        sheet = self._source.sheet
+        raise UserError(
+            f"{sheet.path.name}, column {sheet.names[self._source.positions[role]]!r} {problem}. "
+            f"Take {role} out of the mapping, or clean it."
+        )
 
 
 def _whole_time(batch: Batch) -> Cells:

@@ -70,11 +70,9 @@ def test_a_faulty_file_is_refused(tmp_path, table, message):
         run(tmp_path, table)
 
 
-def test_scores_that_run_the_wrong_way_are_warned_of(tmp_path, capsys):
-    run(tmp_path, TABLE)
-    assert not capsys.readouterr().err
-    run(tmp_path, TABLE.assign(score=-POINTS))
-    assert "reversed" in capsys.readouterr().err
+def test_scores_that_run_the_wrong_way_are_warned_of(tmp_path):
+    assert not run(tmp_path, TABLE)["warnings"]
+    assert "reversed" in run(tmp_path, TABLE.assign(score=-POINTS))["warnings"][0]
 
 
 def test_when_own_scores_are_used(tmp_path):

@@ -10,22 +10,25 @@ from aml_compact_pipeline.release.locate import load_release
 from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline_tests.reports.test_page import unpack
-from aml_compact_pipeline_tests.sources.made_up import HEADER, ROW, traffic, write_elliptic
+from aml_compact_pipeline_tests.sources.made_up import HEADER, MAPPING, ROW, traffic, write_elliptic
+
+# Both labels in every partition, as a build needs.
+ROWS = f"{ROW}\n{ROW[:-1]}1\n" * 5
 
 
 def test_a_known_layout_is_described(tmp_path, cli):
-    (path := tmp_path / "x.csv").write_text(f"{HEADER},Memo\n{ROW},a\n{ROW[:-1]}1,b\n")
+    (path := tmp_path / "x.csv").write_text(f"{HEADER},Memo\n" + f"{ROW},a\n{ROW[:-1]}1,b\n" * 5)
     code, printed, _ = cli("inspect", path, "--json")
     report = json.loads(printed)
     assert (code, report["layout"], report["accounts"], report["problems"]) == (0, "amlworld", 2, [])
-    assert report["labels"] == {"illicit": 1, "benign": 1, "unlabelled": 0}
+    assert report["labels"] == {"illicit": 5, "benign": 5, "unlabelled": 0}
     assert (report["period"], report["unused_columns"]) == (["2022-09-01T00:20:00"] * 2, ["Memo"])
-    assert "1 illicit, 1 benign" in cli("inspect", path)[1]
+    assert "5 illicit, 5 benign" in cli("inspect", path)[1]
 
 
 def test_a_problem_is_reported_and_a_setting_resolves_it(home, cli):
     home.raw.mkdir(parents=True)
-    (path := home.raw / "x_Trans.csv").write_text(f"{HEADER}\n{ROW.replace('2022/09/01', '01/09/2022')}\n")
+    (path := home.raw / "x_Trans.csv").write_text(f"{HEADER}\n{ROWS.replace('2022/09/01', '01/09/2022')}")
     code, printed, error = cli("inspect", path, "--json")
     assert code == 1 and "source.date_order" in error
     assert json.loads(printed)["problems"][0].startswith("x_Trans.csv, line 2, column 'Timestamp'")
@@ -40,7 +43,7 @@ def test_any_of_elliptics_files_describes_the_set(tmp_path, cli):
 
 
 def test_a_draft_keeps_odd_names_and_the_settings_given(tmp_path, cli):
-    (path := tmp_path / "x.csv").write_text("2024-01-01,a,b,1,0\n")
+    (path := tmp_path / "x.csv").write_text("2024-01-01,a,b,1,0\n2024-01-01,a,b,1,1\n" * 5)
     names = ["time", 'payer "id"\n[x]', "payee\\", "amount", "label"]
     _, printed, _ = cli("inspect", path, "--set", f"source.header={json.dumps(names)}", "--write-mapping")
     assert list(tomllib.loads(printed)["columns"].values()) == names
@@ -80,6 +83,34 @@ def test_a_draft_shows_no_finding_as_the_payment_format(tmp_path, cli):
     found = [columns[role] for role in ("label", "typology", "payment_format")]
     assert found == ["Fraud", "Fraud Type", "Txn Type"]
     assert 'in a list: "Fraud", "Clean"' in draft
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "message"),
+    [
+        (lambda t: t.assign(risk=t.risk.mask(t.index == 190)), [], "no finite score for 1 of the 40"),
+        (lambda t: t.assign(bad=t.bad & (t.index < 160)), [], "test partition has no illicit row"),
+        (lambda t: t.assign(bad=t.bad & (t.index > 120), risk=None), [], "training partition has no illicit"),
+        (lambda t: t, ["--set", "coreset.design=paper"], "needs scores from 0 to 1"),
+        (
+            lambda t: t.assign(risk=None),
+            ["--set", "boosters.scores_threshold=1"],
+            "only to scores of your own",
+        ),
+    ],
+    ids=range(5),
+)
+def test_inspect_refuses_what_a_build_would(home, cli, change, settings, message):
+    t = traffic(200)
+    columns = {"when": t.time, "from": t.sender, "to": t.receiver, "sum": t.amount, "bad": t.index % 9 == 0}
+    home.raw.mkdir(parents=True)
+    change(pd.DataFrame(columns).assign(risk=t.amount)).to_csv(home.raw / "x_Trans.csv", index=False)
+    (home.raw / "x_Mapping.toml").write_text(MAPPING + 'score = "risk"')
+    code, printed, _ = cli("inspect", "x", "--json", *settings)
+    (problem,) = json.loads(printed)["problems"]
+    assert code == 1 and message in problem and json.loads(printed)["rows"] == 200
+    code, _, error = cli("build", "x", *settings)
+    assert code == 1 and problem in error
 
 
 def own_ledger(rows=1200):

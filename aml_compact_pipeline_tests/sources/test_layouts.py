@@ -36,7 +36,22 @@ def test_a_layout_is_recognised_and_read(tmp_path, name):
     for ours, theirs in (("amount_paid", "amount"), ("label", "illicit"), ("payment_format", "kind")):
         assert list(got[ours]) == list(truth[theirs])
     assert ledger.info.typologies == (["Smurfing"] if name == "saml-d" else [])
-    assert got[["alert", "own_score", "attempt"]].isna().all(axis=None)
+    assert got[["alert", "own_score"]].isna().all(axis=None)
+    assert list(got["attempt"].notna()) == list(truth["illicit"] & (name == "amlsim"))
+
+
+def test_amlsim_s_alerts_are_attempts_where_the_column_is_there(tmp_path):
+    file = amlsim(traffic(10)[:5]).assign(is_sar=[True, True, False, True, True], alert_id=[7, 3, 5, 7, -1])
+    attempts = read_text(tmp_path, file.to_csv()).transactions["attempt"]
+    assert attempts.to_pylist() == [0, 1, None, 0, None]
+    assert read_text(tmp_path, file.drop(columns="alert_id").to_csv()).info.layout == "amlsim"
+
+
+def test_paysim_s_own_output_is_read_like_the_copy_on_kaggle(tmp_path):
+    kaggle = paysim(traffic(50))
+    copies = kaggle, kaggle.rename(columns={"type": "action"}), kaggle.assign(action="x")
+    first, *others = (read_text(tmp_path, copy.to_csv(index=False)) for copy in copies)
+    assert others == [first, first]
 
 
 @pytest.mark.parametrize("name", LAYOUTS)

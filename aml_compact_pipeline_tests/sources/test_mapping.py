@@ -54,9 +54,17 @@ def test_a_second_header_in_another_order_is_refused(tmp_path):
         read_text(tmp_path, f"{HEADER}\n{ROW}\n{turned}\n{ROW}\n")
 
 
-def test_an_unlisted_label_is_named(tmp_path):
-    with pytest.raises(UserError, match=r"line 12, column 'bad': 'escalated' is no known label.*\[labels\]"):
-        read_own(tmp_path, bad=["0"] * 10 + ["escalated"])
+@pytest.mark.parametrize(
+    ("labels", "shown"),
+    [
+        (["escalated"] * 5, "'escalated'"),
+        (["see Zq Planted"], "a value shaped like 'xxx xx xxxxxxx'"),
+        (["yes, Zq"] * 9 + ["yes"], "a value shaped like 'xxx, xx'"),
+    ],
+)
+def test_an_unlisted_label_is_shown_only_if_it_is_common(tmp_path, labels, shown):
+    with pytest.raises(UserError, match=rf"line 32, column 'bad': {shown} is no known label.*\[labels\]"):
+        read_own(tmp_path, bad=["0"] * 30 + labels)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,13 @@
 """A bad file is refused with its line, column and remedy, and the remedy works."""
 
 import gzip
+import io
 import os
+import re
 import subprocess
 import sys
+import tarfile
+import zipfile
 
 import pytest
 
@@ -12,7 +16,7 @@ from aml_compact_pipeline.core.sheets import sheet
 from aml_compact_pipeline.core.sheets.opening import MAX_COLUMNS
 from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline.sources.settings import SourceSettings
-from aml_compact_pipeline_tests.sources.made_up import HEADER, ROW, read_text
+from aml_compact_pipeline_tests.sources.made_up import HEADER, ROW, read_own, read_text
 
 
 def with_fault(old, new):
@@ -145,3 +149,57 @@ def test_files_past_a_limit_are_refused_under_a_memory_cap(tmp_path):
     limits = ["300,000,000", "4 MiB", "4 MiB", "2,000", "300,000,000"]
     for line, limit in zip(done.stdout.splitlines(), limits, strict=True):
         assert f"limit of {limit}" in line
+
+
+def _tar():
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as archive:
+        archive.addfile(tarfile.TarInfo("inner.csv"))
+    return buffer.getvalue()
+
+
+def _zip(member):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr(member, HEADER)
+    return buffer.getvalue()
+
+
+POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"ab" * 32 + b"\nsize 475664283\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        *((name, POINTER, "Git LFS pointer.*git lfs pull") for name in ("t.csv", "t.parquet", "t.csv.zip")),
+        ("t.csv", b"/annex/objects/SHA256E-s12--ab.csv\n", "git-annex pointer"),
+        ("t.csv", b"\n<!DOCTYPE html>\n<html><title>Sign in, or register</title>", "web page"),
+        *((name, gzip.compress(_tar()), "an archive. Unpack") for name in ("t.tgz", "t.tar.gz")),
+        ("t.tar", _tar(), "an archive. Unpack"),
+        ("t.csv", _zip("inner.csv"), "an archive. Unpack"),
+        ("t.csv", _zip("[Content_Types].xml"), "a workbook"),
+    ],
+    ids=range(10),
+)
+def test_a_file_that_is_no_table_is_named_for_what_it_is(tmp_path, cli, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    code, _, error = cli("inspect", tmp_path / name)
+    assert code == 1 and re.search(message, error)
+
+
+def test_the_patterns_may_be_a_pointer_too(tmp_path):
+    with pytest.raises(UserError, match=r"p\.txt is a Git LFS pointer"):
+        read_text(tmp_path, f"{HEADER}\n{ROW}\n", patterns=POINTER.decode())
+
+
+@pytest.mark.parametrize("above", [0, 100])
+@pytest.mark.parametrize("row", [ROW.replace("AAAA00020", "AAAA\0"), "\0" * 40], ids=["cell", "line"])
+def test_a_nul_is_named_with_its_line(tmp_path, above, row):
+    with pytest.raises(UserError, match=rf"line {above + 2}\b.*holds a NUL"):
+        read_text(tmp_path, "\n".join([HEADER, *[ROW] * above, row, ROW, ""]))
+
+
+@pytest.mark.parametrize(
+    ("column", "value"), [("sum", "\uff11\uff12"), ("sum", "٤٢"), ("when", "٢٠٢٤-01-01")]
+)
+def test_other_digits_are_named_as_the_cause(tmp_path, column, value):
+    with pytest.raises(UserError, match=rf"line 2, column '{column}'.*digits other than 0 to 9"):
+        read_own(tmp_path, **{column: [value]})

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.masking import shaped
 
 # How pandas, R, databases and spreadsheets write a missing value.
 BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-")
@@ -19,6 +20,7 @@ BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", 
 BLANK_OR_BENIGN = ("none", "-")
 _YES = ("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "ja", "oui", "sí", "si")
 _NO = ("0", "false", "f", "no", "n", "falsch", "faux", "falso", "nein", "non")
+NUL_REMEDY = "Remove it, or copy the file again if it is damaged."
 FLAGS = dict.fromkeys(_YES, 1) | dict.fromkeys(_NO, 0) | dict.fromkeys(BLANKS, -1)
 
 
@@ -55,12 +57,22 @@ class Cells:
         if bad.any():
             self.fail(int(bad.argmax()), problem)
 
+    def refuse_unreadable(self, bad: np.ndarray, problem: str) -> None:
+        """Other scripts' digits look like digits, most of all in a shape, so they are named as the cause."""
+        if bad.any() and re.search(r"(?![0-9])\d", self.text[int(bad.argmax())].as_py()):
+            problem = "has digits other than 0 to 9, such as full-width ones. Write it in plain digits."
+        self.refuse(bad, problem)
+
+    def refuse_nul(self) -> None:
+        # The raw bytes first, since that is many times quicker and nearly always settles it.
+        if (data := self.text.buffers()[2]) and not np.frombuffer(data, np.uint8).all():
+            self.refuse(mask(pc.match_substring(self.text, "\0")), f"holds a NUL character. {NUL_REMEDY}")
+
     def fail(self, position: int, problem: str) -> NoReturn:
         value = self.text[position].as_py()
         shown = repr(value[:60]) if value else "the empty cell"
         if self.private and value.lower() not in BLANKS:
-            shape = re.sub(r"\d", "9", re.sub(r"[^\W\d]", "x", value[:60]))
-            shown = f"a value shaped like {shape!r}"
+            shown = shaped(value)
         where = f"{self.file}, {self.place} {self.lines[position]}, column {self.column!r}"
         raise UserError(f"{where}: {shown} {problem}") from None
 
@@ -76,10 +88,22 @@ def plain_word(text: str) -> str:
 
 
 def label_words(cells: Cells) -> list[str]:
-    """The values of a column that holds a handful of words, and so no accounts. Otherwise none."""
-    found = cells.text.unique()
-    words = found.to_pylist() if len(found) <= min(12, len(cells.text) // 3) else []
-    return [] if re.search(r"\d\d", " ".join(words)) else words
+    """The values that may be shown: the common ones of a column that holds a handful of words.
+
+    A rare value, or a longer form of another, may be a label to which someone has added a name.
+    """
+    counted = cells.text.value_counts()
+    if len(counted) > min(12, len(cells.text) // 3):
+        return []
+    counts = dict(zip(counted.field("values").to_pylist(), counted.field("counts").to_pylist(), strict=True))
+    common = np.clip(len(cells.text) / 20, 3, 20)
+    return [
+        word
+        for word, count in counts.items()
+        if count >= common
+        and not re.search(r"\d\d", word)
+        and not any(len(other) > 2 and re.match(rf"{re.escape(other)}\W", word) for other in counts)
+    ]
 
 
 def read_flags(
@@ -90,7 +114,8 @@ def read_flags(
     found = values.text.to_pylist()
     flags = np.array([words.get(plain_word(value), -2) for value in found], np.int8)
     if (flags == -2).any():
-        replace(values, private=cells.private and not label_words(cells)).refuse(flags == -2, problem)
+        first = int((flags == -2).argmax())
+        replace(values, private=cells.private and found[first] not in label_words(cells)).fail(first, problem)
     return flags[positions]
 
 
@@ -117,6 +142,11 @@ def _bare(cells: Cells) -> Cells:
     ):
         text = pc.replace_substring_regex(text, pattern, plain)
     return replace(cells, text=text)
+
+
+def are_numbers(cells: Cells) -> np.ndarray:
+    """With either decimal mark."""
+    return _bare(cells).matches("|".join(_GRAMMARS.values()))
 
 
 def find_decimal(column: Iterable[Cells], point_is_usual: bool, remedy: str) -> str:
@@ -151,7 +181,7 @@ def read_numbers(cells: Cells, mark: str, percent: bool = False) -> np.ndarray:
 def _read_formatted(cells: Cells, mark: str, percent: bool) -> np.ndarray:
     blank, bare, hundredths = cells.blank(), _bare(cells), cells.matches(".*%")
     readable = bare.matches(_GRAMMARS[mark] + "|[-+]?inf(?:inity)?") & (percent | ~hundredths)
-    cells.refuse(
+    cells.refuse_unreadable(
         ~(readable | blank), f"is not a number with a decimal {mark}. Correct it, or remove the row."
     )
     symbols = pc.extract_regex(cells.text, f"(?P<symbol>{_SYMBOLS})").flatten()[0]

@@ -1,6 +1,7 @@
 """A file's bytes, whether or not it is compressed, and the refusals that all readers share."""
 
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -19,6 +20,18 @@ ENCODING_REMEDY = "Save it as UTF-8, or name its encoding, as in --set source.en
 
 _LONGEST_SAMPLE = 256 << 20
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_ARCHIVE = "an archive. Unpack it, and give the file inside."
+# How a file starts when it is no table, and what it then is.
+_NO_TABLES = {
+    rb"version https://git-lfs": "a Git LFS pointer, and not the data. Fetch that with: git lfs pull",
+    rb"[./]*(git/)?annex/objects/": "a git-annex pointer, and not the data. Fetch that with: git annex get",
+    rb"(?i)\s*<(!doctype html|html)": "a web page, and not the data. Download the file itself.",
+    rb"PK\x03\x04.{26}(\[Content_Types|_rels/|docProps/|xl/|mimetype)|\xd0\xcf\x11\xe0": (
+        "a workbook. Save the sheet as CSV in UTF-8."
+    ),
+    rb".{257}ustar|7z\xbc\xaf|Rar!\x1a": _ARCHIVE,
+}
+_PACKED = rb"\x1f\x8b|PK\x03\x04|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd"
 
 
 def is_compressed(path: Path) -> bool:
@@ -29,6 +42,17 @@ def check_file(path: Path) -> None:
     require_file(path)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise UserError(f"{path.name} is a workbook. Save the sheet as CSV in UTF-8.")
+    with path.open("rb") as file:
+        start = file.read(512)
+    if not is_compressed(path) or not re.match(_PACKED, start):
+        check_start(path, start)
+
+
+def check_start(path: Path, start: bytes) -> None:
+    """Name what a file is, where its first bytes show that it is no table."""
+    for pattern, what in (*_NO_TABLES.items(), (_PACKED, _ARCHIVE)):
+        if re.match(pattern, start[:512], re.DOTALL):
+            raise UserError(f"{path.name} is {what}")
 
 
 @contextmanager
@@ -60,6 +84,7 @@ def read_head(path: Path) -> tuple[bytes, float]:
     """A little more than one longest line, and about how many times that the whole content is."""
     with open_bytes(path) as (stream, file):
         head = stream.read(MAX_LINE_BYTES + 1)
+        check_start(path, head)
         unpacked = len(head)
         # A decompressor takes more of the file than it has yet given out, which a longer sample makes small.
         while file.tell() < MAX_LINE_BYTES and unpacked < _LONGEST_SAMPLE:

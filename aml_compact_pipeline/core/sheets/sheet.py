@@ -2,7 +2,8 @@
 
 import codecs
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
@@ -14,7 +15,7 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.sheets.cells import Cells, mask
+from aml_compact_pipeline.core.sheets.cells import NUL_REMEDY, Cells, mask
 from aml_compact_pipeline.core.sheets.header import Recogniser, find_header
 from aml_compact_pipeline.core.sheets.opening import (
     ENCODING_REMEDY,
@@ -64,7 +65,7 @@ class Sheet(Generic[R]):
         """Whether 1.234 can be taken for a fraction, as it cannot where semicolons hint at decimal commas."""
         return self.separator in (",", None)
 
-    def batches(self, columns: Sequence[int]) -> Iterator[dict[int, Cells]]:
+    def batches(self, columns: Sequence[int]) -> Generator[dict[int, Cells], None, None]:
         """The given columns, by position. Empty rows and repeats of the header are left out."""
         columns = sorted(set(columns))
         place = "line" if self.separator else "row"
@@ -82,6 +83,15 @@ class Sheet(Generic[R]):
                     at: Cells(array, lines, self.path.name, self.names[at], self.private, place)
                     for at, array in zip(columns, arrays, strict=True)
                 }
+
+    def first_batch(self) -> dict[int, Cells]:
+        """Of every column that can be read as text."""
+        columns = list(range(len(self.names)))
+        if not self.separator:
+            types = pq.read_schema(self.path).types
+            columns = [at for at in columns if _has_text(types[at])]
+        with closing(self.batches(columns)) as batches:
+            return next(batches, {}) if columns else {}
 
     def column(self, position: int) -> Iterator[Cells]:
         return (batch[position] for batch in self.batches([position]))
@@ -156,6 +166,8 @@ class Sheet(Generic[R]):
     def _refusal(self, error: Exception, ragged: list[arrow_csv.InvalidRow], line: int) -> UserError:
         if ragged:
             row = ragged[0]
+            if "\0" in row.text:
+                return _holds_nul(self.path, row.number)
             remedy = _SHORT_ROW if row.actual_columns < row.expected_columns else _LONG_ROW
             return UserError(
                 f"{self.path.name}, line {row.number}: the table has {row.expected_columns} columns, and "
@@ -192,6 +204,11 @@ def _repeats_header(arrays: list[pa.Array], names: list[str]) -> np.ndarray:
     return same
 
 
+def _has_text(kind: pa.DataType) -> bool:
+    other = (pa.types.is_nested, pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary)
+    return not isinstance(kind, pa.BaseExtensionType) and not any(test(kind) for test in other)
+
+
 def as_text(array: pa.Array) -> pa.Array:
     """Typed values as text that loses nothing, so that every form of file takes one path."""
     if pa.types.is_floating(array.type):
@@ -217,6 +234,10 @@ def _not_text(path: Path, where: str, encoding: str, remedy: str) -> UserError:
     return UserError(f"{path.name}, {where}: this is not {encoding.upper()} text. {remedy}")
 
 
+def _holds_nul(path: Path, line: int) -> UserError:
+    return UserError(f"{path.name}, line {line}: it holds a NUL character. {NUL_REMEDY}")
+
+
 def open_sheet(
     path: Path, settings: R, recognises: Recogniser, encoding_remedy: str = ENCODING_REMEDY
 ) -> Sheet[R]:
@@ -238,8 +259,11 @@ def open_sheet(
     except UnicodeError as error:
         line = head.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise _not_text(path, f"line {line}", settings.encoding, encoding_remedy) from None
-    if "\0" in text[:4096]:
+    # In UTF-16 with no byte-order mark, every other byte of plain text is NUL.
+    if "\0" in text[:2]:
         raise _not_text(path, "line 1", settings.encoding, encoding_remedy)
+    if (at := text.find("\0", 0, 4096)) >= 0:
+        raise _holds_nul(path, len(re.split("\r\n?|\n", text[:at])))
     lines = max(text.count("\n"), text.count("\r"))
     if not lines and not whole:
         raise too_long(path, 1)

@@ -53,7 +53,7 @@ def make_laundering(shape: Shape, population: Accounts, rng: np.random.Generator
     others = others[others["minute"] < period]
 
     rows, written = np.concatenate([shaped, others]), np.concatenate([starts, others["minute"]])
-    foreign = np.flatnonzero(rows["currency"] != population.currency[rows["source"]])
+    foreign = np.flatnonzero(rows["currency"] != population.currency[rows["sender"]])
     rows = np.insert(rows, foreign, conversions(rows[foreign], population.currency))
     written = np.insert(written, foreign, written[foreign])
     order = np.argsort(written, kind="stable")
@@ -78,10 +78,10 @@ def _attempts(
                 rows -= len(plans[-1][2][0])
 
     regulars = rng.choice(customers, max(1, len(plans) // 3))
-    for start, (name, width, (source, target, hours)) in zip(
+    for start, (name, width, (sender, receiver, hours)) in zip(
         _spread(rng, len(plans), period), plans, strict=True
     ):
-        accounts = rng.choice(customers, 1 + max(source.max(), target.max()), replace=False)
+        accounts = rng.choice(customers, 1 + max(sender.max(), receiver.max()), replace=False)
         for place in np.flatnonzero(rng.random(len(accounts)) < _REUSED):
             if (regular := rng.choice(regulars)) not in accounts:
                 accounts[place] = regular
@@ -89,9 +89,9 @@ def _attempts(
         if SHAPES[name].carries:
             dollars = dollars[0] * rng.uniform(0.85, 1.1, len(hours))
         else:
-            passed_on = 1 + np.flatnonzero(source[1:] == target[:-1])
+            passed_on = 1 + np.flatnonzero(sender[1:] == receiver[:-1])
             dollars[passed_on] = dollars[passed_on - 1] * rng.uniform(0.8, 1.15, len(passed_on))
-        made = payments(start + (60 * hours).astype(int), accounts[source], accounts[target], dollars)
+        made = payments(start + (60 * hours).astype(int), accounts[sender], accounts[receiver], dollars)
         _choose_currency(made, _CONVERTED, population, rng)
         yield Attempt(name.upper() + SHAPES[name].suffix.format(width), made)
 
@@ -100,7 +100,7 @@ def _earlier_payments(rows: np.ndarray, population: Accounts, rng: np.random.Gen
     """An earlier, benign payment between the accounts of a few of the rows."""
     known = rows[rng.random(len(rows)) < _ACQUAINTED]
     minute = (known["minute"] * rng.random(len(known))).astype(int)
-    earlier = payments(minute, known["source"], known["target"], ordinary_dollars(rng, len(known)))
+    earlier = payments(minute, known["sender"], known["receiver"], ordinary_dollars(rng, len(known)))
     pay_in_home_currency(earlier, population)
     return earlier
 
@@ -117,9 +117,9 @@ def _untyped(
     _choose_currency(rows, 0.2, population, rng)
 
     chosen = np.flatnonzero(rng.random(count) < _FROM_HUBS)
-    target = population.customers(rng, len(chosen))
+    paid = population.customers(rng, len(chosen))
     hubs = payments(
-        rows["minute"][chosen], population.currency[target], target, ordinary_dollars(rng, len(chosen))
+        rows["minute"][chosen], population.currency[paid], paid, ordinary_dollars(rng, len(chosen))
     )
     hubs["format"] = payment_formats(np.full(len(hubs), FROM_HUB), rng)
     pay_in_home_currency(hubs, population)
@@ -130,5 +130,5 @@ def _untyped(
 
 def _choose_currency(rows: np.ndarray, chance: float, population: Accounts, rng: np.random.Generator) -> None:
     """Pay in the receiver's currency with the given chance, and otherwise in the sender's."""
-    holder = np.where(rng.random(len(rows)) < chance, rows["target"], rows["source"])
+    holder = np.where(rng.random(len(rows)) < chance, rows["receiver"], rows["sender"])
     rows["currency"] = rows["paid_currency"] = population.currency[holder]

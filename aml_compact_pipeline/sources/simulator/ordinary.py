@@ -49,9 +49,9 @@ def ordinary_rows(
     """One row in each of the given half hours."""
     count = len(blocks)
     pair = population.tickets[rng.integers(len(population.tickets), size=count)]
-    source, target = population.pairs[pair].T
+    sender, receiver = population.pairs[pair].T
     dollars = population.usual_dollars[pair] * rng.lognormal(0, 0.5, count)
-    rows = payments(blocks * BLOCK + rng.integers(BLOCK, size=count), source, target, dollars)
+    rows = payments(blocks * BLOCK + rng.integers(BLOCK, size=count), sender, receiver, dollars)
     relationship = population.kinds[pair]
     rows["format"] = payment_formats(relationship, rng)
 
@@ -61,7 +61,7 @@ def ordinary_rows(
     one_off &= ~reinvested
     _redraw_as_one_offs(rows, one_off, population, rng)
     loops = own | reinvested
-    rows["source"][loops] = rows["target"][loops] = population.customers(rng, int(loops.sum()))
+    rows["sender"][loops] = rows["receiver"][loops] = population.customers(rng, int(loops.sum()))
     rows["format"][reinvested] = REINVESTMENT
     pay_in_home_currency(rows, population)
 
@@ -89,7 +89,7 @@ def payment_formats(relationship: np.ndarray, rng: np.random.Generator) -> np.nd
 
 
 def pay_in_home_currency(rows: np.ndarray, population: Accounts) -> None:
-    rows["currency"] = rows["paid_currency"] = population.currency[rows["source"]]
+    rows["currency"] = rows["paid_currency"] = population.currency[rows["sender"]]
     rows["format"][(rows["currency"] == BITCOIN) & (rows["format"] != REINVESTMENT)] = BITCOIN_FORMAT
 
 

@@ -24,7 +24,7 @@ class Accounts:
     number: np.ndarray
     currency: np.ndarray
     pairs: np.ndarray
-    """Source and target of each relationship."""
+    """Sender and receiver of each relationship."""
     kinds: np.ndarray
     usual_dollars: np.ndarray
     """What each relationship tends to pay."""
@@ -59,14 +59,14 @@ def make_population(shape: Shape, rng: np.random.Generator) -> Accounts:
     def draw(per_account: float, weight: np.ndarray) -> np.ndarray:
         return HUBS + rng.permutation(_repeat(rng, round(per_account * count), weight))
 
-    hub_targets = draw(_HUB_PAIRS, activity)
+    hub_receivers = draw(_HUB_PAIRS, activity)
     groups = [
         (draw(_REGULAR_PAIRS, activity), draw(_REGULAR_PAIRS, activity), _REGULAR_PAYMENTS),
         (draw(_OCCASIONAL_PAIRS, activity + 1), draw(_OCCASIONAL_PAIRS, popularity), _OCCASIONAL_PAYMENTS),
-        (currency[hub_targets], hub_targets, _HUB_PAYMENTS),
+        (currency[hub_receivers], hub_receivers, _HUB_PAYMENTS),
     ]
     pairs = np.concatenate([np.column_stack(group[:2]) for group in groups]).astype(np.int32)
-    often = np.concatenate([1 + rng.poisson(mean - 1, len(source)) for source, _, mean in groups])
+    often = np.concatenate([1 + rng.poisson(mean - 1, len(sender)) for sender, _, mean in groups])
     tickets = np.repeat(np.arange(len(pairs), dtype=np.int32), often)
     kinds = np.repeat(np.array([REGULAR, OCCASIONAL, FROM_HUB], np.int8), [len(group[0]) for group in groups])
     return Accounts(bank, number, currency, pairs, kinds, ordinary_dollars(rng, len(pairs)), tickets)

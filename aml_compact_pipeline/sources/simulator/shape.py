@@ -20,8 +20,8 @@ BLOCK = 30  # minutes; a block's rows are written together, unsorted
 ROW = np.dtype(
     [
         ("minute", "i4"),
-        ("source", "i4"),
-        ("target", "i4"),
+        ("sender", "i4"),
+        ("receiver", "i4"),
         ("dollars", "f8"),
         ("currency", "i1"),
         ("paid_currency", "i1"),
@@ -61,10 +61,10 @@ class Shape:
         return running * rows // running[-1]
 
 
-def payments(minute: np.ndarray, source: np.ndarray, target: np.ndarray, dollars: np.ndarray) -> np.ndarray:
+def payments(minute: np.ndarray, sender: np.ndarray, receiver: np.ndarray, dollars: np.ndarray) -> np.ndarray:
     """Benign ACH rows in dollars, for the caller to vary."""
     rows = np.zeros(len(minute), ROW)
-    rows["minute"], rows["source"], rows["target"], rows["dollars"] = minute, source, target, dollars
+    rows["minute"], rows["sender"], rows["receiver"], rows["dollars"] = minute, sender, receiver, dollars
     rows["format"] = ACH
     return rows
 
@@ -72,8 +72,8 @@ def payments(minute: np.ndarray, source: np.ndarray, target: np.ndarray, dollars
 def conversions(rows: np.ndarray, home_currency: np.ndarray) -> np.ndarray:
     """The self-loop by which each row's sender buys, in the same minute, exactly what it then pays."""
     twins = rows.copy()
-    twins["target"] = rows["source"]
-    twins["paid_currency"] = home_currency[rows["source"]]
+    twins["receiver"] = rows["sender"]
+    twins["paid_currency"] = home_currency[rows["sender"]]
     twins["format"], twins["label"] = ACH, 0
     return twins
 

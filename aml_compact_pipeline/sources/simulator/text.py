@@ -38,8 +38,8 @@ class Speller:
         converted = self._money(rows["dollars"][converts], rows["paid_currency"][converts])
         return pc.binary_join_element_wise(
             self._times.take(rows["minute"]),
-            self._senders.take(rows["source"]),
-            self._receivers.take(rows["target"]),
+            self._senders.take(rows["sender"]),
+            self._receivers.take(rows["receiver"]),
             received,
             pc.replace_with_mask(received, pa.array(converts), converted),
             self._endings.take(2 * rows["format"] + rows["label"]),

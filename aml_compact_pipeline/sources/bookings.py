@@ -1,0 +1,128 @@
+"""Telling bookings from transfers.
+
+A booking is one account's side of a payment: the account, its counterparty, and which way the money went.
+Read as a transfer, every credit would be reversed, and a payment between two own accounts counted twice.
+"""
+
+from dataclasses import dataclass
+
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.sheets.cells import plain_word
+from aml_compact_pipeline.core.sheets.sheet import Sheet
+from aml_compact_pipeline.sources.column_names import AMOUNT, COUNTERPARTY, FROM, TO, VALUE
+from aml_compact_pipeline.sources.column_sample import ColumnSample, sample_columns
+from aml_compact_pipeline.sources.settings import SourceSettings
+
+# Money out, then money in.
+_SIDES = (
+    ("debit", "credit"), ("d", "c"), ("dr", "cr"), ("db", "cr"), ("dbit", "crdt"), ("out", "in"),
+    ("outgoing", "incoming"), ("outbound", "inbound"), ("outward", "inward"), ("outflow", "inflow"),
+    ("sent", "received"), ("withdrawal", "deposit"), ("soll", "haben"), ("s", "h"), ("af", "bij"),
+    ("débit", "crédit"),
+)  # fmt: skip
+_SAYS_DIRECTION = {"direction", "side", "sign", "indicator", "ind", "type", "dc", "cd", "drcr", "crdr", "sh"}
+_SAYS_DIRECTION |= {word for pair in _SIDES for word in pair}
+# A card is debit or credit too, and a status may be C or D.
+_SAYS_OTHERWISE = {"card", "funding", "status", "grade", "rating"}
+_REMEDY = (
+    "Export one row for each payment, from the payer to the payee: swap the two accounts on credits, drop "
+    "the signs and the direction, and keep one row of each payment between two of your own accounts."
+)
+
+
+def sides_of(column: ColumnSample) -> tuple[str, str] | None:
+    """The words for money out and money in, if the column holds nothing else."""
+    found = column.keywords(6)
+    pair = next((pair for pair in _SIDES if found and found <= set(pair)), None)
+    if pair is None or column.words & _SAYS_OTHERWISE:
+        return None
+    # Two letters may stand for anything, so the name must agree. `D/C` has no word at all.
+    return pair if len(pair[0]) > 1 or not column.words or column.words & _SAYS_DIRECTION else None
+
+
+@dataclass(frozen=True)
+class BookingSigns:
+    file: str
+    direction: str | None
+    """In words, what says which way each row's money went, apart from a sign."""
+    counterparty: str | None
+    """The column of an end that is named as the other party, and not as the payer or the payee."""
+    ends_named: bool
+    """Whether the two ends are named as the payer and the payee."""
+    signed: bool
+    """In the first rows."""
+
+    def refuse(self, settings: SourceSettings) -> None:
+        """A user who has asked for signs to be dropped is warned instead."""
+        signs_dropped = self.signed and settings.negative_amounts == "absolute"
+        if not signs_dropped and sum(map(bool, (self.direction, self.counterparty, self.signed))) >= 2:
+            raise UserError(
+                f"{self.file} holds bookings, not transfers: it has {self._evidence(self.signed)}. Read as "
+                f"transfers, every credit would be reversed. {_REMEDY}"
+            )
+
+    def warnings(self, signed: bool) -> list[str]:
+        """`signed` is known of the whole file by now."""
+        doubtful = (self.direction or self.counterparty) if signed else self.direction and not self.ends_named
+        if not doubtful:
+            return []
+        return [
+            f"The rows look like bookings, not transfers: the file has {self._evidence(signed)}. If so, "
+            f"every credit was read in reverse, and no score on this data can be trusted. {_REMEDY}"
+        ]
+
+    def _evidence(self, signed: bool) -> str:
+        counterparty = self.counterparty and f"a counterparty in {self.counterparty!r}"
+        *first, last = filter(None, ("signed amounts" if signed else None, self.direction, counterparty))
+        return " and ".join(filter(None, (", ".join(first), last)))
+
+
+def booking_signs(sheet: Sheet[SourceSettings], positions: dict[str, int] | None = None) -> BookingSigns:
+    """`positions` are a mapping's. Without them, every column is taken for a possible end or amount."""
+    columns = sample_columns(sheet)
+    if positions is None:
+        ends = [column for column in columns if not (column.has_fractions or column.is_date)]
+        amounts = [column for column in columns if column.words & (AMOUNT | VALUE)]
+    else:
+        ends = [
+            column for column in columns if column.position in (positions["sender"], positions["receiver"])
+        ]
+        amounts = [column for column in columns if column.position == positions["amount"]]
+    # Debit/Credit names both sides, and so neither.
+    sides = {bool(end.words & FROM) for end in ends if bool(end.words & FROM) != bool(end.words & TO)}
+    named = len(sides) == 2
+    return BookingSigns(
+        file=sheet.path.name,
+        direction=_direction_column(sheet, columns) or _amount_columns(columns),
+        counterparty=None if named else next((end.name for end in ends if end.words & COUNTERPARTY), None),
+        ends_named=named,
+        signed=any(column.has_both_signs for column in amounts),
+    )
+
+
+def _direction_column(sheet: Sheet[SourceSettings], columns: list[ColumnSample]) -> str | None:
+    for column in columns:
+        if pair := sides_of(column):
+            # A file sorted by this column shows one side only in its first rows.
+            seen: set[str] = set()
+            for cells in sheet.column(column.position):
+                seen.update(map(plain_word, cells.where(~cells.blank()).text.unique().to_pylist()))
+                if len(seen) > 1:
+                    break
+            if seen == set(pair):
+                return f"a direction in {column.name!r}"
+    return None
+
+
+def _amount_columns(columns: list[ColumnSample]) -> str | None:
+    """A statement may give money out and money in a column each, and fill one on each row."""
+    for out_word, in_word in _SIDES:
+        out, into = (
+            next((each for each in columns if each.words & {word, f"{word}s"} and each.is_number), None)
+            for word in (out_word, in_word)
+        )
+        if out and into:
+            paid, received = (each.cells.matches(r".*[1-9].*") for each in (out, into))
+            if paid.any() and received.any() and not (paid & received).any():
+                return f"amounts split between {out.name!r} and {into.name!r}"
+    return None
