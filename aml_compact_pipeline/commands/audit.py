@@ -60,4 +60,8 @@ def command(
         asking = partial(ask, model, base_url=base_url, private=private, allow_remote=allowed)
         log = home.evaluations / opened.dataset / "judges.jsonl"
         raters.append(judge_rater(model, asking, sample, typologies, log))
-    (print_json if json else print_audit)(heading(opened) | {"seed": seed} | audit_result(sample, raters))
+    result = audit_result(sample, raters)
+    if json:
+        print_json({**heading(opened), "seed": seed, **result})
+    else:
+        print_audit(heading(opened), result)

@@ -12,7 +12,7 @@ PredictorsArgument = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="[[NAME=]FILE[,FILE]]...",
-        help="Predictions. Files without a NAME are grouped by their predictor column.",
+        help="Predictions, or a saved evaluation's name. Files without a NAME are grouped by predictor.",
     ),
 ]
 
@@ -35,4 +35,7 @@ def command(
 
     opened = load_release(release)
     result = diagnose(opened, given_or_saved(Home.default(), opened, predictions), interval=interval)
-    (print_json if json else print_diagnosis)(result)
+    if json:
+        print_json(dict(result))
+    else:
+        print_diagnosis(result)

@@ -1,10 +1,9 @@
 """Sums of money as people write them, and how near a true amount must be to bear one out."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-
-import numpy as np
 
 from aml_compact_pipeline.core.currencies import CURRENCIES
 
@@ -66,23 +65,24 @@ class Amount:
     last_digits: str = ""
     """Its digits, if the text stops on them. A token limit may have torn the rest off."""
 
-    def fits(self, amounts: np.ndarray) -> bool:
+    def fits(self, amounts: Sequence[float]) -> bool:
         """Whether this is a fair way to cite one of those amounts."""
-        gap = np.abs(amounts - self.value)
-        near = self._rounds(amounts) & (gap <= COARSE * amounts)
-        return bool((near | (self.hedged & (gap <= HEDGE * amounts))).any())
+        return any(
+            gap <= COARSE * each and (self._rounds(each) or (self.hedged and gap <= HEDGE * each))
+            for each in amounts
+            for gap in [abs(each - self.value)]
+        )
 
-    def fits_coarsely(self, amounts: np.ndarray) -> bool:
-        return bool(self._rounds(amounts).any())
+    def fits_coarsely(self, amounts: Sequence[float]) -> bool:
+        return any(map(self._rounds, amounts))
 
-    def begins(self, amounts: np.ndarray) -> bool:
+    def begins(self, amounts: Sequence[float]) -> bool:
         """Whether the text may have stopped halfway through one of those amounts."""
         return bool(self.last_digits) and any(f"{each:.8f}".startswith(self.last_digits) for each in amounts)
 
-    def _rounds(self, amounts: np.ndarray) -> np.ndarray:
+    def _rounds(self, amount: float) -> bool:
         """Rounded to the nearest unit, or cut short."""
-        excess = (amounts - self.value) / self.unit
-        return (excess >= -0.5 - 1e-6) & (excess < 1 - 1e-6)
+        return -0.5 - 1e-6 <= (amount - self.value) / self.unit < 1 - 1e-6
 
 
 def read_amount(clause: str, start: int, end: int, currencies: tuple[str, ...]) -> tuple[Amount | None, int]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import TypedDict
 
 import pandas as pd
 
@@ -12,6 +12,7 @@ from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.diagnosis.agreement import cohen_kappa, fleiss_kappa
 from aml_compact_pipeline.diagnosis.lexical import lexical_checks
 from aml_compact_pipeline.diagnosis.outcomes import OUTCOMES, Predictors, share, traces
+from aml_compact_pipeline.scoring.predictions import common_cases
 
 QUESTIONS = {
     "parse": "Does the text name at least two structural features of the case, such as accounts, amounts, "
@@ -35,11 +36,39 @@ class Rater:
     """By `record_id`, a nullable boolean column for each question."""
 
 
+class Kappa(TypedDict):
+    kappa: float | None
+    traces: int
+
+
+class Agreement(TypedDict):
+    raters: list[str]
+    parse: Kappa
+    recall: Kappa
+    match: Kappa
+    conclude: Kappa
+
+
+class RaterResult(TypedDict):
+    name: str
+    kind: str
+    rated: int
+    pass_rates: dict[str, dict[str, float | None]]
+
+
+class Audit(TypedDict):
+    traces: int
+    sampled: dict[str, int]
+    raters: list[RaterResult]
+    cohen_kappa: list[Agreement]
+    fleiss_kappa: Agreement | None
+
+
 def audit_sample(
     cases: pd.DataFrame, predictors: Predictors, size: int = SAMPLE_SIZE, seed: int = 0
 ) -> pd.DataFrame:
     """Traces by `record_id`, as many of each outcome as there can be. A larger sample holds a smaller one."""
-    frames = [traces(cases, runs).assign(predictor=name) for name, runs in predictors.items()]
+    frames = [traces(*common_cases(cases, runs)).assign(predictor=name) for name, runs in predictors.items()]
     records = pd.concat(frames, ignore_index=True)
     # An id follows the text and not the predictor's name, so ratings cannot be joined to another answer.
     # Its letter keeps a spreadsheet from reading it as a number.
@@ -60,7 +89,7 @@ def lexical_rater(sample: pd.DataFrame, typologies: Iterable[str]) -> Rater:
     return Rater("regex", "lexical", ratings.astype("boolean"))
 
 
-def audit_result(sample: pd.DataFrame, raters: Sequence[Rater]) -> dict[str, Any]:
+def audit_result(sample: pd.DataFrame, raters: Sequence[Rater]) -> Audit:
     """Each rater's pass rates, which are shares of this sample, and the kappas between raters."""
     names = [rater.name for rater in raters]
     if len(set(names)) < len(names):
@@ -82,10 +111,8 @@ def audit_result(sample: pd.DataFrame, raters: Sequence[Rater]) -> dict[str, Any
             }
             for rater in raters
         ],
-        "cohen_kappa": [
-            {"raters": [a, b], **_kappas([passes[a], passes[b]])} for a, b in combinations(names, 2)
-        ],
-        "fleiss_kappa": {"raters": names, **_kappas(list(passes.values()))} if len(names) > 2 else None,
+        "cohen_kappa": [_agreement({a: passes[a], b: passes[b]}) for a, b in combinations(names, 2)],
+        "fleiss_kappa": _agreement(passes) if len(names) > 2 else None,
     }
 
 
@@ -100,11 +127,15 @@ def _rates(passes: pd.DataFrame) -> dict[str, float | None]:
     return rates | {"first_three": share(steps.sum(), len(steps))}
 
 
-def _kappas(passes: list[pd.DataFrame]) -> dict[str, Any]:
+def _agreement(passes: dict[str, pd.DataFrame]) -> Agreement:
     """For each check, over the traces that all these raters rated."""
-    kappas = {}
-    for check in CHECKS:
-        table = pd.concat([each[check] for each in passes], axis=1).dropna().to_numpy(bool)
-        kappa = cohen_kappa(*table.T) if len(passes) == 2 else fleiss_kappa(table)
-        kappas[check] = {"kappa": kappa, "traces": len(table)}
-    return kappas
+
+    def kappa(check: str) -> Kappa:
+        table = pd.concat([each[check] for each in passes.values()], axis=1).dropna().to_numpy(bool)
+        return {
+            "kappa": cohen_kappa(*table.T) if len(passes) == 2 else fleiss_kappa(table),
+            "traces": len(table),
+        }
+
+    parse, recall, match, conclude = map(kappa, CHECKS)
+    return {"raters": list(passes), "parse": parse, "recall": recall, "match": match, "conclude": conclude}

@@ -7,6 +7,7 @@ letters. Wording that these few patterns do not cover yields no claim, rather th
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain, islice, pairwise, product
 
 from aml_compact_pipeline.diagnosis.amounts import NUMBER, Amount, read_amount
@@ -172,6 +173,7 @@ def _both_ends(text: str) -> str:
     return f"{_start_of(text, LONGEST_TEXT // 2)}\n{''.join(ending)}"
 
 
+@lru_cache(maxsize=4096)
 def cited_name(name: str) -> str:
     """An alias, or the number in the paper format's `"bank"/"number"`, which answers often cite alone."""
     return name.rpartition("/")[2].strip('"')

@@ -1,12 +1,15 @@
 """What the model and the reference score together, from answers already given."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from aml_compact_pipeline.diagnosis.outcomes import Runs, flagged, reference_of, run_of
+from aml_compact_pipeline.diagnosis.results import Estimated, Estimates, Hybrid
 from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring.predictions import FAILED, failures_of
+from aml_compact_pipeline.scoring.results import Score
 from aml_compact_pipeline.scoring.scores import score_runs
 
 TRIAGE_CAVEAT = (
@@ -25,8 +28,8 @@ class Route:
     uses_labels: bool = False
 
 
-def routes(release: Release) -> list[Route]:
-    cases, threshold, flags = release.cases, release.manifest.threshold, reference_of(release).flagged
+def routes(release: Release, cases: pd.DataFrame) -> list[Route]:
+    threshold, flags = release.manifest.threshold, reference_of(release, cases).flagged
     found = [Route("or", "Flagged by either", ~flags), Route("and", "Flagged by both", flags)]
     if threshold is None:
         return found
@@ -43,26 +46,52 @@ def routes(release: Release) -> list[Route]:
     return found
 
 
-def hybrids(release: Release, runs: Runs, interval: str | None = None) -> list[dict[str, Any]]:
-    """Weighted scores of the reference alone and of each route. Doubt Triage is followed by its control."""
-    cases, reference = release.cases, reference_of(release)
+def hybrids(
+    release: Release, runs: Runs, interval: str | None = None, cases: pd.DataFrame | None = None
+) -> list[Hybrid]:
+    """Weighted scores of the reference alone and of each route. Doubt Triage is followed by its control.
 
-    def scored(route: Route, answers: list[np.ndarray]) -> dict[str, Any]:
-        joint = [run_of(cases, np.where(route.asked, flags, reference.flagged)) for flags in answers]
-        result = score_runs(cases, joint, interval=interval, design=release.manifest.design)
+    `cases` are those of the runs, where they were stopped before the end of the release's.
+    """
+    cases = release.cases if cases is None else cases
+    reference = reference_of(release, cases)
+    everything, nothing = np.ones(len(cases), bool), np.zeros(len(cases), bool)
+
+    def scored(route: Route, answers: list[tuple[np.ndarray, np.ndarray]]) -> Hybrid:
+        joint = []
+        for flags, failed in answers:
+            run = run_of(cases, np.where(route.asked, flags, reference.flagged))
+            run.loc[route.asked & failed, ["prediction", "status"]] = [pd.NA, FAILED]
+            joint.append(run)
         return {
             "name": route.name,
             "description": route.description,
             "uses_labels": route.uses_labels,
             "routed_rows": float(cases["ht_weight"].to_numpy() @ route.asked),
-            **{metric: result[metric] for metric in ("precision", "recall", "f1")},
+            **estimates(score_runs(cases, joint, interval=interval, design=release.manifest.design)),
         }
 
-    everything = np.ones(len(cases), bool)
-    rows = [scored(Route("reference", f"The {reference.name} alone", ~everything), [everything])]
-    for route in routes(release):
-        rows.append(scored(route, [flagged(run) for run in runs]))
+    rows = [scored(Route("reference", f"The {reference.name} alone", nothing), [(everything, nothing)])]
+    # Its figures on the whole partition are known, and the leaderboard shows the same ones.
+    if exact := next(
+        (each.exact for each in release.manifest.baselines if each.name == reference.name), None
+    ):
+        rows[0]["precision"], rows[0]["recall"], rows[0]["f1"] = (
+            Estimated(value=exact[name], low=exact[name], high=exact[name])
+            for name in ("precision", "recall", "f1")
+        )
+    answers = list(zip(map(flagged, runs), failures_of(runs), strict=True))
+    for route in routes(release, cases):
+        rows.append(scored(route, answers))
         if route.uses_labels:
             control = Route(f"{route.name}_control", "Its control: always illicit", route.asked, True)
-            rows.append(scored(control, [everything]))
+            rows.append(scored(control, [(everything, nothing)]))
     return rows
+
+
+def estimates(score: Score) -> Estimates:
+    precision, recall, f1 = (
+        Estimated(value=each.value, low=each.low, high=each.high)
+        for each in (score.precision, score.recall, score.f1)
+    )
+    return {"precision": precision, "recall": recall, "f1": f1}

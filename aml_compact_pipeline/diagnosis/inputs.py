@@ -5,20 +5,18 @@ from collections.abc import Sequence
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.diagnosis.outcomes import Predictors
-from aml_compact_pipeline.evaluation.store import saved_evaluations
 from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.scoring.predictions import read_predictors, read_runs
+from aml_compact_pipeline.scoring.inputs import read_named
+from aml_compact_pipeline.scoring.saved import saved_evaluations
 
 
 def saved_predictors(home: Home, release: Release) -> Predictors:
-    return {name: read_runs(release.cases, paths) for name, paths in saved_evaluations(home, release).items()}
+    return read_named(release, saved_evaluations(home, release))
 
 
 def given_or_saved(home: Home, release: Release, arguments: Sequence[str] | None) -> Predictors:
-    if arguments:
-        return read_predictors(release.cases, list(arguments))
-    if saved := saved_predictors(home, release):
-        return saved
+    if found := read_named(release, arguments) if arguments else saved_predictors(home, release):
+        return found
     raise UserError(
         f"{release.dataset} {release.version} has no complete evaluation in {home.evaluations}. "
         "Run 'aml-compact eval', or name predictions files."

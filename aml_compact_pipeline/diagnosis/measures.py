@@ -1,10 +1,4 @@
-"""Where a predictor's errors fall. Every figure is a mean over its runs.
-
-A key that ends in `_cases` counts cases of the sample. One that ends in `_rows` is weighted, and
-estimates rows of the whole test partition.
-"""
-
-from typing import Any
+"""Where a predictor's errors fall. Every figure is a mean over its runs, and leaves failed requests out."""
 
 import numpy as np
 import pandas as pd
@@ -17,43 +11,60 @@ from aml_compact_pipeline.diagnosis.outcomes import (
     flagged,
     illicit,
     named_typologies,
+    presence,
     share,
     texts,
+)
+from aml_compact_pipeline.diagnosis.results import (
+    Concentration,
+    Confusion,
+    Overlap,
+    OverPrediction,
+    RankCorrelation,
+    TraceLength,
+    TypologyRecall,
 )
 
 # Free text in a typology column would otherwise give the confusion table a column for each case.
 _MOST_UNKNOWN_NAMES = 8
 
 
-def error_overlap(cases: pd.DataFrame, runs: Runs, reference: np.ndarray) -> list[dict[str, Any]]:
+def error_overlap(cases: pd.DataFrame, runs: Runs, reference: np.ndarray) -> list[Overlap]:
     """Who is right on each case, the model or the reference, with the labels and scores of each group."""
-    truth, weight, score = illicit(cases), cases["ht_weight"].to_numpy(), cases["score"].to_numpy(float)
-    model = np.mean([flagged(run) == truth for run in runs], axis=0)
-    other = reference == truth
+    truth, score, present = illicit(cases), cases["score"].to_numpy(float), presence(cases, runs)
+    weight = present * cases["ht_weight"].to_numpy()
+    model, other = np.array([flagged(run) == truth for run in runs]), reference == truth
     groups = {
-        "both_right": model * other,
-        "only_model_right": model * ~other,
-        "only_reference_right": (1 - model) * other,
-        "both_wrong": (1 - model) * ~other,
+        "both_right": model & other,
+        "only_model_right": model & ~other,
+        "only_reference_right": ~model & other,
+        "both_wrong": ~model & ~other,
     }
-    rows = []
-    for group, member in groups.items():
-        row: dict[str, Any] = {"group": group}
-        for label, among in (("illicit", truth), ("benign", ~truth)):
-            weights = (member * weight)[among]
-            row[f"{label}_cases"] = float(member[among].sum())
-            row[f"{label}_rows"] = float(weights.sum())
-            row[f"{label}_mean_score"] = (
-                None if np.isnan(score).any() else share(weights @ score[among], weights.sum())
-            )
-        rows.append(row)
-    return rows
+
+    def sizes(member: np.ndarray) -> tuple[float, float, float | None]:
+        rows = (member * weight).mean(axis=0)
+        mean_score = None if np.isnan(score).any() else share(rows @ score, rows.sum())
+        return float((member & (present > 0)).sum() / len(runs)), float(rows.sum()), mean_score
+
+    return [
+        {
+            "group": group,
+            "illicit_cases": bad[0],
+            "illicit_rows": bad[1],
+            "illicit_mean_score": bad[2],
+            "benign_cases": good[0],
+            "benign_rows": good[1],
+            "benign_mean_score": good[2],
+        }
+        for group, member in groups.items()
+        for bad, good in [(sizes(member & truth), sizes(member & ~truth))]
+    ]
 
 
-def over_prediction(cases: pd.DataFrame, runs: Runs) -> dict[str, float | None]:
+def over_prediction(cases: pd.DataFrame, runs: Runs) -> OverPrediction:
     """Flags raised for each illicit row, and how much smaller the unweighted sample makes that look."""
     truth, weight = illicit(cases), cases["ht_weight"].to_numpy()
-    flags = np.mean([flagged(run) for run in runs], axis=0)
+    flags = np.mean(presence(cases, runs) * [flagged(run) for run in runs], axis=0)
     return {
         "flagged_rows": float(flags @ weight),
         "ratio": share(flags @ weight, weight[truth].sum()),
@@ -63,44 +74,47 @@ def over_prediction(cases: pd.DataFrame, runs: Runs) -> dict[str, float | None]:
     }
 
 
-def recall_by_typology(cases: pd.DataFrame, runs: Runs) -> list[dict[str, Any]]:
+def recall_by_typology(cases: pd.DataFrame, runs: Runs) -> list[TypologyRecall]:
     """The share flagged, and the share also given the right name. Typology None is the untyped illicit."""
-    truth, weight, typology = illicit(cases), cases["ht_weight"].to_numpy(), texts(cases, "typology")
-    flags = np.mean([flagged(run) for run in runs], axis=0)
-    named = np.mean([named_typologies(cases, run) == typology for run in runs], axis=0)
-    rows = []
+    truth, typology = illicit(cases), texts(cases, "typology")
+    weight = presence(cases, runs) * cases["ht_weight"].to_numpy()
+    flags = (weight * [flagged(run) for run in runs]).sum(axis=0)
+    named = (weight * [named_typologies(cases, run) == typology for run in runs]).sum(axis=0)
+    rows: list[TypologyRecall] = []
     for name in sorted(set(typology[truth]), key=lambda name: (not name, name)):
         among = truth & (typology == name)
+        whole = weight[:, among].sum()
         rows.append(
             {
                 "typology": name or None,
                 "illicit_cases": int(among.sum()),
-                "recall": float(np.average(flags[among], weights=weight[among])),
-                "named_right": float(np.average(named[among], weights=weight[among])) if name else None,
+                "recall": share(flags[among].sum(), whole),
+                "named_right": share(named[among].sum(), whole) if name else None,
             }
         )
     return rows
 
 
-def typology_confusion(cases: pd.DataFrame, runs: Runs) -> dict[str, Any]:
+def typology_confusion(cases: pd.DataFrame, runs: Runs) -> Confusion:
     """Illicit cases of known typology, by true typology (rows) and by what the predictor said (columns)."""
     typology = texts(cases, "typology")
     typed = illicit(cases) & (typology != "")
     said = pd.Series(np.concatenate([named_typologies(cases, run)[typed] for run in runs]), dtype=object)
-    true = sorted(set(typology[typed]))
+    answered = presence(cases, runs)[:, typed].ravel() > 0
+    said, true = said[answered], sorted(set(typology[typed]))
     unknown = said[~said.isin([*true, NO_PATTERN, NOT_FLAGGED])].sort_values().value_counts().index
     said = said.mask(said.isin(unknown[_MOST_UNKNOWN_NAMES:]), "other names")
     columns = [*true, *sorted(set(said) - {*true, NO_PATTERN, NOT_FLAGGED}), NO_PATTERN, NOT_FLAGGED]
-    counts = pd.crosstab(np.tile(typology[typed], len(runs)), said.to_numpy()) / len(runs)
+    counts = pd.crosstab(np.tile(typology[typed], len(runs))[answered], said.to_numpy()) / len(runs)
     table = counts.reindex(index=true, columns=columns, fill_value=0.0)
     return {"true": true, "predicted": columns, "illicit_cases": table.to_numpy(float).tolist()}
 
 
-def typology_concentration(cases: pd.DataFrame, runs: Runs) -> dict[str, dict[str, Any] | None]:
+def typology_concentration(cases: pd.DataFrame, runs: Runs) -> dict[str, Concentration | None]:
     """How few typologies the predictor names, beside how varied the illicit cases really are."""
     truth, weight = illicit(cases), cases["ht_weight"].to_numpy()
     said = np.concatenate([named_typologies(cases, run) for run in runs])
-    weights, on_illicit = np.tile(weight, len(runs)), np.tile(truth, len(runs))
+    weights, on_illicit = (presence(cases, runs) * weight).ravel(), np.tile(truth, len(runs))
     return {
         "all_flags": _concentration(said, weights),
         "illicit_flags": _concentration(said[on_illicit], weights[on_illicit]),
@@ -108,10 +122,10 @@ def typology_concentration(cases: pd.DataFrame, runs: Runs) -> dict[str, dict[st
     }
 
 
-def trace_length(traces: pd.DataFrame) -> list[dict[str, Any]]:
+def trace_length(traces: pd.DataFrame) -> list[TraceLength]:
     """Quartiles of the words in an answer, for right and for wrong verdicts."""
     words = np.array([len(trace.split()) for trace in traces["trace"]])
-    rows = []
+    rows: list[TraceLength] = []
     for verdict, among in (("right", traces["right"].to_numpy()), ("wrong", ~traces["right"].to_numpy())):
         if among.any():
             low, median, high = np.percentile(words[among], [25, 50, 75]).tolist()
@@ -121,7 +135,7 @@ def trace_length(traces: pd.DataFrame) -> list[dict[str, Any]]:
     return rows
 
 
-def rank_correlation(weighted: list[float], unweighted: list[float]) -> dict[str, float] | None:
+def rank_correlation(weighted: list[float], unweighted: list[float]) -> RankCorrelation | None:
     """Whether ignoring the weights keeps the order of predictors. It takes three, not all tied."""
     if len(weighted) < 3 or len(set(weighted)) == 1 or len(set(unweighted)) == 1:
         return None
@@ -131,7 +145,7 @@ def rank_correlation(weighted: list[float], unweighted: list[float]) -> dict[str
     }
 
 
-def _concentration(names: np.ndarray, weights: np.ndarray) -> dict[str, Any] | None:
+def _concentration(names: np.ndarray, weights: np.ndarray) -> Concentration | None:
     totals = pd.Series(weights).groupby(names).sum().drop(["", NO_PATTERN, NOT_FLAGGED], errors="ignore")
     if totals.empty:
         return None

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring.predictions import failures_of
 from aml_compact_pipeline.scoring.typology import NONE, plain_name
 
 Runs = Sequence[pd.DataFrame]
-"""Repeated runs of one predictor, each in the order of the release's cases."""
+"""Repeated runs of one predictor, each in the order of the release's cases. A stopped run has fewer."""
 Predictors = Mapping[str, Runs]
 
 OUTCOMES = ("true_positive", "false_negative", "false_positive", "true_negative")
@@ -24,12 +25,16 @@ class Reference:
 
     name: str
     flagged: np.ndarray
+    typology: np.ndarray | None = None
+
+    def as_run(self, cases: pd.DataFrame) -> pd.DataFrame:
+        return run_of(cases, self.flagged).assign(typology=self.typology)
 
 
-def reference_of(release: Release) -> Reference:
+def reference_of(release: Release, cases: pd.DataFrame) -> Reference:
     if release.manifest.threshold is not None:
-        return Reference("ensemble", release.cases["score"].to_numpy(float) >= release.manifest.threshold)
-    return Reference("rules", release.cases["rule_prediction"].to_numpy() == 1)
+        return Reference("ensemble", cases["score"].to_numpy(float) >= release.manifest.threshold)
+    return Reference("rules", cases["rule_prediction"].to_numpy() == 1, texts(cases, "rule_category"))
 
 
 def illicit(cases: pd.DataFrame) -> np.ndarray:
@@ -37,12 +42,27 @@ def illicit(cases: pd.DataFrame) -> np.ndarray:
 
 
 def flagged(run: pd.DataFrame) -> np.ndarray:
-    """A non-answer counts as not flagged, as it does in every score."""
+    """A non-answer is not flagged. A measure leaves a failed request out, through `presence`."""
     return run["prediction"].fillna(0).to_numpy() == 1
 
 
 def answered(run: pd.DataFrame) -> np.ndarray:
     return run["prediction"].notna().to_numpy()
+
+
+def presence(cases: pd.DataFrame, runs: Runs) -> np.ndarray:
+    """Runs × cases: a factor for each weight. A failed request has 0, and its stratum's others make it up."""
+    present = 1.0 * ~failures_of(runs)
+    if present.all():
+        return present
+    truth, weight = illicit(cases), cases["ht_weight"].to_numpy()
+    strata = np.where(truth, 0, pd.factorize(cases["stratum"])[0] + 1)
+    for run in present:
+        # The second grouping makes up for a stratum with no answer at all.
+        for group in (strata, 1 * truth):
+            held = np.bincount(group, run * weight)
+            run *= (np.bincount(group, weight) / np.where(held > 0, held, 1))[group]
+    return present
 
 
 def outcomes(cases: pd.DataFrame, run: pd.DataFrame) -> np.ndarray:
@@ -72,7 +92,7 @@ def trace_texts(run: pd.DataFrame) -> list[str]:
 
 
 def traces(cases: pd.DataFrame, runs: Runs) -> pd.DataFrame:
-    """Each verdict that came with text: case_id, run (from 1), label, outcome, right and trace."""
+    """Each verdict that came with text: case_id, run (from 1), label, outcome, right, trace, transcript."""
     frames = []
     for number, run in enumerate(runs, 1):
         frame = pd.DataFrame(
@@ -82,7 +102,8 @@ def traces(cases: pd.DataFrame, runs: Runs) -> pd.DataFrame:
                 "label": cases["label"].to_numpy(),
                 "outcome": outcomes(cases, run),
                 "right": flagged(run) == illicit(cases),
-                "trace": trace_texts(run),
+                "trace": pd.Series(trace_texts(run), dtype=object),
+                "transcript": pd.Series(texts(run, "transcript"), dtype=object),
             }
         )
         frames.append(frame[answered(run) & (frame["trace"] != "")])

@@ -1,21 +1,21 @@
 """The picture that the Dagster UI shows beside the diagnosis."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
 from aml_compact_pipeline.core.plots import new_figure, save_png
+from aml_compact_pipeline.diagnosis.results import Diagnosis
 
 
-def plot_diagnosis(result: dict[str, Any], path: Path) -> None:
+def plot_diagnosis(result: Diagnosis, path: Path) -> None:
     predictors = result["predictors"]
     figure, panels = new_figure(10, 3.6 + 0.3 * len(predictors), columns=2)
     height = 0.8 / len(predictors)
     for place, (name, one) in enumerate(predictors.items()):
-        recall = {row["typology"] or "unknown": row["recall"] for row in one["recall_by_typology"]}
-        recall["benign, weighted"] = one["over_prediction"]["benign_flag_rate"]
+        recall = {row["typology"] or "unknown": row["recall"] or 0 for row in one["recall_by_typology"]}
+        recall["benign, weighted"] = one["over_prediction"]["benign_flag_rate"] or 0
         hybrids = {
             row["description"] + (" (uses labels)" if row["uses_labels"] else ""): row["f1"]["value"]
             for row in one["hybrids"]

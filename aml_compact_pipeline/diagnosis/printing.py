@@ -1,23 +1,26 @@
 """A diagnosis and an audit, as tables in the terminal."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from aml_compact_pipeline.core.console import out, print_table
-from aml_compact_pipeline.diagnosis.audit import CHECKS
+from aml_compact_pipeline.diagnosis.audit import CHECKS, Audit, Kappa
 from aml_compact_pipeline.diagnosis.grounding import FINDINGS, GRADES
 from aml_compact_pipeline.diagnosis.hybrids import TRIAGE_CAVEAT
+from aml_compact_pipeline.diagnosis.results import Diagnosis, Heading, Hybrid, PredictorDiagnosis
 from aml_compact_pipeline.diagnosis.wording import CONCENTRATION, NOTHING, OVERLAP, count, figure, rate
+from aml_compact_pipeline.estimation.intervals import Metric
+from aml_compact_pipeline.scoring.predictions import FAILED
 from aml_compact_pipeline.scoring.wording import CENSUS_NOTE, ends
 
 
-def print_diagnosis(result: dict[str, Any]) -> None:
+def print_diagnosis(result: Diagnosis) -> None:
     out.print(f"{_title(result)}; design {result['design']}, {result['interval']} 95% interval.")
-    out.print(
-        CENSUS_NOTE
-        if result["design"] == "census"
-        else "Cases are counts in the sample. Rows are weighted estimates for the whole test partition."
-    )
+    if result["design"] != "census":
+        out.print("Cases are counts in the sample. Rows are weighted estimates for the whole test partition.")
+    elif not any(FAILED in one["non_answer_cases"] for one in result["predictors"].values()):
+        out.print(CENSUS_NOTE)
+    for caveat in result["caveats"]:
+        out.print(caveat)
     for name, one in result["predictors"].items():
         out.print(
             f"\n{name}" + (f" (means over {one['runs']} runs)" if one["runs"] > 1 else ""), style="bold"
@@ -25,7 +28,7 @@ def print_diagnosis(result: dict[str, Any]) -> None:
         _print_scores(one)
         _print_errors(one, result["reference"])
         _print_traces(one)
-        _print_hybrids(one["hybrids"])
+        _print_hybrids(one["hybrids"], failed=FAILED in one["non_answer_cases"])
     if ranks := result["rank_correlation"]:
         out.print(
             "\nRank correlation of weighted and unweighted F1 across predictors: "
@@ -33,9 +36,9 @@ def print_diagnosis(result: dict[str, Any]) -> None:
         )
 
 
-def print_audit(result: dict[str, Any]) -> None:
+def print_audit(heading: Heading, result: Audit) -> None:
     sampled = ", ".join(f"{name.replace('_', ' ')} {size:,}" for name, size in result["sampled"].items())
-    out.print(f"{_title(result)}; {result['traces']:,} traces ({sampled}).")
+    out.print(f"{_title(heading)}; {result['traces']:,} traces ({sampled}).")
     checks = [check.capitalize() for check in CHECKS]
     _section(
         "Shares of this sample that pass. The first three checks read words alone, and show no grounding.",
@@ -53,18 +56,22 @@ def print_audit(result: dict[str, Any]) -> None:
         f"Agreement, with the traces compared. {NOTHING} is undefined: no trace, or one rating throughout.",
         ["Kappa", "Raters", *checks],
         (
-            [kind, ", ".join(each["raters"]), *(_kappa(each[check]) for check in CHECKS)]
+            [
+                kind,
+                ", ".join(each["raters"]),
+                *map(_kappa, (each["parse"], each["recall"], each["match"], each["conclude"])),
+            ]
             for kind, each in kappas
         ),
     )
 
 
-def _kappa(agreement: dict[str, Any]) -> str:
+def _kappa(agreement: Kappa) -> str:
     kappa = NOTHING if agreement["kappa"] is None else f"{agreement['kappa']:.2f}"
     return f"{kappa} ({agreement['traces']:,})"
 
 
-def _title(result: dict[str, Any]) -> str:
+def _title(result: Heading) -> str:
     return f"{result['dataset']} {result['version']}" + (", simulated data" if result["simulated"] else "")
 
 
@@ -74,22 +81,24 @@ def _section(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]
         print_table(header, listed)
 
 
-def _print_scores(one: dict[str, Any]) -> None:
+def _print_scores(one: PredictorDiagnosis) -> None:
     over = one["over_prediction"]
-    out.print(f"F1 {rate(one['f1']['value'])} ({ends(one['f1'])}); unweighted {rate(one['unweighted_f1'])}.")
-    if one["assumption"]:
-        out.print(one["assumption"])
+    f1 = Metric(**one["f1"])
+    interval = ends(f1, FAILED in one["non_answer_cases"])
+    out.print(f"F1 {rate(f1.value)} ({interval}); unweighted {rate(one['unweighted_f1'])}.")
+    for note in filter(None, [one["assumption"], *one["caveats"]]):
+        out.print(note)
     out.print(
         f"Flags {rate(over['illicit_flag_rate'])} of illicit rows and {rate(over['benign_flag_rate'])} of "
         f"benign rows: {figure(over['ratio'])} flags per illicit row "
         f"({figure(over['sample_ratio'])} unweighted)."
     )
-    if missing := one["non_answer_cases"]:
+    if missing := {status: size for status, size in one["non_answer_cases"].items() if status != FAILED}:
         statuses = ", ".join(f"{count(size)} {status}" for status, size in missing.items())
         out.print(f"Cases without a verdict, counted as not flagged: {statuses}.")
 
 
-def _print_errors(one: dict[str, Any], reference: str) -> None:
+def _print_errors(one: PredictorDiagnosis, reference: str) -> None:
     _section(
         f"Error overlap with the {reference}",
         ["", "Illicit cases", "Mean score", "Benign cases", "Benign rows", "Mean score"],
@@ -119,7 +128,7 @@ def _print_errors(one: dict[str, Any], reference: str) -> None:
                 f"{row['illicit_cases']:,}",
                 rate(row["recall"]),
                 rate(row["named_right"]),
-                commonest.get(row["typology"], NOTHING),
+                commonest.get(row["typology"] or "", NOTHING),
             ]
             for row in one["recall_by_typology"]
         ),
@@ -136,13 +145,19 @@ def _print_errors(one: dict[str, Any], reference: str) -> None:
     )
 
 
-def _print_traces(one: dict[str, Any]) -> None:
+def _print_traces(one: PredictorDiagnosis) -> None:
     _section(
         "Traces in the sample",
         ["Verdict", "Traces", "Median words", *map(str.capitalize, GRADES), "Grounded by chance"],
         (
-            [row["verdict"], f"{row['traces']:,}", count(length["median"])]
-            + [rate(row[key]) for key in (*GRADES, "grounded_by_chance")]
+            [
+                row["verdict"],
+                f"{row['traces']:,}",
+                count(length["median"]),
+                *map(
+                    rate, (row["grounded"], row["contradicted"], row["unspecific"], row["grounded_by_chance"])
+                ),
+            ]
             for length, row in zip(one["trace_length"], one["grounding"], strict=True)
         ),
     )
@@ -157,7 +172,7 @@ def _print_traces(one: dict[str, Any]) -> None:
     )
 
 
-def _print_hybrids(rows: list[dict[str, Any]]) -> None:
+def _print_hybrids(rows: list[Hybrid], *, failed: bool) -> None:
     _section(
         "Hybrids",
         ["", "F1", "95% interval", "Precision", "Recall", "Rows routed"],
@@ -165,7 +180,7 @@ def _print_hybrids(rows: list[dict[str, Any]]) -> None:
             [
                 row["description"] + (" (uses labels)" if row["uses_labels"] else ""),
                 rate(row["f1"]["value"]),
-                ends(row["f1"]),
+                ends(Metric(**row["f1"]), failed and row is not rows[0]),
                 rate(row["precision"]["value"]),
                 rate(row["recall"]["value"]),
                 count(row["routed_rows"]),

@@ -23,7 +23,6 @@ from aml_compact_pipeline.evaluation.prices import Prices
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.scoring.answers.predictor import Predictor
 from aml_compact_pipeline.scoring.answers.replies import Reply
-from aml_compact_pipeline.scoring.saved import saved_evaluations as saved_evaluations
 
 Question = tuple[int, str, str]
 """A run, a case, and the hash of the prompt that was really sent."""

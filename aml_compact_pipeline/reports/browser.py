@@ -21,10 +21,11 @@ from aml_compact_pipeline.diagnosis.outcomes import (
     outcomes,
     reference_of,
     texts,
-    trace_texts,
 )
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.reports.case_graph import case_svg
+from aml_compact_pipeline.scoring.predictions import common_cases
+from aml_compact_pipeline.scoring.saved import cases_without_text
 
 LONGEST_TEXT = 6000
 _MOST_CLAIMS = 40
@@ -39,36 +40,61 @@ class Browser:
     """Cases on which any predictor errs."""
 
 
-def error_browser(release: Release, predictors: Predictors, max_cases: int) -> Browser:
-    cases = release.cases
-    errors = pd.concat(_errors(cases, runs).assign(predictor=name) for name, runs in predictors.items())
-    chosen = _spread(errors, texts(cases, "typology"), max_cases)
-    grounder, rows_of = Grounder(release), release.transfers.groupby("case_id").indices
-    flags, case_ids = reference_of(release).flagged, cases["case_id"].to_numpy()
-    data: dict[str, Any] = {"cases": {}, "errors": []}
-    for position in progress(chosen, "Drawing cases"):
-        case = cases.iloc[position]
-        data["cases"][case["case_id"]] = {
-            "typology": None if pd.isna(case["typology"]) else case["typology"],
+def error_browser(
+    release: Release, predictors: Predictors, max_cases: int, grounder: Grounder | None = None
+) -> Browser:
+    cases, grounder = cases_without_text(release), grounder or Grounder(release)
+    cut = {name: common_cases(cases, runs) for name, runs in predictors.items()}
+    errors = pd.concat(
+        [_errors(*each).assign(predictor=name) for name, each in cut.items()], ignore_index=True
+    )
+    errors["position"] = pd.Index(cases["case_id"]).get_indexer(errors["case"])
+    chosen = _spread(errors, max_cases)
+    # So that a filter can say how many errors there are, and not only how many the page holds.
+    totals = errors.groupby(["predictor", "kind", "status", "typology"], sort=False).size()
+    data: dict[str, Any] = {
+        "cases": {},
+        "errors": [],
+        "totals": totals.reset_index(name="count").to_dict("records"),
+    }
+    records = cases.assign(flagged=reference_of(release, cases).flagged).iloc[chosen].to_dict("records")
+    held: dict[int, list[dict[Any, Any]]] = {position: [] for position in chosen}
+    for error in errors[errors["position"].isin(chosen)].to_dict("records"):
+        held[error.pop("position")].append(error)
+    for case, wrong in zip(progress(records, "Drawing cases"), held.values(), strict=True):
+        case_id = case["case_id"]
+        data["cases"][case_id] = {
             "illicit": bool(case["label"]),
-            "weight": float(case["ht_weight"]),
-            "score": None if pd.isna(case["score"]) else float(case["score"]),
-            "reference": bool(flags[position]),
-            "text": shortened(case["graph_text"]),
-            "svg": case_svg(release.transfers.iloc[rows_of.get(case["case_id"], [])]),
+            "score": None if pd.isna(case["score"]) else case["score"],
+            "reference": case["flagged"],
+            "text": shortened(grounder.shown.text(case_id)),
+            "svg": case_svg(grounder.shown.transfers(case_id)),
         }
-    for error in errors[errors["position"].isin(chosen)].sort_values("position").to_dict("records"):
-        case_id, trace = case_ids[error.pop("position")], error["trace"]
-        # The text of a failed request is the provider's, and claims nothing.
-        grade, checked = grounder.check(case_id, trace) if trace and not error["status"] else ("", [])
-        checked.sort(key=lambda each: each[1])
-        claims = [[c.text, found] for c, found in checked if (c.kind, found) != ("account", "supported")]
-        data["errors"].append(
-            error
-            | {"case": case_id, "trace": shortened(trace), "grade": grade, "claims": claims[:_MOST_CLAIMS]}
-        )
-    packed = base64.b64encode(gzip.compress(json.dumps(data).encode(), mtime=0)).decode()
+        for error in wrong:
+            run, row = cut[error["predictor"]][1][error.pop("run")], error.pop("row")
+            data["errors"].append(error | _checked(grounder, case_id, run, row, answered=not error["status"]))
+    packed = base64.b64encode(gzip.compress(json.dumps(data).encode(), compresslevel=6, mtime=0)).decode()
     return Browser(packed, len(chosen), errors["position"].nunique())
+
+
+def _checked(
+    grounder: Grounder, case_id: str, run: pd.DataFrame, row: int, *, answered: bool
+) -> dict[str, Any]:
+    """An answer, with its grade and its claims. Text that reached no verdict is not graded."""
+    reasoning, answer, transcript = (
+        value if column in run and isinstance(value := run[column].iat[row], str) else ""
+        for column in ("reasoning", "answer", "transcript")
+    )
+    trace = f"{reasoning}\n\n{answer}".strip()
+    grade, checked = grounder.check(case_id, trace, transcript) if trace and answered else ("", [])
+    claims = dict.fromkeys(
+        (claim.text, found) for claim, found in checked if (claim.kind, found) != ("account", "supported")
+    )
+    return {
+        "trace": shortened(trace),
+        "grade": grade,
+        "claims": sorted(claims, key=lambda claim: claim[1])[:_MOST_CLAIMS],
+    }
 
 
 def shortened(text: str) -> str:
@@ -81,27 +107,31 @@ def shortened(text: str) -> str:
 
 def _errors(cases: pd.DataFrame, runs: Runs) -> pd.DataFrame:
     """A row for each case that any run got wrong or left unanswered, from the first such run."""
+    typology = texts(cases, "typology")
     every = pd.concat(
         pd.DataFrame(
             {
-                "position": np.arange(len(cases)),
+                "case": cases["case_id"].to_numpy(),
+                "typology": np.where(
+                    typology != "", typology, np.where(cases["label"], "(unknown)", "(benign)")
+                ),
+                "weight": cases["ht_weight"].to_numpy(),
                 "kind": np.where(answered(run), outcomes(cases, run), "no_answer"),
                 "status": np.where(answered(run), "", texts(run, "status")),
                 "said": named_typologies(cases, run),
-                "trace": trace_texts(run),
                 "runs": len(runs),
+                "run": number,
+                "row": np.arange(len(cases)),
             }
         )
-        for run in runs
+        for number, run in enumerate(runs)
     )
     wrong = every[~every["kind"].isin(RIGHT)].reset_index(drop=True)
-    return wrong.assign(wrong_runs=wrong.groupby("position")["kind"].transform("size")).drop_duplicates(
-        "position"
-    )
+    return wrong.assign(wrong_runs=wrong.groupby("case")["kind"].transform("size")).drop_duplicates("case")
 
 
-def _spread(errors: pd.DataFrame, typologies: np.ndarray, limit: int) -> list[int]:
+def _spread(errors: pd.DataFrame, limit: int) -> list[int]:
     """Take cases in turn from each predictor's each kind of error and typology, so that rare ones stay."""
-    groups = errors.assign(typology=typologies[errors["position"]]).groupby(["predictor", "kind", "typology"])
+    groups = errors.groupby(["predictor", "kind", "status", "typology"])
     in_turn = chain.from_iterable(zip_longest(*(group["position"].tolist() for _, group in groups)))
     return sorted([position for position in dict.fromkeys(in_turn) if position is not None][:limit])

@@ -30,13 +30,14 @@ class _Listed(NamedTuple):
     currency: str
     payment_format: str
     is_target: bool
+    value: float = math.nan
+    """The figure that the `valued` format shows."""
 
 
 def case_svg(transfers: pd.DataFrame | Mapping[str, np.ndarray], most_accounts: int = MOST_ACCOUNTS) -> str:
     """An arrow for each pair that pays, left to right, with its amount and time. The target is orange."""
-    listed = [
-        _Listed(*row) for row in zip(*(transfers[column].tolist() for column in _Listed._fields), strict=True)
-    ]
+    columns = [transfers[column].tolist() for column in _Listed._fields if column in transfers]
+    listed = [_Listed(*row) for row in zip(*columns, strict=True)]
     # An account's case has no target transfer, and calls the account A1.
     ends = next(((each.source, each.target) for each in listed if each.is_target), ("A1", "A1"))
     pairs: dict[Pair, list[_Listed]] = defaultdict(list)
@@ -152,11 +153,12 @@ def _text(x: float, y: float, words: str, style: str = "") -> str:
 
 def _short_money(transfer: _Listed) -> str:
     """Three digits, and the currency's code where it has one. The tooltip has the whole of both."""
-    amount = float(f"{transfer.amount:.3g}")
+    converted = abs(transfer.value - transfer.amount) > 0.5
+    amount = float(f"{transfer.value if converted else transfer.amount:.3g}")
     scale, letter = next(
         (each for each in ((1e9, "bn"), (1e6, "M"), (1e3, "k")) if amount >= each[0]), (1, "")
     )
-    code = _CODES.get(transfer.currency, name(transfer.currency))
+    code = "USD" if converted else _CODES.get(transfer.currency, name(transfer.currency))
     return f"{amount / scale:.3g}{letter} {code if len(code) <= 3 else ''}".strip()
 
 

@@ -1,49 +1,47 @@
 """Predictors beside a release's baselines: their scores, and the differences between them."""
 
-from typing import Any
-
-import numpy as np
-
-from aml_compact_pipeline.diagnosis.outcomes import Predictors, reference_of, run_of
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.diagnosis.outcomes import Predictors
 from aml_compact_pipeline.scoring.benchmark import Benchmark
+from aml_compact_pipeline.scoring.figures import Difference
+from aml_compact_pipeline.scoring.results import Comparison, Performance, Standing, part
 
 _STAND_INS = ("lightgbm", "xgboost", "single_account_rules")
 
 
-def leaderboard(release: Release, predictors: Predictors, interval: str | None) -> list[dict[str, Any]]:
-    """By falling F1, each row being a score with its name, kind and description."""
-    benchmark = Benchmark.of(release)
-    rows = [
-        {"name": name, "kind": "model", "description": "", "exact": None}
-        | benchmark.score(list(runs), interval)
-        for name, runs in predictors.items()
-    ]
-    rows += [
-        baseline.model_dump() | benchmark.score(benchmark.baseline(baseline.name), interval)
-        for baseline in release.manifest.baselines
-    ]
-    everything = benchmark.score([run_of(release.cases, np.ones(len(release.cases)))], interval)
-    # The counts of the population give this score, so it has no sampling error.
-    exact = {
-        name: dict.fromkeys(("value", "low", "high"), x) for name, x in everything["flag_everything"].items()
-    }
-    rows.append(
-        everything | exact | {"name": "flag everything", "kind": "floor", "description": "", "exact": None}
-    )
-    return sorted(rows, key=lambda row: -row["f1"]["value"])
-
-
-def comparison(release: Release, predictors: Predictors, interval: str | None) -> dict[str, Any] | None:
-    """Pairs among the predictors, the reference and the alerts. With no predictors, a few more baselines.
+def comparison(
+    benchmark: Benchmark, predictors: Predictors, reference: str, interval: str | None, by: str | None
+) -> Comparison:
+    """Pairs among predictors, the reference, the reader and the alerts. With none, a few more baselines.
 
     The rest stay out, because every further pair widens the intervals of all.
     """
-    benchmark = Benchmark.of(release)
-    rivals = {name: list(runs) for name, runs in predictors.items()}
-    wanted = {reference_of(release).name, *(() if predictors else _STAND_INS)}
-    for baseline in release.manifest.baselines:
-        if baseline.name in wanted or baseline.kind == "alert":
-            name = f"{baseline.name} (baseline)" if baseline.name in predictors else baseline.name
-            rivals[name] = benchmark.baseline(baseline.name)
-    return benchmark.compare(rivals, interval) if len(rivals) > 1 else None
+    wanted = {reference, "reader", *(() if predictors else _STAND_INS)}
+    names = [name for name, each in benchmark.baselines.items() if name in wanted or each.kind == "alert"]
+    return benchmark.compare(predictors, interval, baselines=names, by=by)
+
+
+def baselines(benchmark: Benchmark, compared: Comparison) -> list[Standing]:
+    """All of the release's own predictors, by falling F1."""
+    scored = {each.name: each for each in compared.predictors}
+    rows = [
+        scored.get(name)
+        or Standing(
+            **part(benchmark.score_baseline(name, compared.interval), Performance), name=name, kind=each.kind
+        )
+        for name, each in benchmark.baselines.items()
+    ]
+    return sorted(rows, key=lambda row: -row.f1.value)
+
+
+def pair_groups(compared: Comparison, own: list[Standing]) -> dict[str, list[Difference]]:
+    """The differences under their headings, with those between the user's predictors first."""
+    names = {each.name for each in own}
+    among = [pair for pair in compared.differences if {pair.first, pair.second} <= names]
+    groups: dict[str, list[Difference]] = {
+        "Between your predictors": among,
+        "Against the baselines" if own else "Between the baselines": [
+            pair for pair in compared.differences if pair not in among
+        ],
+        "Against predictors that do no reasoning": [bar for each in own for bar in each.bars],
+    }
+    return {heading: pairs for heading, pairs in groups.items() if pairs}

@@ -7,23 +7,32 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.diagnosis import wording
 from aml_compact_pipeline.diagnosis.diagnose import diagnose
+from aml_compact_pipeline.diagnosis.grounding import Grounder
 from aml_compact_pipeline.diagnosis.hybrids import TRIAGE_CAVEAT
-from aml_compact_pipeline.diagnosis.outcomes import Predictors, reference_of, run_of
+from aml_compact_pipeline.diagnosis.outcomes import Predictors, reference_of
+from aml_compact_pipeline.estimation.intervals import Metric
 from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.reports import charts, leaderboard
 from aml_compact_pipeline.reports.browser import error_browser
-from aml_compact_pipeline.reports.leaderboard import comparison, leaderboard
-from aml_compact_pipeline.scoring.comparison_text import comparison_notes
+from aml_compact_pipeline.reports.investigations import investigations
+from aml_compact_pipeline.scoring import comparison_text, score_text
+from aml_compact_pipeline.scoring.benchmark import Benchmark
+from aml_compact_pipeline.scoring.results import Comparison
 from aml_compact_pipeline.scoring.wording import (
-    caveats,
+    MODEL,
     ends,
     established_word,
     margin_points,
     point_ends,
     points,
 )
+
+MOST_CASES = 1000
+_MOST_TRACES = 500
 
 
 def write_report(
@@ -32,39 +41,56 @@ def write_report(
     path: Path,
     *,
     interval: str | None = None,
-    max_cases: int = 1000,
-) -> None:
+    by: str | None = None,
+    max_cases: int = MOST_CASES,
+) -> Comparison:
     """With no predictors, the ensemble or the rules are diagnosed in their place."""
-    reference, manifest = reference_of(release), release.manifest
-    examined = predictors or {reference.name: [run_of(release.cases, reference.flagged)]}
-    board = leaderboard(release, predictors, interval)
-    diagnosis = diagnose(release, examined, interval=interval)
+    benchmark = Benchmark.of(release, texts=False)
+    cases, reference = benchmark.cases, reference_of(release, benchmark.cases)
+    named = {
+        f"{name} (yours)" if name in benchmark.baselines else name: runs for name, runs in predictors.items()
+    }
+    compared = leaderboard.comparison(benchmark, named, reference.name, interval, by)
+    own = [each for each in compared.predictors if each.kind == MODEL]
+    examined = {each.name: named[each.name] for each in own} or {reference.name: [reference.as_run(cases)]}
+    grounder, prevalence = Grounder(release, _MOST_TRACES), compared.flag_everything.precision
     style, script = (
-        files(__package__).joinpath("templates", name).read_text(encoding="utf-8")
-        for name in ("report.css", "report.js")
+        "\n".join(_asset(f"{part}.{kind}") for part in ("report", "investigations")) for kind in ("css", "js")
     )
     page = (
         _environment()
         .get_template("report.html.jinja")
         .render(
-            manifest=manifest,
-            unit=manifest.unit,
-            weighted=bool((release.cases["ht_weight"] > 1).any()),
-            population=board[0]["population"],
-            has_predictions=bool(predictors),
+            manifest=release.manifest,
+            unit=release.manifest.unit,
+            cases=len(cases),
+            weighted=compared.population > compared.cases,
             reference=reference.name,
-            board=board,
-            caveats=list(dict.fromkeys(note for row in board for note in caveats(row))),
-            comparison=comparison(release, predictors, interval),
-            diagnosis=diagnosis,
-            browser=error_browser(release, examined, max_cases),
+            comparison=compared,
+            own=own,
+            baselines=leaderboard.baselines(benchmark, compared),
+            pair_groups=leaderboard.pair_groups(compared, own),
+            curve_chart=charts.precision_recall_chart(own, prevalence),
+            calibration_chart=charts.calibration_chart(own, prevalence),
+            cost_chart=charts.cost_chart(own),
+            diagnosis=diagnose(release, examined, interval=interval, grounder=grounder),
+            browser=error_browser(release, examined, max_cases, grounder),
+            investigations=investigations(release, named, max_cases),
             style=style,
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
     )
-    with atomic(path) as scratch:
-        scratch.write_bytes(page.encode(errors="replace"))
+    try:
+        with atomic(path) as scratch:
+            scratch.write_bytes(page.encode(errors="replace"))
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}. Give --out another place.") from error
+    return compared
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath("templates", name).read_text(encoding="utf-8")
 
 
 def _along(value: float, low: float, high: float) -> float:
@@ -91,7 +117,9 @@ def _environment() -> Environment:
     )
     environment.globals.update(
         zip=zip,
-        comparison_notes=comparison_notes,
+        Metric=Metric,
+        comparison_text=comparison_text,
+        score_text=score_text,
         established_word=established_word,
         OVERLAP=wording.OVERLAP,
         CONCENTRATION=wording.CONCENTRATION,

@@ -14,7 +14,7 @@ Transfers not listed: A1 sent 35, received 4"""
 
 
 @pytest.fixture(scope="module")
-def grounder():
+def grounder(tmp_path_factory):
     rows = [
         ("x", "A1", "A2", 12345.67, "Euro", True),
         ("x", "A3", "A1", 1400.00, "Euro", False),
@@ -29,7 +29,12 @@ def grounder():
         amount_received=transfers["amount"], receiving_currency=transfers["currency"]
     )
     cases = pd.DataFrame({"case_id": ["x", "y"], "graph_text": [TEXT, ""]})
-    return Grounder(SimpleNamespace(cases=cases, transfers=transfers))
+    folder = tmp_path_factory.mktemp("release")
+    (folder / "data").mkdir()
+    tables = {"data/test.parquet": cases, "data/transfers.parquet": transfers}
+    for name, table in tables.items():
+        table.to_parquet(folder / name)
+    return Grounder(SimpleNamespace(folder=folder, split_name="test", manifest=SimpleNamespace(files=tables)))
 
 
 @pytest.mark.parametrize(

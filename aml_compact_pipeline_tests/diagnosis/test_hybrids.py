@@ -24,7 +24,9 @@ def test_each_hybrid_agrees_with_scikit_learn(release):
     }
     found = hybrids(release, [run])
     assert [row["name"] for row in found] == list(expected)
-    for row, flags in zip(found, expected.values(), strict=True):
+    exact = next(each.exact["f1"] for each in release.manifest.baselines if each.name == "ensemble")
+    assert found[0]["f1"] == {"value": exact, "low": exact, "high": exact}
+    for row, flags in list(zip(found, expected.values(), strict=True))[1:]:
         f1 = f1_score(cases["label"], flags.to_numpy(int), sample_weight=cases["ht_weight"])
         assert row["f1"]["value"] == pytest.approx(f1)
 
@@ -38,5 +40,5 @@ def test_flagging_everything_equals_the_control_of_doubt_triage(release):
 def test_only_routes_so_marked_change_with_labels_and_weights(release):
     altered = Release(release.folder, release.manifest)
     altered.cases[["label", "ht_weight"]] = release.cases[["label", "ht_weight"]].to_numpy()[::-1]
-    for route, other in zip(routes(release), routes(altered), strict=True):
+    for route, other in zip(routes(release, release.cases), routes(release, altered.cases), strict=True):
         assert np.array_equal(route.asked, other.asked) != route.uses_labels

@@ -1,5 +1,6 @@
 import base64
 import gzip
+import html
 import json
 import re
 import shutil
@@ -7,6 +8,7 @@ import shutil
 import pytest
 
 from aml_compact_pipeline.diagnosis.outcomes import run_of
+from aml_compact_pipeline.estimation.intervals import Metric
 from aml_compact_pipeline.reports.browser import LONGEST_TEXT, error_browser
 from aml_compact_pipeline.reports.page import write_report
 from aml_compact_pipeline.scoring.wording import ends, percent, point_ends
@@ -26,10 +28,15 @@ def test_the_page_gives_the_figures_of_compare(release, cli, tmp_path):
     given = [*runs, f"<b>ensemble={saved(made_up_run(release, 2), tmp_path / 'other.jsonl')}"]
     assert cli("report", release.folder, *given, "--out", tmp_path / "r.html", "--max-cases", 2)[0] == 0
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    compared = json.loads(cli("compare", release.folder, *given, "--baseline", "ensemble", "--json")[1])
+    readers = ["--baseline", "reader"] * any(each.name == "reader" for each in release.manifest.baselines)
+    compared = json.loads(
+        cli("compare", release.folder, *given, "--baseline", "ensemble", *readers, "--json")[1]
+    )
     for each in compared["predictors"]:
-        assert f"{percent(each['f1']['value'])}</strong><small>{ends(each['f1'])}" in page
-    assert all(point_ends(pair["f1"]) in page for pair in compared["differences"])
+        assert f"{percent(each['f1']['value'])}</strong><small>{ends(Metric(**each['f1']))}" in page
+    assert all(point_ends(Metric(**pair["f1"])) in page for pair in compared["differences"])
+    opening = page[page.index('<section id="verdict">') : page.index('<section id="leaderboard">')]
+    assert all(sentence in html.unescape(opening) for sentence in compared["verdict"] + compared["caveats"])
     names = [baseline.name for baseline in release.manifest.baselines]
     for words in (
         "Mean of 2 runs",

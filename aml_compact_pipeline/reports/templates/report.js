@@ -2,7 +2,10 @@
 // Answers and names are only ever set as text. The one piece of markup is our own drawing of a case.
 const $ = (id) => document.getElementById(id);
 const KINDS = { false_negative: "Missed", false_positive: "False alarm", no_answer: "No verdict" };
+const STATUSES = { error: "request failed", overrun: "ran out of tokens", unparsed: "unreadable" };
 const PAGE = 100;
+const count = (value) => value.toLocaleString("en");
+const statusOf = (error) => STATUSES[error.status] ?? error.status;
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
@@ -13,7 +16,7 @@ function element(tag, className, ...children) {
 
 function showDiagnosis() {
   document.querySelectorAll(".diagnosis").forEach((panel, index) => {
-    panel.hidden = index !== $("diagnosed").selectedIndex;
+    panel.classList.toggle("away", index !== $("diagnosed").selectedIndex);
   });
 }
 
@@ -22,21 +25,31 @@ async function unpack(text) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
+// The whole graph is in view at first. At full size, it opens on the target.
+function enlarge(large) {
+  const graph = $("graph");
+  graph.classList.toggle("large", large);
+  $("enlarge").setAttribute("aria-pressed", large);
+  const frame = graph.getBoundingClientRect();
+  const target = graph.querySelector("[data-account]").getBoundingClientRect();
+  graph.scrollBy(target.left - frame.left - frame.width / 4, target.top - frame.top - frame.height / 2);
+}
+
 function showError(error, found) {
   const number = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
-  const truth = found.illicit ? `illicit, ${found.typology ?? "typology unknown"}` : "benign";
-  const said = error.status || (error.kind === "false_positive" ? `suspicious, ${error.said}` : "not suspicious");
+  const truth = found.illicit ? `illicit, ${error.typology.replace("(unknown)", "typology unknown")}` : "benign";
+  const said = statusOf(error) || (error.kind === "false_positive" ? `suspicious, ${error.said}` : "not suspicious");
   const facts = [`Truth: ${truth}`, `${error.predictor}: ${said}`];
   if (error.runs > 1) facts.push(`errs in ${error.wrong_runs} of ${error.runs} runs`);
   if (error.predictor !== $("errors").dataset.reference) {
     facts.push(`${$("errors").dataset.reference}: ${found.reference ? "flagged" : "not flagged"}`);
   }
   if (found.score !== null) facts.push(`score ${number(found.score)}`);
-  if (found.weight > 1) facts.push(`stands for ${number(found.weight)} rows`);
+  if (error.weight > 1) facts.push(`stands for ${number(error.weight)} rows`);
   $("case").replaceChildren(error.case, " ", element("span", `tag ${error.kind}`, KINDS[error.kind]));
   $("facts").textContent = facts.join(" · ");
   $("graph").innerHTML = found.svg;
-  $("graph").scrollLeft = ($("graph").scrollWidth - $("graph").clientWidth) / 2;
+  enlarge(false);
   $("answer").textContent = error.trace;
   $("answered").hidden = !error.trace;
   $("checked").hidden = !error.claims.length;
@@ -46,23 +59,29 @@ function showError(error, found) {
   $("text").textContent = found.text;
 }
 
-function browse({ cases, errors }) {
-  const filters = {
+function browse({ cases, errors, totals }) {
+  // `totals` counts every error by these, also the errors that the page does not hold.
+  const counted = {
     predictor: (error) => error.predictor,
     kind: (error) => KINDS[error.kind],
-    typology: ({ case: id }) => cases[id].typology ?? (cases[id].illicit ? "(unknown)" : "(benign)"),
-    grade: (error) => error.grade,
+    status: statusOf,
+    typology: (error) => error.typology,
   };
+  const filters = { ...counted, grade: (error) => error.grade };
+  const passes = (tests, error) =>
+    Object.entries(tests).every(([id, valueOf]) => !$(id).value || $(id).value === valueOf(error));
   for (const [id, valueOf] of Object.entries(filters)) {
-    const values = [...new Set(errors.map(valueOf))].filter(Boolean).sort();
-    $(id).append(...values.map((value) => new Option(value, value)));
+    const values = [...new Set((id in counted ? totals : errors).map(valueOf))].sort();
+    $(id).append(...values.filter(Boolean).map((value) => new Option(value, value)));
     $(id).parentElement.hidden = values.length < 2;
   }
+  let waiting = [];
 
   function row(error) {
     const tag = element("span", `tag ${error.kind}`, KINDS[error.kind]);
-    const about = element("small", "", `${error.predictor} · ${error.case}`);
-    const button = element("button", "", tag, " ", cases[error.case].typology ?? "", about);
+    const typology = cases[error.case].illicit ? error.typology : "";
+    const about = [element("small", "", error.case), element("small", "who", error.predictor)];
+    const button = element("button", "", tag, " ", typology, ...about);
     button.addEventListener("click", () => {
       $("list").querySelector("[aria-current]")?.removeAttribute("aria-current");
       button.setAttribute("aria-current", "true");
@@ -71,35 +90,40 @@ function browse({ cases, errors }) {
     return button;
   }
 
-  function addRows(rest) {
-    $("list").append(...rest.slice(0, PAGE).map(row));
-    if (rest.length <= PAGE) return;
-    const more = element("button", "", `Show more (${(rest.length - PAGE).toLocaleString("en")} left)`);
-    more.addEventListener("click", () => {
-      more.remove();
-      addRows(rest.slice(PAGE));
-    });
-    $("list").append(more);
+  function addRows(size) {
+    $("list").querySelector(".further")?.remove();
+    const rows = waiting.splice(0, size).map(row);
+    $("list").append(...rows);
+    if (waiting.length) {
+      const more = element("button", "further", `Show more (${count(waiting.length)} left)`);
+      more.addEventListener("click", () => addRows(PAGE)[0].focus());
+      $("list").append(more);
+    }
+    return rows;
   }
 
   function update() {
     const wanted = $("search").value.trim().toLowerCase();
-    const matching = errors.filter(
-      (error) =>
-        Object.entries(filters).every(([id, valueOf]) => !$(id).value || $(id).value === valueOf(error)) &&
-        `${error.case} ${error.trace}`.toLowerCase().includes(wanted),
-    );
-    $("matches").textContent = `${matching.length.toLocaleString("en")} of ${errors.length.toLocaleString("en")} errors`;
-    $("browser").hidden = !matching.length;
+    const held = errors.filter((error) => passes(counted, error));
+    const all = totals.filter((each) => passes(counted, each)).reduce((sum, each) => sum + each.count, 0);
+    waiting = held.filter((error) => passes(filters, error) && `${error.case} ${error.trace}`.toLowerCase().includes(wanted));
+    $("matches").textContent =
+      wanted || $("grade").value
+        ? `${count(waiting.length)} of the ${count(held.length)} errors held here match, out of ${count(all)} in all`
+        : `${count(held.length)} of ${count(all)} shown`;
+    $("browser").hidden = !waiting.length;
     $("list").replaceChildren();
-    addRows(matching);
-    $("list").firstChild?.click();
+    addRows(PAGE)[0]?.click();
+    $("list").scrollTop = 0;
   }
 
   $("filters").addEventListener("input", update);
+  $("enlarge").addEventListener("click", () => enlarge(!$("graph").classList.contains("large")));
+  addEventListener("beforeprint", () => addRows(Infinity));
   update();
 }
 
 showDiagnosis();
+addEventListener("pageshow", showDiagnosis);
 $("diagnosed").addEventListener("input", showDiagnosis);
 unpack($("data").textContent).then(browse);

@@ -1,0 +1,64 @@
+"""`report`, for Python and for the command."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from aml_compact_pipeline.core.display import html_table
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.threads import limited
+from aml_compact_pipeline.release.export import outside
+from aml_compact_pipeline.release.locate import load_release
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.reports.page import MOST_CASES, write_report
+from aml_compact_pipeline.scoring.inputs import Named, read_named
+
+
+@dataclass(frozen=True)
+class Report:
+    """A page that has been written. It can stand wherever a path can."""
+
+    path: Path
+    release: str
+    predictors: list[str]
+    verdict: list[str]
+    caveats: list[str]
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"path": str(self.path)}
+
+    def _repr_html_(self) -> str:
+        row = {"Report": str(self.path), "Predictors": ", ".join(self.predictors) or "the baselines"}
+        return html_table(self.release, [row], [*self.verdict, *self.caveats])
+
+
+@limited()
+def report(
+    release: Release | str | Path,
+    predictors: Named = (),
+    out: str | Path = "report.html",
+    *,
+    interval: str | None = None,
+    by: str | None = None,
+    max_cases: int = MOST_CASES,
+) -> Report:
+    """Write one offline HTML page: a verdict, scores, differences, a diagnosis and the errors.
+
+    `predictors` is what `compare` takes. With none, the page describes the release and its baselines.
+    `by` adds figures for each value of a column, and `max_cases` limits the browser of errors.
+    """
+    path = Path(out).expanduser()
+    # A forgotten name must not make the report overwrite a file of answers.
+    if path.is_dir() or (path.exists() and path.suffix.lower() not in (".html", ".htm")):
+        raise UserError(f"{path} exists and is no HTML file. Give --out a name such as report.html.")
+    if max_cases < 0:
+        raise UserError(f"max_cases is {max_cases}. Give 0 or more.")
+    opened = release if isinstance(release, Release) else load_release(release)
+    runs = read_named(opened, predictors)
+    compared = write_report(
+        opened, runs, outside(opened, path), interval=interval, by=by, max_cases=max_cases
+    )
+    return Report(path, opened.title, list(runs), compared.verdict, [*compared.caveats, *compared.warnings])
