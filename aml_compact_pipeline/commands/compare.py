@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from aml_compact_pipeline.commands.options import JsonOption
-from aml_compact_pipeline.commands.score import ByOption, CasesArgument, IntervalOption
+from aml_compact_pipeline.commands.options import JsonOption, SplitOption
+from aml_compact_pipeline.commands.score import ByOption, CasesArgument, IntervalOption, ThresholdOption
 from aml_compact_pipeline.core.console import print_json, warn
 from aml_compact_pipeline.core.errors import UserError
 
@@ -31,6 +31,17 @@ def command(
             help="A release with the same cases that some files answered, if it is not in the home.",
         ),
     ] = None,
+    split: SplitOption = "test",
+    threshold: ThresholdOption = None,
+    validation: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=FILE", help="A predictor's validation answers, if eval did not save them."
+        ),
+    ] = None,
+    trained: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Mark a predictor as trained on labels.")
+    ] = None,
     form: Annotated[
         Literal["text", "json", "csv", "latex"], typer.Option("--format", help="What to print.")
     ] = "text",
@@ -49,9 +60,16 @@ def command(
         interval=interval,
         by=by,
         ablations=ablation or (),
+        split=split,
+        threshold=threshold,
+        validation={
+            name.strip(): files for name, _, files in (each.partition("=") for each in validation or ())
+        },
+        trained=trained or (),
     )
     for message in result.warnings:
-        warn(message)
+        if json or form != "text" or message not in result.caveats:
+            warn(message)
     if json or form == "json":
         print_json(result.to_dict())
     elif form == "csv":

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from aml_compact_pipeline.commands.options import JsonOption
+from aml_compact_pipeline.commands.options import JsonOption, SplitOption
 from aml_compact_pipeline.core.console import print_json, warn
 
 CasesArgument = Annotated[
@@ -27,6 +27,13 @@ ByOption = Annotated[
     str | None,
     typer.Option(metavar="COLUMN", help="Add figures for each value of a column, such as typology."),
 ]
+ThresholdOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="f1|SHARE",
+        help="Flag by probability, at the validation split's best F1 or at an alert budget such as 1%.",
+    ),
+]
 
 
 def command(
@@ -43,13 +50,30 @@ def command(
         str | None, typer.Option(metavar="NAME", help="Score one of the release's baselines instead.")
     ] = None,
     by: ByOption = None,
+    split: SplitOption = "test",
+    threshold: ThresholdOption = None,
+    validation: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Validation answers for --threshold, if eval did not save them."),
+    ] = None,
+    trained: Annotated[bool, typer.Option("--trained", help="Mark it as trained on labels.")] = False,
     json: JsonOption = False,
 ) -> None:
     """Estimate what a predictor would score on the whole test partition."""
     from aml_compact_pipeline.scoring.api import score
     from aml_compact_pipeline.scoring.score_text import print_score
 
-    result = score(release, predictions or None, baseline=baseline, interval=interval, by=by)
+    result = score(
+        release,
+        predictions or None,
+        baseline=baseline,
+        interval=interval,
+        by=by,
+        split=split,
+        threshold=threshold,
+        validation=validation or None,
+        trained=trained,
+    )
     for message in result.warnings:
         warn(message)
     if json:

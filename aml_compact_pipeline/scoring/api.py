@@ -1,15 +1,33 @@
 """`score` and `compare`, for Python and for the commands."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from aml_compact_pipeline.core.errors import UserError
+import pandas as pd
+
+from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.threads import limited
 from aml_compact_pipeline.release.locate import load_release
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.scoring.benchmark import Benchmark, Cases
-from aml_compact_pipeline.scoring.inputs import Named, Sources, read_one, read_with_ablations
+from aml_compact_pipeline.scoring.figures import Background, Threshold
+from aml_compact_pipeline.scoring.inputs import (
+    Given,
+    Named,
+    Sources,
+    read_given,
+    read_validation,
+    read_with_ablations,
+)
 from aml_compact_pipeline.scoring.results import Comparison, Score
+from aml_compact_pipeline.scoring.thresholds import (
+    alert_budget,
+    at_threshold,
+    choose_threshold,
+    has_probabilities,
+)
+
+_NO_PROBABILITIES = "A threshold needs a probability column, as 'aml-compact eval --confidence' gives."
 
 
 @limited()
@@ -20,21 +38,32 @@ def score(
     baseline: str | None = None,
     interval: str | None = None,
     by: str | None = None,
+    split: str | None = None,
+    threshold: str | float | None = None,
+    validation: Sources | None = None,
+    trained: bool = False,
 ) -> Score:
-    """Estimate what a predictor would score on the whole test partition.
+    """Estimate what a predictor would score on the whole test partition, or on another `split`.
 
     `release` is a `Release`, any name that the commands take, or a table of cases. `predictions` is a path,
     a DataFrame, the result of `evaluate` or the name of a saved evaluation; a list is several runs of one
     predictor. `baseline` names one of the release's own predictors instead. `by` adds figures for each
-    value of a column.
+    value of a column. `trained` marks a predictor that trained on labels.
+
+    With `threshold`, which is `"f1"` or the share of rows that may be alerted, cases are flagged by their
+    probabilities. The threshold is chosen on the `validation` answers, by default those that `eval` saved.
     """
     if (predictions is None) == (baseline is None):
         raise UserError("Give either files of predictions or --baseline NAME.")
-    benchmark = Benchmark.open(release, texts=False)
+    benchmark = Benchmark.open(release, texts=False, split=split)
+    rule = _rule(benchmark, threshold, validation is not None)
     if predictions is None:
+        if rule:
+            raise UserError("A baseline has its own threshold. Leave out --threshold and --validation.")
         return benchmark.score_baseline(str(baseline), interval, by=by)
-    runs = read_one(benchmark.cases, benchmark.release, predictions, texts=False)
-    return benchmark.score(runs, interval, by=by)
+    given = read_given(benchmark.cases, benchmark.release, predictions)
+    runs, chosen = _thresholded(given, rule, validation, "this predictor")
+    return benchmark.score(runs, interval, by=by, background=Background(None, chosen, trained or None))
 
 
 @limited()
@@ -46,17 +75,62 @@ def compare(
     interval: str | None = None,
     by: str | None = None,
     ablations: Sequence[Release | str | Path] = (),
+    split: str | None = None,
+    threshold: str | float | None = None,
+    validation: Mapping[str, Sources] | None = None,
+    trained: str | Sequence[str] = (),
 ) -> Comparison:
     """Rank predictors, and say which differences between them are established.
 
     `predictors` maps each name to what `score` takes, or is a list of predictors that have names already.
     `baselines` adds the release's own. A predictor may have answered another release with the same cases:
     other versions of the dataset are found, and `ablations` names any that lie elsewhere.
+
+    `threshold` applies to each predictor that has probabilities, as in `score`. `validation` and `trained`
+    go by the predictors' names.
     """
-    benchmark = Benchmark.open(release, texts=False)
-    baselines = [baselines] if isinstance(baselines, str) else baselines
+    benchmark, validation = Benchmark.open(release, texts=False, split=split), validation or {}
+    baselines, trained = ([each] if isinstance(each, str) else each for each in (baselines, trained))
+    rule = _rule(benchmark, threshold, bool(validation))
     others = [each if isinstance(each, Release) else load_release(each) for each in ablations]
-    runs, ablated = read_with_ablations(benchmark.cases, benchmark.release, predictors, others, texts=False)
-    if len(runs) + len(baselines) < 2:
+    given = read_with_ablations(benchmark.cases, benchmark.release, predictors, others)
+    if len(given) + len(baselines) < 2:
         raise UserError("A comparison needs two predictors or more, each as NAME=FILE. For one, use score.")
-    return benchmark.compare(runs, interval, baselines=baselines, by=by, ablations=ablated)
+    if strangers := [name for name in (*validation, *trained) if name not in given]:
+        raise UserError(
+            f"--validation and --trained take the names of your predictors ({some(given) or 'none'}), "
+            f"and not {some(strangers)}."
+        )
+    ranking = [name for name, own in given.items() if name in validation or has_probabilities(own.runs)]
+    if rule and not ranking:
+        raise UserError(_NO_PROBABILITIES)
+    runs, backgrounds = {}, {}
+    for name, own in given.items():
+        runs[name], chosen = _thresholded(own, rule if name in ranking else None, validation.get(name), name)
+        backgrounds[name] = Background(own.ablation, chosen, name in trained or None)
+    return benchmark.compare(runs, interval, baselines=baselines, by=by, backgrounds=backgrounds)
+
+
+def _rule(benchmark: Benchmark, threshold: str | float | None, has_validation: bool) -> str | None:
+    """The rule for a threshold. Validation answers given alone ask for the highest F1."""
+    if threshold is None and not has_validation:
+        return None
+    if benchmark.split == "validation":
+        raise UserError(
+            "A threshold is chosen on the validation split, so its score there would be too high. "
+            "Leave out --split, to score the test cases."
+        )
+    rule = "f1" if threshold is None else str(threshold)
+    alert_budget(rule)
+    return rule
+
+
+def _thresholded(
+    given: Given, rule: str | None, validation: Sources | None, name: str
+) -> tuple[list[pd.DataFrame], Threshold | None]:
+    if rule is None:
+        return given.runs, None
+    if not has_probabilities(given.runs):
+        raise UserError(_NO_PROBABILITIES)
+    chosen = choose_threshold(read_validation(given, validation, name), alert_budget(rule))
+    return [at_threshold(run, chosen) for run in given.runs], chosen

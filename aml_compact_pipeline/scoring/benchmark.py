@@ -19,8 +19,9 @@ from aml_compact_pipeline.release import labelling
 from aml_compact_pipeline.release.format import Baseline
 from aml_compact_pipeline.release.locate import load_release
 from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring.access import baseline_access, crossings, model_access, shows_later
 from aml_compact_pipeline.scoring.comparison import bar, comparable, differences
-from aml_compact_pipeline.scoring.figures import METRICS, Ablation, AlertScore, Bar, Grouping
+from aml_compact_pipeline.scoring.figures import METRICS, AlertScore, Background, Bar, Grouping
 from aml_compact_pipeline.scoring.golden import golden_results
 from aml_compact_pipeline.scoring.groups import by_attempt, group_values, groups_of
 from aml_compact_pipeline.scoring.investigation import score_investigation
@@ -42,9 +43,11 @@ from aml_compact_pipeline.scoring.wording import (
     CENSUS_NOTE,
     EVERYTHING,
     MODEL,
+    READER,
     SIMULATED_NOTE,
     attempts_note,
     failed_note,
+    threshold_note,
 )
 
 Runs = Sequence[pd.DataFrame]
@@ -67,15 +70,17 @@ class Benchmark:
         return cls(release.cases if texts else cases_without_text(release), release)
 
     @classmethod
-    def open(cls, reference: Cases, *, texts: bool = True) -> "Benchmark":
+    def open(cls, reference: Cases, *, texts: bool = True, split: str | None = None) -> "Benchmark":
         if isinstance(reference, Release):
-            return cls.of(reference, texts=texts)
+            return cls.of(reference.split(split or reference.split_name), texts=texts)
         if isinstance(reference, pd.DataFrame):
             cases = as_table(reference)
         elif (path := Path(reference).expanduser()).is_file() or path.suffix.lower() in _TABLE_SUFFIXES:
             cases = read_table(path)
         else:
-            return cls.of(load_release(reference), texts=texts)
+            return cls.open(load_release(reference), texts=texts, split=split)
+        if split not in (None, "test"):
+            raise UserError("A table of cases has no splits. Leave --split out, or give a release.")
         require_columns(cases, ("case_id", "label", "stratum", "ht_weight"))
         numeric = [name for name in ("ht_weight", "stratum_population", "score", "order") if name in cases]
         converted = {column: numbers(cases, column) for column in numeric}
@@ -87,6 +92,10 @@ class Benchmark:
         return self.release.manifest.design if self.release else None
 
     @property
+    def split(self) -> str | None:
+        return self.release.split_name if self.release else None
+
+    @property
     def typologies(self) -> list[str] | None:
         return self.release.manifest.typologies if self.release else None
 
@@ -96,6 +105,11 @@ class Benchmark:
 
     @cached_property
     def sample(self) -> Sample:
+        if self.split == "train" and (self.cases["ht_weight"][self.cases["label"] == 1] > 1).any():
+            raise UserError(
+                "The training split holds only a sample of its illicit rows, so it gives no score. "
+                "Use --split validation."
+            )
         return describe_sample(self.cases, self.design)
 
     @property
@@ -116,7 +130,15 @@ class Benchmark:
         if self.release is None:
             return []
         manifest = self.release.manifest
-        return [*labelling.caveats(manifest), *([SIMULATED_NOTE] if manifest.source.simulated else [])]
+        if self.split == "test":
+            found = labelling.caveats(manifest)
+        else:
+            found = [
+                f"These are {self.split} cases. Tune on their figures, and report those of the test split."
+            ]
+            if manifest.facts.get("transactions", {}).get("unlabelled"):
+                found.append("Some rows have no label. Every figure describes only those that have one.")
+        return found + [SIMULATED_NOTE] * manifest.source.simulated
 
     def interval(self, asked: str | None) -> str:
         """The one asked for. Failing that, a release of the paper's design keeps the paper's envelope."""
@@ -124,6 +146,8 @@ class Benchmark:
 
     def baseline(self, name: str) -> list[pd.DataFrame]:
         """One of the release's own predictors, as a single run."""
+        if self.split not in (None, "test"):
+            raise UserError("Baselines answer only the test split. Leave out --split or --baseline.")
         if self.release is None or name not in self.baselines:
             raise UserError(
                 f"There is no baseline {name!r}. These cases come with {some(self.baselines, 20) or 'none'}."
@@ -134,18 +158,26 @@ class Benchmark:
             run["transcript"] = transcripts.take(self._baseline_answers.index.to_numpy()).to_pandas()
         return [run]
 
-    def score(self, runs: Runs, interval: str | None = None, *, by: str | None = None) -> Score:
+    def score(
+        self,
+        runs: Runs,
+        interval: str | None = None,
+        *,
+        by: str | None = None,
+        background: Background | None = None,
+    ) -> Score:
         """What `score` reports."""
         interval, tally = self.interval(interval), Tally.of(self.cases, runs, self.design)
         score = self._score(tally, interval, self._grouping(by))
-        score = replace(score, bars=self._bars("This predictor", tally, interval))
-        return replace(score, alerts=self._alerts(interval))
+        score = self._as_model(score, "This predictor", tally, background or Background())
+        notes = [threshold_note(score.threshold)] if score.threshold else []
+        return replace(score, alerts=self._alerts(interval), caveats=notes + score.caveats)
 
     def score_baseline(self, name: str, interval: str | None = None, *, by: str | None = None) -> Score:
         """Where the release has its figures on the whole test partition, those are its score."""
         interval = self.interval(interval)
         score = self._score(self._baseline_tally(name), interval, self._grouping(by))
-        return replace(score, description=self.baselines[name].description, alerts=self._alerts(interval))
+        return replace(self._as_baseline(score, name), alerts=self._alerts(interval))
 
     def compare(
         self,
@@ -154,11 +186,12 @@ class Benchmark:
         *,
         baselines: Sequence[str] = (),
         by: str | None = None,
-        ablations: Mapping[str, Ablation] | None = None,
+        backgrounds: Mapping[str, Background] | None = None,
     ) -> Any:
         """What `compare` reports. A lone predictor has no pairs, but still gets its verdict."""
         refuse_repeated_names([*predictors, *baselines])
         interval, grouping = self.interval(interval), self._grouping(by)
+        known = dict.fromkeys(predictors, Background()) | dict(backgrounds or {})
         tallies = {name: Tally.of(self.cases, runs, self.design) for name, runs in predictors.items()}
         tallies = comparable(tallies | {name: self._baseline_tally(name) for name in baselines}, interval)
         scores = {name: self._score(tally, interval, grouping) for name, tally in tallies.items()}
@@ -166,36 +199,54 @@ class Benchmark:
         pairs = differences(ranked, interval)
 
         def standing(name: str) -> Standing:
-            own = part(scores[name], Performance)
             if name in predictors:
-                own["bars"] = self._bars(name, tallies[name], interval)
-                return Standing(**own, name=name, kind=MODEL, ablation=(ablations or {}).get(name))
-            own["description"] = self.baselines[name].description
-            return Standing(**own, name=name, kind=self.baselines[name].kind)
+                own = self._as_model(scores[name], name, tallies[name], known[name])
+                return Standing(
+                    **part(own, Performance), name=name, kind=MODEL, ablation=known[name].ablation
+                )
+            own = self._as_baseline(scores[name], name)
+            return Standing(**part(own, Performance), name=name, kind=self.baselines[name].kind)
 
-        longest = max(scores.values(), key=lambda score: score.cases)
-        failures = [
-            failed_note(scores[name].failed, tally.failed.size, name)
-            for name, tally in ranked.items()
-            if scores[name].failed
-        ]
-        assumption = next((score.assumption for score in scores.values() if score.assumption), None)
-        caveats = [
-            *filter(None, [assumption]),
-            *(failures or ([CENSUS_NOTE] if longest.design == "census" else [])),
-            *([attempts_note(longest.by_attempt)] if longest.by_attempt else []),
-            *self.caveats,
-        ]
-        warnings = list(dict.fromkeys(each for score in scores.values() for each in score.warnings))
+        standings = list(map(standing, ranked))
         comparison = Comparison(
-            **part(replace(longest, caveats=caveats, assumption=assumption, warnings=warnings), Basis),
+            **part(self._basis(list(scores.values()), standings), Basis),
             verdict=[],
             correction=Correction("bonferroni", len(pairs)),
-            predictors=[standing(name) for name in ranked],
+            predictors=standings,
             differences=pairs,
             discriminability=_discriminability(tallies),
         )
         return replace(comparison, verdict=verdict(comparison, len(self.cases)))
+
+    def _basis(self, scores: list[Score], standings: list[Standing]) -> Score:
+        """The score of the longest run, with the caveats and warnings of a whole comparison."""
+        longest = max(scores, key=lambda score: score.cases)
+        assumption = next((score.assumption for score in scores if score.assumption), None)
+        failures = [
+            failed_note(own.failed, own.cases * own.runs, own.name) for own in standings if own.failed
+        ]
+        models = [own.name for own in standings if own.kind == MODEL]
+        unequal = crossings({own.name: own.access for own in standings}, models, shows_later(self.release))
+        caveats = [
+            *(threshold_note(own.threshold, own.name) for own in standings if own.threshold),
+            *filter(None, [assumption]),
+            *(failures or [CENSUS_NOTE] * (longest.design == "census")),
+            *unequal,
+            *([attempts_note(longest.by_attempt)] if longest.by_attempt else []),
+            *self.caveats,
+        ]
+        warnings = [*dict.fromkeys(each for score in scores for each in score.warnings), *unequal]
+        return replace(longest, caveats=caveats, assumption=assumption, warnings=warnings)
+
+    def _as_model(self, score: Score, name: str, tally: Tally, background: Background) -> Score:
+        access = model_access(tally.runs, shows_later(self.release, background.ablation), background.trained)
+        bars = self._bars(name, tally, score.interval)
+        return replace(score, bars=bars, access=access, threshold=background.threshold)
+
+    def _as_baseline(self, score: Score, name: str) -> Score:
+        baseline = self.baselines[name]
+        access = baseline_access(self.release, baseline) if self.release else score.access
+        return replace(score, description=baseline.description, access=access)
 
     def _score(self, tally: Tally, interval: str, grouping: pd.Series | None) -> Score:
         score = score_tally(tally, interval, self.typologies)
@@ -203,12 +254,15 @@ class Benchmark:
         score = replace(
             score,
             **self.origin,
+            split=self.split,
             exact=tally.exact,
             by_attempt=attempts,
-            investigation=score_investigation(self.release, tally.cases, tally.runs),
+            investigation=score_investigation(
+                self.release if self.split == "test" else None, tally.cases, tally.runs
+            ),
             caveats=[*score.caveats, *([attempts_note(attempts)] if attempts else []), *self.caveats],
         )
-        if self.release:
+        if self.release and self.split == "test":
             score = replace(score, labelling=labelling.labelling_of(self.release.manifest))
         if self.release and self.release.manifest.kind == "golden":
             score = replace(score, golden=golden_results(self.release, tally.runs))
@@ -237,7 +291,7 @@ class Benchmark:
         return self._whole(self.baseline(name)[0], self.baselines[name].exact)
 
     def _bars(self, name: str, tally: Tally, interval: str) -> list[Bar]:
-        """Against flagging everything, and against the best shortcut if the release has any."""
+        """Against flagging everything, and against the best shortcut and the reader if there are any."""
         everything = self._run_of(np.ones(len(self.cases), np.int8))
         exact = vars(score_tally(self._whole(everything, None), interval).flag_everything)
         shortcuts = {
@@ -245,7 +299,8 @@ class Benchmark:
             for each in self.baselines.values()
             if each.kind == "shortcut"
         }
-        rivals = [{EVERYTHING: self._whole(everything, exact)}, shortcuts]
+        reader = {READER: self._baseline_tally(READER)} if READER in self.baselines else {}
+        rivals = [{EVERYTHING: self._whole(everything, exact)}, shortcuts, reader]
         return [bar(name, tally, each, interval) for each in rivals if each]
 
     def _alerts(self, interval: str) -> list[AlertScore]:

@@ -35,6 +35,8 @@ from aml_compact_pipeline.scoring.wording import (
 if TYPE_CHECKING:
     from aml_compact_pipeline.scoring.results import Comparison, Standing
 
+ACCESS_WORDS = {True: "yes", False: "no", None: NOTHING}
+
 _LATEX = str.maketrans(
     {
         **{character: "\\" + character for character in "&%$#_{}"},
@@ -94,7 +96,8 @@ def comparison_csv(result: "Comparison") -> str:
         for each in result.differences
     ]
     more = [
-        {"cases": each.cases, "failed": each.failed, **alike(each)}
+        {"cases": each.cases, "failed": each.failed, **alike(each), **vars(each.access)}
+        | ({"threshold": each.threshold.value} if each.threshold else {})
         | columns("average_precision", each.curve.average_precision if each.curve else None)
         | ({f"{name}_per_case": mean for name, mean in vars(each.cost.per_case).items()} if each.cost else {})
         for each in result.predictors
@@ -103,7 +106,7 @@ def comparison_csv(result: "Comparison") -> str:
         for group in each.by.groups if each.by else []:
             lines.append({"kind": "group", "predictor": each.name, **figures(group)})
             more.append({"cases": group.cases, "failed": group.failed, "group": group.name})
-    method = ("dataset", "version", "simulated", "design", "interval", "assumption")
+    method = ("dataset", "version", "simulated", "design", "interval", "assumption", "split")
     table = pd.DataFrame(lines).assign(**{key: getattr(result, key) for key in method})
     table = table.join(pd.DataFrame(more)).assign(caveats=" ".join(result.caveats))
     return write_csv(table.astype(dict.fromkeys(("runs", "cases", "failed"), "Int64")), None)
@@ -155,13 +158,12 @@ def _predictor_table(result: "Comparison") -> Table:
             percent(each.precision.value),
             percent(each.recall.value) + f" {BY_CONSTRUCTION}" * by_construction(result, each.kind),
             ranking(each.curve.average_precision, each.failed) if each.curve else NOTHING,
+            *(ACCESS_WORDS[known] for known in vars(each.access).values()),
         ]
         for each in result.predictors
     ]
-    return [
-        ["Predictor", "F1", "95% interval", "By attempt", "Precision", "Recall", "Average precision"],
-        *rows,
-    ]
+    header = ["Predictor", "F1", "95% interval", "By attempt", "Precision", "Recall", "Average precision"]
+    return [[*header, "Sees later", "Trained"], *rows]
 
 
 def _difference_table(result: "Comparison") -> Table:

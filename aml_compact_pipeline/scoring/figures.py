@@ -182,11 +182,33 @@ class Difference(Result):
     by_attempt: ByAttempt | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Bar(Difference):
-    """A predictor minus one that needs no reasoning: flagging everything, or the best shortcut."""
+    """A predictor minus one that it has to beat: flagging everything, the best shortcut or the reader."""
 
-    second_f1: float = 0
+    second_f1: float
+
+
+@dataclass(frozen=True)
+class Access:
+    """None stands for what is not known."""
+
+    later_transfers: bool | None
+    trained_on_labels: bool | None
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """The probability from which a case counts as flagged, and how it did where it was chosen."""
+
+    rule: str
+    """`f1` or `budget`."""
+    budget: float | None
+    value: float
+    validation_cases: int
+    validation_f1: float
+    validation_flagged: float
+    """The share of validation rows that it flags."""
 
 
 @dataclass(frozen=True)
@@ -195,6 +217,15 @@ class Ablation:
 
     version: str
     settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Background:
+    """What is known of a user's predictor beyond its runs."""
+
+    ablation: Ablation | None = None
+    threshold: Threshold | None = None
+    trained: bool | None = None
 
 
 @dataclass(frozen=True)

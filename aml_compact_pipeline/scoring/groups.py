@@ -28,8 +28,10 @@ def group_values(cases: pd.DataFrame, release: Release | None, column: str) -> p
     """By case id: a column of the cases, of the target transfer, or of the graph features."""
     name = column if column in cases else snake_case(column)
     table = cases
-    if release and name not in cases:
-        table = _targets(release) if name in _OF_THE_TARGET else release.features
+    if release and name not in cases and name in _OF_THE_TARGET:
+        table = _targets(release)
+    elif release and name not in cases and release.split_name == "test":
+        table = release.features
     if name not in table or table.empty:
         offered = [each for each in cases if cases[each].dtype.kind != "f" and _few(cases[each])]
         extra = ", a target's payment_format or currency, or a graph feature" if release else ""
@@ -152,7 +154,8 @@ def _few(column: pd.Series) -> bool:
 
 
 def _targets(release: Release) -> pd.DataFrame:
+    name = "transfers" if release.split_name == "test" else f"{release.split_name}_transfers"
     columns = ["case_id", *_OF_THE_TARGET]
     return pq.read_table(
-        table_files(release, "transfers"), columns=columns, filters=pc.field("is_target")
+        table_files(release, name), columns=columns, filters=pc.field("is_target")
     ).to_pandas()

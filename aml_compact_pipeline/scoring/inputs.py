@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -19,6 +19,7 @@ from aml_compact_pipeline.scoring.predictions import (
     align_runs,
     load_runs,
     name_predictors,
+    recorded_predictors,
     split_files,
     split_name,
 )
@@ -28,9 +29,11 @@ from aml_compact_pipeline.scoring.saved import (
     find_saved,
     release_answered,
     releases_in,
+    runs_in,
     saved_evaluations,
     score_command,
 )
+from aml_compact_pipeline.scoring.tally import Tally
 
 Sources: TypeAlias = Source | Sequence[Source]
 """The runs of one predictor."""
@@ -39,6 +42,15 @@ Named: TypeAlias = Mapping[str, Sources] | Sources
 
 # What fixes a case and its weight. Releases that agree on these differ only in how the cases are shown.
 _DRAW = ("label", "stratum", "stratum_population", "ht_weight", "order")
+
+
+class Given(NamedTuple):
+    """A predictor's runs without their text, the release that they answered, and their files."""
+
+    runs: list[pd.DataFrame]
+    release: Release | None
+    paths: list[Path]
+    ablation: Ablation | None = None
 
 
 def read_one(
@@ -54,29 +66,53 @@ def read_named(release: Release, predictors: Named, *, texts: bool = True) -> di
     return {name: _read(cases, release, runs) for name, runs in _named(release, predictors, texts).items()}
 
 
+def read_given(cases: pd.DataFrame, release: Release | None, sources: Sources) -> Given:
+    runs = _load(release, sources, texts=False)
+    return Given(_read(cases, release, runs), release, [run.path for run in runs if run.path])
+
+
 def read_with_ablations(
-    cases: pd.DataFrame,
-    release: Release | None,
-    predictors: Named,
-    others: Sequence[Release] = (),
-    *,
-    texts: bool = True,
-) -> tuple[dict[str, list[pd.DataFrame]], dict[str, Ablation]]:
+    cases: pd.DataFrame, release: Release | None, predictors: Named, others: Sequence[Release] = ()
+) -> dict[str, Given]:
     """Each predictor's runs, checked against its own release, which must hold the same cases as this one.
 
     That release is this one, one of `others`, or another version of the dataset.
     """
-    read, ablations = {}, {}
-    for name, runs in _named(release, predictors, texts).items():
+    read = {}
+    for name, runs in _named(release, predictors, texts=False).items():
+        paths = [run.path for run in runs if run.path]
         own = _own_release(cases, release, runs[0], others) if release else None
         if release is None or own is None:
-            read[name] = _read(cases, release, runs)
+            read[name] = Given(_read(cases, release, runs), release, paths)
             continue
-        own_cases = _in_the_order_of(cases, release, own, runs[0])
-        read[name] = _read(own_cases, own, runs)
         changed = changes(release.manifest.settings, own.manifest.settings)
-        ablations[name] = Ablation(own.version, {key: change["b"] for key, change in changed.items()})
-    return read, ablations
+        ablation = Ablation(own.version, {key: change["b"] for key, change in changed.items()})
+        own_cases = _in_the_order_of(cases, release, own, runs[0])
+        read[name] = Given(_read(own_cases, own, runs), own, paths, ablation)
+    return read
+
+
+def read_validation(given: Given, sources: Sources | None, name: str) -> Tally:
+    """A predictor's runs on the validation split: those named, or else those saved beside its test runs."""
+    if given.release is None:
+        raise UserError("A table of cases has no validation split to choose a threshold on. Give a release.")
+    split = given.release.split("validation")
+    if sources is None:
+        folders = dict.fromkeys(path.parent for path in given.paths)
+        sources = [path for folder in folders for path in runs_in(folder, split.split_name)]
+        if not sources:
+            raise UserError(
+                f"A threshold is chosen on validation answers, and {name} has none. Repeat its eval command "
+                "with --split validation, or give their file with --validation."
+            )
+    cases = cases_without_text(split)
+    runs = read_one(cases, split, sources, texts=False)
+    if len(recorded := recorded_predictors([*given.runs, *runs])) > 1:
+        raise UserError(
+            f"The test and validation answers of {name} record different predictors: {some(recorded)}. "
+            "A threshold suits only the predictor that it was chosen for."
+        )
+    return Tally.of(cases, runs, split.manifest.design)
 
 
 def _named(release: Release | None, predictors: Named, texts: bool) -> dict[str, list[Loaded]]:
@@ -132,7 +168,8 @@ def _read(
 ) -> list[pd.DataFrame]:
     for run in runs:
         if release and run.version and run.version != release.version:
-            command = score_command(release.dataset, run.version, str(run.saved_as).partition("@")[0])
+            name = str(run.saved_as).partition("@")[0]
+            command = score_command(release.dataset, run.version, release.split_name, name)
             raise UserError(
                 f"{run.saved_as!r} answered version {run.version}, and this is {release.version}. "
                 f"To score those answers, run: {command}"
@@ -147,7 +184,11 @@ def _own_release(
     if run.version == release.version or (run.version is None and answers_it(run.table, cases)):
         return None
     nearby = releases_in([Home.default().releases / release.dataset, release.folder.parent])
-    candidates = [each for each in (*others, *nearby) if run.version in (None, each.version)]
+    candidates = [
+        each.split(release.split_name)
+        for each in (*others, *nearby)
+        if run.version in (None, each.version) and release.split_name in each.splits
+    ]
     return release_answered(run.table, candidates)
 
 
@@ -160,9 +201,10 @@ def _in_the_order_of(cases: pd.DataFrame, release: Release, own: Release, run: L
         theirs = theirs.iloc[at].reset_index(drop=True)
         if theirs.reindex(columns=columns).equals(cases.reindex(columns=columns)):
             return theirs
+    command = score_command(own.dataset, own.version, own.split_name, run.path or "FILE")
     changed = some(changes(release.manifest.settings, own.manifest.settings))
     raise UserError(
         f"The answers in {run.source} belong to {own.dataset}@{own.version}, whose cases or weights differ "
         f"from those of {release.version}{f' (see {changed})' if changed else ''}, so they cannot be paired. "
-        f"To score them alone, run: {score_command(own.dataset, own.version, run.path or 'FILE')}"
+        f"To score them alone, run: {command}"
     )

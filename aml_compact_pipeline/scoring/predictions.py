@@ -267,12 +267,13 @@ def _aligned(cases: pd.DataFrame, loaded: Loaded, trial: bool) -> pd.DataFrame:
 
 
 def _with_own_release(loaded: Loaded) -> UserError | None:
-    """The refusal of answers that belong to another release in the home, as they do after a new build."""
-    own = release_answered(loaded.table, releases_in(Home.default().releases.glob("[!.]*")))
+    """The refusal of answers that belong to another split, or to another release, as after a new build."""
+    releases = releases_in(Home.default().releases.glob("[!.]*"))
+    own = release_answered(loaded.table, (each.split(name) for each in releases for name in each.splits))
     if own is None:
         return None
     return UserError(
-        f"The cases or prompt_hash values in {loaded.source} are not this release's, but those of "
-        f"{own.dataset}@{own.version}. To score these answers, run: "
-        f"{score_command(own.dataset, own.version, loaded.path or 'FILE')}"
+        f"The cases or prompt_hash values in {loaded.source} are not the ones asked for, but those of "
+        f"{own.title}. To score these answers, run: "
+        f"{score_command(own.dataset, own.version, own.split_name, loaded.path or 'FILE')}"
     )

@@ -10,6 +10,7 @@ from aml_compact_pipeline.release.labelling import Labelling
 from aml_compact_pipeline.scoring import comparison_text, score_text
 from aml_compact_pipeline.scoring.figures import (
     Ablation,
+    Access,
     AlertScore,
     Bar,
     ByAttempt,
@@ -23,6 +24,7 @@ from aml_compact_pipeline.scoring.figures import (
     Result,
     RunFigures,
     RunVariation,
+    Threshold,
     TypologyScore,
 )
 from aml_compact_pipeline.scoring.investigation import InvestigationScore
@@ -36,8 +38,9 @@ class Basis(Result):
     dataset: str | None
     version: str | None
     simulated: bool | None
+    split: str | None
     labelling: Labelling | None
-    """These four are None for a plain table, which does not say where it came from."""
+    """These five are None for a plain table, which does not say where it came from."""
     design: str
     interval: str
     confidence: float
@@ -77,6 +80,8 @@ class Performance(Result):
     non_answers: NonAnswers | None
     parser: Parsing | None
     bars: list[Bar]
+    access: Access
+    threshold: Threshold | None = None
     cost: Cost | None = None
     curve: Ranking | None = None
     by_attempt: ByAttempt | None = None

@@ -1,5 +1,6 @@
 """Finding what the home holds: the evaluations that `eval` saved, and the release that a run answered."""
 
+import re
 import shlex
 from collections.abc import Iterable
 from contextlib import suppress
@@ -20,7 +21,7 @@ _TEXT = ("graph_text", "prompt", "context_rows")
 def saved_evaluations(home: Home, release: Release) -> dict[str, list[Path]]:
     """The scorable runs on a release, by the evaluation's name."""
     folders = sorted((home.evaluations / release.dataset / release.version).glob("*/"))
-    return {folder.name: runs for folder in folders if (runs := _runs_in(folder))}
+    return {folder.name: runs for folder in folders if (runs := runs_in(folder, release.split_name))}
 
 
 def find_saved(home: Home, release: Release, text: str) -> tuple[str, list[Path]] | None:
@@ -29,7 +30,7 @@ def find_saved(home: Home, release: Release, text: str) -> tuple[str, list[Path]
     if not is_dataset_name(name):
         return None
     folders = sorted((home.evaluations / release.dataset).glob(f"*/{name}/"))
-    found = {folder.parent.name: runs for folder in folders if (runs := _runs_in(folder))}
+    found = {folder.parent.name: runs for folder in folders if (runs := runs_in(folder, release.split_name))}
     if (own := version or release.version) in found:
         return own, found[own]
     if len(found) == 1 and not version:
@@ -39,21 +40,24 @@ def find_saved(home: Home, release: Release, text: str) -> tuple[str, list[Path]
         raise UserError(f"{name!r} has no answers on version {own}. Give one of {choices}.")
     if any(folder.parent.name == own for folder in folders):
         raise UserError(
-            f"{name!r} has no run that can be scored: it is a trial, or it did not finish. "
-            "Run its eval command again, without --limit and --probe."
+            f"{name!r} has no run that can be scored on the {release.split_name} split: it is a trial, "
+            "it did not finish, or it answered another split. Run its eval command on this split, without "
+            "--limit and --probe."
         )
     return None
 
 
 def cases_without_text(release: Release) -> pd.DataFrame:
     """`release.cases` less the prompts and graphs, which are nearly all of its size."""
-    paths = table_files(release, "test")
+    paths = table_files(release, release.split_name)
     columns = [name for name in pq.read_schema(paths[0]).names if name not in _TEXT]
     return pq.read_table(paths, columns=columns).to_pandas()
 
 
 def table_files(release: Release, name: str) -> list[Path]:
-    return sorted(release.folder / path for path in release.manifest.files if path.startswith(f"data/{name}"))
+    """The files of `release.table(name)`, for reading only some of its columns."""
+    files = (path for path in release.manifest.files if re.match(rf"data/{name}[.-]", path))
+    return sorted(release.folder / path for path in files)
 
 
 def releases_in(folders: Iterable[Path]) -> list[Release]:
@@ -88,9 +92,12 @@ def release_answered(run: pd.DataFrame, candidates: Iterable[Release]) -> Releas
     return None
 
 
-def score_command(dataset: str, version: str, argument: object) -> str:
-    return shlex.join(["aml-compact", "score", f"{dataset}@{version}", str(argument)])
+def score_command(dataset: str, version: str, split: str, argument: object) -> str:
+    options = [] if split == "test" else ["--split", split]
+    return shlex.join(["aml-compact", "score", f"{dataset}@{version}", str(argument), *options])
 
 
-def _runs_in(folder: Path) -> list[Path]:
+def runs_in(evaluation: Path, split: str) -> list[Path]:
+    """The run files in an evaluation's folder. Each split but `test` has a folder of its own inside it."""
+    folder = evaluation if split == "test" else evaluation / split
     return sorted(folder.glob("run-*.jsonl"), key=lambda path: (len(path.name), path.name))

@@ -7,6 +7,7 @@ from aml_compact_pipeline.core.console import out, print_table
 from aml_compact_pipeline.core.errors import some
 from aml_compact_pipeline.estimation.curves import Ranking
 from aml_compact_pipeline.estimation.intervals import Metric
+from aml_compact_pipeline.scoring.access import access_note
 from aml_compact_pipeline.scoring.figures import (
     METRICS,
     Cost,
@@ -73,6 +74,8 @@ def score_notes(result: "Score") -> list[str]:
     lines = []
     if result.bars:
         lines.append(standing_sentence(result.bars[0].first, {bar_title(bar): bar for bar in result.bars}))
+    if note := access_note(result.access):
+        lines.append(note)
     lines.append(f"Precision lift: {result.precision_lift.value:,.2f}× the share of illicit rows.")
     lines += _typology_lines(result) + ranking_lines(result)
     if spread := result.run_variation:
@@ -166,7 +169,7 @@ def investigation_table(scores: Mapping[str, InvestigationScore]) -> Table:
 def groups_note(groups: Sequence[Group]) -> str:
     if not any(group.false_positive_rate is not None for group in groups):
         return "Only illicit cases fall in these groups, so they have a recall and no precision."
-    return "Groups are weighted to the whole test partition. Each interval holds alone, not all at once."
+    return "Groups are weighted to the whole partition. Each interval holds alone, not all at once."
 
 
 def without_empty_columns(table: Table) -> Table:

@@ -10,6 +10,7 @@ from aml_compact_pipeline.core.metrics import average_precision, f1_of_counts
 from aml_compact_pipeline.estimation.intervals import ALPHA, Metric, estimate_counts
 from aml_compact_pipeline.scoring.figures import (
     METRICS,
+    Access,
     Cost,
     Figures,
     Intervals,
@@ -86,7 +87,9 @@ def score_tally(tally: Tally, interval: str | None, typologies: Sequence[str] | 
         dataset=None,
         version=None,
         simulated=None,
+        split=None,
         labelling=None,
+        access=Access(None, None),
         alerts=[],
         bars=[],
     )

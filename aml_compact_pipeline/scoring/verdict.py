@@ -5,7 +5,16 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from aml_compact_pipeline.scoring.figures import Bar, Difference
-from aml_compact_pipeline.scoring.wording import EVERYTHING, MODEL, ends, leader, listed, percent, reversible
+from aml_compact_pipeline.scoring.wording import (
+    EVERYTHING,
+    MODEL,
+    READER,
+    ends,
+    leader,
+    listed,
+    percent,
+    reversible,
+)
 
 if TYPE_CHECKING:
     from aml_compact_pipeline.scoring.results import Comparison, Standing
@@ -36,6 +45,8 @@ def verdict(comparison: "Comparison", available: int) -> list[str]:
 def bar_title(bar: Bar) -> str:
     if bar.second == EVERYTHING:
         return "flagging everything"
+    if bar.second == READER:
+        return f"the reader ({percent(bar.second_f1)})"
     return f"the best shortcut ({bar.second}, {percent(bar.second_f1)})"
 
 
@@ -102,10 +113,14 @@ def _next_step(comparison: "Comparison", pair: Difference, available: int) -> st
     models = sorted((each for each in sides if each.kind == MODEL), key=lambda each: each.cases)
     if pair.f1.low == pair.f1.high or not models or pair.second == EVERYTHING:
         return None
+    if comparison.split not in (None, "test"):
+        return f"{goal}, build {comparison.dataset} again with a larger splits.benign_ratio."
     if comparison.dataset is None:
         return f"{goal}, draw more benign cases, with the sequential design."
     rival = pair.second if models[0].name == pair.first else pair.first
     until = f"repeat the eval command of {models[0].name} with --until-decided {shlex.quote(rival)}"
+    if any(each.threshold or each.ablation for each in models):
+        until = f"evaluate {models[0].name} on more cases and compare again"
     if models[0].cases < available:
         return f"{goal}, {until}."
     ratio = max(_RATIO, 4 * round(available / comparison.illicit - 1))

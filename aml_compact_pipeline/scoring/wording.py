@@ -6,11 +6,12 @@ from typing import Any
 
 from aml_compact_pipeline.estimation.attempts import FEWEST_ATTEMPTS
 from aml_compact_pipeline.estimation.intervals import Metric
-from aml_compact_pipeline.scoring.figures import ROUNDING, AttemptCount, Difference
+from aml_compact_pipeline.scoring.figures import ROUNDING, AttemptCount, Difference, Threshold
 
 MODEL = "model"
 """The kind of a user's own predictor."""
 EVERYTHING = "flag everything"
+READER = "reader"
 
 CENSUS_NOTE = "Every case has weight 1: the figures are exact for these cases and estimate no population."
 SIMULATED_NOTE = "The data is simulated. These figures say nothing of real transactions."
@@ -75,6 +76,7 @@ def provenance(result: Mapping[str, Any]) -> str:
     source = (
         f"{result['dataset']} version {result['version']}" if result.get("version") else "A table of cases"
     )
+    source += "" if result.get("split") in (None, "test") else f", {result['split']} split"
     labelled = "labelled " if getattr(result.get("labelling"), "unlabelled", 0) else ""
     rows = "" if result["design"] == "census" else f" for {result['population']:,} {labelled}rows"
     return (
@@ -103,10 +105,22 @@ def failed_note(failed: int, requests: int, name: str | None = None) -> str:
     )
 
 
+def threshold_note(threshold: Threshold, name: str | None = None) -> str:
+    goal = (
+        "the highest F1" if threshold.budget is None else f"a budget of {100 * threshold.budget:g}% of rows"
+    )
+    return (
+        f"{name or 'This predictor'} is scored on its probabilities and not its verdicts, flagging from "
+        f"{threshold.value:.4g} up. That was chosen for {goal} on {threshold.validation_cases:,} validation "
+        f"cases, where it flags {percent(threshold.validation_flagged)} of rows with an F1 of "
+        f"{percent(threshold.validation_f1)}."
+    )
+
+
 def attempts_note(count: AttemptCount) -> str:
     """Which claim each of the two intervals supports."""
     note = (
-        "The 95% interval supports a claim about this test partition. For a claim about other data like it, "
+        "The 95% interval supports a claim about these rows alone. For a claim about other data like this, "
         f"use the interval by attempt, which resamples the {count.attempts:,} laundering "
         f"attempt{'s' * (count.attempts != 1)}."
     )

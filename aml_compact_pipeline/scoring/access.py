@@ -1,0 +1,75 @@
+"""What each predictor can see and has learnt from, and the warning where a comparison crosses that."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from aml_compact_pipeline.release.format import Baseline
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.sampling.scores import FAMILIES
+from aml_compact_pipeline.scoring.figures import Ablation, Access
+from aml_compact_pipeline.scoring.wording import listed
+
+_PAST_ONLY = "contexts.past_only"
+
+
+def shows_later(release: Release | None, ablation: Ablation | None = None) -> bool | None:
+    """Whether a release's prompts and tools show transfers after the target."""
+    past_only = release.manifest.settings.get("contexts", {}).get("past_only") if release else None
+    past_only = ablation.settings.get(_PAST_ONLY, past_only) if ablation else past_only
+    return None if past_only is None else not past_only
+
+
+def model_access(runs: Sequence[pd.DataFrame], later: bool | None, trained: bool | None) -> Access:
+    """Only a `prompt_hash` shows that a run answered the prompts, and only its user knows its training."""
+    prompted = all("prompt_hash" in run and run["prompt_hash"].notna().any() for run in runs)
+    return Access(later if prompted else None, trained)
+
+
+def baseline_access(release: Release, baseline: Baseline) -> Access:
+    own_score = baseline.kind == "booster" and not any(
+        each.name in FAMILIES for each in release.manifest.baselines
+    )
+    if baseline.kind == "alert" or own_score:
+        return Access(None, None)
+    if baseline.kind == "booster":
+        return Access(later_transfers=False, trained_on_labels=True)
+    # Manifests of every format say in these words which shortcuts were fitted.
+    return Access(shows_later(release), baseline.kind == "reader" or "Fitted on" in baseline.description)
+
+
+def access_note(access: Access) -> str | None:
+    later = {True: "can see transfers after the target", False: "sees only the past"}
+    trained = {True: "trained on labels", False: "did not train on labels"}
+    known = [
+        words[value]
+        for words, value in ((later, access.later_transfers), (trained, access.trained_on_labels))
+        if value is not None
+    ]
+    return f"This predictor {listed(known)}." if known else None
+
+
+def crossings(
+    predictors: Mapping[str, Access], models: Sequence[str], prompts_later: bool | None
+) -> list[str]:
+    """Sentences on what a comparison holds unequal. `models` are the user's own predictors."""
+    past = [name for name, each in predictors.items() if each.later_transfers is False]
+    later = [
+        name
+        for name, each in predictors.items()
+        if each.later_transfers or (each.later_transfers is None and name in models and prompts_later)
+    ]
+    trained = [name for name, each in predictors.items() if each.trained_on_labels]
+    untrained = [name for name in models if name not in trained]
+    found = []
+    if past and later:
+        found.append(
+            f"{listed(later)} may see transfers after the target, and {listed(past)} only the past. "
+            f"For equal terms, build with --set {_PAST_ONLY}=true."
+        )
+    if trained and untrained:
+        found.append(
+            f"{listed(trained)} trained on labels, and {listed(untrained)} "
+            f"{'is' if len(untrained) == 1 else 'are'} not marked as --trained."
+        )
+    return [f"Not like for like: {sentence}" for sentence in found]
