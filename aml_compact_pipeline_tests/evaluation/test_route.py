@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from unittest import mock
 
+import inspect_ai
 import pytest
 from inspect_ai.model import GenerateConfig
 from inspect_ai.model._providers._vllm_lora import _vllm_servers
@@ -225,3 +226,33 @@ def test_eval_judges_and_records_the_address_in_dotenv(listen, home, cli):
     assert cli(*command, "--set", "privacy.allow_remote_models=true")[0] == 0 and len(server.bodies) == 1
     [replies] = home.root.rglob("replies.jsonl")
     assert json.loads(replies.read_text())["endpoint"] == server.remote
+
+
+def run_task(name):
+    [log] = inspect_ai.eval(
+        "aml_compact_pipeline/cases", model=name, limit=1, display="none", ctl_server=False, log_dir="logs",
+        task_args={"release": "small"}, max_retries=0,
+    )  # fmt: skip
+    return log
+
+
+@pytest.mark.parametrize("name", ["vllm/m", "ollama/m"])
+@pytest.mark.parametrize("way", ["loopback", "remote", "redirect"])
+def test_the_inspect_task_has_the_same_guard(listen, home, name, way, monkeypatch):
+    monkeypatch.setattr("inspect_ai.model._model._models", {})
+    small_release(home, private=True)
+    server, other = listen(), listen()
+    server.moved = other.remote if way == "redirect" else None
+    aim(name, ".env", other.remote if way == "remote" else server.url)
+    log = run_task(name)
+    assert not other.bodies and bool(server.bodies) is (way != "remote")
+    assert ("private ledger" in log.model_dump_json(include={"error", "samples"})) is (way != "loopback")
+
+
+def test_the_inspect_task_keeps_its_log_here(listen, home):
+    small_release(home, private=True)
+    server = listen()
+    aim("vllm/m", ".env", server.url)
+    # A scheme that fsspec keeps in this process.
+    configure(".env", INSPECT_LOG_DIR="memory://logs")
+    assert "INSPECT_LOG_DIR" in run_task("vllm/m").error.message and not server.bodies
