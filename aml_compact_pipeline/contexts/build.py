@@ -2,33 +2,34 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from statistics import fmean
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from aml_compact_pipeline.contexts.budget import BudgetTooSmall
 from aml_compact_pipeline.contexts.demonstrations import build_demonstrations
 from aml_compact_pipeline.contexts.evidence import Attempts
 from aml_compact_pipeline.contexts.graph import Graph
-from aml_compact_pipeline.contexts.listing import Context
 from aml_compact_pipeline.contexts.node_writer import NodeWriter
 from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
 from aml_compact_pipeline.contexts.signs import signs
+from aml_compact_pipeline.contexts.summary import ContextsSummary, summarise
 from aml_compact_pipeline.contexts.tokens import token_counter
 from aml_compact_pipeline.contexts.transfer_writer import TransferWriter
 from aml_compact_pipeline.contexts.validation import draw_validation
 from aml_compact_pipeline.core.console import progress
+from aml_compact_pipeline.core.forks import map_in_forks
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.schemas import CASES, TRANSFERS
-from aml_compact_pipeline.core.stage import Summary
 
 _CASES = pa.schema([CASES.field(name) for name in ("row", "context_rows", "graph_text")])
 _TRANSFERS = TRANSFERS.set(0, pa.field("case_row", pa.int64()))
 # Cases turned into Arrow at a time. It bounds memory, and keeps a chunk of text under Arrow's 2 GB.
 _BATCH = 64
+_WORTH_FORKING = 8
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Contexts:
     demonstrations: pa.Table
     validation: pd.DataFrame
     """What `audit_shortcuts` fits on."""
-    summary: Summary
+    summary: ContextsSummary
 
 
 def build_contexts(
@@ -63,7 +64,7 @@ def build_contexts(
         lines = transfers[listed:].rename_columns({"case_row": "case_id"})
         sample = sample.join(signs(texts.to_pandas(), lines.to_pandas()))
     cases, demonstrations = cases[: len(rows)], build_demonstrations(writer, partition)
-    summary = {**_summarise(cases, Attempts(ledger.transactions)), "demonstrations": demonstrations.num_rows}
+    summary = summarise(cases, Attempts(ledger.transactions), demonstrations.num_rows)
     return Contexts(cases, transfers[:listed], demonstrations, sample, summary)
 
 
@@ -87,23 +88,41 @@ def write_cases(writer: NodeWriter | TransferWriter, rows: np.ndarray) -> tuple[
 def _write_all(writer: NodeWriter | TransferWriter, rows: np.ndarray) -> tuple[pa.Table, pa.Table, list[int]]:
     """The cases, their transfers, and how many of those each case has."""
     targets = list(zip(rows.tolist(), writer.locate(rows).tolist(), strict=True))
-    cases, transfers, sizes, too_small = [], [], [], []
-    for start in progress(range(0, len(targets), _BATCH), "Writing contexts"):
-        batch: list[tuple[int, Context]] = []
-        for row, target in targets[start : start + _BATCH]:
-            try:
-                batch.append((row, writer.write(target)))
-            except BudgetTooSmall as error:
-                too_small.append((error.budget, error.needed))
-        cases.append(_batch([(row, each.rows, each.text) for row, each in batch], _CASES))
-        transfers.append(_batch([(row, *line) for row, each in batch for line in each.transfers], _TRANSFERS))
-        sizes += [len(each.transfers) for _, each in batch]
-    if too_small:
+    parts = [targets[start : start + _BATCH] for start in range(0, len(targets), _BATCH)]
+    write = partial(_write_batch, writer)
+    written = map_in_forks(write, parts) if len(parts) >= _WORTH_FORKING else map(write, parts)
+    batches = [batch for batch, _ in zip(written, progress(parts, "Writing contexts"), strict=True)]
+    if too_small := [needs for batch in batches for needs in batch.too_small]:
         raise BudgetTooSmall(*max(too_small))
-    lines = pa.Table.from_batches(transfers, _TRANSFERS)
+    lines = pa.Table.from_batches([batch.transfers for batch in batches], _TRANSFERS)
     if isinstance(writer, TransferWriter) and writer.valued:
         lines = writer.valued.with_values(lines)
-    return pa.Table.from_batches(cases, _CASES), lines, sizes
+    cases = pa.Table.from_batches([batch.cases for batch in batches], _CASES)
+    return cases, lines, [size for batch in batches for size in batch.sizes]
+
+
+class _Written(NamedTuple):
+    cases: pa.RecordBatch
+    transfers: pa.RecordBatch
+    sizes: list[int]
+    too_small: list[tuple[int, int]]
+    """The budget, and what the target alone needs, for each case that did not fit."""
+
+
+def _write_batch(writer: NodeWriter | TransferWriter, targets: list[tuple[int, int]]) -> _Written:
+    cases, transfers, sizes, too_small = [], [], [], []
+    for row, target in targets:
+        try:
+            context = writer.write(target)
+        except BudgetTooSmall as error:
+            too_small.append((error.budget, error.needed))
+            continue
+        cases.append((row, context.rows, context.text))
+        transfers += context.transfers
+        sizes.append(len(context.transfers))
+    case_rows = pa.array(np.repeat(np.array([case[0] for case in cases], np.int64), sizes))
+    lines = _batch(transfers, _TRANSFERS.remove(0)).add_column(0, _TRANSFERS.field(0), case_rows)
+    return _Written(_batch(cases, _CASES), lines, sizes, too_small)
 
 
 def _batch(records: list[tuple], schema: pa.Schema) -> pa.RecordBatch:
@@ -111,16 +130,3 @@ def _batch(records: list[tuple], schema: pa.Schema) -> pa.RecordBatch:
     return pa.record_batch(
         [pa.array(c, field.type) for c, field in zip(columns, schema, strict=True)], schema
     )
-
-
-def _summarise(cases: pa.Table, attempts: Attempts) -> Summary:
-    shown = zip(cases["row"].to_pylist(), cases["context_rows"], strict=True)
-    recalls = [attempts.recall(row, rows.as_py()) for row, rows in shown if attempts.others(row)]
-    summary = {
-        "cases": cases.num_rows,
-        "characters": pc.sum(pc.utf8_length(cases["graph_text"]), min_count=0).as_py(),
-        "rows_shown": pc.sum(pc.list_value_length(cases["context_rows"]), min_count=0).as_py(),
-    }
-    if recalls:
-        summary |= {"evidence_recall": round(fmean(recalls), 4), "evidence_cases": len(recalls)}
-    return summary

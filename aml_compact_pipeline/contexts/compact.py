@@ -1,7 +1,10 @@
 """The compact format: aliases, times from the target, a line per transfer, and what was left out."""
 
+import math
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,8 +22,11 @@ def transfer_line(
     seconds: float, sender: str, receiver: str, amount: float, currency: str = "", payment_format: str = ""
 ) -> str:
     """Such as `-2d4h A3>A1 2848.96 Euro ACH`. The sender and receiver are aliases."""
-    line = f"{offset(seconds)} {sender}>{receiver} {money(amount, currency)}"
-    return f"{line} {name(payment_format)}" if payment_format else line
+    return f"{offset(seconds)} {sender}>{receiver} {_payment(amount, currency, payment_format)}"
+
+
+def _payment(amount: float, currency: str, payment_format: str) -> str:
+    return f"{money(amount, currency)} {name(payment_format)}" if payment_format else money(amount, currency)
 
 
 class CompactFormat:
@@ -35,7 +41,7 @@ class CompactFormat:
         """Where a hub first pays, and is first paid by, each counterparty: its count at any horizon."""
         graph = self.graph
         firsts = []
-        for lists, other_end in ((graph.sent, graph.target), (graph.received, graph.source)):
+        for lists, other_end in ((graph.sent, graph.receiver), (graph.received, graph.sender)):
             positions = lists.before(account, len(graph.row))
             firsts.append(np.sort(positions[np.unique(other_end[positions], return_index=True)[1]]))
         return tuple(firsts)
@@ -48,96 +54,101 @@ class _Case:
         self.form, self.graph, self.horizon = form, form.graph, horizon
         self.ranked = self.graph.transfers(ranked)
         self.target = self.ranked[0]
+        accounts = np.concatenate([self.graph.sender[ranked], self.graph.receiver[ranked]])
+        counts = zip(*(each.tolist() for each in self.graph.counts(accounts, horizon)), strict=True)
+        self._counts = dict(zip(accounts.tolist(), counts, strict=True))
         self._lines: dict[int, tuple[str, str]] = {}
-        self._counts: dict[int, tuple[int, int]] = {}
-        self._repeats: dict[tuple[int, int, int], str] = {}
+        self._repeats: dict[tuple[tuple[int, int], int], str] = {}
+        self._hub_lines: dict[int, str] = {}
 
     def __call__(self, count: int) -> Listing:
+        known = self._lines
+        known.update({each.position: self._line(each) for each in self.ranked[len(known) : count]})
         listed = sorted(self.ranked[:count])
         alias = aliases(self.target, listed)
-        lines = [_HEADER]
-        for transfer in listed:
-            time, payment = self._line(transfer)
-            lines.append(f"{time} {alias[transfer.source]}>{alias[transfer.target]} {payment}")
-        lines.append(f"Total listed: {totals((each.amount, each.currency) for each in listed)}")
-        lines += self._repeated(listed, alias)
-        lines += self._hubs(alias)
-        lines.append(self._left_out(listed, alias))
+        pairs = [(each.sender, each.receiver) for each in listed]
+        positions = [each.position for each in listed]
+        sides = zip(pairs, map(known.__getitem__, positions), strict=True)
+        lines = [
+            _HEADER,
+            *[f"{time} {alias[sender]}>{alias[to]} {payment}" for (sender, to), (time, payment) in sides],
+            f"Total listed: {totals([(each.amount, each.currency) for each in listed])}",
+            *self._repeated(Counter(pairs), positions, alias),
+            *self._hubs(alias),
+            self._left_out(pairs, alias),
+        ]
         return Listing("\n".join(lines), listed, alias)
 
-    def _since_target(self, time: int) -> float:
-        return (time - self.target.time) / 1e6
+    def _offset(self, time: int) -> str:
+        return offset((time - self.target.time) / 1e6)
 
     def _line(self, transfer: Transfer) -> tuple[str, str]:
         """A transfer's line on each side of its aliases, which change with the prefix."""
-        if transfer.position not in self._lines:
-            paid = (transfer.amount, transfer.currency)
-            received = (transfer.amount_received, transfer.receiving_currency)
-            line = transfer_line(self._since_target(transfer.time), "", "", *paid, transfer.payment_format)
-            if received != paid:
-                line += f", received {money(*received)}"
-            if transfer is self.target:
-                line += f" {TARGET_MARK}"
-            time, _, payment = line.partition(" > ")
-            self._lines[transfer.position] = time, payment
-        return self._lines[transfer.position]
+        _, time, _, _, amount, currency, amount_received, receiving_currency, payment_format = transfer
+        line = _payment(amount, currency, payment_format)
+        if amount_received != amount or receiving_currency != currency:
+            line += f", received {money(amount_received, receiving_currency)}"
+        if transfer is self.target:
+            line += f" {TARGET_MARK}"
+        return self._offset(time), line
 
-    def _transfer_counts(self, account: int) -> tuple[int, int]:
-        if account not in self._counts:
-            sent = self.graph.sent.before(account, self.horizon)
-            self._counts[account] = len(sent), len(self.graph.received.before(account, self.horizon))
-        return self._counts[account]
+    def _repeated(
+        self, shown: Counter[tuple[int, int]], listed: list[int], alias: dict[int, str]
+    ) -> list[str]:
+        known = self._repeats
+        # Prefixes nest, so how many of a pair's payments are listed also says which.
+        if new := [key for key in shown.items() if key not in known]:
+            known.update(zip(new, self._summarise([pair for pair, _ in new], listed), strict=True))
+        return [
+            f"Repeated: {alias[sender]}>{alias[to]} {summary}"
+            for (sender, to), summary in zip(shown, map(known.__getitem__, shown.items()), strict=True)
+            if summary
+        ]
 
-    def _repeated(self, listed: list[Transfer], alias: dict[int, str]) -> list[str]:
-        pairs: dict[tuple[int, int], list[int]] = {}
-        for transfer in listed:
-            pairs.setdefault((transfer.source, transfer.target), []).append(transfer.position)
-        lines = []
-        for (source, target), shown in pairs.items():
-            # Prefixes nest, so how many of a pair's payments are listed also says which.
-            key = (source, target, len(shown))
-            if key not in self._repeats:
-                self._repeats[key] = self._summarise(source, target, shown)
-            if summary := self._repeats[key]:
-                lines.append(f"Repeated: {alias[source]}>{alias[target]} {summary}")
-        return lines
-
-    def _summarise(self, source: int, target: int, shown: list[int]) -> str:
-        graph = self.graph
-        rest = graph.between(source, target, self.horizon)
-        if len(rest) - len(shown) < 2:
-            return ""
-        unlisted = np.ones(len(rest), bool)
-        unlisted[rest.searchsorted(np.array(shown, np.int32))] = False
-        rest = rest[unlisted]
-        first, last = (offset(self._since_target(int(graph.time[rest[end]]))) for end in (0, -1))
-        currencies = map(graph.currency.names.__getitem__, graph.currency.codes[rest].tolist())
-        total = totals(zip(graph.amount[rest].tolist(), currencies, strict=True), _SUMMARY_CURRENCIES)
-        return f"{len(rest)} more, {first} to {last}, total {total}"
+    def _summarise(self, pairs: list[tuple[int, int]], listed: list[int]) -> Iterator[str]:
+        """For each pair, what it has besides the listed transfers, if that is two payments or more."""
+        graph, names = self.graph, self.graph.currency.names
+        rest, bounds = graph.between_each(pairs, self.horizon, but=listed)
+        times, amounts, codes = (
+            each[rest].tolist() for each in (graph.time, graph.amount, graph.currency.codes)
+        )
+        for start, end in pairwise(bounds):
+            if end - start < 2:
+                yield ""
+                continue
+            own = codes[start:end]
+            if own.count(own[0]) == len(own):
+                total = money(math.fsum(amounts[start:end]), names[own[0]])
+            else:
+                currencies = map(names.__getitem__, own)
+                total = totals(zip(amounts[start:end], currencies, strict=True), _SUMMARY_CURRENCIES)
+            first, last = self._offset(times[start]), self._offset(times[end - 1])
+            yield f"{len(own)} more, {first} to {last}, total {total}"
 
     def _hubs(self, alias: dict[int, str]) -> list[str]:
-        lines = []
-        for account, called in alias.items():
-            sent, received = self._transfer_counts(account)
-            if sent + received >= HUB_TRANSFERS:
-                paid, paying = (
-                    f.searchsorted(np.int32(self.horizon)) for f in self.form.first_payments(account)
-                )
-                lines.append(
-                    f"Hub: {called} sent {sent} to {paid} accounts, received {received} from {paying}"
-                )
-        return lines
+        counts, known = self._counts, self._hub_lines
+        hubs = [account for account in alias if sum(counts[account]) >= HUB_TRANSFERS]
+        for hub in hubs:
+            if hub not in known:
+                paid, paying = (f.searchsorted(np.int32(self.horizon)) for f in self.form.first_payments(hub))
+                sent, received = counts[hub]
+                known[hub] = f"sent {sent} to {paid} accounts, received {received} from {paying}"
+        return [f"Hub: {alias[hub]} {known[hub]}" for hub in hubs]
 
-    def _left_out(self, listed: list[Transfer], alias: dict[int, str]) -> str:
-        sent = Counter(transfer.source for transfer in listed)
-        received = Counter(transfer.target for transfer in listed)
-        ends = (self.target.source, self.target.target)
-        rest: dict[str, tuple[int, int]] = {}
-        for account, called in alias.items():
-            group = called if account in ends else "the others"
-            all_sent, all_received = self._transfer_counts(account)
-            out, into = rest.get(group, (0, 0))
-            rest[group] = out + all_sent - sent[account], into + all_received - received[account]
+    def _left_out(self, pairs: list[tuple[int, int]], alias: dict[int, str]) -> str:
+        senders, receivers = zip(*pairs, strict=True)
+        rest = {
+            alias[end]: (
+                self._counts[end][0] - senders.count(end),
+                self._counts[end][1] - receivers.count(end),
+            )
+            for end in (self.target.sender, self.target.receiver)
+        }
+        if len(alias) > len(rest):
+            everyone = zip(*map(self._counts.__getitem__, alias), strict=True)
+            ends = zip(*rest.values(), strict=True)
+            out, into = (sum(a) - len(pairs) - sum(b) for a, b in zip(everyone, ends, strict=True))
+            rest["the others"] = out, into
         if not any(map(any, rest.values())):
             return "These accounts have no other transfers."
         parts = (f"{group} sent {out}, received {into}" for group, (out, into) in rest.items())

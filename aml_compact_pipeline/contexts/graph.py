@@ -5,6 +5,7 @@ the transfer's content, so that nothing built on this index can tell where a row
 """
 
 from dataclasses import dataclass, fields, replace
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow as pa
 import xxhash
 from scipy.sparse import csr_array
 
+from aml_compact_pipeline.core.kernel import compiled
 from aml_compact_pipeline.core.ledger import Ledger, category_codes, microseconds
 from aml_compact_pipeline.core.shuffle import mix
 
@@ -49,8 +51,8 @@ class Transfer(NamedTuple):
 
     position: int
     time: int
-    source: int
-    target: int
+    sender: int
+    receiver: int
     amount: float
     currency: str
     amount_received: float
@@ -62,8 +64,8 @@ class Transfer(NamedTuple):
 class Graph:
     row: np.ndarray
     time: np.ndarray
-    source: np.ndarray
-    target: np.ndarray
+    sender: np.ndarray
+    receiver: np.ndarray
     amount: np.ndarray
     amount_received: np.ndarray
     currency: Category
@@ -90,12 +92,12 @@ class Graph:
             codes, names = category_codes(table[column])
             return Category(codes[order], names)
 
-        source, target = table["source"].to_numpy()[order], table["target"].to_numpy()[order]
+        sender, receiver = table["source"].to_numpy()[order], table["target"].to_numpy()[order]
         return cls(
             row=order,
             time=microseconds(table)[order],
-            source=source,
-            target=target,
+            sender=sender,
+            receiver=receiver,
             amount=table["amount_paid"].to_numpy()[order],
             amount_received=table["amount_received"].to_numpy()[order],
             currency=category("payment_currency"),
@@ -103,8 +105,8 @@ class Graph:
             payment_format=category("payment_format"),
             draw=draw[order],
             account_draw=account_draw,
-            sent=Adjacency.of(source, len(account_draw)),
-            received=Adjacency.of(target, len(account_draw)),
+            sent=Adjacency.of(sender, len(account_draw)),
+            received=Adjacency.of(receiver, len(account_draw)),
         )
 
     def only(self, keep: np.ndarray) -> "Graph":
@@ -117,7 +119,7 @@ class Graph:
             elif isinstance(column, np.ndarray) and column is not self.account_draw:
                 kept[field.name] = column[keep]
         accounts = len(self.account_draw)
-        sent, received = Adjacency.of(kept["source"], accounts), Adjacency.of(kept["target"], accounts)
+        sent, received = Adjacency.of(kept["sender"], accounts), Adjacency.of(kept["receiver"], accounts)
         return replace(self, **kept, sent=sent, received=received)
 
     def positions(self, rows: np.ndarray) -> np.ndarray:
@@ -128,23 +130,42 @@ class Graph:
         """The first position that a case may not see."""
         return int(self.time.searchsorted(self.time[position], "right")) if past_only else len(self.time)
 
+    def moment(self, position: int) -> tuple[int, int]:
+        """The first position that has this one's time, and the first that is later."""
+        time = self.time[position]
+        return int(self.time.searchsorted(time)), int(self.time.searchsorted(time, "right"))
+
     def first_duplicate(self, position: int) -> int:
         """The first of the transfers that are alike in every unlabelled column. They stand together."""
         start = int(self.time.searchsorted(self.time[position]))
         return start + int(self.draw[start : position + 1].searchsorted(self.draw[position]))
 
-    def between(self, source: int, target: int, horizon: int) -> np.ndarray:
+    def between(self, sender: int, receiver: int, horizon: int) -> np.ndarray:
         """Every payment from one account to another, read from the shorter of their two lists."""
-        sent, received = self.sent.before(source, horizon), self.received.before(target, horizon)
+        sent, received = self.sent.before(sender, horizon), self.received.before(receiver, horizon)
         if len(sent) <= len(received):
-            return sent[self.target[sent] == target]
-        return received[self.source[received] == source]
+            return sent[self.receiver[sent] == receiver]
+        return received[self.sender[received] == sender]
+
+    def between_each(
+        self, pairs: list[tuple[int, int]], horizon: int, but: list[int]
+    ) -> tuple[np.ndarray, list[int]]:
+        """`between` for each pair in one array, and each one's bounds. `but` is sorted, and left out."""
+        ends, skipped = np.array(pairs, np.int64), np.array(but, np.int64)
+        found, bounds = _between_each(
+            ends, horizon, skipped, self.sender, self.receiver, *self.sent, *self.received
+        )
+        return found, bounds.tolist()
+
+    def counts(self, accounts: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
+        """How many transfers each account has sent, and how many it has received."""
+        return _count_before(accounts, horizon, *self.sent), _count_before(accounts, horizon, *self.received)
 
     def transfers(self, positions: np.ndarray) -> list[Transfer]:
         def names(category: Category) -> list[str]:
             return [category.names[code] for code in category.codes[positions].tolist()]
 
-        numbers = (self.time, self.source, self.target, self.amount)
+        numbers = (self.time, self.sender, self.receiver, self.amount)
         columns = (
             positions.tolist(),
             *(column[positions].tolist() for column in numbers),
@@ -153,7 +174,56 @@ class Graph:
             names(self.receiving_currency),
             names(self.payment_format),
         )
-        return list(map(Transfer._make, zip(*columns, strict=True)))
+        # What `Transfer._make` does, without a Python call for each.
+        return list(map(tuple.__new__, repeat(Transfer), zip(*columns, strict=True)))
+
+
+@compiled
+def first_from(positions: np.ndarray, low: int, high: int, position: int) -> int:
+    """A bisection. Numba takes seconds to compile `searchsorted`."""
+    while low < high:
+        middle = (low + high) // 2
+        if positions[middle] < position:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@compiled
+def _count_before(
+    accounts: np.ndarray, horizon: int, starts: np.ndarray, positions: np.ndarray
+) -> np.ndarray:
+    counts = np.empty(len(accounts), np.int64)
+    for at, account in enumerate(accounts):
+        first, last = starts[account], starts[account + 1]
+        counts[at] = (
+            last if horizon == len(positions) else first_from(positions, first, last, horizon)
+        ) - first
+    return counts
+
+
+@compiled
+def _between_each(
+    pairs: np.ndarray, horizon: int, skipped: np.ndarray, sender: np.ndarray, receiver: np.ndarray,
+    sent_starts: np.ndarray, sent: np.ndarray, received_starts: np.ndarray, received: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+    found, bounds = [0][:0], np.empty(len(pairs) + 1, np.int64)
+    bounds[0] = 0
+    for at in range(len(pairs)):
+        payer, payee = pairs[at, 0], pairs[at, 1]
+        out = sent[sent_starts[payer] : sent_starts[payer + 1]]
+        into = received[received_starts[payee] : received_starts[payee + 1]]
+        shorter, other_end, other = (out, receiver, payee) if len(out) <= len(into) else (into, sender, payer)
+        for position in shorter:
+            if position >= horizon:
+                break
+            if other_end[position] == other:
+                place = first_from(skipped, 0, len(skipped), position)
+                if place == len(skipped) or skipped[place] != position:
+                    found.append(position)
+        bounds[at + 1] = len(found)
+    return np.array(found), bounds
 
 
 def account_draws(accounts: pa.Table, seed: int) -> np.ndarray:

@@ -1,8 +1,13 @@
 """What the formats and writers give, and the aliases that they share."""
 
+from functools import lru_cache
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from aml_compact_pipeline.contexts.graph import Transfer
+
+_ENDS = attrgetter("sender", "receiver")
 
 
 class Context(NamedTuple):
@@ -25,5 +30,10 @@ class Listing(NamedTuple):
 
 def aliases(target: Transfer, listed: list[Transfer]) -> dict[int, str]:
     """A1 for the target's sender, then its receiver, then the rest as the text meets them."""
-    ends = (end for transfer in (target, *listed) for end in (transfer.source, transfer.target))
-    return {account: f"A{number}" for number, account in enumerate(dict.fromkeys(ends), 1)}
+    accounts = dict.fromkeys(chain.from_iterable(map(_ENDS, (target, *listed))))
+    return dict(zip(accounts, _alias_names(len(accounts)), strict=True))
+
+
+@lru_cache(maxsize=256)
+def _alias_names(count: int) -> tuple[str, ...]:
+    return tuple(f"A{number}" for number in range(1, count + 1))

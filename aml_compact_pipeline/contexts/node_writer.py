@@ -31,14 +31,14 @@ class NodeWriter:
     def __post_init__(self) -> None:
         links, attributes = self.ledger.links, self.ledger.attributes
         assert links is not None and attributes is not None
-        source, target = links["source"].to_numpy(), links["target"].to_numpy()
+        sender, receiver = links["source"].to_numpy(), links["target"].to_numpy()
         if self.visible is not None:
-            keep = self.visible[source] & self.visible[target]
-            source, target = source[keep], target[keep]
-        self._source, self._target = source, target
+            keep = self.visible[sender] & self.visible[receiver]
+            sender, receiver = sender[keep], receiver[keep]
+        self._sender, self._receiver = sender, receiver
         self._time = microseconds(self.ledger.transactions)
         self._draw = account_draws(self.ledger.accounts, self.settings.seed)
-        self._sent, self._received = (Adjacency.of(end, len(self._draw)) for end in (source, target))
+        self._sent, self._received = (Adjacency.of(end, len(self._draw)) for end in (sender, receiver))
         self._features = [column.to_numpy() for column in attributes.columns]
 
     def locate(self, rows: np.ndarray) -> np.ndarray:
@@ -63,9 +63,9 @@ class NodeWriter:
 
     def _ends(self, node: int, target: int) -> tuple[np.ndarray, np.ndarray]:
         """The nodes that pay `node`, and those that it pays, as far as the target's case may see."""
-        everything = len(self._source)
-        paying = np.unique(self._source[self._received.before(node, everything)])
-        paid = np.unique(self._target[self._sent.before(node, everything)])
+        everything = len(self._sender)
+        paying = np.unique(self._sender[self._received.before(node, everything)])
+        paid = np.unique(self._receiver[self._sent.before(node, everything)])
         if self.settings.past_only:
             paying, paid = (near[self._time[near] <= self._time[target]] for near in (paying, paid))
         return paying, paid
@@ -99,10 +99,10 @@ class NodeWriter:
             f"Its anonymous features, the first {len(values)} of {len(features)}:",
             " ".join(values),
             "Links (money flows from>to):",
-            *(f"{alias[source]}>{alias[to]}" for source, to in shown),
+            *(f"{alias[sender]}>{alias[to]}" for sender, to in shown),
             f"Nearby links not listed: {len(links) - len(shown)}",
         ]
         blank = (None,) * 6  # a link has no time, amounts, currencies or format
         transfers: list[tuple] = [(target, "N1", "N1", *blank, True)]
-        transfers += [(None, alias[source], alias[to], *blank, False) for source, to in shown]
+        transfers += [(None, alias[sender], alias[to], *blank, False) for sender, to in shown]
         return Context("\n".join(filter(None, lines)), list(nodes), transfers)

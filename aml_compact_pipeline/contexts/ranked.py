@@ -10,19 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aml_compact_pipeline.contexts.graph import Graph
-from aml_compact_pipeline.core.kernel import compiled
+from aml_compact_pipeline.contexts.graph import Graph, first_from
+from aml_compact_pipeline.core.kernel import compiled, prefetch
 
 # Transfers read on each side of the target's time, per account and direction. It bounds the work at a hub.
 _WINDOW = 128
 _DAY = 86_400e6
 _COST_SCALE = 1000
+_LOGS = np.array([math.log(max(count, 1)) for count in range(2 * _WINDOW + 1)])
 
 
 class Weights(NamedTuple):
     """Fitted on training and validation cases by `benchmarks/selector_weights.py`.
 
-    "The link" is the transfer by which an account was reached.
+    "The link" is the transfer by which an account was reached. No weight may be negative.
     """
 
     inherited: float = 0.55
@@ -48,10 +49,24 @@ class Weights(NamedTuple):
     self_transfer: float = 3.0
 
 
+class _Way(NamedTuple):
+    """An `Adjacency`, with each transfer's other end and format beside its position."""
+
+    starts: np.ndarray
+    positions: np.ndarray
+    others: np.ndarray
+    formats: np.ndarray
+
+
 class RankedSelector:
     def __init__(self, graph: Graph, weights: Weights | None = None) -> None:
         self.graph = graph
         self.weights = weights or Weights()
+        # In each account's own order, since the search reads these for every transfer that it meets.
+        self._ways = tuple(
+            _Way(*lists, other_end[lists.positions], graph.payment_format.codes[lists.positions])
+            for lists, other_end in ((graph.received, graph.sender), (graph.sent, graph.receiver))
+        )
         # Scratch that the search leaves as it found it, so that a case costs nothing per ledger row.
         self._taken = np.zeros(len(graph.row), np.bool_)
         self._reached = np.zeros(len(graph.account_draw), np.bool_)
@@ -59,15 +74,15 @@ class RankedSelector:
 
     def __call__(self, target: int, horizon: int, limit: int) -> np.ndarray:
         """Up to `limit` positions, the target first."""
-        ranked = dict.fromkeys([target, *self._adjacent(target, horizon)])
-        ranked.update(dict.fromkeys(self.search(target, horizon, limit).tolist()))
-        return np.array(list(ranked)[:limit])
+        first = list(dict.fromkeys([target, *self._adjacent(target, horizon)]))
+        rest = self.search(target, horizon, limit)
+        return np.concatenate([first, rest[(rest != np.array(first)[:, None]).all(axis=0)]])[:limit]
 
     def search(self, target: int, horizon: int, limit: int) -> np.ndarray:
         graph = self.graph
         return _search(
-            target, horizon, limit, self.weights, graph.time, graph.source, graph.target, graph.amount,
-            graph.currency.codes, graph.payment_format.codes, *graph.sent, *graph.received,
+            target, horizon, limit, self.weights, graph.time, graph.sender, graph.receiver, graph.amount,
+            graph.currency.codes, graph.payment_format.codes, *self._ways,
             self._taken, self._reached, self._payments,
         )  # fmt: skip
 
@@ -75,8 +90,8 @@ class RankedSelector:
         """What an analyst looks up first: the sender's last receipt, the receiver's next payment, and
         the previous payment between the two."""
         graph = self.graph
-        sender, receiver, time = graph.source[target], graph.target[target], graph.time[target]
-        first, past = int(graph.time.searchsorted(time)), graph.horizon(target, past_only=True)
+        sender, receiver = graph.sender[target], graph.receiver[target]
+        first, past = graph.moment(target)
         onward = graph.sent.before(receiver, horizon)
         return [
             *graph.received.before(sender, past)[-1:].tolist(),
@@ -86,28 +101,18 @@ class RankedSelector:
 
 
 @compiled
-def _first_from(positions: np.ndarray, low: int, high: int, position: int) -> int:
-    """A bisection. Numba takes seconds to compile `searchsorted`."""
-    while low < high:
-        middle = (low + high) // 2
-        if positions[middle] < position:
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
-@compiled
 def _search(
     target: int, horizon: int, limit: int, weights: Weights, time: np.ndarray, sender: np.ndarray,
     receiver: np.ndarray, amount: np.ndarray, currency: np.ndarray, payment_format: np.ndarray,
-    sent_starts: np.ndarray, sent: np.ndarray, received_starts: np.ndarray, received: np.ndarray,
-    taken: np.ndarray, reached: np.ndarray, payments: np.ndarray,
+    inward: _Way, outward: _Way, taken: np.ndarray, reached: np.ndarray, payments: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
     order = np.empty(limit, np.int64)
     count = 0
     # An entry is a whole-number cost above a position, so equal costs fall to the earlier transfer.
     queue = [target]
+    # The lowest costs of `limit` different transfers, negated. Nothing dearer than them all is ever taken,
+    # so most transfers are dropped on their first few penalties, before their time and amount are fetched.
+    cheapest, bound = [0], math.inf
     while len(queue) > 0 and count < limit:
         entry = heapq.heappop(queue)
         link = entry & 0xFFFFFFFF
@@ -123,41 +128,59 @@ def _search(
                 continue
             reached[account] = True
             for leaves in (False, True):
-                starts = sent_starts if leaves else received_starts
-                positions = sent if leaves else received
-                other_end = receiver if leaves else sender
-                first = starts[account]
-                last = _first_from(positions, first, starts[account + 1], horizon)
-                middle = _first_from(positions, first, last, target)
-                low, high = max(first, middle - _WINDOW), min(last, middle + _WINDOW)
-                for index in range(low, high):
-                    payments[other_end[positions[index]]] += 1
+                starts, positions, others, formats = outward if leaves else inward
+                first, last = starts[account], starts[account + 1]
+                if horizon < len(positions):
+                    last = first_from(positions, first, last, horizon)
+                low, high = first, last
+                if last - first > _WINDOW:
+                    middle = first_from(positions, first, last, target)
+                    low, high = max(first, middle - _WINDOW), min(last, middle + _WINDOW)
                 shared = base + weights.busy * math.log(max(last - first, 1))
+                floor = shared + (weights.fan if leaves != link_arrives else 0.0)
+                if floor > bound:
+                    continue
                 for index in range(low, high):
-                    position = positions[index]
-                    other = other_end[position]
+                    payments[others[index]] += 1
+                    if formats[index] == payment_format[target] or floor + weights.other_format <= bound:
+                        prefetch(time, positions, index, 0)
+                        prefetch(amount, positions, index, 0)
+                        prefetch(currency, positions, index, 0)
+                for index in range(low, high):
+                    position, other = positions[index], others[index]
+                    repeats = weights.repeats * _LOGS[payments[other]]
+                    ending = weights.self_transfer if other == account else 0.0
+                    ending = ending if reached[other] else weights.open_end
+                    form = weights.other_format if formats[index] != payment_format[target] else 0.0
+                    if floor + repeats + ending + form > bound:
+                        continue
                     gap = (time[position] - time[link]) / _DAY
-                    cost = shared + weights.repeats * math.log(payments[other])
+                    cost = shared + repeats
                     cost += weights.days_from_link * math.log1p(abs(gap))
                     cost += weights.days_from_target * math.log1p(abs(time[position] - time[target]) / _DAY)
                     if leaves != link_arrives:
                         cost += weights.fan
                     elif gap < 0 if leaves else gap > 0:
                         cost += weights.against_time
-                    if other == account:
-                        cost += weights.self_transfer
-                    elif not reached[other]:
-                        cost += weights.open_end
+                    cost += ending
+                    if cost + form > bound:
+                        continue
                     if currency[position] != currency[link]:
                         cost += weights.other_currency
                     else:
                         ratio = (abs(amount[position]) + 1e-9) / (abs(amount[link]) + 1e-9)
                         cost += weights.amount * min(abs(math.log(ratio)), 3.0)
-                    if payment_format[position] != payment_format[target]:
-                        cost += weights.other_format
-                    heapq.heappush(queue, int(cost * _COST_SCALE) << 32 | position)
+                    whole = int((cost + form) * _COST_SCALE)
+                    heapq.heappush(queue, whole << 32 | position)
+                    # But for the target, a transfer whose other end is not reached is new to the queue.
+                    if not reached[other]:
+                        if len(cheapest) <= limit:
+                            heapq.heappush(cheapest, -whole)
+                        elif -whole > cheapest[0]:
+                            heapq.heapreplace(cheapest, -whole)
+                            bound = (2 - cheapest[0]) / _COST_SCALE
                 for index in range(low, high):
-                    payments[other_end[positions[index]]] = 0
+                    payments[others[index]] = 0
     for index in range(count):
         taken[order[index]] = False
         reached[sender[order[index]]] = False

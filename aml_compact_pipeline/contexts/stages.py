@@ -5,10 +5,11 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
+from aml_compact_pipeline.contexts.summary import ContextsSummary
 from aml_compact_pipeline.contexts.tokens import tokenizer_file
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
-from aml_compact_pipeline.core.stage import Stage, Summary, Task
+from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.sampling.outputs import coreset_in, partition_of
 from aml_compact_pipeline.sources.outputs import ledger_of
@@ -20,7 +21,7 @@ def named_tokenizer(home: Home, dataset: str, settings: Declared) -> dict[str, P
     return {} if name is None else {"tokenizer": tokenizer_file(name)}
 
 
-def _select(task: Task) -> Summary:
+def _select(task: Task) -> ContextsSummary:
     from aml_compact_pipeline.contexts.build import build_contexts
 
     rows, settings = coreset_in(task.inputs["coreset"])["row"].to_numpy(), task.settings

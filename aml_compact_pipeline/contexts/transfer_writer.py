@@ -70,7 +70,7 @@ class TransferWriter:
         names, start = listing.names, int(self.graph.time[target])
         transfers = [
             (
-                row, names[each.source], names[each.target], (each.time - start) / 1e6, each.amount,
+                row, names[each.sender], names[each.receiver], (each.time - start) / 1e6, each.amount,
                 each.currency, each.amount_received, each.receiving_currency, each.payment_format,
                 each.position == target,
             )

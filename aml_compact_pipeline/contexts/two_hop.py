@@ -22,30 +22,30 @@ class TwoHopSelector:
         graph, hop = self.graph, self._hop
         accounts = self._visit(target, horizon)
         # A hub's list is long in one direction as a rule, so the other is read.
-        sides = ((graph.sent, graph.target), (graph.received, graph.source))
+        sides = ((graph.sent, graph.receiver), (graph.received, graph.sender))
         lists, other_end = min(sides, key=lambda s: (s[0].starts[accounts + 1] - s[0].starts[accounts]).sum())
         found = np.concatenate([lists.before(account, horizon) for account in accounts.tolist()])
         found = found[(hop[other_end[found]] >= 0) & (found != target)]
-        distance = hop[graph.source[found]] + hop[graph.target[found]]
+        distance = hop[graph.sender[found]] + hop[graph.receiver[found]]
         hop[accounts] = -1
         order = np.lexsort((found, np.abs(graph.time[found] - graph.time[target]), distance))
         return np.concatenate([[target], found[order]])[:limit]
 
     def _visit(self, target: int, horizon: int) -> np.ndarray:
         """Breadth first, marking `_hop`. The receiver is always kept, so the target is never left out."""
-        levels = [self.graph.source[target : target + 1]]
+        levels = [self.graph.sender[target : target + 1]]
         self._hop[levels[0]] = 0
         for hop in range(1, self.hops + 1):
             near = [self._neighbours(account, horizon) for account in levels[-1].tolist()]
-            level = np.unique(np.concatenate([self.graph.target[target : target + 1], *near]))
+            level = np.unique(np.concatenate([self.graph.receiver[target : target + 1], *near]))
             levels.append(level[self._hop[level] < 0])
             self._hop[levels[-1]] = hop
         return np.concatenate(levels)
 
     def _draw_neighbours(self, account: int, horizon: int) -> np.ndarray:
         graph = self.graph
-        paid = graph.target[graph.sent.before(account, horizon)]
-        paying = graph.source[graph.received.before(account, horizon)]
+        paid = graph.receiver[graph.sent.before(account, horizon)]
+        paying = graph.sender[graph.received.before(account, horizon)]
         near = np.unique(np.concatenate([paid, paying]))
         return draw_neighbours(graph.account_draw, account, near[near != account], self.limit)
 

@@ -72,4 +72,4 @@ def _edge(transfer: Transfer, accounts: dict[int, str], time: str) -> str:
     if transfer.payment_format:
         facts.append(f"format: {name(transfer.payment_format)}")
     facts.append(f"time: {time}")
-    return f"{accounts[transfer.source]} transfers_to {accounts[transfer.target]} ({', '.join(facts)})"
+    return f"{accounts[transfer.sender]} transfers_to {accounts[transfer.receiver]} ({', '.join(facts)})"

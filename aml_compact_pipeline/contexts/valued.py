@@ -5,6 +5,8 @@ two accounts had to do with each other before.
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +16,13 @@ from aml_compact_pipeline.contexts.graph import Graph, Transfer
 from aml_compact_pipeline.contexts.listing import Listing, aliases
 from aml_compact_pipeline.contexts.wording import TARGET_MARK, money, name
 from aml_compact_pipeline.core.currencies import dollar_rates
+from aml_compact_pipeline.core.kernel import compiled
 
 _HOUR, _DAY = 3_600_000_000, 86_400_000_000
 _DAYS_FROM = 30 * _DAY
 
 
+@lru_cache(maxsize=1 << 16)
 def when(microseconds: int) -> str:
     """A time from the target in one unit, cut and not rounded: `-56m`, `+213h`, `-45d`."""
     size = abs(microseconds)
@@ -39,6 +43,7 @@ class ValuedFormat:
         lone = len(currencies) == 1
         self.rates = {currencies[0]: 1.0} if lone else dollar_rates(currencies, units_per_dollar)
         self.unit = name(currencies[0]) if lone else "US Dollar"
+        self._reached = np.zeros(len(graph.account_draw), np.bool_)
 
     def __call__(self, ranked: np.ndarray, horizon: int) -> "_Case":
         return _Case(self, ranked, horizon)
@@ -50,20 +55,11 @@ class ValuedFormat:
         only the first kind leads further. What was reached only through a dropped transfer goes too.
         """
         graph, target = self.graph, ranked[0]
-        senders, receivers = graph.source[ranked].tolist(), graph.target[ranked].tolist()
-        alike = (graph.payment_format.codes[ranked] == graph.payment_format.codes[target]).tolist()
-        ends = {senders[0], receivers[0]}
-        reached, kept, hubs = set(ends), [0], _Hubs(graph, horizon)
-        for at in range(1, len(ranked)):
-            pair = senders[at], receivers[at]
-            if pair[0] == pair[1] or reached.isdisjoint(pair):
-                continue
-            if alike[at] or not (hubs[pair[0]] or hubs[pair[1]]):
-                reached.update(pair)
-            elif all(hubs[end] for end in ends.intersection(pair)) and not ends.issuperset(pair):
-                continue
-            kept.append(at)
-        return np.r_[target, self._exchange(target), ranked[kept[1:]]].astype(np.int64)
+        ends = np.stack([graph.sender[ranked], graph.receiver[ranked]], axis=1)
+        hubs = np.add(*graph.counts(ends.ravel(), horizon)).reshape(-1, 2) >= HUB_TRANSFERS
+        formats = graph.payment_format.codes[ranked]
+        kept = ranked[_worth_a_line(ends, hubs, formats == formats[0], self._reached)]
+        return np.concatenate([ranked[:1], self._exchange(target), kept], dtype=np.int64)
 
     def with_values(self, transfers: pa.Table) -> pa.Table:
         """Add `value`, the figure on each transfer's line. It is null where the currency has no rate."""
@@ -75,81 +71,90 @@ class ValuedFormat:
     def _exchange(self, target: int) -> np.ndarray:
         """The self-transfer, if any, by which the sender bought exactly what the target pays."""
         graph = self.graph
-        sender, start = graph.source[target], graph.time.searchsorted(graph.time[target])
-        own = graph.received.before(sender, graph.horizon(target, past_only=True))
-        own = own[own.searchsorted(np.int32(start)) :]
-        own = own[(graph.source[own] == sender) & (graph.amount_received[own] == graph.amount[target])]
-        currency = graph.currency.names[graph.currency.codes[target]]
+        sender = graph.sender[target]
+        own = graph.received.before(sender, len(graph.row))
+        own = own[slice(*own.searchsorted(np.array(graph.moment(target), np.int32)))]
+        own = own[(graph.sender[own] == sender) & (graph.amount_received[own] == graph.amount[target])]
+        currency, own = graph.currency.names[graph.currency.codes[target]], own[own != target]
         bought = (
             each.position
-            for each in graph.transfers(own[own != target])
+            for each in (graph.transfers(own) if len(own) else ())
             if each.receiving_currency == currency != each.currency
         )
         return np.fromiter(bought, np.int64)[:1]
 
 
-class _Hubs(dict[int, bool]):
-    """Whether an account is a hub, by the transfers that a case may see."""
-
-    def __init__(self, graph: Graph, horizon: int) -> None:
-        self.graph, self.horizon = graph, horizon
-
-    def __missing__(self, account: int) -> bool:
-        self[account] = sum(_counts(self.graph, account, self.horizon)) >= HUB_TRANSFERS
-        return self[account]
-
-
-def _counts(graph: Graph, account: int, horizon: int) -> tuple[int, int]:
-    return len(graph.sent.before(account, horizon)), len(graph.received.before(account, horizon))
+@compiled
+def _worth_a_line(ends: np.ndarray, hubs: np.ndarray, alike: np.ndarray, reached: np.ndarray) -> np.ndarray:
+    """Which transfers after the first, the target, to keep. `reached` is scratch, and is left all false."""
+    kept, own = np.empty(len(ends), np.bool_), (ends[0, 0], ends[0, 1])
+    kept[0], reached[own[0]], reached[own[1]] = False, True, True
+    for at in range(1, len(ends)):
+        sender, receiver = ends[at, 0], ends[at, 1]
+        if sender == receiver or not (reached[sender] or reached[receiver]):
+            kept[at] = False
+        elif alike[at] or not (hubs[at, 0] or hubs[at, 1]):
+            kept[at], reached[sender], reached[receiver] = True, True, True
+        else:
+            out, into = sender in own, receiver in own
+            kept[at] = (out and into) or (out and not hubs[at, 0]) or (into and not hubs[at, 1])
+    for account in ends.flat:
+        reached[account] = False
+    return kept
 
 
 class _Case:
-    """Writes any prefix of one ranking."""
+    """Writes any prefix of one ranking. Lines are made as they are needed, and kept."""
 
     def __init__(self, form: ValuedFormat, ranked: np.ndarray, horizon: int) -> None:
-        self.form, self.graph, self.horizon = form, form.graph, horizon
-        self.ranked = self.graph.transfers(ranked)
-        self.target = target = self.ranked[0]
-        self._lines = {each.position: self._line(each) for each in self.ranked}
+        self.form, self.graph, self.horizon, self.positions = form, form.graph, horizon, ranked
+        self.target = target = self.graph.transfers(ranked[:1])[0]
+        self._lines = [self._line(target)]
         value = f"value in {form.unit}" if form.unit else "value"
         usual = f", format unless {name(target.payment_format)}" if target.payment_format else ""
         self._header = f"Transfers (time from the target, sender>receiver, {value}{usual}):"
         self._footer = self._about_the_target()
 
     def __call__(self, count: int) -> Listing:
-        listed = sorted(self.ranked[:count])
+        if count > len(self._lines):
+            self._lines += map(self._line, self.graph.transfers(self.positions[len(self._lines) : count]))
+        chosen = sorted(self._lines[:count], key=itemgetter(0))
+        listed = [line[1] for line in chosen]
         alias = aliases(self.target, listed)
-        lines = [self._header]
-        for transfer in listed:
-            time, payment = self._lines[transfer.position]
-            lines.append(f"{time} {alias[transfer.source]}>{alias[transfer.target]} {payment}")
-        return Listing("\n".join([*lines, *self._footer]), listed, alias)
+        lines = [
+            f"{time} {alias[each.sender]}>{alias[each.receiver]} {rest}" for _, each, time, rest in chosen
+        ]
+        return Listing("\n".join([self._header, *lines, *self._footer]), listed, alias)
 
-    def _line(self, transfer: Transfer) -> tuple[str, str]:
-        """A transfer's line on each side of its aliases, which change with the prefix."""
-        rate, target = self.form.rates.get(transfer.currency), self.target
-        line = _figure(transfer.amount / rate) if rate else money(transfer.amount, transfer.currency)
-        if transfer.payment_format != target.payment_format:
-            line += f" {name(transfer.payment_format) or 'no format'}"
+    def _line(self, transfer: Transfer) -> tuple[int, Transfer, str, str]:
+        """A transfer's place, and its line on each side of its aliases, which change with the prefix."""
+        position, time, sender, receiver, amount, currency, _, _, payment_format = transfer
+        rate, target = self.form.rates.get(currency), self.target
+        line = _figure(amount / rate) if rate else money(amount, currency)
+        if payment_format != target.payment_format:
+            line += f" {name(payment_format) or 'no format'}"
         if transfer is target:
             line += f" {TARGET_MARK}"
-        elif transfer.source == transfer.target:
+        elif sender == receiver:
             line += " exchange"
-        return when(transfer.time - target.time), line
+        return position, transfer, when(time - target.time), line
 
     def _about_the_target(self) -> list[str]:
         graph, target = self.graph, self.target
         paid, received = (target.amount, target.currency), (target.amount_received, target.receiving_currency)
         payment = f"{money(*paid)} {name(target.payment_format)}".rstrip()
         payment += f", received {money(*received)}" if received != paid else ""
-        ends = dict(zip(dict.fromkeys([target.source, target.target]), ("A1", "A2"), strict=False))
-        times = graph.time[graph.between(target.source, target.target, self.horizon)]
-        earlier, later = int((times < target.time).sum()), int((times > target.time).sum())
-        pair = f"A1>{ends[target.target]}"
+        ends = dict(zip(dict.fromkeys([target.sender, target.receiver]), ("A1", "A2"), strict=False))
+        times = graph.time[graph.between(target.sender, target.receiver, self.horizon)]
+        earlier, later = (
+            times.searchsorted(target.time),
+            len(times) - times.searchsorted(target.time, "right"),
+        )
+        pair = f"A1>{ends[target.receiver]}"
         history = f"{pair} had {earlier} earlier" if earlier else f"{pair} is a new pair"
         history += f", and {later} later" if later else ""
-        totals = (
-            "{} sent {}, received {}".format(called, *_counts(graph, account, self.horizon))
-            for account, called in ends.items()
+        counts = zip(
+            ends.values(), *graph.counts(np.array(list(ends), graph.sender.dtype), self.horizon), strict=True
         )
+        totals = (f"{called} sent {sent}, received {received}" for called, sent, received in counts)
         return [f"Target: {payment}. {history}.", f"In all: {'; '.join(totals)}"]

@@ -75,6 +75,7 @@ def duration(seconds: float) -> str:
     return f"{seconds:.6f}".rstrip("0").rstrip(".") + "s"
 
 
+@lru_cache(maxsize=1 << 16)
 def offset(seconds: float) -> str:
     """A time before or after a reference, which is itself `0`."""
     return "0" if seconds == 0 else ("-" if seconds < 0 else "+") + duration(abs(seconds))

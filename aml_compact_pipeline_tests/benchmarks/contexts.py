@@ -6,15 +6,20 @@ The cases are every illicit test row, and benign test rows drawn to make up `--c
 """
 
 import argparse
+import io
+import os
 import resource
 import time
 
 import numpy as np
+import pyarrow.parquet as pq
 
 from aml_compact_pipeline.contexts.build import build_contexts
 from aml_compact_pipeline.contexts.settings import PAPER, ContextSettings, PromptSettings
 from aml_compact_pipeline.contexts.tokens import estimate_tokens, token_counter
+from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.core.ledger import labels
+from aml_compact_pipeline.prompts.invariants import no_label_in_prompts, target_marked_once
 from aml_compact_pipeline.prompts.render import build_prompts
 from aml_compact_pipeline.sampling.partitions import TEST, assign_partitions
 from aml_compact_pipeline_tests.benchmarks.selector_weights import load_ledger
@@ -25,10 +30,17 @@ def measure(ledger, settings, prompt_settings, cases, compare):
     illicit, benign = (np.flatnonzero((partition == TEST) & (label == value)) for value in (1, 0))
     rows = np.append(illicit, np.random.default_rng(0).permutation(benign))[:cases]
 
-    started, cpu = time.perf_counter(), time.process_time()
+    started, cpu = time.perf_counter(), sum(os.times()[:4])
     contexts = build_contexts(ledger, rows, partition, settings, prompt_settings)
     prompts, summary = build_prompts(contexts.cases, ledger.info, settings, prompt_settings)
-    seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
+    # The rest of the two stages' work: their files, hashes and checks.
+    table = contexts.cases.append_column("prompt", [prompts])
+    table = table.append_column("prompt_hash", [list(map(prompt_hash, prompts))])
+    for each in (contexts.cases, contexts.transfers, table):
+        pq.write_table(each, io.BytesIO())
+    frame = table.to_pandas().assign(case_id=rows)
+    assert not target_marked_once(frame) and not no_label_in_prompts(frame, ledger.info.typologies)
+    seconds, cpu = time.perf_counter() - started, sum(os.times()[:4]) - cpu
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
     senders = ledger.transactions["source"].to_numpy()

@@ -35,7 +35,7 @@ LEDGER = pa.schema(
 
 
 def ledger_table(graph: Graph) -> pa.Table:
-    numbers, accounts = pd.factorize(np.column_stack([graph.source, graph.target]).ravel())
+    numbers, accounts = pd.factorize(np.column_stack([graph.sender, graph.receiver]).ravel())
     sender, receiver = numbers[::2].astype(np.int32), numbers[1::2].astype(np.int32)
 
     def named(category: Category) -> pa.Array:
