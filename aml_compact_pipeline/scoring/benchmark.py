@@ -187,7 +187,7 @@ class Benchmark:
         baselines: Sequence[str] = (),
         by: str | None = None,
         backgrounds: Mapping[str, Background] | None = None,
-    ) -> Any:
+    ) -> Comparison:
         """What `compare` reports. A lone predictor has no pairs, but still gets its verdict."""
         refuse_repeated_names([*predictors, *baselines])
         interval, grouping = self.interval(interval), self._grouping(by)

@@ -21,12 +21,6 @@ class Result:
     def __getitem__(self, key: str) -> Any:
         return _plain(getattr(self, key))
 
-    def __or__(self, other: dict[str, Any]) -> dict[str, Any]:
-        return self.to_dict() | other
-
-    def __ror__(self, other: dict[str, Any]) -> dict[str, Any]:
-        return other | self.to_dict()
-
 
 def _plain(value: Any) -> Any:
     if is_dataclass(value):

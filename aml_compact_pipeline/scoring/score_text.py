@@ -1,7 +1,7 @@
 """A score, as people read it."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from aml_compact_pipeline.core.console import out, print_table
 from aml_compact_pipeline.core.errors import some
@@ -37,14 +37,7 @@ NOTHING = "–"
 BY_CONSTRUCTION = "by construction"
 
 
-def print_score(result: "Score | dict[str, Any]") -> None:
-    if isinstance(result, dict):
-        from pydantic import TypeAdapter
-
-        from aml_compact_pipeline.scoring.results import Score
-
-        print_score(TypeAdapter(Score).validate_python(result))
-        return
+def print_score(result: "Score") -> None:
     out.print(result.title)
     if result.predictor:
         out.print(f"Predictor: {result.predictor}")

@@ -31,9 +31,8 @@ def percent(fraction: float) -> str:
     return f"{100 * fraction:.{places(fraction)}f}%"
 
 
-def ends(metric: Metric | Mapping[str, float], failed: int = 0) -> str:
+def ends(metric: Metric, failed: int = 0) -> str:
     """A metric's interval, in percent. Beside `failed` requests, even one of no width is not called exact."""
-    metric = metric if isinstance(metric, Metric) else Metric(**metric)
     return (
         "exact"
         if metric.low == metric.high and not failed
@@ -46,8 +45,7 @@ def points(fraction: float) -> str:
     return f"{100 * fraction:+.{places(fraction)}f}"
 
 
-def point_ends(metric: Metric | Mapping[str, float], failed: int = 0) -> str:
-    metric = metric if isinstance(metric, Metric) else Metric(**metric)
+def point_ends(metric: Metric, failed: int = 0) -> str:
     return (
         "exact"
         if metric.low == metric.high and not failed
@@ -83,18 +81,6 @@ def provenance(result: Mapping[str, Any]) -> str:
         f"{source}{' (simulated)' if result.get('simulated') else ''}: {result['cases']:,} cases{rows}, "
         f"{result['design']} design, {result['interval']} interval ({result['confidence']:.0%})"
     )
-
-
-def caveats(result: dict[str, Any]) -> list[str]:
-    """What must be printed with any figure of `result`."""
-    if "caveats" in result:
-        return result["caveats"]
-    notes = [
-        result["assumption"],
-        result["design"] == "census" and CENSUS_NOTE,
-        result.get("simulated") and SIMULATED_NOTE,
-    ]
-    return [note for note in notes if note]
 
 
 def failed_note(failed: int, requests: int, name: str | None = None) -> str:

@@ -35,7 +35,7 @@ def test_an_institutions_alerts_stand_beside_every_score(release, capsys):
         replace(release, manifest=release.manifest.model_copy(update={"baselines": [alert, second]}))
     )
     result = benchmark.score(benchmark.baseline(second.name))
-    assert [each["f1"] for each in result["alerts"]] == [benchmark.score_baseline(alert.name)["f1"]]
+    assert [each.f1 for each in result.alerts] == [benchmark.score_baseline(alert.name).f1]
     print_score(result)
     assert f"Alerts: {alert.name}" in capsys.readouterr().out
 
@@ -44,7 +44,7 @@ def test_a_release_of_the_papers_design_keeps_its_envelope(release):
     paper = Benchmark.of(replace(release, manifest=release.manifest.model_copy(update={"design": "paper"})))
     runs = paper.baseline("ensemble")
     named = [paper.score(runs), paper.score(runs, "guaranteed"), Benchmark.of(release).score(runs)]
-    assert [each["interval"] for each in named] == ["envelope", "guaranteed", "guaranteed"]
+    assert [each.interval for each in named] == ["envelope", "guaranteed", "guaranteed"]
 
 
 def test_the_golden_set_is_a_census_with_results_by_tier(cli, save):
