@@ -71,8 +71,11 @@ def test_a_faulty_file_is_refused(tmp_path, table, message):
 
 
 def test_scores_that_run_the_wrong_way_are_warned_of(tmp_path):
-    assert not run(tmp_path, TABLE)["warnings"]
-    assert "reversed" in run(tmp_path, TABLE.assign(score=-POINTS))["warnings"][0]
+    def warnings(points):
+        toy = TOY.changed(own_score=points)
+        return own_scores(toy.ledger, toy.partition, BoosterSettings(), tmp_path)["warnings"]
+
+    assert not warnings(POINTS) and "reversed" in warnings(-POINTS)[0]
 
 
 def test_when_own_scores_are_used(tmp_path):
