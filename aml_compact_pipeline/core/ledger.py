@@ -20,7 +20,8 @@ TYPOLOGIES = (
     "random",
 )
 
-Unit = Literal["transfer", "node", "account"]
+Unit = Literal["transfer", "node", "account", "customer"]
+Period = Literal["month", "week", "all"]
 
 CATEGORY = pa.dictionary(pa.int32(), pa.string())
 
@@ -46,12 +47,35 @@ TRANSACTIONS = pa.schema(
 # In order of first appearance, a row's sender before its receiver.
 ACCOUNTS = pa.schema([("bank", pa.string()), ("number", pa.string())])
 
+# Where cases are parties (accounts or customers) by period: one row for each row of `transactions`.
+SUBJECTS = pa.schema(
+    [
+        ("end", pa.timestamp("us")),  # the first moment after the period
+        ("period", CATEGORY),  # 2025-03, 2025-W10 or all
+        ("rule", CATEGORY),  # null without an alert; the rules of several alerts are joined by " + "
+        ("alerts", pa.int32()),
+    ]
+)
+
+# One row for each account.
+HOLDERS = pa.schema(
+    [
+        ("party", pa.int32()),  # a row of the parties table, or -1
+        (
+            "stand_in",
+            pa.bool_(),
+        ),  # for no counterparty, as with cash: each serves one account, in one direction
+    ]
+)
+
 
 class SourceInfo(BaseModel):
     """What a source says about itself. It enters the manifest, so it holds no path and no account."""
 
     layout: str
     unit: Unit = "transfer"
+    period: Period | None = None
+    """Set where cases are parties by period."""
     simulated: bool = False
     """Made by our simulator."""
     private: bool = False
@@ -76,6 +100,10 @@ class Ledger:
 
     Where the unit is `node`, each row of `transactions` is a node whose `source` and `target` are its
     own row, `links` holds the edges (`source`, `target`) and `attributes` the nodes' own features.
+
+    Where `info.period` is set, each row is a party in a period, in order of period and then party. Its
+    `timestamp` is the period's start, `source` and `target` are both its row of `parties`, and its amounts
+    are what it paid and received, at face value. The payments then lie in `payments`.
     """
 
     transactions: pa.Table
@@ -83,6 +111,16 @@ class Ledger:
     info: SourceInfo
     links: pa.Table | None = None
     attributes: pa.Table | None = None
+    payments: pa.Table | None = None
+    """In the schema of the transactions, with no label, typology, attempt, score or alert."""
+    subjects: pa.Table | None = None
+    parties: pa.Table | None = None
+    """Each party's real `bank` and `number`."""
+    holders: pa.Table | None = None
+    shown: pa.Table | None = None
+    """By row of `transactions`, a category for each column that the mapping lets prompts show, if any."""
+    payments_shown: pa.Table | None = None
+    """The same, by payment."""
 
     def save(self, folder: Path) -> None:
         for name in _TABLES:
@@ -97,7 +135,18 @@ class Ledger:
         return cls(info=load_info(folder), **tables)
 
 
-_TABLES = ("transactions", "accounts", "links", "attributes")
+_TABLES = (
+    "transactions",
+    "accounts",
+    "links",
+    "attributes",
+    "payments",
+    "subjects",
+    "parties",
+    "holders",
+    "shown",
+    "payments_shown",
+)
 
 
 def load_info(folder: Path) -> SourceInfo:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
+from aml_compact_pipeline.core.ledger import Period
 from aml_compact_pipeline.core.settings import Section
 
 TimeUnit = Literal[
@@ -19,6 +20,13 @@ TimeUnit = Literal[
     "nanoseconds",
     "spreadsheet",
 ]
+
+
+class CaseSettings(Section):
+    unit: Literal["auto", "transfer", "account", "customer"] = "auto"
+    """What a case is. `auto` follows the labels."""
+    period: Period = "month"
+    """An account or a customer is one case for each `month` or `week`, or one for `all` of the data."""
 
 
 class SourceSettings(Section):
