@@ -36,6 +36,7 @@ class OwnScores:
     label: np.ndarray
     score: np.ndarray
     threshold: float
+    threshold_from: str
     warnings: list[str]
 
 
@@ -68,7 +69,7 @@ def own_scores(
         "own_scores": True,
         "test_rows": len(own.rows),
         "threshold": own.threshold,
-        "threshold_from": "validation" if settings.scores_threshold is None else "setting",
+        "threshold_from": own.threshold_from,
         "test_average_precision": average_precision(own.label, own.score),
         "test_f1": f1(own.label, own.score >= own.threshold),
         "warnings": own.warnings,
@@ -90,8 +91,14 @@ def check_own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSet
         return rows
 
     rows = scored_rows(TEST, "test", "Give every one a score, or it could never be drawn.")
-    threshold = settings.scores_threshold
+    threshold, origin = settings.scores_threshold, "setting"
+    alerts = int(ledger.transactions["alert"].fill_null(0).to_numpy()[partition == TEST].sum())
+    if threshold is None and alerts and not (partition == VALIDATION).any():
+        # With nothing to choose on, the scores flag as many rows as the rules did. That reads no label.
+        ranked = np.sort(score[(partition == TEST) & np.isfinite(score)])
+        threshold, origin = float(ranked[-min(alerts, len(ranked))]), "alerts"
     if threshold is None:
+        origin = "validation"
         remedy = "Set boosters.scores_threshold to the score at which you flag a row"
         validation = scored_rows(VALIDATION, "validation", f"{remedy}, or score those rows too.")
         if len(np.unique(label[validation])) < 2:
@@ -107,7 +114,7 @@ def check_own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSet
             "Your own scores rank illicit rows better when reversed. Higher must mean more suspicious; "
             "otherwise estimates stay valid but are less precise."
         )
-    return OwnScores(rows, label, score, threshold, warnings)
+    return OwnScores(rows, label, score, threshold, origin, warnings)
 
 
 def _read_scores(path: Path, count: int) -> np.ndarray:

@@ -12,18 +12,17 @@ import pyarrow as pa
 from aml_compact_pipeline.contexts.budget import BudgetTooSmall
 from aml_compact_pipeline.contexts.demonstrations import build_demonstrations
 from aml_compact_pipeline.contexts.evidence import Attempts
-from aml_compact_pipeline.contexts.graph import Graph
 from aml_compact_pipeline.contexts.node_writer import NodeWriter
 from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
 from aml_compact_pipeline.contexts.signs import signs
 from aml_compact_pipeline.contexts.summary import ContextsSummary, summarise
-from aml_compact_pipeline.contexts.tokens import token_counter
-from aml_compact_pipeline.contexts.transfer_writer import TransferWriter
 from aml_compact_pipeline.contexts.validation import draw_validation
+from aml_compact_pipeline.contexts.writers import Writer, open_writer
 from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.forks import map_in_forks
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.schemas import CASES, TRANSFERS
+from aml_compact_pipeline.core.subjects import has_subjects
 
 _CASES = pa.schema([CASES.field(name) for name in ("row", "context_rows", "graph_text")])
 _TRANSFERS = TRANSFERS.set(0, pa.field("case_row", pa.int64()))
@@ -62,30 +61,20 @@ def build_contexts(
     if len(sample):
         texts = cases[len(rows) :].select(["row", "graph_text"]).rename_columns({"row": "case_id"})
         lines = transfers[listed:].rename_columns({"case_row": "case_id"})
-        sample = sample.join(signs(texts.to_pandas(), lines.to_pandas()))
+        sample = sample.join(signs(texts.to_pandas(), lines.to_pandas(), periods=has_subjects(ledger.info)))
     cases, demonstrations = cases[: len(rows)], build_demonstrations(writer, partition)
-    summary = summarise(cases, Attempts(ledger.transactions), demonstrations.num_rows)
+    # A period's case shows no other row, so it has no evidence recall.
+    among = np.zeros(len(partition), bool) if has_subjects(ledger.info) else None
+    summary = summarise(cases, Attempts(ledger.transactions, among), demonstrations.num_rows)
     return Contexts(cases, transfers[:listed], demonstrations, sample, summary)
 
 
-def open_writer(
-    ledger: Ledger, settings: ContextSettings, prompts: PromptSettings, units_per_dollar: Mapping[str, float]
-) -> NodeWriter | TransferWriter:
-    if settings.past_only is None:
-        settings = settings.model_copy(update={"past_only": ledger.info.private})
-    count = token_counter(prompts.tokenizer)
-    if ledger.info.unit == "node":
-        return NodeWriter(ledger, settings, count)
-    graph = Graph.of(ledger, settings.seed)
-    return TransferWriter(ledger, graph, settings, count, units_per_dollar=units_per_dollar)
-
-
-def write_cases(writer: NodeWriter | TransferWriter, rows: np.ndarray) -> tuple[pa.Table, pa.Table]:
+def write_cases(writer: Writer, rows: np.ndarray) -> tuple[pa.Table, pa.Table]:
     """`Contexts.cases` and `Contexts.transfers` for some rows."""
     return _write_all(writer, rows)[:2]
 
 
-def _write_all(writer: NodeWriter | TransferWriter, rows: np.ndarray) -> tuple[pa.Table, pa.Table, list[int]]:
+def _write_all(writer: Writer, rows: np.ndarray) -> tuple[pa.Table, pa.Table, list[int]]:
     """The cases, their transfers, and how many of those each case has."""
     targets = list(zip(rows.tolist(), writer.locate(rows).tolist(), strict=True))
     parts = [targets[start : start + _BATCH] for start in range(0, len(targets), _BATCH)]
@@ -95,7 +84,7 @@ def _write_all(writer: NodeWriter | TransferWriter, rows: np.ndarray) -> tuple[p
     if too_small := [needs for batch in batches for needs in batch.too_small]:
         raise BudgetTooSmall(*max(too_small))
     lines = pa.Table.from_batches([batch.transfers for batch in batches], _TRANSFERS)
-    if isinstance(writer, TransferWriter) and writer.valued:
+    if not isinstance(writer, NodeWriter) and writer.valued:
         lines = writer.valued.with_values(lines)
     cases = pa.Table.from_batches([batch.cases for batch in batches], _CASES)
     return cases, lines, [size for batch in batches for size in batch.sizes]
@@ -109,7 +98,7 @@ class _Written(NamedTuple):
     """The budget, and what the target alone needs, for each case that did not fit."""
 
 
-def _write_batch(writer: NodeWriter | TransferWriter, targets: list[tuple[int, int]]) -> _Written:
+def _write_batch(writer: Writer, targets: list[tuple[int, int]]) -> _Written:
     cases, transfers, sizes, too_small = [], [], [], []
     for row, target in targets:
         try:

@@ -6,8 +6,7 @@ import pyarrow as pa
 from aml_compact_pipeline.contexts.budget import BudgetTooSmall
 from aml_compact_pipeline.contexts.evidence import Attempts
 from aml_compact_pipeline.contexts.listing import Context
-from aml_compact_pipeline.contexts.node_writer import NodeWriter
-from aml_compact_pipeline.contexts.transfer_writer import TransferWriter
+from aml_compact_pipeline.contexts.writers import Writer
 from aml_compact_pipeline.core.ledger import category_codes, labels
 from aml_compact_pipeline.core.schemas import DEMONSTRATIONS
 from aml_compact_pipeline.sampling.partitions import TRAIN
@@ -20,7 +19,7 @@ _CANDIDATES = 12
 _ENOUGH_EVIDENCE = 6
 
 
-def build_demonstrations(cases: TransferWriter | NodeWriter, partition: np.ndarray) -> pa.Table:
+def build_demonstrations(cases: Writer, partition: np.ndarray) -> pa.Table:
     """One illicit case for each of the commonest typologies, at least four in all, and four benign.
 
     Their contexts hold training rows only: a test transfer shown inside a known attempt would give

@@ -2,16 +2,24 @@
 
 import pandas as pd
 
+# The valued format counts the pair's earlier payments, listed or not. No quoted value holds a line break.
+_EARLIER = r" had \d+ earlier(?:, and \d+ later)?\.\nIn all: "
 
-def signs(cases: pd.DataFrame, transfers: pd.DataFrame) -> pd.DataFrame:
-    """What the shortcuts read of each case, in order. A node or an account has only the two counts."""
+
+def signs(cases: pd.DataFrame, transfers: pd.DataFrame, *, periods: bool = False) -> pd.DataFrame:
+    """What the shortcuts read of each case, in order. A node or a golden case has only the two counts."""
     ends = transfers.melt("case_id", ["source", "target"], value_name="account")
     accounts = ends.groupby("case_id")["account"].nunique().reindex(cases["case_id"], fill_value=0)
     counts = accounts.to_frame("account_count").assign(text_length=cases["graph_text"].str.len().to_numpy())
+    if periods:
+        values = transfers["value"].fillna(transfers["amount"]).abs().groupby(transfers["case_id"])
+        sizes = values.agg(largest_value="max", listed_value="sum").reindex(counts.index).fillna(0)
+        return counts.join(sizes.round().clip(upper=2**62).astype("int64")).reset_index(drop=True)
     targets = transfers[transfers["is_target"] & transfers["amount"].notna()].set_index("case_id")
-    return (counts if targets.empty else counts.join(_payment_signs(targets, transfers))).reset_index(
-        drop=True
-    )
+    if targets.empty:
+        return counts.reset_index(drop=True)
+    found = counts.join(_payment_signs(targets, transfers)).reset_index(drop=True)
+    return found.assign(new_pair=found["new_pair"] & ~cases["graph_text"].str.contains(_EARLIER).to_numpy())
 
 
 def _payment_signs(targets: pd.DataFrame, transfers: pd.DataFrame) -> pd.DataFrame:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aml_compact_pipeline.contexts.node_writer import NodeWriter
-from aml_compact_pipeline.contexts.transfer_writer import TransferWriter
+from aml_compact_pipeline.contexts.writers import Writer
 from aml_compact_pipeline.core.ledger import category_codes, labels, microseconds
+from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.sampling.partitions import TRAIN, VALIDATION
 
 _ILLICIT = 200
@@ -18,7 +18,7 @@ _BENIGN_OTHER = 100
 _POOL = 200_000
 
 
-def draw_validation(writer: TransferWriter | NodeWriter, partition: np.ndarray) -> pd.DataFrame:
+def draw_validation(writer: Writer, partition: np.ndarray) -> pd.DataFrame:
     """`row`, `label` and `ht_weight`. Training rows stand in where validation has no illicit one.
 
     A shortcut's false positives are among the benign rows that look like illicit ones, which are rare. So
@@ -33,7 +33,12 @@ def draw_validation(writer: TransferWriter | NodeWriter, partition: np.ndarray) 
     illicit, benign = all_illicit[:_ILLICIT], all_benign[:_POOL]
     benign = benign[np.argsort(transactions["amount_paid"].to_numpy()[benign], kind="stable")]
 
-    of_illicit, of_benign = np.split(_looks(transactions, np.concatenate([illicit, benign])), [len(illicit)])
+    pool = np.concatenate([illicit, benign])
+    # Periods have no format or pair, and so all look alike.
+    alike = has_subjects(writer.ledger.info) or not len(pool)
+    of_illicit, of_benign = np.split(
+        np.zeros(len(pool)) if alike else _looks(transactions, pool), [len(illicit)]
+    )
     looks, counts = np.unique(of_illicit, return_counts=True)
     strata = [(benign[~np.isin(of_benign, looks)], _BENIGN_OTHER)]
     for look, count in zip(looks, counts, strict=True):

@@ -32,7 +32,7 @@ def when(microseconds: int) -> str:
     return f"{'-' if microseconds < 0 else '+'}{size // unit}{letter}"
 
 
-def _figure(value: float) -> str:
+def figure(value: float) -> str:
     return f"{value:.0f}" if abs(value) >= 100 else f"{value:.2f}"
 
 
@@ -130,7 +130,7 @@ class _Case:
         """A transfer's place, and its line on each side of its aliases, which change with the prefix."""
         position, time, sender, receiver, amount, currency, _, _, payment_format = transfer
         rate, target = self.form.rates.get(currency), self.target
-        line = _figure(amount / rate) if rate else money(amount, currency)
+        line = figure(amount / rate) if rate else money(amount, currency)
         if payment_format != target.payment_format:
             line += f" {name(payment_format) or 'no format'}"
         if transfer is target:

@@ -33,6 +33,11 @@ def name(value: str) -> str:
     """A currency or a payment format. A source that has none gives the empty string."""
     if not value or value in PLAIN_NAMES or _CODE.fullmatch(value):
         return value
+    return shown_value(value)
+
+
+def shown_value(value: str) -> str:
+    """A user's own text, always in quotes."""
     return quote(value if len(value) <= _LONGEST_NAME else value[:_LONGEST_NAME] + "…")
 
 

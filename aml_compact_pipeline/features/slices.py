@@ -15,8 +15,10 @@ from aml_compact_pipeline.core.currencies import in_dollars
 from aml_compact_pipeline.core.errors import some
 from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.core.ledger import Ledger, category_codes, microseconds
+from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.features.compute import compute_features, longest_hours
 from aml_compact_pipeline.features.cycles import OVER_BUDGET
+from aml_compact_pipeline.features.periods import period_features
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.timeline import Columns, Timeline
 
@@ -52,7 +54,7 @@ _shared: dict[int, _Shared] = {}
 
 def plan_slices(ledger: Ledger, settings: FeatureSettings) -> int:
     """The number of slices, which depends on the data and the settings alone."""
-    if ledger.info.unit == "node":
+    if ledger.info.unit != "transfer":
         return 1
     return len(_bounds(np.sort(microseconds(ledger.transactions)), settings)) - 1
 
@@ -64,6 +66,9 @@ def write_slice(ledger: Ledger, settings: FeatureSettings, index: int, path: Pat
         rows = np.arange(ledger.attributes.num_rows)
         attributes = {name: ledger.attributes[name].to_numpy() for name in ledger.attributes.column_names}
         return _write(rows, attributes, [], [], path)
+    if has_subjects(ledger.info):
+        columns, unrated = period_features(ledger, settings.units_per_dollar)
+        return _write(np.arange(ledger.transactions.num_rows), columns, [], unrated, path)
     shared = _share(ledger, settings)
     lo, hi = shared.bounds[index : index + 2]
     rows = shared.timeline.row[lo:hi]

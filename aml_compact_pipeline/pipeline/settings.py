@@ -19,6 +19,7 @@ from aml_compact_pipeline.core.settings_files import (
     override_layer,
     read_layer,
 )
+from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.features import settings as feature_settings
 from aml_compact_pipeline.golden.settings import GoldenSettings
 from aml_compact_pipeline.release.settings import HubSettings, PrivacySettings, ReleaseSettings
@@ -66,9 +67,10 @@ class Settings(Section):
         values = self.model_dump()
         if self.partitions.method == "auto":
             by_default = "steps" if info.unit == "node" else "time" if info.private else "file"
-            values["partitions"]["method"] = by_default
+            by_time = self.partitions.test_from or has_subjects(info)
+            values["partitions"]["method"] = "time" if by_time else by_default
         if self.contexts.past_only is None:
-            values["contexts"]["past_only"] = info.private
+            values["contexts"]["past_only"] = info.private or has_subjects(info)
         return Settings.model_validate(values)
 
 

@@ -25,6 +25,9 @@ OWN_WORDS = frozenset({
     "nearby", "nodes", "not", "other", "others", "out", "paid", "received", "receiver", "repeated", "sender",
     "sent", "span", "summary", "target", "the", "these", "time", "total", "transaction", "transfers", "type",
     "all", "and", "earlier", "exchange", "had", "later", "new", "pair", "unless", "value",
+    "before", "counterparties", "counterparty", "customer", "data", "days", "holds", "leave",
+    "mean", "moved", "none", "nothing", "over", "period", "periods", "rate", "into", "that", "this",
+    "totals", "values", "which", "with", "within",
     *" ".join(PLAIN_NAMES).lower().split(),
 })  # fmt: skip
 

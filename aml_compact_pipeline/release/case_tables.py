@@ -1,8 +1,12 @@
 """What a release keeps beside a table of cases."""
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from aml_compact_pipeline.core.ledger import Ledger
+from aml_compact_pipeline.core.schemas import CASES
+from aml_compact_pipeline.core.subjects import Subjects, has_subjects
 from aml_compact_pipeline.release.format import StratumSize
 
 
@@ -11,6 +15,36 @@ def by_case_id(transfers: pa.Table, cases: pd.DataFrame) -> pa.Table:
     at = pd.Index(cases["row"]).get_indexer(transfers["case_row"].to_numpy())
     named = transfers.set_column(0, "case_id", pa.array(cases["case_id"], pa.string()).take(at))
     return named.take(at.argsort(kind="stable"))
+
+
+def case_columns(ledger: Ledger) -> dict[str, pa.Array | pa.ChunkedArray]:
+    """What scores can be grouped by, for each row: its period, its rule and the columns of `show`."""
+    if not has_subjects(ledger.info):
+        return {}
+    subjects = Subjects.of(ledger)
+    columns = {"period": pa.array(subjects.names).take(subjects.period)}
+    columns |= {} if subjects.rule is None else {"rule": subjects.rule}
+    # A user's `score` or `Label` must not take the place of ours, or be mistaken for it.
+    ours = {*CASES.names, "attempt", "order", "period", "rule"}
+    return columns | {
+        f"{key} (shown)" if key.lower() in ours else key: each for key, each in subjects.columns.items()
+    }
+
+
+def with_case_columns(cases: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+    rows = cases["row"].to_numpy()
+    added = {
+        key: pd.array(each.take(rows).to_pylist(), dtype="str") for key, each in case_columns(ledger).items()
+    }
+    return pd.concat([cases, pd.DataFrame(added, cases.index)], axis=1) if added else cases
+
+
+def periods_of(ledger: Ledger, chosen: np.ndarray) -> list[str]:
+    """The periods of the rows that a mask marks, in order."""
+    if not has_subjects(ledger.info):
+        return []
+    subjects = Subjects.of(ledger)
+    return [subjects.names[period] for period in np.unique(subjects.period[chosen])]
 
 
 def stratum_sizes(cases: pd.DataFrame) -> list[StratumSize]:

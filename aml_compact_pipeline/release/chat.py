@@ -32,7 +32,7 @@ def conversations(release: Release, prompts: pd.DataFrame, variant: str) -> list
         illicit, typology = cases.at[case_id, "label"] == 1, cases.at[case_id, "typology"]
         answer = {
             "conclusion": "Suspicious" if illicit else "Not Suspicious",
-            "explanation": _explanation(transfers.iloc[lines[case_id]].to_dict("records"), illicit),
+            "explanation": _explanation(transfers.iloc[lines.get(case_id, [])].to_dict("records"), illicit),
             "pattern": typology if illicit and pd.notna(typology) else "none",
         }
         reply = _as_asked(answer, variant.lower().replace("_", "-"))
@@ -50,7 +50,9 @@ def _as_asked(answer: dict[str, str], variant: str) -> str:
 
 def _explanation(shown: list[dict[str, Any]], illicit: bool) -> str:
     """It cites the target, and the transfers of its true attempt that lie nearest in time. All are shown."""
-    target = next(each for each in shown if each["is_target"])
+    target = next((each for each in shown if each["is_target"]), None)
+    if target is None:
+        return f"Its activity in the period was {'' if illicit else 'not '}found to be laundering."
     others = sorted((each for each in shown if each is not target), key=lambda each: abs(each["seconds"]))
     if pd.isna(target["amount"]):
         opening = f"The target is {target['source']}."

@@ -51,6 +51,10 @@ class Manifest(BaseModel):
     strata: list[StratumSize]
     splits: dict[str, list[StratumSize]] = {}
     """The strata of the training and validation splits, of those that the release has."""
+    case_columns: list[str] = []
+    """The further columns of an account's or a customer's case: `period`, `rule`, and those of `show`."""
+    periods: list[str] = []
+    """The test partition's, where a case is a period of an account or a customer."""
     one_in: int | None = None
     """How rare the prompts say that laundering is, if they say so."""
     threshold: float | None = None

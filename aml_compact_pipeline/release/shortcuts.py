@@ -8,7 +8,12 @@ from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.release.format import Baseline
 from aml_compact_pipeline.release.simple_rules import fit_rule
 
-_COUNTS = {"text_length": "characters", "account_count": "accounts or nodes"}
+_COUNTS = {
+    "text_length": "The graph text has at {} characters.",
+    "account_count": "The graph text has at {} accounts or nodes.",
+    "largest_value": "The largest value that is listed is at {}.",
+    "listed_value": "The values that are listed add up to at {}.",
+}
 _FIXED = {
     "conversion_twin": "At the target's time, its sender converts a currency into exactly the amount paid.",
     "new_pair": "The target's sender pays another account, and no earlier payment to it is shown.",
@@ -25,12 +30,12 @@ def audit_shortcuts(
     `validation` is the `signs` of other cases, with their `label` and `ht_weight`. A shortcut that has
     something to choose takes what gives the best weighted F1 there, and is left out if they lack a label.
     """
-    shown = signs(cases, transfers)
+    shown = signs(cases, transfers, periods=validation is not None and "largest_value" in validation)
     found = {name: (shown[name].to_numpy(), text) for name, text in _FIXED.items() if name in shown}
     if validation is not None and validation["label"].nunique() == 2:
-        for name, counted in _COUNTS.items():
+        for name in (name for name in _COUNTS if name in shown):
             sign, cut = _best_cut(validation, name)
-            rule = f"The graph text has at {'most' if sign == 1 else 'least'} {sign * cut:,} {counted}."
+            rule = _COUNTS[name].format(f"{'most' if sign == 1 else 'least'} {sign * cut:,}")
             found[name] = sign * shown[name].to_numpy() <= cut, f"{rule} {_FITTED}"
         if "payment_format" in shown:
             flags = pd.MultiIndex.from_frame(shown[_FORMAT]).isin(_best_groups(validation, _FORMAT))

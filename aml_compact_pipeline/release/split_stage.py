@@ -17,10 +17,11 @@ from aml_compact_pipeline.core.ids import attempt_ids, case_ids, prompt_hash
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Task
+from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.features.outputs import feature_files
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.prompts.rarity import stated_rarity
-from aml_compact_pipeline.release.case_tables import by_case_id
+from aml_compact_pipeline.release.case_tables import by_case_id, with_case_columns
 from aml_compact_pipeline.sampling.outputs import partition_of
 from aml_compact_pipeline.sampling.partitions import NAMES, TRAIN, VALIDATION
 from aml_compact_pipeline.sampling.splits import SplitSettings, draw_split
@@ -39,7 +40,8 @@ class SplitsSummary(TypedDict):
 
 
 def _make_splits(task: Task) -> SplitsSummary:
-    from aml_compact_pipeline.contexts.build import open_writer, write_cases
+    from aml_compact_pipeline.contexts.build import write_cases
+    from aml_compact_pipeline.contexts.writers import open_writer
     from aml_compact_pipeline.prompts.render import zero_shot_prompt
 
     if not task.settings[SplitSettings].illicit:
@@ -65,9 +67,10 @@ def _make_splits(task: Task) -> SplitsSummary:
         cases["prompt_hash"] = cases["prompt"].map(prompt_hash)
         attempts = transactions["attempt"].take(rows).to_pandas().where(cases["label"] == 1)
         cases["attempt"] = attempt_ids(cases["case_id"], attempts)
+        cases = with_case_columns(cases, ledger)
         cases.to_parquet(task.out / f"{NAMES[code]}.parquet", index=False)
         pq.write_table(
-            by_case_id(_with_attempts(transfers, transactions), cases),
+            by_case_id(_with_attempts(transfers, ledger), cases),
             task.out / f"{NAMES[code]}_transfers.parquet",
         )
         population = round(cases["ht_weight"].sum())
@@ -98,9 +101,14 @@ def _draw(task: Task, ledger: Ledger, partition: np.ndarray) -> dict[int, pd.Dat
     }
 
 
-def _with_attempts(transfers: pa.Table, transactions: pa.Table) -> pa.Table:
+def _with_attempts(transfers: pa.Table, ledger: Ledger) -> pa.Table:
     """Mark the transfers of each case's own laundering attempt, which a generated explanation cites."""
-    own, shown = (transactions["attempt"].take(transfers[name]).to_pandas() for name in ("case_row", "row"))
+    if has_subjects(ledger.info):
+        # A period's label does not say which of its payments earned it.
+        return transfers.append_column("in_attempt", pa.array(np.zeros(len(transfers), bool)))
+    own, shown = (
+        ledger.transactions["attempt"].take(transfers[name]).to_pandas() for name in ("case_row", "row")
+    )
     return transfers.append_column("in_attempt", pa.array(own == shown))
 
 

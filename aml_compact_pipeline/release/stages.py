@@ -17,12 +17,19 @@ from aml_compact_pipeline.prompts.outputs import prompted_cases
 from aml_compact_pipeline.prompts.rarity import stated_rarity
 from aml_compact_pipeline.release.baselines import built_in_baselines, card_rows
 from aml_compact_pipeline.release.card import render
-from aml_compact_pipeline.release.case_tables import by_case_id, stratum_sizes
+from aml_compact_pipeline.release.case_tables import (
+    by_case_id,
+    case_columns,
+    periods_of,
+    stratum_sizes,
+    with_case_columns,
+)
 from aml_compact_pipeline.release.format import SPLITS, Baseline, Manifest
 from aml_compact_pipeline.release.labelling import count_labelling
 from aml_compact_pipeline.release.settings import ReleaseSettings
 from aml_compact_pipeline.release.write import assemble
 from aml_compact_pipeline.sampling.outputs import partition_of
+from aml_compact_pipeline.sampling.partitions import TEST
 from aml_compact_pipeline.sampling.published import published_counts
 from aml_compact_pipeline.sampling.scores import ENSEMBLE, THRESHOLDS
 from aml_compact_pipeline.sampling.settings import CoresetSettings
@@ -49,6 +56,7 @@ def _assemble(task: Task) -> ReleaseSummary:
     ids, rows = pa.array(cases["case_id"], pa.string()), cases["row"].to_numpy()
     attempts = ledger_of(task).transactions["attempt"].take(rows).to_pandas()
     cases["attempt"] = attempt_ids(cases["case_id"], attempts.where(cases["label"] == 1))
+    cases = with_case_columns(cases, ledger_of(task))
 
     transfers = by_case_id(pq.read_table(task.inputs["contexts"] / "transfers.parquet"), cases)
     answers, baselines = built_in_baselines(task.inputs["booster_scores"], ledger_of(task).transactions, rows)
@@ -108,6 +116,8 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
         typologies=info.typologies,
         strata=stratum_sizes(cases["test"]),
         splits={name: stratum_sizes(table) for name, table in cases.items() if name != "test"},
+        case_columns=list(case_columns(ledger_of(task))),
+        periods=periods_of(ledger_of(task), partition_of(task) == TEST),
         one_in=stated_rarity(
             labels(ledger_of(task).transactions), partition_of(task), task.settings[ContextSettings]
         ),

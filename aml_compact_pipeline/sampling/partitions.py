@@ -1,9 +1,11 @@
 """Training, validation and test partitions."""
 
+from datetime import date
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+from pydantic import model_validator
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import labels, microseconds
@@ -20,6 +22,14 @@ _DAY = 86_400_000_000
 class PartitionSettings(Section):
     method: Literal["auto", "file", "time", "steps"] = "auto"
     """60/20/20 by `file` order or by `time`, or Elliptic's `steps`. `auto` follows the source."""
+    test_from: date | None = None
+    """The first day of the test partition, or a day of its first period. Earlier rows divide 75/25."""
+
+    @model_validator(mode="after")
+    def _by_time(self) -> "PartitionSettings":
+        if self.test_from and self.method not in ("auto", "time"):
+            raise ValueError("test_from divides by time, so leave method unset, or else give 'time'")
+        return self
 
 
 def assign_partitions(transactions: pa.Table, method: str) -> np.ndarray:
@@ -50,7 +60,7 @@ def count_partitions(transactions: pa.Table, partition: np.ndarray) -> dict[str,
     }
     if counts["test"]["illicit"] == 0:
         illicit = np.count_nonzero(label == 1)
-        remedy = "Use more of the data, or another partitions.method (file or time)."
+        remedy = "Use more of the data, an earlier partitions.test_from, or another partitions.method."
         raise UserError(
             f"The test partition has no illicit row ({counts['test']['rows']:,} labelled rows; the whole "
             f"dataset has {illicit:,} illicit), so recall and F1 would mean nothing. "

@@ -13,8 +13,7 @@ from aml_compact_pipeline.core.stage import NotApplicable, Stage, Task
 from aml_compact_pipeline.sampling import invariants
 from aml_compact_pipeline.sampling.coreset import draw
 from aml_compact_pipeline.sampling.outputs import coreset_in, partition_of
-from aml_compact_pipeline.sampling.partitions import PartitionSettings, assign_partitions, count_partitions
-from aml_compact_pipeline.sampling.periods import period_warnings
+from aml_compact_pipeline.sampling.partitions import PartitionSettings, count_partitions
 from aml_compact_pipeline.sampling.published import differences_from_paper, published_counts
 from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS
 from aml_compact_pipeline.sampling.settings import CoresetSettings
@@ -41,14 +40,15 @@ class CoresetSummary(TypedDict):
 
 
 def _partition(task: Task) -> PartitionsSummary:
-    transactions, method = ledger_of(task).transactions, task.settings[PartitionSettings].method
-    partition = assign_partitions(transactions, method)
-    counts = count_partitions(transactions, partition)
+    from aml_compact_pipeline.sampling.division import divide
+
+    partition, method, warnings = divide(ledger_of(task), task.settings[PartitionSettings])
+    counts = count_partitions(ledger_of(task).transactions, partition)
     pq.write_table(pa.table({"partition": partition}), task.out / "partitions.parquet")
     return {
         "method": method,
         "partitions": [{"partition": name, **n} for name, n in counts.items()],
-        "warnings": period_warnings(transactions, partition),
+        "warnings": warnings,
     }
 
 

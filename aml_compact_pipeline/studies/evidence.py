@@ -14,6 +14,7 @@ from aml_compact_pipeline.contexts.transfer_writer import TransferWriter
 from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.plots import COLOURS, new_figure, save_png
+from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.sampling.partitions import TEST
 from aml_compact_pipeline.studies.summaries import EvidenceSummary, Skipped
 
@@ -29,6 +30,8 @@ def study_evidence(
 
     Under a budget both selectors use the compact format, so that only the choice of transfers differs.
     """
+    if has_subjects(ledger.info):
+        return {"skipped": f"The cases are {ledger.info.unit}s, which no selector serves."}
     transactions, attempts = ledger.transactions, Attempts(ledger.transactions)
     typed = transactions["typology"].is_valid().to_numpy()
     rows = attempts.with_evidence(np.flatnonzero(typed & (partition == TEST)))

@@ -1,0 +1,229 @@
+"""The context of an account or a customer: one period, as an analyst would see it at the period's end."""
+
+from collections.abc import Iterator, Mapping
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from aml_compact_pipeline.contexts.budget import fit
+from aml_compact_pipeline.contexts.graph import Adjacency, Graph
+from aml_compact_pipeline.contexts.listing import Context
+from aml_compact_pipeline.contexts.settings import ContextSettings
+from aml_compact_pipeline.contexts.tokens import TokenCounter
+from aml_compact_pipeline.contexts.valued import ValuedFormat, figure
+from aml_compact_pipeline.contexts.wording import TARGET_MARK, money, name, offset, shown_value
+from aml_compact_pipeline.core.ledger import Ledger, category_codes
+from aml_compact_pipeline.core.shuffle import mix
+from aml_compact_pipeline.core.subjects import Subjects
+
+NOBODY = "NONE"
+"""The other end of cash or a fee."""
+
+# Each summary gains a line for every so many transfers listed, up to its limit, so a small budget still fits.
+_TRANSFERS_PER_LINE = 3
+_MOST_ACCOUNTS, _MOST_FORMATS, _MOST_PERIODS, _MOST_PARTIES = 4, 6, 3, 8
+# Without a budget, a hub's period would be a ledger of its own.
+_MOST_LISTED = 5000
+
+
+class PeriodWriter:
+    def __init__(
+        self, ledger: Ledger, settings: ContextSettings, count: TokenCounter, rates: Mapping[str, float]
+    ) -> None:
+        self.ledger, self.settings, self.count = ledger, settings, count
+        self.subjects = subjects = Subjects.of(ledger)
+        self.graph = graph = Graph.of(replace(ledger, transactions=subjects.payments), settings.seed)
+        self.valued = ValuedFormat(graph, rates)
+        self.rates = np.array([self.valued.rates.get(each, np.nan) for each in graph.currency.names])
+        self.horizons = graph.time.searchsorted(subjects.edges)
+        self.accounts = Adjacency.of(subjects.owner + 1, subjects.parties + 1)
+        self.payment_columns = {key: category_codes(each) for key, each in subjects.payment_columns.items()}
+
+    def locate(self, rows: np.ndarray) -> np.ndarray:
+        return rows
+
+    def draws(self, rows: np.ndarray) -> np.ndarray:
+        """A seeded number for each row, from its period and its accounts' names."""
+        subjects = self.subjects
+        by_party = np.zeros(subjects.parties + 1, np.uint64)
+        np.add.at(by_party, subjects.owner, self.graph.account_draw)
+        return mix(by_party[subjects.party[rows]] + subjects.edges[subjects.period[rows]].view(np.uint64))
+
+    def for_demonstrations(self, training: np.ndarray, settings: ContextSettings) -> "PeriodWriter":
+        smaller = copy(self)
+        smaller.settings = settings
+        return smaller
+
+    def among(self, visible: np.ndarray) -> "PeriodWriter":
+        """A case shows no other subject's row, and nothing after its own period, so none needs hiding."""
+        return self
+
+    def write(self, row: int) -> Context:
+        case = _Case(self, row)
+        return fit(case, len(case.ranked) + 1, self.settings.token_budget, self.count)
+
+
+class _Case:
+    """Its arrays hold each payment of the subject up to the period's end, in time order."""
+
+    def __init__(self, writer: PeriodWriter, row: int) -> None:
+        self.writer, self.row, self.graph = writer, row, writer.graph
+        graph, subjects = writer.graph, writer.subjects
+        party, self.period = subjects.party.item(row), subjects.period.item(row)
+        self.horizon = int(writer.horizons[self.period + 1])
+        accounts = writer.accounts.before(party + 1, len(subjects.owner)).tolist()
+        lists = [way.before(each, self.horizon) for each in accounts for way in (graph.sent, graph.received)]
+        self.at = at = np.unique(np.concatenate([np.empty(0, np.int32), *lists]))
+        self.sender, self.receiver = graph.sender[at], graph.receiver[at]
+        sends, receives = subjects.owner[self.sender] == party, subjects.owner[self.receiver] == party
+        self.out, self.into, self.within = sends & ~receives, receives & ~sends, sends & receives
+        self.own, self.other = (
+            np.where(sends, self.sender, self.receiver),
+            np.where(sends, self.receiver, self.sender),
+        )
+        self.named = ~self.within & ~subjects.is_nobody[self.other]
+        self.value = graph.amount[at] / writer.rates[graph.currency.codes[at]]
+        self.size = np.abs(np.nan_to_num(self.value))
+        self.ago = self.period - subjects.period_at(graph.time[at])
+        self.now = self.ago == 0
+        # Accounts are numbered as they are first used, since the table of accounts may know of later ones.
+        ends = np.column_stack([self.own, np.where(self.within, self.receiver, self.own)]).ravel()
+        self.numbers = {account: f"#{n}" for n, account in enumerate(dict.fromkeys(ends.tolist()), 1)}
+        self.ranked = self._rank()
+        self.opening = list(self._opening())
+        self.summaries = [list(each) for each in (self._earlier(), self._accounts(), self._formats())]
+
+    def _rank(self) -> np.ndarray:
+        """The period's payments: the large first, and those with a familiar counterparty or none last."""
+        _, pair, times = np.unique(self.other, return_inverse=True, return_counts=True)
+        familiar = np.where(self.named, 1.5 * np.log(times[pair]), 4.0 * self.within)
+        # Rounded, so that another machine's logarithm cannot change the order.
+        worth = (
+            np.log1p(np.where(np.isnan(self.value), np.abs(self.graph.amount[self.at]), self.size)) - familiar
+        ).round(6)
+        now = np.flatnonzero(self.now)
+        return now[np.argsort(-worth[now], kind="stable")[:_MOST_LISTED]]
+
+    def __call__(self, steps: int) -> Context:
+        listed, room = np.sort(self.ranked[: steps - 1]), -(-(steps - 1) // _TRANSFERS_PER_LINE)
+        if steps > len(self.ranked):
+            room = _MOST_PARTIES
+        met = dict.fromkeys(self.other[listed[self.named[listed]]].tolist())
+        alias = {account: f"A{number}" for number, account in enumerate(met, 2)}
+        lines, transfers = self._listing(listed, alias)
+        left = int(self.now.sum()) - len(listed)
+        text = [
+            *self.opening,
+            *(line for summary in self.summaries for line in summary[:room]),
+            *lines,
+            *([f"Transfers not listed: {left}"] if left else []),
+            *self._counterparties(listed, alias, min(room, _MOST_PARTIES)),
+        ]
+        return Context("\n".join(text), [self.row], transfers)
+
+    def _flow(self, chosen: np.ndarray, over: int = 1) -> str:
+        """Such as `received 2 for 5200, sent 5 for 1200`, or their means `over` some periods."""
+        ways = (("received", self.into), ("sent", self.out), ("moved within", self.within))
+        parts = (
+            f"{verb} {round(count / over, 1):.10g} for {figure(np.nansum(self.value[chosen & way]) / over)}"
+            for verb, way in ways
+            if (count := np.count_nonzero(chosen & way))
+        )
+        return ", ".join(parts) or "nothing"
+
+    def _opening(self) -> Iterator[str]:
+        writer, subjects = self.writer, self.writer.subjects
+        days = -(-np.diff(subjects.edges)[self.period] // 86_400_000_000)
+        unit = f" Values are in {writer.valued.unit}." if writer.valued.unit else ""
+        yield f"{writer.ledger.info.unit.capitalize()} A1 {TARGET_MARK}, over a period of {days} days.{unit}"
+        facts = {key: column[self.row].as_py() for key, column in subjects.columns.items()}
+        if known := [f"{shown_value(key)}: {shown_value(value)}" for key, value in facts.items() if value]:
+            yield "; ".join(known)
+        yield f"This period: {self._flow(self.now)}"
+        if unrated := np.count_nonzero(np.isnan(self.value)):
+            yield f"Totals leave out {unrated} transfers in currencies that have no rate."
+        parties = np.unique(self.other[self.now & self.named])
+        new = len(np.setdiff1d(parties, self.other[~self.now]))
+        yield f"Counterparties: {len(parties)}" + (f", of which {new} new" if self.period else "")
+        if not self.period:
+            yield "The data holds no earlier period."
+        else:
+            title = f"Mean of the {self.period} earlier periods" if self.period > 1 else "The period before"
+            yield f"{title}: {self._flow(~self.now, self.period)}"
+
+    def _earlier(self) -> Iterator[str]:
+        for ago in range(1, min(self.period, _MOST_PERIODS) + 1 if self.period > 1 else 0):
+            yield f"{ago} period{'s' * (ago > 1)} before: {self._flow(self.ago == ago)}"
+
+    def _largest(self, keys: np.ndarray, most: int) -> list[int]:
+        """The keys that carry the most value in the period. A tie goes to the one that comes first."""
+        found, first, place = np.unique(keys[self.now], return_index=True, return_inverse=True)
+        return found[np.lexsort((first, -np.bincount(place, self.size[self.now])))[:most]].tolist()
+
+    def _accounts(self) -> Iterator[str]:
+        if len(self.numbers) > 1:
+            for account in self._largest(self.own, _MOST_ACCOUNTS):
+                flow = self._flow(self.now & (self.own == account))
+                yield f"Its account {self.numbers[account]} of {len(self.numbers)}: {flow}"
+
+    def _formats(self) -> Iterator[str]:
+        codes, names = self.graph.payment_format.codes[self.at], self.graph.payment_format.names
+        for code in self._largest(codes, _MOST_FORMATS):
+            if names[code]:
+                usual = f"; earlier mean: {self._flow(~self.now & (codes == code), self.period)}" * bool(
+                    self.period
+                )
+                yield f"By {name(names[code])}: {self._flow(self.now & (codes == code))}{usual}"
+
+    def _listing(self, listed: np.ndarray, alias: dict[int, str]) -> tuple[list[str], list[tuple]]:
+        graph, start = self.graph, int(self.writer.subjects.edges[self.period])
+        rows, several = graph.row[self.at[listed]], len(self.numbers) > 1
+        shown = [
+            [names[code] if code >= 0 else "" for code in codes[rows]]
+            for codes, names in self.writer.payment_columns.values()
+        ]
+        lines, transfers = [], []
+        for place, (each, value) in enumerate(
+            zip(graph.transfers(self.at[listed]), self.value[listed].tolist(), strict=True)
+        ):
+            ends = (each.sender, each.receiver)
+            sender, receiver = ("A1" if end in self.numbers else alias.get(end, NOBODY) for end in ends)
+            seconds = (each.time - start) / 1e6
+            words = [
+                offset(seconds),
+                f"{sender}>{receiver}",
+                money(each.amount, each.currency) if np.isnan(value) else figure(value),
+                name(each.payment_format),
+                ">".join(self.numbers[end] for end in ends if end in self.numbers) * several,
+                *(shown_value(column[place]) if column[place] else "-" for column in shown),
+            ]
+            lines.append(" ".join(filter(None, words)))
+            transfers.append((int(rows[place]), sender, receiver, seconds, *each[4:], False))
+        if not lines:
+            return [], []
+        parts = [
+            "time into the period",
+            "sender>receiver",
+            "value",
+            "format",
+            *["its account"] * several,
+        ]
+        parts += map(shown_value, self.writer.payment_columns)
+        nobody = f"; {NOBODY} is no counterparty" if any(NOBODY in each[1:3] for each in transfers) else ""
+        return [f"Transfers ({', '.join(parts)}{nobody}):", *lines], transfers
+
+    def _counterparties(self, listed: np.ndarray, alias: dict[int, str], most: int) -> Iterator[str]:
+        first = self.ranked[: len(listed)]
+        accounts = np.array(
+            list(dict.fromkeys(self.other[first[self.named[first]]].tolist()))[:most], np.int32
+        )
+        counts = dict(
+            zip(accounts.tolist(), np.add(*self.graph.counts(accounts, self.horizon)).tolist(), strict=True)
+        )
+        for account in (each for each in alias if each in counts):
+            ours = self.other == account
+            now, earlier = np.count_nonzero(ours & self.now), np.count_nonzero(ours & ~self.now)
+            history = (f"{earlier} earlier, " if earlier else "none earlier, ") * bool(self.period)
+            others = counts[account] - now - earlier
+            yield f"{alias[account]}: {now} with A1 in this period, {history}{others} with others"

@@ -1,0 +1,28 @@
+"""The writer that suits a ledger's cases."""
+
+from collections.abc import Mapping
+
+from aml_compact_pipeline.contexts.graph import Graph
+from aml_compact_pipeline.contexts.node_writer import NodeWriter
+from aml_compact_pipeline.contexts.period_writer import PeriodWriter
+from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
+from aml_compact_pipeline.contexts.tokens import token_counter
+from aml_compact_pipeline.contexts.transfer_writer import TransferWriter
+from aml_compact_pipeline.core.ledger import Ledger
+from aml_compact_pipeline.core.subjects import has_subjects
+
+Writer = NodeWriter | PeriodWriter | TransferWriter
+
+
+def open_writer(
+    ledger: Ledger, settings: ContextSettings, prompts: PromptSettings, units_per_dollar: Mapping[str, float]
+) -> Writer:
+    if settings.past_only is None:
+        settings = settings.model_copy(update={"past_only": ledger.info.private})
+    count = token_counter(prompts.tokenizer)
+    if ledger.info.unit == "node":
+        return NodeWriter(ledger, settings, count)
+    if has_subjects(ledger.info):
+        return PeriodWriter(ledger, settings, count, units_per_dollar)
+    graph = Graph.of(ledger, settings.seed)
+    return TransferWriter(ledger, graph, settings, count, units_per_dollar=units_per_dollar)

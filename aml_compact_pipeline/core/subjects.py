@@ -1,0 +1,68 @@
+"""A ledger whose cases are parties (accounts or customers) by period, as arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from aml_compact_pipeline.core.ledger import Ledger, SourceInfo, category_codes, microseconds
+
+
+def has_subjects(info: SourceInfo) -> bool:
+    return info.period is not None
+
+
+@dataclass(frozen=True)
+class Subjects:
+    party: np.ndarray
+    """By row, as is `period`."""
+    period: np.ndarray
+    edges: np.ndarray
+    """Period p runs from `edges[p]` up to `edges[p + 1]`, in microseconds."""
+    names: list[str]
+    """By period. One that has no row has no name."""
+    parties: int
+    owner: np.ndarray
+    """Each account's party, or -1."""
+    is_nobody: np.ndarray
+    """By account: it stands in for no counterparty, as with cash."""
+    payments: pa.Table
+    rule: pa.ChunkedArray | None
+    columns: dict[str, pa.ChunkedArray]
+    """What prompts may show of each row. `payment_columns` is the same for each payment."""
+    payment_columns: dict[str, pa.ChunkedArray]
+
+    @classmethod
+    def of(cls, ledger: Ledger) -> "Subjects":
+        subjects, holders = ledger.subjects, ledger.holders
+        assert subjects is not None and holders is not None and ledger.parties is not None
+        starts = microseconds(ledger.transactions)
+        edges = np.union1d(pd.unique(starts), pd.unique(subjects["end"].cast(pa.int64()).to_numpy()))
+        period, (codes, names) = edges.searchsorted(starts), category_codes(subjects["period"])
+        named = np.full(len(edges) - 1, -1)
+        named[period] = codes
+        return cls(
+            party=ledger.transactions["source"].to_numpy(),
+            period=period,
+            edges=edges,
+            names=[names[code] if code >= 0 else "" for code in named],
+            parties=ledger.parties.num_rows,
+            owner=holders["party"].to_numpy(),
+            is_nobody=holders["stand_in"].to_numpy(),
+            payments=ledger.payments,
+            rule=subjects["rule"] if subjects["rule"].null_count < subjects.num_rows else None,
+            columns=_by_name(ledger.shown),
+            payment_columns=_by_name(ledger.payments_shown),
+        )
+
+    def period_at(self, times: np.ndarray | int) -> np.ndarray:
+        return np.asarray(self.edges.searchsorted(times, "right") - 1)
+
+    def row_of(self, party: np.ndarray, period: np.ndarray) -> np.ndarray:
+        """-1 where that party's period is no row."""
+        return pd.Index(self.period << 32 | self.party).get_indexer(period << 32 | party)
+
+
+def _by_name(table: pa.Table | None) -> dict[str, pa.ChunkedArray]:
+    return {} if table is None else dict(zip(table.column_names, table.columns, strict=True))
