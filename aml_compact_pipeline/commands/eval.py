@@ -1,10 +1,12 @@
 """`aml-compact eval`"""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument, SetOption
+from aml_compact_pipeline.commands.options import JsonOption, SetOption, SplitOption
+from aml_compact_pipeline.commands.score import CasesArgument
 from aml_compact_pipeline.core.console import print_json
 from aml_compact_pipeline.evaluation.connection import Connection
 from aml_compact_pipeline.prompts.render import VARIANTS
@@ -16,7 +18,7 @@ VariantOption = Annotated[
 
 
 def command(
-    release: ReleaseArgument,
+    release: CasesArgument,
     model: Annotated[
         str, typer.Option(help="PROVIDER/MODEL, as in Inspect; openai-api/local/MODEL for a server of yours.")
     ],
@@ -24,6 +26,10 @@ def command(
         str | None, typer.Option(help="The server, such as http://127.0.0.1:8000/v1.")
     ] = None,
     variant: VariantOption = "zero-shot",
+    split: SplitOption = "test",
+    prompts: Annotated[
+        Path | None, typer.Option(help="For a plain table of cases: a table of case_id and prompt.")
+    ] = None,
     runs: Annotated[int, typer.Option(min=1, max=100, help="How many answers each case should have.")] = 1,
     limit: Annotated[
         int | None, typer.Option(min=1, help="A trial: ask only the first so many cases.")
@@ -90,11 +96,11 @@ def command(
     """Ask a model about each case, keep its answers, and score them. Run it again to resume."""
     from aml_compact_pipeline.core.home import Home
     from aml_compact_pipeline.evaluation.api import evaluate
+    from aml_compact_pipeline.evaluation.plain_table import open_cases
     from aml_compact_pipeline.evaluation.privacy import remote_allowed
     from aml_compact_pipeline.evaluation.summary import print_evaluation
-    from aml_compact_pipeline.release.locate import load_release
 
-    opened = load_release(release)
+    opened = open_cases(release, prompts, split)
     evaluation = evaluate(
         opened, model, base_url=base_url, variant=variant, name=name, runs=runs, limit=limit, probe=probe,
         until_width=until_width, until_decided=until_decided, max_cases=max_cases, max_cost=max_cost,

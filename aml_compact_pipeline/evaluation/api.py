@@ -6,36 +6,41 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+import pandas as pd
+
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.threads import limited
 from aml_compact_pipeline.evaluation.connection import Connection
+from aml_compact_pipeline.evaluation.figures import all_illicit_rows
 from aml_compact_pipeline.evaluation.goal import Pursuit
 from aml_compact_pipeline.evaluation.models import open_model
 from aml_compact_pipeline.evaluation.notices import final_notices
+from aml_compact_pipeline.evaluation.plain_table import PlainTable, open_cases
 from aml_compact_pipeline.evaluation.prices import Budget, given_prices
-from aml_compact_pipeline.evaluation.privacy import remote_allowed
+from aml_compact_pipeline.evaluation.privacy import NotLocal, remote_allowed
 from aml_compact_pipeline.evaluation.questions import questions_for
 from aml_compact_pipeline.evaluation.results import DryRun, Evaluation, Spending, trial_groups
 from aml_compact_pipeline.evaluation.runner import Runner
 from aml_compact_pipeline.evaluation.runs import Runs, asking_order
 from aml_compact_pipeline.evaluation.server_check import ServerCheck
 from aml_compact_pipeline.evaluation.store import AnswerStore
-from aml_compact_pipeline.release.locate import load_release
-from aml_compact_pipeline.release.probe import probe_cases
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.release.probe import probe_cases, probe_note
 from aml_compact_pipeline.scoring.answers.predictor import Predictor, decoding_settings
 from aml_compact_pipeline.scoring.api import score
+from aml_compact_pipeline.scoring.benchmark import Cases
 from aml_compact_pipeline.scoring.predictions import STATUSES
 
 
 @limited()
 def evaluate(
-    release: Release | str | Path,
+    release: Cases,
     model: str,
     *,
     base_url: str | None = None,
     variant: str | Path = "zero-shot",
+    split: str | None = None,
+    prompts: str | Path | pd.DataFrame | None = None,
     name: str | None = None,
     runs: int = 1,
     limit: int | None = None,
@@ -65,15 +70,15 @@ def evaluate(
 ) -> Evaluation:
     """Ask a model about the cases of a release, keep its answers, and score them. Call it again to resume.
 
-    The arguments are the options of `aml-compact eval`. `model` is PROVIDER/MODEL, as in Inspect. Prices are
-    for a million tokens. `allow_remote_models` lets a private ledger's cases leave this machine;
-    unset, the dataset's settings decide.
+    The arguments are the options of `aml-compact eval`. `release` may also be a plain table of cases.
+    `model` is PROVIDER/MODEL, as in Inspect. Prices are for a million tokens. `allow_remote_models` lets
+    a private ledger's cases leave this machine; unset, the dataset's settings decide.
     """
     _check_counts(
         runs=runs, limit=limit, max_tokens=max_tokens, max_connections=max_connections, timeout=timeout
     )
     home = Home.default()
-    release = release if isinstance(release, Release) else load_release(release, home)
+    release = open_cases(release, prompts, split)
     allowed = remote_allowed(home, release) if allow_remote_models is None else allow_remote_models is True
     local_only = release.manifest.source.private and not allowed
     questions = questions_for(
@@ -118,7 +123,7 @@ def evaluate(
                 "A trial (--limit, --probe) has no interval to wait for. Use --max-cases instead."
             )
         other = until_decided.name if isinstance(until_decided, Evaluation) else until_decided
-        if other == store.folder.name:
+        if other == store.name:
             raise UserError(f"--until-decided needs another predictor, and {other} is this one.")
         limited = max_cases is not None or budget is not None
         pursuit = Pursuit(release, until_width, None if other is None else str(other), max_cases, limited)
@@ -127,20 +132,36 @@ def evaluate(
     again = _statuses(retry) | ({"too_long"} if retry_overruns else set())
     answers = Runs(release, store, questions, chosen, range(1, runs + 1), frozenset(again), prices)
     about = Evaluation(
-        release.dataset, release.version, store.folder.name, store.label, store.folder, len(answers.order)
+        release.dataset,
+        release.version,
+        store.name,
+        store.label,
+        store.folder,
+        release.split_name,
+        len(answers.order),
     )
     if dry_run:
         answers.load()
         return replace(about, dry_run=DryRun.of(answers))
+    try:
+        opened = open_model(model, base_url, local_only=local_only)
+    except NotLocal as error:
+        if isinstance(release, PlainTable):
+            raise UserError(
+                f"A plain table may hold a bank's data, and is guarded as such. {error}"
+            ) from None
+        raise
     runner = Runner(
         answers,
-        open_model(model, base_url, local_only=local_only),
+        opened,
         Connection(max_connections, max_retries, timeout),
         ServerCheck(check_counts=not ignore_token_counts),
         pursuit,
         budget,
     )
     runner.ask(named=name is not None)
+    if probe:
+        runner.warn(probe_note(release))
     return _result(about, runner, trial=trial)
 
 
@@ -156,15 +177,18 @@ def _result(about: Evaluation, runner: Runner, *, trial: bool) -> Evaluation:
         runner.warn(notice)
     if spent_up and not runner.pursuit:
         runner.warn("Asking stopped at --max-cost.")
+    scored = complete and all_illicit_rows(runs.release.cases)
+    cases = runs.release.cases if isinstance(runs.release, PlainTable) else runs.release
     return replace(
         about,
+        partial=not complete,
         predictor=runs.label,
         cases_asked=sum(case_id in runs.replies[1] for case_id in runs.chosen),
         paths=runs.paths,
         spending=Spending.of(runs, runner.asked),
         sent=next((record.sent for record in runs if record.sent is not None), None),
-        score=score(runs.release, runs.paths) if complete else None,
-        trial=None if complete else trial_groups(runs),
+        score=score(cases, runs.paths) if scored else None,
+        trial=None if scored else trial_groups(runs),
         goal=runner.pursuit.result(runs, spent_up) if runner.pursuit and complete else None,
         run_warnings=runner.warnings,
     )

@@ -58,12 +58,16 @@ async def request(
 
 
 async def hear(generation: "Awaitable[ModelOutput]", model: "Model") -> "tuple[Reply, ModelOutput | None]":
+    from inspect_ai.util import LimitExceededError
+
     wrap_requests(model, _RESPONSE, _note_response)
     output = None
     try:
         output = await generation
     except UserError:
         raise
+    except LimitExceededError as error:
+        reply = Reply(ending="over_limit", text=str(error))
     except ServerSaid as error:
         reply = _refusal(str(error), False)
     except Exception as error:  # Each provider has its own errors.

@@ -13,6 +13,7 @@ def cases(
     ignore_token_counts: bool = False,
     max_calls: int | None = None,
     max_case_tokens: int | None = None,
+    split: str = "test",
 ) -> Task:
     """The cases of an AML Compact release, with weighted precision, recall and F1.
 
@@ -24,6 +25,7 @@ def cases(
         ignore_token_counts: Go on although the server counts fewer tokens than were sent.
         max_calls: The most tool calls in a case of the `investigate` variant. Unset, it is 20.
         max_case_tokens: The most input and output tokens over all the turns of such a case.
+        split: `test`, `validation` or `train`.
     """
     # Inspect loads every entry point for every eval, so the rest waits until this task is chosen.
     from aml_compact_pipeline.core.home import Home
@@ -32,7 +34,7 @@ def cases(
     from aml_compact_pipeline.evaluation.task_parts import Gate, build_task
     from aml_compact_pipeline.release.locate import load_release
 
-    opened = load_release(str(release))
+    opened = load_release(str(release)).split(str(split))
     # `-T` passes on whatever was typed, and the text "no" must not count as consent.
     allowed = allow_remote_models is True or remote_allowed(Home.default(), opened)
     gate = Gate(

@@ -14,6 +14,8 @@ _MOSTLY = {
     "--retry empty.",
     "empty": "Most replies are empty. The server likely has the wrong chat template or stop words, or the "
     "model has no tokens left after its reasoning. Mend that, then add --retry empty.",
+    "overrun": "Most answers run out of tokens before a conclusion. Give a larger --max-tokens, or the "
+    "server a longer context.",
     "unparsed": "Most answers hold no verdict that can be read. Look at them in replies.jsonl; "
     "--variant json needs no parsing.",
 }
@@ -49,5 +51,7 @@ def final_notices(runs: Runs) -> Iterator[str]:
         yield f"Requests that failed: {len(failed):,}. The same command asks them again. One: {failed[0]}"
     if refused := sum(record.ending == "too_long" for record in records):
         yield f"Prompts too long for the model: {refused:,}. {LONGER_CONTEXT} Then add --retry-overruns."
+    if over := sum(record.ending == "over_limit" for record in records):
+        yield f"Cases that passed --max-calls or --max-case-tokens, and count as overruns: {over:,}."
     if cut := sum(each.ending == "cut_short" and bool(each.read(runs.typologies).status) for each in records):
         yield f"Answers that ran out of tokens before a conclusion: {cut:,}. See --max-tokens."

@@ -21,7 +21,7 @@ class Prices(BaseModel):
 
     def of(self, reply: Reply) -> float | None:
         """None where the model answered and the server did not count. A refused request is free."""
-        if reply.from_model and not reply.input_tokens:
+        if (reply.from_model or reply.transcript) and not reply.input_tokens:
             return None
         return self.of_tokens(reply.input_tokens or 0, reply.output_tokens or 0)
 
@@ -54,7 +54,7 @@ class Budget:
                 estimate_tokens(prompt), estimate_tokens(reply.text + (reply.reasoning or ""))
             )
         self.spent += cost
-        if reply.from_model:
+        if reply.from_model or reply.ending == "over_limit":
             self._dearest = max(self._dearest or 0, cost)
 
     def allows(self, in_flight: int, prompt: str) -> bool:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.evaluation.agent import agent_for
 from aml_compact_pipeline.evaluation.confidence import LOGPROBS, probability_of
 from aml_compact_pipeline.evaluation.endings import request
+from aml_compact_pipeline.evaluation.plain_table import PlainTable
 from aml_compact_pipeline.prompts.render import answer_schema
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.release.variants import render_variant, template_text
@@ -61,6 +63,15 @@ def questions_for(
 ) -> Questions:
     if confidence not in (None, "logprobs", "stated"):
         raise UserError(f"--confidence is logprobs or stated, and not {confidence!r}.")
+    stated = confidence == "stated"
+    setup = {"confidence": confidence} if confidence else {}
+    config = dict(LOGPROBS) if confidence == "logprobs" else {}
+    if isinstance(release, PlainTable):
+        if (variant, max_calls, max_case_tokens) != ("zero-shot", None, None):
+            raise UserError("A plain table is asked in its own prompts. A variant needs a release.")
+        prompts = dict(zip(release.cases["case_id"], release.cases["prompt"], strict=True))
+        # Other prompts for the same cases make another predictor.
+        return Questions(f"prompts-{digest(sorted(prompts.items()))[:12]}", prompts, "", setup, config)
     if agent := agent_for(release, variant, max_calls, max_case_tokens):
         agent = replace(agent, confidence=confidence, check_counts=check_counts)
         return Questions(
@@ -72,10 +83,8 @@ def questions_for(
             sent_hash=agent.sent_hash,
             most_requests=agent.most_requests,
         )
-    stated = confidence == "stated"
     rendered = render_variant(release, variant, stated=stated)
     label = variant_label(variant)
-    config = dict(LOGPROBS) if confidence == "logprobs" else {}
     if label == "json":
         schema = answer_schema(release.manifest.typologies, stated=stated)
         config["response_schema"] = {"name": "answer", "json_schema": schema, "strict": True}
@@ -83,6 +92,6 @@ def questions_for(
         label=label,
         prompts=dict(zip(rendered["case_id"], rendered["prompt"], strict=True)),
         template=template_text(variant),
-        setup={"confidence": confidence} if confidence else {},
+        setup=setup,
         config=config,
     )

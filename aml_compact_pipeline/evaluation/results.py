@@ -35,6 +35,8 @@ class DryRun:
     expected_output_tokens: int | None
     """From the saved answers, if there are any."""
     expected_reasoning_tokens: int | None
+    expected_input_tokens: int | None
+    """Over all of an agent's turns."""
     input_cost: float | None
     expected_cost: float | None
     max_cost: float | None
@@ -53,14 +55,18 @@ class DryRun:
 
         def expected(name: str) -> int | None:
             counts = [
-                count for each in runs if each.from_model and (count := getattr(each, name)) is not None
+                count
+                for each in runs
+                if each.ending != "failed" and (count := getattr(each, name)) is not None
             ]
             return round(len(pending) * sum(counts) / len(counts)) if counts else None
 
-        def cost(output: int | None) -> float | None:
-            return runs.prices.of_tokens(sum(tokens), output) if runs.prices and output is not None else None
+        def cost(read: int | None, written: int | None) -> float | None:
+            known = read is not None and written is not None
+            return runs.prices.of_tokens(read or 0, written or 0) if runs.prices and known else None
 
         single = runs.questions.most_requests == 1
+        read = sum(tokens) if single else expected("input_tokens")
         return cls(
             cases=len(runs.chosen),
             runs=len(runs.numbers),
@@ -72,9 +78,10 @@ class DryRun:
             max_output_tokens=most if single else None,
             expected_output_tokens=expected("output_tokens"),
             expected_reasoning_tokens=expected("reasoning_tokens"),
-            input_cost=cost(0),
-            expected_cost=cost(expected("output_tokens")) if single else None,
-            max_cost=cost(most) if single else None,
+            expected_input_tokens=None if single else read,
+            input_cost=cost(sum(tokens), 0),
+            expected_cost=cost(read, expected("output_tokens")),
+            max_cost=cost(read, most) if single else None,
             tokenizer=summarise_tokens([0], tokenizer)["tokenizer"],
         )
 
@@ -94,7 +101,12 @@ class DryRun:
             "Runs": str(self.runs),
             "Requests": f"{self.requests:,}, beside {self.reused:,} answers already saved"
             + (f". {agent}" if self.requests_per_case > 1 else ""),
-            "Input tokens": f"{self.input_tokens:,}; the longest prompt has {self.longest_prompt_tokens:,}",
+            "Input tokens": f"{self.input_tokens:,}; the longest prompt has {self.longest_prompt_tokens:,}"
+            + (
+                f"; about {read:,} in all, going by the saved answers"
+                if (read := self.expected_input_tokens)
+                else ""
+            ),
             "Output tokens": "; ".join(output) or "no limit set (see --max-tokens)",
             "Cost": "; ".join(text.format(money(cost)) for text, cost in costs.items() if cost is not None),
             "Counted by": self.tokenizer,
@@ -156,8 +168,10 @@ class Evaluation:
     name: str
     predictor: str
     folder: Path
+    split: str
     cases_in_release: int
     cases_asked: int = 0
+    partial: bool = True
     paths: list[Path] = field(default_factory=list)
     """A file of predictions for each run."""
     spending: Spending = field(default_factory=Spending)
@@ -170,14 +184,11 @@ class Evaluation:
     run_warnings: list[str] = field(default_factory=list)
     dry_run: DryRun | None = None
 
-    @property
-    def partial(self) -> bool:
-        return self.score is None
-
     def to_dict(self) -> dict[str, Any]:
         """What `eval --json` prints."""
         about = {
-            name: str(getattr(self, name)) for name in ("dataset", "version", "name", "predictor", "folder")
+            name: str(getattr(self, name))
+            for name in ("dataset", "version", "name", "split", "predictor", "folder")
         }
         if self.dry_run:
             return about | {"dry_run": True} | asdict(self.dry_run)
@@ -198,9 +209,7 @@ class Evaluation:
             about = {"Name": self.name, "Predictor": self.predictor, "Runs": str(len(self.paths))}
             return html_table("Answers", [about], notes) + self.score._repr_html_()
         rows = [dict(zip(TRIAL_HEADER, group.cells(), strict=True)) for group in self.trial or []]
-        return html_table(
-            f"A trial of {self.predictor}: unweighted counts, which estimate nothing", rows, notes
-        )
+        return html_table(f"{self.predictor}: unweighted counts, which estimate nothing", rows, notes)
 
 
 def trial_groups(runs: Runs) -> list[TrialGroup]:

@@ -78,7 +78,7 @@ class Runner:
             store = self.runs.store
             raise UserError(
                 f"The saved answers of {store.predictor.model} came from {endpoints.pop()}, and this is "
-                f"{self._endpoint}. If it is the same model, add --name {store.folder.name} to go on with "
+                f"{self._endpoint}. If it is the same model, add --name {store.name} to go on with "
                 "them. If it is not, give a new --name."
             )
 
@@ -101,7 +101,7 @@ class Runner:
             for run in runs.numbers:
                 asked = [runs.replies[run][record.case_id] for record in self.asked if record.run == run]
                 if any(record.ending != "failed" for record in asked):
-                    await write_log(runs.release, runs.store, runs.questions, run, asked)
+                    write_log(runs, run, asked)
 
     def _batches(self) -> Iterator[list[str]]:
         """Between two batches nothing is in flight, so where a run stops depends on its answers alone."""

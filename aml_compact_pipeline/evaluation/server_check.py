@@ -41,7 +41,7 @@ class ServerCheck(Generic[Key]):
 
     def recall(self, key: Key, reply: Reply, prompt: str) -> None:
         """Take in an answer that an earlier command got."""
-        self._fits |= reply.from_model
+        self._fits |= reply.from_model or reply.ending == "over_limit"
         # Replies from before the counts were checked have no `sent`, and stay valid.
         if reply.sent is not None:
             self._count(key, reply, prompt)
@@ -49,7 +49,7 @@ class ServerCheck(Generic[Key]):
     def note(self, key: Key, reply: Reply, prompt: str) -> None:
         self._failures = self._failures + 1 if reply.ending == "failed" else 0
         self._answered |= reply.ending != "failed"
-        self._fits |= reply.from_model
+        self._fits |= reply.from_model or reply.ending == "over_limit"
         if self._failures >= (FAILURES_IN_A_ROW if self._answered else FIRST_FEW):
             self.stop = self.stop or keeps_failing(reply.text)
         if reply.ending == "too_long":

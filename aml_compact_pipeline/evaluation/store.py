@@ -1,5 +1,7 @@
 """The answers in `evaluations/<dataset>/<version>/<name>/`, which cost money.
 
+Those to the training and validation splits are in `train/` and `validation/` within it.
+
 `replies.jsonl` is the record: a line is added as each reply comes, and none is ever changed. The predictions
 files are made from it, `run-<k>.jsonl` once the replies can be scored and `partial-run-<k>.jsonl` until then.
 """
@@ -20,6 +22,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic, write_json
 from aml_compact_pipeline.core.home import Home, is_dataset_name
 from aml_compact_pipeline.evaluation.prices import Prices
+from aml_compact_pipeline.release.format import SPLITS
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.scoring.answers.predictor import Predictor
 from aml_compact_pipeline.scoring.answers.replies import Reply
@@ -48,24 +51,26 @@ class AnswerStore:
         self.predictor = predictor
         self.template = template
         self._synced: float | None = None
-        self.folder = home.evaluations / release.dataset / release.version / name
+        self.name = name
+        self._dataset = home.evaluations / release.dataset
+        self._named = self._dataset / release.version / name
+        self._split = _split_folder(release.split_name)
+        self.folder = self._named / self._split
 
     @property
     def label(self) -> str:
         """With the name that the user chose, since other weights may answer under the same model's name."""
-        name = self.folder.name
-        return str(self.predictor) + ("" if name == self.predictor.default_name() else f" ({name})")
+        return str(self.predictor) + ("" if self.name == self.predictor.default_name() else f" ({self.name})")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """One lock for a name in all versions of the dataset, since they borrow each other's answers."""
-        dataset = self.folder.parents[1]
-        dataset.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(dataset / f".{self.folder.name}.lock")
+        self._dataset.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self._dataset / f".{self.name}.lock{self._split}")
         try:
             lock.acquire(blocking=False)
         except Timeout:
-            err.print(f"Another eval is asking for {self.folder.name}. Waiting to use its answers.")
+            err.print(f"Another eval is asking for {self.name}. Waiting to use its answers.")
             lock.acquire()
         try:
             yield
@@ -74,28 +79,30 @@ class AnswerStore:
 
     def records(self) -> dict[Question, Record]:
         """The latest reply to each question here, else an answer that another version of the dataset got."""
-        saved = _predictor_in(self.folder)
+        # A threshold chosen on one split is applied to another, so a name is one predictor in all.
+        for folder in (self._named / _split_folder(split) for split in SPLITS):
+            saved = _predictor_in(folder)
+            if saved not in (None, self.predictor) and _answers_in(folder):
+                raise UserError(
+                    f"{self.name} holds the answers of '{saved}', and this is '{self.predictor}'. "
+                    "Give another --name, or the same model, variant and decoding settings."
+                )
         own = {record.question: record for record in _read_records(self.folder)}
-        if saved not in (None, self.predictor) and any(each.ending != "failed" for each in own.values()):
-            raise UserError(
-                f"{self.folder.name} holds the answers of '{saved}', and this is '{self.predictor}'. "
-                "Give another --name, or the same model, variant and decoding settings."
-            )
         borrowed = {
             # That version may have had other typologies.
             question: record.model_copy(update={"reading": None})
-            for folder in sorted(self.folder.parents[1].glob(f"*/{self.folder.name}"))
+            for folder in sorted(named / self._split for named in self._dataset.glob(f"*/{self.name}"))
             if folder != self.folder and _predictor_in(folder) == self.predictor
-            for question, record in {each.question: each for each in _read_records(folder)}.items()
-            if record.ending != "failed"
+            for question, record in _answers_in(folder).items()
         }
         return own | borrowed | {key: record for key, record in own.items() if record.ending != "failed"}
 
     def add(self, *records: Record) -> None:
         if self._synced is None:
             write_json(self.folder / "predictor.json", self.predictor.model_dump())
-            with atomic(self.folder / "template.jinja") as scratch:
-                scratch.write_bytes(self.template.encode())
+            if self.template:
+                with atomic(self.folder / "template.jinja") as scratch:
+                    scratch.write_bytes(self.template.encode())
         with (self.folder / "replies.jsonl").open("ab+") as file:
             # A kill may have torn the last line, and the next must not be joined to it.
             file.seek(max(file.tell() - 1, 0))
@@ -108,14 +115,14 @@ class AnswerStore:
                 self._synced = time.monotonic()
 
     def prices(self) -> Prices | None:
-        path = self.folder / "prices.json"
+        path = self._named / "prices.json"
         try:
             return Prices.model_validate_json(path.read_bytes()) if path.exists() else None
         except ValidationError as error:
             raise UserError(f"{path} is damaged. Give --input-price and --output-price again.") from error
 
     def keep_prices(self, prices: Prices) -> None:
-        write_json(self.folder / "prices.json", prices.model_dump())
+        write_json(self._named / "prices.json", prices.model_dump())
 
     def write_run(self, run: int, rows: Iterable[dict[str, Any]], *, complete: bool) -> Path:
         whole, partial = self.folder / f"run-{run}.jsonl", self.folder / f"partial-run-{run}.jsonl"
@@ -124,6 +131,15 @@ class AnswerStore:
             file.writelines(map(_json_line, rows))
         outdated.unlink(missing_ok=True)
         return path
+
+
+def _split_folder(split: str) -> str:
+    return "" if split == "test" else split
+
+
+def _answers_in(folder: Path) -> dict[Question, Record]:
+    latest = {record.question: record for record in _read_records(folder)}
+    return {question: record for question, record in latest.items() if record.ending != "failed"}
 
 
 def _json_line(row: dict[str, Any]) -> bytes:

@@ -24,7 +24,7 @@ from inspect_ai.util import EarlyStop
 from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.evaluation.confidence import probability_of
 from aml_compact_pipeline.evaluation.endings import hear, reply_of
-from aml_compact_pipeline.evaluation.figures import weighted_figures
+from aml_compact_pipeline.evaluation.figures import all_illicit_rows, weighted_figures
 from aml_compact_pipeline.evaluation.models import prepare_for_task
 from aml_compact_pipeline.evaluation.questions import Questions, ask_once
 from aml_compact_pipeline.evaluation.server_check import ServerCheck
@@ -83,7 +83,7 @@ def build_task(release: Release, questions: Questions, gate: Gate) -> Task:
         dataset=MemoryDataset(samples, name=f"{release.dataset}@{release.version}"),
         solver=_solver(questions, gate),
         scorer=verdict(release.manifest.typologies, questions.stated),
-        metrics=[weighted(str(release.folder))],
+        metrics=[weighted(str(release.folder), release.split_name)],
         config=GenerateConfig(**questions.config),
         # Without the second, a failed sample would drop out of the figures unseen.
         fail_on_error=False,
@@ -99,7 +99,7 @@ def case_facts(release: Release) -> dict[str, dict[str, Any]]:
 
 
 def task_metadata(release: Release, questions: Questions) -> dict[str, Any]:
-    about = {"dataset": release.dataset, "version": release.version}
+    about = {"dataset": release.dataset, "version": release.version, "split": release.split_name}
     return about | {"variant": questions.label, "setup": questions.setup, "template": questions.template}
 
 
@@ -162,14 +162,15 @@ def verdict(typologies: list[str], stated: bool = False) -> Scorer:
 
 
 @metric(scores="unreduced")
-def weighted(release: str) -> Metric:
+def weighted(release: str, split: str = "test") -> Metric:
     """Estimates for the full test set. Each epoch is a run, as with several files in `aml-compact score`."""
-    benchmark = Benchmark.of(load_release(release))
+    benchmark = Benchmark.of(load_release(release).split(split))
+    interval = benchmark.interval(None) if all_illicit_rows(benchmark.cases) else None
 
     def figures(scores: list[SampleScore]) -> dict[str, float]:
         rows = predictions_table(sample.score.metadata or {} for sample in scores)
         runs = [run for _, run in rows.groupby("run")] if scores else []
-        return weighted_figures(benchmark.cases, runs, benchmark.interval(None)) | {
+        return weighted_figures(benchmark.cases, runs, interval) | {
             "cases_missing": len(benchmark.cases) * max(len(runs), 1) - len(rows),
             "non_answers": int(rows["prediction"].isna().sum()),
         }

@@ -15,11 +15,11 @@ from aml_compact_pipeline_tests.small import write_release
 TYPOLOGIES = ["cycle", "fan-in"]
 
 
-def small_release(home, *, benign_ratio=2, private=False, currency="Euro"):
+def small_release(home, *, benign_ratio=2, private=False, currency="Euro", splits=False):
     scores = np.linspace(1, 0, 300) ** 4
     labels = np.isin(np.arange(300), [0, 2, 5, 90]).astype(int)
     cases = draw_coreset(labels, scores, 0.9, design="paper", benign_ratio=benign_ratio)
-    return _release_of(home, cases, labels, "paper", private, currency)
+    return _release_of(home, cases, labels, "paper", private, currency, splits)
 
 
 def sequential_release(home, *, benign_ratio=8):
@@ -30,7 +30,7 @@ def sequential_release(home, *, benign_ratio=8):
     return _release_of(home, cases, labels, "sequential", False, "Euro")
 
 
-def _release_of(home, cases, labels, design, private, currency):
+def _release_of(home, cases, labels, design, private, currency, splits=False):
     cases = cases.sample(frac=1, random_state=0)
     texts = [f"[TARGET] A1 -> A2 {1000 + row}.00 {currency}" for row in cases["row"]]
     prompts = [zero_shot_prompt(text, "transfer", TYPOLOGIES) for text in texts]
@@ -63,6 +63,16 @@ def _release_of(home, cases, labels, design, private, currency):
         "transfers": TRANSFERS.empty_table(),
         "baselines": pa.table({"case_id": cases["case_id"].tolist()}),
     }
+    if splits:
+        manifest.facts["splits"] = {"splits": []}
+        # The same draw under other ids. In training, each illicit case stands for two rows.
+        for name, factor in (("validation", 1), ("train", 2)):
+            own = cases.assign(case_id=name + cases["case_id"])
+            own[["ht_weight", "stratum_population"]] *= factor
+            tables[name] = pa.Table.from_pandas(own, schema)
+            manifest.splits[name] = [
+                each.model_copy(update={"population": factor * each.population}) for each in manifest.strata
+            ]
     return write_release(home, manifest, tables, "Made for a test.")
 
 

@@ -1,0 +1,85 @@
+"""A table of cases and prompts from elsewhere, such as the paper's, opened so that a model can be asked."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.files import digest
+from aml_compact_pipeline.core.ids import prompt_hash
+from aml_compact_pipeline.core.ledger import SourceInfo
+from aml_compact_pipeline.core.tables import as_table, read_table
+from aml_compact_pipeline.estimation.ids import positions_of
+from aml_compact_pipeline.release.format import Manifest
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring.benchmark import Benchmark, Cases
+from aml_compact_pipeline.scoring.predictions import text_of
+
+# The first is the paper's prompt with the target marked.
+_PROMPTS = ("evaluation_prompt", "prompt")
+
+
+@dataclass(frozen=True, repr=False)
+class PlainTable(Release):
+    """It has cases and nothing else. Its version is their hash, so that its answers are kept as any are."""
+
+    rows: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @property
+    def cases(self) -> pd.DataFrame:
+        return self.rows
+
+
+def open_cases(reference: Cases, prompts: str | Path | pd.DataFrame | None, split: str | None) -> Release:
+    benchmark = Benchmark.open(reference)
+    if benchmark.release:
+        if prompts is not None:
+            raise UserError("--prompts goes with a plain table of cases. For a release, use --variant.")
+        return benchmark.release.split(split or benchmark.release.split_name)
+    if (split or "test").strip().lower() != "test":
+        raise UserError("A plain table has no splits. Leave out --split.")
+    design = benchmark.sample.design  # Weights that cannot be scored are refused before anything is bought.
+    cases = benchmark.cases.assign(prompt=_prompts(benchmark.cases, prompts))
+    hashes = cases["prompt"].map(prompt_hash)
+    cases = cases.assign(
+        typology=text_of(cases, "typology").where(cases["label"].eq(1)),
+        prompt_hash=cases.get("prompt_hash", hashes),
+    )
+    stem = "cases" if isinstance(reference, pd.DataFrame) else Path(str(reference)).stem
+    manifest = Manifest(
+        dataset=f"table-{re.sub('[^A-Za-z0-9]+', '-', stem)[:60]}".rstrip("-"),
+        version=f"v{digest([hashes.tolist(), cases[['case_id', 'ht_weight']].to_csv()])[:12]}",
+        unit="transfer",
+        design=design,
+        # Nothing says where its cases came from.
+        source=SourceInfo(layout="table", private=True),
+        typologies=sorted(cases["typology"].dropna().unique()),
+        strata=[],
+        settings={},
+        stages={},
+    )
+    return PlainTable(Path(), manifest, rows=cases)
+
+
+def _prompts(cases: pd.DataFrame, source: str | Path | pd.DataFrame | None) -> pd.Series:
+    table, name = cases, "The table of cases"
+    if source is not None:
+        table = (
+            as_table(source) if isinstance(source, pd.DataFrame) else read_table(Path(source).expanduser())
+        )
+        name = "The table of prompts"
+    column = next((column for column in _PROMPTS if column in table), None)
+    if column is None or "case_id" not in table:
+        raise UserError(
+            f"{name} needs case_id, and prompt or evaluation_prompt; it has {some(table.columns, 12)}. "
+            "Prompts in a second table are given with --prompts FILE."
+        )
+    table = table[text_of(table, "case_id").isin(cases["case_id"])]
+    texts = table[column].iloc[positions_of(cases["case_id"], text_of(table, "case_id"), name)].astype("str")
+    if empty := int(texts.fillna("").str.strip().eq("").sum()):
+        raise UserError(
+            f"{name} has an empty {column} for {empty:,} of the cases. Give each case its prompt."
+        )
+    return texts.set_axis(cases.index)
