@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from aml_compact_pipeline.contexts.investigation.transcript import Transcript
 from aml_compact_pipeline.evaluation.runs import Runs
 from aml_compact_pipeline.evaluation.sent import decoding_warnings
 from aml_compact_pipeline.evaluation.server_check import LONGER_CONTEXT
@@ -19,6 +20,10 @@ _MOSTLY = {
     "unparsed": "Most answers hold no verdict that can be read. Look at them in replies.jsonl; "
     "--variant json needs no parsing.",
 }
+_NO_TOOL = (
+    "The model called no tool. The server may have dropped them, as llama.cpp does when the chat template "
+    "has no place for tools; vLLM needs --enable-auto-tool-choice."
+)
 _NO_PROBABILITY = {
     "logprobs": "Most answers came with no log-probabilities for the verdict, and so have no probability. "
     "If the server gives none, use --confidence stated.",
@@ -35,6 +40,9 @@ def early_notices(runs: Runs, records: Sequence[Record]) -> Iterator[str]:
         for record, status in zip(spoken, statuses, strict=True)
     )
     yield from (notice for kind, notice in _MOSTLY.items() if kinds[kind] > len(spoken) / 2)
+    transcripts = [record.transcript for record in spoken if record.transcript]
+    if transcripts and not any(Transcript.read(each).calls for each in transcripts):
+        yield _NO_TOOL
     if spoken:
         yield from decoding_warnings(runs.store.predictor.decoding_of_run(spoken[0].run), spoken[0].sent)
     if confidence := runs.questions.setup.get("confidence"):
