@@ -6,6 +6,8 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeVar
 
 from aml_compact_pipeline.core.errors import UserError
@@ -33,7 +35,7 @@ def threads() -> int:
             if not value.isdecimal() or int(value) < 1:
                 raise UserError(f"{name} is {value!r}. Set it to a whole number of 1 or more.")
             return int(value)
-    return _cores()
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def side_by_side(jobs: Sequence[Callable[[], T]]) -> Generator[T, None, None]:
@@ -60,7 +62,7 @@ def process_environment(count: int) -> dict[str, str]:
 @contextmanager
 def limited_process() -> Iterator[None]:
     """For a process of our own, entered before any numerical library loads."""
-    with _environment(process_environment(threads())):
+    with _environment(process_environment(threads())), _tokenizers(threads()):
         yield
 
 
@@ -91,9 +93,18 @@ def _limit_libraries(count: int) -> None:
     _undo.callback(pa.set_cpu_count, pa.cpu_count())
     pa.set_cpu_count(count)
     _undo.enter_context(_blas().limit(limits=1))
-    # A tokenizer's pool cannot be resized, but each call asks whether to use it.
-    tokenizers = {"TOKENIZERS_PARALLELISM": "false"} if count < _cores() else {}
-    _undo.enter_context(_environment(_no_spinning() | tokenizers))
+    _undo.enter_context(_tokenizers(count))
+    _undo.enter_context(_environment(_no_spinning()))
+
+
+@contextmanager
+def _tokenizers(count: int) -> Iterator[None]:
+    """From version 1, that library shares one long text among threads, and reads no variable."""
+    with ExitStack() as undo:
+        if find_spec("tokenizers") and hasattr(library := import_module("tokenizers"), "set_max_threads"):
+            undo.callback(library.set_max_threads, library.get_max_threads())
+            library.set_max_threads(count)
+        yield
 
 
 @cache
@@ -120,7 +131,3 @@ def _environment(values: Mapping[str, str]) -> Iterator[None]:
         for name in values:
             os.environ.pop(name, None)
         os.environ.update(before)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

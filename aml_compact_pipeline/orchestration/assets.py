@@ -59,6 +59,10 @@ def diagnosis_asset(stage: Stage, datasets: dg.PartitionsDefinition) -> dg.Asset
                 install_release(build)
             shown = lineage.latest(RELEASE.name)
             version = shown.metadata["version"].value if shown else ""
+            if not (build.home.releases / build.dataset / str(version)).is_dir():
+                raise UserError(
+                    f"The release {version} is no longer in releases/. Materialize release again."
+                )
             release = load_release(f"{build.dataset}@{version}", build.home)
             output = build.ensure(about(stage, release))
             return dg.MaterializeResult(

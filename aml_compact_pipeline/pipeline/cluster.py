@@ -48,6 +48,8 @@ class Cluster:
             for future in running:
                 yield future.result()
                 running.update(list(islice(futures, 1)))
+        except ModuleNotFoundError as error:
+            raise UserError(f"A worker lacks a module ({error}). Install this package there.") from error
         except (self._dask.KilledWorker, self._dask.CancelledError) as error:
             raise UserError(
                 f"The cluster {self._address} lost its scheduler or kept losing workers, perhaps for want of "
@@ -55,7 +57,17 @@ class Cluster:
             ) from error
 
     def _connect(self) -> Any:
-        if self._address == "local":
+        address = self._start_local() if self._address == "local" else self._address
+        try:
+            return self._open.enter_context(self._dask.Client(address, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"No Dask scheduler answers at {address}. Give one such as tcp://HOST:8786, or 'local'."
+            ) from error
+
+    def _start_local(self) -> str:
+        # Dask would otherwise set OMP_NUM_THREADS=1 in this process too, and for good.
+        with require_extra("dask", "dask").config.set({"distributed.nanny.pre-spawn-environ": {}}):
             local = self._dask.LocalCluster(
                 n_workers=self._workers,
                 threads_per_worker=1,
@@ -67,14 +79,7 @@ class Cluster:
                 silence_logs=logging.CRITICAL,
                 env=process_environment(max(1, threads() // self._workers)),
             )
-            return self._open.enter_context(self._dask.Client(self._open.enter_context(local)))
-        try:
-            return self._open.enter_context(self._dask.Client(self._address, set_as_default=False))
-        except (OSError, ValueError) as error:
-            raise UserError(
-                f"No Dask scheduler answers at {self._address}. Give an address such as tcp://HOST:8786, "
-                "or 'local'."
-            ) from error
+        return self._open.enter_context(local).scheduler_address
 
 
 def _work(job: Callable[[], Output], recipe: Mapping[str, Any], shared: Path) -> Output:

@@ -1,6 +1,7 @@
 """Builds on real Dask clusters, on loopback."""
 
 import json
+import multiprocessing
 import os
 import signal
 import socket
@@ -11,6 +12,7 @@ import pytest
 
 from aml_compact_pipeline import UserError
 from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.threads import threads
 from aml_compact_pipeline.pipeline import cluster as clusters
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.cluster import Cluster
@@ -60,6 +62,7 @@ def test_a_worker_with_another_library_makes_nothing(home, address, monkeypatch)
 
 def test_a_scheduler_that_does_not_answer_is_named(home):
     import dask
+    import distributed  # noqa: F401  (its defaults must load before one is changed)
 
     with socket.socket() as silent, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
         silent.bind(("127.0.0.1", 0))
@@ -80,6 +83,14 @@ def test_a_local_cluster_gives_the_same_bytes_and_reports_a_user_s_mistake(home,
     process = start("build", "small", "--cluster", "local", "--set", "contexts.token_budget=1")
     err = process.communicate(timeout=900)[1]
     assert (process.returncode, "token_budget" in err, "Traceback" in err) == (1, True, False), err
+
+
+@pytest.mark.slow
+def test_a_local_cluster_in_a_dagster_run_ends_with_it_and_leaves_the_thread_limit_alone(small):
+    before = threads()
+    result = run(only=["graph_features"], cluster="local", overrides=[SLICED])
+    assert result.success, result.get_step_failure_events()[0].step_failure_data.error
+    assert (threads(), multiprocessing.active_children()) == (before, [])
 
 
 @pytest.mark.slow
