@@ -135,8 +135,8 @@ def _report(task: Task) -> ReportSummary:
 STAGES = tuple(
     Stage(name, 2, description, run, inputs=("release",), libraries=libraries, outside=_run_files)
     for name, description, run, libraries in (
-        ("diagnosis", "Why each evaluated model fails.", _diagnosis, ("scipy", "matplotlib")),
+        ("diagnosis", "Why each evaluated model fails.", _diagnosis, ("matplotlib", "networkx")),
         ("trace_audit", "Lexical checks on a sample of answers, and a sheet to rate.", _trace_audit, ()),
-        ("report", "One HTML page of scores, diagnosis and errors.", _report, ("scipy", "networkx")),
+        ("report", "One HTML page of scores, diagnosis and errors.", _report, ("networkx",)),
     )
 )

@@ -75,8 +75,12 @@ def test_all_that_a_change_outdates_is_stale_however_far_down_and_nothing_else_i
     assert list(runs.materializations(ui.run(only=["strata"], overrides=["studies.draws=3"]))) == ["strata"]
     assert ui.marked("FRESH") == everything
 
-    ui.run(only=["partitions"], overrides=["contexts.token_budget=700"])
-    assert ui.marked("STALE") == {"contexts", "prompts", "release", "hub_dataset", "trace_audit"}
+    for draws in (2, 3):
+        ui.run("run_studies", only=["naive_study"], overrides=[f"studies.draws={draws}"])
+    assert ui.marked("FRESH") == {*everything, "naive_study"}
+
+    ui.run(only=["partitions"], overrides=["contexts.token_budget=700", "studies.draws=3"])
+    assert ui.marked("STALE") == {"contexts", "prompts", "splits", "release", "hub_dataset", "trace_audit"}
     assert ui.check("coreset", "weights_sum_to_population") == {"SUCCEEDED": ["small"]}
 
     with (small.raw / "small_Trans.csv").open("r+") as file:
@@ -88,7 +92,7 @@ def test_all_that_a_change_outdates_is_stale_however_far_down_and_nothing_else_i
 def test_a_run_that_fails_half_way_leaves_the_rest_stale(small, ui):
     ui.run()
     assert not ui.run(only=["release"], overrides=[RATIO, "contexts.token_budget=1"]).success
-    assert ui.marked("STALE") == {"contexts", "prompts", "release", "hub_dataset"}
+    assert ui.marked("STALE") == {"contexts", "prompts", "splits", "release", "hub_dataset"}
 
 
 def test_a_failed_check_of_an_unselected_asset_is_recorded_and_blocks(small, ui, monkeypatch):
@@ -125,12 +129,12 @@ def test_the_diagnosis_describes_the_release_that_is_shown_and_names_it(small, u
 
     last_built = build(small, RATIO)[0].version
     assert diagnosed() == last_built != release.version
-    ui.run(overrides=["coreset.seed=5"])
+    ui.run(only=["release"])
     assert "trace_audit" in ui.marked("STALE")
-    build(small)
-    assert diagnosed() == ui.shown("release").metadata["version"].value != release.version
+    build(small, RATIO)
+    assert diagnosed() == ui.shown("release").metadata["version"].value == release.version
     assert diagnosed(overrides=[RATIO]) == ui.shown("release").metadata["version"].value == last_built
-    assert ui.marked("STALE") == {"hub_dataset"}
+    assert ui.marked("STALE") == set()
 
 
 @pytest.mark.slow

@@ -33,7 +33,8 @@ def test_an_unchanged_rebuild_reuses_every_stage(small, release, cli):
 )
 def test_a_setting_reruns_only_the_stages_from_its_own_on(small, release, setting, first):
     rebuilt, ran = build(small, setting)
-    assert ran == NAMES[NAMES.index(first) :]
+    # The earlier splits share the contexts' settings, and none of the coreset's.
+    assert ran == [name for name in NAMES[NAMES.index(first) :] if name != "splits" or first == "contexts"]
     assert rebuilt.version != release.version
 
 
@@ -54,7 +55,7 @@ def test_a_new_library_version_reruns_its_stage_but_not_those_whose_inputs_came_
     version = libraries.version
     monkeypatch.setattr(libraries, "version", lambda name: "0.0" if name == "lightgbm" else version(name))
     rebuilt, ran = build(small)
-    assert ran == ["booster_scores", "release"]
+    assert ran == ["booster_scores", "splits", "release"]
     assert contents(rebuilt.folder) == contents(release.folder)
 
 
