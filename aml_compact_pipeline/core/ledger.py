@@ -69,6 +69,26 @@ HOLDERS = pa.schema(
 )
 
 
+class Totals(BaseModel):
+    """One currency's debits and credits in the files, and what own accounts paid and received as read."""
+
+    currency: str
+    debits: float
+    credits: float
+    paid: float
+    received: float
+
+
+class Reconciliation(BaseModel):
+    files: int
+    bookings: int
+    booked_twice: int
+    """Payments between two own accounts whose legs were joined."""
+    payments: int
+    no_counterparty: int
+    totals: list[Totals]
+
+
 class SourceInfo(BaseModel):
     """What a source says about itself. It enters the manifest, so it holds no path and no account."""
 
@@ -88,6 +108,10 @@ class SourceInfo(BaseModel):
     typologies: list[str] = []
     pattern_rows: int = 0
     unmatched_pattern_rows: int = 0
+    reconciliation: Reconciliation | None = None
+    """Where the source is bookings."""
+    rows_left_out: int = 0
+    """Alerts and scores that belong to no case."""
     notes: list[str] = []
     """What a user should know about how the files were read."""
     warnings: list[str] = []

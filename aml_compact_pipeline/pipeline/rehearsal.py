@@ -6,16 +6,16 @@ from aml_compact_pipeline.boosters.own_scores import check_own_scores, uses_own_
 from aml_compact_pipeline.boosters.training_data import require_both_classes
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.pipeline.settings import Settings
-from aml_compact_pipeline.sampling.partitions import assign_partitions, count_partitions
-from aml_compact_pipeline.sampling.periods import period_warnings
+from aml_compact_pipeline.sampling.division import divide
+from aml_compact_pipeline.sampling.partitions import count_partitions
 from aml_compact_pipeline.sampling.strata import assign_strata
 
 
 def rehearse(settings: Settings, ledger: Ledger) -> Iterator[str]:
     """Yield the later stages' warnings, and raise the first of their refusals."""
     settings, transactions = settings.for_source(ledger.info), ledger.transactions
-    partition = assign_partitions(transactions, settings.partitions.method)
-    yield from period_warnings(transactions, partition)
+    partition, _, warnings = divide(ledger, settings.partitions)
+    yield from warnings
     count_partitions(transactions, partition)
     if uses_own_scores(ledger, settings.boosters):
         own = check_own_scores(ledger, partition, settings.boosters)

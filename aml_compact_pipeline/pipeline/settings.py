@@ -27,7 +27,7 @@ from aml_compact_pipeline.sampling import settings as coreset_settings
 from aml_compact_pipeline.sampling import splits as split_settings
 from aml_compact_pipeline.sampling.partitions import PartitionSettings
 from aml_compact_pipeline.sampling.settings import CoresetSettings
-from aml_compact_pipeline.sources.settings import SourceSettings
+from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
 from aml_compact_pipeline.studies.settings import StudySettings
 
 PRESETS: dict[str, Layer] = {
@@ -44,6 +44,7 @@ PRESETS: dict[str, Layer] = {
 
 class Settings(Section):
     source: SourceSettings = Field(default_factory=SourceSettings)
+    cases: CaseSettings = Field(default_factory=CaseSettings)
     partitions: PartitionSettings = Field(default_factory=PartitionSettings)
     features: feature_settings.FeatureSettings = Field(default_factory=feature_settings.FeatureSettings)
     boosters: booster_settings.BoosterSettings = Field(default_factory=booster_settings.BoosterSettings)

@@ -143,7 +143,8 @@ RELEASE = Stage(
         "strata", "coreset", "contexts", "prompts", "splits",
     ),
     settings=(
-        "source", "partitions", "features", "boosters", "coreset", "contexts", "prompts", "splits", "release",
+        "source", "cases", "partitions", "features", "boosters", "coreset", "contexts", "prompts",
+        "splits", "release",
     ),
     libraries=("jinja2", "lightgbm"),
     records_provenance=True,

@@ -43,12 +43,25 @@ _KNOWN = (
     | CURRENCY | RECEIVED | FORMAT | ILLICIT | OUTCOME | ALERT | TYPOLOGY | SCORE | _FILLER | {"name"}
 )  # fmt: skip
 _LONGEST_WORD = 40
+_PERSONAL = _words(
+    "holder surname address street email phone birth dob analyst reference memo narrative iban"
+)
+_WHOSE = (
+    FROM | TO | COUNTERPARTY | ACCOUNT | PARTY | _words("name first last full given family legal company")
+)
 
 
 def words_of(name: str) -> frozenset[str]:
     """`nameOrig`, `NAME_ORIG` and `nameorig` all give `name` and `orig`."""
     parts = re.findall(r"[^\W\d_]{2,}", snake_case(name))
     return frozenset(word for part in parts for word in _run_together(part) or [part]) - _FILLER
+
+
+def is_personal(name: str) -> bool:
+    """`Counterparty Name` is, and `Segment Name` or `Holder Type` is not."""
+    words = words_of(name)
+    named = bool(words & _PERSONAL) or ("name" in words and words <= _WHOSE)
+    return named and not words & {"type", "country", "segment"}
 
 
 @cache

@@ -1,11 +1,14 @@
 """Which datasets a home holds, and the files of each."""
 
+import glob
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import require_file
 from aml_compact_pipeline.core.home import GOLDEN_DATASET, Home, check_dataset_name, is_dataset_name
+from aml_compact_pipeline.sources.mapping import load_mapping
 from aml_compact_pipeline.sources.simulator.marker import marks
 
 DEMO = "demo"
@@ -37,8 +40,64 @@ def _listing(folder: Path) -> list[tuple[str, str, Path]]:
     return [(*found, path) for path in paths if (found := name_and_role(path)) and path.is_file()]
 
 
+def _maps_bookings(mapping: Path) -> bool:
+    """Without parsing it, so that a broken mapping is still a dataset, whose build names the fault."""
+    with suppress(OSError):
+        return bool(
+            re.search(rb"(?m)^\W*bookings\W", mapping.read_bytes().replace(b"\0", b"").replace(b"#", b"x"))
+        )
+    return False
+
+
+def table_role(section: str) -> str:
+    return f"{section}_table"
+
+
+def booking_files(files: dict[str, Path]) -> list[Path]:
+    return [path for role, path in files.items() if role.startswith("bookings_")]
+
+
+def files_like(pattern: str, folder: Path) -> set[Path]:
+    if (folder / pattern).is_file():
+        return {folder / pattern}
+    names = glob.glob(pattern, root_dir=folder)  # noqa: PTH207 (Path.glob takes no absolute pattern)
+    # An open workbook leaves a lock file beside it.
+    return {folder / name for name in names if not Path(name).name.startswith("~$")}
+
+
+def _mapped_files(path: Path) -> dict[str, Path]:
+    """The files that a mapping names, from its own folder. Roles enter the manifest, so they hold no name."""
+    mapping, folder, found = load_mapping(path), path.parent, set()
+    for pattern in mapping.bookings.files if mapping.bookings else ():
+        if not (matches := files_like(pattern, folder)):
+            raise UserError(f"No file in {folder} is named like {pattern!r}, as {path.name} asks.")
+        found |= matches
+    files = {f"bookings_{number:03}": file for number, file in enumerate(sorted(found), 1)}
+    files |= {table_role(name): folder / table.file for name, table in mapping.side_tables().items()}
+    for file in files.values():
+        require_file(file)
+    return files
+
+
+def with_mapped_files(files: dict[str, Path]) -> dict[str, Path]:
+    if "mapping" in files:
+        files = files | _mapped_files(files["mapping"])
+    if "transactions" in files and booking_files(files):
+        # The mapping says which files hold the bookings, and this may be one of them.
+        files = {role: path for role, path in files.items() if role not in ("transactions", "patterns")}
+    # A marker outlives the simulated file that it was written for.
+    main = [files["transactions"]] if "transactions" in files else booking_files(files)
+    if "simulated" in files and not (main and marks(files["simulated"], main[0])):
+        files = {role: path for role, path in files.items() if role != "simulated"}
+    return files
+
+
 def dataset_names(home: Home) -> list[str]:
-    found = {name for name, role, _ in _listing(home.raw) if role in ("transactions", "nodes")}
+    found = {
+        name
+        for name, role, path in _listing(home.raw)
+        if role in ("transactions", "nodes") or (role == "mapping" and _maps_bookings(path))
+    }
     return sorted({DEMO, *filter(is_dataset_name, found)})
 
 
@@ -53,13 +112,7 @@ def files_in(folder: Path, name: str, chosen: dict[str, Path] | None = None) -> 
                     f"Move one out of {folder}."
                 )
             files[role] = path
-    files |= chosen or {}
-    # A marker outlives the simulated file that it was written for.
-    if "simulated" in files and not (
-        "transactions" in files and marks(files["simulated"], files["transactions"])
-    ):
-        del files["simulated"]
-    return files
+    return files | (chosen or {})
 
 
 def refuse_reserved_name(name: str) -> None:
@@ -71,8 +124,8 @@ def refuse_reserved_name(name: str) -> None:
 
 
 def raw_files(home: Home, name: str) -> dict[str, Path]:
-    files = files_in(home.raw, check_dataset_name(name))
-    if "transactions" in files or "nodes" in files:
+    files = with_mapped_files(files_in(home.raw, check_dataset_name(name)))
+    if "transactions" in files or "nodes" in files or booking_files(files):
         return files
     if name == DEMO:
         raise UserError("The demo is simulated on first use. Run: aml-compact build demo")
@@ -85,7 +138,9 @@ def raw_files(home: Home, name: str) -> dict[str, Path]:
 def files_around(home: Home, file: Path, chosen: dict[str, Path]) -> tuple[str, dict[str, Path]]:
     """The name and files of the dataset that a file belongs to, wherever it lies, or of one given by name."""
     if not file.exists() and str(file) in dataset_names(home):
-        return str(file), raw_files(home, str(file)) | chosen
+        if str(file) == DEMO:
+            raw_files(home, DEMO)
+        return str(file), files_in(home.raw, str(file), chosen)
     for path in (file, *chosen.values()):
         require_file(path)
     name, role = name_and_role(file) or (file.name.partition(".")[0], "transactions")
@@ -93,6 +148,7 @@ def files_around(home: Home, file: Path, chosen: dict[str, Path]) -> tuple[str, 
     # A shell has already made the file, empty, when the draft is being saved with `>`.
     if "mapping" in files and not files["mapping"].stat().st_size:
         del files["mapping"]
-    if not files.keys() & {"transactions", "nodes", "links", "classes"}:
+    bookings = "mapping" in files and _maps_bookings(files["mapping"])
+    if not bookings and not files.keys() & {"transactions", "nodes", "links", "classes"}:
         raise UserError(f"{file.name} has no {name}_Trans.csv beside it. Give the file of transactions.")
     return name, files

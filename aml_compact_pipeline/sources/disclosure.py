@@ -1,13 +1,34 @@
-"""Whether text that a release would show holds one of a private ledger's accounts."""
+"""Whether text that a release would show gives away one of a private ledger's accounts or people."""
 
 import re
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.sources.codes import nearly_unique
+
 # Shorter numbers would match by chance.
 _SHORTEST = 6
 _NOT_ALPHANUMERIC = "[^0-9A-Za-z]"
+
+
+def refuse_disclosure(
+    path: Path, name: str, column: pa.DictionaryArray, accounts: pa.ChunkedArray, role: str = "it"
+) -> None:
+    """Category names are printed in prompts, manifests and reports as they are."""
+    counts = column.indices.drop_null().value_counts().field("counts").to_numpy()
+    if names_an_account(column.dictionary.to_pylist(), accounts):
+        problem = "holds account numbers or ids, which would reach the prompts"
+    elif nearly_unique(counts):
+        problem = (
+            f"has {len(counts):,} different values in {counts.sum():,} rows, so it is free text and no "
+            "category. It may hold names, which would reach the release"
+        )
+    else:
+        return
+    raise UserError(f"{path.name}, column {name!r} {problem}. Take {role} out of the mapping, or clean it.")
 
 
 def names_an_account(texts: list[str], accounts: pa.ChunkedArray) -> bool:

@@ -31,12 +31,12 @@ _HELP = {
 _OFFERED = {"time_zone", "sender_bank", "receiver_bank", "attempt", "score"}
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return tomli_w.dumps({"x": text}).removeprefix("x = ").rstrip("\n")
 
 
-def _listed(names: list[str]) -> str:
-    return ", ".join(map(_quoted, names))
+def listed(names: list[str]) -> str:
+    return ", ".join(map(quoted, names))
 
 
 def draft_mapping(sheet: Sheet[SourceSettings], known: dict[str, str] | None = None) -> str:
@@ -47,15 +47,17 @@ def draft_mapping(sheet: Sheet[SourceSettings], known: dict[str, str] | None = N
     )
     guessed = known or {role: names[0] for role, names in fitting.items() if len(names) == 1}
     lines = [
-        f"# The file's columns: {_listed([name for name in sheet.names if name])}",
+        f"# The file's columns: {listed([name for name in sheet.names if name])}",
         "# The names below are guesses. Check each, and fill in any that is empty.",
         "",
         "[columns]",
     ]
     for role, field in Columns.model_fields.items():
-        active = field.is_required() or (role in guessed and (known or role not in _OFFERED))
-        line = f"{'' if active else '# '}{role} = {_quoted(guessed.get(role, ''))}"
-        rivals = f"one of {_listed(fitting[role])}" if len(fitting.get(role, ())) > 1 else None
+        active = (
+            field.is_required() or role == "label" or (role in guessed and (known or role not in _OFFERED))
+        )
+        line = f"{'' if active else '# '}{role} = {quoted(guessed.get(role, ''))}"
+        rivals = f"one of {listed(fitting[role])}" if len(fitting.get(role, ())) > 1 else None
         comment = ": ".join(filter(None, [_HELP.get(role), rivals]))
         lines.append(f"{line:<40}  # {comment}" if comment else line)
     time, label = (
@@ -64,7 +66,7 @@ def draft_mapping(sheet: Sheet[SourceSettings], known: dict[str, str] | None = N
     lines += [
         "",
         "[labels]",
-        *_label_hints(label),
+        *label_hints(label),
         "illicit = []",
         "benign = []",
         "unknown = []",
@@ -80,13 +82,13 @@ def draft_mapping(sheet: Sheet[SourceSettings], known: dict[str, str] | None = N
     return "\n".join(lines) + "\n"
 
 
-def _label_hints(label: ColumnSample | None) -> list[str]:
+def label_hints(label: ColumnSample | None) -> list[str]:
     if label is None or label.is_flag:
         return ["# 1 and 0, true and false, yes and no need no list."]
     shown = label_words(label.cells)
     words = [word for word in shown if plain_word(word) not in FLAGS]
     words += [word for word in shown if plain_word(word) in BLANK_OR_BENIGN]
-    hints = [f"# Put each of these in a list: {_listed(words)}"] if words else []
+    hints = [f"# Put each of these in a list: {listed(words)}"] if words else []
     values = label.filled.text.unique().to_pylist()
     if hidden := sum(value not in shown and plain_word(value) not in FLAGS for value in values):
         hints.append(

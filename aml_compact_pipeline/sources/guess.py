@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from aml_compact_pipeline.sources import column_names as said
-from aml_compact_pipeline.sources.bookings import sides_of
+from aml_compact_pipeline.sources.booking_signs import sides_of
 from aml_compact_pipeline.sources.codes import nearly_unique
 from aml_compact_pipeline.sources.column_sample import ColumnSample
 
@@ -41,7 +41,7 @@ def _clock(column: ColumnSample) -> Fit:
     return (not column.words & said.PAYMENT,) if fits else None
 
 
-def _account(side: frozenset[str], column: ColumnSample) -> Fit:
+def fits_account(side: frozenset[str], column: ColumnSample) -> Fit:
     """Any further word, as in `source_system` or `phoneChangesOrig`, says that it is about something else."""
     rest, rows = column.words - side, len(column.filled.text)
     if (side and not column.words & side) or not rest <= _PLAIN or not (side or rest & said.ACCOUNT):
@@ -131,8 +131,8 @@ _FITS: dict[str, Callable[[ColumnSample], Fit]] = {
     "attempt": _attempt,
     "typology": _typology,
     "label": _label,
-    "sender": partial(_account, said.FROM),
-    "receiver": partial(_account, said.TO),
+    "sender": partial(fits_account, said.FROM),
+    "receiver": partial(fits_account, said.TO),
     "payment_format": _payment_format,
     "score": lambda column: () if column.words & said.SCORE and column.is_number else None,
     "alert": _alert,
@@ -158,6 +158,6 @@ def guess_columns(columns: list[ColumnSample]) -> dict[str, list[ColumnSample]]:
     # Where every row is a debit, the own account pays its counterparty.
     debits = any((pair := sides_of(column)) and column.keywords(6) == {pair[0]} for column in columns)
     if debits and not guessed["sender"] and not guessed["receiver"]:
-        guessed["receiver"] = take(partial(_account, said.COUNTERPARTY))
-        guessed["sender"] = take(partial(_account, frozenset())) if guessed["receiver"] else []
+        guessed["receiver"] = take(partial(fits_account, said.COUNTERPARTY))
+        guessed["sender"] = take(partial(fits_account, frozenset())) if guessed["receiver"] else []
     return guessed

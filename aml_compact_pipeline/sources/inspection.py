@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels, microseconds
 from aml_compact_pipeline.core.sheets.header import SEPARATORS
+from aml_compact_pipeline.sources.bank.payments import Payments
+from aml_compact_pipeline.sources.datasets import with_mapped_files
 from aml_compact_pipeline.sources.draft import draft_mapping
 from aml_compact_pipeline.sources.layouts import Source, UnknownLayout, open_source
-from aml_compact_pipeline.sources.read import read_dataset, read_source
-from aml_compact_pipeline.sources.settings import SourceSettings
+from aml_compact_pipeline.sources.read import count_accounts, read_cases, read_source, read_without_layout
+from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
 
 
 class Inspection(TypedDict, total=False):
@@ -37,6 +39,13 @@ class Inspection(TypedDict, total=False):
     pattern_rows: int
     unmatched_pattern_rows: int
     notes: list[str]
+    reconciliation: dict[str, Any]
+    cases: int
+    """Parties by period. `labels` and `typologies` then count these, and `rows` the payments."""
+    periods: list[str]
+    alerts: int
+    shown: dict[str, list[str]]
+    """The values of each column that a release would show."""
     mapping: str
     warnings: list[str]
     problems: list[str]
@@ -45,6 +54,7 @@ class Inspection(TypedDict, total=False):
 def inspect_files(
     files: dict[str, Path],
     settings: SourceSettings,
+    cases: CaseSettings,
     later_stages: Callable[[Ledger], Iterable[str]],
     draft: bool = False,
 ) -> Inspection:
@@ -56,6 +66,8 @@ def inspect_files(
     names = {role: path.name for role, path in files.items()}
     report: Inspection = {"files": names, "layout": None, "warnings": [], "problems": []}
     try:
+        files = with_mapped_files(files)
+        report["files"] = {role: path.name for role, path in files.items()}
         if "transactions" in files:
             try:
                 source = open_source(files["transactions"], files.get("mapping"), settings)
@@ -64,10 +76,13 @@ def inspect_files(
             report |= _describe_source(source)
             if draft and not source.layout.private:
                 return report | {"mapping": draft_mapping(source.sheet, source.columns)}
-            report |= _describe_ledger(ledger := read_source(source, files))
-            report["notes"] += filter(None, [source.public_warning(files)])
+            payments, public = Payments(read_source(source, files)), source.public_warning(files)
         else:
-            report |= _describe_ledger(ledger := read_dataset(files, settings))
+            payments, public = read_without_layout(files, settings), None
+        report |= _describe_ledger(payments.ledger)
+        ledger = read_cases(payments, files, settings, cases)[0]
+        report |= _describe_cases(ledger)
+        report["notes"] += filter(None, [public])
         for warning in later_stages(ledger):
             report["warnings"].append(warning)
     except UserError as error:
@@ -88,23 +103,16 @@ def _describe_source(source: Source) -> Inspection:
 
 def _describe_ledger(ledger: Ledger) -> Inspection:
     table, info = ledger.transactions, ledger.info
-    times, label = microseconds(table), labels(table)
-    typology, names = category_codes(table["typology"])
-    return {
+    times = microseconds(table)
+    report: Inspection = {
         "layout": info.layout,
         "private": info.private,
         "simulated": info.simulated,
-        "unit": info.unit,
         "rows": table.num_rows,
-        "accounts": ledger.accounts.num_rows,
+        "accounts": count_accounts(ledger),
         "period": [
             str(np.datetime64(int(time), "us").astype("M8[s]")) for time in (times.min(), times.max())
         ],
-        "labels": {
-            name: int(np.count_nonzero(label == value))
-            for name, value in (("illicit", 1), ("benign", 0), ("unlabelled", -1))
-        },
-        "typologies": dict(zip(names, np.bincount(typology[typology >= 0]).tolist(), strict=True)),
         "currencies": list(filter(None, category_codes(table["payment_currency"])[1])),
         "payment_formats": list(filter(None, category_codes(table["payment_format"])[1])),
         "amounts": {
@@ -113,9 +121,44 @@ def _describe_ledger(ledger: Ledger) -> Inspection:
         },
         "pattern_rows": info.pattern_rows,
         "unmatched_pattern_rows": info.unmatched_pattern_rows,
-        "notes": list(info.notes),
-        "warnings": list(info.warnings),
     }
+    if info.reconciliation:
+        report["reconciliation"] = info.reconciliation.model_dump()
+    return report | _describe_cases(ledger)
+
+
+def _describe_cases(ledger: Ledger) -> Inspection:
+    label, (typology, names) = labels(ledger.transactions), category_codes(ledger.transactions["typology"])
+    report: Inspection = {
+        "unit": ledger.info.unit,
+        "labels": {
+            name: int(np.count_nonzero(label == value))
+            for name, value in (("illicit", 1), ("benign", 0), ("unlabelled", -1))
+        },
+        "typologies": dict(zip(names, np.bincount(typology[typology >= 0]).tolist(), strict=True)),
+        "notes": list(ledger.info.notes),
+        "warnings": list(ledger.info.warnings),
+    }
+    if ledger.subjects is None:
+        return report
+    tables = [ledger.subjects.select(["rule"]), ledger.shown, ledger.payments_shown]
+    shown = {name: category_codes(table[name])[1] for table in tables if table for name in table.column_names}
+    return report | {
+        "cases": len(label),
+        "periods": category_codes(ledger.subjects["period"])[1],
+        "alerts": int(ledger.subjects["alerts"].to_numpy().sum()),
+        "shown": {name: list(filter(None, values)) for name, values in shown.items() if values},
+    }
+
+
+def _reconciliation_lines(counts: dict[str, Any]) -> str:
+    sums = "{currency} debits {debits:,.2f}, read as {paid:,.2f} paid; credits {credits:,.2f}, read as "
+    lines = [
+        "{bookings:,} are {payments:,} payments: {booked_twice:,} were booked twice, and "
+        "{no_counterparty:,} have no counterparty".format(**counts),
+        *((sums + "{received:,.2f} received").format(**totals).strip() for totals in counts["totals"]),
+    ]
+    return "\n".join(lines)
 
 
 def _counts(counts: dict[str, int]) -> str:
@@ -129,13 +172,21 @@ def _ledger_facts(report: Inspection) -> dict[str, str]:
         return {"Nodes": f"{report['rows']:,}", "Time steps": steps, "Labels": _counts(report["labels"])}
     amounts = {name: f"{value:,.15g}" for name, value in report["amounts"].items()}
     matched = report["pattern_rows"] - report["unmatched_pattern_rows"]
+    periods = report.get("periods", [])
+    span = " to ".join(dict.fromkeys([*periods[:1], *periods[-1:]]))
     return {
+        "Bookings": _reconciliation_lines(report["reconciliation"]) if "reconciliation" in report else "",
         "Rows": f"{report['rows']:,}",
         "Accounts": f"{report['accounts']:,}",
         "Period": f"{first} to {last}",
         "Amounts": "{least} to {greatest}, median {median}".format(**amounts),
         "Currencies": ", ".join(report["currencies"]),
         "Formats": ", ".join(report["payment_formats"]),
+        "Cases": f"{report['cases']:,} {report['unit']}s by period ({span})" if periods else "",
+        "Alerts": f"{report['alerts']:,}" if report.get("alerts") else "",
+        "Shown": "\n".join(
+            f"{name}: {', '.join(values)}" for name, values in report.get("shown", {}).items()
+        ),
         "Labels": _counts(report["labels"]),
         "Typologies": _counts(report["typologies"]),
         "Patterns": f"{matched:,} of {report['pattern_rows']:,} rows match" if report["pattern_rows"] else "",

@@ -7,7 +7,7 @@ from pathlib import Path
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.sheets.header import name_key
 from aml_compact_pipeline.core.sheets.sheet import Sheet, open_sheet
-from aml_compact_pipeline.sources.bookings import booking_signs
+from aml_compact_pipeline.sources.booking_signs import booking_signs
 from aml_compact_pipeline.sources.datasets import name_and_role
 from aml_compact_pipeline.sources.mapping import Columns, Mapping, load_mapping
 from aml_compact_pipeline.sources.settings import SourceSettings
@@ -35,6 +35,7 @@ class Layout:
 
     @property
     def wanted(self) -> dict[str, str]:
+        assert self.mapping.columns
         return self.mapping.columns.model_dump(exclude_none=True)
 
     def candidates(self, names: list[str]) -> dict[str, list[int]]:

@@ -2,13 +2,20 @@
 
 import tomllib
 from pathlib import Path
+from typing import ClassVar
 
 from pydantic import ValidationError, field_validator, model_validator
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.settings import Section
 from aml_compact_pipeline.core.sheets.cells import BLANK_OR_BENIGN, FLAGS, plain_word
+from aml_compact_pipeline.core.sheets.header import name_key
+from aml_compact_pipeline.sources.column_names import is_personal
 from aml_compact_pipeline.sources.settings import SourceSettings
+
+NO_LABEL = "is no known label. List it under [labels] in the mapping, as illicit, benign or unknown."
+# What the role of a column in `show` starts with.
+SHOW = "show "
 
 
 class Columns(Section):
@@ -16,7 +23,8 @@ class Columns(Section):
     sender: str
     receiver: str
     amount: str
-    label: str
+    label: str | None = None
+    """Required, unless another table has the labels."""
     date: str | None = None
     """Where `time` holds only the time of day."""
     time_zone: str | None = None
@@ -48,6 +56,100 @@ class Columns(Section):
         return self
 
 
+class Table(Section):
+    """One table of a bank's export. Every field but its file, `sheet` and `show` names a column."""
+
+    ONE_OF: ClassVar[tuple[str, ...]] = ()
+    sheet: str | None = None
+
+    def wanted(self) -> dict[str, str]:
+        """Each role's column."""
+        roles = self.model_dump(exclude_none=True, exclude={"file", "files", "sheet"})
+        shown = {f"{SHOW}{name}": name for name in roles.pop("show", ())}
+        return roles | shown
+
+    @field_validator("show", "files", mode="before", check_fields=False)
+    @classmethod
+    def _listed(cls, names: object) -> object:
+        return [names] if isinstance(names, str) else names
+
+    @model_validator(mode="after")
+    def _sound(self) -> "Table":
+        wanted = self.wanted()
+        if empty := [role for role, name in wanted.items() if not name.strip()]:
+            raise ValueError(f"{empty[0]} is empty; fill in the name of a column")
+        if self.ONE_OF and not wanted.keys() & set(self.ONE_OF):
+            raise ValueError(f"name {' or '.join(self.ONE_OF)}")
+        if personal := [name for role, name in wanted.items() if role.startswith(SHOW) and is_personal(name)]:
+            raise ValueError(f"{some(personal)} is named like personal data, which prompts may not show")
+        # One column in two roles could put labels or ids into prompts.
+        for name in wanted.values():
+            roles = {role for role, other in wanted.items() if name_key(other) == name_key(name)}
+            if len(roles) > 1 and roles not in (
+                {"label", "typology"},
+                {"rule", "typology"},
+                {"id", "payment_id"},
+            ):
+                raise ValueError(f"{name!r} is named for more than one role; give each its own")
+        return self
+
+
+class BookingsTable(Table):
+    ONE_OF = ("date", "time")
+    files: tuple[str, ...]
+    id: str | None = None
+    payment_id: str | None = None
+    date: str | None = None
+    time: str | None = None
+    time_zone: str | None = None
+    account: str
+    counterparty: str
+    amount: str
+    direction: str | None = None
+    currency: str | None = None
+    payment_format: str | None = None
+    label: str | None = None
+    show: tuple[str, ...] = ()
+
+
+class AccountsTable(Table):
+    file: str
+    account: str
+    customer: str | None = None
+    label: str | None = None
+    typology: str | None = None
+    show: tuple[str, ...] = ()
+
+
+class CustomersTable(Table):
+    file: str
+    customer: str
+    label: str | None = None
+    typology: str | None = None
+    show: tuple[str, ...] = ()
+
+
+class AlertsTable(Table):
+    ONE_OF = ("customer", "account")
+    file: str
+    customer: str | None = None
+    account: str | None = None
+    period: str | None = None
+    rule: str | None = None
+    label: str | None = None
+    typology: str | None = None
+
+
+class ScoresTable(Table):
+    ONE_OF = ("customer", "account")
+    file: str
+    customer: str | None = None
+    account: str | None = None
+    period: str | None = None
+    score: str
+
+
+SideSection = AccountsTable | CustomersTable | AlertsTable | ScoresTable
 Words = tuple[str | int | bool, ...]
 
 
@@ -86,18 +188,54 @@ class Labels(Section):
 
 
 class Mapping(Section):
-    columns: Columns
+    columns: Columns | None = None
+    bookings: BookingsTable | None = None
+    accounts: AccountsTable | None = None
+    customers: CustomersTable | None = None
+    alerts: AlertsTable | None = None
+    scores: ScoresTable | None = None
     labels: Labels = Labels()
     source: SourceSettings = SourceSettings()
     licence: str | None = None
     credit: str | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "Mapping":
+        if (self.columns is None) == (self.bookings is None):
+            raise ValueError(
+                "give [columns] for a file of transfers or [bookings] for bookings, and not both"
+            )
+        if self.columns and not self.labels_transfers and not self.side_tables():
+            raise ValueError("columns.label is required: add it")
+        tables = (self.bookings, self.accounts, self.customers)
+        shown = [name_key(name) for table in tables if table for name in table.show]
+        if len(set(shown)) < len(shown):
+            raise ValueError("two columns in show have one name; rename one in its file")
+        return self
+
+    @property
+    def labels_transfers(self) -> bool:
+        return any(table and table.label for table in (self.columns, self.bookings))
+
+    def side_tables(self) -> dict[str, SideSection]:
+        tables = {name: getattr(self, name) for name in ("accounts", "customers", "alerts", "scores")}
+        return {name: table for name, table in tables.items() if table}
 
     def under(self, settings: SourceSettings) -> SourceSettings:
         """The mapping's settings, except where `settings` departs from a default."""
         return self.source.model_copy(update=settings.model_dump(exclude_defaults=True))
 
 
-_SECTIONS: dict[str, type[Section]] = {"columns": Columns, "labels": Labels, "source": SourceSettings}
+SECTIONS: dict[str, type[Section]] = {
+    "columns": Columns,
+    "bookings": BookingsTable,
+    "accounts": AccountsTable,
+    "customers": CustomersTable,
+    "alerts": AlertsTable,
+    "scores": ScoresTable,
+    "labels": Labels,
+    "source": SourceSettings,
+}
 
 
 def load_mapping(path: Path) -> Mapping:
@@ -119,6 +257,6 @@ def _problem(problem: dict) -> str:
     if problem["type"] == "missing":
         return f"{name} is required: add it"
     if problem["type"] == "extra_forbidden":
-        section = _SECTIONS[problem["loc"][0]] if len(problem["loc"]) > 1 else Mapping
+        section = SECTIONS[problem["loc"][0]] if len(problem["loc"]) > 1 else Mapping
         return f"{name} is not known: use one of {', '.join(section.model_fields)}"
-    return f"{name}: {problem['msg'].removeprefix('Value error, ')}"
+    return ": ".join(filter(None, [name, problem["msg"].removeprefix("Value error, ")]))

@@ -3,28 +3,63 @@
 import math
 from pathlib import Path
 
+import pyarrow.compute as pc
+
 from aml_compact_pipeline.core.console import progress, warn
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import TYPOLOGIES, Ledger, SourceInfo
 from aml_compact_pipeline.core.sheets.opening import MAX_LINE_BYTES, is_compressed
-from aml_compact_pipeline.sources.bookings import booking_signs
+from aml_compact_pipeline.sources.bank.payments import BOOKINGS, NO_BANK, Payments, read_payments
+from aml_compact_pipeline.sources.bank.subjects import as_cases
+from aml_compact_pipeline.sources.bank.tables import Origin
+from aml_compact_pipeline.sources.booking_signs import booking_signs
 from aml_compact_pipeline.sources.codes import account_notes
+from aml_compact_pipeline.sources.datasets import booking_files
 from aml_compact_pipeline.sources.elliptic import read_elliptic
 from aml_compact_pipeline.sources.layouts import AMLWORLD, Source, open_source
+from aml_compact_pipeline.sources.mapping import load_mapping
 from aml_compact_pipeline.sources.patterns import join_patterns, read_patterns
 from aml_compact_pipeline.sources.plausibility import implausible
-from aml_compact_pipeline.sources.settings import SourceSettings
+from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
 from aml_compact_pipeline.sources.transfers import TransferReader
 
 
-def read_dataset(files: dict[str, Path], settings: SourceSettings) -> Ledger:
+def read_dataset(
+    files: dict[str, Path], settings: SourceSettings, cases: CaseSettings | None = None
+) -> Ledger:
     """`files` are by role, as `datasets.raw_files` gives them."""
     if "transactions" not in files:
-        return read_elliptic(files, settings)
+        return read_cases(read_without_layout(files, settings), files, settings, cases)[0]
     source = open_source(files["transactions"], files.get("mapping"), settings)
     # No note, since notes enter the manifest and this one holds a path.
     if warning := source.public_warning(files):
         warn(warning)
-    return read_source(source, files)
+    return read_cases(Payments(read_source(source, files)), files, settings, cases)[0]
+
+
+def read_without_layout(files: dict[str, Path], settings: SourceSettings) -> Payments:
+    if booking_files(files):
+        return read_payments(files, load_mapping(files["mapping"]), settings)
+    return Payments(read_elliptic(files, settings))
+
+
+def read_cases(
+    payments: Payments, files: dict[str, Path], settings: SourceSettings, cases: CaseSettings | None
+) -> tuple[Ledger, list[Origin]]:
+    cases = cases or CaseSettings()
+    if payments.ledger.info.unit != "node":
+        mapping = load_mapping(files["mapping"]) if "mapping" in files else None
+        return as_cases(payments, files, mapping, settings, cases)
+    if cases.unit != "auto":
+        raise UserError("Elliptic's cases are nodes, and it has no accounts. Leave cases.unit unset.")
+    return payments.ledger, []
+
+
+def count_accounts(ledger: Ledger) -> int:
+    """Without the stand-ins for cash and fees."""
+    if ledger.info.layout != BOOKINGS:
+        return ledger.accounts.num_rows
+    return len(ledger.accounts["bank"].filter(pc.not_equal(ledger.accounts["bank"], NO_BANK)))
 
 
 def read_source(source: Source, files: dict[str, Path]) -> Ledger:

@@ -3,19 +3,34 @@
 from pathlib import Path
 from typing import TypedDict
 
+import numpy as np
+
 from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.core.ledger import labels
+from aml_compact_pipeline.core.ledger import Ledger, labels, microseconds
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.sources.datasets import DEMO, raw_files, refuse_reserved_name
-from aml_compact_pipeline.sources.settings import SourceSettings
+from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
 
 
-class TransactionsSummary(TypedDict):
+class PartyFacts(TypedDict, total=False):
+    """Where cases are accounts or customers."""
+
+    bookings: int
+    payments: int
+    customers: int
+    alerts: int
+    first_day: str
+    last_day: str
+    rows_left_out: int
+
+
+class TransactionsSummary(PartyFacts):
     layout: str
     simulated: bool
     rows: int
+    """Transfers or nodes, or parties by period."""
     accounts: int
     illicit: int
     unlabelled: int
@@ -34,9 +49,9 @@ def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
 
 
 def _read(task: Task) -> TransactionsSummary:
-    from aml_compact_pipeline.sources.read import read_dataset
+    from aml_compact_pipeline.sources.read import count_accounts, read_dataset
 
-    ledger = read_dataset(dict(task.files), task.settings[SourceSettings])
+    ledger = read_dataset(dict(task.files), task.settings[SourceSettings], task.settings[CaseSettings])
     ledger.save(task.out)
     info, label = ledger.info, labels(ledger.transactions)
     for note in info.notes:
@@ -45,13 +60,33 @@ def _read(task: Task) -> TransactionsSummary:
         "layout": info.layout,
         "simulated": info.simulated,
         "rows": len(label),
-        "accounts": ledger.accounts.num_rows,
+        "accounts": count_accounts(ledger),
         "illicit": int((label == 1).sum()),
         "unlabelled": int((label < 0).sum()),
         "pattern_rows": info.pattern_rows,
         "unmatched_pattern_rows": info.unmatched_pattern_rows,
         "warnings": info.warnings,
+        **_party_facts(ledger),
     }
+
+
+def _party_facts(ledger: Ledger) -> PartyFacts:
+    if ledger.payments is None or ledger.subjects is None:
+        return {}
+    times = microseconds(ledger.payments)
+    first, last = (str(np.datetime64(int(time), "us").astype("M8[D]")) for time in (times.min(), times.max()))
+    facts: PartyFacts = {
+        "payments": len(times),
+        "alerts": int(ledger.subjects["alerts"].to_numpy().sum()),
+        "first_day": first,
+        "last_day": last,
+        "rows_left_out": ledger.info.rows_left_out,
+    }
+    if ledger.info.reconciliation:
+        facts["bookings"] = ledger.info.reconciliation.bookings
+    if ledger.info.unit == "customer":
+        facts["customers"] = len(ledger.transactions["source"].unique())
+    return facts
 
 
 TRANSACTIONS = Stage(
@@ -59,6 +94,7 @@ TRANSACTIONS = Stage(
     version=2,
     description="The raw files in one typed table, with typologies joined from the patterns file.",
     run=_read,
-    settings=("source",),
+    settings=("source", "cases"),
+    libraries=("openpyxl",),
     outside=_files,
 )

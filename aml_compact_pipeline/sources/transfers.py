@@ -19,10 +19,10 @@ from aml_compact_pipeline.sources.codes import (
     Codebook,
     account_numbers,
     bank_codes,
-    nearly_unique,
 )
-from aml_compact_pipeline.sources.disclosure import names_an_account
+from aml_compact_pipeline.sources.disclosure import refuse_disclosure
 from aml_compact_pipeline.sources.layouts import AMLWORLD, Source
+from aml_compact_pipeline.sources.mapping import NO_LABEL
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline.sources.times import Clock, find_date_order
 
@@ -30,7 +30,6 @@ Batch = dict[str, Cells]
 
 # Features hold squares of amounts in float32, which ends near 3e38.
 MAX_AMOUNT = 1e18
-_NO_LABEL = "is no known label. List it under [labels] in the mapping, as illicit, benign or unknown."
 _COUNTED = {
     "negative": "Negative amounts read without their sign: {:,}.",
     "missing": "Missing amounts read as 0: {:,}.",
@@ -85,11 +84,13 @@ class TransferReader:
     def _convert(self, batch: Batch) -> dict[str, np.ndarray]:
         for cells in batch.values():
             cells.refuse_nul()
-        values = {"time": self._clock.read(_whole_time(batch))}
+        values = {"time": self._clock.read(whole_time(batch))}
         self._accounts.add(self._account(batch, "sender"), self._account(batch, "receiver"))
         values["amount"] = self._amounts(batch, "amount")
-        values["label"] = self._labels(batch["label"])
-        illicit = values["label"] == 1
+        illicit = np.zeros(len(values["time"]), bool)
+        if "label" in batch:
+            values["label"] = self._labels(batch["label"])
+            illicit = values["label"] == 1
         for role, cells in batch.items():
             if role == "amount_received":
                 values[role] = self._amounts(batch, role)
@@ -156,7 +157,7 @@ class TransferReader:
     def _labels(self, cells: Cells) -> np.ndarray:
         layout = self._source.layout
         if layout.private:
-            labels = read_flags(cells, layout.mapping.labels.meanings(), _NO_LABEL)
+            labels = read_flags(cells, layout.mapping.labels.meanings(), NO_LABEL)
         else:
             labels = read_flags(cells)
             cells.refuse(
@@ -186,7 +187,9 @@ class TransferReader:
             if (codes := self._take(role)) is not None:
                 columns[name] = categories.column(codes)
                 if self._source.layout.private:
-                    self._refuse_disclosure(role, columns[name], accounts)
+                    sheet = self._source.sheet
+                    title = sheet.names[self._source.positions[role]]
+                    refuse_disclosure(sheet.path, title, columns[name], accounts["number"], role)
         if "payment_currency" in columns:
             columns.setdefault("receiving_currency", columns["payment_currency"])
         if (labels := self._take("label")) is not None:
@@ -201,32 +204,14 @@ class TransferReader:
             columns["alert"] = alerts
         return complete_transactions(columns), accounts
 
-    def _refuse_disclosure(self, role: str, column: pa.DictionaryArray, accounts: pa.Table) -> None:
-        """Category names are printed in prompts, manifests and reports as they are."""
-        counts = column.indices.drop_null().value_counts().field("counts").to_numpy()
-        if names_an_account(column.dictionary.to_pylist(), accounts["number"]):
-            problem = "holds account numbers, which would reach the prompts"
-        elif nearly_unique(counts):
-            problem = (
-                f"has {len(counts):,} different values in {counts.sum():,} rows, so it is free text and no "
-                "category. It may hold names, which would reach the release"
-            )
-        else:
-            return
-        sheet = self._source.sheet
-        raise UserError(
-            f"{sheet.path.name}, column {sheet.names[self._source.positions[role]]!r} {problem}. "
-            f"Take {role} out of the mapping, or clean it."
-        )
 
-
-def _whole_time(batch: Batch) -> Cells:
+def whole_time(batch: Batch) -> Cells:
     """The date, time of day and zone as one text, where they have columns of their own."""
     parts = [batch[role] for role in ("date", "time", "time_zone") if role in batch]
     if len(parts) == 1:
         return parts[0]
     texts = [part.text for part in parts]
-    if "date" in batch:
+    if "date" in batch and "time" in batch:
         batch["time"].refuse(batch["time"].blank(), "is no time. Fill it in, or remove the row.")
         # Typed files give a date as that day's midnight.
         texts[0] = pc.replace_substring_regex(texts[0], r"[ T]0?0:00(:00(\.0+)?)?$", "")

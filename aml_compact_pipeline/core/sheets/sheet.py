@@ -70,7 +70,7 @@ class Sheet(Generic[R]):
         columns = sorted(set(columns))
         place = "line" if self.separator else "row"
         rows = 0
-        for arrays, lines in self._delimited(columns) if self.separator else self._parquet(columns):
+        for arrays, lines in self._arrays(columns):
             arrays = [pc.utf8_trim_whitespace(array) for array in arrays]
             filled = np.logical_or.reduce([mask(pc.binary_length(array)) > 0 for array in arrays])
             filled &= ~_repeats_header(arrays, [self.names[at] for at in columns])
@@ -86,10 +86,7 @@ class Sheet(Generic[R]):
 
     def first_batch(self) -> dict[int, Cells]:
         """Of every column that can be read as text."""
-        columns = list(range(len(self.names)))
-        if not self.separator:
-            types = pq.read_schema(self.path).types
-            columns = [at for at in columns if _has_text(types[at])]
+        columns = self._text_columns()
         with closing(self.batches(columns)) as batches:
             return next(batches, {}) if columns else {}
 
@@ -98,6 +95,14 @@ class Sheet(Generic[R]):
 
     def ends_in_mid_line(self) -> bool:
         return bool(tail := self._tail()) and not tail.endswith((b"\n", b"\r", b'"'))
+
+    def _text_columns(self) -> list[int]:
+        if self.separator:
+            return list(range(len(self.names)))
+        return [at for at, kind in enumerate(pq.read_schema(self.path).types) if _has_text(kind)]
+
+    def _arrays(self, columns: list[int]) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
+        return self._delimited(columns) if self.separator else self._parquet(columns)
 
     def _tail(self) -> bytes:
         """The last bytes of plain text. A cut in a compressed or Parquet file fails that form's checks."""

@@ -14,26 +14,26 @@ from aml_compact_pipeline.sources.column_sample import ColumnSample, sample_colu
 from aml_compact_pipeline.sources.settings import SourceSettings
 
 # Money out, then money in.
-_SIDES = (
+SIDES = (
     ("debit", "credit"), ("d", "c"), ("dr", "cr"), ("db", "cr"), ("dbit", "crdt"), ("out", "in"),
     ("outgoing", "incoming"), ("outbound", "inbound"), ("outward", "inward"), ("outflow", "inflow"),
     ("sent", "received"), ("withdrawal", "deposit"), ("soll", "haben"), ("s", "h"), ("af", "bij"),
     ("débit", "crédit"),
 )  # fmt: skip
 _SAYS_DIRECTION = {"direction", "side", "sign", "indicator", "ind", "type", "dc", "cd", "drcr", "crdr", "sh"}
-_SAYS_DIRECTION |= {word for pair in _SIDES for word in pair}
+_SAYS_DIRECTION |= {word for pair in SIDES for word in pair}
 # A card is debit or credit too, and a status may be C or D.
 _SAYS_OTHERWISE = {"card", "funding", "status", "grade", "rating"}
 _REMEDY = (
-    "Export one row for each payment, from the payer to the payee: swap the two accounts on credits, drop "
-    "the signs and the direction, and keep one row of each payment between two of your own accounts."
+    "Map them under [bookings], which turns each into a payment from the payer to the payee. "
+    "'aml-compact inspect' on their folder drafts that mapping."
 )
 
 
 def sides_of(column: ColumnSample) -> tuple[str, str] | None:
     """The words for money out and money in, if the column holds nothing else."""
     found = column.keywords(6)
-    pair = next((pair for pair in _SIDES if found and found <= set(pair)), None)
+    pair = next((pair for pair in SIDES if found and found <= set(pair)), None)
     if pair is None or column.words & _SAYS_OTHERWISE:
         return None
     # Two letters may stand for anything, so the name must agree. `D/C` has no word at all.
@@ -116,7 +116,7 @@ def _direction_column(sheet: Sheet[SourceSettings], columns: list[ColumnSample])
 
 def _amount_columns(columns: list[ColumnSample]) -> str | None:
     """A statement may give money out and money in a column each, and fill one on each row."""
-    for out_word, in_word in _SIDES:
+    for out_word, in_word in SIDES:
         out, into = (
             next((each for each in columns if each.words & {word, f"{word}s"} and each.is_number), None)
             for word in (out_word, in_word)

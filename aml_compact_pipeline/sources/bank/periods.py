@@ -1,0 +1,95 @@
+"""The months or weeks that cases cover, and the period that a side table's cell names."""
+
+import calendar
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from aml_compact_pipeline.core.ledger import Period
+from aml_compact_pipeline.core.sheets.cells import Cells
+from aml_compact_pipeline.sources.settings import SourceSettings
+from aml_compact_pipeline.sources.times import DAY, Clock, find_date_order
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# 2025.1 is left out: a spreadsheet makes that of 2025.10.
+_MONTH_FORMS = (
+    r"(?P<year>\d{4})(?:[-/ ]m?|m)(?P<month>\d\d?)",
+    r"(?P<year>\d{4})\.?(?P<month>\d\d)",
+    r"(?P<month>\d\d?)[-/. ](?P<year>\d{4})",
+    rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*[-/. ]*(?P<year>\d\d|\d{{4}})",
+)
+_EPOCH = date(1970, 1, 1)
+
+
+@dataclass(frozen=True)
+class Periods:
+    kind: Period
+    names: list[str]
+    days: np.ndarray
+    """Each period's first local day, counted from 1970, and then the day after the last."""
+    bounds: np.ndarray
+    """The same moments, in microseconds of UTC."""
+
+    @classmethod
+    def over(cls, times: np.ndarray, kind: Period, zone: str | None) -> "Periods":
+        """A month begins at midnight where the bank is."""
+        first, last = pd.to_datetime([times.min(), times.max()], unit="us", utc=True).tz_convert(
+            zone or "UTC"
+        )
+        spans = pd.period_range(first.date(), last.date(), freq={"month": "M", "week": "W", "all": "D"}[kind])
+        starts = spans.append(spans[-1:] + 1).to_timestamp()
+        starts = starts[[0, -1]] if kind == "all" else starts
+        form = {"month": "%Y-%m", "week": "%G-W%V", "all": "all"}[kind]
+        bounds = starts.tz_localize(zone or "UTC", np.ones(len(starts), bool), "shift_forward")
+        days = starts.as_unit("us").asi8 // DAY
+        return cls(kind, [start.strftime(form) for start in starts[:-1]], days, bounds.as_unit("us").asi8)
+
+    def of_times(self, times: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.bounds, times, side="right") - 1
+
+    def named_in(self, column: Cells, settings: SourceSettings) -> np.ndarray:
+        """Each cell's period, or -1 outside the data. A cell names a month, a week or a day."""
+        cells, positions = column.distinct()
+        cells.refuse(cells.blank(), "is no period. Write it as 2025-03, 2025-W10 or a date.")
+        texts = [text.lower() for text in cells.text.to_pylist()]
+        if self.kind == "all" and set(texts) == {"all"}:
+            return np.zeros(len(positions), np.int64)
+        first, length = np.array([_span(text) for text in texts]).T
+        if (dated := length == 0).any():
+            dates = cells.where(dated)
+            local = settings.model_copy(update={"time_zone": None, "time_format": None})
+            first[dated], length[dated] = (
+                Clock(local, cache(lambda: find_date_order([dates]))).read(dates) // DAY,
+                1,
+            )
+            # A spreadsheet turns a month into its first day.
+            days = first[dated].astype("datetime64[D]")
+            if len(days) > 1 and (days == days.astype("datetime64[M]")).all():
+                length[dated] = 28
+        start, end = (
+            np.searchsorted(self.days, day, side="right") - 1 for day in (first, first + length - 1)
+        )
+        cells.refuse(
+            (start != end) & (self.kind != "all"),
+            f"spans more than one {self.kind}. Set cases.period to what the table has, or to all.",
+        )
+        inside = (end >= 0) & (start < len(self.names))
+        return np.where(inside, start.clip(0), -1)[positions]
+
+
+def _span(text: str) -> tuple[int, int]:
+    """The first day and the number of days of a month or a week, or zeros for any other text."""
+    with suppress(ValueError):
+        if week := re.fullmatch(r"(\d{4})[- ]?w(\d\d?)", text):
+            return (date.fromisocalendar(int(week[1]), int(week[2]), 1) - _EPOCH).days, 7
+        for form in _MONTH_FORMS:
+            if found := re.fullmatch(form, text):
+                year = int(found["year"]) + 2000 * (len(found["year"]) == 2)
+                month = int(found["month"]) if found["month"].isdigit() else _MONTHS.index(found["month"]) + 1
+                return (date(year, month, 1) - _EPOCH).days, calendar.monthrange(year, month)[1]
+    return 0, 0

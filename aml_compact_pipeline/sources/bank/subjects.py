@@ -1,0 +1,286 @@
+"""Payments and side tables as a ledger whose rows are parties by period."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.ledger import HOLDERS, SUBJECTS, Ledger, category_codes, labels, microseconds
+from aml_compact_pipeline.sources.bank.parties import Parties, choose_unit
+from aml_compact_pipeline.sources.bank.payments import Payments
+from aml_compact_pipeline.sources.bank.periods import Periods
+from aml_compact_pipeline.sources.bank.side_tables import SideTable, read_side_tables
+from aml_compact_pipeline.sources.bank.tables import Origin, pick
+from aml_compact_pipeline.sources.disclosure import names_an_account
+from aml_compact_pipeline.sources.mapping import Mapping
+from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
+from aml_compact_pipeline.sources.transfers import complete_transactions
+
+_OUTCOMES = ("label", "typology", "attempt", "own_score", "alert")
+
+
+def as_cases(
+    payments: Payments,
+    files: dict[str, Path],
+    mapping: Mapping | None,
+    source: SourceSettings,
+    cases: CaseSettings,
+) -> tuple[Ledger, list[Origin]]:
+    """The ledger in the unit of its cases, and where each line of its files went."""
+    unit, ledger = choose_unit(mapping, cases.unit), payments.ledger
+    if unit == "transfer":
+        if mapping and (unused := [*mapping.side_tables(), *(["show"] if payments.shown else [])]):
+            note = f"The cases are transfers, so the mapping's {some(unused)} went unused."
+            ledger = replace(
+                ledger, info=ledger.info.model_copy(update={"notes": [*ledger.info.notes, note]})
+            )
+        return ledger, payments.origins
+    source = mapping.under(source) if mapping else source
+    tables = read_side_tables(files, mapping, source) if mapping else {}
+    periods = Periods.over(microseconds(ledger.transactions), cases.period, source.time_zone)
+    subjects = _Subjects(payments, Parties.find(payments, unit, tables), periods, tables, source)
+    return subjects.ledger(), payments.origins + subjects.origins
+
+
+class _Subjects:
+    """A subject is known by its key, `period * parties + party`, until the keys in use are numbered."""
+
+    def __init__(
+        self,
+        payments: Payments,
+        parties: Parties,
+        periods: Periods,
+        tables: dict[str, SideTable],
+        source: SourceSettings,
+    ) -> None:
+        self.payments, self.parties, self.periods, self.tables = payments, parties, periods, tables
+        self.transfers, self.info = payments.ledger.transactions, payments.ledger.info.model_copy(deep=True)
+        self.origins: list[Origin] = []
+        ids = [ids.cast(pa.string()) for table in tables.values() for ids in table.ids.values()]
+        self.secrets = pa.chunked_array([*payments.ledger.accounts["number"].chunks, *ids])
+
+        period = periods.of_times(microseconds(self.transfers))
+        ends = [
+            self._key(period, parties.of_account[self.transfers[end].to_numpy()])
+            for end in ("source", "target")
+        ]
+        keyed = {name: self._keys_of(tables[name], source) for name in ("alerts", "scores") if name in tables}
+        keys = np.sort(pd.unique(np.concatenate([*ends, keyed.get("alerts", [-1])])))
+        self.keys = pd.Index(keys[keys >= 0])
+        if not len(self.keys):
+            raise UserError(
+                "No account of the payments is in [accounts]. Check that both spell accounts alike."
+            )
+        self.period, self.party = np.divmod(self.keys.to_numpy(), parties.table.num_rows)
+        self.senders, self.receivers = (self.keys.get_indexer(end) for end in ends)
+        self.rows = {name: self.keys.get_indexer(found) for name, found in keyed.items()}
+        if "scores" in keyed:
+            idle = (keyed["scores"] >= 0) & (self.rows["scores"] < 0)
+            self.info.notes += tables["scores"].joins_nothing(
+                idle, "have no payment or alert in their period"
+            )
+        if empty := [periods.names[at] for at in np.flatnonzero(np.bincount(period) == 0)]:
+            self.info.warnings.append(f"There is no payment in {some(empty)}. Check that no file is missing.")
+
+    def _key(self, period: np.ndarray, party: np.ndarray) -> np.ndarray:
+        return np.where((period < 0) | (party < 0), -1, period * self.parties.table.num_rows + party)
+
+    def _keys_of(self, table: SideTable, source: SourceSettings) -> np.ndarray:
+        party = self.parties.of_rows(table)
+        if "period" in table.cells:
+            period = self.periods.named_in(table.cells["period"], source)
+        elif len(self.periods.names) == 1:
+            period = np.zeros(len(party), np.int64)
+        else:
+            raise UserError(f"[{table.name}] names no period. Add it, or set cases.period=all.")
+        self.info.warnings += table.joins_nothing(party < 0, f"name no known {table.key}")
+        self.info.warnings += table.joins_nothing(
+            (party >= 0) & (period < 0), "lie outside the payments' periods"
+        )
+        return self._key(period, party)
+
+    def ledger(self) -> Ledger:
+        findings = pd.concat(
+            [self._of_payments(), *self._of_registers(), *self._of_alerts(), *self._of_scores()]
+        )
+        findings = findings[findings["row"] >= 0].reindex(columns=["row", *_OUTCOMES])
+        count, by_row = len(self.keys), findings.groupby("row")
+        highest = by_row[["label", "own_score", "alert"]].max().reindex(range(count)).astype(float)
+        illicit = findings[findings["label"] == 1]
+        typology = _most_common(illicit, "typology", count)
+        columns = {
+            "timestamp": pa.array(self.periods.bounds[self.period], pa.timestamp("us")),
+            "source": self.party.astype(np.int32),
+            "target": self.party.astype(np.int32),
+            "amount_paid": self._total(self.senders, "amount_paid"),
+            "amount_received": self._total(self.receivers, "amount_received"),
+            "label": pa.array(highest["label"].where(highest["label"] >= 0), pa.int8()),
+            "typology": _category(typology),
+            "attempt": pa.array(_most_common(illicit, "attempt", count).astype(float), pa.int32()),
+            "own_score": pa.array(highest["own_score"], pa.float64()),
+        }
+        if highest["alert"].notna().any():
+            columns["alert"] = highest["alert"].fillna(0).to_numpy(np.int8)
+        if (unscored := int(highest["own_score"].isna().sum())) and "scores" in self.tables:
+            if unscored == count:
+                raise UserError("No row of [scores] gives a case a score. Check its ids, periods and scores.")
+            self.info.warnings.append(f"Cases with no score: {unscored:,} of {count:,}.")
+        rule, alerts = self._rules(np.asarray(columns.get("alert", np.zeros(count))))
+        period = _category(pd.Series(np.array(self.periods.names, object)[self.period]))
+        ends = pa.array(self.periods.bounds[self.period + 1], pa.timestamp("us"))
+        shown, accounts = self._shown(), self.payments.ledger.accounts
+        self._check_tables()
+        self.info.unit, self.info.period = self.parties.unit, self.periods.kind
+        self.info.typologies = self.info.typologies or sorted(typology.dropna().unique())
+        stand_in = (
+            np.zeros(accounts.num_rows, bool) if self.payments.stand_in is None else self.payments.stand_in
+        )
+        plain = {name: self.transfers[name] for name in self.transfers.column_names if name not in _OUTCOMES}
+        return Ledger(
+            complete_transactions(columns),
+            accounts,
+            self.info,
+            payments=complete_transactions(plain),
+            subjects=pa.table([ends, period, rule, alerts], schema=SUBJECTS),
+            parties=self.parties.table,
+            holders=pa.table([self.parties.of_account.astype(np.int32), stand_in], schema=HOLDERS),
+            shown=pa.table(shown) if shown else None,
+            payments_shown=pa.table(self.payments.shown) if self.payments.shown else None,
+        )
+
+    def _total(self, rows: np.ndarray, name: str) -> np.ndarray:
+        """Rounded, since it enters a case's id and must not depend on the order of the additions."""
+        return np.bincount(rows + 1, self.transfers[name].to_numpy(), len(self.keys) + 1)[1:].round(4)
+
+    def _of_payments(self) -> pd.DataFrame:
+        """What a transfer says of itself, it says of both its ends."""
+        label, (typology, names) = labels(self.transfers), category_codes(self.transfers["typology"])
+        marks = self.transfers.select(["own_score", "alert"])
+        marked = [name for name in marks.column_names if marks[name].null_count < marks.num_rows]
+        telling = np.flatnonzero((label >= 0) | bool(marked))
+        said = (
+            self.transfers.select(["attempt", *marked]).take(telling).to_pandas().assign(label=label[telling])
+        )
+        said["typology"] = np.array([*names, None], object)[typology[telling]]
+        return pd.concat([said.assign(row=rows[telling]) for rows in (self.senders, self.receivers)])
+
+    def _said(self, table: SideTable) -> pd.DataFrame:
+        assert table.label is not None
+        said = pd.DataFrame({"label": table.label})
+        if "typology" in table.cells:
+            known = (table.label == 1) & ~table.cells["typology"].blank()
+            said["typology"] = pd.Series(table.category("typology", self.secrets, known)).where(known)
+        return said
+
+    def _of_registers(self) -> list[pd.DataFrame]:
+        """The label of an account or a customer holds in every period."""
+        rows = pd.DataFrame({"party": self.party, "row": np.arange(len(self.party))})
+        return [
+            self._said(table).assign(party=self.parties.of_rows(table)).merge(rows, on="party")
+            for name, table in self.tables.items()
+            if name in ("accounts", "customers") and table.label is not None
+        ]
+
+    def _of_alerts(self) -> list[pd.DataFrame]:
+        if (table := self.tables.get("alerts")) is None:
+            return []
+        said = pd.DataFrame({"row": self.rows["alerts"], "alert": 1})
+        if table.label is not None:
+            said = said.join(self._said(table))
+            # A subject is not cleared while another of its alerts is open.
+            waiting = said.groupby("row")["label"].transform("min") < 0
+            said["label"] = said["label"].mask(waiting & (said["label"] == 0), -1)
+        return [said]
+
+    def _of_scores(self) -> list[pd.DataFrame]:
+        table = self.tables.get("scores")
+        return [pd.DataFrame({"row": self.rows["scores"], "own_score": table.scores()})] if table else []
+
+    def _rules(self, alerted: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+        rule = pd.Series(None, range(len(self.keys)), object)
+        if (table := self.tables.get("alerts")) is None:
+            return _category(rule), alerted.astype(np.int32)
+        rows = self.rows["alerts"]
+        counts = np.bincount(rows + 1, minlength=len(rule) + 1)[1:]
+        if several := np.count_nonzero(counts > 1):
+            self.info.notes.append(f"Cases with several alerts, which count as one: {several:,}.")
+        if "rule" in table.cells:
+            rule = _joined(rows, table.category("rule", self.secrets), len(rule))
+        return _category(rule), np.maximum(counts, alerted).astype(np.int32)
+
+    def _shown(self) -> dict[str, pa.Array]:
+        shown = {}
+        for table in self.tables.values():
+            for role in table.shown:
+                texts, parties = table.category(role, self.secrets), self.parties
+                if table.key == "account":
+                    by_party = (
+                        _joined(parties.of_rows(table), texts, parties.table.num_rows).fillna("").to_numpy()
+                    )
+                else:
+                    by_party = np.append(texts, "")[parties.rows_in(table)]
+                shown[table.cells[role].column] = _category(pd.Series(by_party[self.party]))
+        return shown
+
+    def _check_tables(self) -> None:
+        """Record where the side tables' lines went, and count what they leave out."""
+        parties, own = self.parties, self.payments.own
+        for name, table in self.tables.items():
+            path = table.opened.sheet.path
+            if table.opened.may_be_cut():
+                self.info.notes.append(f"[{name}] has no last line end. Check that it is not cut off.")
+            if name in self.rows:
+                self.info.rows_left_out += int(np.count_nonzero(self.rows[name] < 0))
+                self.origins.append(Origin(name, path, table.lines, "subject", self.rows[name]))
+                continue
+            row = parties.rows_in(table)
+            self.origins.append(
+                Origin(
+                    name, path, pick(table.lines, row), "party", np.where(row < 0, -1, np.arange(len(row)))
+                )
+            )
+            if absent := np.count_nonzero(row[np.unique(self.party)] < 0):
+                self.info.warnings.append(
+                    f"{parties.unit.title()}s with cases that [{name}] lacks: {absent:,}."
+                )
+        if own is not None and len(lost := np.flatnonzero(own & (parties.of_account < 0))):
+            ends = (np.isin(self.transfers[end].to_numpy(), lost) for end in ("source", "target"))
+            touched = np.logical_or(*ends)
+            number, origin = next(
+                (n, o) for n, o in enumerate(self.payments.origins, 1) if touched[o.rows].any()
+            )
+            line = origin.lines[touched[origin.rows].argmax()]
+            self.info.warnings.append(
+                f"Accounts with bookings that [accounts] lacks, and that belong to no case: {len(lost):,}, "
+                f"the first in the payment on line {line} of bookings file {number}."
+            )
+        names = [*self.payments.shown.values(), *self.transfers["payment_format"].chunks]
+        if self.tables and any(names_an_account(each.dictionary.to_pylist(), self.secrets) for each in names):
+            raise UserError(
+                "The payments' format or a column of their show holds customer ids, which would reach the "
+                "prompts. Take it out of the mapping, or clean it."
+            )
+
+
+def _most_common(findings: pd.DataFrame, name: str, count: int) -> pd.Series:
+    """By row. A tie goes to the first in sorted order."""
+    sizes = findings.groupby(["row", name]).size().sort_values(ascending=False, kind="stable").reset_index()
+    return sizes.drop_duplicates("row").set_index("row")[name].reindex(range(count))
+
+
+def _joined(rows: np.ndarray, texts: np.ndarray, count: int) -> pd.Series:
+    """Each row's different texts in sorted order, or null."""
+    pairs = pd.DataFrame({"row": rows, "text": texts})[(rows >= 0) & (texts != "")].drop_duplicates()
+    several = pairs.duplicated("row", keep=False)
+    joined = pairs[several].sort_values("text").groupby("row")["text"].agg(" + ".join)
+    return pd.concat([pairs[~several].set_index("row")["text"], joined]).reindex(range(count)).astype(object)
+
+
+def _category(texts: pd.Series) -> pa.DictionaryArray:
+    codes, names = pd.factorize(texts, sort=True)
+    return pa.DictionaryArray.from_arrays(
+        pa.array(codes, pa.int32(), mask=codes < 0), pa.array(list(names), pa.string())
+    )
