@@ -7,6 +7,7 @@ import numpy as np
 
 from aml_compact_pipeline.sampling.schedule import clock, paces
 
+ANYTIME = "anytime"
 _NEWTON_STEPS = 3
 
 

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from aml_compact_pipeline.estimation.anytime import Trail
+from aml_compact_pipeline.estimation.cells import Cells
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,16 @@ class Counts:
     """Of those, how many each run flagged: runs × strata."""
     true_positives: np.ndarray
     """Illicit rows that each run flagged."""
-    illicit: int
+    illicit: Any
+    """Illicit rows. With `cells` this is an estimate, and `true_positives` counts only cases."""
     failures: Failures | None = None
     """None of these is among the flagged."""
     known_false_positives: np.ndarray | None = None
     """By run, where the predictor has been scored on every row."""
     trail: Trail | None = None
     """The answers in their order, if the sample is sequential."""
+    cells: Cells | None = None
+    """The answers by case, if the illicit rows are sampled too."""
 
     @property
     def runs(self) -> int:
@@ -53,12 +58,19 @@ class Counts:
 
     @property
     def is_estimated(self) -> bool:
-        """Whether the false positives have sampling error."""
+        """Whether the false positives have sampling error, or with `cells` any total has."""
+        if self.cells:
+            strata = self.cells.strata
+            return bool(
+                ((strata.sampled < strata.population) & (strata.mixed | (not self.cells.known))).any()
+            )
         return self.known_false_positives is None and bool(self.partial.any())
 
     @cached_property
     def false_positives(self) -> np.ndarray:
         """Each run's Horvitz–Thompson total. A failed case counts as the answered ones of its stratum do."""
+        if self.cells:
+            return self.cells.flagged_rows(illicit=False)
         if self.known_false_positives is not None:
             return self.known_false_positives
         seen = (self.flagged * self.weight).sum(axis=1)
@@ -72,6 +84,8 @@ class Counts:
     @cached_property
     def found(self) -> np.ndarray:
         """Each run's true positives. A failed case counts as the answered illicit ones do."""
+        if self.cells:
+            return self.cells.flagged_rows(illicit=True)
         if self.failures is None:
             return self.true_positives
         return self.true_positives * self.illicit / np.maximum(self.illicit - self.failures.illicit, 1)
@@ -98,7 +112,8 @@ class Counts:
     @property
     def unweighted(self) -> "Counts":
         """As if the cases were the whole population."""
-        return replace(self, population=self.sampled, known_false_positives=None, trail=None)
+        illicit = int(self.cells.of_label(True).sum()) if self.cells else self.illicit
+        return Counts(self.sampled, self.sampled, self.flagged, self.true_positives, illicit, self.failures)
 
     @cached_property
     def census_false_positives(self) -> np.ndarray:

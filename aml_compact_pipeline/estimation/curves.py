@@ -6,8 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from aml_compact_pipeline.core.metrics import average_precision, precision_recall
-from aml_compact_pipeline.estimation.intervals import ALPHA, Metric, false_positive_bounds
+from aml_compact_pipeline.estimation.bounds import false_positive_bounds
+from aml_compact_pipeline.estimation.intervals import ALPHA, Metric
 from aml_compact_pipeline.estimation.sample import Sample
+from aml_compact_pipeline.estimation.sampled_illicit import Box
 
 BUDGETS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 """Shares of all rows that may be alerted."""
@@ -15,7 +17,8 @@ BUDGETS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 _BANDS = (0, 0.001, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1)
 # More thresholds follow the curve more closely, but each gets a smaller share of alpha.
 _THRESHOLDS = 12
-_LAST, _FIRST = -1.0, 2.0
+_RECALL_STEPS = 500
+_LAST, _FIRST = -np.inf, np.inf
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ def rank(
     The estimates leave out a case whose request `failed`, and the intervals allow it to rank anywhere.
     """
     failed = np.zeros(probabilities.shape, bool) if failed is None else failed
-    scores, illicit = np.nan_to_num(probabilities, nan=_LAST), sample.illicit
+    scores, illicit = np.where(np.isnan(probabilities), _LAST, probabilities), sample.illicit
     shares = [share for share in BUDGETS if share * sample.rows >= 1]
     alerts = np.array([round(share * sample.rows) for share in shares])
     weights = np.array([_answered_weights(sample, run) for run in failed])
@@ -85,10 +88,20 @@ def rank(
         (illicit[own > 0], run[own > 0], own[own > 0]) for run, own in zip(scores, weights, strict=True)
     ]
     values = np.mean([_estimates(*run, alerts) for run in answered], axis=0)
-    worst = np.where(failed, np.where(illicit, _LAST, _FIRST), scores)
-    best = np.where(failed, np.where(illicit, _FIRST, _LAST), scores)
-    lows = np.minimum(_ends(sample, worst, interval, alerts, lower=True), values)
-    highs = np.maximum(_ends(sample, best, interval, alerts, lower=False), values)
+    if sample.illicit_sampled:
+        ends = [
+            _sampled_ends(sample, *run, interval, alerts, len(scores))
+            for run in zip(scores, failed, strict=True)
+        ]
+        lows, highs = np.mean(ends, axis=0)
+    else:
+        worst = np.where(failed, np.where(illicit, _LAST, _FIRST), scores)
+        best = np.where(failed, np.where(illicit, _FIRST, _LAST), scores)
+        lows, highs = (
+            _ends(sample, worst, interval, alerts, lower=True),
+            _ends(sample, best, interval, alerts, lower=False),
+        )
+    lows, highs = np.minimum(lows, values), np.maximum(highs, values)
     metrics = [Metric(*figures) for figures in zip(*np.array([values, lows, highs]).tolist(), strict=True)]
     return Ranking(
         points=[_points(*run) for run in answered],
@@ -101,8 +114,7 @@ def rank(
 
 def _answered_weights(sample: Sample, failed: np.ndarray) -> np.ndarray:
     """By case. The answered cases of a stratum stand for its failed ones, or else those of its class do."""
-    weights, stratum = sample.weights, np.zeros(len(failed), int)
-    stratum[~sample.illicit] = sample.codes + 1
+    weights, stratum = sample.weights, 2 * sample.strata_codes + sample.illicit
     kept = weights * ~failed
     for group in (stratum, sample.illicit.astype(int)):
         whole, left = (np.bincount(group, each)[group] for each in (weights, kept))
@@ -160,6 +172,38 @@ def _ends(sample: Sample, runs: np.ndarray, interval: str, alerts: np.ndarray, *
             within = np.minimum(within + spare, np.r_[found, found[-1]][paid])
         ends.append(np.r_[area, within] / found[-1])
     return np.mean(ends, axis=0)
+
+
+def _sampled_ends(
+    sample: Sample, scores: np.ndarray, failed: np.ndarray, interval: str, alerts: np.ndarray, runs: int
+) -> np.ndarray:
+    """Both ends of the interval of each of `_estimates`, for one of `runs`, where illicit rows are sampled.
+
+    The thresholds must not depend on the draw. They come from cases that were certain, or else are fixed.
+    """
+    strata = sample.stratification
+    certain = scores[(strata.sampled == strata.population)[strata.codes] & sample.illicit & ~failed]
+    levels = np.linspace(0, 1, _THRESHOLDS + 1)[:-1]
+    grid = np.unique(np.quantile(certain, levels, method="lower") if len(certain) else _BANDS)[::-1]
+    flags = scores >= grid[:, None]
+    cells = sample.counts(flags, np.broadcast_to(failed, flags.shape)).cells
+    assert cells is not None
+    box = Box.of(cells, interval, ALPHA / runs)
+    low, high = box.ends("recall")
+    fewest, most = (box.found.low + box.missed.low).max(), (box.found.high + box.missed.high).min()
+
+    # Average precision is the area under precision by recall, here in steps that each take their worst end.
+    steps = np.linspace(0, 1, _RECALL_STEPS + 1)[:, None]
+    reached, passed = low >= steps[1:], high <= steps[:-1]
+    found, false = steps[:-1, 0] * fewest, np.where(reached, box.false.high, sample.rows).min(axis=1)
+    least_area = np.mean(found / np.maximum(found + false, 1))
+    found, false = np.where(reached, box.found.high, most).min(axis=1), (passed * box.false.low).max(axis=1)
+    most_area = np.mean(found / np.maximum(found + false, 1))
+
+    within = box.found.high + box.false.high <= alerts[:, None]
+    beyond = box.found.low + box.false.low >= alerts[:, None]
+    most_recall = np.minimum(np.where(beyond, high, 1).min(axis=1), alerts / max(fewest, 1))
+    return np.array([np.r_[least_area, (within * low).max(axis=1)], np.r_[most_area, most_recall]])
 
 
 def _at_least(scores: np.ndarray, cuts: np.ndarray, weights: np.ndarray) -> np.ndarray:

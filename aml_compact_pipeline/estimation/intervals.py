@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.estimation.anytime import Trail
+from aml_compact_pipeline.estimation.anytime import ANYTIME
+from aml_compact_pipeline.estimation.bounds import falls_back, false_positive_bounds
+from aml_compact_pipeline.estimation.cells import Cells
 from aml_compact_pipeline.estimation.counts import Bounds, Counts
-from aml_compact_pipeline.estimation.envelope import envelope_bounds
-from aml_compact_pipeline.estimation.guaranteed import UPPER_SHARE, guaranteed_bounds
-from aml_compact_pipeline.estimation.model import ASSUMPTION, contradicts_model, model_bounds
+from aml_compact_pipeline.estimation.model import ASSUMPTION
+from aml_compact_pipeline.estimation.sampled_illicit import Box, metric_of
 
 # The intervals that need the number of cases to be fixed before any answer is seen.
 FIXED_INTERVALS = ("guaranteed", "envelope", "model")
-ANYTIME = "anytime"
 INTERVALS = (*FIXED_INTERVALS, ANYTIME)
 ALPHA = 0.05
 
@@ -39,6 +39,10 @@ class Estimate:
     precision: Metric
     recall: Metric
     f1: Metric
+    missed: Metric
+    """Illicit rows that it does not flag."""
+    illicit: Metric
+    """All illicit rows. Only reviews make their number uncertain."""
     design: str
     interval: str
     assumption: str | None = None
@@ -68,8 +72,10 @@ def choose_interval(asked: str | None, sequential: bool) -> str:
 
 def estimate_counts(counts: Counts, interval: str | None = None, design: str = "custom") -> Estimate:
     interval = choose_interval(interval, counts.trail is not None)
+    if counts.cells:
+        return _with_sampled_illicit(counts, counts.cells, interval, design)
     bounds = false_positive_bounds(counts, interval, ALPHA)
-    recall = (each.found.mean() / counts.illicit for each in (counts, counts.worst, counts.best))
+    value, low, high = (float(each.found.mean()) for each in (counts, counts.worst, counts.best))
     assumptions = []
     if counts.known_false_positives is None:
         if counts.trail and interval != ANYTIME:
@@ -78,56 +84,44 @@ def estimate_counts(counts: Counts, interval: str | None = None, design: str = "
             assumptions.append(ASSUMPTION)
     return Estimate(
         precision=_metric("precision", counts, bounds),
-        recall=Metric(*map(float, recall)),
+        recall=Metric(*(found / max(counts.illicit, 1) for found in (value, low, high))),
         f1=_metric("f1", counts, bounds),
+        missed=Metric(*(counts.illicit - found for found in (value, high, low))),
+        illicit=Metric(*[float(counts.illicit)] * 3),
         design=design,
         interval=interval,
         assumption=" ".join(assumptions) or None,
-        fell_back_to="guaranteed" if _falls_back(counts.worst, interval) else None,
+        fell_back_to="guaranteed" if falls_back(counts.worst, interval) else None,
         failed=counts.failed,
     )
 
 
-def _falls_back(counts: Counts, interval: str) -> bool:
-    """Whether the model interval was asked for and gives way to the guaranteed one."""
-    return interval == "model" and counts.is_estimated and contradicts_model(counts)
+def _with_sampled_illicit(counts: Counts, cells: Cells, interval: str, design: str) -> Estimate:
+    box, missed = Box.of(cells, interval, ALPHA), counts.illicit - counts.found
 
+    def mean(values: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> Metric:
+        value, low, high = (float(np.mean(each)) for each in (values, lows, highs))
+        # With no sampling error, the ends differ from the estimate by rounding alone.
+        return (
+            Metric(value, value, value) if low == high else Metric(value, min(low, value), max(high, value))
+        )
 
-def false_positive_bounds(
-    counts: Counts, interval: str, alpha: float, *, by_run: bool = False, upper_share: float = UPPER_SHARE
-) -> Bounds:
-    """Bounds that all hold with probability 1 − `alpha`, and that contain the estimate.
+    def metric(name: str) -> Metric:
+        return mean(metric_of(name, counts.found, missed, counts.false_positives), *box.ends(name))
 
-    They hold whatever the failed cases' answers are, since one more flag never lowers a bound.
-    """
-    best, worst = counts.best, counts.worst
-    if not counts.is_estimated:
-        return Bounds(best.false_positives, worst.false_positives)
-    if _falls_back(worst, interval):
-        interval = "guaranteed"
-
-    def fixed(each: Counts) -> Bounds:
-        if interval == "guaranteed":
-            return guaranteed_bounds(each, alpha, by_run=by_run, upper_share=upper_share)
-        return envelope_bounds(each, alpha) if interval == "envelope" else model_bounds(each, alpha)
-
-    if interval == ANYTIME and counts.trail:
-        below = above = _anytime_bounds(counts.trail, alpha, by_run, upper_share)
-    else:
-        below = fixed(best)
-        above = fixed(worst) if counts.failures else below
-    low, high = np.minimum(below.low, best.false_positives), np.maximum(above.high, worst.false_positives)
-    return Bounds(low, high, above.mean_high)
-
-
-def _anytime_bounds(trail: Trail, alpha: float, by_run: bool, upper_share: float) -> Bounds:
-    runs, schedule = len(trail.flags), trail.schedule
-    low = np.concatenate([trail.fewest(run, (1 - upper_share) * alpha / runs) for run in range(runs)])
-    if by_run or runs == 1:
-        high = [trail.most(slice(run, run + 1), upper_share * alpha / runs) for run in range(runs)]
-        return Bounds(low, np.concatenate(high))
-    possible = trail.possible.sum(axis=1) + schedule.population.sum() - len(schedule.zone)
-    return Bounds(low, possible, trail.most(slice(None), upper_share * alpha)[0])
+    rows = np.array([counts.illicit])
+    least, most = (box.found.low + box.missed.low).max(), (box.found.high + box.missed.high).min()
+    counted = cells.among is None and not cells.strata.mixed.any()
+    return Estimate(
+        precision=metric("precision"),
+        recall=metric("recall"),
+        f1=metric("f1"),
+        missed=mean(missed, box.missed.low, box.missed.high),
+        illicit=mean(rows, rows, rows) if counted else mean(rows, least, most),
+        design=design,
+        interval=interval,
+        failed=counts.failed,
+    )
 
 
 def _metric(name: str, counts: Counts, bounds: Bounds) -> Metric:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.estimation.bounds import false_positive_bounds
 from aml_compact_pipeline.estimation.counts import Bounds, Counts
 from aml_compact_pipeline.estimation.guaranteed import UPPER_SHARE
 from aml_compact_pipeline.estimation.intervals import (
@@ -15,9 +16,9 @@ from aml_compact_pipeline.estimation.intervals import (
     ANYTIME,
     Metric,
     choose_interval,
-    false_positive_bounds,
 )
 from aml_compact_pipeline.estimation.sample import Sample
+from aml_compact_pipeline.estimation.sampled_illicit import difference_ends
 
 # The share of alpha that bounds each predictor alone. The rest bounds each pair's disagreements.
 _OWN_SHARE, _OWN_SHARE_UNDER_MODEL = 0.25, 0.9
@@ -43,9 +44,14 @@ class Answers:
         flags: np.ndarray,
         failed: np.ndarray | None = None,
         precision: float | None = None,
+        recall: float | None = None,
+        quiet: bool = False,
+        among: np.ndarray | None = None,
     ) -> "Answers":
         """From the arguments of `Sample.counts`."""
-        counts, benign = sample.counts(flags, failed, precision), ~sample.illicit
+        counts, benign = sample.counts(flags, failed, precision, recall, quiet, among), ~sample.illicit
+        if among is not None:
+            flags, failed = flags & among, None if failed is None else failed & among
         if failed is None:
             return cls(counts, flags[:, benign])
         return cls(counts, (flags & ~failed)[:, benign], failed[:, benign])
@@ -80,12 +86,17 @@ class Pairing:
 
         def lead(a: Counts, b: Counts) -> float:
             if metric == "recall":
-                return float((a.found.mean() - b.found.mean()) / a.illicit)
+                return float((a.found.mean() - b.found.mean()) / max(a.illicit, 1))
             return a.curve(metric).mean(a.false_positives) - b.curve(metric).mean(b.false_positives)
 
         a, b = first.counts, second.counts
         value = lead(a, b)
-        if metric == "recall" or not (a.is_estimated or b.is_estimated):
+        if a.cells and b.cells:
+            alphas = ALPHA / 2 / self.predictors, ALPHA / 2 / math.comb(self.predictors, 2)
+            low, high = difference_ends(metric, a.cells, b.cells, self.interval, *alphas)
+            # With no sampling error, the ends differ from the estimate by rounding alone.
+            low, high = (value, value) if math.isclose(low, high, abs_tol=1e-14) else (low, high)
+        elif metric == "recall" or not (a.is_estimated or b.is_estimated):
             low, high = lead(a.worst, b.best), lead(a.best, b.worst)
         else:
             low, high = self.least_lead(metric, first, second), -self.least_lead(metric, second, first)

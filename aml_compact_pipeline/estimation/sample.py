@@ -1,6 +1,7 @@
 """A checked table of cases, and the stratified sample that it describes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -8,12 +9,14 @@ import pandas as pd
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.tables import some_ids
 from aml_compact_pipeline.estimation.anytime import Schedule, Trail
+from aml_compact_pipeline.estimation.cells import Cells, Stratification
 from aml_compact_pipeline.estimation.counts import Counts, Failures
 from aml_compact_pipeline.estimation.intervals import choose_interval
 from aml_compact_pipeline.estimation.order import read_order
 from aml_compact_pipeline.sampling.coreset import DRAWN_FROM
 from aml_compact_pipeline.sampling.strata import (
     ILLICIT,
+    REVIEW,
     SEQUENTIAL,
     TOP,
     design_of,
@@ -38,7 +41,7 @@ class Sample:
     codes: np.ndarray
     """By benign case, its place in `strata`."""
     strata: list[str]
-    """The benign strata, from the highest scores to the lowest if `ranked`."""
+    """The strata that may hold benign rows, from the highest scores to the lowest if `ranked`."""
     population: np.ndarray
     sampled: np.ndarray
     design: str
@@ -48,6 +51,8 @@ class Sample:
     """Only for the sequential design, as is `order`."""
     order: np.ndarray | None = None
     """The positions of the cases, in the order in which they are asked."""
+    sampled_illicit: Stratification | None = None
+    """Only where some illicit rows are not cases, or may not be."""
 
     @classmethod
     def sequential(cls, illicit: np.ndarray, order: np.ndarray, schedule: Schedule) -> "Sample":
@@ -66,30 +71,68 @@ class Sample:
         )
 
     @property
+    def illicit_sampled(self) -> bool:
+        return self.sampled_illicit is not None
+
+    @cached_property
+    def stratification(self) -> Stratification:
+        if self.sampled_illicit:
+            return self.sampled_illicit
+        codes, illicit = np.zeros(len(self.illicit), int), self.illicit.sum()
+        codes[~self.illicit] = self.codes + 1
+        mixed = np.zeros(len(self.strata) + 1, bool)
+        return Stratification(np.r_[illicit, self.population], np.r_[illicit, self.sampled], mixed, codes)
+
+    @property
+    def strata_codes(self) -> np.ndarray:
+        """By case: 0 for the stratum of illicit rows, or else one more than its place in `strata`."""
+        return self.stratification.codes
+
+    @property
+    def reviewed(self) -> np.ndarray:
+        """By case."""
+        return self.stratification.mixed[self.strata_codes]
+
+    @property
     def rows(self) -> int:
         """The size of the population."""
-        return round(self.population.sum()) + int(self.illicit.sum())
+        return round(self.population.sum()) + round(self.stratification.population[0])
 
     @property
     def weights(self) -> np.ndarray:
         """By case."""
-        weights = np.ones(len(self.illicit))
-        weights[~self.illicit] = (self.population / self.sampled)[self.codes]
-        return weights
+        return self.stratification.weights.copy()
 
     def counts(
-        self, flags: np.ndarray, failed: np.ndarray | None = None, precision: float | None = None
+        self,
+        flags: np.ndarray,
+        failed: np.ndarray | None = None,
+        precision: float | None = None,
+        recall: float | None = None,
+        quiet: bool = False,
+        among: np.ndarray | None = None,
     ) -> Counts:
-        """Count the true entries of `flags`, which is runs × cases.
+        """Count the true entries of `flags`, which is runs × cases, in all cases or `among` some.
 
-        `failed` marks the requests that failed. `precision` is that of a single run on the whole population,
-        where it is known.
+        `failed` marks the requests that failed. `precision` and `recall` are those of a single run on all the
+        rows that needed no review, where they are known. A `quiet` predictor flags none of the other rows.
         """
+        if among is not None:
+            flags, failed, precision = flags & among, None if failed is None else failed & among, None
         failures = Failures(*self._tally(failed)) if failed is not None and failed.any() else None
         possible = flags
         if failed is not None:
             flags, possible = flags & ~failed, flags | failed
         flagged, caught = self._tally(flags)
+        if strata := self.sampled_illicit:
+            exact = None
+            if precision and recall:
+                found = round(recall * strata.population[0])
+                exact = found, round(found / precision - found)
+            cells = Cells(strata, self.illicit, flags, possible, among, exact, quiet)
+            return Counts(
+                self.population, self.sampled, flagged, caught, cells.illicit_rows, failures, cells=cells
+            )
         trail = known = None
         if self.schedule is not None and self.order is not None:
             benign = self.order[~self.illicit[self.order]]
@@ -101,9 +144,8 @@ class Sample:
                 if precision
                 else flagged @ (self.population / self.sampled)
             )
-        return Counts(
-            self.population, self.sampled, flagged, caught, int(self.illicit.sum()), failures, known, trail
-        )
+        illicit = int((self.illicit if among is None else self.illicit & among).sum())
+        return Counts(self.population, self.sampled, flagged, caught, illicit, failures, known, trail)
 
     def _tally(self, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The marked cases of each run: by benign stratum, and illicit."""
@@ -117,6 +159,11 @@ class Sample:
         return interval
 
     def check_supports(self, interval: str) -> None:
+        if interval == "model" and self.illicit_sampled:
+            raise UserError(
+                "The model interval needs every illicit row to be a case, and these are sampled. "
+                "Use the guaranteed interval."
+            )
         if interval == "model" and not self.ranked and (self.sampled < self.population).any():
             raise UserError(
                 "The model interval needs strata that are ranges of the construction score, and these cases "
@@ -132,9 +179,6 @@ def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
     _refuse(cases, ~((weight >= 1) & np.isfinite(weight)), "ht_weight must be a number of 1 or more, N/n")
     _refuse(cases, cases["stratum"].isna().to_numpy(), "every case needs a stratum")
     illicit = label == 1
-    _refuse(
-        cases, illicit & (weight != 1), "illicit cases must have weight 1, since the method keeps them all"
-    )
     if illicit.all() or not illicit.any():
         raise UserError(
             f"The cases hold no {'benign' if illicit.any() else 'illicit'} case, so precision and F1 would "
@@ -143,11 +187,25 @@ def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
 
     stratum = cases["stratum"].astype(str).to_numpy()
     stated = _numbers(cases, "stratum_population") if "stratum_population" in cases else None
-    names = sorted(set(stratum[~illicit]))
-    named_design = design_of(names)
+    cases_of = pd.Series(stratum).groupby(stratum).transform("size").to_numpy()
+    drawn = False if stated is None else np.isclose(weight * cases_of, stated, rtol=_WEIGHT_TOLERANCE)
+    rule = "illicit cases must have weight 1, unless they were sampled and stratum_population agrees"
+    _refuse(cases, illicit & (weight != 1) & np.logical_not(drawn), rule)
+    mixed = _in_mixed_strata(stratum, illicit, weight)
+    pure = illicit & ~mixed
+    if (pure & (weight != 1)).any():
+        rule = (
+            f"where the stratum {ILLICIT!r} is sampled, every other illicit case must be in a sampled stratum"
+        )
+        _refuse(cases, pure & (stratum != ILLICIT), rule)
+    names = sorted(set(stratum[~illicit & ~mixed]))
+    named_design = design_of(names) if names else None
     ordered_cases = "order" in cases and cases["order"].notna().any()
     if design == SEQUENTIAL or (ordered_cases and (named_design == SEQUENTIAL or names == [TOP])):
         require_columns(cases, ("order", "stratum_population"))
+        _refuse(
+            cases, illicit & (weight != 1) | mixed, "a sequential sample keeps every illicit row, at weight 1"
+        )
         sizes = _numbers(cases, "stratum_population")
         return Sample.sequential(illicit, *read_order(_numbers(cases, "order"), illicit, stratum, sizes))
     if named_design == SEQUENTIAL:
@@ -155,8 +213,8 @@ def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
         named_design = None
     weights = _stratum_weights(stratum, weight, stated)
     # Without top_scores, bands are ours and not the user's own if the illicit stratum has our name too.
-    ours = named_design == "banded" or (stratum[illicit] == ILLICIT).all()
-    if ours and stated is not None and (absent := missing_bands(names)):
+    ours = named_design == "banded" or (stratum[pure] == ILLICIT).all()
+    if ours and names and stated is not None and (absent := missing_bands(names)):
         raise UserError(
             f"The cases lack the stratum {some(absent)}, so totals would be wrong. Use the whole table."
         )
@@ -167,22 +225,39 @@ def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
         warnings.append(
             f"The cases lack the stratum {some(absent)}. Unless it was empty, the totals are wrong."
         )
-    ordered = in_score_order(names) if named_design else _by_score(cases, stratum, illicit)
-    names = ordered or names
-    codes = pd.Index(names).get_indexer(stratum[~illicit])
-    sampled = np.bincount(codes)
-    population = weights[names].to_numpy() * sampled
-    whole = np.isclose(population, population.round(), rtol=1e-12 if stated is not None else 1e-7, atol=0)
+    ordered = in_score_order(names) if named_design else _by_score(cases, stratum, illicit | mixed)
+    reviews = sorted(set(stratum[mixed]))
+    names = [*(ordered or names), *reviews]
+    places = np.where(pure, -1, pd.Index(names).get_indexer(stratum)) + 1
+    everywhere = np.bincount(places)
+    sizes = np.r_[weights[stratum[pure][0]] if pure.any() else 1, weights[names].to_numpy()] * everywhere
+    whole = np.isclose(sizes, sizes.round(), rtol=1e-12 if stated is not None else 1e-7, atol=0)
+    sizes = np.where(whole, sizes.round(), sizes)
+    strata = Stratification(sizes, everywhere, np.arange(len(sizes)) >= len(sizes) - len(reviews), places)
     return Sample(
         illicit=illicit,
-        codes=codes,
+        codes=places[~illicit] - 1,
         strata=names,
-        population=np.where(whole, population.round(), population),
-        sampled=sampled,
+        population=sizes[1:],
+        sampled=everywhere[1:],
         design=design or named_design or ("census" if (weight == 1).all() else "custom"),
         ranked=ordered is not None,
         warnings=warnings,
+        sampled_illicit=strata if reviews or sizes[0] > everywhere[0] else None,
     )
+
+
+def _in_mixed_strata(stratum: np.ndarray, illicit: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """By case, whether its stratum was drawn before its labels were known.
+
+    Our own such strata go by their names. Where a user's stratum samples an illicit row, any of theirs may.
+    """
+    names = set(stratum)
+    mixed = np.isin(stratum, [name for name in names if REVIEW.fullmatch(name)])
+    pure = (stratum == ILLICIT) & illicit[stratum == ILLICIT].all()
+    if (illicit & (weight != 1) & ~mixed & ~pure).any():
+        return mixed | ((weight != 1) & ~pure)
+    return mixed
 
 
 def first_cases(cases: pd.DataFrame, n: int) -> pd.DataFrame:

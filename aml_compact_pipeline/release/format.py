@@ -29,6 +29,8 @@ class Baseline(BaseModel):
     description: str
     exact: dict[str, float] | None = None
     """Precision, recall and F1 on the whole test partition, where every row's answer is known."""
+    labelled: dict[str, float] | None = None
+    """Where there are reviews, in place of `exact`: the same on the test rows that the ledger labels."""
     validation_f1: float | None = None
     """A reader's weighted F1 on the validation split, where its threshold was chosen."""
 

@@ -116,3 +116,12 @@ def test_failed_requests_do_not_drag_the_estimates_down():
     assert part.average_precision.value == pytest.approx(whole.average_precision.value, abs=0.06)
     assert part.budgets[-1].recall.value == pytest.approx(whole.budgets[-1].recall.value, abs=0.03)
     assert sum(band.rows for band in part.calibration.bands) == pytest.approx(len(label))
+
+
+def test_scores_on_another_scale_rank_alike():
+    label, score, said = population()
+    cases, sample = drawn(label, score)
+    said = np.where(np.arange(len(cases)) % 9, said[cases["row"]], np.nan)[None]
+    plain, scaled = (rank(sample, each, "guaranteed") for each in (said, 1000 * said - 500))
+    assert (scaled.average_precision, scaled.budgets) == (plain.average_precision, plain.budgets)
+    assert scaled.points[0][-1].threshold is None
