@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -32,7 +31,7 @@ class Counts:
     """Of those, how many each run flagged: runs × strata."""
     true_positives: np.ndarray
     """Illicit rows that each run flagged."""
-    illicit: Any
+    illicit: float
     """Illicit rows. With `cells` this is an estimate, and `true_positives` counts only cases."""
     failures: Failures | None = None
     """None of these is among the flagged."""

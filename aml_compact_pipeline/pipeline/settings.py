@@ -22,6 +22,7 @@ from aml_compact_pipeline.core.settings_files import (
 from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.features import settings as feature_settings
 from aml_compact_pipeline.golden.settings import GoldenSettings
+from aml_compact_pipeline.release.limits import LimitSettings
 from aml_compact_pipeline.release.settings import HubSettings, PrivacySettings, ReleaseSettings
 from aml_compact_pipeline.sampling import settings as coreset_settings
 from aml_compact_pipeline.sampling import splits as split_settings
@@ -52,6 +53,7 @@ class Settings(Section):
     contexts: context_settings.ContextSettings = Field(default_factory=context_settings.ContextSettings)
     prompts: context_settings.PromptSettings = Field(default_factory=context_settings.PromptSettings)
     release: ReleaseSettings = Field(default_factory=ReleaseSettings)
+    limits: LimitSettings = Field(default_factory=LimitSettings)
     splits: split_settings.SplitSettings = Field(default_factory=split_settings.SplitSettings)
     studies: StudySettings = Field(default_factory=StudySettings)
     golden: GoldenSettings = Field(default_factory=GoldenSettings)

@@ -144,7 +144,7 @@ RELEASE = Stage(
     ),
     settings=(
         "source", "cases", "partitions", "features", "boosters", "coreset", "contexts", "prompts",
-        "splits", "release",
+        "splits", "release", "limits",
     ),
     libraries=("jinja2", "lightgbm"),
     records_provenance=True,

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table
 from aml_compact_pipeline.estimation.curves import rank
 from aml_compact_pipeline.estimation.ids import positions_of
@@ -19,7 +20,9 @@ from aml_compact_pipeline.release import labelling
 from aml_compact_pipeline.release.format import Baseline
 from aml_compact_pipeline.release.locate import load_release
 from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.sampling.scores import ENSEMBLE
 from aml_compact_pipeline.scoring.access import baseline_access, crossings, model_access, shows_later
+from aml_compact_pipeline.scoring.committee import committee_of, has_committee
 from aml_compact_pipeline.scoring.comparison import bar, comparable, differences
 from aml_compact_pipeline.scoring.figures import METRICS, AlertScore, Background, Bar, Grouping
 from aml_compact_pipeline.scoring.golden import golden_results
@@ -36,7 +39,7 @@ from aml_compact_pipeline.scoring.results import (
     part,
 )
 from aml_compact_pipeline.scoring.saved import cases_without_text
-from aml_compact_pipeline.scoring.scores import probabilities_of, score_tally
+from aml_compact_pipeline.scoring.scores import score_tally
 from aml_compact_pipeline.scoring.tally import Tally
 from aml_compact_pipeline.scoring.verdict import verdict
 from aml_compact_pipeline.scoring.wording import (
@@ -105,11 +108,6 @@ class Benchmark:
 
     @cached_property
     def sample(self) -> Sample:
-        if self.split == "train" and (self.cases["ht_weight"][self.cases["label"] == 1] > 1).any():
-            raise UserError(
-                "The training split holds only a sample of its illicit rows, so it gives no score. "
-                "Use --split validation."
-            )
         return describe_sample(self.cases, self.design)
 
     @property
@@ -153,6 +151,8 @@ class Benchmark:
                 f"There is no baseline {name!r}. These cases come with {some(self.baselines, 20) or 'none'}."
             )
         run = self._run_of(self._baseline_answers[name]).assign(predictor=name)
+        if name == ENSEMBLE and self._has_committee:
+            run["probability"] = self.cases["score"].replace(-np.inf, np.nan).to_numpy(float)
         if self.baselines[name].kind == "investigator":
             transcripts = self.release.table("investigations")[name]
             run["transcript"] = transcripts.take(self._baseline_answers.index.to_numpy()).to_pandas()
@@ -269,7 +269,19 @@ class Benchmark:
         if grouping is not None:
             groups = groups_of(tally, grouping.reindex(tally.cases["case_id"]), interval)
             score = replace(score, by=Grouping(str(grouping.name), groups))
-        return _with_curve(score, tally)
+        score = _with_curve(score, tally)
+        if self.release and self._has_committee:
+            rules = next(map(self._baseline_tally, self._named("alert")), None)
+            committee = committee_of(self.release.manifest, tally, rules, score.curve, interval)
+            score = replace(score, committee=committee)
+        return score
+
+    @property
+    def _has_committee(self) -> bool:
+        return self.release is not None and self.split == "test" and has_committee(self.release.manifest)
+
+    def _named(self, kind: str) -> list[str]:
+        return [each.name for each in self.baselines.values() if each.kind == kind]
 
     def _grouping(self, by: str | None) -> pd.Series | None:
         return None if by is None else group_values(self.cases, self.release, by)
@@ -283,30 +295,34 @@ class Benchmark:
         run = {"case_id": self.cases["case_id"].array, "prediction": pd.array(np.asarray(flagged), "Int8")}
         return pd.DataFrame(run).assign(status=None, typology=None)
 
-    def _whole(self, run: pd.DataFrame, exact: dict[str, float] | None) -> Tally:
+    def _whole(self, run: pd.DataFrame) -> Tally:
         flagged = run["prediction"].to_numpy(bool)[None]
-        return Tally(self.cases, [run], self.sample, flagged, np.zeros_like(flagged), exact)
+        return Tally(self.cases, [run], self.sample, flagged, np.zeros_like(flagged))
 
     def _baseline_tally(self, name: str) -> Tally:
-        return self._whole(self.baseline(name)[0], self.baselines[name].exact)
+        tally, baseline = self._whole(self.baseline(name)[0]), self.baselines[name]
+        return replace(
+            tally, exact=baseline.exact, labelled=baseline.labelled, quiet=baseline.kind == "alert"
+        )
+
+    @cached_property
+    def _everything(self) -> Tally:
+        """Flagging every row. The sizes of the strata give its figures on all that needed no review."""
+        strata = self.sample.stratification
+        share = float(strata.population[0] / max(strata.population[~strata.mixed].sum(), 1))
+        known = {"precision": share, "recall": 1.0, "f1": float(f1_of_counts(share, 0, 1 - share))}
+        tally = self._whole(self._run_of(np.ones(len(self.cases), np.int8)))
+        return replace(tally, labelled=known) if strata.mixed.any() else replace(tally, exact=known)
 
     def _bars(self, name: str, tally: Tally, interval: str) -> list[Bar]:
         """Against flagging everything, and against the best shortcut and the reader if there are any."""
-        everything = self._run_of(np.ones(len(self.cases), np.int8))
-        exact = vars(score_tally(self._whole(everything, None), interval).flag_everything)
-        shortcuts = {
-            each.name: self._baseline_tally(each.name)
-            for each in self.baselines.values()
-            if each.kind == "shortcut"
-        }
-        reader = {READER: self._baseline_tally(READER)} if READER in self.baselines else {}
-        rivals = [{EVERYTHING: self._whole(everything, exact)}, shortcuts, reader]
-        return [bar(name, tally, each, interval) for each in rivals if each]
+        groups = (self._named("shortcut"), [READER] * (READER in self.baselines))
+        rivals = [{each: self._baseline_tally(each) for each in group} for group in groups if group]
+        return [bar(name, tally, each, interval) for each in [{EVERYTHING: self._everything}, *rivals]]
 
     def _alerts(self, interval: str) -> list[AlertScore]:
         """The institution's own alerts, which any new predictor has to beat."""
-        names = [each.name for each in self.baselines.values() if each.kind == "alert"]
-        scores = {name: score_tally(self._baseline_tally(name), interval) for name in names}
+        scores = {name: score_tally(self._baseline_tally(name), interval) for name in self._named("alert")}
         return [
             AlertScore(
                 **{metric: getattr(score, metric) for metric in METRICS},
@@ -318,13 +334,13 @@ class Benchmark:
 
 
 def _with_curve(score: Score, tally: Tally) -> Score:
-    probabilities = probabilities_of(tally)
-    if np.isnan(probabilities).all(axis=1).any():
+    scores = tally.probabilities
+    if np.isnan(scores).all(axis=1).any():
         return score
-    if np.nanmin(probabilities) < 0 or np.nanmax(probabilities) > 1:
+    if np.nanmin(scores) < 0 or np.nanmax(scores) > 1:
         warning = "Some values of `probability` lie outside 0 to 1, so there is no curve. Give fractions."
         return replace(score, warnings=[*score.warnings, warning])
-    curve = rank(tally.sample, probabilities, score.interval, tally.failed)
+    curve = rank(tally.sample, scores, score.interval, tally.failed)
     return replace(score, curve=curve, average_precision=curve.average_precision.value)
 
 

@@ -86,7 +86,8 @@ def _difference(
 
 def _by_attempt(first: Tally, second: Tally, gaps: dict[str, Metric]) -> ByAttempt | None:
     # Every prefix holds all the illicit cases, in the same order.
-    if (attempts := AttemptGroups.of(first.cases[first.sample.illicit])) is None:
+    attempts = AttemptGroups.of(first.cases[first.sample.illicit])
+    if attempts is None or first.sample.illicit_sampled:
         return None
     flags = [tally.expected[:, tally.sample.illicit] for tally in (first, second)]
     false = [float(tally.counts.false_positives.mean()) for tally in (first, second)]

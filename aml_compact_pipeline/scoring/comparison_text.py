@@ -8,20 +8,20 @@ from aml_compact_pipeline.core.console import out, print_table
 from aml_compact_pipeline.core.tables import write_csv
 from aml_compact_pipeline.estimation.intervals import Metric
 from aml_compact_pipeline.golden.discriminability import discriminability_lines
+from aml_compact_pipeline.scoring.committee_text import side_by_side_table
 from aml_compact_pipeline.scoring.figures import METRICS, Difference
 from aml_compact_pipeline.scoring.investigation import INVESTIGATION_NOTE
 from aml_compact_pipeline.scoring.score_text import (
     BY_CONSTRUCTION,
-    NOTHING,
-    Table,
     by_construction,
     group_table,
     groups_note,
     investigation_table,
     own_statuses,
-    without_empty_columns,
 )
 from aml_compact_pipeline.scoring.wording import (
+    NOTHING,
+    Table,
     ends,
     established_word,
     listed,
@@ -30,6 +30,7 @@ from aml_compact_pipeline.scoring.wording import (
     percent,
     point_ends,
     points,
+    without_empty_columns,
 )
 
 if TYPE_CHECKING:
@@ -131,6 +132,8 @@ def comparison_tables(result: "Comparison") -> list[Table]:
     tables = [_predictor_table(result), _difference_table(result), answer_table(result)]
     if investigated := {each.name: each.investigation for each in result.predictors if each.investigation}:
         tables.append(investigation_table(investigated))
+    if committees := {each.name: each.committee for each in result.predictors if each.committee}:
+        tables.append(side_by_side_table(committees))
     tables.append(grouped_table(result) or [])
     kept = (without_empty_columns(table) for table in tables if len(table) > 1)
     return [table for table in kept if len(table[0]) > 1]
@@ -235,6 +238,7 @@ def comparison_notes(result: "Comparison") -> list[str]:
         notes.append(f"Answers were read by parser version {listed(versions)}.")
     if any(each.investigation for each in predictors):
         notes.append(INVESTIGATION_NOTE)
+    notes += dict.fromkeys(note for each in predictors if each.committee for note in each.committee.notes)
     if grouping := predictors[0].by:
         notes.append(groups_note(grouping.groups))
     if fallen := [each.name for each in predictors if each.fell_back_to]:

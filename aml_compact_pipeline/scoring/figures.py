@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from aml_compact_pipeline.estimation.intervals import Metric
 
 METRICS = ("precision", "recall", "f1")
+MOST_GROUPS = 50
 # Below this, two means of equal scores differ by rounding alone.
 ROUNDING = 1e-14
 
@@ -17,9 +18,6 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """As JSON holds it. An attribute whose default is None is left out where it does not apply."""
         return _plain(self)
-
-    def __getitem__(self, key: str) -> Any:
-        return _plain(getattr(self, key))
 
 
 def _plain(value: Any) -> Any:

@@ -14,13 +14,12 @@ from aml_compact_pipeline.core.sheets.header import snake_case
 from aml_compact_pipeline.estimation.attempts import AttemptGroups
 from aml_compact_pipeline.estimation.intervals import Metric, estimate_counts
 from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.scoring.figures import METRICS, ByAttempt, Group, GroupByAttempt
+from aml_compact_pipeline.scoring.figures import METRICS, MOST_GROUPS, ByAttempt, Group, GroupByAttempt
 from aml_compact_pipeline.scoring.results import Score
 from aml_compact_pipeline.scoring.saved import table_files
 from aml_compact_pipeline.scoring.tally import Tally
 from aml_compact_pipeline.scoring.typology import macro_f1, naming_of
 
-MOST_GROUPS = 50
 _OF_THE_TARGET = ("payment_format", "currency", "receiving_currency")
 
 
@@ -45,10 +44,15 @@ def group_values(cases: pd.DataFrame, release: Release | None, column: str) -> p
     return table[name].set_axis(table["case_id"]).rename(name)
 
 
+def attempts_of(tally: Tally) -> AttemptGroups | None:
+    """None where illicit rows are sampled, since the cases then hold only part of each attempt."""
+    return None if tally.sample.illicit_sampled else AttemptGroups.of(tally.cases)
+
+
 def groups_of(tally: Tally, values: pd.Series, interval: str) -> list[Group]:
     """`values` is by case. Cases with none come last, as a group with no name."""
     codes, names = pd.factorize(values.replace("", None), sort=True)
-    attempts = AttemptGroups.of(tally.cases)
+    attempts = attempts_of(tally)
     # A column that only illicit cases have, such as typology, divides no benign rows among its groups.
     divides = (codes[~tally.sample.illicit] >= 0).any()
     named: list[tuple[int, str | None]] = [*enumerate(map(str, names)), (-1, None)]
@@ -60,7 +64,7 @@ def groups_of(tally: Tally, values: pd.Series, interval: str) -> list[Group]:
 
 
 def by_attempt(tally: Tally, score: Score, typologies: Sequence[str] | None) -> ByAttempt | None:
-    if (attempts := AttemptGroups.of(tally.cases)) is None:
+    if (attempts := attempts_of(tally)) is None:
         return None
     spreads = attempts.metrics(tally.expected, float(tally.counts.false_positives.mean()))
     typed = "typology" in tally.cases and tally.cases["typology"][tally.sample.illicit].notna().any()
@@ -105,7 +109,7 @@ def _group(
     sample, weights = tally.sample, tally.sample.weights
     illicit, benign = chosen & sample.illicit, chosen & ~sample.illicit
     expected = tally.expected_among(chosen)
-    found, false = expected[:, illicit].sum(axis=1), expected[:, benign] @ weights[benign]
+    found, false = expected[:, illicit] @ weights[illicit], expected[:, benign] @ weights[benign]
     failed = int(tally.failed[:, chosen].sum())
     group = Group(
         name=name,
@@ -122,14 +126,12 @@ def _group(
     if not group.illicit:
         return group
 
-    # The group's false positives are those of a predictor that flags nothing outside it, so the whole
-    # benign sample bounds them, with the group's own illicit cases as the census.
-    counts = sample.counts(tally.flags & chosen, tally.failed & chosen)
-    bounded = estimate_counts(replace(counts, illicit=group.illicit), interval)
+    counts = sample.counts(tally.flags, tally.failed, quiet=tally.quiet, among=chosen)
+    bounded = estimate_counts(counts, interval)
     values = {
         "precision": found / np.maximum(found + false, np.finfo(float).tiny),
-        "recall": found / group.illicit,
-        "f1": f1_of_counts(found, group.illicit - found, false),
+        "recall": found / counts.illicit,
+        "f1": f1_of_counts(found, counts.illicit - found, false),
     }
     metrics = {
         metric: _valued(getattr(bounded, metric), float(values[metric].mean()))

@@ -8,6 +8,7 @@ from aml_compact_pipeline.estimation.curves import Ranking
 from aml_compact_pipeline.estimation.intervals import Metric
 from aml_compact_pipeline.release.labelling import Labelling
 from aml_compact_pipeline.scoring import comparison_text, score_text
+from aml_compact_pipeline.scoring.committee import Committee
 from aml_compact_pipeline.scoring.figures import (
     Ablation,
     Access,
@@ -47,6 +48,8 @@ class Basis(Result):
     assumption: str | None
     cases: int
     illicit: int
+    """Illicit cases, which are all the illicit rows unless `illicit_sampled`."""
+    illicit_sampled: bool
     population: int
     flag_everything: Figures
     caveats: list[str]
@@ -65,6 +68,8 @@ class Performance(Result):
     precision: Metric
     recall: Metric
     f1: Metric
+    missed: Metric
+    """Illicit rows that it does not flag."""
     fell_back_to: str | None
     predictor: str | None
     runs: int
@@ -86,6 +91,7 @@ class Performance(Result):
     curve: Ranking | None = None
     by_attempt: ByAttempt | None = None
     by: Grouping | None = None
+    committee: Committee | None = None
     golden: GoldenScore | None = None
     investigation: InvestigationScore | None = None
     description: str | None = None

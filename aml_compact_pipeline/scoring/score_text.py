@@ -7,7 +7,9 @@ from aml_compact_pipeline.core.console import out, print_table
 from aml_compact_pipeline.core.errors import some
 from aml_compact_pipeline.estimation.curves import Ranking
 from aml_compact_pipeline.estimation.intervals import Metric
+from aml_compact_pipeline.scoring import committee_text
 from aml_compact_pipeline.scoring.access import access_note
+from aml_compact_pipeline.scoring.committee import Committee, titles
 from aml_compact_pipeline.scoring.figures import (
     METRICS,
     Cost,
@@ -25,15 +27,20 @@ from aml_compact_pipeline.scoring.investigation import (
 )
 from aml_compact_pipeline.scoring.predictions import FAILED
 from aml_compact_pipeline.scoring.verdict import bar_title, standing_sentence
-from aml_compact_pipeline.scoring.wording import BANDED_NOTE, ends, listed, money, percent
+from aml_compact_pipeline.scoring.wording import (
+    BANDED_NOTE,
+    NOTHING,
+    Table,
+    ends,
+    listed,
+    money,
+    percent,
+    without_empty_columns,
+)
 
 if TYPE_CHECKING:
     from aml_compact_pipeline.scoring.results import Basis, Performance, Score
 
-Table = list[list[str]]
-"""A header, then rows."""
-
-NOTHING = "–"
 BY_CONSTRUCTION = "by construction"
 
 
@@ -53,18 +60,27 @@ def print_score(result: "Score") -> None:
 def score_tables(result: "Score") -> list[Table]:
     tables = [_main_table(result)]
     if result.curve and result.curve.budgets:
-        tables.append(budget_table(result.curve, result.failed))
+        tables.append(budget_table(result.curve, result.failed, result.committee))
     if result.golden:
         tables.append(golden_table(result.golden))
     if result.investigation:
         tables.append(investigation_table({"": result.investigation}))
-    if result.by:
+    if committee := result.committee:
+        tables.append(committee_text.outcomes_table(committee, _called(result)))
+        more = (committee_text.closure_table(committee), committee_text.limits_table(committee))
+        tables += [table for table in more if len(table) > 1]
+    if result.by and result.committee and result.by.column in result.committee.by:
+        parts = (slice(3), slice(3, None))
+        tables += [committee_text.groups_table(result.committee, result.by.column, part) for part in parts]
+    elif result.by:
         tables.append(group_table(result.by.column, [([_name(group)], group) for group in result.by.groups]))
     return tables
 
 
 def score_notes(result: "Score") -> list[str]:
     lines = []
+    if result.committee and (judged := committee_text.limits_sentence(result.committee, _called(result))):
+        lines.append(judged)
     if result.bars:
         lines.append(standing_sentence(result.bars[0].first, {bar_title(bar): bar for bar in result.bars}))
     if note := access_note(result.access):
@@ -90,14 +106,13 @@ def score_notes(result: "Score") -> list[str]:
         lines.append(INVESTIGATION_NOTE)
     if result.by:
         lines.append(groups_note(result.by.groups))
+    lines += result.committee.notes if result.committee else []
     if result.fell_back_to:
         lines.append(
             "A case of the lowest strata was flagged, against the model interval's assumption, "
             "so this is the guaranteed interval."
         )
-    elif (result.design, result.interval, result.failed) == ("banded", "guaranteed", 0) and _lopsided(
-        result.f1
-    ):
+    elif _suits_the_model_interval(result):
         lines.append(BANDED_NOTE)
     return lines
 
@@ -165,9 +180,8 @@ def groups_note(groups: Sequence[Group]) -> str:
     return "Groups are weighted to the whole partition. Each interval holds alone, not all at once."
 
 
-def without_empty_columns(table: Table) -> Table:
-    kept = [column for column in zip(*table, strict=True) if set(column[1:]) != {NOTHING}]
-    return [list(row) for row in zip(*kept, strict=True)]
+def _called(result: "Score") -> str:
+    return result.predictor if result.description and result.predictor else "This predictor"
 
 
 def _name(group: Group) -> str:
@@ -209,17 +223,18 @@ def _main_table(result: "Score") -> Table:
     return [["", "Precision", "Recall", "F1"], *rows]
 
 
-def budget_table(curve: Ranking, failed: int = 0) -> Table:
+def budget_table(curve: Ranking, failed: int = 0, committee: Committee | None = None) -> Table:
+    period, periods = (committee.period, committee.periods) if committee else (None, 1)
     rows = [
         [
             f"{100 * each.share:g}% of rows",
-            f"{each.alerts:,}",
+            f"{round(each.alerts / periods, 1):,.10g}",
             percent(each.recall.value),
             ends(each.recall, failed),
         ]
         for each in curve.budgets
     ]
-    return [["Alert budget", "Alerts", "Recall", "95% interval"], *rows]
+    return [["Alert budget", titles(period)["alerts_per_period"], "Recall", "95% interval"], *rows]
 
 
 def golden_table(golden: GoldenScore) -> Table:
@@ -276,12 +291,17 @@ def ranking_lines(result: "Performance") -> list[str]:
         return [] if value is None else [f"Weighted average precision: {percent(value)} (no interval)."]
     average, calibration = curve.average_precision, curve.calibration
     lacking = curve.without_probability - result.failed
-    return [
+    lines = [
         f"Weighted average precision: {percent(average.value)} ({ends(average, result.failed)})."
-        + f" {lacking:,} answers have no probability, and rank last." * (lacking > 0),
-        f"Calibration: the mean probability is {percent(calibration.mean_probability)}, where "
-        f"{percent(calibration.prevalence)} of rows are illicit. The Brier score is {calibration.brier:.3g}.",
+        + f" {lacking:,} answers have no probability, and rank last." * (lacking > 0)
     ]
+    if calibration:
+        lines.append(
+            f"Calibration: the mean probability is {percent(calibration.mean_probability)}, where "
+            f"{percent(calibration.prevalence)} of rows are illicit. "
+            f"The Brier score is {calibration.brier:.3g}."
+        )
+    return lines
 
 
 def _parser_line(parser: Parsing) -> str:
@@ -300,5 +320,8 @@ def _cost_line(cost: Cost) -> str:
     return f"Cost of {cost.replies:,} replies: {', '.join(part for part in parts if part)}."
 
 
-def _lopsided(f1: Metric) -> bool:
-    return f1.value - f1.low > max(0.1, 3 * (f1.high - f1.value))
+def _suits_the_model_interval(result: "Score") -> bool:
+    """Whether most of the width is false positives that could hide in unsampled rows."""
+    f1, plain = result.f1, not (result.failed or result.illicit_sampled)
+    lopsided = f1.value - f1.low > max(0.1, 3 * (f1.high - f1.value))
+    return plain and lopsided and (result.design, result.interval) == ("banded", "guaranteed")

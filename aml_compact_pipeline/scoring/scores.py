@@ -46,10 +46,10 @@ def score_tally(tally: Tally, interval: str | None, typologies: Sequence[str] | 
     precision, recall, f1 = (
         Metric(*[tally.exact[name]] * 3) if tally.exact else getattr(estimate, name) for name in METRICS
     )
-    prevalence = float(counts.illicit / (counts.illicit + counts.population.sum()))
+    prevalence = float(counts.illicit / sample.rows)
     per_run = _by_run(counts.found, counts.false_positives, counts.illicit)
     plain = counts.unweighted
-    unweighted = _by_run(plain.found, plain.false_positives, counts.illicit)
+    unweighted = _by_run(plain.found, plain.false_positives, plain.illicit)
     failed = int(tally.failed.sum())
     notes = [
         estimate.assumption,
@@ -67,11 +67,15 @@ def score_tally(tally: Tally, interval: str | None, typologies: Sequence[str] | 
         predictor=next(iter(recorded_predictors(runs)), None),
         runs=len(runs),
         cases=len(tally.cases),
-        illicit=counts.illicit,
+        illicit=int(sample.illicit.sum()),
+        illicit_sampled=sample.illicit_sampled,
+        missed=estimate.missed,
         population=sample.rows,
         failed=failed,
         precision_lift=Metric(
-            *(end / prevalence for end in (precision.value, precision.low, precision.high))
+            precision.value / prevalence,
+            precision.low / (estimate.illicit.high / sample.rows),
+            precision.high / (max(estimate.illicit.low, 1) / sample.rows),
         ),
         flag_everything=Figures(prevalence, 1.0, float(f1_of_counts(prevalence, 0, 1 - prevalence))),
         unweighted=Figures(*(float(np.mean([getattr(run, name) for run in unweighted])) for name in METRICS)),
@@ -80,7 +84,7 @@ def score_tally(tally: Tally, interval: str | None, typologies: Sequence[str] | 
         per_run=per_run,
         run_variation=run_variation(tally),
         non_answers=_non_answers(tally, interval),
-        parser=_parsing(runs),
+        parser=_parsing(tally),
         cost=_cost(tally),
         caveats=[note for note in notes if note],
         warnings=[*sample.warnings, *_unanswered_classes(tally)],
@@ -113,7 +117,7 @@ def _unanswered_classes(tally: Tally) -> list[str]:
     ]
 
 
-def _by_run(found: np.ndarray, false: np.ndarray, illicit: int) -> list[RunFigures]:
+def _by_run(found: np.ndarray, false: np.ndarray, illicit: float) -> list[RunFigures]:
     return [
         RunFigures(
             precision=caught / (caught + wrong) if caught else 0.0,
@@ -153,7 +157,7 @@ def _non_answers(tally: Tally, interval: str) -> NonAnswers | None:
 
 def _average_precision(tally: Tally) -> float | None:
     """Only where every case of every run has a probability, which may be any score that ranks."""
-    scores = probabilities_of(tally)
+    scores = tally.probabilities
     if np.isnan(scores).any():
         return None
     return float(
@@ -161,22 +165,8 @@ def _average_precision(tally: Tally) -> float | None:
     )
 
 
-def probabilities_of(tally: Tally) -> np.ndarray:
-    """Runs × cases, with NaN where there is none. A failed request has none, whatever its line says."""
-    return np.where(tally.failed, np.nan, _numbers(tally.runs, "probability"))
-
-
-def _numbers(runs: list[pd.DataFrame], column: str) -> np.ndarray:
-    return np.array(
-        [
-            run[column].to_numpy(float, na_value=np.nan) if column in run else np.full(len(run), np.nan)
-            for run in runs
-        ]
-    )
-
-
 def _cost(tally: Tally) -> Cost | None:
-    spent = np.array([_numbers(tally.runs, column).ravel() for column in SPENT])
+    spent = np.array([tally.numbers(column).ravel() for column in SPENT])
     if not (reported := ~np.isnan(spent)).any():
         return None
     inputs, outputs, reasoning, money = (
@@ -191,15 +181,15 @@ def _cost(tally: Tally) -> Cost | None:
     return Cost(inputs, outputs, reasoning, money, int(reported.any(axis=0).sum()), Spending(*means))
 
 
-def _parsing(runs: list[pd.DataFrame]) -> Parsing | None:
+def _parsing(tally: Tally) -> Parsing | None:
     # A column of whole numbers with gaps is read as floats.
     versions = {
         version.removesuffix(".0")
-        for run in runs
+        for run in tally.runs
         for version in text_of(run, "parser_version").dropna().unique()
     }
-    guessed = _numbers(runs, "guessed")
-    guessed = guessed[~np.isnan(guessed + _numbers(runs, "prediction"))]
+    guessed = tally.numbers("guessed")
+    guessed = guessed[~np.isnan(guessed + tally.numbers("prediction"))]
     if not versions and not len(guessed):
         return None
     return Parsing(sorted(versions), float(guessed.mean()) if len(guessed) else None)

@@ -1,7 +1,7 @@
 """A predictor's runs as arrays, beside the sample that they answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +24,10 @@ class Tally:
     """Both are runs × cases."""
     exact: dict[str, float] | None = None
     """A baseline's figures on the whole test partition."""
+    labelled: dict[str, float] | None = None
+    """Its figures on the rows that needed no review, where others were reviewed."""
+    quiet: bool = False
+    """Whether these are the ledger's own alerts, which flag no row under review."""
 
     @classmethod
     def of(
@@ -31,22 +35,51 @@ class Tally:
         cases: pd.DataFrame,
         runs: Sequence[pd.DataFrame],
         design: str | None = None,
-        exact: dict[str, float] | None = None,
     ) -> "Tally":
         cases, cut = common_cases(cases, runs)
-        return cls(cases, cut, describe_sample(cases, design), flags_of(cases, cut), failures_of(cut), exact)
+        return cls(cases, cut, describe_sample(cases, design), flags_of(cases, cut), failures_of(cut))
 
     def beside(self, other: "Tally") -> "Tally":
         """This one, cut to the other's length if that is shorter."""
         if len(other.cases) >= len(self.cases):
             return self
         cases, runs = common_cases(self.cases, [other.runs[0], *self.runs])
-        return Tally.of(cases, runs[1:], self.sample.design, self.exact)
+        cut = Tally.of(cases, runs[1:], self.sample.design)
+        return replace(cut, exact=self.exact, labelled=self.labelled, quiet=self.quiet)
+
+    def at(self, cuts: np.ndarray) -> "Tally":
+        """As if each run flagged the cases whose probability reaches its cut."""
+        return Tally(self.cases, self.runs, self.sample, self.probabilities >= cuts[:, None], self.failed)
+
+    def cuts_for(self, alerts: float) -> np.ndarray:
+        """By run, the lowest probability from which no more than this many rows are flagged."""
+        cuts = []
+        for scores in self.probabilities:
+            given = ~np.isnan(scores)
+            values, place = np.unique(-scores[given], return_inverse=True)
+            paid = np.searchsorted(np.bincount(place, self.sample.weights[given]).cumsum(), alerts, "right")
+            cuts.append(-values[paid - 1] if paid else np.inf)
+        return np.array(cuts)
+
+    def numbers(self, column: str) -> np.ndarray:
+        """Runs × cases, with NaN where a run has none."""
+        columns = (run[column] if column in run else pd.Series(np.nan, run.index) for run in self.runs)
+        return np.array([each.to_numpy(float, na_value=np.nan) for each in columns])
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """A failed request has none, whatever its line says."""
+        return np.where(self.failed, np.nan, self.numbers("probability"))
+
+    @property
+    def known(self) -> dict[str, float] | None:
+        return self.exact or self.labelled
 
     @cached_property
     def answers(self) -> Answers:
-        precision = self.exact["precision"] if self.exact else None
-        return Answers.of(self.sample, self.flags, self.failed if self.failed.any() else None, precision)
+        precision, recall = (self.known[name] if self.known else None for name in ("precision", "recall"))
+        failed = self.failed if self.failed.any() else None
+        return Answers.of(self.sample, self.flags, failed, precision, recall, self.quiet)
 
     @property
     def counts(self) -> Counts:
@@ -55,18 +88,21 @@ class Tally:
     @cached_property
     def expected(self) -> np.ndarray:
         """`flags`, with each failed request as the share that its run flagged in its stratum."""
-        # A benign stratum with no answer takes the rate of the others, as in `Counts`.
-        weights = self.sample.weights * (~self.sample.illicit & ~self.failed)
-        overall = (self.flags * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1)
-        return self._filled(np.ones(len(self.cases), bool), np.outer(overall, ~self.sample.illicit))
+        # A stratum with no answer for a label takes that label's rate in the others, as in `Counts`.
+        illicit, overall = self.sample.illicit, np.zeros(self.flags.shape)
+        for label in (illicit, ~illicit):
+            weights = self.sample.weights * (label & ~self.failed)
+            overall += np.outer(
+                (self.flags * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1), label
+            )
+        return self._filled(np.ones(len(self.cases), bool), overall)
 
     def expected_among(self, chosen: np.ndarray) -> np.ndarray:
         """`expected`, from the answers in a group of cases wherever a stratum has some there."""
-        return self._filled(chosen, self.expected)
+        return self._filled(chosen, self.expected) if self.failed.any() else self.flags.astype(float)
 
     def _filled(self, chosen: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-        filled, strata = self.flags.astype(float), np.zeros(len(self.cases), int)
-        strata[~self.sample.illicit] = self.sample.codes + 1
+        filled, strata = self.flags.astype(float), 2 * self.sample.strata_codes + self.sample.illicit
         for run, failed, fallback in zip(filled, self.failed, otherwise, strict=True):
             answered, flagged = (np.bincount(strata, each * chosen)[strata] for each in (~failed, run))
             run[failed] = np.where(answered > 0, flagged / np.maximum(answered, 1), fallback)[failed]

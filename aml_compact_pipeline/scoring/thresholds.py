@@ -8,7 +8,6 @@ import pandas as pd
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.metrics import best_threshold, f1
 from aml_compact_pipeline.scoring.figures import Threshold
-from aml_compact_pipeline.scoring.scores import probabilities_of
 from aml_compact_pipeline.scoring.tally import Tally
 
 
@@ -35,8 +34,7 @@ def has_probabilities(runs: Sequence[pd.DataFrame]) -> bool:
 def choose_threshold(validation: Tally, budget: float | None) -> Threshold:
     """One threshold for all runs: that of the highest weighted F1, or the lowest that keeps to a budget."""
     sample, answered = validation.sample, ~validation.failed
-    strata = np.zeros(len(sample.illicit), int)
-    strata[~sample.illicit] = sample.codes + 1
+    strata = sample.strata_codes
     if not (answers := np.bincount(strata, answered.sum(axis=0))).all():
         raise UserError(
             "Every request of a stratum failed on the validation split, so no threshold can be chosen. "
@@ -46,7 +44,7 @@ def choose_threshold(validation: Tally, budget: float | None) -> Threshold:
     case = answered.nonzero()[1]
     weight, illicit = (np.bincount(strata, sample.weights) / answers)[strata[case]], sample.illicit[case]
     verdicts = np.array([run["prediction"].notna() for run in validation.runs])
-    scores = np.where(verdicts, probabilities_of(validation), np.nan)[answered]
+    scores = np.where(verdicts, validation.probabilities, np.nan)[answered]
     if np.isnan(scores).all():
         raise UserError("No validation answer has a probability. Evaluate that split with --confidence.")
     ranked = np.nan_to_num(scores, nan=np.nanmin(scores) - 1)

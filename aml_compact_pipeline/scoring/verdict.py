@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from aml_compact_pipeline.scoring.committee_text import limits_sentence
 from aml_compact_pipeline.scoring.figures import Bar, Difference
 from aml_compact_pipeline.scoring.wording import (
     EVERYTHING,
@@ -36,6 +37,8 @@ def verdict(comparison: "Comparison", available: int) -> list[str]:
         sentences.append(_on_other_data(leads))
     against = {each.name: _against(each, comparison.differences, names) for each in own}
     sentences += [standing_sentence(name, rivals) for name, rivals in against.items() if rivals]
+    judged = (limits_sentence(each.committee, each.name) for each in own if each.committee)
+    sentences += filter(None, judged)
     for pair in [*leads, *against[best.name].values()]:
         if step := _next_step(comparison, pair, available):
             return [*sentences, step]
@@ -115,6 +118,11 @@ def _next_step(comparison: "Comparison", pair: Difference, available: int) -> st
         return None
     if comparison.split not in (None, "test"):
         return f"{goal}, build {comparison.dataset} again with a larger splits.benign_ratio."
+    if comparison.illicit_sampled:
+        return (
+            f"{goal}, sample more: raise coreset.benign_ratio or coreset.illicit, or review more rows with "
+            "'aml-compact review draw'."
+        )
     if comparison.dataset is None:
         return f"{goal}, draw more benign cases, with the sequential design."
     rival = pair.second if models[0].name == pair.first else pair.first

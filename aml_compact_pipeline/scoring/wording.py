@@ -8,6 +8,10 @@ from aml_compact_pipeline.estimation.attempts import FEWEST_ATTEMPTS
 from aml_compact_pipeline.estimation.intervals import Metric
 from aml_compact_pipeline.scoring.figures import ROUNDING, AttemptCount, Difference, Threshold
 
+Table = list[list[str]]
+"""A header, then rows."""
+
+NOTHING = "–"
 MODEL = "model"
 """The kind of a user's own predictor."""
 EVERYTHING = "flag everything"
@@ -69,13 +73,24 @@ def margin_points(margin: float | None) -> str:
     return "over ±100" if margin > 1 else "±" + points(margin)[1:]
 
 
+def without_empty_columns(table: Table) -> Table:
+    kept = [column for column in zip(*table, strict=True) if set(column[1:]) != {NOTHING}]
+    return [list(row) for row in zip(*kept, strict=True)]
+
+
 def provenance(result: Mapping[str, Any]) -> str:
     """The line that names a result's cases, design and interval."""
     source = (
         f"{result['dataset']} version {result['version']}" if result.get("version") else "A table of cases"
     )
     source += "" if result.get("split") in (None, "test") else f", {result['split']} split"
-    labelled = "labelled " if getattr(result.get("labelling"), "unlabelled", 0) else ""
+    counts = result.get("labelling")
+    # Reviewed cases stand for rows that have no label.
+    labelled = (
+        "labelled "
+        if counts and counts.unlabelled and result["population"] == counts.test_rows - counts.unlabelled
+        else ""
+    )
     rows = "" if result["design"] == "census" else f" for {result['population']:,} {labelled}rows"
     return (
         f"{source}{' (simulated)' if result.get('simulated') else ''}: {result['cases']:,} cases{rows}, "

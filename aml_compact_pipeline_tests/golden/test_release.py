@@ -98,8 +98,8 @@ def test_runs_are_averaged_and_a_non_answer_is_not_flagged(golden):
         return pd.DataFrame({"case_id": golden.cases["case_id"], "prediction": pd.array(prediction, "Int8")})
 
     result = golden_results(golden, [run([1] * 120), run([None] * 120)])
-    assert (result["recall"], result["false_positive_rate"], result["category_accuracy"]) == (0.5, 0.5, None)
-    assert result["by_kind"]["payroll"]["recall"] is None
+    assert (result.recall, result.false_positive_rate, result.category_accuracy) == (0.5, 0.5, None)
+    assert result.by_kind["payroll"].recall is None
 
 
 def test_compare_lists_the_cases_that_separate_systems(cli, golden, tmp_path):
