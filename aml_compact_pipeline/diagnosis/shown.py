@@ -24,7 +24,7 @@ class Shown:
         """By column, each transfer's number, or its place in `names`."""
         self.names: Columns = {}
         files = table_files(release, "transfers" if split == "test" else f"{split}_transfers")
-        for column in pq.read_schema(files[0]).names:
+        for column in (name for name in pq.read_schema(files[0]).names if name != "row"):
             values = pq.read_table(files, columns=[column], read_dictionary=_NAMES)[column]
             if pa.types.is_dictionary(values.type):
                 coded = values.to_pandas().array

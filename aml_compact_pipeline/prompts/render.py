@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypedDict, cast
 
 import jinja2
 import pyarrow as pa
@@ -11,7 +11,6 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
 from aml_compact_pipeline.contexts.tokens import summarise_tokens, token_counter
 from aml_compact_pipeline.core.ledger import SourceInfo
-from aml_compact_pipeline.core.stage import Summary
 from aml_compact_pipeline.prompts.typologies import explained
 
 VARIANTS = ("zero-shot", "few-shot", "verification", "abstention", "typology-first", "graph-measures", "json")
@@ -53,16 +52,28 @@ def answer_schema(typologies: Sequence[str], *, stated: bool = False) -> dict[st
     }
 
 
+class PromptsSummary(TypedDict):
+    prompts: int
+    tokenizer: str
+    total_tokens: int
+    tokens_p50: int
+    tokens_p90: int
+    tokens_p99: int
+    tokens_max: int
+    token_budget: int | None
+
+
 def build_prompts(
     contexts_cases: pa.Table,
     info: SourceInfo,
     context_settings: ContextSettings,
     prompt_settings: PromptSettings,
     one_in: int | None = None,
-) -> tuple[list[str], Summary]:
+) -> tuple[list[str], PromptsSummary]:
     """Each case's zero-shot prompt, and their tokens."""
     texts = contexts_cases["graph_text"].to_pylist()
     prompts = [zero_shot_prompt(text, info.unit, info.typologies, one_in) for text in texts]
     counts = list(map(token_counter(prompt_settings.tokenizer), prompts))
     summary = summarise_tokens(counts, prompt_settings.tokenizer)
-    return prompts, {"prompts": len(prompts), **summary, "token_budget": context_settings.token_budget}
+    whole = {"prompts": len(prompts), **summary, "token_budget": context_settings.token_budget}
+    return prompts, cast(PromptsSummary, whole)

@@ -8,16 +8,15 @@ from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettin
 from aml_compact_pipeline.contexts.stages import named_tokenizer
 from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.core.ledger import labels, load_info
-from aml_compact_pipeline.core.stage import Stage, Summary, Task
+from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.prompts import invariants
 from aml_compact_pipeline.prompts.outputs import prompted_cases
 from aml_compact_pipeline.prompts.rarity import stated_rarity
+from aml_compact_pipeline.prompts.render import PromptsSummary, build_prompts
 from aml_compact_pipeline.sampling.outputs import partition_of
 
 
-def _render(task: Task) -> Summary:
-    from aml_compact_pipeline.prompts.render import build_prompts
-
+def _render(task: Task) -> PromptsSummary:
     contexts = pq.read_table(task.inputs["contexts"] / "contexts.parquet")
     info = load_info(task.inputs["transactions"])
     label = labels(pq.read_table(task.inputs["transactions"] / "transactions.parquet", columns=["label"]))

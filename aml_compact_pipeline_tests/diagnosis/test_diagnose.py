@@ -5,6 +5,8 @@ import pytest
 
 from aml_compact_pipeline.core.stage import Task
 from aml_compact_pipeline.diagnosis.diagnose import diagnose
+from aml_compact_pipeline.diagnosis.hybrids import hybrids
+from aml_compact_pipeline.diagnosis.outcomes import run_of
 from aml_compact_pipeline.reports.stages import STAGES
 from aml_compact_pipeline.scoring.benchmark import Benchmark
 from aml_compact_pipeline_tests.diagnosis.made_up import made_up_run, saved
@@ -72,4 +74,40 @@ def test_the_paper_s_design_keeps_its_envelope_here_too(small):
     runs = benchmark.baseline("ensemble")
     result = diagnose(release, {"a": runs})
     assert result["interval"] == "envelope"
-    assert result["predictors"]["a"]["f1"] == benchmark.score(runs, "envelope")["f1"]
+    assert result["predictors"]["a"]["f1"] == vars(benchmark.score(runs, "envelope").f1)
+
+
+def with_failures(run, failed):
+    return run.assign(prediction=run["prediction"].mask(failed), status=run["status"].mask(failed, "error"))
+
+
+def test_failed_requests_are_missing_data_and_no_misses(release):
+    cases = release.cases
+    failed = (cases.groupby("stratum").cumcount() % 3 == 1).to_numpy()
+    one = diagnose(release, {"m": [with_failures(run_of(cases, cases["label"]), failed)]})["predictors"]["m"]
+    assert {row["recall"] for row in one["recall_by_typology"]} <= {1, None}
+    assert one["over_prediction"]["ratio"] == pytest.approx(1)
+    overlap = {row["group"]: row["illicit_rows"] + row["benign_rows"] for row in one["error_overlap"]}
+    assert overlap["both_wrong"] == overlap["only_reference_right"] == 0
+    assert sum(overlap.values()) == pytest.approx(cases["ht_weight"].sum())
+    assert f"{failed.sum()} of {len(cases)} requests failed" in one["caveats"][0]
+    # Whatever the failed requests would have said, each hybrid's interval holds its score.
+    for said in (cases["label"], 1 - cases["label"]):
+        whole = hybrids(release, [run_of(cases, cases["label"].mask(failed, said))])
+        for partial, full in zip(one["hybrids"], whole, strict=True):
+            assert partial["f1"]["low"] - 1e-9 <= full["f1"]["value"] <= partial["f1"]["high"] + 1e-9
+
+
+def test_runs_of_different_lengths_are_diagnosed_and_reported(small, cli, tmp_path):
+    release = build(small, "coreset.design=sequential", "coreset.benign_ratio=6")[0]
+    cases, length = release.cases, len(release.cases) - 40
+    long = saved(made_up_run(release, 0), tmp_path / "long.jsonl")
+    short = saved(made_up_run(release, 1)[cases["order"] < length], tmp_path / "short.jsonl")
+    result = json.loads(cli("diagnose", release.folder, long, short, "--json")[1])["predictors"]
+    one, score = result["short"], json.loads(cli("score", release.folder, short, "--json")[1])
+    assert (one["cases"], result["long"]["cases"], one["f1"]) == (length, len(cases), score["f1"])
+    rows = sum(group["illicit_rows"] + group["benign_rows"] for group in one["error_overlap"])
+    assert rows == pytest.approx(score["population"])
+    assert cli("audit", release.folder, long, short, "--size", 8)[0] == 0
+    assert cli("report", release.folder, long, short, "--out", tmp_path / "r.html", "--max-cases", 5)[0] == 0
+    assert f"Stopped after {length:,} cases" in (tmp_path / "r.html").read_text(encoding="utf-8")

@@ -5,6 +5,7 @@ import pytest
 
 from aml_compact_pipeline.diagnosis.grounding import Grounder
 from aml_compact_pipeline.diagnosis.lexical import lexical_checks
+from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline_tests.benchmarks.grounding import STYLES, grades, true_traces
 
 TEXT = """Total listed: 31000.25 Euro
@@ -125,3 +126,21 @@ def test_true_traces_pass_on_their_case_alone_and_lexical_checks_cannot_tell(rel
         assert (own == "grounded").all()
         assert (other == "contradicted").all()
     assert all(all(lexical_checks(trace, release.manifest.typologies).values()) for trace in traces)
+
+
+def test_a_value_in_dollars_is_as_good_as_the_amount(release):
+    lines = release.transfers.query("is_target and currency != 'US Dollar' and value > 1000")
+    line, grounder = lines.iloc[0], Grounder(release)
+    for cited, finding in ((line["value"], "supported"), (1.5 * line["value"], "contradicted")):
+        trace = f"{line['source']} paid {line['target']} {cited:,.0f} USD."
+        assert grounder.check(line["case_id"], trace)[1][-1][1] == finding
+
+
+def test_an_agent_is_held_to_what_its_tools_returned(release):
+    case_id = release.cases["case_id"][0]
+    seen = release.transfers.query("case_id == @case_id").head(1).assign(source="A1", target="A97")
+    agent = Release(release.folder, release.manifest)
+    vars(agent)["ledger"] = SimpleNamespace(what_was_shown=lambda _: (seen, "Most frequent: A98>A1 5 times"))
+    for trace in ("A1 paid A97.", "A98 paid A1."):
+        assert Grounder(agent).check(case_id, trace)[0] == "contradicted"
+        assert {found for _, found in Grounder(agent).check(case_id, trace, "{}")[1]} == {"supported"}

@@ -7,10 +7,16 @@ import shutil
 
 import pytest
 
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.diagnosis.outcomes import run_of
 from aml_compact_pipeline.estimation.intervals import Metric
+from aml_compact_pipeline.release.labelling import Labelling
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.reports.api import report
 from aml_compact_pipeline.reports.browser import LONGEST_TEXT, error_browser
+from aml_compact_pipeline.reports.charts import Axis
 from aml_compact_pipeline.reports.page import write_report
+from aml_compact_pipeline.scoring.api import score
 from aml_compact_pipeline.scoring.wording import ends, percent, point_ends
 from aml_compact_pipeline_tests.diagnosis.made_up import made_up_run, saved
 
@@ -19,6 +25,44 @@ MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran
 
 def unpack(packed):
     return json.loads(gzip.decompress(base64.b64decode(packed)))
+
+
+def page_of(release, predictors, folder, **options):
+    written = report(release, predictors, folder / "r.html", max_cases=2, **options)
+    return html.unescape(written.path.read_text(encoding="utf-8"))
+
+
+def test_failed_requests_curves_costs_and_groups_show_with_the_figures_of_score(release, tmp_path):
+    cases, run = release.cases, made_up_run(release, 0)
+    run = run.assign(probability=0.1 + 0.8 * cases["label"] * (cases.index % 2), input_tokens=900, cost=0.002)
+    run.loc[:9, ["prediction", "status"]] = [None, "error"]
+    page, scored = page_of(release, {"ensemble": run}, tmp_path, by="typology"), score(release, run)
+    assert "ensemble (yours)" in page and page.count(f"10 of {len(cases)} requests failed") == 2
+    assert ends(scored.recall) in page and ends(scored.curve.average_precision) in page
+    assert all(ends(each.recall, 10) in page for each in scored.curve.budgets)
+    assert all(words in page for words in ("Cost of 1,000 cases", "<h2>By typology", "other data like"))
+    exact = next(each.exact for each in release.manifest.baselines if each.name == "ensemble")
+    # On the leaderboard and among the hybrids.
+    assert page.count(f"{percent(exact['f1'])}</strong><small>exact") >= 2
+
+
+def test_unlabelled_rows_are_counted_wherever_a_score_stands(release, tmp_path):
+    counts = Labelling(test_rows=9000, unlabelled=7000)
+    partly = Release(release.folder, release.manifest.model_copy(update={"labelling": counts}))
+    page = page_of(partly, {"m": made_up_run(release, 0)}, tmp_path)
+    assert page.count("7,000 of the 9,000 test transfers have no label") == 3
+    assert not re.search(r"all [\d,]+ test transfers", page)
+
+
+def test_a_plot_puts_each_value_at_its_place():
+    assert Axis("", {0: "", 0.5: ""}).place(0.1) == 20
+    assert [Axis("", {0.001: "", 1: ""}, log=True).place(x) for x in (0, 0.01, 1)] == [0, 33.33, 100]
+
+
+def test_a_place_that_cannot_be_written_is_named(release, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(UserError, match=r"Cannot write .*file/r\.html"):
+        report(release, out=tmp_path / "file" / "r.html", max_cases=0)
 
 
 def test_the_page_gives_the_figures_of_compare(release, cli, tmp_path):
@@ -66,6 +110,7 @@ def test_a_golden_release_is_set_against_its_rules(cli, tmp_path):
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert all(words in page for words in ("overlap with the rules", "HARD", "estimate no population"))
     assert not any(words in page for words in ("Doubt Triage", "Unweighted", "ensemble"))
+    assert "Typology confusion" in page_of(golden, {}, tmp_path)
 
 
 def test_a_file_of_answers_is_never_overwritten(release, cli, tmp_path):
@@ -92,6 +137,7 @@ def test_a_full_browser_keeps_the_rare_error(release):
     flags[release.cases["label"].to_numpy().nonzero()[0][-1]] = 0
     browser = error_browser(release, {"m": [run_of(release.cases, flags)]}, 3)
     assert (browser.shown, browser.total) == (3, (release.cases["label"] == 0).sum() + 1)
+    assert sum(each["count"] for each in unpack(browser.packed)["totals"]) == browser.total
     assert "false_negative" in [error["kind"] for error in unpack(browser.packed)["errors"]]
 
 
@@ -114,7 +160,7 @@ def test_in_chromium(release, tmp_path, width):
         page.goto((tmp_path / "r.html").as_uri())
         page.wait_for_selector("#graph svg")
         every = page.locator("#list button").count()
-        page.select_option("#diagnosed", index=1)
+        page.select_option("#diagnosed", MARKUP)
         page.select_option("#predictor", MARKUP)
         page.select_option("#kind", "False alarm")
         assert (
@@ -127,7 +173,14 @@ def test_in_chromium(release, tmp_path, width):
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         sizes = "nodes => nodes.map(node => parseFloat(getComputedStyle(node).fontSize))"
         assert min(page.eval_on_selector_all("main *:not(svg, svg *)", sizes)) >= 12
+        assert re.fullmatch(
+            rf"{page.locator('#list button').count()} of \d+ shown", page.inner_text("#matches")
+        )
+        frame, graph = (page.locator(part).bounding_box() for part in ("#graph", "#graph svg"))
+        assert graph["width"] <= frame["width"] and graph["height"] <= frame["height"]
         page.fill("#search", "words that no answer holds")
         assert page.inner_text("#matches").startswith("0 of") and page.is_hidden("#browser")
+        page.emulate_media(media="print")
+        assert sorted(page.locator(".whose:visible").all_inner_texts()) == [MARKUP, "plain"]
     assert complaints == []
     assert requests == [(tmp_path / "r.html").as_uri()]
