@@ -63,7 +63,7 @@ def calibration_chart(own: Sequence[Standing], prevalence: float) -> Chart | Non
     lines = [
         Line(place, [(band.predicted, band.observed) for band in each.curve.calibration.bands])
         for place, each in enumerate(own)
-        if each.curve
+        if each.curve and each.curve.calibration
     ]
     if not lines:
         return None
