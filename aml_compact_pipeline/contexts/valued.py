@@ -10,6 +10,7 @@ from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aml_compact_pipeline.contexts.compact import HUB_TRANSFERS
 from aml_compact_pipeline.contexts.graph import Graph, Transfer
@@ -63,7 +64,8 @@ class ValuedFormat:
 
     def with_values(self, transfers: pa.Table) -> pa.Table:
         """Add `value`, the figure on each transfer's line. It is null where the currency has no rate."""
-        rates = transfers["currency"].to_pandas().map(self.rates).to_numpy(float)
+        rated = pc.index_in(transfers["currency"], pa.array(list(self.rates), pa.string()))
+        rates = pa.array(list(self.rates.values()), pa.float64()).take(rated).to_numpy(zero_copy_only=False)
         value = transfers["amount"].to_numpy() / rates
         shown = np.where(np.abs(value) >= 100, value.round(), value.round(2))
         return transfers.append_column("value", pa.array(shown, from_pandas=True))

@@ -41,6 +41,7 @@ def _start(work: Callable[[Any], Any]) -> None:
     _work = work
     # The collector would walk, and so copy, every object that was inherited.
     gc.freeze()
+    gc.set_threshold(100_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()

@@ -72,7 +72,9 @@ def build_prompts(
 ) -> tuple[list[str], PromptsSummary]:
     """Each case's zero-shot prompt, and their tokens."""
     texts = contexts_cases["graph_text"].to_pylist()
-    prompts = [zero_shot_prompt(text, info.unit, info.typologies, one_in) for text in texts]
+    # The wording is the same around every text, and a quoted name can hold no NUL.
+    before, after = zero_shot_prompt("\0", info.unit, info.typologies, one_in).split("\0")
+    prompts = [f"{before}{text}{after}" for text in texts]
     counts = list(map(token_counter(prompt_settings.tokenizer), prompts))
     summary = summarise_tokens(counts, prompt_settings.tokenizer)
     whole = {"prompts": len(prompts), **summary, "token_budget": context_settings.token_budget}
