@@ -1,6 +1,8 @@
 """Each stage's time and peak memory on simulated data, from CSV to verified release.
 
 python -m aml_compact_pipeline_tests.benchmarks.build --home /somewhere/empty 500000 5078345 31898238
+
+A name in place of a number of rows is a dataset that the home already has, such as a bank's export.
 """
 
 import argparse
@@ -54,20 +56,21 @@ def measure(name, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", type=int, nargs="+")
+    parser.add_argument("datasets", nargs="+")
     parser.add_argument("--home", required=True)
     parser.add_argument("--set", action="append", default=[])
     arguments = parser.parse_args()
     os.environ["AML_COMPACT_HOME"] = arguments.home
     options = [word for setting in arguments.set for word in ("--set", setting)]
-    for rows in arguments.rows:
-        name = f"sim{rows}"
-        timed("simulate", name, "--rows", str(rows))
+    for name in arguments.datasets:
+        if rows := int(name) if name.isdecimal() else None:
+            name = f"sim{rows}"
+            timed("simulate", name, "--rows", str(rows))
         timed("clean", name)
         result = {"rows": rows, **measure(name, options), "verify_seconds": timed("verify", name)}
-        result["microseconds_per_row"] = round(
-            (result["build_seconds"] + result["verify_seconds"]) / rows * 1e6, 1
-        )
+        if rows:
+            seconds = result["build_seconds"] + result["verify_seconds"]
+            result["microseconds_per_row"] = round(seconds / rows * 1e6, 1)
         result["rebuild_seconds"] = timed("build", name, *options)
         result["work_gb"] = round(
             sum(p.stat().st_size for p in (Home.default().work / name).rglob("*")) / 1e9, 1
