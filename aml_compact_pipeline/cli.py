@@ -16,7 +16,7 @@ from aml_compact_pipeline.core.threads import limited_process
 GROUPS = {
     "Get data": ("simulate", "download", "inspect"),
     "Build a release": ("build", "golden", "tune", "clean"),
-    "Check and share a release": ("show", "verify", "reproduce", "diff", "publish"),
+    "Check and share a release": ("show", "trace", "verify", "reproduce", "diff", "publish"),
     "Ask a model": ("plan", "eval", "prompts", "export"),
     "Judge the answers": ("score", "compare", "report", "diagnose", "audit"),
     "Study the method": ("study",),

@@ -80,7 +80,7 @@ def _mapped_files(path: Path) -> dict[str, Path]:
 
 
 def with_mapped_files(files: dict[str, Path]) -> dict[str, Path]:
-    if "mapping" in files:
+    if "mapping" in files and files["mapping"].stat().st_size:
         files = files | _mapped_files(files["mapping"])
     if "transactions" in files and booking_files(files):
         # The mapping says which files hold the bookings, and this may be one of them.

@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+import numpy as np
 import pyarrow.compute as pc
 
 from aml_compact_pipeline.core.console import progress, warn
@@ -35,6 +36,19 @@ def read_dataset(
     if warning := source.public_warning(files):
         warn(warning)
     return read_cases(Payments(read_source(source, files)), files, settings, cases)[0]
+
+
+def read_with_origins(
+    files: dict[str, Path], settings: SourceSettings, cases: CaseSettings
+) -> tuple[Ledger, list[Origin]]:
+    """The ledger, and what became of each line of its files."""
+    if "transactions" not in files:
+        return read_cases(read_without_layout(files, settings), files, settings, cases)
+    source = open_source(files["transactions"], files.get("mapping"), settings)
+    ledger, positions = read_source(source, files), list(source.positions.values())
+    lines = np.concatenate([batch[positions[0]].lines for batch in source.sheet.batches(positions)])
+    origin = Origin("transactions", source.sheet.path, lines, "payment", np.arange(len(lines)))
+    return read_cases(Payments(ledger, origins=[origin]), files, settings, cases)
 
 
 def read_without_layout(files: dict[str, Path], settings: SourceSettings) -> Payments:

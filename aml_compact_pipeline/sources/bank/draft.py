@@ -116,9 +116,7 @@ def _guess(columns: list[ColumnSample]) -> dict[str, ColumnSample]:
     def ids(words: frozenset[str]) -> list[ColumnSample]:
         named = (c for c in columns if c.words & words and c.words <= words | said.IDENTIFIER | {"to"})
         return [
-            c
-            for c in named
-            if c.words & (said.IDENTIFIER | {"uetr"}) and 4 * len(c.counts) > len(c.cells.lines)
+            c for c in named if 4 * len(c.counts) > len(c.cells.lines) and not (c.has_fractions or c.is_date)
         ]
 
     def fitting(test: Callable[[ColumnSample], object]) -> list[ColumnSample]:

@@ -59,7 +59,7 @@ class SideTable:
         where = f"{self.cells[self.key].place}s {', '.join(map(str, self.lines[lost][:5]))}"
         return [
             f"Rows of [{self.name}] that {cause}, and are left out: {lost.sum():,} of {len(lost):,} "
-            f"({where}{', ...' * (lost.sum() > 5)})."
+            f"({where}{', ...' if lost.sum() > 5 else ''})."
         ]
 
 

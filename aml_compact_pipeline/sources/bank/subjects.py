@@ -13,7 +13,7 @@ from aml_compact_pipeline.sources.bank.parties import Parties, choose_unit
 from aml_compact_pipeline.sources.bank.payments import Payments
 from aml_compact_pipeline.sources.bank.periods import Periods
 from aml_compact_pipeline.sources.bank.side_tables import SideTable, read_side_tables
-from aml_compact_pipeline.sources.bank.tables import Origin, pick
+from aml_compact_pipeline.sources.bank.tables import Origin
 from aml_compact_pipeline.sources.disclosure import names_an_account
 from aml_compact_pipeline.sources.mapping import Mapping
 from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
@@ -237,11 +237,8 @@ class _Subjects:
                 self.origins.append(Origin(name, path, table.lines, "subject", self.rows[name]))
                 continue
             row = parties.rows_in(table)
-            self.origins.append(
-                Origin(
-                    name, path, pick(table.lines, row), "party", np.where(row < 0, -1, np.arange(len(row)))
-                )
-            )
+            if parties.unit in table.ids:
+                self.origins.append(Origin(name, path, table.lines, "party", parties.of_rows(table)))
             if absent := np.count_nonzero(row[np.unique(self.party)] < 0):
                 self.info.warnings.append(
                     f"{parties.unit.title()}s with cases that [{name}] lacks: {absent:,}."

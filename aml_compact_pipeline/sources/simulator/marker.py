@@ -10,6 +10,7 @@ _HEAD = 65_536
 
 class Marker(BaseModel):
     rows: int
+    """Or an export's customers. Its CSV is then the first file of bookings, and it has no patterns."""
     seed: int
     version: int
     head_sha256: str

@@ -1,5 +1,6 @@
 """Writing a simulated dataset into a home's `raw/` folder."""
 
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import atomic, sha256, write_json
 from aml_compact_pipeline.core.home import Home, check_dataset_name
 from aml_compact_pipeline.sources.datasets import DEMO, files_in
+from aml_compact_pipeline.sources.simulator.bank import MAPPING, write_export
 from aml_compact_pipeline.sources.simulator.laundering import make_laundering
 from aml_compact_pipeline.sources.simulator.marker import Marker, head_sha256, marks, read_marker
 from aml_compact_pipeline.sources.simulator.ordinary import ordinary_rows
@@ -20,6 +22,7 @@ from aml_compact_pipeline.sources.simulator.text import HEADER, Speller
 VERSION = 1  # Raised whenever the same rows and seed would give other bytes.
 DEMO_ROWS = 300_000
 MIN_ROWS, MAX_ROWS = 1_000, 200_000_000
+MIN_CUSTOMERS, MAX_CUSTOMERS = 300, 1_000_000
 _CHUNK = 100_000
 
 
@@ -28,10 +31,50 @@ def simulate(home: Home, name: str, rows: int, seed: int = 0) -> None:
     check_dataset_name(name)
     if not MIN_ROWS <= rows <= MAX_ROWS:
         raise UserError(f"Cannot simulate {rows:,} rows. Give --rows from {MIN_ROWS:,} to {MAX_ROWS:,}.")
-    if seed < 0:
-        raise UserError(f"The seed is {seed}. Give --seed a whole number from 0 up.")
+    _check_seed(seed)
     with _lock(home, name):
         _write(home, name, rows, seed)
+
+
+def simulate_export(home: Home, name: str, customers: int, seed: int = 0) -> Path:
+    """Write a bank's export into `raw/NAME/`, with its mapping and marker. Nothing is replaced."""
+    check_dataset_name(name)
+    if not MIN_CUSTOMERS <= customers <= MAX_CUSTOMERS:
+        raise UserError(
+            f"Cannot simulate {customers:,} customers. Give --customers from {MIN_CUSTOMERS:,} to "
+            f"{MAX_CUSTOMERS:,}."
+        )
+    _check_seed(seed)
+    folder = home.raw / name
+    with _lock(home, name):
+        if name == DEMO or folder.exists() or files_in(home.raw, name):
+            raise UserError(
+                f"The name {name!r} is in use in {home.raw}. Choose another, or move its files away."
+            )
+        home.raw.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=home.raw, prefix=".") as scratch:
+            (draft := Path(scratch) / name).mkdir()
+            write_export(draft, customers, seed)
+            draft.rename(folder)
+        first = min(folder.glob("bookings_*"))
+        facts = Marker(
+            rows=customers,
+            seed=seed,
+            version=VERSION,
+            head_sha256=head_sha256(first),
+            size=0,
+            patterns_sha256="",
+        )
+        write_json(simulated_paths(home, name)[2], facts.model_dump())
+        # The mapping comes last, since it is what makes the files a dataset.
+        with atomic(home.raw / f"{name}_Mapping.toml") as mapping:
+            mapping.write_text(MAPPING.format(folder=name), encoding="utf-8")
+    return folder
+
+
+def _check_seed(seed: int) -> None:
+    if seed < 0:
+        raise UserError(f"The seed is {seed}. Give --seed a whole number from 0 up.")
 
 
 def ensure_demo(home: Home) -> None:
