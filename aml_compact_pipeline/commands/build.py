@@ -64,7 +64,7 @@ def _summarise(release: "Release") -> None:
     coreset, illicit = manifest.facts["coreset"], sum(s.sampled for s in manifest.strata if s.label)
     out.print(
         f"\nReleased {release.title}: {coreset['cases']:,} cases ({illicit:,} illicit) stand for "
-        f"{coreset['population']:,} test {manifest.unit}s, under the {manifest.design} design.\n"
+        f"{coreset['population']:,} test {manifest.row_name}s, under the {manifest.design} design.\n"
         f"  {release.folder}\n\n"
         "Next:\n"
         f"  aml-compact report {name} --out report.html\n"

@@ -76,3 +76,8 @@ class Manifest(BaseModel):
     libraries: dict[str, str] = {}
     files: dict[Annotated[str, Field(pattern=r"^(data/)?\w[\w.-]*$")], str] = {}
     """The SHA-256 of every other file in the folder."""
+
+    @property
+    def row_name(self) -> str:
+        """What a count of rows counts: `transfer`, say, or `customer-month`."""
+        return self.unit if self.source.period in (None, "all") else f"{self.unit}-{self.source.period}"

@@ -57,21 +57,29 @@ def _start(day: date, end: int) -> int:
 
 
 def _by_periods(ledger: Ledger, settings: PartitionSettings) -> Division:
-    """No period is cut in two. The shares are of the periods that have a label."""
+    """No period is cut in two. The shares are of the periods that have a benign row.
+
+    The last days of AMLworld, for one, hold only the ends of laundering attempts.
+    """
     subjects, unit = Subjects.of(ledger), ledger.info.unit
     if settings.method not in ("auto", "time"):
         raise UserError(f"Cases that are {unit}s divide by their periods, so leave partitions.method unset.")
     period, label = subjects.period, labels(ledger.transactions)
-    labelled = np.unique(period[label >= 0])
+    labelled = np.unique(period[label == 0])
+    if not len(labelled) and (label == 1).any() and (label >= 0).all():
+        raise UserError(
+            f"Every {unit} is illicit in each of its periods, so none is benign. Use a shorter period, as "
+            "with --set cases.period=week, or more of the data."
+        )
     if settings.test_from is not None:
         first_test = int(subjects.period_at(_start(settings.test_from, subjects.edges[-1])))
     elif len(labelled) >= 3:
         first_test = labelled[-max(round(len(labelled) / 5), 1)]
     else:
         warning = (
-            f"The labels span fewer than three periods, so the partitions hold different {unit}s of the same "
-            "time, and the scores say nothing of later periods. A shorter cases.period, or "
-            "partitions.test_from, divides them by time."
+            f"Benign cases span fewer than three periods, so the partitions hold different {unit}s of the "
+            "same time. Scores then say nothing of later periods, and counts of alerts are for about a fifth "
+            f"of the {unit}s. To divide them by time, set partitions.test_from."
         )
         return Division(_by_parties(subjects, label == 1, (0.6, 0.8)), "parties", [warning])
     earlier = labelled[labelled < first_test]

@@ -129,3 +129,10 @@ def test_test_from_divides_transfers_at_midnight():
     assert partition[::-1].tolist() == [0] * 6 + [1] * 2 + [2] * 2
     with pytest.raises(UserError, match="the data ends on 2024-03-03"):
         divide(ledger, PartitionSettings(test_from=date(2024, 3, 4)))
+
+
+def test_a_last_period_with_no_benign_row_is_not_the_whole_test_partition():
+    ledger = by_week(PAYMENTS, illicit=lambda party, week: week == 4 or party == 0)
+    assert divide(ledger, PartitionSettings()).partition[::CUSTOMERS].tolist() == [0, 0, 1, 2, 2]
+    with pytest.raises(UserError, match="Every customer is illicit"):
+        divide(by_week(PAYMENTS, illicit=lambda party, week: True), PartitionSettings())

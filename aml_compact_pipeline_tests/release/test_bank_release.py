@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import zipfile
 from unittest import mock
 
@@ -155,3 +156,12 @@ def test_no_account_customer_or_name_is_in_anything_that_is_written_or_printed(b
     texts |= {"printed": str(results), "sent": json.dumps(server.requests)}
     assert {name: found[0] for name, text in texts.items() if (found := SECRET.search(text))} == {}
     assert SECRET.search(readable(home.raw / "customers.csv")) and "report.html" in texts
+
+
+@pytest.mark.slow
+def test_the_real_slice_builds_and_scores_by_account(shared_data, home, cli):
+    home.raw.mkdir(parents=True)
+    shutil.copy(shared_data / "amlworld" / "HI-Slice_Trans.csv", home.raw)
+    assert cli("build", "HI-Slice", "--set", "cases.unit=account", "--set", "cases.period=week")[0] == 0
+    score = json.loads(cli("score", "HI-Slice", "--baseline", "ensemble", "--json")[1])
+    assert score["f1"]["value"] > score["flag_everything"]["f1"]
