@@ -25,8 +25,8 @@ TimeUnit = Literal[
 class CaseSettings(Section):
     unit: Literal["auto", "transfer", "account", "customer"] = "auto"
     """What a case is. `auto` follows the labels."""
-    period: Period = "month"
-    """An account or a customer is one case for each `month` or `week`, or one for `all` of the data."""
+    period: Literal["auto"] | Period = "auto"
+    """Of a party's case. `auto` is `month`, or `week` for labelled transfers that span under 60 days."""
 
 
 class SourceSettings(Section):

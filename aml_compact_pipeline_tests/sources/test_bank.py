@@ -137,6 +137,11 @@ FORMS = {
     "no payment id": lambda e: e.remap('payment_id = "Payment"', ""),
     "one payment id": lambda e: e.change("bookings", lambda t: t.assign(Payment="NOTPROVIDED")),
     "workbook": in_a_workbook,
+    "capitals": lambda e: e.change("", lambda t: t.rename(columns=str.upper)),
+    "long dash": lambda e: (
+        e.change("alerts", lambda t: t.replace("Cleared", "Closed \u2013 no case")),
+        e.remap("Cleared", "Closed - no case"),
+    ),
     "reversed tables": lambda e: [
         e.change(name, lambda t: t[::-1]) for name in ("accounts", "customers", "alerts")
     ],
@@ -268,7 +273,7 @@ def test_legs_join_across_days_currencies_spellings_and_blanks(home):
 def test_a_month_ends_at_the_bank_s_midnight(home):
     rows = ["p1,2025-03-31 23:30,a,x,-1,EUR,0", "p2,2025-04-01 00:30,a,x,-2,EUR,1"]
     small_export(home, rows, '[source]\ntime_zone = "Europe/Berlin"')
-    cases = cases_of(read(home, unit="account"))
+    cases = cases_of(read(home, unit="account", period="month"))
     assert cases[["period", "amount_paid", "label"]].to_numpy().tolist() == [
         ["2025-03", 1, 0],
         ["2025-04", 2, 1],
@@ -286,7 +291,7 @@ def test_several_alerts_are_one_case_that_is_not_cleared_while_one_is_open(expor
         assert (case.customer, case.label, case.rule, case.alerts) == (first["Customer"], label, "A + B", 2)
 
 
-@pytest.mark.parametrize(("period", "form"), [("week", "%G-W%V"), ("month", "%Y-%m"), ("all", "all")])
+@pytest.mark.parametrize(("period", "form"), [("auto", "%G-W%V"), ("month", "%Y-%m"), ("all", "all")])
 def test_an_account_is_illicit_in_a_period_if_one_of_its_transfers_is(home, period, form):
     home.raw.mkdir(parents=True)
     amlsim(t := traffic(400)).to_csv(home.raw / "x_Trans.csv", index=False)

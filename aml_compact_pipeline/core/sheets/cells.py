@@ -21,6 +21,8 @@ BLANK_OR_BENIGN = ("none", "-")
 _YES = ("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "ja", "oui", "sí", "si")
 _NO = ("0", "false", "f", "no", "n", "falsch", "faux", "falso", "nein", "non")
 NUL_REMEDY = "Remove it, or copy the file again if it is damaged."
+# What a word processor or a spreadsheet makes of a typed hyphen or apostrophe.
+_AS_TYPED = str.maketrans("\u2010\u2013\u2014\u2212\u2019", "----'")
 FLAGS = dict.fromkeys(_YES, 1) | dict.fromkeys(_NO, 0) | dict.fromkeys(BLANKS, -1)
 
 
@@ -83,7 +85,7 @@ def mask(array: pa.Array) -> np.ndarray:
 
 def plain_word(text: str) -> str:
     """A keyword however it was typed, and a whole number with or without the decimals of a spreadsheet."""
-    word = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    word = " ".join(unicodedata.normalize("NFKC", text).translate(_AS_TYPED).casefold().split())
     return re.sub(r"^(-?\d+)[.,]0+$|(?<=\w)\.$", r"\1", word)
 
 

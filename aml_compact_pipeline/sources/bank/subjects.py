@@ -15,8 +15,9 @@ from aml_compact_pipeline.sources.bank.periods import Periods
 from aml_compact_pipeline.sources.bank.side_tables import SideTable, read_side_tables
 from aml_compact_pipeline.sources.bank.tables import Origin
 from aml_compact_pipeline.sources.disclosure import names_an_account
-from aml_compact_pipeline.sources.mapping import Mapping
+from aml_compact_pipeline.sources.mapping import SHOW, Mapping
 from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
+from aml_compact_pipeline.sources.times import DAY
 from aml_compact_pipeline.sources.transfers import complete_transactions
 
 _OUTCOMES = ("label", "typology", "attempt", "own_score", "alert")
@@ -40,7 +41,12 @@ def as_cases(
         return ledger, payments.origins
     source = mapping.under(source) if mapping else source
     tables = read_side_tables(files, mapping, source) if mapping else {}
-    periods = Periods.over(microseconds(ledger.transactions), cases.period, source.time_zone)
+    times, kind = microseconds(ledger.transactions), cases.period
+    if kind == "auto":
+        # Alerts and scores have periods of their own, which are nearly always months.
+        free = (mapping is None or mapping.labels_transfers) and not tables.keys() & {"alerts", "scores"}
+        kind = "week" if free and np.ptp(times) < 60 * DAY else "month"
+    periods = Periods.over(times, kind, source.time_zone)
     subjects = _Subjects(payments, Parties.find(payments, unit, tables), periods, tables, source)
     return subjects.ledger(), payments.origins + subjects.origins
 
@@ -222,7 +228,7 @@ class _Subjects:
                     )
                 else:
                     by_party = np.append(texts, "")[parties.rows_in(table)]
-                shown[table.cells[role].column] = _category(pd.Series(by_party[self.party]))
+                shown[role.removeprefix(SHOW)] = _category(pd.Series(by_party[self.party]))
         return shown
 
     def _check_tables(self) -> None:
