@@ -68,7 +68,8 @@ class Ranking:
     """For each run, the precision–recall curve at each threshold that finds another illicit case."""
     average_precision: Metric
     budgets: list[BudgetRecall]
-    calibration: Calibration
+    calibration: Calibration | None
+    """None where the scores are no probabilities."""
     without_probability: int
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table
-from aml_compact_pipeline.estimation.curves import rank
+from aml_compact_pipeline.estimation.curves import Ranking, rank
 from aml_compact_pipeline.estimation.ids import positions_of
 from aml_compact_pipeline.estimation.sample import Sample, describe_sample, require_columns
 from aml_compact_pipeline.golden.discriminability import discriminability
@@ -337,11 +337,22 @@ def _with_curve(score: Score, tally: Tally) -> Score:
     scores = tally.probabilities
     if np.isnan(scores).all(axis=1).any():
         return score
-    if np.nanmin(scores) < 0 or np.nanmax(scores) > 1:
-        warning = "Some values of `probability` lie outside 0 to 1, so there is no curve. Give fractions."
-        return replace(score, warnings=[*score.warnings, warning])
-    curve = rank(tally.sample, scores, score.interval, tally.failed)
+    if np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1:
+        curve = rank(tally.sample, scores, score.interval, tally.failed)
+    else:
+        curve = _rank_on_any_scale(tally, score.interval)
     return replace(score, curve=curve, average_precision=curve.average_precision.value)
+
+
+def _rank_on_any_scale(tally: Tally, interval: str) -> Ranking:
+    """Scores that are no probabilities rank as well, but have no calibration."""
+    scores = tally.probabilities
+    # The same map for every draw, since `rank` may put thresholds at fixed places on its scale.
+    squeezed = 0.5 + 0.5 * scores / (1 + np.abs(scores))
+    curve = rank(tally.sample, squeezed, interval, tally.failed)
+    own = dict(zip(squeezed.ravel().tolist(), scores.ravel().tolist(), strict=True))
+    points = [[replace(each, threshold=own.get(each.threshold)) for each in run] for run in curve.points]
+    return replace(curve, points=points, calibration=None)
 
 
 def _discriminability(tallies: Mapping[str, Tally]) -> dict[str, Any] | None:

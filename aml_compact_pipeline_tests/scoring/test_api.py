@@ -131,7 +131,8 @@ def test_the_curve_agrees_with_scikit_learn(made, partition):
         at = list(cuts).index(point.threshold)
         assert (point.precision, point.recall) == pytest.approx((precision[at], recall[at]))
     scaled = score(made, answer(cases, partition.label, probability=100 * probability))
-    assert scaled.curve is None and "outside 0 to 1" in scaled.warnings[0]
+    assert scaled.curve.calibration is None and scaled.curve.budgets == result.curve.budgets
+    assert scaled.curve.points[0][0].threshold == pytest.approx(100 * result.curve.points[0][0].threshold)
     assert scaled.average_precision == pytest.approx(result.average_precision)
 
 
