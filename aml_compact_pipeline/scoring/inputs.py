@@ -135,7 +135,7 @@ def _load(release: Release | None, sources: Sources, texts: bool) -> list[Loaded
     runs = []
     for source in _listed(sources):
         for part in split_files(source) if isinstance(source, str) else [source]:
-            runs += _saved(release, part, texts) or load_runs([part], texts=texts)
+            runs += _saved(release, part, texts) or load_runs([part], texts=texts, release=release)
     if not runs:
         raise UserError("A predictor has no predictions. Give a path, a DataFrame or the result of evaluate.")
     return runs

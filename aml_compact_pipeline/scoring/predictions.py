@@ -14,6 +14,8 @@ from aml_compact_pipeline.core.sheets.cells import BLANKS
 from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table, some_ids
 from aml_compact_pipeline.estimation.ids import positions_of
 from aml_compact_pipeline.estimation.sample import first_cases
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.release.trace import with_case_ids
 from aml_compact_pipeline.scoring.answers.harness_logs import harness_runs
 from aml_compact_pipeline.scoring.saved import release_answered, releases_in, score_command, stale_hashes
 
@@ -75,13 +77,16 @@ def read_predictors(cases: pd.DataFrame, arguments: Sequence[str]) -> dict[str, 
     return {name: align_runs(cases, runs) for name, runs in loaded.items()}
 
 
-def load_runs(sources: Iterable[Source], *, texts: bool = True) -> list[Loaded]:
+def load_runs(
+    sources: Iterable[Source], *, texts: bool = True, release: Release | None = None
+) -> list[Loaded]:
+    """With a `release`, predictions may be keyed by the bank's own ids."""
     runs = []
     for source in sources:
         if isinstance(source, pd.DataFrame):
-            runs.append(_checked(Loaded(as_table(source), None)))
+            runs.append(_checked(Loaded(as_table(source), None), release))
         elif isinstance(source, str | os.PathLike):
-            runs += _load_file(Path(source).expanduser(), texts)
+            runs += _load_file(Path(source).expanduser(), texts, release)
         elif isinstance(source, Evaluated) and source.paths:
             runs += load_runs(source.paths, texts=texts)
         elif isinstance(source, Evaluated):
@@ -187,17 +192,19 @@ def text_of(frame: pd.DataFrame, column: str) -> pd.Series:
     return text.mask(text.str.lower().isin(BLANKS))
 
 
-def _load_file(file: Path, texts: bool) -> list[Loaded]:
+def _load_file(file: Path, texts: bool, release: Release | None) -> list[Loaded]:
     if file.is_dir():
         raise UserError(f"{file} is a folder. Give its files of predictions, such as {file / 'run-*.jsonl'}.")
     tables = harness_runs(file, texts=texts) or [read_table(file, None if texts else _SCORED)]
+    if release and release.manifest.source.period and "case_id" not in tables[0]:
+        tables = [read_table(file)]
     for epoch, table in enumerate(tables):
         table.attrs["epoch"] = epoch
-    return [_checked(Loaded(table, file)) for table in tables]
+    return [_checked(Loaded(table, file), release) for table in tables]
 
 
-def _checked(loaded: Loaded) -> Loaded:
-    run, source = loaded.table, loaded.source
+def _checked(loaded: Loaded, release: Release | None) -> Loaded:
+    run, source = with_case_ids(release, loaded.table) if release else loaded.table, loaded.source
     if absent := [column for column in ("case_id", "prediction") if column not in run]:
         raise UserError(
             f"There is no column {some(absent)} in {source}; it has {some(run.attrs['columns'], 12)}. "
