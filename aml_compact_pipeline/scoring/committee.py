@@ -175,7 +175,7 @@ class _Sitting:
                 for each in (self.curve.budgets if self.curve else [])
             ],
         )
-        return self._judged(outcomes, self.limits)
+        return self._judged(self._less_constructed(outcomes, self.blind), self.limits)
 
     def by(self, column: str) -> list[Outcomes]:
         """A case that several rules alerted counts under each. Only a period is held to limits on counts."""
@@ -196,7 +196,7 @@ class _Sitting:
             if column == "typology":
                 outcomes = replace(outcomes, alerts_per_period=None, precision=None, false_alerts_closed=None)
             outcomes = replace(outcomes, budgets=self._budgets(chosen, reviewed))
-            found.append(self._judged(outcomes, limits))
+            found.append(self._judged(self._less_constructed(outcomes, self.blind or not reviewed), limits))
         return found
 
     def closures(self) -> list[Closure]:
@@ -246,6 +246,11 @@ class _Sitting:
             recall = Measurer(tally.at(tally.cuts_for(budget.alerts)), chosen).share(*cells)
             found.append(BudgetFinding(budget.share, budget.alerts / self.periods, recall))
         return found
+
+    def _less_constructed(self, outcomes: Outcomes, only_alerts: bool) -> Outcomes:
+        """Among rows that only an alert could bring to light, the alerts miss none by construction."""
+        constructed = self.tally.quiet and only_alerts and outcomes.recall and outcomes.recall.value == 1
+        return replace(outcomes, recall=None, missed_per_period=None) if constructed else outcomes
 
     def _judged(self, outcomes: Outcomes, limits: dict[str, float]) -> Outcomes:
         results = []

@@ -91,7 +91,9 @@ def limits_sentence(committee: Committee, name: str) -> str | None:
     def named(outcome: str) -> list[str]:
         return [_subject(each) for each in limits if each.outcome == outcome]
 
-    passed = f"{name} passes {len(named('pass'))} of the {len(limits)} limits that were set"
+    passed = (
+        f"{name} passes {len(named('pass'))} of {len(limits)} limit{'s' * (len(limits) > 1)} set beforehand"
+    )
     rest = [
         f"{verb} on {listed(subjects)}"
         for verb, subjects in (("fails", named("fail")), ("is undecided", named("undecided")))

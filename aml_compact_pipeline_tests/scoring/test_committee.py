@@ -111,6 +111,7 @@ def test_on_a_census_every_figure_is_a_count_made_with_pandas(tmp_path, bank):
             assert [finding.low, finding.value, finding.high] == pytest.approx([expected] * 3)
             assert finding.alike.low < finding.alike.high
     assert committee.rules.alerts_per_period.value == len(alerts) / 2
+    assert committee.rules.recall is committee.rules.missed_per_period is None
     for closure in committee.closures:
         expected = counted(alerts.assign(flag=alerts["score"] >= closure.threshold), 2)
         assert closure.false_alerts_closed.value == pytest.approx(expected["false_alerts_closed"])
@@ -146,12 +147,10 @@ def test_limits_pass_fail_or_stay_undecided(tmp_path, bank, capsys):
     assert outcomes == ["pass", "fail", "undecided", "undecided"]
     print_score(result)
     text = capsys.readouterr().out
-    assert (
-        "passes 1 of the 4 limits that were set. It fails on alerts a month" in text and "review draw" in text
-    )
+    assert "passes 1 of 4 limits set beforehand. It fails on alerts a month" in text and "review draw" in text
     reviewed = release_of(tmp_path / "reviewed", bank, reviews=2000, **limits)
     verdict = compare(reviewed, {"vendor": answers_of(reviewed, bank)}, baselines="alert").verdict
-    assert any(sentence.startswith("vendor passes 2 of the 4") for sentence in verdict)
+    assert any(sentence.startswith("vendor passes 2 of 4") for sentence in verdict)
 
 
 def test_with_reviews_and_failures_the_intervals_cover_the_whole_bank(tmp_path, bank):
