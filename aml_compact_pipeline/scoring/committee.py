@@ -111,7 +111,8 @@ def committee_of(
     limits = {
         name: each for name, each in _limits(manifest).items() if not (own.quiet and name in _ON_ALERTS)
     }
-    sitting = _Sitting(own, alerted, periods, limits, titles(period), blind, curve)
+    some_parties = manifest.facts.get("partitions", {}).get("method") == "parties"
+    sitting = _Sitting(own, alerted, periods, limits, titles(period), blind, curve, some_parties)
     beside = None if rules is None or own.quiet else _Sitting(rules, None, periods, {}, {}, blind, None)
     notes = [
         "In brackets, and under 'Periods like these', is the interval for the long run. It is wider than "
@@ -123,6 +124,11 @@ def committee_of(
         notes.append(
             "Rows that were never alerted have hardly any labels, so these counts leave them out, and no "
             "limit that depends on them can pass. Sample them with 'aml-compact review draw'."
+        )
+    if some_parties:
+        notes.append(
+            f"The test partition holds only some of the {manifest.unit}s, so the counts are lower than the "
+            "whole ledger's, and no limit on a count can pass."
         )
     return Committee(
         period=period,
@@ -145,6 +151,8 @@ class _Sitting:
     titles: dict[str, str]
     blind: bool
     curve: Ranking | None
+    some_parties: bool = False
+    """Whether the other partitions hold the rest of the same periods."""
 
     def overall(self, interval: str) -> Outcomes:
         """With the very precision and recall of the predictor's score."""
@@ -263,6 +271,8 @@ class _Sitting:
                 figure in ("precision", "alerts_per_period") and not self.tally.quiet
             )
             if self.blind and unseen and (outcome == "pass" or "period" not in figure):
+                outcome = "undecided"
+            if self.some_parties and "period" in figure and outcome == "pass":
                 outcome = "undecided"
             title = f"{self.titles[figure]}, at {'least' if side == 'min' else 'most'}"
             results.append(LimitResult(name, title, limit, finding, outcome))

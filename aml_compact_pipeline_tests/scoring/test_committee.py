@@ -153,6 +153,14 @@ def test_limits_pass_fail_or_stay_undecided(tmp_path, bank, capsys):
     assert any(sentence.startswith("vendor passes 2 of 4") for sentence in verdict)
 
 
+def test_a_count_for_some_of_the_customers_passes_no_limit(tmp_path, bank):
+    release = release_of(tmp_path, bank, reviews=2000, max_alerts_per_period=1000)
+    assert score(release, baseline="alert").committee.overall.limits[0].outcome == "pass"
+    release.manifest.facts["partitions"] = {"method": "parties"}
+    committee = score(release, baseline="alert").committee
+    assert committee.overall.limits[0].outcome == "undecided" and "only some" in committee.notes[-1]
+
+
 def test_with_reviews_and_failures_the_intervals_cover_the_whole_bank(tmp_path, bank):
     truth = counted(bank, 2) | {
         "newly_found_per_period": (bank["flag"] & bank["label"].eq(1) & ~bank["alert"]).sum() / 2
