@@ -15,7 +15,7 @@ from aml_compact_pipeline.core.threads import limited_process
 
 GROUPS = {
     "Get data": ("simulate", "download", "inspect"),
-    "Build a release": ("build", "golden", "tune", "clean"),
+    "Build a release": ("build", "golden", "review", "tune", "clean"),
     "Check and share a release": ("show", "trace", "verify", "reproduce", "diff", "publish"),
     "Ask a model": ("plan", "eval", "prompts", "export"),
     "Judge the answers": ("score", "compare", "report", "diagnose", "audit"),
@@ -60,7 +60,11 @@ def make_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     for name in COMMANDS:
-        app.command(name)(importlib.import_module(f"aml_compact_pipeline.commands.{name}").command)
+        command = importlib.import_module(f"aml_compact_pipeline.commands.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
     return app
 
 

@@ -15,7 +15,8 @@ from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
 from aml_compact_pipeline.core.tables import numbers, read_table
 from aml_compact_pipeline.sampling.partitions import TEST, VALIDATION
-from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS
+from aml_compact_pipeline.sampling.reviews import below_the_line
+from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS, UNLABELLED
 
 
 class OwnScoresSummary(TypedDict):
@@ -64,6 +65,12 @@ def own_scores(
     """Write the scores as given, on any scale on which higher is more suspicious."""
     own = check_own_scores(ledger, partition, settings)
     pq.write_table(pa.table({"row": own.rows, "label": own.label, "score": own.score}), out / SCORES)
+    if len(below := np.flatnonzero(below_the_line(ledger.transactions, partition))):
+        score = given_scores(ledger, settings)
+        # A row with no score ranks last, and is not flagged.
+        last = np.nextafter(min(score[np.isfinite(score)].min(), own.threshold), -np.inf)
+        score = np.where(np.isfinite(score[below]), score[below], last)
+        pq.write_table(pa.table({"row": below, "score": score}), out / UNLABELLED)
     write_json(out / THRESHOLDS, {ENSEMBLE: own.threshold})
     return {
         "own_scores": True,

@@ -66,7 +66,7 @@ def _score(task: Task) -> BoostersSummary | OwnScoresSummary:
 
 BOOSTER_SCORES = Stage(
     name="booster_scores",
-    version=2,
+    version=3,
     description="Each test row's LightGBM and XGBoost scores, with thresholds chosen on validation.",
     run=_score,
     steps=(

@@ -21,7 +21,16 @@ from aml_compact_pipeline.core.files import digest, read_json, sha256, write_jso
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
 from aml_compact_pipeline.sampling.partitions import TEST
-from aml_compact_pipeline.sampling.scores import ENSEMBLE, FAMILIES, SCORES, THRESHOLDS, family_of, with_means
+from aml_compact_pipeline.sampling.reviews import below_the_line
+from aml_compact_pipeline.sampling.scores import (
+    ENSEMBLE,
+    FAMILIES,
+    SCORES,
+    THRESHOLDS,
+    UNLABELLED,
+    family_of,
+    with_means,
+)
 
 LIBRARIES = {"lightgbm": lightgbm_model, "xgboost": xgboost_model}
 _FINGERPRINT, _SUMMARY = "fingerprint.json", "summary.json"
@@ -141,6 +150,13 @@ def score(
         "predicted_typology": pa.array(typology_names, pa.string()).take(pa.array(named, mask=named < 0)),
     }
     pq.write_table(pa.table(table), out / SCORES, use_dictionary=["label", "predicted_typology"])
+    if (below := below_the_line(ledger.transactions, partition)).any():
+        batches = []
+        for batch_rows, features in stream_features(feature_files, below):
+            batch = predict(features)
+            models = {name: batch[name].astype(np.float32) for name in boosters}
+            batches.append(pa.table({"row": batch_rows.astype(np.int64), "score": batch[ENSEMBLE], **models}))
+        pq.write_table(pa.concat_tables(batches).sort_by("row"), out / UNLABELLED)
     samples: SamplesSummary = read_json(prepared / _SUMMARY)
     return {
         **samples,

@@ -176,7 +176,7 @@ def _lines(frame: pd.DataFrame) -> np.ndarray:
     return lines[index] if known else np.arange(len(frame)) + 1
 
 
-def _cells(frame: pd.DataFrame, column: str) -> Cells:
+def column_cells(frame: pd.DataFrame, column: str) -> Cells:
     file = frame.attrs.get("file", "The table")
     if column not in frame:
         raise UserError(f"{file} has no column {column!r}. Its columns are {some(frame.columns, 12)}.")
@@ -190,7 +190,7 @@ def numbers(frame: pd.DataFrame, column: str) -> pd.Series:
         values = frame[column].to_numpy(np.float64, na_value=np.nan)
         if not np.isinf(values).any():
             return pd.Series(values, frame.index, name=column)
-    cells = _cells(frame, column)
+    cells = column_cells(frame, column)
     remedy = "Save the numbers with no thousands mark, and commas between the columns."
     mark = find_decimal([cells], frame.attrs.get("point_is_usual", True), remedy)
     return pd.Series(read_numbers(cells, mark, percent=True), frame.index, name=column)
@@ -198,7 +198,7 @@ def numbers(frame: pd.DataFrame, column: str) -> pd.Series:
 
 def flags(frame: pd.DataFrame, column: str) -> pd.Series:
     """A column of 1 and 0, true and false or yes and no, as Int8 that is null where it is blank."""
-    values = read_flags(_cells(frame, column))
+    values = read_flags(column_cells(frame, column))
     return pd.Series(pd.arrays.IntegerArray(values, values < 0), frame.index, name=column)
 
 

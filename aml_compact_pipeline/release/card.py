@@ -47,6 +47,9 @@ def render_card(manifest: Manifest, method: str) -> str:
             for name in manifest.files
             if name.startswith(f"data/{split}-")
         },
+        illicit_sampled=any(
+            each.label is None or (each.label and each.sampled < each.population) for each in manifest.strata
+        ),
         cases=sum(stratum.sampled for stratum in manifest.strata),
         population=sum(stratum.population for stratum in manifest.strata),
         illicit=sum(stratum.population for stratum in manifest.strata if stratum.label == 1),

@@ -8,6 +8,7 @@ from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.schemas import CASES
 from aml_compact_pipeline.core.subjects import Subjects, has_subjects
 from aml_compact_pipeline.release.format import StratumSize
+from aml_compact_pipeline.sampling.outputs import strata_of
 
 
 def by_case_id(transfers: pa.Table, cases: pd.DataFrame) -> pa.Table:
@@ -48,14 +49,4 @@ def periods_of(ledger: Ledger, chosen: np.ndarray) -> list[str]:
 
 
 def stratum_sizes(cases: pd.DataFrame) -> list[StratumSize]:
-    """The illicit stratum, and then the benign ones from the highest scores down."""
-    ranked = cases.sort_values(["label", "score", "row"], ascending=[False, False, True])
-    return [
-        StratumSize(
-            stratum=name,
-            label=rows["label"].iloc[0],
-            population=rows["stratum_population"].iloc[0],
-            sampled=len(rows),
-        )
-        for name, rows in ranked.groupby("stratum", sort=False)
-    ]
+    return [StratumSize(**each) for each in strata_of(cases).to_dict("records")]

@@ -15,7 +15,8 @@ SPLITS = ("train", "validation", "test")
 
 class StratumSize(BaseModel):
     stratum: str
-    label: int
+    label: int | None
+    """None for a band under review, which holds both."""
     population: int
     sampled: int
 

@@ -28,11 +28,12 @@ from aml_compact_pipeline.release.format import SPLITS, Baseline, Manifest
 from aml_compact_pipeline.release.labelling import count_labelling
 from aml_compact_pipeline.release.settings import ReleaseSettings
 from aml_compact_pipeline.release.write import assemble
-from aml_compact_pipeline.sampling.outputs import partition_of
+from aml_compact_pipeline.sampling.outputs import partition_of, review_counts_in
 from aml_compact_pipeline.sampling.partitions import TEST
 from aml_compact_pipeline.sampling.published import published_counts
 from aml_compact_pipeline.sampling.scores import ENSEMBLE, THRESHOLDS
 from aml_compact_pipeline.sampling.settings import CoresetSettings
+from aml_compact_pipeline.sampling.strata import ILLICIT
 from aml_compact_pipeline.sources.outputs import ledger_of
 
 
@@ -106,7 +107,7 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
     recipes = [output.recipe for output in outputs.values()]
     settings = task.settings.as_json()
     # The ratio in force, so that the card states it and a rebuild draws the same cases.
-    illicit = int(cases["test"]["label"].sum())
+    illicit = int((cases["test"]["stratum"] == ILLICIT).sum())
     settings["coreset"]["benign_ratio"] = task.settings[CoresetSettings].ratio_for(illicit)
     return Manifest(
         dataset=task.dataset,
@@ -123,7 +124,9 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
         ),
         threshold=read_json(task.inputs["booster_scores"] / THRESHOLDS)[ENSEMBLE],
         baselines=baselines,
-        labelling=count_labelling(ledger_of(task).transactions, partition_of(task)),
+        labelling=count_labelling(
+            ledger_of(task).transactions, partition_of(task), review_counts_in(task.inputs["coreset"])
+        ),
         facts={name: output.summary for name, output in outputs.items()},
         inputs={role: value for recipe in recipes for role, value in recipe["files"].items()},
         settings=settings,

@@ -35,8 +35,7 @@ def _broken_in(release: Release) -> list[str]:
     found = [
         invariants.ids_unique(cases),
         weights_sum_to_population(cases, sum(s.population for s in strata)),
-        # The training split may sample its illicit rows.
-        None if release.split_name == "train" else every_illicit_row_present(cases, illicit),
+        every_illicit_row_present(cases, illicit, sum(s.sampled for s in strata if s.label == 1)),
         invariants.target_marked_once(cases),
         invariants.no_label_in_prompts(cases, release.manifest.typologies),
         invariants.prompt_hashes_match(cases),

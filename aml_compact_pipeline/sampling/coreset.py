@@ -38,12 +38,19 @@ def draw_coreset(
     return cases
 
 
-def draw(strata: pd.DataFrame, design: str | None, benign_ratio: float, seed: int) -> pd.DataFrame:
+def draw(
+    strata: pd.DataFrame, design: str | None, benign_ratio: float, seed: int, most_illicit: int | None = None
+) -> pd.DataFrame:
     """Sample the result of `assign_strata`: the first rows of each stratum in one seeded shuffle."""
     if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
         raise UserError(f"The seed is {seed!r}. Give a whole number from 0 to 2**63 − 1.")
-    illicit = int(strata["label"].sum())
-    quotas = [Quota((ILLICIT,), illicit, illicit)]
+    rows = int(strata["label"].sum())
+    illicit = min(rows, most_illicit or rows)
+    if illicit < rows and design == SEQUENTIAL:
+        raise UserError(
+            "The sequential design keeps every illicit row. Unset coreset.illicit, or use banded."
+        )
+    quotas = [Quota((ILLICIT,), rows, illicit)]
     quotas += allocate(benign_populations(strata), design, benign_budget(illicit, benign_ratio))
     keys = shuffle_keys(strata["row"].to_numpy(), seed)
     codes, names = strata["stratum"].factorize()

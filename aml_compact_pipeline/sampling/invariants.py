@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.errors import some
+from aml_compact_pipeline.sampling.strata import REVIEW
 
 
 def weights_sum_to_population(cases: pd.DataFrame, population: int) -> str | None:
@@ -17,8 +18,14 @@ def weights_sum_to_population(cases: pd.DataFrame, population: int) -> str | Non
     return f"Weights are not N/n in {some(cases['stratum'][wrong].unique())}." if wrong.any() else None
 
 
-def every_illicit_row_present(cases: pd.DataFrame, illicit: int) -> str | None:
-    weights = cases["ht_weight"][cases["label"] == 1]
-    if len(weights) == illicit and (weights == 1).all():
+def every_illicit_row_present(cases: pd.DataFrame, illicit: int, sampled: int | None = None) -> str | None:
+    """Or, if only `sampled` of them were to be drawn, that so many stand for all. Reviews do not count."""
+    weights = cases["ht_weight"][(cases["label"] == 1) & ~cases["stratum"].str.fullmatch(REVIEW.pattern)]
+    sampled = min(illicit, sampled or illicit)
+    if len(weights) == sampled and (weights == illicit / max(sampled, 1)).all():
         return None
+    if sampled < illicit:
+        return (
+            f"There are {len(weights):,} illicit cases, where {sampled:,} should stand for {illicit:,} rows."
+        )
     return f"There are {(weights == 1).sum():,} illicit cases of weight 1, for {illicit:,} illicit test rows."

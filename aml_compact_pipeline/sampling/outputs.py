@@ -7,6 +7,8 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.stage import Task
+from aml_compact_pipeline.sampling.reviews import REVIEW_COUNTS, ReviewCounts
+from aml_compact_pipeline.sampling.strata import REVIEW
 
 
 def partition_of(task: Task) -> np.ndarray:
@@ -15,3 +17,26 @@ def partition_of(task: Task) -> np.ndarray:
 
 def coreset_in(folder: Path) -> pd.DataFrame:
     return pd.read_parquet(folder / "coreset.parquet")
+
+
+def review_counts_in(folder: Path) -> ReviewCounts | None:
+    path = folder / REVIEW_COUNTS
+    return ReviewCounts.model_validate_json(path.read_bytes()) if path.exists() else None
+
+
+def strata_of(cases: pd.DataFrame) -> pd.DataFrame:
+    """The illicit stratum, the benign ones from the highest scores down, and then the bands under review.
+
+    Each has its `stratum`, `label`, `population` and `sampled`. A band under review has no one label.
+    """
+    reviewed = cases["stratum"].str.fullmatch(REVIEW.pattern)
+    ranked = cases[~reviewed].sort_values(["label", "score", "row"], ascending=[False, False, True])
+    by_stratum = pd.concat([ranked, cases[reviewed].sort_values("stratum")]).groupby("stratum", sort=False)
+    sizes = by_stratum.agg(
+        label=("label", "first"), population=("stratum_population", "first"), sampled=("row", "size")
+    ).reset_index()
+    labels = [
+        None if REVIEW.fullmatch(name) else label
+        for name, label in zip(sizes["stratum"], sizes["label"], strict=True)
+    ]
+    return sizes.assign(label=pd.Series(labels, dtype=object))

@@ -27,7 +27,7 @@ PUBLISHED = {
 def published_counts(hashes: Mapping[str, str], settings: Declared) -> PublishedCounts | None:
     """The paper's counts, if these are its files, partitions, design and budget."""
     coreset = settings[CoresetSettings]
-    if (settings[PartitionSettings].method, coreset.design) != ("file", "paper"):
+    if (settings[PartitionSettings].method, coreset.design) != ("file", "paper") or coreset.illicit:
         return None
     counts = next((n for name, n in PUBLISHED.items() if ORIGINALS[name].items() <= hashes.items()), None)
     return counts if counts and coreset.ratio_for(counts.illicit) == 2 else None

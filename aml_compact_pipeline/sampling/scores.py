@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 
 SCORES, THRESHOLDS = Path("scores.parquet"), Path("thresholds.json")
+# The same scores for the rows that may be drawn for review, if there are any.
+UNLABELLED = Path("unlabelled.parquet")
 ENSEMBLE = "ensemble"
 
 

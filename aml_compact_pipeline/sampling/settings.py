@@ -19,6 +19,8 @@ class CoresetSettings(Section):
     benign_ratio: float | None = Field(None, gt=0)
     """Benign cases per illicit one. Unset, it is 2, or as much as gives 500 benign cases. Under
     `paper` it is then always 2. Under the other designs, a larger coreset keeps a smaller one's cases."""
+    illicit: int | None = Field(None, ge=1)
+    """The most illicit cases. Unset, every illicit test row is a case, and recall is exact."""
     seed: int = Field(0, ge=0, lt=2**63)
     """The seed of the draw."""
 
@@ -26,6 +28,7 @@ class CoresetSettings(Section):
         """The benign ratio in force, for a test partition with so many illicit rows."""
         if self.benign_ratio is not None:
             return self.benign_ratio
+        illicit = min(illicit, self.illicit or illicit)
         enough = 0.0 if self.design == "paper" else float(math.ceil(_LEAST_BENIGN / illicit))
         return max(_USUAL_RATIO, enough)
 

@@ -1,23 +1,36 @@
 """The `partitions`, `strata` and `coreset` stages."""
 
+from pathlib import Path
 from typing import TypedDict
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core import cache
-from aml_compact_pipeline.core.files import read_json
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.files import read_json, write_json
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ids import case_ids
+from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import NotApplicable, Stage, Task
 from aml_compact_pipeline.sampling import invariants
 from aml_compact_pipeline.sampling.coreset import draw
-from aml_compact_pipeline.sampling.outputs import coreset_in, partition_of
+from aml_compact_pipeline.sampling.outputs import coreset_in, partition_of, strata_of
 from aml_compact_pipeline.sampling.partitions import PartitionSettings, count_partitions
 from aml_compact_pipeline.sampling.published import differences_from_paper, published_counts
-from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS
+from aml_compact_pipeline.sampling.reviews import (
+    REVIEW_COUNTS,
+    ReviewRecord,
+    below_the_line,
+    frame_hash,
+    record_path,
+    reviewed_cases,
+)
+from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS, UNLABELLED
 from aml_compact_pipeline.sampling.settings import CoresetSettings
-from aml_compact_pipeline.sampling.strata import assign_strata
+from aml_compact_pipeline.sampling.strata import REVIEW, SEQUENTIAL, assign_strata
 from aml_compact_pipeline.sources.outputs import ledger_of
 
 
@@ -36,7 +49,8 @@ class CoresetSummary(TypedDict):
     cases: int
     population: int
     typed_cases: int
-    strata: list[dict[str, str | int]]
+    strata: list[dict[str, str | int | None]]
+    warnings: list[str]
 
 
 def _partition(task: Task) -> PartitionsSummary:
@@ -68,24 +82,47 @@ def _draw(task: Task) -> CoresetSummary:
 
     settings, transactions = task.settings[CoresetSettings], ledger_of(task).transactions
     strata = pd.read_parquet(task.inputs["strata"] / "strata.parquet")
-    cases = draw(strata, settings.design, settings.ratio_for(int(strata["label"].sum())), settings.seed)
-    cases = cases.astype({"stratum": str}).sort_values("row")
+    ratio = settings.ratio_for(int(strata["label"].sum()))
+    cases = draw(strata, settings.design, ratio, settings.seed, settings.illicit).astype({"stratum": str})
+    reviewed, warnings = _reviewed(task)
+    if len(reviewed):
+        if settings.design == SEQUENTIAL:
+            raise UserError("The sequential design cannot hold reviewed cases. Set coreset.design=banded.")
+        cases = pd.concat([cases, reviewed], ignore_index=True)
+    cases = cases.sort_values("row")
     rows = cases["row"].tolist()
     cases.insert(0, "case_id", case_ids(task.dataset, transactions, rows))
     cases["typology"] = pd.array(transactions["typology"].take(rows).to_pylist(), dtype="str")
     cases.to_parquet(task.out / "coreset.parquet", index=False)
-    by_stratum = cases.sort_values(["label", "score"], ascending=False).groupby("stratum", sort=False)
-    sizes = by_stratum.agg(
-        label=("label", "first"), population=("stratum_population", "first"), sampled=("row", "size")
-    ).reset_index()
+    sizes = strata_of(cases)
     plot_strata(sizes, task.out / "strata.png")
     return {
         "design": settings.design,
         "cases": len(cases),
-        "population": len(strata),
+        "population": int(sizes["population"].sum()),
         "typed_cases": int(cases["typology"].notna().sum()),
         "strata": sizes.to_dict("records"),
+        "warnings": warnings,
     }
+
+
+def _review_file(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
+    path = record_path(home, dataset)
+    return {"reviews": path} if path.exists() else {}
+
+
+def _reviewed(task: Task) -> tuple[pd.DataFrame, list[str]]:
+    """The cases that people have reviewed below the line, and warnings."""
+    if "reviews" not in task.files:
+        return pd.DataFrame(), []
+    transactions = ledger_of(task).transactions
+    frame = frame_hash(transactions, np.flatnonzero(below_the_line(transactions, partition_of(task))))
+    cases, counts, warnings = reviewed_cases(ReviewRecord.read(task.files["reviews"]), frame)
+    write_json(task.out / REVIEW_COUNTS, counts.model_dump())
+    if len(cases):
+        scores = pd.read_parquet(task.inputs["booster_scores"] / UNLABELLED, columns=["row", "score"])
+        cases = cases.merge(scores, on="row")
+    return cases, warnings
 
 
 def _test_counts(task: Task) -> dict[str, int]:
@@ -93,13 +130,17 @@ def _test_counts(task: Task) -> dict[str, int]:
 
 
 def _weights_sum(task: Task) -> str | None:
-    """Weights are N/n, and sum to the labelled test rows."""
-    return invariants.weights_sum_to_population(coreset_in(task.out), _test_counts(task)["rows"])
+    """Weights are N/n, and sum to the labelled test rows and any that reviews stand for."""
+    cases, rows = coreset_in(task.out), _test_counts(task)["rows"]
+    if cases["stratum"].str.fullmatch(REVIEW.pattern).any():
+        rows += int(below_the_line(ledger_of(task).transactions, partition_of(task)).sum())
+    return invariants.weights_sum_to_population(cases, rows)
 
 
 def _illicit_present(task: Task) -> str | None:
-    """Every illicit test row is a case of weight 1."""
-    return invariants.every_illicit_row_present(coreset_in(task.out), _test_counts(task)["illicit"])
+    """Every illicit test row is a case of weight 1, unless `coreset.illicit` samples them."""
+    most = task.settings[CoresetSettings].illicit
+    return invariants.every_illicit_row_present(coreset_in(task.out), _test_counts(task)["illicit"], most)
 
 
 def _published_counts(task: Task) -> str | NotApplicable | None:
@@ -133,10 +174,11 @@ STRATA = Stage(
 
 CORESET = Stage(
     name="coreset",
-    version=1,
+    version=2,
     description="The drawn cases, each weighted by the inverse of its inclusion probability.",
     run=_draw,
-    inputs=("transactions", "partitions", "strata"),
+    inputs=("transactions", "partitions", "booster_scores", "strata"),
+    outside=_review_file,
     settings=("coreset", "partitions.method"),
     checks={
         "weights_sum_to_population": _weights_sum,

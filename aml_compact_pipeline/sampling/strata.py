@@ -163,21 +163,21 @@ def _bands(score: np.ndarray, illicit: int) -> tuple[Iterable[str], np.ndarray]:
         wanted = round(math.log(count / top, _BAND_GROWTH))
         bands = max(1, min(wanted, illicit // _ILLICIT_PER_BAND))
         ends += [round(top * (count / top) ** (band / bands)) for band in range(1, bands + 1)]
-    return _band_names(len(ends) - 1), _by_rank(score, np.diff(ends, prepend=0))
+    return _band_names(len(ends) - 1), by_rank(score, np.diff(ends, prepend=0))
 
 
 def _zones(score: np.ndarray, illicit: int) -> tuple[Iterable[str], np.ndarray]:
     # There is always a zone, so that the certain cases alone are never taken for the whole population.
     top = min(max(0, len(score) - 1), _top_size(illicit))
     sizes = zone_sizes(top, len(score) - top)
-    return [TOP, *zone_names(len(sizes))], _by_rank(score, np.array([top, *sizes]))
+    return [TOP, *zone_names(len(sizes))], by_rank(score, np.array([top, *sizes]))
 
 
 def _top_size(illicit: int) -> int:
     return math.ceil(_TOP_PER_ILLICIT * illicit - 0.5) or 1
 
 
-def _by_rank(score: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def by_rank(score: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Each row's place among strata of these sizes, from the highest scores down."""
     count = len(score)
     # Ties are broken by a fixed shuffle, so that a band of tied scores is no particular part of the file.

@@ -102,6 +102,11 @@ def make_forecast(
             f"These cases have a {sample.design} design, which has no budget to change. "
             "Plan on a release that build made."
         )
+    if sample.illicit_sampled:
+        raise UserError(
+            "A plan needs every illicit row to be a case, and here they are sampled. Plan on a release "
+            "without coreset.illicit or reviews."
+        )
     if bool(trial) == (flag_rate is not None) or (trial and recall is not None):
         raise UserError("Give either a trial's predictions, or a guess with --flag-rate and --recall.")
     if flag_rate is None:

@@ -88,7 +88,7 @@ def provenance(result: Mapping[str, Any]) -> str:
     # Reviewed cases stand for rows that have no label.
     labelled = (
         "labelled "
-        if counts and counts.unlabelled and result["population"] == counts.test_rows - counts.unlabelled
+        if counts and counts.unlabelled and not (counts.reviews and counts.reviews.reviewed)
         else ""
     )
     rows = "" if result["design"] == "census" else f" for {result['population']:,} {labelled}rows"
