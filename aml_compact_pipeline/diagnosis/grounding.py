@@ -102,6 +102,9 @@ class CaseGraph:
             for figure, rest in re.findall(r"(\d+\.\d+)([^,;]*)", line)
             if (amount.currency or "") in rest
         ]
+        if pair is None:
+            # A period's text sums up transfers that it does not list, as in "sent 7 for 29541".
+            printed += map(float, re.findall(r"\d for (\d+(?:\.\d+)?)", self.text))
         sums: dict[tuple[int, str, str, str], float] = defaultdict(float)
         # "A1 sent 900 to A2" may mean all that it sent there. Any other sum must be called one.
         for side, row in usable if pair or amount.derived else []:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.diagnosis.outcomes import Runs, flagged, reference_of, run_of
+from aml_compact_pipeline.diagnosis.outcomes import Runs, flagged, illicit, reference_of, run_of
 from aml_compact_pipeline.diagnosis.results import Estimated, Estimates, Hybrid
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.scoring.predictions import FAILED, failures_of
@@ -42,7 +42,8 @@ def routes(release: Release, cases: pd.DataFrame) -> list[Route]:
             description = f"Model decides scores {low:.3g} to {high:.3g}"
             found.append(Route(name, description, (low <= score) & (score < high)))
     certain = cases["ht_weight"].to_numpy() == 1
-    found.append(Route("doubt_triage", "Doubt Triage", certain & ~flags, uses_labels=True))
+    if certain[illicit(cases)].all() and not cases["stratum"].str.startswith("review").any():
+        found.append(Route("doubt_triage", "Doubt Triage", certain & ~flags, uses_labels=True))
     return found
 
 

@@ -56,7 +56,7 @@ def presence(cases: pd.DataFrame, runs: Runs) -> np.ndarray:
     if present.all():
         return present
     truth, weight = illicit(cases), cases["ht_weight"].to_numpy()
-    strata = np.where(truth, 0, pd.factorize(cases["stratum"])[0] + 1)
+    strata = np.where(truth & (weight == 1), 0, pd.factorize(cases["stratum"])[0] + 1)
     for run in present:
         # The second grouping makes up for a stratum with no answer at all.
         for group in (strata, 1 * truth):

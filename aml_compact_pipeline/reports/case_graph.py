@@ -183,8 +183,9 @@ def _account(account: str, slot: Slot, is_target: bool) -> str:
 
 
 def _legend(height: int, listed: list[_Listed], note: str) -> str:
-    keys = {"target": _TARGET, "other": _OTHER}
-    if any(each.seconds < 0 for each in listed):
+    marked = any(each.is_target for each in listed)
+    keys = {"target": _TARGET, "other": _OTHER} if marked else {}
+    if marked and any(each.seconds < 0 for each in listed):
         keys = {"target": _TARGET, "before it": _EARLIER, "at or after it": _OTHER}
     parts = [
         f'<path d="M{_MARGIN + 80 * place},{height - 31}h16" stroke="{colour}" stroke-width="3"/>'
@@ -192,5 +193,6 @@ def _legend(height: int, listed: list[_Listed], note: str) -> str:
         for place, (words, colour) in enumerate(keys.items())
     ]
     if not note and len({(each.source, each.target) for each in listed}) < len(listed):
-        note = "(3) marks a pair with 3 transfers. The nearest to the target is shown."
+        which = "nearest to the target" if marked else "first"
+        note = f"(3) marks a pair with 3 transfers. The {which} is shown."
     return "".join(parts) + _text(_MARGIN, height - 12, note, f' fill="{_OTHER}"')

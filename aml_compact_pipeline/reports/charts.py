@@ -1,4 +1,4 @@
-"""The report's plots with two axes: the precision–recall curve, calibration, and quality against cost."""
+"""The report's plots with two axes: ranking, calibration, quality against cost, and stability by period."""
 
 import math
 from collections.abc import Sequence
@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from aml_compact_pipeline.estimation.curves import CurvePoint
+from aml_compact_pipeline.scoring.committee import Committee, titles
 from aml_compact_pipeline.scoring.results import Standing
 
-_MOST_POINTS = 300
+_MOST_POINTS, _MOST_LABELS = 300, 4
 
 
 class Axis(NamedTuple):
@@ -96,6 +97,29 @@ def cost_chart(own: Sequence[Standing]) -> Chart | None:
         [Line(place, [(spent[place], f1.low), (spent[place], f1.high)]) for place, f1 in scores.items()],
         [Dot(place, spent[place], f1.value) for place, f1 in scores.items()],
     )
+
+
+def stability_charts(committees: Sequence[Committee]) -> list[Chart]:
+    """Recall and alerts in each period, with their intervals for periods like it."""
+    names = [group.name or "" for group in committees[0].by.get("period", [])]
+    if len(names) < 2:
+        return []
+    labelled = {float(at): names[at] for at in range(0, len(names), math.ceil(len(names) / _MOST_LABELS))}
+    x = Axis("", {-0.5: "", **labelled, len(names) - 0.5: ""})
+    charts = []
+    for figure in ("recall", "alerts_per_period"):
+        found = [
+            (place, names.index(group.name) + 0.6 * ((place + 0.5) / len(committees) - 0.5), finding)
+            for place, committee in enumerate(committees)
+            for group in committee.by["period"]
+            if group.name in names and (finding := getattr(group, figure))
+        ]
+        title = titles(committees[0].period)[figure]
+        ticks = _round_steps(max((finding.alike.high for *_, finding in found), default=1))
+        y = _shares(title) if figure == "recall" else Axis(title, {tick: f"{tick:,.10g}" for tick in ticks})
+        lines = [Line(place, [(at, each.alike.low), (at, each.alike.high)]) for place, at, each in found]
+        charts.append(Chart(x, y, lines, [Dot(place, at, each.value) for place, at, each in found]))
+    return charts
 
 
 def _steps(points: Sequence[CurvePoint]) -> list[tuple[float, float]]:

@@ -19,7 +19,8 @@ from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.reports import charts, leaderboard
 from aml_compact_pipeline.reports.browser import error_browser
 from aml_compact_pipeline.reports.investigations import investigations
-from aml_compact_pipeline.scoring import comparison_text, score_text
+from aml_compact_pipeline.reports.validation import validation
+from aml_compact_pipeline.scoring import committee_text, comparison_text, score_text
 from aml_compact_pipeline.scoring.benchmark import Benchmark
 from aml_compact_pipeline.scoring.results import Comparison
 from aml_compact_pipeline.scoring.wording import (
@@ -54,6 +55,8 @@ def write_report(
     own = [each for each in compared.predictors if each.kind == MODEL]
     examined = {each.name: named[each.name] for each in own} or {reference.name: [reference.as_run(cases)]}
     grounder, prevalence = Grounder(release, _MOST_TRACES), compared.flag_everything.precision
+    # With no predictors, the scores that came with the ledger are the ones to plot.
+    ranked = own or [each for each in compared.predictors if each.name == reference.name and each.committee]
     style, script = (
         "\n".join(_asset(f"{part}.{kind}") for part in ("report", "investigations")) for kind in ("css", "js")
     )
@@ -62,7 +65,9 @@ def write_report(
         .get_template("report.html.jinja")
         .render(
             manifest=release.manifest,
-            unit=release.manifest.unit,
+            unit=release.manifest.row_name,
+            validation=validation(release, compared, named, reference.name),
+            ranked=ranked,
             cases=len(cases),
             weighted=compared.population > compared.cases,
             reference=reference.name,
@@ -70,8 +75,8 @@ def write_report(
             own=own,
             baselines=leaderboard.baselines(benchmark, compared),
             pair_groups=leaderboard.pair_groups(compared, own),
-            curve_chart=charts.precision_recall_chart(own, prevalence),
-            calibration_chart=charts.calibration_chart(own, prevalence),
+            curve_chart=charts.precision_recall_chart(ranked, prevalence),
+            calibration_chart=charts.calibration_chart(ranked, prevalence),
             cost_chart=charts.cost_chart(own),
             diagnosis=diagnose(release, examined, interval=interval, grounder=grounder),
             browser=error_browser(release, examined, max_cases, grounder),
@@ -119,7 +124,9 @@ def _environment() -> Environment:
         zip=zip,
         Metric=Metric,
         comparison_text=comparison_text,
+        committee_text=committee_text,
         score_text=score_text,
+        HALVES=(slice(3), slice(3, None)),
         established_word=established_word,
         OVERLAP=wording.OVERLAP,
         CONCENTRATION=wording.CONCENTRATION,

@@ -1,0 +1,96 @@
+"""What turns the report into a validation report, where a release has alerts, periods or limits."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from aml_compact_pipeline.core.files import digest, sha256
+from aml_compact_pipeline.diagnosis.outcomes import Predictors, texts
+from aml_compact_pipeline.release.format import MANIFEST, Manifest
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.reports.charts import Chart, stability_charts
+from aml_compact_pipeline.scoring.committee import Committee
+from aml_compact_pipeline.scoring.committee_text import limits_sentence
+from aml_compact_pipeline.scoring.results import Comparison
+from aml_compact_pipeline.scoring.wording import MODEL, Table
+
+_COUNTS = {
+    "bookings": "Bookings read",
+    "payments": "Payments, with two legs counted once",
+    "customers": "Customers",
+    "accounts": "Accounts, counterparties included",
+    "alerts": "Alerts",
+    "rows_left_out": "Alerts and scores that belong to no case",
+}
+
+
+@dataclass(frozen=True)
+class Validation:
+    subjects: dict[str, Committee]
+    """What is under validation: the user's predictors, or else the scores that the release was built on."""
+    verdict: list[str]
+    data: list[tuple[str, str]]
+    reconciliation: Table | None
+    stability: list[Chart]
+    hashes: dict[str, str]
+
+
+def validation(
+    release: Release, comparison: Comparison, predictors: Predictors, reference: str
+) -> Validation | None:
+    """`predictors` are the runs of the user's own."""
+    compared = {each.name: each.committee for each in comparison.predictors if each.committee}
+    names = [each.name for each in comparison.predictors if each.kind == MODEL] or [reference]
+    if not (subjects := {name: compared[name] for name in names if name in compared}):
+        return None
+    judged = [sentence for name, each in subjects.items() if (sentence := limits_sentence(each, name))]
+    inputs = release.manifest.inputs
+    return Validation(
+        subjects=subjects,
+        verdict=list(dict.fromkeys([*judged, *comparison.verdict])),
+        data=_data(release.manifest, comparison),
+        reconciliation=_reconciliation(release.manifest),
+        stability=stability_charts(list(subjects.values())),
+        hashes={
+            f"The release's {MANIFEST}": sha256(release.folder / MANIFEST),
+            **{f"Input: {role.replace('_', ' ')}": inputs[role] for role in sorted(inputs)},
+            **{f"Answers of {name}": digest(list(map(_scored, runs))) for name, runs in predictors.items()},
+        },
+    )
+
+
+def _data(manifest: Manifest, comparison: Comparison) -> list[tuple[str, str]]:
+    read, periods, unit = manifest.facts.get("transactions", {}), manifest.periods, manifest.row_name
+    rows = (
+        [("The ledger covers", f"{read['first_day']} to {read['last_day']}")] if read.get("last_day") else []
+    )
+    rows += [(title, f"{read[key]:,}") for key, title in _COUNTS.items() if read.get(key) is not None]
+    if periods and manifest.source.period != "all":
+        rows.append(("Test period", " to ".join(dict.fromkeys([periods[0], periods[-1]]))))
+    if counts := comparison.labelling:
+        rows.append((f"Test {unit}s", f"{counts.test_rows:,}"))
+        rows += [("Of those, never alerted", f"{counts.not_alerted:,}")] if counts.not_alerted else []
+    rows.append((f"Test {unit}s that the figures describe", f"{comparison.population:,}"))
+    return [*rows, ("Cases", f"{comparison.cases:,}")]
+
+
+def _reconciliation(manifest: Manifest) -> Table | None:
+    if (found := manifest.source.reconciliation) is None:
+        return None
+    rows = [
+        [
+            each.currency or "(none)",
+            *(f"{x:,.2f}" for x in (each.debits, each.paid, each.credits, each.received)),
+        ]
+        for each in found.totals
+    ]
+    return [
+        ["Currency", "Debits in the files", "Paid, as read", "Credits in the files", "Received, as read"],
+        *rows,
+    ]
+
+
+def _scored(run: pd.DataFrame) -> list[list[str]]:
+    """What of a run enters a figure, so that the hash is the same whatever the file's form and order."""
+    columns = ("case_id", "prediction", "status", "typology", "probability")
+    return [texts(run, column).tolist() for column in columns]
