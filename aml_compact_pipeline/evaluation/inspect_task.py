@@ -1,7 +1,15 @@
-"""The Inspect task `aml_compact_pipeline/cases`. Inspect loads this module through its entry point."""
+"""The task `aml_compact_pipeline/cases` and the provider `stand-in`, which Inspect finds by entry point."""
 
 from inspect_ai import Task, task
+from inspect_ai.model import ModelAPI, modelapi
 from inspect_ai.util import registry_info
+
+
+@modelapi(name="stand-in")
+def stand_in() -> type[ModelAPI]:
+    from aml_compact_pipeline.evaluation.stand_in_model import StandInRules
+
+    return StandInRules
 
 
 @task

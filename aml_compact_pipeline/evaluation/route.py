@@ -17,7 +17,7 @@ from aml_compact_pipeline.evaluation.wrapping import Send, wrap_requests
 if TYPE_CHECKING:
     from inspect_ai.model import GenerateConfig, Model
 
-IN_PROCESS = ("hf", "mockllm", "nnterp", "transformer_lens")
+IN_PROCESS = ("hf", "mockllm", "nnterp", "stand-in", "transformer_lens")
 # These make their client at the first request.
 _LATE = ("vllm", "vllm-completions")
 # Ollama's tags for a model that its server on this machine passes on: `cloud`, or such as `120b-cloud`.

@@ -60,7 +60,10 @@ class AnswerStore:
     @property
     def label(self) -> str:
         """With the name that the user chose, since other weights may answer under the same model's name."""
-        return str(self.predictor) + ("" if self.name == self.predictor.default_name() else f" ({self.name})")
+        rules = " (fixed rules, no language model)" if self.predictor.model.startswith("stand-in/") else ""
+        return f"{self.predictor}{rules}" + (
+            "" if self.name == self.predictor.default_name() else f" ({self.name})"
+        )
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -11,7 +11,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
         for name, text in evaluation.dry_run.lines().items():
             out.print(f"{name:15}{text}")
         return
-    out.print(f"{evaluation.spending}\nAnswers are in {evaluation.folder}")
+    out.print(f"{evaluation.predictor}\n{evaluation.spending}\nAnswers are in {evaluation.folder}")
     if evaluation.sent:
         out.print(f"Sent: {' '.join(f'{name}={value}' for name, value in evaluation.sent.items())}")
     if evaluation.goal:

@@ -1,0 +1,123 @@
+"""`stand-in/rules` and `stand-in/naive`: fixed rules that answer as a model would, for trying things out."""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from inspect_ai.model import (
+    ChatMessage,
+    GenerateConfig,
+    Logprob,
+    Logprobs,
+    ModelAPI,
+    ModelOutput,
+    ModelUsage,
+    TopLogprob,
+)
+
+from aml_compact_pipeline.contexts.tokens import estimate_tokens
+from aml_compact_pipeline.contexts.wording import TARGET_MARK
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.scoring.answers.replies import CONCLUSIONS
+
+_HEADER = "Transfers (time from the target, sender>receiver"
+_LINE = re.compile(r"^(?P<time>0|[+-]\w+) (?P<sender>A\d+)>(?P<receiver>A\d+) (?P<rest>.*)$", re.MULTILINE)
+_RECENT_HOURS = 96
+_HOURS = {"d": 24, "h": 1, "m": 1 / 60, "s": 1 / 3600}
+
+
+@dataclass(frozen=True)
+class TargetSigns:
+    amount: str
+    ach: bool
+    new_pair: bool
+    other_ach: bool
+    """Either account has a recent ACH transfer with a third."""
+
+    @classmethod
+    def read(cls, prompt: str) -> "TargetSigns | None":
+        """From the prompt's last case, in the valued or the compact format."""
+        _, header, case = prompt.rpartition(_HEADER)
+        lines = list(_LINE.finditer(case)) if header else []
+        target = next((line for line in lines if line["rest"].endswith(TARGET_MARK)), None)
+        if target is None:
+            return None
+        # The valued format names a line's payment format only where it differs from the target's.
+        valued = re.search(r"^Target: (\S+)", case, re.MULTILINE)
+        ach = ", format unless ACH)" in case if valued else " ACH" in target["rest"]
+        pair = target["sender"], target["receiver"]
+        earlier = any(line.group("sender", "receiver") == pair for line in lines[: lines.index(target)])
+        others = [
+            line["rest"]
+            for line in lines
+            if len({line["sender"], line["receiver"]} - set(pair)) == 1
+            and line["sender"] != line["receiver"]
+            and _hours(line["time"]) <= _RECENT_HOURS
+        ]
+        return cls(
+            amount=valued[1] if valued else target["rest"].split()[0],
+            ach=ach,
+            new_pair=" is a new pair" in case if valued else not earlier,
+            other_ach=any(" ACH" in rest or (valued and ach and " " not in rest) for rest in others),
+        )
+
+
+def _hours(time: str) -> float:
+    return sum(int(count) * _HOURS[unit] for count, unit in re.findall(r"(\d+)([dhms])", time))
+
+
+class StandInRules(ModelAPI):
+    def __init__(self, model_name: str, *arguments: Any, **options: Any) -> None:
+        if model_name not in ("rules", "naive"):
+            raise UserError("The stand-ins are stand-in/rules and stand-in/naive.")
+        super().__init__(model_name)
+
+    async def generate(
+        self, input: list[ChatMessage], tools: list[Any], tool_choice: Any, config: GenerateConfig
+    ) -> ModelOutput:
+        prompt = input[-1].text
+        if tools or (signs := TargetSigns.read(prompt)) is None:
+            raise UserError(
+                "The stand-in reads only a case of transfers in the valued or the compact format, and calls "
+                "no tools. Use a language model for these prompts."
+            )
+        probability = self._probability(signs)
+        text = _answer(prompt, signs, probability)
+        output = ModelOutput.from_content(self.model_name, text)
+        read, written = estimate_tokens(prompt), estimate_tokens(text)
+        output.usage = ModelUsage(input_tokens=read, output_tokens=written, total_tokens=read + written)
+        if config.logprobs:
+            output.choices[0].logprobs = _logprobs(text, probability)
+        return output
+
+    def _probability(self, signs: TargetSigns) -> float:
+        """Round figures that rank the cases. They are fitted to nothing."""
+        if self.model_name == "naive":
+            return 0.6 if signs.new_pair else 0.1
+        if signs.ach and signs.new_pair:
+            return 0.8 if signs.other_ach else 0.3
+        return 0.05 if signs.ach or signs.new_pair else 0.01
+
+
+def _answer(prompt: str, signs: TargetSigns, probability: float) -> str:
+    pair = "a new pair" if signs.new_pair else "a known pair"
+    answer: dict[str, object] = {
+        "conclusion": CONCLUSIONS[probability > 0.5],
+        "explanation": f"A fixed rule, and no language model: the target of {signs.amount} goes to {pair}.",
+        "pattern": "none",
+    }
+    if re.search(r'^"?probability"?:', prompt, re.IGNORECASE | re.MULTILINE):
+        answer["probability"] = probability
+    if "one JSON object" in prompt:
+        return json.dumps(answer)
+    return "\n".join(f"{key.capitalize()}: {value}" for key, value in answer.items())
+
+
+def _logprobs(text: str, probability: float) -> Logprobs:
+    chances = {"Suspicious": math.log(probability), "Not": math.log(1 - probability)}
+    before, verdict, after = text.partition("Suspicious" if probability > 0.5 else "Not")
+    both = [TopLogprob(token=token, logprob=logprob) for token, logprob in chances.items()]
+    opening = Logprob(token=verdict, logprob=chances[verdict], top_logprobs=both)
+    return Logprobs(content=[Logprob(token=before, logprob=0), opening, Logprob(token=after, logprob=0)])
