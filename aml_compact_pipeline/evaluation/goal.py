@@ -67,7 +67,7 @@ class Pursuit:
             self._grid.append(
                 min(self._grid[-1] + max(int(self._grid[-1] * _GROWTH), _LEAST_STEP), self.most)
             )
-        self._out_of_reach = False
+        self._out_of_reach = self._passed_rival = False
         self._printed = -np.inf
 
     @property
@@ -87,6 +87,11 @@ class Pursuit:
             err.print(self.line)
         if self._reached(look):
             return True
+        if self.rival and look.cases > len(self.rival) and not self._passed_rival:
+            self._passed_rival = True
+            warn(
+                f"{self.other} stopped at {len(self.rival):,} cases, so only this side narrows from here on."
+            )
         due = look.cases in self._grid[_LOOKS_A_FORECAST:-1:_LOOKS_A_FORECAST]
         if self.has_goal and due and not self._out_of_reach and not (outlook := self._outlook(seen)).in_reach:
             self._out_of_reach = True
@@ -148,6 +153,11 @@ class Pursuit:
         costs = [cost for record in runs if runs.prices and (cost := runs.prices.of(record)) is not None]
         if costs:
             remedy += f", costing about {money(fmean(costs) * outlook.cases * len(runs.numbers))} in all"
+        if self.rival and len(self.rival) < outlook.cases <= self.watch.total:
+            return (
+                f"{remedy}, from both. {self.other} has answered {len(self.rival):,}: repeat its eval "
+                f"with --max-cases {outlook.cases}, in place of any --until option."
+            )
         if outlook.cases <= self.watch.total or not outlook.benign_ratio:
             return f"{remedy}."
         return (

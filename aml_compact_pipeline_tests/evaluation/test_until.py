@@ -82,6 +82,15 @@ def test_a_goal_out_of_reach_is_said_early_with_what_it_would_take(release, serv
     assert (limited.goal.stopped_by, limited.spending.asked) == ("max_cases", 20)
 
 
+def test_a_rival_that_stopped_too_soon_is_named(release, serve, tmp_path, capsys):
+    cases = release.cases[release.cases["order"] < 150]
+    rival = cases[["case_id"]].assign(prediction=((cases["row"] < 60) & (cases["label"] == 1)).astype(int))
+    rival.to_csv(path := tmp_path / "rival.csv", index=False)
+    goal = ask(release, serve(good), until_decided=path, max_cases=155).goal
+    assert not goal.reached and "has answered 150" in goal.statement
+    assert "stopped at 150 cases" in capsys.readouterr().err
+
+
 def test_the_limit_on_cost_holds_across_commands(release, serve):
     server = serve(good)
     each = (tokens_of(in_order(release)[0]) + 7 * 4) / 1e6
