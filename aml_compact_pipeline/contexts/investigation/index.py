@@ -63,6 +63,8 @@ class LedgerIndex:
     received: Adjacency
     sent_keys: np.ndarray
     """`key(sender, position)` of `sent.positions`, so that one bisection serves many accounts."""
+    first_tied: np.ndarray
+    """For each position, the first that has the same time."""
 
     @classmethod
     def of(cls, column: Callable[[str], pa.ChunkedArray]) -> "LedgerIndex":
@@ -83,10 +85,13 @@ class LedgerIndex:
         )
         sent_keys = np.repeat(key(np.arange(accounts), 0), np.diff(sent.starts))
         sent_keys |= sent.positions
+        time = numbers("microseconds")
+        moments = np.flatnonzero(np.append(True, time[1:] != time[:-1])).astype(np.int32)
+        first_tied = np.repeat(moments, np.diff(moments, append=len(time)))
         return cls(
-            numbers("microseconds"), sender, receiver, numbers("amount"), category("currency"),
+            time, sender, receiver, numbers("amount"), category("currency"),
             numbers("amount_received"), category("receiving_currency"), category("payment_format"),
-            sent, received, sent_keys,
+            sent, received, sent_keys, first_tied,
         )  # fmt: skip
 
     def __len__(self) -> int:
@@ -95,7 +100,7 @@ class LedgerIndex:
     def between(self, sender: int, receiver: int, horizon: int) -> np.ndarray:
         sent, received = self.sent.before(sender, horizon), self.received.before(receiver, horizon)
         if len(sent) <= len(received):
-            return sent[self.receiver[sent] == receiver]
+            return sent[self.receiver.take(sent) == receiver]
         return received[self.sender[received] == sender]
 
 
@@ -134,7 +139,7 @@ class View:
 
     def distances(self, positions: np.ndarray) -> np.ndarray:
         """Microseconds from the target, either way."""
-        return np.abs(self.ledger.time[positions] - self.now)
+        return np.abs(self.ledger.time.take(positions) - self.now)
 
     def span(self, account: int) -> tuple[float, float]:
         """The hours of an account's first and last transfer."""

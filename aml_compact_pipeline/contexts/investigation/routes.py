@@ -12,8 +12,9 @@ import numpy as np
 
 from aml_compact_pipeline.contexts.investigation.index import View, key
 
-_READS_A_HOP = 4000
-_ROUTES_A_HOP = 1000
+# Transfers read in one search, shared equally among its hops.
+_READS = 12_000
+_READS_A_ROUTE = 8
 _READS_AN_ACCOUNT = 200
 _POSITION = 0xFFFFFFFF
 
@@ -41,7 +42,7 @@ class _Front(NamedTuple):
 
 def find_routes(view: View, start: int, end: int | None, max_hops: int, limit: int) -> Routes:
     """With no `end`: cycles back to `start`, then routes of two hops or more that can go no further."""
-    search = _Search(view, start if end is None else end)
+    search = _Search(view, start if end is None else end, _READS // max(max_hops, 3))
     front = _Front(np.array([[start]], np.int32), np.zeros(1, np.int64), np.zeros(1))
     closed: list[_Front] = []
     loose: list[_Front] = []
@@ -84,13 +85,15 @@ def transfers_along(view: View, accounts: list[int]) -> list[int]:
 class _Search:
     view: View
     end: int
+    reads: int
+    """For one hop."""
     complete: bool = True
 
     def __post_init__(self) -> None:
         # The last hop is read from its far end, where a hub's many payments are only a few receipts.
         received = self.view.received(self.end)
         middle = received.searchsorted(np.int32(self.view.target))
-        low, high = _window(0, middle, len(received), _READS_A_HOP)
+        low, high = _window(0, middle, len(received), self.reads)
         self.complete = bool(high - low == len(received))
         received = received[low:high]
         senders = self.view.ledger.sender[received]
@@ -110,10 +113,10 @@ class _Search:
         """Which routes go no further, and every route that is one hop longer."""
         ledger = self.view.ledger
         ended = np.zeros(len(front.since), bool)
-        kept = np.argsort(front.distance, kind="stable")[:_ROUTES_A_HOP]
+        kept = np.argsort(front.distance, kind="stable")[: self.reads // _READS_A_ROUTE]
         first, middle, last = self._usable(ledger.sent_keys, front.only(kept))
-        low, high = _window(first, middle, last, max(_READS_AN_ACCOUNT, _READS_A_HOP // len(kept)))
-        read = (high - low).cumsum() <= _READS_A_HOP
+        low, high = _window(first, middle, last, max(_READS_AN_ACCOUNT, self.reads // len(kept)))
+        read = (high - low).cumsum() <= self.reads
         kept, low, sizes = kept[read], low[read], (high - low)[read]
         self.complete &= len(kept) == len(ended) and bool(sizes.sum() == (last - first).sum())
 
@@ -133,7 +136,7 @@ class _Search:
         ended[route] = False
         return ended, _Front(
             np.column_stack([front.accounts[route], onward[new]]),
-            ledger.time.searchsorted(ledger.time[positions[new]]),
+            ledger.first_tied[positions[new]],
             front.distance[route] + nearest[new],
         )
 

@@ -170,7 +170,7 @@ class Investigation:
         sent, received = view.sent(account), view.received(account)
         (payees, paid), (payers, paying) = (
             np.unique(others, return_counts=True)
-            for others in (ledger.receiver[sent], ledger.sender[received])
+            for others in (ledger.receiver.take(sent), ledger.sender.take(received))
         )
         own = int(paid[payees == account].sum())
         first, last = view.span(account)
@@ -224,7 +224,7 @@ class Investigation:
             other = self._known(asked.counterparty)
             sent, received = view.between(account, other), view.between(other, account)
         if asked.direction == "both":
-            found = np.concatenate([sent, received[ledger.sender[received] != account]])
+            found = np.concatenate([sent, received[ledger.sender.take(received) != account]])
         else:
             found = sent if asked.direction == "out" else received
         if asked.from_hours is not None and asked.to_hours is not None and asked.from_hours > asked.to_hours:
@@ -304,7 +304,7 @@ def _hours(hours: float) -> str:
 
 def _totals(amounts: np.ndarray, currency: Category, positions: np.ndarray) -> str:
     """As `wording.totals`, but fast enough for a hub. The long sum keeps noise out of the last digits."""
-    amounts, codes = amounts[positions], currency.codes[positions]
+    amounts, codes = amounts.take(positions), currency.codes.take(positions)
     counts = np.bincount(codes)
     used = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     sums = [
