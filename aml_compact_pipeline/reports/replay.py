@@ -20,10 +20,10 @@ from aml_compact_pipeline.scoring.predictions import read_runs
 # Each finding's words, colour and dashes. Where a pair has several, its arrow takes the first.
 FINDINGS = {
     "cited": ("cited, in the attempt", "#00805e", "none"),
-    "cited_other": ("cited, not known to be in it", "#7b3fa0", "none"),
-    "passed_over": ("in it, seen but not cited", "#b8860b", "none"),
-    "missed": ("in it, never seen", "#cc2a6d", "5 3"),
-    "out_of_sight": ("in it, but after the target", "#8995a1", "2 3"),
+    "cited_other": ("cited, not known to be in the attempt", "#7b3fa0", "none"),
+    "passed_over": ("in the attempt, seen but not cited", "#b8860b", "none"),
+    "missed": ("in the attempt, never seen", "#cc2a6d", "5 3"),
+    "out_of_sight": ("in the attempt, but after the target", "#8995a1", "2 3"),
 }
 
 # The target, the attempt and what was cited come first. Other transfers are drawn while there is room.

@@ -22,7 +22,7 @@ OUTCOMES = {
 
 INVESTIGATION_NOTE = (
     "Evidence is the other transfers of the target's laundering attempt, over the cases that have any. "
-    "Calls and tokens are means for a case, weighted to stand for the whole test partition."
+    "Totals count the sample. The calls and tokens of a case are weighted means for the whole partition."
 )
 
 
@@ -183,10 +183,10 @@ def investigation_rows(scores: Mapping[str, InvestigationScore]) -> list[dict[st
         row("Calls in all", ",.0f", lambda score: score.calls),
         row("Repeated calls", ",.0f", lambda score: score.repeated_calls),
         row("Bad calls", ",.0f", lambda score: score.bad_calls),
-        row("Tokens shown a case", ",.0f", lambda score: score.overall.tokens_shown),
-        row("Calls a case", ".1f", lambda score: score.overall.calls),
+        row("Tokens shown in a case", ",.0f", lambda score: score.overall.tokens_shown),
+        row("Calls in a case", ".1f", lambda score: score.overall.calls),
         *(row(f"Calls, {words}", ".1f", of(outcome, "calls")) for outcome, words in OUTCOMES.items()),
-        row("Tokens used a case", ",.0f", lambda score: score.overall.tokens),
+        row("Tokens used in a case", ",.0f", lambda score: score.overall.tokens),
         *(row(f"Tokens, {words}", ",.0f", of(outcome, "tokens")) for outcome, words in OUTCOMES.items()),
     ]
     return list(filter(None, rows))

@@ -1,7 +1,7 @@
 """The time and memory of the tools, and what the scripted investigators find beside the fixed context.
 
 aml-compact build DATASET --set release.ledger=true
-python -m aml_compact_pipeline_tests.benchmarks.investigation DATASET
+python -m aml_compact_pipeline_tests.benchmarks.investigation DATASET [--evidence]
 """
 
 import argparse
@@ -10,12 +10,14 @@ import time
 from collections import defaultdict
 
 import numpy as np
+import pandas as pd
 
 from aml_compact_pipeline.contexts.investigation.arguments import MOST_HOPS, MOST_TRANSFERS
+from aml_compact_pipeline.contexts.investigation.scripted import INVESTIGATORS
 from aml_compact_pipeline.contexts.investigation.tools import Investigation
 from aml_compact_pipeline.contexts.tokens import estimate_tokens
+from aml_compact_pipeline.core.metrics import f1
 from aml_compact_pipeline.release.locate import load_release
-from aml_compact_pipeline.reports.replay import scripted_run
 from aml_compact_pipeline.scoring.investigation import score_investigation
 
 
@@ -73,30 +75,44 @@ def measure(name):
     print(f"At the hub that sends {len(sent):,}:")
     time_calls(index, np.random.default_rng(0).choice(sent, 60), own=True)
 
+
+def compare_evidence(release):
     cases = release.cases
-    weight, illicit = cases["ht_weight"], cases["label"].to_numpy() == 1
-    print("Evidence recall; tokens shown for an illicit case, and for any; calls; tokens with all resent:")
-    fixed = cases["graph_text"].map(estimate_tokens)
-    for investigator in ("two_accounts", "follow_money"):
-        run = scripted_run(release, investigator)
-        score, resent, shown = score_investigation(release, cases, [run]), [], []
-        for transcript in map(release.ledger.transcript, run["transcript"]):
-            texts = [transcript.opening, *(call.output for call in transcript.lookups)]
-            sizes = np.cumsum(list(map(estimate_tokens, texts)))
-            resent.append(sizes.sum())
+    weight, illicit = cases["ht_weight"].to_numpy(), cases["label"].to_numpy() == 1
+
+    def means(tokens):
+        overall = np.average(tokens, weights=weight)
+        return f"{np.mean(tokens, where=illicit):,.0f} if illicit, {overall:,.0f} in all"
+
+    for name, investigator in INVESTIGATORS.items():
+        answers, shown, resent = [], [], []
+        for case in map(release.ledger.open, cases["case_id"]):
+            investigator.investigate(case)
+            transcript = case.transcript()
+            answers.append((int(case.submission.is_suspicious), None, transcript.as_text()))
             shown.append(estimate_tokens(transcript.shown))
+            resent.append(
+                np.cumsum([estimate_tokens(str(each)) for each in (case.opening, *transcript.lookups)]).sum()
+            )
+        run = pd.DataFrame(answers, columns=["prediction", "status", "transcript"])
+        score = score_investigation(release, cases, [run])
         print(
-            f"  {investigator} {score.evidence_recall:.3f}; {np.mean(shown, where=illicit):,.0f}, "
-            f"{score.overall.tokens_shown:,.0f}; {score.overall.calls:.1f}; "
-            f"{np.average(resent, weights=weight):,.0f}"
+            f"{name}: evidence recall {score.evidence_recall:.3f}, {score.overall.calls:.1f} calls, "
+            f"F1 {f1(illicit, run['prediction'].to_numpy() == 1, weight):.3f}\n"
+            f"  tokens shown: {means(shown)}; with each turn resending the earlier ones: {means(resent)}"
         )
-    print(
-        f"  fixed context {score.context_recall:.3f} on {score.evidence_cases:,} cases; "
-        f"{fixed[illicit].mean():,.0f}, {np.average(fixed, weights=weight):,.0f}"
-    )
+    print(f"fixed context: evidence recall {score.context_recall:.3f}, on {score.evidence_cases:,} cases")
+    print(f"  tokens shown: {means(list(map(estimate_tokens, cases['graph_text'])))}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("release")
-    measure(parser.parse_args().release)
+    parser.add_argument(
+        "--evidence", action="store_true", help="compare the evidence found, and time nothing"
+    )
+    options = parser.parse_args()
+    if options.evidence:
+        compare_evidence(load_release(options.release))
+    else:
+        measure(options.release)

@@ -117,6 +117,7 @@ def test_transfers_agree_with_pandas_over_all_pages(payments, pick, past_only, d
         assert len({each for call in calls for each in call.transfers}) == len(wanted)
         for page, call in zip(pages, calls, strict=True):
             left = len(wanted) - page * limit
+            assert call.has_more == (left > 0)
             assert call.output.endswith(
                 f"{left} more from page {page + 1}." if left > 0 else f"of {len(wanted)}."
             )
@@ -266,6 +267,7 @@ def test_the_graph_text_opens_a_case_under_the_tools_own_aliases(form):
     [
         ("account", {"account": "A9"}, "A1 to A2"),
         ("account", {"account": "T1" * 900}, "A1 to A2"),
+        ("transfers", {"account": "T1"}, 'its sender "A1"'),
         ("account", {"account": 1}, "such as A1"),
         ("account", {}, "account is missing"),
         ("account", {"acount": "A1"}, "account is missing"),

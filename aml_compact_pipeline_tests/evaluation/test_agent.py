@@ -17,6 +17,7 @@ from inspect_ai.dataset import Sample
 
 from aml_compact_pipeline.contexts.investigation.transcript import Transcript
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.diagnosis.grounding import Grounder
 from aml_compact_pipeline.evaluation.agent import Agent
 from aml_compact_pipeline.evaluation.agent_tools import inspect_tools
 from aml_compact_pipeline.evaluation.api import evaluate
@@ -258,3 +259,35 @@ def test_killed_and_started_again_it_repeats_no_finished_case(with_ledger, home,
     result = ask(server, limit=8)
     assert (result.spending.reused, set(finished.values())) == (5, {1})
     assert pd.DataFrame(rows(result))["status"].isna().all() and len(finished) == 8
+
+
+def test_claims_are_checked_against_what_the_tools_returned(with_ledger, agent, ask):
+    """The analyst quotes a line that it was shown. Without its calls, the same words are contradicted."""
+    row = next(row for row in rows(ask(agent(), limit=20)) if row["prediction"])
+    grounder, blind = Grounder(with_ledger), with_ledger.investigate(row["case_id"]).transcript().as_text()
+    assert grounder.check(row["case_id"], row["answer"], row["transcript"])[0] == "grounded"
+    assert grounder.check(row["case_id"], row["answer"], blind)[0] == "contradicted"
+
+
+@pytest.mark.slow
+def test_it_keeps_to_the_past_and_stops_when_sure_on_a_published_release(built, home, hub, agent, cli):
+    shutil.copytree(built.root, home.root, dirs_exist_ok=True)
+    build(
+        home,
+        "release.ledger=true",
+        "contexts.past_only=true",
+        "coreset.design=sequential",
+        "coreset.benign_ratio=10",
+    )
+    assert cli("publish", "small", "--repo", "someone/cases")[0] == 0
+    shutil.rmtree(home.root)
+    server = agent()
+    options = {"base_url": server.url, "variant": "investigate"}
+    result = evaluate("someone/cases:small", MODEL, until_width=0.9, **options)
+    assert (
+        result.goal.reached
+        and result.score.investigation.calls == 2 * len(rows(result)) < 2 * result.cases_in_release
+    )
+    assert not re.search(r"\+\d+\.\d\dh", json.dumps(server.requests))
+    [row] = rows(evaluate("someone/cases:small", MODEL, split="validation", limit=1, **options))
+    assert row["status"] is None

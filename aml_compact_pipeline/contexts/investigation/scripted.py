@@ -32,9 +32,9 @@ def follow_money(case: Investigation) -> None:
     queue = [(0, order, account, 1) for order, account in enumerate(reached)]
     while queue and len(case.calls) < _CALLS:
         hops, order, account, page = heapq.heappop(queue)
-        listed = case.transfers(account, limit=_PAGE, page=page).transfers
-        leads = [lead for lead in _leads(case.shown.values()) if lead.id in listed]
-        if len(listed) == _PAGE and page < _PAGES and {lead.id for lead in leads} - {"T1"}:
+        call = case.transfers(account, limit=_PAGE, page=page)
+        leads = [lead for lead in _leads(case.shown.values()) if lead.id in call.transfers]
+        if call.has_more and page < _PAGES and any(lead.id != "T1" for lead in leads):
             heapq.heappush(queue, (hops + 1, order, account, page + 1))
         for other in (end for lead in leads for end in (lead.sender, lead.receiver)):
             if other not in reached:

@@ -278,6 +278,8 @@ class Investigation:
         return self._view.now + round(min(max(hours * HOUR, -_LARGEST_TIME), _LARGEST_TIME))
 
     def _known(self, alias: str) -> int:
+        if transfer := self.shown.get(alias):
+            raise BadCall(f'{alias} is a transfer. Give an account, such as its sender "{transfer.sender}".')
         if alias not in self._accounts:
             known = "A1" if len(self._accounts) == 1 else f"A1 to A{len(self._accounts)}"
             raise BadCall(f"{echo(alias)} is not an account that you have been shown. So far: {known}.")

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from aml_compact_pipeline.contexts.investigation.arguments import Submission
 from aml_compact_pipeline.core.errors import UserError
 
+_NEXT_PAGE = re.compile(r"more from page \d+\.$")
 _TRANSFER_ID = re.compile(r"\bT\d+\b")
 
 
@@ -30,6 +31,11 @@ class Call(BaseModel):
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(self.output)
+
+    @property
+    def has_more(self) -> bool:
+        """Whether `transfers` has a further page."""
+        return bool(_NEXT_PAGE.search(self.output))
 
     @property
     def written(self) -> str:
