@@ -69,7 +69,7 @@ class Replay:
     def __str__(self) -> str:
         parts = [self.steps[0].output]
         for number, step in enumerate(self.steps[1:], 1):
-            note = "" if step.ok and not step.repeated else " (repeated)" if step.ok else " (bad call)"
+            note = " (bad call)" if not step.ok else " (repeated)" if step.repeated else ""
             said = "".join(f"# {line}\n" for line in step.said.splitlines())
             parts.append(f"{said}{number}. {step.call}{note}\n{step.output}")
         text = "\n\n".join([*parts, "\n".join(self.summary)])

@@ -287,6 +287,7 @@ def test_a_bad_call_gets_a_short_correction(tool, arguments, correction):
     tools = Case([pay(0, 1, 2)]).tools
     call = tools.call(tool, arguments)
     assert not call.ok and correction in call.output and len(call.output) < 130
+    assert not call.repeated and tools.call(tool, arguments).repeated
     assert tools.submission is None and tools.account("A1").ok
 
 

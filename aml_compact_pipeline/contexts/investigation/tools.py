@@ -146,6 +146,7 @@ class Investigation:
             call.output = getattr(self, f"_{tool}")(asked)
         except BadCall as correction:
             call.output, call.ok = str(correction), False
+            call.repeated = call in self.calls
         else:
             call.transfers = list(self._listed)
             if self.submission is None:
