@@ -1,5 +1,6 @@
 """The ledger that a release holds under `release.ledger=true`, and its cases opened for investigation."""
 
+import re
 from functools import cached_property
 from pathlib import Path
 
@@ -24,6 +25,8 @@ TARGETS = pa.schema(
         ("same_attempt", pa.list_(pa.int32())),  # the rest of its laundering attempt; only scores read it
     ]
 )
+
+_OPENING_FIGURE = re.compile(r"^(T\d+) \S+ A\d+>A\d+ (\d+(?:\.\d+)?)(?!\S)", re.MULTILINE)
 
 
 class ReleasedLedger:
@@ -75,7 +78,10 @@ class ReleasedLedger:
     def what_was_shown(self, text: str) -> tuple[pd.DataFrame, str]:
         """The transfers that an investigator saw, as a release lists a case's, and all the text it read."""
         transcript = self.transcript(text)
-        return self.transfers(transcript, transcript.positions), transcript.shown
+        table = self.transfers(transcript, transcript.positions)
+        # A graph text may have given a transfer's value in dollars, where the tools give its amount.
+        values = table["id"].map(dict(_OPENING_FIGURE.findall(transcript.opening))).astype(float)
+        return table.assign(value=values.fillna(table["amount"])), transcript.shown
 
     def transfers(self, transcript: Transcript, positions: list[int]) -> pd.DataFrame:
         """Under the transcript's aliases. An account that it never met is X1, X2 and so on."""

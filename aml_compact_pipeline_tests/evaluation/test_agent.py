@@ -269,6 +269,14 @@ def test_claims_are_checked_against_what_the_tools_returned(with_ledger, agent, 
     assert grounder.check(row["case_id"], row["answer"], blind)[0] == "contradicted"
 
 
+def test_a_value_quoted_from_the_opening_graph_text_is_grounded(with_ledger):
+    listed = with_ledger.transfers
+    converted = listed[listed["value"].between(100, 0.1 * listed["amount"])].iloc[0]
+    transcript = with_ledger.investigate(converted["case_id"], from_graph=True).transcript().as_text()
+    claim = f"{converted['source']} sent ${converted['value']:.0f} to {converted['target']}."
+    assert Grounder(with_ledger).check(converted["case_id"], claim, transcript)[0] == "grounded"
+
+
 @pytest.mark.slow
 def test_it_keeps_to_the_past_and_stops_when_sure_on_a_published_release(built, home, hub, agent, cli):
     shutil.copytree(built.root, home.root, dirs_exist_ok=True)
