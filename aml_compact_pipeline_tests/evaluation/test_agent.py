@@ -265,8 +265,9 @@ def test_claims_are_checked_against_what_the_tools_returned(with_ledger, agent, 
     """The analyst quotes a line that it was shown. Without its calls, the same words are contradicted."""
     row = next(row for row in rows(ask(agent(), limit=20)) if row["prediction"])
     grounder, blind = Grounder(with_ledger), with_ledger.investigate(row["case_id"]).transcript().as_text()
-    assert grounder.check(row["case_id"], row["answer"], row["transcript"])[0] == "grounded"
-    assert grounder.check(row["case_id"], row["answer"], blind)[0] == "contradicted"
+    claim = Transcript.read(row["transcript"]).submission.explanation
+    assert grounder.check(row["case_id"], claim, row["transcript"])[0] == "grounded"
+    assert grounder.check(row["case_id"], claim, blind)[0] == "contradicted"
 
 
 def test_a_value_quoted_from_the_opening_graph_text_is_grounded(with_ledger):
