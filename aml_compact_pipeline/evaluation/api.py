@@ -12,7 +12,6 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.threads import limited
 from aml_compact_pipeline.evaluation.connection import Connection
-from aml_compact_pipeline.evaluation.figures import all_illicit_rows
 from aml_compact_pipeline.evaluation.goal import Pursuit
 from aml_compact_pipeline.evaluation.models import open_model
 from aml_compact_pipeline.evaluation.notices import final_notices
@@ -177,7 +176,6 @@ def _result(about: Evaluation, runner: Runner, *, trial: bool) -> Evaluation:
         runner.warn(notice)
     if spent_up and not runner.pursuit:
         runner.warn("Asking stopped at --max-cost.")
-    scored = complete and all_illicit_rows(runs.release.cases)
     cases = runs.release.cases if isinstance(runs.release, PlainTable) else runs.release
     return replace(
         about,
@@ -187,8 +185,8 @@ def _result(about: Evaluation, runner: Runner, *, trial: bool) -> Evaluation:
         paths=runs.paths,
         spending=Spending.of(runs, runner.asked),
         sent=next((record.sent for record in runs if record.sent is not None), None),
-        score=score(cases, runs.paths) if scored else None,
-        trial=None if scored else trial_groups(runs),
+        score=score(cases, runs.paths) if complete else None,
+        trial=None if complete else trial_groups(runs),
         goal=runner.pursuit.result(runs, spent_up) if runner.pursuit and complete else None,
         run_warnings=runner.warnings,
     )

@@ -11,7 +11,7 @@ FIGURES = tuple(f"{metric}{end}" for metric in ("f1", "precision", "recall") for
 
 def weighted_figures(cases: pd.DataFrame, runs: list[pd.DataFrame], interval: str | None) -> dict[str, float]:
     """Each of `FIGURES`, or NaN unless every run is a sample: any other part of a set estimates nothing."""
-    if not runs or not all_illicit_rows(cases) or not all(_is_sample(cases, run) for run in runs):
+    if not runs or not all(_is_sample(cases, run) for run in runs):
         return dict.fromkeys(FIGURES, float("nan"))
     aligned = [cases[["case_id"]].merge(run, on="case_id") for run in runs]
     score = score_runs(cases, aligned, interval=interval)
@@ -19,11 +19,6 @@ def weighted_figures(cases: pd.DataFrame, runs: list[pd.DataFrame], interval: st
         name: getattr(getattr(score, name.partition("_")[0]), name.partition("_")[2] or "value")
         for name in FIGURES
     }
-
-
-def all_illicit_rows(cases: pd.DataFrame) -> bool:
-    """A training split may hold only a sample of them, and then has no score."""
-    return not (cases["label"].eq(1) & cases["ht_weight"].gt(1)).any()
 
 
 def _is_sample(cases: pd.DataFrame, run: pd.DataFrame) -> bool:

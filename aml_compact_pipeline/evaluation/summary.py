@@ -20,11 +20,8 @@ def print_evaluation(evaluation: Evaluation) -> None:
     if evaluation.score:
         print_score(evaluation.score)
         return
-    if evaluation.partial:
-        out.print(
-            f"PARTIAL: {evaluation.cases_asked:,} of {evaluation.cases_in_release:,} cases. These counts are "
-            "unweighted and estimate nothing. For a score, run again without --limit and --probe.\n"
-        )
-    else:
-        out.print("This split holds only a sample of the illicit rows, so it has counts and no score.\n")
+    out.print(
+        f"PARTIAL: {evaluation.cases_asked:,} of {evaluation.cases_in_release:,} cases. These counts are "
+        "unweighted and estimate nothing. For a score, run again without --limit and --probe.\n"
+    )
     print_table(TRIAL_HEADER, (group.cells() for group in evaluation.trial or []))

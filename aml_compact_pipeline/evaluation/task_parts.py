@@ -24,7 +24,7 @@ from inspect_ai.util import EarlyStop
 from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.evaluation.confidence import probability_of
 from aml_compact_pipeline.evaluation.endings import hear, reply_of
-from aml_compact_pipeline.evaluation.figures import all_illicit_rows, weighted_figures
+from aml_compact_pipeline.evaluation.figures import weighted_figures
 from aml_compact_pipeline.evaluation.models import prepare_for_task
 from aml_compact_pipeline.evaluation.questions import Questions, ask_once
 from aml_compact_pipeline.evaluation.server_check import ServerCheck
@@ -165,7 +165,7 @@ def verdict(typologies: list[str], stated: bool = False) -> Scorer:
 def weighted(release: str, split: str = "test") -> Metric:
     """Estimates for the full test set. Each epoch is a run, as with several files in `aml-compact score`."""
     benchmark = Benchmark.of(load_release(release).split(split))
-    interval = benchmark.interval(None) if all_illicit_rows(benchmark.cases) else None
+    interval = benchmark.interval(None)
 
     def figures(scores: list[SampleScore]) -> dict[str, float]:
         rows = predictions_table(sample.score.metadata or {} for sample in scores)

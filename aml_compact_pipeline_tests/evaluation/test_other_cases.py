@@ -74,5 +74,5 @@ def test_a_split_s_answers_lie_apart_and_a_name_is_one_predictor_in_all(home, se
         ask(release, server, name="ours", temperature=1)
     assert ask(release, server, name="ours").spending.asked == 12
     train = ask(release, server, split="train", name="ours")
-    assert (train.partial, train.score, sum(group.asked for group in train.trial)) == (False, None, 12)
+    assert train.score.f1.value == pytest.approx(validation.score.f1.value)
     assert "--split validation" in ask(release, server, name="ours", probe=True).run_warnings[0]
