@@ -33,7 +33,7 @@ JSON_COMMANDS = [
     f"score tiny {ANSWERS}",
     "score tiny --baseline ensemble",
     f"compare tiny a={ANSWERS} --baseline ensemble",
-    "plan tiny --baseline ensemble --width 0.5",
+    f"plan tiny {ANSWERS} --width 0.5",
     f"diagnose tiny a={ANSWERS}",
     "prompts tiny --out {home}/prompts.jsonl",
     "eval tiny --model openai-api/local/m --dry-run",
