@@ -53,8 +53,8 @@ def measure(rows, datasets):
             )
         covered, width, naive = np.mean(results, axis=0)
         print(
-            f"{rows:,} rows, {len(fresh)} datasets, median {attempts:.0f} attempts, {name} (recall {truth:.3f}): "
-            f"covered {covered:.3f}, width {width:.3f}; by row, covered {naive:.3f}",
+            f"{rows:,} rows, {len(fresh)} datasets, median {attempts:.0f} attempts, {name} "
+            f"(recall {truth:.3f}): covered {covered:.3f}, width {width:.3f}; by row, covered {naive:.3f}",
             flush=True,
         )
 
