@@ -19,6 +19,9 @@ def command(
     predictions: PredictorsArgument = None,
     interval: IntervalOption = None,
     by: ByOption = None,
+    trained: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Mark a predictor that trained on labels.")
+    ] = None,
     max_cases: Annotated[int, typer.Option(min=0, help="The most cases in the browser of errors.")] = 1000,
     json: JsonOption = False,
 ) -> None:
@@ -31,7 +34,9 @@ def command(
     from aml_compact_pipeline.scoring.saved import saved_evaluations
 
     opened = load_release(release)
-    result = report(opened, predictions or (), path, interval=interval, by=by, max_cases=max_cases)
+    result = report(
+        opened, predictions or (), path, interval=interval, by=by, trained=trained or (), max_cases=max_cases
+    )
     if not predictions and (saved := saved_evaluations(Home.default(), opened)):
         warn(f"This report leaves out the saved evaluations. To show them, add: {shlex.join(saved)}")
     if json:

@@ -1,11 +1,12 @@
 """`report`, for Python and for the command."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from aml_compact_pipeline.core.display import html_table
-from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.threads import limited
 from aml_compact_pipeline.release.export import outside
 from aml_compact_pipeline.release.locate import load_release
@@ -43,12 +44,14 @@ def report(
     *,
     interval: str | None = None,
     by: str | None = None,
+    trained: str | Sequence[str] = (),
     max_cases: int = MOST_CASES,
 ) -> Report:
     """Write one offline HTML page: a verdict, scores, differences, a diagnosis and the errors.
 
     `predictors` is what `compare` takes. With none, the page describes the release and its baselines.
     `by` adds figures for each value of a column, and `max_cases` limits the browser of errors.
+    `trained` names the predictors that trained on labels.
     """
     path = Path(out).expanduser()
     # A forgotten name must not make the report overwrite a file of answers.
@@ -58,7 +61,12 @@ def report(
         raise UserError(f"max_cases is {max_cases}. Give 0 or more.")
     opened = release if isinstance(release, Release) else load_release(release)
     runs = read_named(opened, predictors)
+    trained = [trained] if isinstance(trained, str) else trained
+    if strangers := [name for name in trained if name not in runs]:
+        raise UserError(
+            f"--trained takes one of your predictors ({some(runs) or 'none'}), not {some(strangers)}."
+        )
     compared = write_report(
-        opened, runs, outside(opened, path), interval=interval, by=by, max_cases=max_cases
+        opened, runs, outside(opened, path), interval=interval, by=by, trained=trained, max_cases=max_cases
     )
     return Report(path, opened.title, list(runs), compared.verdict, [*compared.caveats, *compared.warnings])

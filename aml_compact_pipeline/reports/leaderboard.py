@@ -1,6 +1,5 @@
 """Predictors beside a release's baselines: their scores, and the differences between them."""
 
-from aml_compact_pipeline.diagnosis.outcomes import Predictors
 from aml_compact_pipeline.scoring.benchmark import Benchmark
 from aml_compact_pipeline.scoring.figures import Difference
 from aml_compact_pipeline.scoring.results import Comparison, Performance, Standing, part
@@ -8,16 +7,13 @@ from aml_compact_pipeline.scoring.results import Comparison, Performance, Standi
 _STAND_INS = ("lightgbm", "xgboost", "single_account_rules")
 
 
-def comparison(
-    benchmark: Benchmark, predictors: Predictors, reference: str, interval: str | None, by: str | None
-) -> Comparison:
-    """Pairs among predictors, the reference, the reader and the alerts. With none, a few more baselines.
+def rivals(benchmark: Benchmark, reference: str, *, alone: bool) -> list[str]:
+    """The baselines that are paired: the reference, the reader and the alerts, and a few more if `alone`.
 
     The rest stay out, because every further pair widens the intervals of all.
     """
-    wanted = {reference, "reader", *(() if predictors else _STAND_INS)}
-    names = [name for name, each in benchmark.baselines.items() if name in wanted or each.kind == "alert"]
-    return benchmark.compare(predictors, interval, baselines=names, by=by)
+    wanted = {reference, "reader", *(_STAND_INS if alone else ())}
+    return [name for name, each in benchmark.baselines.items() if name in wanted or each.kind == "alert"]
 
 
 def baselines(benchmark: Benchmark, compared: Comparison) -> list[Standing]:

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from aml_compact_pipeline.reports.investigations import investigations
 from aml_compact_pipeline.reports.validation import validation
 from aml_compact_pipeline.scoring import committee_text, comparison_text, score_text
 from aml_compact_pipeline.scoring.benchmark import Benchmark
+from aml_compact_pipeline.scoring.figures import Background
 from aml_compact_pipeline.scoring.results import Comparison
 from aml_compact_pipeline.scoring.wording import (
     MODEL,
@@ -43,15 +45,17 @@ def write_report(
     *,
     interval: str | None = None,
     by: str | None = None,
+    trained: Sequence[str] = (),
     max_cases: int = MOST_CASES,
 ) -> Comparison:
     """With no predictors, the ensemble or the rules are diagnosed in their place."""
     benchmark = Benchmark.of(release, texts=False)
     cases, reference = benchmark.cases, reference_of(release, benchmark.cases)
-    named = {
-        f"{name} (yours)" if name in benchmark.baselines else name: runs for name, runs in predictors.items()
-    }
-    compared = leaderboard.comparison(benchmark, named, reference.name, interval, by)
+    titles = {name: f"{name} (yours)" if name in benchmark.baselines else name for name in predictors}
+    named = {titles[name]: runs for name, runs in predictors.items()}
+    backgrounds = {titles[name]: Background(None, None, True) for name in trained}
+    rivals = leaderboard.rivals(benchmark, reference.name, alone=not predictors)
+    compared = benchmark.compare(named, interval, baselines=rivals, by=by, backgrounds=backgrounds)
     own = [each for each in compared.predictors if each.kind == MODEL]
     examined = {each.name: named[each.name] for each in own} or {reference.name: [reference.as_run(cases)]}
     grounder, prevalence = Grounder(release, _MOST_TRACES), compared.flag_everything.precision

@@ -54,6 +54,14 @@ def test_unlabelled_rows_are_counted_wherever_a_score_stands(release, tmp_path):
     assert not re.search(r"all [\d,]+ test transfers", page)
 
 
+def test_a_predictor_can_be_marked_as_trained(release, tmp_path):
+    predictors = {"m": made_up_run(release, 0)}
+    assert "marked as --trained" in page_of(release, predictors, tmp_path)
+    assert "marked as --trained" not in page_of(release, predictors, tmp_path, trained="m")
+    with pytest.raises(UserError, match="not 'other'"):
+        page_of(release, predictors, tmp_path, trained="other")
+
+
 def test_a_plot_puts_each_value_at_its_place():
     assert Axis("", {0: "", 0.5: ""}).place(0.1) == 20
     assert [Axis("", {0.001: "", 1: ""}, log=True).place(x) for x in (0, 0.01, 1)] == [0, 33.33, 100]
