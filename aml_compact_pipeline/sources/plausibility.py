@@ -11,6 +11,7 @@ _HANDFUL = 10
 # Countries or banks in place of accounts are a few hundred at most, each with very many rows.
 _FEW, _ROWS_EACH = 250, 1_000
 _MANY_NAMES, _RARE_NAMES = 50, 8
+_LONGEST_CODE = 3
 
 
 def implausible(transactions: pa.Table, private: bool) -> list[str]:
@@ -19,10 +20,9 @@ def implausible(transactions: pa.Table, private: bool) -> list[str]:
         return []
     found = [_ends(transactions, private)]
     if private:
-        found += [
-            _labels(transactions),
-            *(_names(transactions, role) for role in ("typology", "payment_format")),
-        ]
+        found.append(_labels(transactions))
+        for role in ("typology", "payment_format"):
+            found += free_text(role, transactions[role])
     return [sentence for sentence in found if sentence]
 
 
@@ -61,13 +61,16 @@ def _labels(transactions: pa.Table) -> str | None:
     return None
 
 
-def _names(transactions: pa.Table, role: str) -> str | None:
-    codes = category_codes(transactions[role])[0]
+def free_text(what: str, column: pa.DictionaryArray | pa.ChunkedArray) -> list[str]:
+    """A warning of a category whose values are many or rare. Short codes, as of countries, are no names."""
+    codes, names = category_codes(
+        column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+    )
     counts = np.bincount(codes[codes >= 0])
     rare = np.count_nonzero(counts <= 2)
-    if len(counts) > _MANY_NAMES or rare > _RARE_NAMES:
-        return (
-            f"{role} has {len(counts):,} different values, {rare:,} of them on one or two rows. A release "
-            "shows them as they are, so check that none holds a name or other free text."
-        )
-    return None
+    if (len(counts) <= _MANY_NAMES and rare <= _RARE_NAMES) or max(map(len, names)) <= _LONGEST_CODE:
+        return []
+    return [
+        f"{what} has {len(counts):,} different values, {rare:,} of them on one or two rows. A release "
+        "shows them as they are, so check that none holds a name or other free text."
+    ]

@@ -26,7 +26,8 @@ class CaseSettings(Section):
     unit: Literal["auto", "transfer", "account", "customer"] = "auto"
     """What a case is. `auto` follows the labels."""
     period: Literal["auto"] | Period = "auto"
-    """Of a party's case. `auto` is `month`, or `week` for labelled transfers that span under 60 days."""
+    """Of a party's case. `auto` is `month`, `week` for labelled transfers that span under 60 days, or `all`
+    where a table of accounts or customers has the labels and none has periods."""
 
 
 class SourceSettings(Section):

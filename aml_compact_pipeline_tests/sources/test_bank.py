@@ -136,6 +136,12 @@ FORMS = {
     "one german file": lambda e: e.change("bookings_2025-02", german, sep=";", encoding="utf-8-sig"),
     "no payment id": lambda e: e.remap('payment_id = "Payment"', ""),
     "one payment id": lambda e: e.change("bookings", lambda t: t.assign(Payment="NOTPROVIDED")),
+    **{
+        f"cash is {word}": lambda e, word=word: e.change(
+            "bookings", lambda t: t.replace({"Counterparty": ""}, word)
+        )
+        for word in ("Cash", "0000000000", "NOTPROVIDED")
+    },
     "workbook": in_a_workbook,
     "capitals": lambda e: e.change("", lambda t: t.rename(columns=str.upper)),
     "long dash": lambda e: (
@@ -164,6 +170,19 @@ def cell(name, column, value, row=3):
 
 def one_more(name, **values):
     return lambda e: e.change(name, lambda t: pd.concat([t, t[:1].assign(**values)]))
+
+
+def overlapping(export):
+    export.table("bookings_2025-02")[-5:].to_csv(export.folder / "bookings_late.csv", index=False)
+    export.remap('id = "Booking"', "")
+
+
+def other_spelling(table):
+    return table.assign(Counterparty=table["Counterparty"].str.replace("AC", "IBAN"))
+
+
+def people(table):
+    return [f"Person {row % 60}" for row in range(len(table))]
 
 
 def copied(export):
@@ -223,9 +242,13 @@ def test_cases_finer_than_their_labels_are_refused(clean, cases, message):
         (lambda e: e.change("accounts", lambda t: t[:-1]), r"\[accounts\] lacks.*: 1, the first"),
         (lambda e: e.change("customers", lambda t: t[2:]), r"\[customers\] lacks: 2"),
         (lambda e: (e.folder / "bookings_2025-03.csv").unlink(), "no payment in '2025-03'"),
-        (lambda e: (copied(e), e.remap('id = "Booking"', "")), "file 7 has the same rows"),
+        (lambda e: (copied(e), e.remap('id = "Booking"', "")), "earlier file has too.*line 2 of .* 7"),
+        (overlapping, "earlier file has too: 5, the first on line 2 of bookings file 7"),
+        (lambda e: e.change("bookings", other_spelling), "share their payment_id.*No counterparty is one"),
+        (lambda e: e.change("bookings", lambda t: t.assign(Region=people(t))), "'Region' has 60 different"),
+        (lambda e: e.change("customers", lambda t: t.assign(Segment=people(t))), "'Segment' has 60 diff"),
     ],
-    ids=range(6),
+    ids=range(10),
 )
 def test_what_joins_nothing_is_warned_of(export, change, warning):
     change(export)
@@ -313,8 +336,11 @@ def test_labels_may_come_from_a_table_of_accounts(home):
     pd.DataFrame({"id": range(10), "sar": [True] * 3 + [False] * 7}).to_csv(home.raw / "nodes.csv")
     table = '[accounts]\nfile = "nodes.csv"\naccount = "id"\nlabel = "sar"'
     (home.raw / "x_Mapping.toml").write_text(MAPPING.replace('label = "bad"', table))
-    cases = cases_of(read(home, "x", period="all"))
+    cases = cases_of(ledger := read(home, "x"))
     assert cases.set_index("account")["label"].to_dict() == {str(n): n < 3 for n in range(10)}
+    # One case for each account, since its label in any other partition would give it away.
+    assert (len(cases), ledger.info.warnings) == (10, [])
+    assert "Set cases.period=all" in read(home, "x", period="week").info.warnings[0]
 
 
 def test_the_draft_of_a_folder_is_its_mapping(export, cli):

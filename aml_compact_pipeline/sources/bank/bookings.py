@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.sheets.cells import Cells, read_flags, read_numbers
+from aml_compact_pipeline.core.sheets.cells import Cells, mask, read_flags, read_numbers
 from aml_compact_pipeline.sources.bank.tables import OpenTable, open_table, read_ids
 from aml_compact_pipeline.sources.booking_signs import SIDES
 from aml_compact_pipeline.sources.codes import Categories, Codebook
@@ -23,6 +24,8 @@ from aml_compact_pipeline.sources.transfers import MAX_AMOUNT, decimal_mark, who
 _IS_DEBIT = {word: debit for pair in (*SIDES, ("-", "+")) for word, debit in zip(pair, (1, 0), strict=True)}
 # Fewer rows may all be credits by chance.
 _SIGNS_EXPECTED_FROM = 20
+# What systems write where cash or a fee has no counterparty.
+_NO_ONE = r"^(?:[0-]+|9{6,}|cash|atm|fees?|unknown|nonref|not ?(?:provided|available|applicable))$"
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,12 @@ class BookingReader:
         codes, numbers = self._books["accounts"].finish()
         first = columns.pop("is_account")
         columns["account"] = codes[first]
-        columns["counterparty"] = _spread(codes[~first], columns["counterparty"])
+        no_one = mask(pc.match_substring_regex(numbers, _NO_ONE, ignore_case=True))
+        no_one[columns["account"]] = False
+        others = codes[~first]
+        if unnamed := np.count_nonzero(no_one[others]):
+            self._notes[f"Counterparties such as CASH or 0000 were read as none: {unnamed:,}."] = None
+        columns["counterparty"] = _spread(np.where(no_one[others], -1, others), columns["counterparty"])
         for role in {"id", "payment_id"} & columns.keys():
             columns[role] = _spread(self._books.pop(role).finish()[0], columns[role])
         rows = pd.DataFrame(columns, copy=False)

@@ -17,11 +17,13 @@ from aml_compact_pipeline.core.ledger import (
     category_codes,
 )
 from aml_compact_pipeline.sources.bank.bookings import BookingReader, Bookings
+from aml_compact_pipeline.sources.bank.double_counts import alone_with_an_id, double_counts
 from aml_compact_pipeline.sources.bank.tables import Origin
 from aml_compact_pipeline.sources.codes import account_notes
 from aml_compact_pipeline.sources.datasets import booking_files
 from aml_compact_pipeline.sources.disclosure import refuse_disclosure
 from aml_compact_pipeline.sources.mapping import SHOW, Mapping
+from aml_compact_pipeline.sources.plausibility import free_text
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline.sources.times import DAY
 from aml_compact_pipeline.sources.transfers import complete_transactions
@@ -63,8 +65,12 @@ def read_payments(files: dict[str, Path], mapping: Mapping, settings: SourceSett
 
     named = mapping.bookings.wanted()
     categories = {role: book.column(rows[role].to_numpy()) for role, book in bookings.categories.items()}
+    paired = np.zeros(len(rows), bool)
+    paired[debits] = paired[credits] = True
+    warnings = double_counts(rows, internal, paired)
     for role, column in categories.items():
         refuse_disclosure(paths[0], named[role], column, accounts["number"])
+        warnings += free_text(f"The column {named[role]!r}", column)
     amount = rows["amount"].to_numpy()
     columns = {"timestamp": pa.array(rows["time"].to_numpy()[first], pa.timestamp("us"))}
     columns |= {"source": senders, "target": receivers}
@@ -88,10 +94,7 @@ def read_payments(files: dict[str, Path], mapping: Mapping, settings: SourceSett
         licence=mapping.licence,
         credit=mapping.credit,
         notes=bookings.notes + account_notes(accounts.filter(~stand_in)),
-        warnings=_lone_legs(
-            rows, np.delete(np.where(internal, np.arange(len(rows)), -1), [*debits, *credits])
-        )
-        + _copied_files(rows),
+        warnings=warnings,
         reconciliation=Reconciliation(
             files=len(paths),
             bookings=len(rows),
@@ -134,10 +137,9 @@ def _legs(rows: pd.DataFrame, internal: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def _legs_by_id(rows: pd.DataFrame, taken: np.ndarray) -> pd.DataFrame:
     """Legs that alone share an id, though they differ in currency or amount, or name no counterparty."""
-    ids = rows["payment_id"].to_numpy().copy()
-    ids[taken] = -1
-    legs = rows[(ids >= 0) & (np.bincount(ids + 1)[ids + 1] == 2)].rename_axis("row").reset_index()
-    pairs = legs[legs["debit"]].merge(legs[~legs["debit"]], on="payment_id")
+    free = np.ones(len(rows), bool)
+    free[taken] = False
+    pairs = alone_with_an_id(rows, free)
     to, by = pairs["counterparty_x"], pairs["counterparty_y"]
     names_to, names_by = to == pairs["account_y"], by == pairs["account_x"]
     alike = (pairs["amount_x"] == pairs["amount_y"]) & (pairs["account_x"] != pairs["account_y"])
@@ -167,25 +169,6 @@ def _ends(
     banks = pa.array([NO_BANK, ""]).take(real.astype(np.int8))
     accounts = pa.table([banks, pc.binary_join_element_wise(numbers, suffix, "")], schema=ACCOUNTS)
     return codes[0::2].astype(np.int32), codes[1::2].astype(np.int32), accounts, np.where(real, used, -1)
-
-
-def _lone_legs(rows: pd.DataFrame, unpaired: np.ndarray) -> list[str]:
-    if not len(lone := unpaired[unpaired >= 0]):
-        return []
-    return [
-        f"Bookings between two own accounts that have no other leg: {len(lone):,}, the first on line "
-        f"{rows['line'].iat[lone[0]]} of bookings file {rows['file'].iat[lone[0]] + 1}. Each is read as one "
-        "payment. If its other leg is there, it now counts twice: check payment_id."
-    ]
-
-
-def _copied_files(rows: pd.DataFrame) -> list[str]:
-    files = rows.groupby("file").agg(rows=("time", "size"), first=("time", "min"), total=("amount", "sum"))
-    return [
-        f"Bookings file {number + 1} has the same rows, start and total as an earlier one. "
-        "Remove it if it is a copy."
-        for number in files.index[files.round(2).duplicated()]
-    ]
 
 
 def _totals(

@@ -1,6 +1,6 @@
 """The tables of accounts, customers, alerts and scores, read whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from aml_compact_pipeline.sources.codes import Categories
 from aml_compact_pipeline.sources.datasets import table_role
 from aml_compact_pipeline.sources.disclosure import refuse_disclosure
 from aml_compact_pipeline.sources.mapping import NO_LABEL, SHOW, Mapping
+from aml_compact_pipeline.sources.plausibility import free_text
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline.sources.transfers import decimal_mark
 
@@ -24,6 +25,8 @@ class SideTable:
     ids: dict[str, pa.Array]
     """Of its `account` and `customer` columns."""
     label: np.ndarray | None
+    warnings: list[str] = field(default_factory=list)
+    """Of the categories that have been read."""
 
     @property
     def key(self) -> str:
@@ -50,6 +53,7 @@ class SideTable:
         if chosen.any():
             column = book.column(book.read(cells.where(chosen)))
             refuse_disclosure(self.opened.sheet.path, cells.column, column, secrets)
+            self.warnings.extend(free_text(f"The column {cells.column!r}", column))
             texts[chosen] = column.to_numpy(zero_copy_only=False)
         return texts
 

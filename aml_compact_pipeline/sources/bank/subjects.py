@@ -8,7 +8,15 @@ import pandas as pd
 import pyarrow as pa
 
 from aml_compact_pipeline.core.errors import UserError, some
-from aml_compact_pipeline.core.ledger import HOLDERS, SUBJECTS, Ledger, category_codes, labels, microseconds
+from aml_compact_pipeline.core.ledger import (
+    HOLDERS,
+    SUBJECTS,
+    Ledger,
+    Period,
+    category_codes,
+    labels,
+    microseconds,
+)
 from aml_compact_pipeline.sources.bank.parties import Parties, choose_unit
 from aml_compact_pipeline.sources.bank.payments import Payments
 from aml_compact_pipeline.sources.bank.periods import Periods
@@ -43,12 +51,28 @@ def as_cases(
     tables = read_side_tables(files, mapping, source) if mapping else {}
     times, kind = microseconds(ledger.transactions), cases.period
     if kind == "auto":
-        # Alerts and scores have periods of their own, which are nearly always months.
-        free = (mapping is None or mapping.labels_transfers) and not tables.keys() & {"alerts", "scores"}
-        kind = "week" if free and np.ptp(times) < 60 * DAY else "month"
+        kind = _usual_period(tables, np.ptp(times))
     periods = Periods.over(times, kind, source.time_zone)
     subjects = _Subjects(payments, Parties.find(payments, unit, tables), periods, tables, source)
     return subjects.ledger(), payments.origins + subjects.origins
+
+
+def _usual_period(tables: dict[str, SideTable], span: int) -> Period:
+    # Alerts and scores have periods of their own, which are nearly always months.
+    if any("period" in table.cells for table in tables.values()):
+        return "month"
+    # A label that holds in every period would be a test label in the training rows too.
+    if _labelled_registers(tables):
+        return "all"
+    return "week" if span < 60 * DAY and not tables.keys() & {"alerts", "scores"} else "month"
+
+
+def _labelled_registers(tables: dict[str, SideTable]) -> list[SideTable]:
+    return [
+        table
+        for name, table in tables.items()
+        if name in ("accounts", "customers") and table.label is not None
+    ]
 
 
 class _Subjects:
@@ -184,10 +208,16 @@ class _Subjects:
     def _of_registers(self) -> list[pd.DataFrame]:
         """The label of an account or a customer holds in every period."""
         rows = pd.DataFrame({"party": self.party, "row": np.arange(len(self.party))})
+        registers = _labelled_registers(self.tables)
+        if registers and len(self.periods.names) > 1:
+            self.info.warnings.append(
+                f"A label in [{registers[0].name}] holds in every period. Partitions by time then give a "
+                "test case's label away in the training rows, and whatever is trained on them scores too "
+                "high. Set cases.period=all."
+            )
         return [
             self._said(table).assign(party=self.parties.of_rows(table)).merge(rows, on="party")
-            for name, table in self.tables.items()
-            if name in ("accounts", "customers") and table.label is not None
+            for table in registers
         ]
 
     def _of_alerts(self) -> list[pd.DataFrame]:
@@ -236,6 +266,7 @@ class _Subjects:
         parties, own = self.parties, self.payments.own
         for name, table in self.tables.items():
             path = table.opened.sheet.path
+            self.info.warnings += table.warnings
             if table.opened.may_be_cut():
                 self.info.notes.append(f"[{name}] has no last line end. Check that it is not cut off.")
             if name in self.rows:
