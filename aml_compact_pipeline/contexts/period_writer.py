@@ -83,7 +83,7 @@ class _Case:
             np.where(sends, self.receiver, self.sender),
         )
         self.named = ~self.within & ~subjects.is_nobody[self.other]
-        self.value = graph.amount[at] / writer.rates[graph.currency.codes[at]]
+        self.unit, self.value = self._values()
         self.size = np.abs(np.nan_to_num(self.value))
         self.ago = self.period - subjects.period_at(graph.time[at])
         self.now = self.ago == 0
@@ -93,6 +93,17 @@ class _Case:
         self.ranked = self._rank()
         self.opening = list(self._opening())
         self.summaries = [list(each) for each in (self._earlier(), self._accounts(), self._formats())]
+
+    def _values(self) -> tuple[str, np.ndarray]:
+        """The unit, and each payment's value in it or NaN.
+
+        A subject's usual currency is the unit if it has no rate, or the totals would hold next to nothing.
+        """
+        amounts, (codes, names) = self.graph.amount[self.at], self.graph.currency
+        codes, rates = codes[self.at], self.writer.rates
+        if len(codes) and np.isnan(rates[usual := np.bincount(codes).argmax()]):
+            return name(names[usual]), np.where(codes == usual, amounts, np.nan)
+        return self.writer.valued.unit, amounts / rates[codes]
 
     def _rank(self) -> np.ndarray:
         """The period's payments: the large first, and those with a familiar counterparty or none last."""
@@ -135,7 +146,7 @@ class _Case:
     def _opening(self) -> Iterator[str]:
         writer, subjects = self.writer, self.writer.subjects
         days = -(-np.diff(subjects.edges)[self.period] // 86_400_000_000)
-        unit = f" Values are in {writer.valued.unit}." if writer.valued.unit else ""
+        unit = f" Values are in {self.unit}." if self.unit else ""
         yield f"{writer.ledger.info.unit.capitalize()} A1 {TARGET_MARK}, over a period of {days} days.{unit}"
         facts = {key: column[self.row].as_py() for key, column in subjects.columns.items()}
         if known := [f"{shown_value(key)}: {shown_value(value)}" for key, value in facts.items() if value]:
