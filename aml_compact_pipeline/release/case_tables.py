@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from aml_compact_pipeline.core.ids import attempt_ids
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.schemas import CASES
 from aml_compact_pipeline.core.subjects import Subjects, has_subjects
@@ -16,6 +17,13 @@ def by_case_id(transfers: pa.Table, cases: pd.DataFrame) -> pa.Table:
     at = pd.Index(cases["row"]).get_indexer(transfers["case_row"].to_numpy())
     named = transfers.set_column(0, "case_id", pa.array(cases["case_id"], pa.string()).take(at))
     return named.take(at.argsort(kind="stable"))
+
+
+def attempts_of(cases: pd.DataFrame, ledger: Ledger) -> pd.Series:
+    """Illicit cases that go together share an id. With no known attempt, the periods of one party do."""
+    rows = ledger.transactions.select(["attempt", "source"]).take(cases["row"].to_numpy()).to_pandas()
+    attempts = rows["attempt"].fillna(-1 - rows["source"]) if has_subjects(ledger.info) else rows["attempt"]
+    return attempt_ids(cases["case_id"], attempts.where(cases["label"] == 1))
 
 
 def case_columns(ledger: Ledger) -> dict[str, pa.Array | pa.ChunkedArray]:

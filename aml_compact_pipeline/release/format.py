@@ -54,6 +54,10 @@ class Manifest(BaseModel):
     strata: list[StratumSize]
     splits: dict[str, list[StratumSize]] = {}
     """The strata of the training and validation splits, of those that the release has."""
+    split_labelling: dict[str, Labelling] = {}
+    """`labelling`, for each of `splits`."""
+    split_typologies: list[str] | None = None
+    """Those that the prompts of `splits` name. `typologies` may hold one that only a test row has."""
     case_columns: list[str] = []
     """The further columns of an account's or a customer's case: `period`, `rule`, and those of `show`."""
     periods: list[str] = []
@@ -77,6 +81,18 @@ class Manifest(BaseModel):
     libraries: dict[str, str] = {}
     files: dict[Annotated[str, Field(pattern=r"^(data/)?\w[\w.-]*$")], str] = {}
     """The SHA-256 of every other file in the folder."""
+
+    def of_split(self, name: str) -> "Manifest":
+        """The manifest as it describes the cases of one of `splits`."""
+        labelling = self.split_labelling.get(name)
+        own = {
+            "strata": self.splits[name],
+            "design": "banded",
+            "baselines": [],
+            "labelling": labelling and labelling.model_copy(update={"split": name}),
+            "typologies": self.typologies if self.split_typologies is None else self.split_typologies,
+        }
+        return self.model_copy(update=own)
 
     @property
     def row_name(self) -> str:

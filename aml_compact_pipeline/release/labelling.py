@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from aml_compact_pipeline.core.ledger import labels
-from aml_compact_pipeline.sampling.partitions import TEST
+from aml_compact_pipeline.sampling.partitions import NAMES, TEST
 from aml_compact_pipeline.sampling.reviews import ReviewCounts
 
 if TYPE_CHECKING:
@@ -15,10 +15,11 @@ if TYPE_CHECKING:
 
 
 class Labelling(BaseModel):
-    """Counts of test rows. Cases, weights and scores cover only those with a label, or under review."""
+    """Counts of a partition's rows. Cases, weights and scores cover those with a label, or under review."""
 
+    split: str = Field("test", exclude=True)
     test_rows: int
-    """With or without a label."""
+    """The partition's, with or without a label."""
     unlabelled: int
     """Leaving out those that reviewed cases stand for."""
     not_alerted: int | None = None
@@ -65,7 +66,7 @@ class Labelling(BaseModel):
         reviewed = bool(self.reviews and self.reviews.reviewed)
         what = "are alerts with no outcome" if reviewed else "have no label"
         found = [
-            f"{self.unlabelled:,} of the {self.test_rows:,} test {unit}s {what}. Every figure "
+            f"{self.unlabelled:,} of the {self.test_rows:,} {self.split} {unit}s {what}. Every figure "
             f"describes only the other {self.test_rows - self.unlabelled:,}."
         ]
         if self.alert_recall_by_construction:
@@ -75,20 +76,23 @@ class Labelling(BaseModel):
             )
         elif not reviewed and self.not_alerted and 2 * (self.not_alerted_labelled or 0) < self.not_alerted:
             found.append(
-                f"Only {self.not_alerted_labelled:,} of the {self.not_alerted:,} test {unit}s with no alert "
-                "have a label, so the recall of `alert` may be far too high."
+                f"Only {self.not_alerted_labelled:,} of the {self.not_alerted:,} {self.split} {unit}s with "
+                "no alert have a label, so the recall of `alert` may be far too high."
             )
         return found
 
 
 def count_labelling(
-    transactions: pa.Table, partition: np.ndarray, reviews: ReviewCounts | None = None
+    transactions: pa.Table,
+    partition: np.ndarray,
+    reviews: ReviewCounts | None = None,
+    split: str = NAMES[TEST],
 ) -> Labelling:
-    tested = partition == TEST
+    tested = partition == NAMES.index(split)
     labelled = labels(transactions)[tested] >= 0
     covered = reviews.rows if reviews else 0
     unlabelled = int(np.count_nonzero(~labelled)) - covered
-    counts = Labelling(test_rows=len(labelled), unlabelled=unlabelled, reviews=reviews)
+    counts = Labelling(split=split, test_rows=len(labelled), unlabelled=unlabelled, reviews=reviews)
     if transactions["alert"].null_count < transactions.num_rows:
         quiet = transactions["alert"].fill_null(0).to_numpy()[tested] == 0
         counts.not_alerted = int(np.count_nonzero(quiet))
@@ -100,9 +104,9 @@ def count_labelling(
 
 
 def labelling_of(manifest: "Manifest") -> Labelling | None:
-    """None where the counts are neither recorded nor can be worked out, as for another split than test."""
-    if recorded := getattr(manifest, "labelling", None):
-        return Labelling.model_validate(recorded)
+    """None where the counts are neither recorded nor can be worked out."""
+    if manifest.labelling:
+        return manifest.labelling
     labelled = sum(stratum.population for stratum in manifest.strata)
     read = manifest.facts.get("transactions", {})
     if not read.get("unlabelled"):

@@ -52,10 +52,7 @@ class Release:
         if name not in self.splits:
             raise UserError(f"{self.title} has no {name} split. {self._why_no_split()}")
         whole = self if self.split_name == "test" else open_release(self.folder)
-        if name == "test":
-            return whole
-        own = {"strata": whole.manifest.splits[name], "design": "banded", "baselines": [], "labelling": None}
-        return Release(self.folder, whole.manifest.model_copy(update=own), name)
+        return whole if name == "test" else Release(self.folder, whole.manifest.of_split(name), name)
 
     def _why_no_split(self) -> str:
         if self.manifest.kind == "golden":

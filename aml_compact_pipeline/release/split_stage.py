@@ -13,7 +13,7 @@ from aml_compact_pipeline.boosters.stages import BOOSTER_SCORES
 from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
 from aml_compact_pipeline.contexts.stages import named_tokenizer
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.core.ids import attempt_ids, case_ids, prompt_hash
+from aml_compact_pipeline.core.ids import case_ids, prompt_hash
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Task
@@ -21,7 +21,7 @@ from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.features.outputs import feature_files
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.prompts.rarity import stated_rarity
-from aml_compact_pipeline.release.case_tables import by_case_id, with_case_columns
+from aml_compact_pipeline.release.case_tables import attempts_of, by_case_id, with_case_columns
 from aml_compact_pipeline.sampling.outputs import partition_of
 from aml_compact_pipeline.sampling.partitions import NAMES, TRAIN, VALIDATION
 from aml_compact_pipeline.sampling.splits import SplitSettings, draw_split
@@ -50,10 +50,7 @@ def _make_splits(task: Task) -> SplitsSummary:
     transactions, counts = ledger.transactions, list[SplitCounts]()
     rates = task.settings[FeatureSettings].units_per_dollar
     writer = open_writer(ledger, contexts, task.settings[PromptSettings], rates)
-    # The ledger's own list may hold a typology that only test rows have.
-    typologies = sorted(
-        transactions["typology"].filter(partition <= VALIDATION).drop_null().unique().to_pylist()
-    )
+    typologies = earlier_typologies(transactions, partition)
     one_in = stated_rarity(labels(transactions), partition, contexts)
     for code, cases in _draw(task, ledger, partition).items():
         rows = cases["row"].to_numpy()
@@ -65,8 +62,7 @@ def _make_splits(task: Task) -> SplitsSummary:
             zero_shot_prompt(text, ledger.info.unit, typologies, one_in) for text in cases["graph_text"]
         ]
         cases["prompt_hash"] = cases["prompt"].map(prompt_hash)
-        attempts = transactions["attempt"].take(rows).to_pandas().where(cases["label"] == 1)
-        cases["attempt"] = attempt_ids(cases["case_id"], attempts)
+        cases["attempt"] = attempts_of(cases, ledger)
         cases = with_case_columns(cases, ledger)
         cases.to_parquet(task.out / f"{NAMES[code]}.parquet", index=False)
         pq.write_table(
@@ -83,6 +79,11 @@ def _make_splits(task: Task) -> SplitsSummary:
             }
         )
     return {"splits": counts}
+
+
+def earlier_typologies(transactions: pa.Table, partition: np.ndarray) -> list[str]:
+    """The ledger's own list may hold a typology that only test rows have."""
+    return sorted(transactions["typology"].filter(partition <= VALIDATION).drop_null().unique().to_pylist())
 
 
 def _draw(task: Task, ledger: Ledger, partition: np.ndarray) -> dict[int, pd.DataFrame]:

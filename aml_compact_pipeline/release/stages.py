@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 from aml_compact_pipeline.contexts.settings import ContextSettings
 from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.files import digest, read_json
-from aml_compact_pipeline.core.ids import attempt_ids
 from aml_compact_pipeline.core.ledger import labels
 from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.features.outputs import feature_files
@@ -18,6 +17,7 @@ from aml_compact_pipeline.prompts.rarity import stated_rarity
 from aml_compact_pipeline.release.baselines import built_in_baselines, card_rows
 from aml_compact_pipeline.release.card import render
 from aml_compact_pipeline.release.case_tables import (
+    attempts_of,
     by_case_id,
     case_columns,
     periods_of,
@@ -27,6 +27,7 @@ from aml_compact_pipeline.release.case_tables import (
 from aml_compact_pipeline.release.format import SPLITS, Baseline, Manifest
 from aml_compact_pipeline.release.labelling import count_labelling
 from aml_compact_pipeline.release.settings import ReleaseSettings
+from aml_compact_pipeline.release.split_stage import earlier_typologies
 from aml_compact_pipeline.release.write import assemble
 from aml_compact_pipeline.sampling.outputs import partition_of, review_counts_in
 from aml_compact_pipeline.sampling.partitions import TEST
@@ -55,8 +56,7 @@ def _assemble(task: Task) -> ReleaseSummary:
     # A sequential design is stored in the order in which it is asked, so its first rows are a sample.
     cases = (cases.sort_values("order") if "order" in cases else cases).reset_index(drop=True)
     ids, rows = pa.array(cases["case_id"], pa.string()), cases["row"].to_numpy()
-    attempts = ledger_of(task).transactions["attempt"].take(rows).to_pandas()
-    cases["attempt"] = attempt_ids(cases["case_id"], attempts.where(cases["label"] == 1))
+    cases["attempt"] = attempts_of(cases, ledger_of(task))
     cases = with_case_columns(cases, ledger_of(task))
 
     transfers = by_case_id(pq.read_table(task.inputs["contexts"] / "transfers.parquet"), cases)
@@ -103,7 +103,12 @@ def _assemble(task: Task) -> ReleaseSummary:
 
 def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseline]) -> Manifest:
     outputs = {name: cache.load(folder) for name, folder in task.inputs.items()}
-    info = ledger_of(task).info
+    ledger, partition = ledger_of(task), partition_of(task)
+    info, transactions = ledger.info, ledger.transactions
+    earlier = [name for name in cases if name != "test"]
+    facts = {name: output.summary for name, output in outputs.items()}
+    # Advice on making a dataset private is for its builder, and not for the card's readers.
+    facts["transactions"] = {**facts["transactions"], "warnings": info.warnings}
     recipes = [output.recipe for output in outputs.values()]
     settings = task.settings.as_json()
     # The ratio in force, so that the card states it and a rebuild draws the same cases.
@@ -116,18 +121,16 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
         source=info,
         typologies=info.typologies,
         strata=stratum_sizes(cases["test"]),
-        splits={name: stratum_sizes(table) for name, table in cases.items() if name != "test"},
-        case_columns=list(case_columns(ledger_of(task))),
-        periods=periods_of(ledger_of(task), partition_of(task) == TEST),
-        one_in=stated_rarity(
-            labels(ledger_of(task).transactions), partition_of(task), task.settings[ContextSettings]
-        ),
+        splits={name: stratum_sizes(cases[name]) for name in earlier},
+        split_labelling={name: count_labelling(transactions, partition, split=name) for name in earlier},
+        split_typologies=earlier_typologies(transactions, partition) if earlier else None,
+        case_columns=list(case_columns(ledger)),
+        periods=periods_of(ledger, partition == TEST),
+        one_in=stated_rarity(labels(transactions), partition, task.settings[ContextSettings]),
         threshold=read_json(task.inputs["booster_scores"] / THRESHOLDS)[ENSEMBLE],
         baselines=baselines,
-        labelling=count_labelling(
-            ledger_of(task).transactions, partition_of(task), review_counts_in(task.inputs["coreset"])
-        ),
-        facts={name: output.summary for name, output in outputs.items()},
+        labelling=count_labelling(transactions, partition, review_counts_in(task.inputs["coreset"])),
+        facts=facts,
         inputs={role: value for recipe in recipes for role, value in recipe["files"].items()},
         settings=settings,
         stages={recipe["stage"]: recipe["version"] for recipe in recipes} | {RELEASE.name: RELEASE.version},
@@ -138,7 +141,7 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
 
 RELEASE = Stage(
     name="release",
-    version=2,
+    version=3,
     description="The immutable, versioned folder: cases, features, demonstrations, card and manifest.",
     run=_assemble,
     inputs=(

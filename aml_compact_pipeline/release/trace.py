@@ -95,9 +95,10 @@ def with_case_ids(release: Release, table: pd.DataFrame, home: Home | None = Non
         keys = [name_key(name) for name in (role, *usual, *(each[role] for each in mapped if role in each))]
         name = next((name for key in keys for name in table.columns if name_key(name) == key), None)
         if name is None:
+            # Its names are not listed, since a first row that is no header holds the bank's ids.
             raise UserError(
-                f"{table.attrs['file']} has no column case_id or {role}; it has {some(table.columns, 12)}. "
-                f"Key predictions by case_id, or by {unit} and period."
+                f"{table.attrs['file']} has no column case_id or {role}. Give it a header, and key "
+                f"predictions by case_id, or by {unit} and period."
             )
         text = pa.array(table[name].astype("str").fillna("").str.strip().tolist(), pa.string())
         lines = (

@@ -10,9 +10,9 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels, microseconds
 from aml_compact_pipeline.core.sheets.header import SEPARATORS
 from aml_compact_pipeline.sources.bank.payments import Payments
-from aml_compact_pipeline.sources.datasets import with_mapped_files
+from aml_compact_pipeline.sources.datasets import name_and_role, with_mapped_files
 from aml_compact_pipeline.sources.draft import draft_mapping
-from aml_compact_pipeline.sources.layouts import Source, UnknownLayout, open_source
+from aml_compact_pipeline.sources.layouts import Source, UnknownLayout, open_source, public_warning
 from aml_compact_pipeline.sources.read import count_accounts, read_cases, read_source, read_without_layout
 from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
 
@@ -76,13 +76,14 @@ def inspect_files(
             report |= _describe_source(source)
             if draft and not source.layout.private:
                 return report | {"mapping": draft_mapping(source.sheet, source.columns)}
-            payments, public = Payments(read_source(source, files)), source.public_warning(files)
+            payments, path = Payments(read_source(source, files)), files["transactions"]
+            public = public_warning(payments.ledger.info, (name_and_role(path) or [""])[0], path)
         else:
-            payments, public = read_without_layout(files, settings), None
+            payments, public = read_without_layout(files, settings), []
         report |= _describe_ledger(payments.ledger)
         ledger = read_cases(payments, files, settings, cases)[0]
         report |= _describe_cases(ledger)
-        report["notes"] += filter(None, [public])
+        report["notes"] += public
         for warning in later_stages(ledger):
             report["warnings"].append(warning)
     except UserError as error:

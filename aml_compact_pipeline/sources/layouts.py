@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.core.sheets.header import name_key
 from aml_compact_pipeline.core.sheets.sheet import Sheet, open_sheet
 from aml_compact_pipeline.sources.booking_signs import booking_signs
-from aml_compact_pipeline.sources.datasets import name_and_role
 from aml_compact_pipeline.sources.mapping import Columns, Mapping, load_mapping
 from aml_compact_pipeline.sources.settings import SourceSettings
 
@@ -148,11 +148,11 @@ class UnknownLayout(UserError):
         self.sheet, self.cause = sheet, cause
 
     def __str__(self) -> str:
-        return f"{self.cause} For a mapping of its columns to edit, run: {_mapping_command(self.sheet)}"
+        return f"{self.cause} For a mapping of its columns to edit, run: {_mapping_command(self.sheet.path)}"
 
 
-def _mapping_command(sheet: Sheet[SourceSettings]) -> str:
-    return shlex.join(["aml-compact", "inspect", str(sheet.path), "--write-mapping"])
+def _mapping_command(file: Path | str) -> str:
+    return shlex.join(["aml-compact", "inspect", str(file), "--write-mapping"])
 
 
 @dataclass(frozen=True)
@@ -169,15 +169,16 @@ class Source:
         names = {role: self.sheet.names[position] for role, position in self.positions.items()}
         return names | {"receiver": _TWIN} if names["sender"] == names["receiver"] else names
 
-    def public_warning(self, files: dict[str, Path]) -> str | None:
-        """A header cannot tell a public set from a bank's own data in the same columns."""
-        name, _ = name_and_role(self.sheet.path) or ("", "")
-        if self.layout.private or "simulated" in files or name.startswith(("HI-", "LI-")):
-            return None
-        return (
-            f"{self.sheet.path.name} has the header of {self.layout.name}, so it is taken for public data. "
-            f"If it is your own, make it private with: {_mapping_command(self.sheet)}"
-        )
+
+def public_warning(info: SourceInfo, dataset: str, file: Path | None = None) -> list[str]:
+    """A header cannot tell a public set from a bank's own data in the same columns."""
+    by_header = info.layout in (layout.name for layout in BUILT_IN)
+    if not by_header or info.simulated or dataset.startswith(("HI-", "LI-")):
+        return []
+    return [
+        f"{file.name if file else dataset} has the header of {info.layout}, so it is taken for public data. "
+        f"If it is your own, make it private with: {_mapping_command(file or dataset)}"
+    ]
 
 
 def open_source(path: Path, mapping_file: Path | None, settings: SourceSettings) -> Source:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from aml_compact_pipeline.core.console import progress, warn
+from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import TYPOLOGIES, Ledger, SourceInfo
 from aml_compact_pipeline.core.sheets.opening import MAX_LINE_BYTES, is_compressed
@@ -32,9 +32,6 @@ def read_dataset(
     if "transactions" not in files:
         return read_cases(read_without_layout(files, settings), files, settings, cases)[0]
     source = open_source(files["transactions"], files.get("mapping"), settings)
-    # No note, since notes enter the manifest and this one holds a path.
-    if warning := source.public_warning(files):
-        warn(warning)
     return read_cases(Payments(read_source(source, files)), files, settings, cases)[0]
 
 

@@ -49,6 +49,7 @@ def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
 
 
 def _read(task: Task) -> TransactionsSummary:
+    from aml_compact_pipeline.sources.layouts import public_warning
     from aml_compact_pipeline.sources.read import count_accounts, read_dataset
 
     ledger = read_dataset(dict(task.files), task.settings[SourceSettings], task.settings[CaseSettings])
@@ -65,7 +66,7 @@ def _read(task: Task) -> TransactionsSummary:
         "unlabelled": int((label < 0).sum()),
         "pattern_rows": info.pattern_rows,
         "unmatched_pattern_rows": info.unmatched_pattern_rows,
-        "warnings": info.warnings,
+        "warnings": info.warnings + public_warning(info, task.dataset),
         **_party_facts(ledger),
     }
 

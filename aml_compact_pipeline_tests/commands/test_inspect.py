@@ -60,18 +60,17 @@ def test_a_draft_keeps_odd_names_and_the_settings_given(tmp_path, cli):
         "step,type,amount,nameOrig,nameDest,isFraud\n3,PAYMENT,9.5,C1,M2,0\n",
     ],
 )
-def test_own_data_under_a_public_header_is_warned_of_and_can_be_made_private(tmp_path, cli, capsys, text):
+def test_own_data_under_a_public_header_is_warned_of_and_can_be_made_private(tmp_path, cli, text):
     (path := tmp_path / "bank_Trans.csv").write_text(text)
     assert "taken for public data" in cli("inspect", path)[1]
     public = read_dataset({"transactions": path}, SourceSettings())
-    assert "--write-mapping" in capsys.readouterr().err
     assert cli("inspect", path, "--write-mapping")[0] == 0
     private = read_dataset(
         {"transactions": path, "mapping": tmp_path / "bank_Mapping.toml"}, SourceSettings()
     )
     assert (private.info.private, private.info.licence, private.info.credit) == (True, None, None)
     assert (private.transactions, private.accounts) == (public.transactions, public.accounts)
-    assert "public data" not in capsys.readouterr().err + cli("inspect", path)[1]
+    assert "public data" not in cli("inspect", path)[1]
 
 
 def test_a_draft_shows_no_finding_as_the_payment_format(tmp_path, cli):

@@ -11,6 +11,7 @@ from aml_compact_pipeline.contexts.tokens import estimate_tokens
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.features.periods import period_features
 from aml_compact_pipeline.prompts.checks import target_marks
+from aml_compact_pipeline.release.case_tables import attempts_of
 from aml_compact_pipeline.sampling.division import divide
 from aml_compact_pipeline.sampling.partitions import PartitionSettings
 from aml_compact_pipeline_tests.contexts.ledgers import contexts_of, ledger_of, pay, texts_of
@@ -136,3 +137,18 @@ def test_a_last_period_with_no_benign_row_is_not_the_whole_test_partition():
     assert divide(ledger, PartitionSettings()).partition[::CUSTOMERS].tolist() == [0, 0, 1, 2, 2]
     with pytest.raises(UserError, match="Every customer is illicit"):
         divide(by_week(PAYMENTS, illicit=lambda party, week: True), PartitionSettings())
+
+
+def test_one_foreign_payment_does_not_empty_the_totals_of_a_currency_with_no_rate():
+    home = [each | {"payment_currency": "SEK"} for each in PAYMENTS]
+    foreign = pay(4 * WEEK, "x1", "c0-0", 70.0, payment_currency="NOK")
+    before, after = (texts_of(by_week(payments)) for payments in (home, [*home, foreign]))
+    assert before[: 4 * CUSTOMERS] == after[: 4 * CUSTOMERS]
+    assert before[4 * CUSTOMERS].partition("This")[0] == after[4 * CUSTOMERS].partition("This")[0]
+    assert "Totals leave out 1 transfers" in after[4 * CUSTOMERS] and "70.00 NOK" in after[4 * CUSTOMERS]
+
+
+def test_the_illicit_periods_of_one_customer_are_one_attempt():
+    cases = pd.DataFrame({"case_id": list("abcd"), "row": [0, CUSTOMERS, 1, 2], "label": [1, 1, 1, 0]})
+    first, again, other, benign = attempts_of(cases, by_week(PAYMENTS))
+    assert first == again != other and pd.isna(benign)
