@@ -8,7 +8,7 @@ from aml_compact_pipeline.contexts.investigation.tools import TOOLS_VERSION, Inv
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.core.ids import prompt_hash
-from aml_compact_pipeline.prompts.render import environment
+from aml_compact_pipeline.prompts.render import AGENT_VARIANTS, environment
 from aml_compact_pipeline.prompts.typologies import explained
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.scoring.answers.replies import Reply
@@ -16,7 +16,7 @@ from aml_compact_pipeline.scoring.answers.replies import Reply
 if TYPE_CHECKING:
     from inspect_ai.model import GenerateConfig, Model
 
-FROM_TARGET, FROM_GRAPH = AGENT_VARIANTS = ("investigate", "investigate-graph")
+FROM_TARGET, FROM_GRAPH = AGENT_VARIANTS
 DEFAULT_CALLS = 20
 MOST_CALLS = 500
 

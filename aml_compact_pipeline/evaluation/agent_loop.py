@@ -99,8 +99,9 @@ class Conversation:
         self.tokens += (reply.input_tokens or 0) + (reply.output_tokens or 0) or estimate_tokens(
             " ".join([*(message.text for message in messages), reply.text])
         )
-        before = self.turns[-2].input_tokens if len(self.turns) > 1 else None
-        if limits.check_counts and before and reply.input_tokens and reply.input_tokens < before:
+        # After a user's message, such as our reminder, chat templates leave out the earlier reasoning.
+        before = self.turns[-2].input_tokens if messages[-1].role == "tool" else None
+        if limits.check_counts and before and reply.input_tokens and reply.input_tokens <= before:
             counts = f"it read {reply.input_tokens:,} tokens, after {before:,} in the turn before"
             return Reply(ending="too_long", text=f"The server cut the conversation: {counts}.")
         if self.lookups > limits.max_calls:

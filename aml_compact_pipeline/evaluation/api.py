@@ -124,8 +124,8 @@ def evaluate(
         other = until_decided.name if isinstance(until_decided, Evaluation) else until_decided
         if other == store.name:
             raise UserError(f"--until-decided needs another predictor, and {other} is this one.")
-        limited = max_cases is not None or budget is not None
-        pursuit = Pursuit(release, until_width, None if other is None else str(other), max_cases, limited)
+        capped = max_cases is not None or budget is not None
+        pursuit = Pursuit(release, until_width, None if other is None else str(other), max_cases, capped)
         chosen = chosen[: pursuit.most]
 
     again = _statuses(retry) | ({"too_long"} if retry_overruns else set())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit
 
-from aml_compact_pipeline.scoring.answers.parser import verdict_offset
+from aml_compact_pipeline.scoring.answers.parser import parse_answer, verdict_offset
 
 if TYPE_CHECKING:
     from inspect_ai.model import ModelOutput
@@ -24,7 +24,9 @@ def probability_of(output: "ModelOutput") -> float | None:
     if offset is None:
         return None
     chosen = tokens[bisect_right(list(accumulate(len(token.token) for token in tokens)), offset)]
-    if (said := _verdict(chosen.token)) is None:
+    answer = parse_answer(output.completion, (), cut_short=output.stop_reason == "max_tokens")
+    # A draft that was cut short, or taken back, gives no verdict and so no probability.
+    if (said := _verdict(chosen.token)) is None or said != answer.prediction:
         return None
     listed = {each.token: each.logprob for each in chosen.top_logprobs or []} | {chosen.token: chosen.logprob}
     own, other = (

@@ -52,6 +52,11 @@ class Pursuit:
             raise UserError("Give --until-width or --until-decided, and not both.")
         if width is not None and not 0 < width < 1:
             raise UserError(f"--until-width is a fraction, such as 0.05 for 5 points, and not {width:g}.")
+        if release.split_name != "test":
+            raise UserError(
+                f"The {release.split_name} split is scored only when whole. Leave out --until-width, "
+                "--until-decided and --max-cases, or try --limit."
+            )
         self.watch = Watch(release.cases)
         if max_cases is not None and max_cases < self.watch.least:
             raise UserError(
@@ -161,9 +166,9 @@ class Pursuit:
         if outlook.cases <= self.watch.total or not outlook.benign_ratio:
             return f"{remedy}."
         return (
-            f"{remedy}, and this release has {self.watch.total:,}. The saved answers carry over to: "
-            f"aml-compact build {self._dataset} --set coreset.design=sequential "
-            f"--set coreset.benign_ratio={outlook.benign_ratio:g}"
+            f"{remedy}, and this release has {self.watch.total:,}. The saved answers carry over if you add "
+            f"this release's other settings to: aml-compact build {self._dataset} "
+            f"--set coreset.design=sequential --set coreset.benign_ratio={outlook.benign_ratio:g}"
         )
 
 

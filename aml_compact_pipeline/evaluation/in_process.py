@@ -1,9 +1,10 @@
 """Models that run in this process, made to behave as a server does.
 
 Inspect's `hf/` provider rejects a temperature of 0, reads a seed only as the model loads, lets a prompt run
-past the model's context, and gives no reason why an answer ended.
+past the model's context, gives no reason why an answer ended, and lists other tokens than were drawn.
 """
 
+import math
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,9 @@ from aml_compact_pipeline.evaluation.wrapping import Send, wrap_requests
 
 if TYPE_CHECKING:
     from inspect_ai.model import GenerateConfig, Model, ModelOutput
+
+# How byte-level and SentencePiece vocabularies write a space and a new line.
+_NOTATION = str.maketrans("Ġ▁Ċ", "  \n")
 
 
 def adapt_in_process(model: "Model") -> None:
@@ -61,7 +65,23 @@ async def _ask_transformers(
     api.do_sample, api.model.generate = not greedy, generate
     output = await _ask_for_ending(send, messages, config.model_copy(update=changes))
     note_sent(output, sent)
+    spell_tokens(output)
     return output
+
+
+def spell_tokens(output: "ModelOutput") -> None:
+    """Make the tokens spell the answer. Inspect lists each step's likeliest, in the vocabulary's notation."""
+    logprobs = output.choices[0].logprobs
+    rest = output.completion
+    for at, step in enumerate(logprobs.content if logprobs else []):
+        options = step.top_logprobs or []
+        for each in options:
+            each.token = each.token.translate(_NOTATION)
+            each.token = each.token if at or rest.startswith(each.token) else each.token.lstrip()
+        drawn = next((each for each in options if each.token and rest.startswith(each.token)), None)
+        # Past a token that is not listed, no step can be placed in the text.
+        step.token, step.logprob = (drawn.token, drawn.logprob) if drawn else (rest, -math.inf)
+        rest = rest[len(step.token) :]
 
 
 def _with_seed(generate: Any, seed: int, **arguments: Any) -> Any:

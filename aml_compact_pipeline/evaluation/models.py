@@ -18,7 +18,6 @@ from aml_compact_pipeline.evaluation.route import (
     address_of,
     keep_local,
     provider_of,
-    why_not_local,
     without_secrets,
 )
 from aml_compact_pipeline.evaluation.sent import record_sent
@@ -97,10 +96,6 @@ def _options_for_own_server(name: str, base_url: str | None) -> dict[str, Any]:
     if provider == "openai" and (base_url or here):
         options["responses_api"] = False
     return options
-
-
-def is_local(model: "Model") -> bool:
-    return why_not_local(model) is None
 
 
 def endpoint_of(model: "Model") -> str | None:

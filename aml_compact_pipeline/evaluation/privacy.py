@@ -52,7 +52,3 @@ class NotLocal(UserError):
             f"These cases come from a private ledger, and {model} is not known to run on this machine: "
             f"{why}. Use a local model or one on loopback, with no proxy between, or allow it with {how}."
         )
-
-
-def refusal(model: str, how: str = f"--set {SETTING}") -> UserError:
-    return NotLocal(model, "its address is not on loopback", how)

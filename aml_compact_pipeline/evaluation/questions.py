@@ -74,7 +74,10 @@ def questions_for(
         return Questions(f"prompts-{digest(sorted(prompts.items()))[:12]}", prompts, "", setup, config)
     if agent := agent_for(release, variant, max_calls, max_case_tokens):
         if release.split_name != "test":
-            raise UserError(f"The variant {agent.variant} has only test cases. Leave out --split.")
+            raise UserError(
+                f"The variant {agent.variant} has only test cases, since its tools would show another split "
+                "the rows of later partitions. Leave out --split."
+            )
         agent = replace(agent, confidence=confidence, check_counts=check_counts)
         return Questions(
             label=agent.variant,

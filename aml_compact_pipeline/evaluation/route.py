@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 IN_PROCESS = ("hf", "mockllm", "nnterp", "stand-in", "transformer_lens")
 # These make their client at the first request.
 _LATE = ("vllm", "vllm-completions")
+_OWN_VLLM = "http://localhost"
 # Ollama's tags for a model that its server on this machine passes on: `cloud`, or such as `120b-cloud`.
 _CLOUD_TAG = re.compile(r":(?:[^:/]*-)?cloud$", re.IGNORECASE)
 
@@ -33,7 +34,7 @@ def address_of(model: "Model") -> str | None:
     if provider_of(model) in _LATE:
         # In the provider's own order. Given no server, it starts one here.
         named = api._server.base_url or api._init_base_url or os.environ.get("VLLM_BASE_URL")
-        return named or "http://localhost"
+        return named or _OWN_VLLM
     url = getattr(getattr(api, "client", None), "base_url", None) or api.base_url
     return str(url) if url else None
 
@@ -55,7 +56,7 @@ def why_not_local(model: "Model") -> str | None:
     client = httpx2.AsyncClient() if provider in _LATE else _http_client(model)
     if client is None or (url := address_of(model)) is None:
         return "its provider does not show where requests go"
-    return _why_not_direct(client, url) or (_ollama_passes_on(model, url) if provider == "ollama" else None)
+    return _why_not_direct(client, url) or _ollama_passes_on(model, url)
 
 
 def keep_local(model: "Model", how: str) -> None:
@@ -105,16 +106,27 @@ def _why_not_direct(client: Any, url: str) -> str | None:
 
 
 def _ollama_passes_on(model: "Model", url: str) -> str | None:
-    """A cloud model may be copied under any name, but the server's list still gives its host."""
-    name = model.name.lower()
+    """A cloud model may be copied under any name, but the server's list still gives its host.
+
+    Every server is asked, since Ollama also answers the providers that speak OpenAI's or Anthropic's API.
+    """
+    if url == _OWN_VLLM:
+        return None
+    unknown = "its server did not say whether it is one of Ollama's cloud models"
     try:
-        listing = httpx2.get(f"{url.rstrip('/').removesuffix('/v1')}/api/tags", trust_env=False, timeout=30)
+        listing = httpx2.get(
+            f"{without_secrets(url).removesuffix('/v1')}/api/tags", trust_env=False, timeout=30
+        )
     except httpx2.ConnectError:
         return None  # Nothing listens there, as the first request will report.
     except httpx2.HTTPError:
-        return "Ollama did not say whether it is a cloud model"
+        return unknown if provider_of(model) == "ollama" else None
     try:
         remote = {entry["name"].lower() for entry in listing.json()["models"] if entry.get("remote_host")}
-    except (ValueError, LookupError, TypeError):
-        return None  # The server is not Ollama, and has no cloud models.
-    return "Ollama lists it as a cloud model" if remote & {name, f"{name}:latest"} else None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        # Any other server has no such list, and no cloud models.
+        return unknown if provider_of(model) == "ollama" and listing.status_code == 500 else None
+    # The name that is sent follows the provider's, and for some providers a service's.
+    names = {f"/{each}".removesuffix(":latest") for each in remote}
+    is_cloud = str(model).lower().removesuffix(":latest").endswith(tuple(names))
+    return "Ollama lists it as a cloud model" if is_cloud else None

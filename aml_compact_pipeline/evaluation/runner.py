@@ -40,6 +40,8 @@ class Runner:
 
     def __post_init__(self) -> None:
         self._endpoint = endpoint_of(self.model)
+        # Cases that fail a second time may always fail. They end the asking of their kind, and not the run.
+        self._retries: ServerCheck[tuple[int, str]] = ServerCheck(check_counts=False)
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         self._bar = Progress(*columns, console=err, transient=True, disable=not err.is_terminal)
         self._line = self._bar.add_task("Asking")
@@ -130,6 +132,9 @@ class Runner:
             while (
                 queue and len(flying) < self.connection.max_connections and not (self.check.stop or refusal)
             ):
+                if self._retries.stop and self._has_failed(run, queue[0]):
+                    queue.popleft()
+                    continue
                 if budget and not budget.allows(len(flying), self._prompt(queue[0])):
                     break
                 case_id = queue.popleft()
@@ -151,7 +156,11 @@ class Runner:
 
     def _keep(self, run: int, case_id: str, reply: Reply) -> None:
         prompt = self._prompt(case_id)
-        self.check.note((run, case_id), reply, prompt)
+        retried = self._has_failed(run, case_id)
+        if retried:
+            self._retries.note((run, case_id), reply, prompt)
+        if not (retried and reply.ending == "failed"):
+            self.check.note((run, case_id), reply, prompt)
         self.asked.append(self.runs.add(run, case_id, reply, self._endpoint))
         self._void()
         if self.budget:
@@ -160,6 +169,10 @@ class Runner:
         if len(self.asked) == FIRST_FEW and not self.check.stop:
             for notice in early_notices(self.runs, self.asked):
                 self.warn(notice)
+
+    def _has_failed(self, run: int, case_id: str) -> bool:
+        record = self.runs.replies[run].get(case_id)
+        return record is not None and record.ending == "failed"
 
     def _void(self) -> None:
         """Record as failed what proved to be no answer, so that it is asked again."""

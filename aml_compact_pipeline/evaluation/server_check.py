@@ -38,6 +38,7 @@ class ServerCheck(Generic[Key]):
     _fits: bool = False
     _too_long: dict[Key, str] = field(default_factory=dict)
     _counts: list[tuple[int, int, Key]] = field(default_factory=list)
+    _ceilings: set[int] = field(default_factory=set)
 
     def recall(self, key: Key, reply: Reply, prompt: str) -> None:
         """Take in an answer that an earlier command got."""
@@ -57,7 +58,7 @@ class ServerCheck(Generic[Key]):
             if len(self._too_long) >= FIRST_FEW:
                 self.check_that_any_fits()
         if self._count(key, reply, prompt):
-            self._check_count(key, reply.input_tokens or 0, prompt)
+            self._check_count(reply.input_tokens or 0, prompt)
 
     def check_that_any_fits(self) -> None:
         if self._too_long and not self._fits:
@@ -73,23 +74,22 @@ class ServerCheck(Generic[Key]):
         insort(self._counts, (estimate_tokens(prompt), reply.input_tokens, key), key=lambda count: count[0])
         return True
 
-    def _check_count(self, key: Key, read: int, prompt: str) -> None:
+    def _check_count(self, read: int, prompt: str) -> None:
         """A cut shows as far too few tokens, or as the same count for all the longest prompts."""
         level = list(takewhile(lambda count: count[1] == self._counts[-1][1], reversed(self._counts)))
         lengths = {length for length, _, _ in level}
         if len(lengths) >= LEVEL_LENGTHS and max(lengths) - min(lengths) >= LEVEL_SPAN:
-            cut, read, size = (
-                [key for _, _, key in level],
-                level[0][1],
-                f"{min(lengths):,} to {max(lengths):,}",
-            )
-        elif read < LEAST_TOKENS_A_WORD * len(prompt.split()):
-            cut, size = [key], f"{estimate_tokens(prompt):,}"
+            read, size = level[0][1], f"{min(lengths):,} to {max(lengths):,}"
+        elif read < LEAST_TOKENS_A_WORD * len(prompt.split()) or read in self._ceilings:
+            size = f"{estimate_tokens(prompt):,}"
         else:
             return
         cause = f"The server cuts the prompts: it read {read:,} tokens where about {size} were sent."
-        self.void |= dict.fromkeys(cut, cause)
-        self.stop = f"{cause} {LONGER_CONTEXT} If it only miscounts, add --ignore-token-counts."
+        # A prompt that lost only a little shows nothing by itself, but it was cut to the same count.
+        self.void |= {key: cause for _, count, key in self._counts if count == read}
+        if read not in self._ceilings:
+            self._ceilings.add(read)
+            self.stop = f"{cause} {LONGER_CONTEXT} If it only miscounts, add --ignore-token-counts."
 
 
 def keeps_failing(message: str) -> str:

@@ -97,6 +97,7 @@ class AnswerStore:
             for folder in sorted(named / self._split for named in self._dataset.glob(f"*/{self.name}"))
             if folder != self.folder and _predictor_in(folder) == self.predictor
             for question, record in _answers_in(folder).items()
+            if not _voids(own.get(question), record)
         }
         return own | borrowed | {key: record for key, record in own.items() if record.ending != "failed"}
 
@@ -143,6 +144,13 @@ def _split_folder(split: str) -> str:
 def _answers_in(folder: Path) -> dict[Question, Record]:
     latest = {record.question: record for record in _read_records(folder)}
     return {question: record for question, record in latest.items() if record.ending != "failed"}
+
+
+def _voids(own: Record | None, other: Record) -> bool:
+    """An answer that was borrowed, and then proved to be to a cut prompt, must not be borrowed again."""
+    if own is None or own.ending != "failed" or not own.input_tokens:
+        return False
+    return (own.input_tokens, own.output_tokens) == (other.input_tokens, other.output_tokens)
 
 
 def _json_line(row: dict[str, Any]) -> bytes:

@@ -15,6 +15,7 @@ import pytest
 from inspect_ai.agent import react
 from inspect_ai.dataset import Sample
 
+from aml_compact_pipeline.contexts.investigation.arguments import Submission
 from aml_compact_pipeline.contexts.investigation.transcript import Transcript
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.diagnosis.grounding import Grounder
@@ -30,6 +31,7 @@ from aml_compact_pipeline_tests.small import build, start
 
 LOOK = ("account", {"account": "A1"})
 CLEAR = ("submit", {"conclusion": "Not Suspicious"})
+READ_900 = {"usage": {"prompt_tokens": 900}}
 
 
 @pytest.fixture
@@ -110,6 +112,8 @@ def test_it_can_start_from_the_graph_text(with_ledger, agent, ask):
         ([calls(LOOK)], {"max_case_tokens": 1000}, "overrun", 2),
         ([calls(("submit", {"conclusion": "perhaps"}))], {"max_calls": 1}, "overrun", 0),
         ([calls(LOOK), calls(CLEAR) | {"usage": {"prompt_tokens": 200}}], {}, "overrun", 1),
+        ([calls(LOOK) | READ_900, calls(CLEAR) | READ_900], {}, "overrun", 1),
+        ([{"content": "Let me think."} | READ_900, calls(CLEAR)], {}, None, 0),
         ([calls(LOOK), LLAMA_TOO_LONG], {}, "overrun", 1),
         ([calls(LOOK), {"content": "I think that", "finish_reason": "length"}], {}, "overrun", 1),
         ([calls(LOOK), "Conclusion: Not Suspicious"], {}, None, 1),
@@ -300,3 +304,11 @@ def test_it_keeps_to_the_past_and_stops_when_sure_on_a_published_release(built, 
     assert not re.search(r"\+\d+\.\d\dh", json.dumps(server.requests))
     [row] = rows(evaluate("someone/cases:small", MODEL, split="validation", limit=1, **options))
     assert row["status"] is None
+
+
+@pytest.mark.parametrize(
+    ("evidence", "cited"),
+    [("t2 and T3", ["T2", "T3"]), (["T2, T3", "T9 (A2>A5)"], ["T2", "T3", "T9"]), (["none", "R7"], ["R7"])],
+)
+def test_only_ids_count_as_evidence(evidence, cited):
+    assert Submission(conclusion="Suspicious", evidence=evidence).evidence == cited

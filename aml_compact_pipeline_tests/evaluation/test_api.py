@@ -88,6 +88,7 @@ def token(text, chance, **others):
             0.1,
         ),
         ("Conclusion: ", token("Not", 0.8, The=0.01), " Suspicious", 0.01 / 0.81),
+        ("Conclusion: ", token("Susp", 0.9, Not=0.1), "icious\nWait, it is not suspicious.", None),
         ("Conclusion: ", token("Uncertain", 0.5, Not=0.4), "", None),
     ],
 )

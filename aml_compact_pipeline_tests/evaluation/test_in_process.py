@@ -1,10 +1,13 @@
 """`hf/NAME` with the real transformers, on a tiny model with random weights that is made here."""
 
 import asyncio
+import math
 
 import pytest
-from inspect_ai.model import GenerateConfig
+from inspect_ai.model import GenerateConfig, Logprob, Logprobs, ModelOutput, TopLogprob
 
+from aml_compact_pipeline.evaluation.confidence import probability_of
+from aml_compact_pipeline.evaluation.in_process import spell_tokens
 from aml_compact_pipeline.evaluation.models import open_model
 from aml_compact_pipeline.evaluation.sent import sent_decoding
 
@@ -62,3 +65,21 @@ def test_nothing_runs_past_the_context(model):
     [fits], [long] = ask(model, "a" * 50, temperature=0), ask(model, "a" * CONTEXT, temperature=0)
     assert (fits.stop_reason, fits.usage.input_tokens + fits.usage.output_tokens) == ("max_tokens", CONTEXT)
     assert long.stop_reason == "model_length"
+
+
+def test_a_probability_is_read_from_the_vocabulary_s_tokens_whichever_was_drawn():
+    steps = [
+        {"▁Conclusion": 1},
+        {":": 1},
+        {"ĠSuspicious": 0.6, "ĠNot": 0.2},
+        {"ĠSuspicious": 1},
+        {"Ċ": 1},
+        {"A": 1},
+    ]
+    listed = [[TopLogprob(token=token, logprob=math.log(p)) for token, p in step.items()] for step in steps]
+    output = ModelOutput.from_content("m", "Conclusion: Not Suspicious\nExplanation: a wage.")
+    output.choices[0].logprobs = Logprobs(
+        content=[Logprob(token=top[0].token, logprob=top[0].logprob, top_logprobs=top) for top in listed]
+    )
+    spell_tokens(output)
+    assert probability_of(output) == pytest.approx(0.75)

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 
+import inspect_ai
 import pandas as pd
 import pytest
 
@@ -76,3 +77,19 @@ def test_a_split_s_answers_lie_apart_and_a_name_is_one_predictor_in_all(home, se
     train = ask(release, server, split="train", name="ours")
     assert train.score.f1.value == pytest.approx(validation.score.f1.value)
     assert "--split validation" in ask(release, server, name="ours", probe=True).run_warnings[0]
+
+
+def test_the_inspect_task_takes_a_split(home, serve, monkeypatch):
+    release, server = small_release(home, splits=True), serve()
+    monkeypatch.setenv("LOCAL_API_KEY", "made-up")
+    [log] = inspect_ai.eval(
+        "aml_compact_pipeline/cases", model=MODEL, model_base_url=server.url,
+        task_args={"release": "small", "split": "validation"}, display="none", ctl_server=False,
+    )  # fmt: skip
+    f1 = log.results.scores[0].metrics["f1"].value
+    assert f1 == f1_by_hand(release.split("validation"), flags)
+    assert score(release, log.location, split="validation").f1.value == f1
+    with pytest.raises(UserError, match="validation"):
+        score(release, log.location)
+    with pytest.raises(UserError, match="scored only when whole"):
+        ask(release, server, split="validation", until_width=0.1)

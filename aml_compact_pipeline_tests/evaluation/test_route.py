@@ -196,7 +196,10 @@ def test_a_redirect_is_followed_only_on_loopback(listen, name):
 
 @pytest.mark.parametrize(
     "name",
-    ["ollama/m:cloud", "ollama/m:120b-CLOUD", "openai-api/local/m:cloud", "ollama/copy", "litellm-proxy/m"],
+    [
+        *("ollama/m:cloud", "ollama/m:120b-CLOUD", "openai-api/local/m:cloud", "litellm-proxy/m"),
+        *("ollama/copy", "openai-api/local/copy", "openai/Copy:latest"),
+    ],
 )
 def test_a_server_that_passes_requests_on_is_refused(listen, name):
     server = listen()

@@ -226,3 +226,22 @@ def test_tokens_and_money_add_up_with_reasoning_counted_either_way(small, serve)
     costs = [(2 * tokens_of(prompt) + 10 * 27) / 1e6 for prompt in small.cases["prompt"]]
     assert [row["cost"] for row in rows(result)] == pytest.approx(costs)
     assert (result.spending.spent, result.spending.reasoning_tokens) == (pytest.approx(sum(costs[4:])), 160)
+
+
+def test_every_prompt_that_was_cut_to_the_same_count_is_void():
+    check = ServerCheck()
+    for key, (words, read) in enumerate([(200, 600), (400, 960), (9000, 960), (500, 960), (100, 300)]):
+        check.note(key, Reply(input_tokens=read), "A17 " * words)
+    assert set(check.void) == {1, 2, 3} and "read 960 tokens" in check.stop
+
+
+def test_an_answer_to_a_cut_prompt_is_not_borrowed_back(home, small, serve, tmp_path):
+    template = tmp_path / "uneven.jinja"
+    template.write_text("{{ graph_text }}{{ ' 12345' * (100 + graph_text.split()[-2] | int % 41) }}")
+    server = serve(lambda prompt, attempt: {"content": VERDICT, "usage": {"prompt_tokens": 200}})
+    ask(small, server, variant=template, limit=4)
+    larger = small_release(home, benign_ratio=4)
+    assert ask(larger, server, variant=template, dry_run=True).dry_run.reused
+    with pytest.raises(UserError, match="cuts the prompts"):
+        ask(larger, server, variant=template, max_connections=1)
+    assert ask(larger, server, variant=template, dry_run=True).dry_run.reused == 0

@@ -138,3 +138,11 @@ def test_the_inspect_task_scores_a_prefix(release, serve, tmp_path):
     expected = ask(release, server, max_cases=190).score.f1
     assert (figures["f1"], figures["f1_low"]) == pytest.approx((expected.value, expected.low))
     assert score(release, log.location).f1 == expected
+
+
+def test_cases_that_always_fail_do_not_keep_a_run_from_being_extended(release, serve):
+    refused = set(in_order(release)[10:70:5])
+    server = serve(lambda prompt, attempt: (400, {"message": "No."}) if prompt in refused else good(prompt))
+    first = ask(release, server, until_width=0.99)
+    longer = ask(release, server, max_cases=first.goal.cases + 20)
+    assert longer.score.cases == first.goal.cases + 20 and "failed: 12" in longer.run_warnings[0]

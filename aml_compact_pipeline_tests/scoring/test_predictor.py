@@ -57,11 +57,14 @@ def test_inspect_logs_are_one_predictor_only_if_all_that_shaped_their_answers_ag
         predictor(system_message="Be wary."),
         predictor(system_message="Be calm."),
         predictor(top_k=3),
+        predictor(token_limit=500),
+        predictor(model_args={"revision": "a"}),
+        predictor(model_args={"revision": "b"}),
         predictor(solver=[system_message("Be wary."), ask_once()]),
         predictor(solver=[system_message("Be calm."), ask_once()]),
         predictor(solver=[use_tools(think()), ask_once()]),
     ]
-    assert len({"mockllm/model zero-shot", *others}) == 7
+    assert len({"mockllm/model zero-shot", *others}) == 10
     assert predictor(solver=[use_tools(think()), ask_once()]) == others[-1]
 
 

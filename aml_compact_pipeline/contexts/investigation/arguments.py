@@ -18,6 +18,18 @@ def _words(value: Any) -> Any:
     return " ".join(re.findall(r"[^\W_]+", value)) if isinstance(value, str) else value
 
 
+def _ids(value: Any) -> Any:
+    """Models write "T2 and T3", "T4 (A2>A5)" or "none", and the other words are not ids that they made up."""
+    entries = [value] if isinstance(value, str) else value
+    if not isinstance(entries, list | tuple) or not all(isinstance(each, str) for each in entries):
+        return value
+    ids = []
+    for words in (re.findall(r"\w+", entry.upper()) for entry in entries):
+        numbered = [word for word in words if re.search(r"\d", word)]
+        ids += [word for word in numbered if word.startswith("T")] or numbered
+    return ids
+
+
 Alias = Annotated[
     str, BeforeValidator(lambda value: value.strip().upper() if isinstance(value, str) else value)
 ]
@@ -91,9 +103,7 @@ class Submission(Arguments):
     """One of the laundering patterns, or none."""
     explanation: str | None = None
     """One or two sentences that cite what you relied on."""
-    evidence: Annotated[
-        list[Alias], BeforeValidator(lambda value: _words(value).split() if isinstance(value, str) else value)
-    ] = []
+    evidence: Annotated[list[Alias], BeforeValidator(_ids)] = []
     """The ids of the transfers that belong to the same laundering as T1, such as T4."""
     confidence: float | None = Field(default=None, ge=0, le=1)
     """The probability, from 0 to 1, that your conclusion is right."""

@@ -25,6 +25,16 @@ _INERT = {
     "max_retries", "timeout", "attempt_timeout", "stream_idle_timeout", "max_connections", "cache", "batch",
     "adaptive_connections", "cache_prompt", "extra_headers", "logprobs", "top_logprobs", "prompt_logprobs",
 }  # fmt: skip
+_INERT_ARGUMENTS = {
+    "api_key",
+    "responses_api",
+    "stream",
+    "client_timeout",
+    "default_headers",
+    "device",
+    "batch_size",
+}
+_LIMITS = {"token_limit", "message_limit", "cost_limit"}
 _OWN_SOLVER = re.compile(r"(?:aml_compact_pipeline/)?(?:ask_once|investigat\w*)")
 _SAMPLES_AT_ONCE = 200
 
@@ -75,6 +85,10 @@ def _inspect_predictor(log: "EvalLog", sample: "EvalSample") -> Predictor:
     config = log.eval.model_generate_config.merge(log.plan.config).model_dump(mode="json", exclude_none=True)
     ours = {"response_schema"} if metadata["variant"] == "json" else set()
     setup = _without(config, _DECODING | _INERT | ours)
+    setup |= log.eval.config.model_dump(include=_LIMITS, exclude_none=True)
+    # These can name other weights, as `-M model_path=` and `-M revision=` do.
+    if arguments := _without(log.eval.model_args, _INERT_ARGUMENTS):
+        setup["model_args"] = arguments
     steps = log.plan.steps
     if len(steps) != 1 or not _OWN_SOLVER.fullmatch(steps[0].solver):
         # A solver's arguments hold its tools. A system message may be a file's, so the one sent counts.
