@@ -84,7 +84,7 @@ def rank(
     scores, illicit = np.where(np.isnan(probabilities), _LAST, probabilities), sample.illicit
     shares = [share for share in BUDGETS if share * sample.rows >= 1]
     alerts = np.array([round(share * sample.rows) for share in shares])
-    weights = np.array([_answered_weights(sample, run) for run in failed])
+    weights = np.array([answered_weights(sample, run) for run in failed])
     answered = [
         (illicit[own > 0], run[own > 0], own[own > 0]) for run, own in zip(scores, weights, strict=True)
     ]
@@ -113,7 +113,7 @@ def rank(
     )
 
 
-def _answered_weights(sample: Sample, failed: np.ndarray) -> np.ndarray:
+def answered_weights(sample: Sample, failed: np.ndarray) -> np.ndarray:
     """By case. The answered cases of a stratum stand for its failed ones, or else those of its class do."""
     weights, stratum = sample.weights, 2 * sample.strata_codes + sample.illicit
     kept = weights * ~failed

@@ -24,7 +24,7 @@ from aml_compact_pipeline.sampling.scores import ENSEMBLE
 from aml_compact_pipeline.scoring.access import baseline_access, crossings, model_access, shows_later
 from aml_compact_pipeline.scoring.committee import committee_of, has_committee
 from aml_compact_pipeline.scoring.comparison import bar, comparable, differences
-from aml_compact_pipeline.scoring.figures import METRICS, AlertScore, Background, Bar, Grouping
+from aml_compact_pipeline.scoring.figures import METRICS, AlertScore, Background, Bar, Grouping, Threshold
 from aml_compact_pipeline.scoring.golden import golden_results
 from aml_compact_pipeline.scoring.groups import by_attempt, group_values, groups_of
 from aml_compact_pipeline.scoring.investigation import score_investigation
@@ -47,6 +47,7 @@ from aml_compact_pipeline.scoring.wording import (
     EVERYTHING,
     MODEL,
     READER,
+    REVIEWED_THRESHOLD_NOTE,
     SIMULATED_NOTE,
     attempts_note,
     failed_note,
@@ -170,7 +171,7 @@ class Benchmark:
         interval, tally = self.interval(interval), Tally.of(self.cases, runs, self.design)
         score = self._score(tally, interval, self._grouping(by))
         score = self._as_model(score, "This predictor", tally, background or Background())
-        notes = [threshold_note(score.threshold)] if score.threshold else []
+        notes = self._threshold_notes({None: score.threshold})
         return replace(score, alerts=self._alerts(interval), caveats=notes + score.caveats)
 
     def score_baseline(self, name: str, interval: str | None = None, *, by: str | None = None) -> Score:
@@ -228,7 +229,7 @@ class Benchmark:
         models = [own.name for own in standings if own.kind == MODEL]
         unequal = crossings({own.name: own.access for own in standings}, models, shows_later(self.release))
         caveats = [
-            *(threshold_note(own.threshold, own.name) for own in standings if own.threshold),
+            *self._threshold_notes({own.name: own.threshold for own in standings}),
             *filter(None, [assumption]),
             *(failures or [CENSUS_NOTE] * (longest.design == "census")),
             *unequal,
@@ -237,6 +238,10 @@ class Benchmark:
         ]
         warnings = [*dict.fromkeys(each for score in scores for each in score.warnings), *unequal]
         return replace(longest, caveats=caveats, assumption=assumption, warnings=warnings)
+
+    def _threshold_notes(self, thresholds: Mapping[str | None, Threshold | None]) -> list[str]:
+        notes = [threshold_note(each, name) for name, each in thresholds.items() if each]
+        return [*notes, REVIEWED_THRESHOLD_NOTE] if notes and self.sample.reviewed.any() else notes
 
     def _as_model(self, score: Score, name: str, tally: Tally, background: Background) -> Score:
         access = model_access(tally.runs, shows_later(self.release, background.ablation), background.trained)

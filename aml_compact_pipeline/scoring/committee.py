@@ -10,9 +10,9 @@ from aml_compact_pipeline.estimation.curves import Ranking
 from aml_compact_pipeline.estimation.intervals import Metric, estimate_counts
 from aml_compact_pipeline.estimation.totals import Rows
 from aml_compact_pipeline.release.format import Manifest
-from aml_compact_pipeline.release.labelling import labelling_of
 from aml_compact_pipeline.scoring.figures import MOST_GROUPS
 from aml_compact_pipeline.scoring.findings import Cell, Finding, Measurer
+from aml_compact_pipeline.scoring.gaps import Gaps
 from aml_compact_pipeline.scoring.tally import Tally
 
 FIGURES = {
@@ -106,29 +106,23 @@ def committee_of(
     period = manifest.source.period if manifest.source.period != "all" else None
     periods = max(len(manifest.periods), 1)
     alerted = None if rules is None or own.quiet else rules.beside(own).flags[0]
-    blind = _only_alerts_are_known(manifest, own)
+    gaps = Gaps.of(manifest, bool(own.sample.reviewed.any()))
     # The ledger's alerts cannot close or lose any of themselves.
     limits = {
         name: each for name, each in _limits(manifest).items() if not (own.quiet and name in _ON_ALERTS)
     }
-    some_parties = manifest.facts.get("partitions", {}).get("method") == "parties"
-    sitting = _Sitting(own, alerted, periods, limits, titles(period), blind, curve, some_parties)
-    beside = None if rules is None or own.quiet else _Sitting(rules, None, periods, {}, {}, blind, None)
+    sitting = _Sitting(own, alerted, periods, limits, titles(period), gaps, curve)
+    beside = None if rules is None or own.quiet else _Sitting(rules, None, periods, {}, {}, gaps, None)
     notes = [
         "In brackets, and under 'Periods like these', is the interval for the long run. It is wider than "
         "the one for these rows, and supposes that customers, rules and launderers do not change."
     ]
     if sitting.limits:
         notes.append("A limit passes or fails only if all of the wider interval lies on one side of it.")
-    if blind:
+    if closures := sitting.closures():
         notes.append(
-            "Rows that were never alerted have hardly any labels, so these counts leave them out, and no "
-            "limit that depends on them can pass. Sample them with 'aml-compact review draw'."
-        )
-    if some_parties:
-        notes.append(
-            f"The test partition holds only some of the {manifest.unit}s, so the counts are lower than the "
-            "whole ledger's, and no limit on a count can pass."
+            "The thresholds for closing alerts are read off the true alerts of these very cases. Judge one "
+            "that you adopt on a later period."
         )
     return Committee(
         period=period,
@@ -136,8 +130,8 @@ def committee_of(
         overall=sitting.overall(interval),
         rules=beside.overall(interval) if beside else None,
         by={column: sitting.by(column) for column in _columns(manifest, own.cases)},
-        closures=sitting.closures(),
-        notes=notes,
+        closures=closures,
+        notes=notes + gaps.notes(any("period" in name for name in limits)),
     )
 
 
@@ -149,10 +143,8 @@ class _Sitting:
     periods: int
     limits: dict[str, float]
     titles: dict[str, str]
-    blind: bool
+    gaps: Gaps
     curve: Ranking | None
-    some_parties: bool = False
-    """Whether the other partitions hold the rest of the same periods."""
 
     def overall(self, interval: str) -> Outcomes:
         """With the very precision and recall of the predictor's score."""
@@ -170,10 +162,10 @@ class _Sitting:
         )
         outcomes = replace(
             self._measured(None, every, self.periods, reviewed=True),
-            alerts_per_period=measurer.as_rate(alerts, self.periods, every, "all"),
+            alerts_per_period=measurer.as_rate(alerts, self.periods, Cell(True, "all", every)),
             precision=measurer.as_share(precision, value, every, "illicit") if value else None,
             recall=measurer.as_share(recall, counts.illicit, every, "illicit"),
-            missed_per_period=measurer.as_rate(estimate.missed, self.periods, every, "illicit"),
+            missed_per_period=measurer.as_rate(estimate.missed, self.periods, Cell(False, "illicit", every)),
             budgets=[
                 BudgetFinding(
                     each.share,
@@ -183,7 +175,7 @@ class _Sitting:
                 for each in (self.curve.budgets if self.curve else [])
             ],
         )
-        return self._judged(self._less_constructed(outcomes, self.blind), self.limits)
+        return self._judged(self._less_constructed(outcomes, self.gaps.blind), self.limits)
 
     def by(self, column: str) -> list[Outcomes]:
         """A case that several rules alerted counts under each. Only a period is held to limits on counts."""
@@ -204,7 +196,8 @@ class _Sitting:
             if column == "typology":
                 outcomes = replace(outcomes, alerts_per_period=None, precision=None, false_alerts_closed=None)
             outcomes = replace(outcomes, budgets=self._budgets(chosen, reviewed))
-            found.append(self._judged(self._less_constructed(outcomes, self.blind or not reviewed), limits))
+            outcomes = self._less_constructed(outcomes, self.gaps.blind or not reviewed)
+            found.append(self._judged(outcomes, limits, title if column == "period" else None))
         return found
 
     def closures(self) -> list[Closure]:
@@ -226,11 +219,13 @@ class _Sitting:
         found, missed = (Cell(flagged, "illicit", every, reviewed) for flagged in (True, False))
 
         def rate(cell: Cell) -> Finding:
-            return measurer.as_rate(measurer.rows(cell), periods, cell.among, cell.rows)
+            return measurer.as_rate(measurer.rows(cell), periods, cell)
 
         closed, lost = (None, None) if self.alerted is None else _closed_and_lost(measurer, self.alerted)
         unalerted = (
-            None if self.alerted is None or self.blind or (self.alerted | ~chosen).all() else ~self.alerted
+            None
+            if self.alerted is None or self.gaps.blind or (self.alerted | ~chosen).all()
+            else ~self.alerted
         )
         return Outcomes(
             name=name,
@@ -257,10 +252,11 @@ class _Sitting:
 
     def _less_constructed(self, outcomes: Outcomes, only_alerts: bool) -> Outcomes:
         """Among rows that only an alert could bring to light, the alerts miss none by construction."""
-        constructed = self.tally.quiet and only_alerts and outcomes.recall and outcomes.recall.value == 1
+        none_missed = outcomes.recall is None or outcomes.recall.value == 1
+        constructed = self.tally.quiet and only_alerts and none_missed
         return replace(outcomes, recall=None, missed_per_period=None) if constructed else outcomes
 
-    def _judged(self, outcomes: Outcomes, limits: dict[str, float]) -> Outcomes:
+    def _judged(self, outcomes: Outcomes, limits: dict[str, float], period: str | None = None) -> Outcomes:
         results = []
         for name, limit in limits.items():
             side, _, figure = name.partition("_")
@@ -270,10 +266,11 @@ class _Sitting:
             unseen = figure in ("recall", "missed_per_period") or (
                 figure in ("precision", "alerts_per_period") and not self.tally.quiet
             )
-            if self.blind and unseen and (outcome == "pass" or "period" not in figure):
+            if self.gaps.blind and unseen and (outcome == "pass" or "period" not in figure):
                 outcome = "undecided"
-            if self.some_parties and "period" in figure and outcome == "pass":
-                outcome = "undecided"
+            if "period" in figure and outcome == "pass":
+                scale = self.gaps.scale(figure, self.tally.quiet, period)
+                outcome = "pass" if finding.alike.high * scale <= limit else "undecided"
             title = f"{self.titles[figure]}, at {'least' if side == 'min' else 'most'}"
             results.append(LimitResult(name, title, limit, finding, outcome))
         return replace(outcomes, limits=results)
@@ -296,16 +293,6 @@ def _outcome(interval: Metric, limit: float, *, least: bool) -> Outcome:
 
 def _limits(manifest: Manifest) -> dict[str, float]:
     return {name: limit for name, limit in manifest.settings.get("limits", {}).items() if limit is not None}
-
-
-def _only_alerts_are_known(manifest: Manifest, tally: Tally) -> bool:
-    """Whether most rows without an alert have no label, and no review stands for them."""
-    counts = labelling_of(manifest)
-    if counts is None or tally.sample.reviewed.any():
-        return False
-    return counts.alert_recall_by_construction or 2 * (counts.not_alerted_labelled or 0) < (
-        counts.not_alerted or 0
-    )
 
 
 def _columns(manifest: Manifest, cases: pd.DataFrame) -> list[str]:

@@ -41,15 +41,14 @@ class Measurer:
     def rows(self, cell: Cell, alpha: float = ALPHA) -> Metric:
         """The mean over runs. A failed request may lie in any cell."""
         tally, sample = self.tally, self.tally.sample
-        among = self.chosen & cell.among & (cell.rows == "all" or sample.illicit == (cell.rows == "illicit"))
+        among = self._cases(cell)
         reviewed = cell.reviewed and not (cell.flagged and tally.quiet)
         surely = (tally.flags == cell.flagged) & ~tally.failed & among
         ends = [
             total(sample, marks, failed & among, cell.rows, reviewed, alpha / len(surely))
             for marks, failed in zip(surely, tally.failed, strict=True)
         ]
-        expected = tally.expected_among(among).mean(axis=0)
-        value = float((expected if cell.flagged else 1 - expected)[among] @ sample.weights[among])
+        value = self._estimate(cell)
         low, high = np.mean([(each.low, each.high) for each in ends], axis=0).tolist()
         # With no sampling error, the ends differ from the estimate by rounding alone.
         return Metric(low, low, low) if low == high else Metric(value, min(low, value), max(high, value))
@@ -71,22 +70,38 @@ class Measurer:
         high = betaincinv(x + 1, n - x, 1 - ALPHA / 2) if x < n else 1
         return self._finding(rows, low, high, most=1)
 
-    def as_rate(self, rows: Metric, periods: int, among: np.ndarray, kind: Rows) -> Finding:
+    def as_rate(self, rows: Metric, periods: int, cell: Cell) -> Finding:
         """For a count in each period, with Garwood's interval for a Poisson mean as the spread."""
-        clump = self._clumping(among, kind)
+        clump = self._clumping(cell.among, "benign" if cell.rows == "benign" else "illicit")
+        if cell.rows == "all" and rows.value:
+            # Only the illicit part of the count comes in attempts.
+            clump = 1 + (clump - 1) * min(self._estimate(cell._replace(rows="illicit")) / rows.value, 1)
         low = gammaincinv(rows.value / clump, ALPHA / 2) if rows.value else 0
         high = gammaincinv(rows.value / clump + 1, 1 - ALPHA / 2)
         each = Metric(rows.value / periods, rows.low / periods, rows.high / periods)
         return self._finding(each, low * clump / periods, high * clump / periods, most=np.inf)
+
+    def _cases(self, cell: Cell) -> np.ndarray:
+        of_kind = cell.rows == "all" or self.tally.sample.illicit == (cell.rows == "illicit")
+        return self.chosen & cell.among & of_kind
+
+    def _estimate(self, cell: Cell) -> float:
+        among = self._cases(cell)
+        expected = self.tally.expected_among(among).mean(axis=0)
+        return float((expected if cell.flagged else 1 - expected)[among] @ self.tally.sample.weights[among])
 
     def _clumping(self, among: np.ndarray, kind: Rows) -> float:
         """Kish's design effect, if the illicit cases of an attempt were all found or all missed."""
         cases = self.tally.cases
         if kind != "illicit" or "attempt" not in cases:
             return 1
-        attempts = cases["attempt"][self.chosen & among & self.tally.sample.illicit].replace("", None)
-        sizes = np.r_[pd.Series(attempts).value_counts(), np.ones(attempts.isna().sum())]
-        return float(sizes @ sizes / sizes.sum()) if len(attempts) else 1
+        own = self.chosen & among & self.tally.sample.illicit
+        weights = self.tally.sample.weights[own]
+        codes, _ = pd.factorize(cases["attempt"][own].replace("", None))
+        known = weights[codes >= 0]
+        # A sample holds a pair of rows more rarely than one row, so a pair has the product of their weights.
+        pairs = np.sum(np.bincount(codes[codes >= 0], known) ** 2) - known @ known
+        return float(1 + pairs / weights.sum()) if own.any() else 1
 
     def _finding(self, rows: Metric, low: float, high: float, most: float) -> Finding:
         # Independent errors add in squares, as in `attempts.Spread`. Failed requests are no chance error.

@@ -25,15 +25,16 @@ _OF_THE_TARGET = ("payment_format", "currency", "receiving_currency")
 
 def group_values(cases: pd.DataFrame, release: Release | None, column: str) -> pd.Series:
     """By case id: a column of the cases, of the target transfer, or of the graph features."""
-    name = column if column in cases else snake_case(column)
-    table = cases
-    if release and name not in cases and name in _OF_THE_TARGET:
+    spellings = {snake_case(each): each for each in cases}
+    name = column if column in cases else spellings.get(snake_case(column), snake_case(column))
+    table, of_transfers = cases, release is not None and release.manifest.unit == "transfer"
+    if release and of_transfers and name not in cases and name in _OF_THE_TARGET:
         table = _targets(release)
     elif release and name not in cases and release.split_name == "test":
         table = release.features
     if name not in table or table.empty:
         offered = [each for each in cases if cases[each].dtype.kind != "f" and _few(cases[each])]
-        extra = ", a target's payment_format or currency, or a graph feature" if release else ""
+        extra = ", a target's payment_format or currency, or a graph feature" if of_transfers else ""
         raise UserError(
             f"--by cannot use {column!r}: the cases have no such column. Give {some(offered, 12)}{extra}."
         )

@@ -136,6 +136,11 @@ def group_table(column: str, named: Sequence[tuple[list[str], Group]], more: Seq
     def value(metric: Metric | None) -> str:
         return percent(metric.value) if metric else NOTHING
 
+    def recall(group: Group) -> str:
+        own = group.recall
+        unsure = f" ({ends(own, group.failed)})" if own and (group.failed or own.low < own.high) else ""
+        return value(own) + unsure
+
     def alike(group: Group) -> str:
         if (own := group.by_attempt) is None:
             return NOTHING
@@ -156,8 +161,7 @@ def group_table(column: str, named: Sequence[tuple[list[str], Group]], more: Seq
             *cells,
             f"{group.cases:,}",
             f"{group.illicit:,}" if mixed else NOTHING,
-            value(group.recall)
-            + (f" ({ends(group.recall, group.failed)})" if group.recall and group.failed else ""),
+            recall(group),
             alike(group),
             NOTHING if group.false_positive_rate is None else f"{group.false_positives:,.0f}",
             value(group.precision),

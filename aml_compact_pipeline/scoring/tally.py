@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.estimation.counts import Counts
+from aml_compact_pipeline.estimation.curves import answered_weights
 from aml_compact_pipeline.estimation.paired import Answers
 from aml_compact_pipeline.estimation.sample import Sample, describe_sample
 from aml_compact_pipeline.scoring.predictions import common_cases, failures_of, flags_of
@@ -54,10 +55,10 @@ class Tally:
     def cuts_for(self, alerts: float) -> np.ndarray:
         """By run, the lowest probability from which no more than this many rows are flagged."""
         cuts = []
-        for scores in self.probabilities:
-            given = ~np.isnan(scores)
+        for scores, failed in zip(self.probabilities, self.failed, strict=True):
+            given, weights = ~np.isnan(scores), answered_weights(self.sample, failed)
             values, place = np.unique(-scores[given], return_inverse=True)
-            paid = np.searchsorted(np.bincount(place, self.sample.weights[given]).cumsum(), alerts, "right")
+            paid = np.searchsorted(np.bincount(place, weights[given]).cumsum(), alerts, "right")
             cuts.append(-values[paid - 1] if paid else np.inf)
         return np.array(cuts)
 

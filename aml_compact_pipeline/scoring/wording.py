@@ -23,6 +23,10 @@ BANDED_NOTE = (
     "The banded design often lowers a good predictor's error, but widens an interval that assumes nothing: "
     "most of this width is false positives that could hide in unsampled rows. See --interval model."
 )
+REVIEWED_THRESHOLD_NOTE = (
+    "The validation cases stand only for rows with a label, and these cases for the reviewed rows too. So a "
+    "threshold may flag a very different share of rows here, and need not suit them."
+)
 
 
 def places(*fractions: float) -> int:

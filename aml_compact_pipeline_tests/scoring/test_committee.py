@@ -10,7 +10,8 @@ from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.release.format import Baseline, Manifest
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.scoring.api import compare, score
-from aml_compact_pipeline.scoring.score_text import print_score
+from aml_compact_pipeline.scoring.score_text import group_table, print_score
+from aml_compact_pipeline_tests.benchmarks.committee import World, coverage
 
 MONTHS = ["2025-01", "2025-02"]
 
@@ -70,7 +71,9 @@ def release_of(folder, bank, ratio=1000, reviews=0, seed=0, **limits):
         ],
         labelling={
             "test_rows": len(bank),
-            "unlabelled": len(others),
+            "unlabelled": 0 if reviews else len(others),
+            "not_alerted": len(others),
+            "not_alerted_labelled": 0,
             "alert_recall_by_construction": not reviews,
         },
         settings={"limits": limits},
@@ -159,6 +162,64 @@ def test_a_count_for_some_of_the_customers_passes_no_limit(tmp_path, bank):
     release.manifest.facts["partitions"] = {"method": "parties"}
     committee = score(release, baseline="alert").committee
     assert committee.overall.limits[0].outcome == "undecided" and "only some" in committee.notes[-1]
+
+
+def test_alerts_with_no_outcome_still_count_against_a_limit(tmp_path, bank):
+    monthly = bank["alert"].sum() / 2
+    release = release_of(tmp_path, bank, reviews=2000, max_alerts_per_period=1.2 * monthly)
+    assert score(release, baseline="alert").committee.overall.limits[0].outcome == "pass"
+    # With these open alerts, the rules raise half as many again.
+    release.manifest.labelling.test_rows += int(monthly)
+    release.manifest.labelling.unlabelled += int(monthly)
+    committee = score(release, baseline="alert").committee
+    assert committee.overall.limits[0].outcome == "undecided" and "in proportion" in committee.notes[-1]
+
+
+@pytest.mark.parametrize(("last_day", "february"), [("2025-02-26", "pass"), ("2025-02-07", "undecided")])
+def test_a_month_that_the_export_cuts_short_passes_no_limit_as_a_whole_one(
+    tmp_path, bank, last_day, february
+):
+    release = release_of(tmp_path, bank, max_alerts_per_period=0.7 * bank["alert"].sum())
+    release.manifest.facts["transactions"] = {"first_day": "2024-11-20", "last_day": last_day}
+    committee = score(release, baseline="alert").committee
+    judged = [each.limits[0].outcome for each in (*committee.by["period"], committee.overall)]
+    assert judged == ["pass", february, february]
+    assert ("only 25% of 2025-02" in " ".join(committee.notes)) == (february != "pass")
+
+
+def test_a_rule_with_no_true_alert_is_not_said_to_miss_nothing(tmp_path, bank):
+    idle = bank.assign(rule=bank["rule"].mask(bank["alert"] & (bank.index > 3000), "idle"))
+    rules = score(release_of(tmp_path, idle, reviews=100), baseline="alert").committee.by["rule"]
+    assert [each.missed_per_period for each in rules] == [None] * 3
+
+
+def test_failed_requests_do_not_stretch_a_group_s_budget(tmp_path, bank):
+    # Each case has a twin whose request failed, so the answered ones give the whole run's figures.
+    twins = pd.concat([bank, bank.assign(case_id="d" + bank["case_id"])], ignore_index=True)
+    release = release_of(tmp_path, twins)
+    release.cases.assign(stratum=np.where(release.cases["label"], "illicit", "rest")).drop(
+        columns="stratum_population"
+    ).to_parquet(tmp_path / "data" / "test.parquet")
+    release = Release(tmp_path, release.manifest)
+    whole = answers_of(release, twins).assign(probability=twins["score"])
+    failed = whole["case_id"].str.startswith("d")
+    holed = whole.assign(prediction=whole["prediction"] & ~failed, status=np.where(failed, "error", None))
+    expected, found = (
+        [each.recall.value for each in score(release, run).committee.by["period"][0].budgets]
+        for run in (whole, holed)
+    )
+    assert found == pytest.approx(expected, abs=0.051) and 0.2 < expected[-3] < 0.8
+
+
+def test_the_long_run_interval_covers_where_attempts_are_large_and_sampled():
+    assert min(coverage(World(40, 30, 0.1), 60).values()) >= 0.9
+
+
+def test_a_group_is_found_in_any_letter_case_and_a_sampled_recall_has_its_interval(tmp_path, bank):
+    release = release_of(tmp_path, bank, reviews=2000)
+    result = score(release, answers_of(release, bank), by="segment")
+    header, *rows = group_table(result.by.column, [([each.name], each) for each in result.by.groups])
+    assert header[0] == "Segment" and all(" to " in row[header.index("Recall")] for row in rows)
 
 
 def test_with_reviews_and_failures_the_intervals_cover_the_whole_bank(tmp_path, bank):
