@@ -16,6 +16,8 @@ from aml_compact_pipeline.estimation.sampled_illicit import Box, metric_of
 FIXED_INTERVALS = ("guaranteed", "envelope", "model")
 INTERVALS = (*FIXED_INTERVALS, ANYTIME)
 ALPHA = 0.05
+# Below this, two means of equal scores differ by rounding alone.
+ROUNDING = 1e-14
 
 FIXED_LENGTH = (
     "The {} interval holds only if the number of cases was fixed before any answer was seen. "

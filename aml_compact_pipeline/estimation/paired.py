@@ -14,6 +14,7 @@ from aml_compact_pipeline.estimation.guaranteed import UPPER_SHARE
 from aml_compact_pipeline.estimation.intervals import (
     ALPHA,
     ANYTIME,
+    ROUNDING,
     Metric,
     choose_interval,
 )
@@ -95,7 +96,7 @@ class Pairing:
             alphas = ALPHA / 2 / self.predictors, ALPHA / 2 / math.comb(self.predictors, 2)
             low, high = difference_ends(metric, a.cells, b.cells, self.interval, *alphas)
             # With no sampling error, the ends differ from the estimate by rounding alone.
-            low, high = (value, value) if math.isclose(low, high, abs_tol=1e-14) else (low, high)
+            low, high = (value, value) if math.isclose(low, high, abs_tol=ROUNDING) else (low, high)
         elif metric == "recall" or not (a.is_estimated or b.is_estimated):
             low, high = lead(a.worst, b.best), lead(a.best, b.worst)
         else:

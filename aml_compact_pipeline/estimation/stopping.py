@@ -11,14 +11,12 @@ import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation.anytime import Schedule
-from aml_compact_pipeline.estimation.intervals import ANYTIME, Estimate, Metric, estimate_counts
+from aml_compact_pipeline.estimation.intervals import ANYTIME, ROUNDING, Estimate, Metric, estimate_counts
 from aml_compact_pipeline.estimation.paired import Answers, Pairing
 from aml_compact_pipeline.estimation.sample import Sample, describe_sample
 from aml_compact_pipeline.sampling.schedule import turns
 from aml_compact_pipeline.sampling.strata import SEQUENTIAL
 
-# Below this, two equal scores differ by rounding alone.
-_ROUNDING = 1e-14
 # A forecast tries lengths that are 5% apart, in strides of several, and up to a limit.
 _STEP, _STRIDE, _FURTHEST = 1.05, 24, 2_000_000
 # The root of a count has a standard deviation near 0.5, so a lucky reading is two of those from the count.
@@ -61,7 +59,7 @@ class Look:
     @property
     def decided(self) -> bool:
         lead = self.difference
-        return lead is not None and (lead.low > _ROUNDING or lead.high < -_ROUNDING)
+        return lead is not None and (lead.low > ROUNDING or lead.high < -ROUNDING)
 
 
 @dataclass(frozen=True)

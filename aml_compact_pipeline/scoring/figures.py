@@ -9,8 +9,6 @@ from aml_compact_pipeline.estimation.intervals import Metric
 
 METRICS = ("precision", "recall", "f1")
 MOST_GROUPS = 50
-# Below this, two means of equal scores differ by rounding alone.
-ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aml_compact_pipeline.estimation.attempts import FEWEST_ATTEMPTS
-from aml_compact_pipeline.estimation.intervals import Metric
-from aml_compact_pipeline.scoring.figures import ROUNDING, AttemptCount, Difference, Threshold
+from aml_compact_pipeline.estimation.intervals import ROUNDING, Metric
+from aml_compact_pipeline.scoring.figures import AttemptCount, Difference, Threshold
 
 Table = list[list[str]]
 """A header, then rows."""

@@ -13,6 +13,7 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.release.verify import problems
 from aml_compact_pipeline.sampling.review_bands import draw_for_review, review_bands
 from aml_compact_pipeline.sampling.reviews import ReviewRecord, record_path
+from aml_compact_pipeline.scoring.api import compare
 from aml_compact_pipeline_tests.benchmarks.reviews import measure
 from aml_compact_pipeline_tests.release.test_bank_release import SECRET, write_export
 from aml_compact_pipeline_tests.small import build, make_build
@@ -78,6 +79,10 @@ def test_two_rounds_with_blanks_end_in_the_rules_true_recall(review, home):
     assert list(result["recall"].values()) == pytest.approx([4 / 7] * 3)
     assert "2 rounds" in " ".join(result["caveats"]) and "by construction" not in " ".join(result["caveats"])
     release = load_release("bank")
+    perfect = release.cases[["case_id"]].assign(prediction=release.cases["label"])
+    comparison = compare(release, {"perfect": perfect}, baselines="alert")
+    assert list(vars(comparison.differences[0].f1).values()) == pytest.approx([1 - 2 * 4 / (20 + 7)] * 3)
+    assert comparison.predictors[0].committee.overall.newly_found_per_period.value == len(MISSED)
     assert set(first["case_id"]) <= set(release.cases["case_id"]) and "reviews" in release.manifest.inputs
     assert "Recall is exact" not in (release.folder / "README.md").read_text()
     assert not SECRET.search(record_path(home, "bank").read_text())

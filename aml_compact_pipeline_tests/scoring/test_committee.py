@@ -10,6 +10,8 @@ from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.release.format import Baseline, Manifest
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.scoring.api import compare, score
+from aml_compact_pipeline.scoring.benchmark import Benchmark
+from aml_compact_pipeline.scoring.figures import Background, Threshold
 from aml_compact_pipeline.scoring.score_text import group_table, print_score
 from aml_compact_pipeline_tests.benchmarks.committee import World, coverage
 
@@ -220,6 +222,14 @@ def test_a_group_is_found_in_any_letter_case_and_a_sampled_recall_has_its_interv
     result = score(release, answers_of(release, bank), by="segment")
     header, *rows = group_table(result.by.column, [([each.name], each) for each in result.by.groups])
     assert header[0] == "Segment" and all(" to " in row[header.index("Recall")] for row in rows)
+
+
+@pytest.mark.parametrize("reviews", [0, 100])
+def test_a_threshold_from_labelled_rows_alone_is_marked_beside_reviews(tmp_path, bank, reviews):
+    benchmark = Benchmark.of(release_of(tmp_path, bank, reviews=reviews))
+    chosen = Background(threshold=Threshold("budget", 0.01, 0.5, 100, 0.5, 0.01))
+    caveats = benchmark.score(benchmark.baseline("ensemble"), background=chosen).caveats
+    assert any("reviewed rows too" in each for each in caveats) == bool(reviews)
 
 
 def test_with_reviews_and_failures_the_intervals_cover_the_whole_bank(tmp_path, bank):
