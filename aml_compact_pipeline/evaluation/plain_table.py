@@ -14,6 +14,7 @@ from aml_compact_pipeline.core.tables import as_table, read_table
 from aml_compact_pipeline.estimation.ids import positions_of
 from aml_compact_pipeline.release.format import Manifest
 from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.sampling.strata import SEQUENTIAL
 from aml_compact_pipeline.scoring.benchmark import Benchmark, Cases
 from aml_compact_pipeline.scoring.predictions import text_of
 
@@ -42,6 +43,9 @@ def open_cases(reference: Cases, prompts: str | Path | pd.DataFrame | None, spli
         raise UserError("A plain table has no splits. Leave out --split.")
     design = benchmark.sample.design  # Weights that cannot be scored are refused before anything is bought.
     cases = benchmark.cases.assign(prompt=_prompts(benchmark.cases, prompts))
+    if design != SEQUENTIAL:
+        # Under another design, a column of that name is the user's own.
+        cases = cases.drop(columns="order", errors="ignore")
     hashes = cases["prompt"].map(prompt_hash)
     cases = cases.assign(
         typology=text_of(cases, "typology").where(cases["label"].eq(1)),

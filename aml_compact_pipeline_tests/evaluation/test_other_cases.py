@@ -41,7 +41,7 @@ def test_a_table_with_prompts_in_a_second_one_is_asked_resumed_and_scored(small,
 
 
 def test_a_table_stays_on_this_machine_unless_allowed(small, serve, monkeypatch):
-    server, cases = serve(), small.cases[[*WEIGHTS, "prompt"]]
+    server, cases = serve(), small.cases[[*WEIGHTS, "prompt"]].assign(order=range(12))
     monkeypatch.setattr("aml_compact_pipeline.evaluation.models.on_loopback", lambda url: False)
     monkeypatch.setenv("LOCAL_API_KEY", "none")
     with pytest.raises(UserError, match=r"plain table.*allow_remote_models"):
