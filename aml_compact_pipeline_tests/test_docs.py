@@ -10,7 +10,7 @@ from aml_compact_pipeline.cli import COMMANDS
 from aml_compact_pipeline.pipeline.settings import PRESETS, Settings
 
 PROJECT = Path(__file__).parents[1]
-PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
+PAGES = [PROJECT / "README.md", PROJECT / "CONTRIBUTING.md", *sorted(PROJECT.glob("docs/**/*.md"))]
 SETTINGS_PAGE = PROJECT / "docs" / "settings.md"
 MARK = "<!-- The tables below are generated from the code. -->\n"
 
@@ -33,7 +33,7 @@ def test_the_settings_page_lists_every_setting():
     assert SETTINGS_PAGE.read_text(encoding="utf-8").partition(MARK)[2] == settings_tables()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(PROJECT)))
 def test_links_commands_and_settings_in_a_page_exist(page):
     text = page.read_text(encoding="utf-8")
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
@@ -41,6 +41,25 @@ def test_links_commands_and_settings_in_a_page_exist(page):
     assert set(re.findall(r"\baml-compact ([a-z]+)", text)) <= set(COMMANDS)
     known = {f"{section}.{key}" for section, group in Settings() for key, _ in group} | {"section.key"}
     assert set(re.findall(r"--set '?(\w+\.\w+)", text)) <= known
+
+
+def test_links_to_headings_find_them():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    broken = [
+        (page.name, path, anchor)
+        for page in PAGES
+        for path, anchor in re.findall(r"\]\(([\w./-]*)#([^)]+)\)", page.read_text(encoding="utf-8"))
+        if anchor not in anchors(page.parent / path if path else page)
+    ]
+    assert broken == []
+
+
+def test_the_readme_links_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page for page in PAGES[1:] if f"]({page.relative_to(PROJECT).as_posix()})" not in readme] == []
 
 
 def test_every_command_is_in_the_docs():

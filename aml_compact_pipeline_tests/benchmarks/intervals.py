@@ -1,4 +1,4 @@
-"""The tables of docs/estimation.md: error, width and coverage by design and interval, and compare's power.
+"""The tables of docs/methods.md: error, width and coverage by design and interval, and compare's power.
 
 python -m aml_compact_pipeline_tests.benchmarks.intervals [--placements 10] [--draws 200] [--only TABLE]
 """

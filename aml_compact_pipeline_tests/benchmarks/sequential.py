@@ -1,4 +1,4 @@
-"""The tables of docs/estimation.md on the sequential design: width, coverage and time to a decision.
+"""The tables of docs/methods.md on the sequential design: width, coverage and time to a decision.
 
 python -m aml_compact_pipeline_tests.benchmarks.sequential [--placements 10] [--draws 100] [--only TABLE]
 """
