@@ -100,15 +100,16 @@ def check_own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSet
     rows = scored_rows(TEST, "test", "Give every one a score, or it could never be drawn.")
     threshold, origin = settings.scores_threshold, "setting"
     alerts = int(ledger.transactions["alert"].fill_null(0).to_numpy()[partition == TEST].sum())
-    if threshold is None and alerts and not (partition == VALIDATION).any():
-        # With nothing to choose on, the scores flag as many rows as the rules did. That reads no label.
+    can_choose = len(np.unique(label[(partition == VALIDATION) & (label >= 0)])) == 2
+    if threshold is None and alerts and not can_choose:
+        # With nothing to choose on, the scores flag as many rows as the rules did. That reads no test label.
         ranked = np.sort(score[(partition == TEST) & np.isfinite(score)])
         threshold, origin = float(ranked[-min(alerts, len(ranked))]), "alerts"
     if threshold is None:
         origin = "validation"
         remedy = "Set boosters.scores_threshold to the score at which you flag a row"
         validation = scored_rows(VALIDATION, "validation", f"{remedy}, or score those rows too.")
-        if len(np.unique(label[validation])) < 2:
+        if not can_choose:
             raise UserError(
                 f"A threshold needs both illicit and benign rows in the validation partition. {remedy}."
             )

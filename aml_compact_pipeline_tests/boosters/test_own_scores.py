@@ -48,6 +48,12 @@ def test_validation_without_an_illicit_row_needs_a_threshold(tmp_path):
         run(tmp_path, TABLE, TOY.changed(label=np.where(TOY.partition == TEST, TOY.label, 0)))
 
 
+def test_without_an_illicit_validation_row_scores_flag_as_many_as_the_alerts(tmp_path):
+    label, alert = np.where(TOY.partition == TEST, TOY.label, 0), (np.arange(500) % 10 == 0).astype(int)
+    scores, threshold = run(tmp_path, toy=TOY.changed(label=label, alert=alert, own_score=TOY.chance))
+    assert (scores["score"] >= threshold).sum() == 10
+
+
 def test_unlabelled_rows_need_no_score(tmp_path):
     toy = TOY.changed(label=np.where(np.arange(500) == 450, -1, TOY.label))
     assert 450 not in run(tmp_path, TABLE.drop(450), toy)[0]["row"].tolist()

@@ -24,6 +24,7 @@ class Toy:
     label: np.ndarray
     typology: np.ndarray
     own_score: np.ndarray | None = None
+    alert: np.ndarray | None = None
 
     def changed(self, **columns):
         return replace(self, **columns)
@@ -36,6 +37,7 @@ class Toy:
                 "label": pa.array(self.label, pa.int8(), mask=self.label < 0),
                 "typology": pa.array(self.typology, pa.string(), mask=self.label != 1).cast(CATEGORY),
                 "own_score": pa.array(own, from_pandas=True),
+                "alert": pa.nulls(len(self.label), pa.int8()) if self.alert is None else self.alert,
             }
         )
         return Ledger(transactions, ACCOUNTS.empty_table(), SourceInfo(layout="toy"))
