@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from filelock import FileLock
@@ -27,6 +28,22 @@ def test_an_error_comes_back(monkeypatch):
     monkeypatch.setenv("AML_COMPACT_THREADS", "2")
     with pytest.raises(ZeroDivisionError):
         list(map_in_forks(lambda item: 1 / item, [3, 2, 1, 0]))
+
+
+def test_a_thread_does_its_own_work(monkeypatch):
+    monkeypatch.setenv("AML_COMPACT_THREADS", "2")
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(set, map_in_forks(lambda _: os.getpid(), range(4))).result() == {os.getpid()}
+
+
+def test_what_a_dead_fork_left_is_done_here(monkeypatch):
+    monkeypatch.setenv("AML_COMPACT_THREADS", "2")
+    parent = os.getpid()
+
+    def work(item):
+        return os._exit(1) if item == 5 and os.getpid() != parent else item
+
+    assert list(map_in_forks(work, range(9))) == list(range(9))
 
 
 def test_forks_of_a_killed_process_let_go_of_its_lock(tmp_path, monkeypatch):
