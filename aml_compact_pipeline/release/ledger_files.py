@@ -117,7 +117,7 @@ def audit_ledger_end(
         found["hours_left"] = (
             spans["left"].to_numpy() <= most,
             f"The account tool shows the target's two accounts active for at most {int(most):,} more hours. "
-            "Fitted on validation cases.",
+            "Fitted on earlier cases.",
         )
     return found
 

@@ -19,29 +19,33 @@ _FIXED = {
     "new_pair": "The target's sender pays another account, and no earlier payment to it is shown.",
 }
 _FORMAT = ["payment_format", "is_self"]
-_FITTED = "Fitted on validation cases."
 
 
 def audit_shortcuts(
-    cases: pd.DataFrame, transfers: pd.DataFrame, validation: pd.DataFrame | None = None
+    cases: pd.DataFrame,
+    transfers: pd.DataFrame,
+    validation: pd.DataFrame | None = None,
+    partition: str = "validation",
 ) -> tuple[pd.DataFrame, list[Baseline]]:
     """Each shortcut's 0/1 answers by `case_id`, and what it is. The labels of `cases` are never read.
 
     `validation` is the `signs` of other cases, with their `label` and `ht_weight`. A shortcut that has
     something to choose takes what gives the best weighted F1 there, and is left out if they lack a label.
+    `partition` says where they are from.
     """
+    fitted = f"Fitted on {partition} cases."
     shown = signs(cases, transfers, periods=validation is not None and "largest_value" in validation)
     found = {name: (shown[name].to_numpy(), text) for name, text in _FIXED.items() if name in shown}
     if validation is not None and validation["label"].nunique() == 2:
         for name in (name for name in _COUNTS if name in shown):
             sign, cut = _best_cut(validation, name)
             rule = _COUNTS[name].format(f"{'most' if sign == 1 else 'least'} {sign * cut:,}")
-            found[name] = sign * shown[name].to_numpy() <= cut, f"{rule} {_FITTED}"
+            found[name] = sign * shown[name].to_numpy() <= cut, f"{rule} {fitted}"
         if "payment_format" in shown:
             flags = pd.MultiIndex.from_frame(shown[_FORMAT]).isin(_best_groups(validation, _FORMAT))
-            found["payment_format"] = flags, f"The target's format, and whether it pays itself. {_FITTED}"
+            found["payment_format"] = flags, f"The target's format, and whether it pays itself. {fitted}"
             combined = fit_rule(validation)
-            found["combined"] = combined.flags(shown), f"The best short rule. {combined} {_FITTED}"
+            found["combined"] = combined.flags(shown), f"The best short rule. {combined} {fitted}"
     answers = {name: flags.astype(np.int8) for name, (flags, _) in found.items()}
     baselines = [Baseline(name=name, kind="shortcut", description=text) for name, (_, text) in found.items()]
     return pd.DataFrame({"case_id": cases["case_id"].to_numpy(), **answers}), baselines

@@ -120,7 +120,7 @@ def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
 
 SPLITS = Stage(
     name="splits",
-    version=1,
+    version=2,
     description="Weighted training and validation cases, whose contexts show no row of a later partition.",
     run=_make_splits,
     inputs=("transactions", "partitions", "graph_features", "booster_scores"),

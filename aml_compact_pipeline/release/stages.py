@@ -30,7 +30,7 @@ from aml_compact_pipeline.release.settings import ReleaseSettings
 from aml_compact_pipeline.release.split_stage import earlier_typologies
 from aml_compact_pipeline.release.write import assemble
 from aml_compact_pipeline.sampling.outputs import partition_of, review_counts_in
-from aml_compact_pipeline.sampling.partitions import TEST
+from aml_compact_pipeline.sampling.partitions import TEST, TRAIN
 from aml_compact_pipeline.sampling.published import published_counts
 from aml_compact_pipeline.sampling.scores import ENSEMBLE, THRESHOLDS
 from aml_compact_pipeline.sampling.settings import CoresetSettings
@@ -62,7 +62,8 @@ def _assemble(task: Task) -> ReleaseSummary:
     transfers = by_case_id(pq.read_table(task.inputs["contexts"] / "transfers.parquet"), cases)
     answers, baselines = built_in_baselines(task.inputs["booster_scores"], ledger_of(task).transactions, rows)
     validation = pd.read_parquet(task.inputs["contexts"] / "validation.parquet")
-    shortcut_answers, shortcuts = audit_shortcuts(cases, transfers.to_pandas(), validation)
+    fitted_on = "training" if (partition_of(task)[validation["row"]] == TRAIN).any() else "validation"
+    shortcut_answers, shortcuts = audit_shortcuts(cases, transfers.to_pandas(), validation, fitted_on)
     aligned = shortcut_answers.set_index("case_id").loc[cases["case_id"]]
     answers |= {shortcut.name: aligned[shortcut.name].to_numpy("int8") for shortcut in shortcuts}
     baselines, ledger_tables = [*baselines, *shortcuts], {}
@@ -141,7 +142,7 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
 
 RELEASE = Stage(
     name="release",
-    version=3,
+    version=4,
     description="The immutable, versioned folder: cases, features, demonstrations, card and manifest.",
     run=_assemble,
     inputs=(

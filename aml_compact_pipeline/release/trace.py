@@ -52,7 +52,7 @@ def trace(release: Release, case_id: str, home: Home | None = None) -> Trace:
     found = next((rows for cases in splits if len(rows := cases["row"][cases["case_id"] == case_id])), None)
     if found is None:
         raise UserError(
-            f"{release.title} has no case {some_ids([case_id])}. Give an id from its case_id column."
+            f"{release.title} has no such case: {some_ids([case_id])}. Give an id from its case_id column."
         )
     row = int(found.iloc[0])
     ledger, origins = _reread(release, _files(release, home or Home.default()))

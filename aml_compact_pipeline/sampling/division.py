@@ -22,6 +22,8 @@ from aml_compact_pipeline.sampling.periods import period_warnings
 
 # A hub deals with everyone, and would join most illicit parties into one group.
 _HUB_PAYMENTS = 200
+# Periods begin at the bank's midnight, so west of Greenwich a day's first hours in UTC are the day before.
+_NOON = 12 * 3_600_000_000
 
 
 class Division(NamedTuple):
@@ -72,7 +74,7 @@ def _by_periods(ledger: Ledger, settings: PartitionSettings) -> Division:
             "with --set cases.period=week, or more of the data."
         )
     if settings.test_from is not None:
-        first_test = int(subjects.period_at(_start(settings.test_from, subjects.edges[-1])))
+        first_test = int(subjects.period_at(_start(settings.test_from, subjects.edges[-1]) + _NOON))
     elif len(labelled) >= 3:
         first_test = labelled[-max(round(len(labelled) / 5), 1)]
     else:

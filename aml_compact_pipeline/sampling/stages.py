@@ -156,7 +156,7 @@ def _published_counts(task: Task) -> str | NotApplicable | None:
 
 PARTITIONS = Stage(
     name="partitions",
-    version=2,
+    version=3,
     description="Training, validation and test rows: 60/20/20 in file order or by time.",
     run=_partition,
     inputs=("transactions",),

@@ -129,14 +129,8 @@ class Benchmark:
         if self.release is None:
             return []
         manifest = self.release.manifest
-        if self.split == "test":
-            found = labelling.caveats(manifest)
-        else:
-            found = [
-                f"These are {self.split} cases. Tune on their figures, and report those of the test split."
-            ]
-            if manifest.facts.get("transactions", {}).get("unlabelled"):
-                found.append("Some rows have no label. Every figure describes only those that have one.")
+        tuning = f"These are {self.split} cases. Tune on their figures, and report those of the test split."
+        found = [tuning] * (self.split != "test") + labelling.caveats(manifest)
         return found + [SIMULATED_NOTE] * manifest.source.simulated
 
     def interval(self, asked: str | None) -> str:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TypedDict
 
-import numpy as np
+import pandas as pd
 
 from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.core.home import Home
@@ -11,6 +11,7 @@ from aml_compact_pipeline.core.ledger import Ledger, labels, microseconds
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.sources.datasets import DEMO, raw_files, refuse_reserved_name
+from aml_compact_pipeline.sources.mapping import load_mapping
 from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
 
 
@@ -67,15 +68,19 @@ def _read(task: Task) -> TransactionsSummary:
         "pattern_rows": info.pattern_rows,
         "unmatched_pattern_rows": info.unmatched_pattern_rows,
         "warnings": info.warnings + public_warning(info, task.dataset),
-        **_party_facts(ledger),
+        **_party_facts(ledger, task),
     }
 
 
-def _party_facts(ledger: Ledger) -> PartyFacts:
+def _party_facts(ledger: Ledger, task: Task) -> PartyFacts:
     if ledger.payments is None or ledger.subjects is None:
         return {}
-    times = microseconds(ledger.payments)
-    first, last = (str(np.datetime64(int(time), "us").astype("M8[D]")) for time in (times.min(), times.max()))
+    times, settings = microseconds(ledger.payments), task.settings[SourceSettings]
+    if "mapping" in task.files:
+        settings = load_mapping(task.files["mapping"]).under(settings)
+    # The bank's days, as its periods are.
+    span = pd.to_datetime([times.min(), times.max()], unit="us", utc=True)
+    first, last = span.tz_convert(settings.time_zone or "UTC").strftime("%Y-%m-%d")
     facts: PartyFacts = {
         "payments": len(times),
         "alerts": int(ledger.subjects["alerts"].to_numpy().sum()),
@@ -92,7 +97,7 @@ def _party_facts(ledger: Ledger) -> PartyFacts:
 
 TRANSACTIONS = Stage(
     name="transactions",
-    version=2,
+    version=3,
     description="The raw files in one typed table, with typologies joined from the patterns file.",
     run=_read,
     settings=("source", "cases"),

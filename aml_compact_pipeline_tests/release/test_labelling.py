@@ -28,6 +28,7 @@ def test_where_only_alerts_have_labels_their_recall_is_by_construction(home):
     card = (release.folder / "README.md").read_text()
     assert f"{unlabelled} of the 300 test transfers have no label" in card
     assert card.count("by construction") == 2 and "whole test partition" not in card
+    assert "average precision on the test rows that the ledger labels" in card
     # A release from before the counts were recorded has the same caveats.
     older = release.manifest.model_copy(update={"labelling": None, "format_version": 1})
     assert caveats(older) == caveats(release.manifest)

@@ -19,7 +19,7 @@ from aml_compact_pipeline.sources.identities import real_ids
 from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
 from aml_compact_pipeline.sources.simulator.write import simulate_export
-from aml_compact_pipeline_tests.small import build
+from aml_compact_pipeline_tests.small import build, make_build
 from aml_compact_pipeline_tests.sources.made_up import MAPPING, amlsim, traffic
 
 AN_ID = re.compile(r"(AC|CU|XX)\d{9}")
@@ -116,6 +116,13 @@ def in_a_workbook(export):
     export.remap("alerts.csv", "alerts.xlsx")
 
 
+def damaged_workbook(export):
+    in_a_workbook(export)
+    data = (path := export.folder / "alerts.xlsx").read_bytes()
+    at = data.index(b"sheet2.xml") + len(b"sheet2.xml")
+    path.write_bytes(data[:at] + b"\xff" * 8 + data[at + 8 :])
+
+
 def german(table):
     dates = pd.to_datetime(table["Date"]).dt.strftime("%d.%m.%Y")
     sides = table["Direction"].map({"Debit": "DR", "Credit": "cr"})
@@ -208,8 +215,9 @@ def copied(export):
         (lambda e: e.remap("bookings_*", "postings_*"), "No file in .* is named like"),
         (lambda e: e.remap('rule = "Rule"', 'rule = "Why"'), r"no column 'Why', which \[alerts\] asks for"),
         (lambda e: e.remap('label = "Outcome"', ""), "names no labels"),
+        (damaged_workbook, "alerts.xlsx cannot be read as a workbook"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_fault_is_named_and_shows_no_id(export, change, message):
     change(export)
@@ -302,6 +310,18 @@ def test_a_month_ends_at_the_bank_s_midnight(home):
         ["2025-04", 2, 1],
     ]
     assert str(cases["end"][0]) == "2025-03-31 22:00:00"
+
+
+@pytest.mark.parametrize("zone", ["America/Los_Angeles", "Pacific/Auckland"])
+def test_the_test_period_and_the_span_of_the_data_are_in_the_bank_s_days(home, zone):
+    days = ["01-01 00:00", "02-01 00:00", "03-01 00:00", "03-31 23:00"]
+    rows = [
+        f"p{n}{own},2025-{day},{own},x,-1,EUR,{int(own == 'a')}" for n, day in enumerate(days) for own in "ab"
+    ]
+    small_export(home, rows, f'[source]\ntime_zone = "{zone}"')
+    made = make_build(home, "cases.unit=account", "partitions.test_from=2025-03-01", name="bank")
+    facts, test = made.ensure("transactions").summary, made.ensure("partitions").summary["partitions"][-1]
+    assert (facts["first_day"], facts["last_day"], test["rows"]) == ("2025-01-01", "2025-03-31", 2)
 
 
 def test_several_alerts_are_one_case_that_is_not_cleared_while_one_is_open(export):

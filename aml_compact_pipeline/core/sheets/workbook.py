@@ -5,6 +5,7 @@ import datetime
 import io
 import warnings
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -65,9 +66,10 @@ def open_workbook(
             for page in pages:
                 page.reset_dimensions()  # Some programs record too small a range, which would hide rows.
                 found[page.title] = [list(map(_text, row)) for row in page.iter_rows(values_only=True)]
-    except (zipfile.BadZipFile, InvalidFileException, KeyError, SyntaxError):
+    except (zipfile.BadZipFile, InvalidFileException, zlib.error, KeyError, SyntaxError, ValueError, OSError):
         with path.open("rb") as file:
-            check_start(path, file.read(512))
+            if not (start := file.read(512)).startswith(b"PK"):
+                check_start(path, start)
         raise UserError(
             f"{path.name} cannot be read as a workbook. Save it again, with no password."
         ) from None
