@@ -61,7 +61,7 @@ def command(
 
 def _summarise(release: "Release") -> None:
     manifest, name = release.manifest, shlex.quote(release.dataset)
-    coreset, illicit = manifest.facts["coreset"], sum(s.sampled for s in manifest.strata if s.label)
+    coreset, illicit = manifest.facts["coreset"], int(release.cases["label"].sum())
     out.print(
         f"\nReleased {release.title}: {coreset['cases']:,} cases ({illicit:,} illicit) stand for "
         f"{coreset['population']:,} test {manifest.row_name}s, under the {manifest.design} design.\n"
