@@ -96,7 +96,9 @@ def test_unlabelled_rows_are_never_used(tmp_path):
     toy = TOY.changed(label=np.where(context, -1, TOY.label))
     garbled = toy.changed(features=np.where(context[:, None], 99, toy.features))
     folder, _ = run_steps(toy, tmp_path / "a", **THINNED)
-    assert hashes(folder) == hashes(run_steps(garbled, tmp_path / "b", **THINNED)[0])
+    before, after = hashes(folder), hashes(run_steps(garbled, tmp_path / "b", **THINNED)[0])
+    # Unlabelled test rows are scored, so that a review can be drawn from them, and nothing else changes.
+    assert [name for name in before if before[name] != after[name]] == ["unlabelled.parquet"]
     assert scores_in(folder)["row"].tolist() == np.flatnonzero((TOY.partition == TEST) & ~context).tolist()
 
 

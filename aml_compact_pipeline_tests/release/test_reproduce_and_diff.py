@@ -3,8 +3,7 @@ import shutil
 from dataclasses import replace
 
 from aml_compact_pipeline.core.settings import Declared
-from aml_compact_pipeline.pipeline import build as runner
-from aml_compact_pipeline.pipeline import reproduce
+from aml_compact_pipeline.pipeline import libraries, reproduce
 from aml_compact_pipeline.pipeline.settings import load_settings
 from aml_compact_pipeline_tests.small import build, contents
 
@@ -37,10 +36,10 @@ def test_the_first_stage_that_differs_and_the_changed_library_are_named(small, c
         other = load_settings(small, "small", overrides=["coreset.seed=9"])
         return stage.run(replace(task, settings=Declared(other, stage.settings)))
 
-    stage, version = reproduce.FLOW[5], runner.version
+    stage, version = reproduce.FLOW[5], libraries.version
     flow = [replace(each, run=other_draw) if each is stage else each for each in reproduce.FLOW]
     monkeypatch.setattr(reproduce, "FLOW", flow)
-    monkeypatch.setattr(runner, "version", lambda name: "0.0" if name == "pandas" else version(name))
+    monkeypatch.setattr(libraries, "version", lambda name: "0.0" if name == "pandas" else version(name))
     code, out, err = cli("reproduce", "small", "--json")
     assert (code, json.loads(out)["stage"]) == (1, "coreset")
     assert f"version of pandas was {version('pandas')}, and is now 0.0" in err
