@@ -1,5 +1,5 @@
 """The Dagster code location."""
 
-from aml_compact_pipeline.orchestration.factory import make_definitions
+from aml_compact_pipeline.orchestration import make_definitions
 
 defs = make_definitions()

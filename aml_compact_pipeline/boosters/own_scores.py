@@ -14,9 +14,15 @@ from aml_compact_pipeline.core.files import write_json
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
 from aml_compact_pipeline.core.tables import numbers, read_table
-from aml_compact_pipeline.sampling.partitions import TEST, VALIDATION
-from aml_compact_pipeline.sampling.reviews import below_the_line
-from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS, UNLABELLED
+from aml_compact_pipeline.sampling import (
+    ENSEMBLE,
+    SCORES,
+    TEST,
+    THRESHOLDS,
+    UNLABELLED,
+    VALIDATION,
+    below_the_line,
+)
 
 
 class OwnScoresSummary(TypedDict):

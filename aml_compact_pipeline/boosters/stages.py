@@ -9,10 +9,9 @@ from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Step, Task
-from aml_compact_pipeline.features.outputs import feature_files
-from aml_compact_pipeline.sampling.outputs import partition_of
-from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS
-from aml_compact_pipeline.sources.outputs import ledger_of
+from aml_compact_pipeline.features import feature_files
+from aml_compact_pipeline.sampling import ENSEMBLE, SCORES, THRESHOLDS, partition_of
+from aml_compact_pipeline.sources import ledger_of
 
 
 def _scores_file(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:

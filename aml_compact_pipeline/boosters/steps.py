@@ -20,14 +20,14 @@ from aml_compact_pipeline.boosters.training_data import TrainingData, draw_train
 from aml_compact_pipeline.core.files import digest, read_json, sha256, write_json
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
-from aml_compact_pipeline.sampling.partitions import TEST
-from aml_compact_pipeline.sampling.reviews import below_the_line
-from aml_compact_pipeline.sampling.scores import (
+from aml_compact_pipeline.sampling import (
     ENSEMBLE,
     FAMILIES,
     SCORES,
+    TEST,
     THRESHOLDS,
     UNLABELLED,
+    below_the_line,
     family_of,
     with_means,
 )

@@ -14,7 +14,7 @@ from aml_compact_pipeline.boosters.subsampling import Importance, PrioritySample
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import read_json, write_json
 from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels
-from aml_compact_pipeline.sampling.partitions import TRAIN, VALIDATION
+from aml_compact_pipeline.sampling import TRAIN, VALIDATION
 
 _PARTITIONS = {TRAIN: "training", VALIDATION: "validation"}
 

@@ -34,15 +34,20 @@ def command(
 
     With no files, it takes the release's saved evaluations.
     """
-    from aml_compact_pipeline.diagnosis.audit import QUESTIONS, audit_result, audit_sample, lexical_rater
-    from aml_compact_pipeline.diagnosis.diagnose import heading
-    from aml_compact_pipeline.diagnosis.inputs import given_or_saved
-    from aml_compact_pipeline.diagnosis.judges import judge_rater
-    from aml_compact_pipeline.diagnosis.printing import print_audit
-    from aml_compact_pipeline.diagnosis.sheets import export_sheet, import_sheet
-    from aml_compact_pipeline.evaluation.models import ask
-    from aml_compact_pipeline.evaluation.privacy import remote_allowed
-    from aml_compact_pipeline.release.locate import load_release
+    from aml_compact_pipeline.diagnosis import (
+        QUESTIONS,
+        audit_result,
+        audit_sample,
+        export_sheet,
+        given_or_saved,
+        heading,
+        import_sheet,
+        judge_rater,
+        lexical_rater,
+        print_audit,
+    )
+    from aml_compact_pipeline.evaluation import ask, remote_allowed
+    from aml_compact_pipeline.release import load_release
 
     home, opened = Home.default(), load_release(release)
     typologies = opened.manifest.typologies

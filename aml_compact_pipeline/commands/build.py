@@ -16,7 +16,7 @@ from aml_compact_pipeline.core import threads
 from aml_compact_pipeline.core.console import out, print_json
 
 if TYPE_CHECKING:
-    from aml_compact_pipeline.release.read import Release
+    from aml_compact_pipeline.release import Release
 
 
 def command(
@@ -37,7 +37,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Build a dataset's release, reusing every stage that is up to date."""
-    from aml_compact_pipeline.pipeline.api import build_dataset
+    from aml_compact_pipeline.pipeline import build_dataset
 
     if thread_count:
         os.environ[threads.VARIABLE] = str(thread_count)

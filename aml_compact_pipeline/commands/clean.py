@@ -13,7 +13,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Free work/. Raw files, releases and evaluations are never touched."""
-    from aml_compact_pipeline.pipeline.workspace import cached_bytes, cached_datasets, free
+    from aml_compact_pipeline.pipeline import cached_bytes, cached_datasets, free
 
     home = Home.default()
     wanted = dataset and check_dataset_name(dataset)

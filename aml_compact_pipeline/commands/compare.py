@@ -48,8 +48,7 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """Rank predictors, and say which differences between them are established."""
-    from aml_compact_pipeline.scoring import comparison_text
-    from aml_compact_pipeline.scoring.api import compare
+    from aml_compact_pipeline.scoring import compare, comparison_text
 
     if json and form in ("csv", "latex"):
         raise UserError(f"--json and --format {form} ask for different output. Give one of them.")

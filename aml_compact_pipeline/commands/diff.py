@@ -13,8 +13,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Show what changed between two releases, and whether saved answers still apply."""
-    from aml_compact_pipeline.release.diff import diff_releases
-    from aml_compact_pipeline.release.locate import load_release
+    from aml_compact_pipeline.release import diff_releases, load_release
 
     first, second = load_release(a), load_release(b)
     result = diff_releases(first, second)

@@ -8,8 +8,8 @@ import typer
 from aml_compact_pipeline.commands.options import JsonOption, SetOption, SplitOption
 from aml_compact_pipeline.commands.score import CasesArgument
 from aml_compact_pipeline.core.console import print_json
-from aml_compact_pipeline.evaluation.connection import Connection
-from aml_compact_pipeline.prompts.render import VARIANTS
+from aml_compact_pipeline.evaluation import Connection
+from aml_compact_pipeline.prompts import VARIANTS
 
 VariantOption = Annotated[
     str,
@@ -95,10 +95,7 @@ def command(
 ) -> None:
     """Ask a model about each case, keep its answers, and score them. Run it again to resume."""
     from aml_compact_pipeline.core.home import Home
-    from aml_compact_pipeline.evaluation.api import evaluate
-    from aml_compact_pipeline.evaluation.plain_table import open_cases
-    from aml_compact_pipeline.evaluation.privacy import remote_allowed
-    from aml_compact_pipeline.evaluation.summary import print_evaluation
+    from aml_compact_pipeline.evaluation import evaluate, open_cases, print_evaluation, remote_allowed
 
     opened = open_cases(release, prompts, split)
     evaluation = evaluate(

@@ -22,9 +22,8 @@ def command(
 ) -> None:
     """Write a release as a task for lm-evaluation-harness, with weighted metrics."""
     from aml_compact_pipeline.core.home import Home
-    from aml_compact_pipeline.evaluation.harness_task import export_task
-    from aml_compact_pipeline.evaluation.privacy import remote_allowed
-    from aml_compact_pipeline.release.locate import load_release
+    from aml_compact_pipeline.evaluation import export_task, remote_allowed
+    from aml_compact_pipeline.release import load_release
 
     opened = load_release(release)
     allowed = remote_allowed(Home.default(), opened, overrides or ())

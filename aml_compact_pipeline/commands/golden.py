@@ -8,8 +8,7 @@ def command(file: SettingsOption = None, overrides: SetOption = None, as_json: J
 
     Choose an earlier version with --set golden.version=v1.1.
     """
-    from aml_compact_pipeline.pipeline.golden import build_golden
-    from aml_compact_pipeline.pipeline.settings import load_settings
+    from aml_compact_pipeline.pipeline import build_golden, load_settings
 
     home = Home.default()
     release = build_golden(home, load_settings(home, GOLDEN_DATASET, file=file, overrides=overrides))

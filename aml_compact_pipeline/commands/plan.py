@@ -38,9 +38,7 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """Find the cases and tokens needed for a wanted interval width or difference."""
-    from aml_compact_pipeline.scoring.benchmark import Benchmark
-    from aml_compact_pipeline.scoring.inputs import read_one
-    from aml_compact_pipeline.scoring.plan import Aim, make_forecast, make_plan, plan_lines
+    from aml_compact_pipeline.scoring import Aim, Benchmark, make_forecast, make_plan, plan_lines, read_one
 
     goal = Aim(width, difference, correlation)
     benchmark = Benchmark.open(release)

@@ -7,7 +7,7 @@ import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument, SplitOption
 from aml_compact_pipeline.core import console
-from aml_compact_pipeline.prompts.render import VARIANTS
+from aml_compact_pipeline.prompts import VARIANTS
 
 VariantOption = Annotated[
     str, typer.Option(metavar="NAME", help=f"One of {', '.join(VARIANTS)}, or the path of a Jinja template.")
@@ -32,9 +32,7 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """Write a release's prompts in one variant, without a rebuild."""
-    from aml_compact_pipeline.release.export import export_prompts
-    from aml_compact_pipeline.release.locate import load_release
-    from aml_compact_pipeline.release.probe import probe_note
+    from aml_compact_pipeline.release import export_prompts, load_release, probe_note
 
     opened = load_release(release).split(split)
     result = export_prompts(opened, variant, out, probe=probe, tokenizer=tokenizer, chat=form == "chat")

@@ -18,9 +18,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Verify a release, push it to the Hugging Face Hub, and tag it."""
-    from aml_compact_pipeline.pipeline.settings import load_settings
-    from aml_compact_pipeline.release.hub import publish
-    from aml_compact_pipeline.release.locate import load_release
+    from aml_compact_pipeline.pipeline import load_settings
+    from aml_compact_pipeline.release import load_release, publish
 
     release = load_release(reference)
     settings = load_settings(Home.default(), release.dataset, file=file, overrides=overrides)

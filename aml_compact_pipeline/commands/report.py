@@ -29,9 +29,9 @@ def command(
 
     With no predictions, it describes the release and its baselines.
     """
-    from aml_compact_pipeline.release.locate import load_release
-    from aml_compact_pipeline.reports.api import report
-    from aml_compact_pipeline.scoring.saved import saved_evaluations
+    from aml_compact_pipeline.release import load_release
+    from aml_compact_pipeline.reports import report
+    from aml_compact_pipeline.scoring import saved_evaluations
 
     opened = load_release(release)
     result = report(

@@ -21,7 +21,7 @@ def command(
 ) -> None:
     """Rebuild a release in a fresh folder, and compare the bytes."""
     from aml_compact_pipeline.pipeline.reproduce import reproduce
-    from aml_compact_pipeline.release.locate import load_release
+    from aml_compact_pipeline.release import load_release
 
     home, release = Home.default(), load_release(reference)
     result = reproduce(release, home, raw or home.raw, overrides or ())

@@ -32,9 +32,7 @@ def draw(
     json: JsonOption = False,
 ) -> None:
     """Draw unlabelled test cases by bands of score, record the draw, and write a sheet without scores."""
-    from aml_compact_pipeline.pipeline.build import Build
-    from aml_compact_pipeline.pipeline.reviews import draw_review
-    from aml_compact_pipeline.pipeline.settings import load_settings
+    from aml_compact_pipeline.pipeline import Build, draw_review, load_settings
 
     home = Home.default()
     build = Build(home, dataset, load_settings(home, dataset, preset=preset, file=file, overrides=overrides))
@@ -62,7 +60,7 @@ def take_back(
     json: JsonOption = False,
 ) -> None:
     """Keep a filled sheet's labels beside the raw files, for the next build."""
-    from aml_compact_pipeline.pipeline.reviews import import_review
+    from aml_compact_pipeline.pipeline import import_review
 
     taken = import_review(Home.default(), dataset, sheet)
     if taken.corrected:

@@ -60,8 +60,7 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """Estimate what a predictor would score on the whole test partition."""
-    from aml_compact_pipeline.scoring.api import score
-    from aml_compact_pipeline.scoring.score_text import print_score
+    from aml_compact_pipeline.scoring import print_score, score
 
     result = score(
         release,

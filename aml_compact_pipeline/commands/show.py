@@ -30,12 +30,9 @@ def command(
 ) -> None:
     """Print a case's prompt or its investigation, and draw its graph with the target marked."""
     from aml_compact_pipeline.core.tables import some_ids
-    from aml_compact_pipeline.evaluation.agent import agent_for
-    from aml_compact_pipeline.release.export import outside
-    from aml_compact_pipeline.release.locate import load_release
-    from aml_compact_pipeline.release.variants import render_variant
-    from aml_compact_pipeline.reports.case_graph import case_svg
-    from aml_compact_pipeline.reports.replay import find_replay
+    from aml_compact_pipeline.evaluation import agent_for
+    from aml_compact_pipeline.release import load_release, outside, render_variant
+    from aml_compact_pipeline.reports import case_svg, find_replay
 
     if out is not None and out.suffix.lower() != ".svg":
         raise UserError(f"The picture is SVG, so {out} cannot hold it. Give --out a name that ends in .svg.")

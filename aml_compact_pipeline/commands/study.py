@@ -26,10 +26,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Measure the sampling designs on a dataset's test partition, where the true answer is known."""
-    from aml_compact_pipeline.pipeline.build import Build
-    from aml_compact_pipeline.pipeline.settings import load_settings
-    from aml_compact_pipeline.pipeline.studies import run_studies
-    from aml_compact_pipeline.studies.text import print_study
+    from aml_compact_pipeline.pipeline import Build, load_settings, run_studies
+    from aml_compact_pipeline.studies import print_study
 
     home = Home.default()
     build = Build(home, dataset, load_settings(home, dataset, preset=preset, file=file, overrides=overrides))

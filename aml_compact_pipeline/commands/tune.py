@@ -31,9 +31,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Search for better booster settings on validation rows, and save them for `build --settings`."""
-    from aml_compact_pipeline.pipeline.build import Build
-    from aml_compact_pipeline.pipeline.settings import load_settings
-    from aml_compact_pipeline.pipeline.tuning import tune_dataset
+    from aml_compact_pipeline.pipeline import Build, load_settings, tune_dataset
 
     if not minutes > 0:
         raise UserError(f"--minutes is {minutes:g}. Give a time above 0, such as 10.")

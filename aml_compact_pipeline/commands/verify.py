@@ -4,8 +4,7 @@ from aml_compact_pipeline.core.console import out, print_json
 
 def command(reference: ReleaseArgument, as_json: JsonOption = False) -> None:
     """Check a release's hashes, weights, targets and prompts."""
-    from aml_compact_pipeline.release.locate import load_release
-    from aml_compact_pipeline.release.verify import broken_invariants, refuse
+    from aml_compact_pipeline.release import broken_invariants, load_release, refuse
 
     release = load_release(reference)
     refuse(release, broken_invariants(release))

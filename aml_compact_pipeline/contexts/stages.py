@@ -10,9 +10,9 @@ from aml_compact_pipeline.contexts.tokens import tokenizer_file
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Task
-from aml_compact_pipeline.features.settings import FeatureSettings
-from aml_compact_pipeline.sampling.outputs import coreset_in, partition_of
-from aml_compact_pipeline.sources.outputs import ledger_of
+from aml_compact_pipeline.features import FeatureSettings
+from aml_compact_pipeline.sampling import coreset_in, partition_of
+from aml_compact_pipeline.sources import ledger_of
 
 
 def named_tokenizer(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:

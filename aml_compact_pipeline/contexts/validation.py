@@ -9,7 +9,7 @@ import pyarrow as pa
 from aml_compact_pipeline.contexts.writers import Writer
 from aml_compact_pipeline.core.ledger import category_codes, labels, microseconds
 from aml_compact_pipeline.core.subjects import has_subjects
-from aml_compact_pipeline.sampling.partitions import TRAIN, VALIDATION
+from aml_compact_pipeline.sampling import TRAIN, VALIDATION
 
 _ILLICIT = 200
 _BENIGN_ALIKE = 400

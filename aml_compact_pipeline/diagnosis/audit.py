@@ -12,7 +12,7 @@ from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.diagnosis.agreement import cohen_kappa, fleiss_kappa
 from aml_compact_pipeline.diagnosis.lexical import lexical_checks
 from aml_compact_pipeline.diagnosis.outcomes import OUTCOMES, Predictors, share, traces
-from aml_compact_pipeline.scoring.predictions import common_cases
+from aml_compact_pipeline.scoring import common_cases
 
 QUESTIONS = {
     "parse": "Does the text name at least two structural features of the case, such as accounts, amounts, "

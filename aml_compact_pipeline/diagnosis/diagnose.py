@@ -8,12 +8,8 @@ from aml_compact_pipeline.diagnosis.grounding import Grounder
 from aml_compact_pipeline.diagnosis.hybrids import estimates, hybrids
 from aml_compact_pipeline.diagnosis.outcomes import Predictors, Runs, reference_of, traces
 from aml_compact_pipeline.diagnosis.results import Diagnosis, Heading, PredictorDiagnosis
-from aml_compact_pipeline.release import labelling
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.scoring.benchmark import Benchmark
-from aml_compact_pipeline.scoring.predictions import common_cases
-from aml_compact_pipeline.scoring.scores import score_runs
-from aml_compact_pipeline.scoring.wording import failed_note
+from aml_compact_pipeline.release import Release, labelling
+from aml_compact_pipeline.scoring import Benchmark, common_cases, failed_note, score_runs
 
 _LEFT_OUT = "The diagnosis leaves them out, and weights the answered cases up in their place."
 

@@ -14,7 +14,7 @@ from aml_compact_pipeline.diagnosis.claims import Claim, ClaimReader, cited_name
 from aml_compact_pipeline.diagnosis.results import Grounding
 from aml_compact_pipeline.diagnosis.shapes import accounts_in
 from aml_compact_pipeline.diagnosis.shown import Columns, Shown
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.release import Release
 
 KINDS = ("account", "amount", "transfer", "shape")
 FINDINGS = SUPPORTED, CONTRADICTED, UNCHECKABLE = ("supported", "contradicted", "uncheckable")

@@ -7,10 +7,8 @@ import pandas as pd
 
 from aml_compact_pipeline.diagnosis.outcomes import Runs, flagged, illicit, reference_of, run_of
 from aml_compact_pipeline.diagnosis.results import Estimated, Estimates, Hybrid
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.scoring.predictions import FAILED, failures_of
-from aml_compact_pipeline.scoring.results import Score
-from aml_compact_pipeline.scoring.scores import score_runs
+from aml_compact_pipeline.release import Release
+from aml_compact_pipeline.scoring import FAILED, Score, failures_of, score_runs
 
 TRIAGE_CAVEAT = (
     "Doubt Triage uses labels: every illicit case has weight 1 because it is illicit. It cannot be "

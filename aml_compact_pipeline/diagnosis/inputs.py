@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.diagnosis.outcomes import Predictors
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.scoring.inputs import read_named
-from aml_compact_pipeline.scoring.saved import saved_evaluations
+from aml_compact_pipeline.release import Release
+from aml_compact_pipeline.scoring import read_named, saved_evaluations
 
 
 def saved_predictors(home: Home, release: Release) -> Predictors:

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.scoring.predictions import failures_of
-from aml_compact_pipeline.scoring.typology import NONE, plain_name
+from aml_compact_pipeline.release import Release
+from aml_compact_pipeline.scoring import NONE, failures_of, plain_name
 
 Runs = Sequence[pd.DataFrame]
 """Repeated runs of one predictor, each in the order of the release's cases. A stopped run has fewer."""

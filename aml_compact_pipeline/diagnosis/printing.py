@@ -8,9 +8,8 @@ from aml_compact_pipeline.diagnosis.grounding import FINDINGS, GRADES
 from aml_compact_pipeline.diagnosis.hybrids import TRIAGE_CAVEAT
 from aml_compact_pipeline.diagnosis.results import Diagnosis, Heading, Hybrid, PredictorDiagnosis
 from aml_compact_pipeline.diagnosis.wording import CONCENTRATION, NOTHING, OVERLAP, count, figure, rate
-from aml_compact_pipeline.estimation.intervals import Metric
-from aml_compact_pipeline.scoring.predictions import FAILED
-from aml_compact_pipeline.scoring.wording import CENSUS_NOTE, ends
+from aml_compact_pipeline.estimation import Metric
+from aml_compact_pipeline.scoring import CENSUS_NOTE, FAILED, ends
 
 
 def print_diagnosis(result: Diagnosis) -> None:

@@ -5,8 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.scoring.saved import table_files
+from aml_compact_pipeline.release import Release
+from aml_compact_pipeline.scoring import table_files
 
 Columns = dict[str, np.ndarray]
 

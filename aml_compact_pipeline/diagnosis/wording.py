@@ -1,6 +1,6 @@
 """How a diagnosis is put into figures and words, in the terminal and in the report alike."""
 
-from aml_compact_pipeline.scoring.wording import percent
+from aml_compact_pipeline.scoring import percent
 
 NOTHING = "–"
 

@@ -1,1 +1,5 @@
 """Weighted metrics, their intervals, and comparisons between predictors."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

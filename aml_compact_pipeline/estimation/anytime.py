@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from aml_compact_pipeline.sampling.schedule import clock, paces
+from aml_compact_pipeline.sampling import clock, paces
 
 ANYTIME = "anytime"
 _NEWTON_STEPS = 3

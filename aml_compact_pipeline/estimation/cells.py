@@ -32,7 +32,7 @@ class Stratification:
 
 
 @dataclass(frozen=True)
-class Cells:
+class LabelCells:
     strata: Stratification
     illicit: np.ndarray
     """By case, as is `among`."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from aml_compact_pipeline.estimation.anytime import Trail
-from aml_compact_pipeline.estimation.cells import Cells
+from aml_compact_pipeline.estimation.cells import LabelCells
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Counts:
     """By run, where the predictor has been scored on every row."""
     trail: Trail | None = None
     """The answers in their order, if the sample is sequential."""
-    cells: Cells | None = None
+    cells: LabelCells | None = None
     """The answers by case, if the illicit rows are sampled too."""
 
     @property

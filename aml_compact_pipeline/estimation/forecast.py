@@ -15,8 +15,7 @@ from aml_compact_pipeline.estimation.intervals import ANYTIME, estimate_counts
 from aml_compact_pipeline.estimation.paired import Answers, Pairing
 from aml_compact_pipeline.estimation.sample import Sample
 from aml_compact_pipeline.estimation.stopping import first_enough
-from aml_compact_pipeline.sampling.allocation import allocate, benign_budget
-from aml_compact_pipeline.sampling.schedule import turns
+from aml_compact_pipeline.sampling import allocate, benign_budget, turns
 
 # A plan meets its goal in this share of simulated draws.
 ASSURANCE = 0.8

@@ -7,7 +7,7 @@ import numpy as np
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation.anytime import ANYTIME
 from aml_compact_pipeline.estimation.bounds import falls_back, false_positive_bounds
-from aml_compact_pipeline.estimation.cells import Cells
+from aml_compact_pipeline.estimation.cells import LabelCells
 from aml_compact_pipeline.estimation.counts import Bounds, Counts
 from aml_compact_pipeline.estimation.model import ASSUMPTION
 from aml_compact_pipeline.estimation.sampled_illicit import Box, metric_of
@@ -98,7 +98,7 @@ def estimate_counts(counts: Counts, interval: str | None = None, design: str = "
     )
 
 
-def _with_sampled_illicit(counts: Counts, cells: Cells, interval: str, design: str) -> Estimate:
+def _with_sampled_illicit(counts: Counts, cells: LabelCells, interval: str, design: str) -> Estimate:
     box, missed = Box.of(cells, interval, ALPHA), counts.illicit - counts.found
 
     def mean(values: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> Metric:

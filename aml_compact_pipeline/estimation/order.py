@@ -4,8 +4,15 @@ import numpy as np
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation.anytime import Schedule
-from aml_compact_pipeline.sampling.schedule import turns, upper_zones, zone_sizes
-from aml_compact_pipeline.sampling.strata import SEQUENTIAL, TOP, design_of, zone_names
+from aml_compact_pipeline.sampling import (
+    SEQUENTIAL,
+    TOP,
+    design_of,
+    turns,
+    upper_zones,
+    zone_names,
+    zone_sizes,
+)
 
 _REMEDY = 'Use the cases as they were drawn, whole or cut as cases[cases["order"] < n].'
 

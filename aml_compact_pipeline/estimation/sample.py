@@ -9,12 +9,12 @@ import pandas as pd
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.tables import some_ids
 from aml_compact_pipeline.estimation.anytime import Schedule, Trail
-from aml_compact_pipeline.estimation.cells import Cells, Stratification
+from aml_compact_pipeline.estimation.cells import LabelCells, Stratification
 from aml_compact_pipeline.estimation.counts import Counts, Failures
 from aml_compact_pipeline.estimation.intervals import choose_interval
 from aml_compact_pipeline.estimation.order import read_order
-from aml_compact_pipeline.sampling.coreset import DRAWN_FROM
-from aml_compact_pipeline.sampling.strata import (
+from aml_compact_pipeline.sampling import (
+    DRAWN_FROM,
     ILLICIT,
     REVIEW,
     SEQUENTIAL,
@@ -129,7 +129,7 @@ class Sample:
             if precision and recall:
                 found = round(recall * strata.population[0])
                 exact = found, round(found / precision - found)
-            cells = Cells(strata, self.illicit, flags, possible, among, exact, quiet)
+            cells = LabelCells(strata, self.illicit, flags, possible, among, exact, quiet)
             return Counts(
                 self.population, self.sampled, flagged, caught, cells.illicit_rows, failures, cells=cells
             )

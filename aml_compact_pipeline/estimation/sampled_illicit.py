@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from aml_compact_pipeline.estimation.bounds import false_positive_bounds
-from aml_compact_pipeline.estimation.cells import Cells, Stratification
+from aml_compact_pipeline.estimation.cells import LabelCells, Stratification
 from aml_compact_pipeline.estimation.counts import Bounds, Counts, Failures
 from aml_compact_pipeline.estimation.guaranteed import UPPER_SHARE
 
@@ -53,7 +53,7 @@ class Box:
     false: Bounds
 
     @classmethod
-    def of(cls, cells: Cells, interval: str, alpha: float) -> "Box":
+    def of(cls, cells: LabelCells, interval: str, alpha: float) -> "Box":
         strata, illicit = cells.strata, cells.strata.population[0]
         found, false = cells.known or (0, 0)
 
@@ -85,7 +85,7 @@ def metric_of(metric: str, found: np.ndarray, missed: np.ndarray, false: np.ndar
 
 
 def difference_ends(
-    metric: str, first: Cells, second: Cells, interval: str, own_alpha: float, pair_alpha: float
+    metric: str, first: LabelCells, second: LabelCells, interval: str, own_alpha: float, pair_alpha: float
 ) -> tuple[float, float]:
     """What each predictor's own bounds allow, and also the bounds on where the two agree and differ."""
     (low, high), (rival_low, rival_high) = (

@@ -14,8 +14,7 @@ from aml_compact_pipeline.estimation.anytime import Schedule
 from aml_compact_pipeline.estimation.intervals import ANYTIME, ROUNDING, Estimate, Metric, estimate_counts
 from aml_compact_pipeline.estimation.paired import Answers, Pairing
 from aml_compact_pipeline.estimation.sample import Sample, describe_sample
-from aml_compact_pipeline.sampling.schedule import turns
-from aml_compact_pipeline.sampling.strata import SEQUENTIAL
+from aml_compact_pipeline.sampling import SEQUENTIAL, turns
 
 # A forecast tries lengths that are 5% apart, in strides of several, and up to a limit.
 _STEP, _STRIDE, _FURTHEST = 1.05, 24, 2_000_000

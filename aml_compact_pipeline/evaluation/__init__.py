@@ -1,1 +1,5 @@
 """Asking a model about a release's cases, and keeping its answers."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from aml_compact_pipeline.contexts.investigation.tools import TOOLS_VERSION, Investigation
+from aml_compact_pipeline.contexts import TOOLS_VERSION, Investigation
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.core.ids import prompt_hash
-from aml_compact_pipeline.prompts.render import AGENT_VARIANTS, environment
-from aml_compact_pipeline.prompts.typologies import explained
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.scoring.answers.replies import Reply
+from aml_compact_pipeline.prompts import AGENT_VARIANTS, environment, explained
+from aml_compact_pipeline.release import Release
+from aml_compact_pipeline.scoring import Reply
 
 if TYPE_CHECKING:
     from inspect_ai.model import GenerateConfig, Model

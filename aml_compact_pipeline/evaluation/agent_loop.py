@@ -15,15 +15,11 @@ from inspect_ai.model import ChatMessage, ChatMessageTool, ChatMessageUser, Gene
 from inspect_ai.tool import Tool, ToolCall
 from inspect_ai.util import LimitExceededError
 
-from aml_compact_pipeline.contexts.investigation.arguments import Submission
-from aml_compact_pipeline.contexts.investigation.tools import Investigation
-from aml_compact_pipeline.contexts.investigation.transcript import Call
-from aml_compact_pipeline.contexts.tokens import estimate_tokens
+from aml_compact_pipeline.contexts import Call, Investigation, Submission, estimate_tokens
 from aml_compact_pipeline.evaluation.agent_tools import declared_tools, inspect_tools
 from aml_compact_pipeline.evaluation.confidence import LOGPROBS, probability_of
 from aml_compact_pipeline.evaluation.endings import request
-from aml_compact_pipeline.scoring.answers.parser import parse_answer
-from aml_compact_pipeline.scoring.answers.replies import Reply
+from aml_compact_pipeline.scoring import Reply, parse_answer
 
 if TYPE_CHECKING:
     from aml_compact_pipeline.evaluation.agent import Agent

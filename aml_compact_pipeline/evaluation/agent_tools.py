@@ -6,8 +6,7 @@ from typing import Any
 
 from inspect_ai.tool import ToolDef, ToolError, ToolInfo, ToolParams
 
-from aml_compact_pipeline.contexts.investigation.arguments import TOOLS
-from aml_compact_pipeline.contexts.investigation.tools import Investigation
+from aml_compact_pipeline.contexts import TOOLS, Investigation
 
 # Every provider knows these. The descriptions give the defaults and the bounds.
 _KEYWORDS = ("type", "description", "enum", "items")

@@ -19,16 +19,13 @@ from aml_compact_pipeline.evaluation.plain_table import PlainTable, open_cases
 from aml_compact_pipeline.evaluation.prices import Budget, given_prices
 from aml_compact_pipeline.evaluation.privacy import NotLocal, remote_allowed
 from aml_compact_pipeline.evaluation.questions import questions_for
-from aml_compact_pipeline.evaluation.results import DryRun, Evaluation, Spending, trial_groups
+from aml_compact_pipeline.evaluation.results import Asked, DryRun, Evaluation, trial_groups
 from aml_compact_pipeline.evaluation.runner import Runner
 from aml_compact_pipeline.evaluation.runs import Runs, asking_order
 from aml_compact_pipeline.evaluation.server_check import ServerCheck
 from aml_compact_pipeline.evaluation.store import AnswerStore
-from aml_compact_pipeline.release.probe import probe_cases, probe_note
-from aml_compact_pipeline.scoring.answers.predictor import Predictor, decoding_settings
-from aml_compact_pipeline.scoring.api import score
-from aml_compact_pipeline.scoring.benchmark import Cases
-from aml_compact_pipeline.scoring.predictions import STATUSES
+from aml_compact_pipeline.release import probe_cases, probe_note
+from aml_compact_pipeline.scoring import STATUSES, Cases, Predictor, decoding_settings, score
 
 
 @limited()
@@ -183,7 +180,7 @@ def _result(about: Evaluation, runner: Runner, *, trial: bool) -> Evaluation:
         predictor=runs.label,
         cases_asked=sum(case_id in runs.replies[1] for case_id in runs.chosen),
         paths=runs.paths,
-        spending=Spending.of(runs, runner.asked),
+        spending=Asked.of(runs, runner.asked),
         sent=next((record.sent for record in runs if record.sent is not None), None),
         score=score(cases, runs.paths) if complete else None,
         trial=None if complete else trial_groups(runs),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.evaluation.sent import sent_decoding
 from aml_compact_pipeline.evaluation.wrapping import Send, wrap_requests
-from aml_compact_pipeline.scoring.answers.replies import Ending, Reply
+from aml_compact_pipeline.scoring import Ending, Reply
 
 if TYPE_CHECKING:
     from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput

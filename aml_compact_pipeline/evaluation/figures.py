@@ -2,9 +2,8 @@
 
 import pandas as pd
 
-from aml_compact_pipeline.estimation.stopping import Watch
-from aml_compact_pipeline.scoring.answers.replies import mostly_failed
-from aml_compact_pipeline.scoring.scores import score_runs
+from aml_compact_pipeline.estimation import Watch
+from aml_compact_pipeline.scoring import mostly_failed, score_runs
 
 FIGURES = tuple(f"{metric}{end}" for metric in ("f1", "precision", "recall") for end in ("", "_low", "_high"))
 

@@ -10,13 +10,10 @@ import numpy as np
 
 from aml_compact_pipeline.core.console import err, warn
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.estimation.intervals import Metric
-from aml_compact_pipeline.estimation.stopping import Look, Outlook, Seen, Watch
+from aml_compact_pipeline.estimation import Look, Metric, Outlook, Seen, Watch
 from aml_compact_pipeline.evaluation.runs import Runs, asking_order
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.scoring.benchmark import Benchmark
-from aml_compact_pipeline.scoring.inputs import read_one
-from aml_compact_pipeline.scoring.wording import money
+from aml_compact_pipeline.release import Release
+from aml_compact_pipeline.scoring import Benchmark, money, read_one
 
 # A look comes each time the run has grown by 2%, and the slower forecast each time it has grown by a third.
 _GROWTH, _LEAST_STEP, _LOOKS_A_FORECAST = 0.02, 16, 15

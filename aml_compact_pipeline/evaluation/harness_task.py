@@ -8,17 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from aml_compact_pipeline.contexts.tokens import estimate_tokens
+from aml_compact_pipeline.contexts import estimate_tokens
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.evaluation.figures import FIGURES, weighted_figures
 from aml_compact_pipeline.evaluation.privacy import SETTING
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.release.variants import render_variant
-from aml_compact_pipeline.scoring.answers.harness_logs import lm_eval_row
-from aml_compact_pipeline.scoring.answers.predictor import variant_label
-from aml_compact_pipeline.scoring.answers.replies import CONCLUSIONS, predictions_table
-from aml_compact_pipeline.scoring.benchmark import Benchmark
+from aml_compact_pipeline.release import Release, render_variant
+from aml_compact_pipeline.scoring import CONCLUSIONS, Benchmark, lm_eval_row, predictions_table, variant_label
 
 _HEADER = "# Written by `aml-compact export`."
 _COLUMNS = [

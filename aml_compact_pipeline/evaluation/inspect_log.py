@@ -15,8 +15,7 @@ from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.evaluation.runs import Runs
 from aml_compact_pipeline.evaluation.store import Record
 from aml_compact_pipeline.evaluation.task_parts import case_facts, output_of, score_of, task_metadata
-from aml_compact_pipeline.scoring.answers.harness_logs import SCORER
-from aml_compact_pipeline.scoring.answers.replies import CONCLUSIONS
+from aml_compact_pipeline.scoring import CONCLUSIONS, SCORER
 
 
 def write_log(runs: Runs, run: int, records: Sequence[Record]) -> None:

@@ -40,7 +40,7 @@ def cases(
     from aml_compact_pipeline.evaluation.privacy import remote_allowed
     from aml_compact_pipeline.evaluation.questions import questions_for
     from aml_compact_pipeline.evaluation.task_parts import Gate, build_task
-    from aml_compact_pipeline.release.locate import load_release
+    from aml_compact_pipeline.release import load_release
 
     opened = load_release(str(release)).split(str(split))
     # `-T` passes on whatever was typed, and the text "no" must not count as consent.

@@ -21,7 +21,7 @@ from aml_compact_pipeline.evaluation.route import (
     without_secrets,
 )
 from aml_compact_pipeline.evaluation.sent import record_sent
-from aml_compact_pipeline.scoring.answers.replies import Reply
+from aml_compact_pipeline.scoring import Reply
 
 if TYPE_CHECKING:
     from inspect_ai.model import Model

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from aml_compact_pipeline.contexts.investigation.transcript import Transcript
+from aml_compact_pipeline.contexts import Transcript
 from aml_compact_pipeline.evaluation.runs import Runs
 from aml_compact_pipeline.evaluation.sent import decoding_warnings
 from aml_compact_pipeline.evaluation.server_check import LONGER_CONTEXT

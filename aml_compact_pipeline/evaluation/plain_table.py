@@ -11,12 +11,10 @@ from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.core.tables import as_table, read_table
-from aml_compact_pipeline.estimation.ids import positions_of
-from aml_compact_pipeline.release.format import Manifest
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.sampling.strata import SEQUENTIAL
-from aml_compact_pipeline.scoring.benchmark import Benchmark, Cases
-from aml_compact_pipeline.scoring.predictions import text_of
+from aml_compact_pipeline.estimation import positions_of
+from aml_compact_pipeline.release import Manifest, Release
+from aml_compact_pipeline.sampling import SEQUENTIAL
+from aml_compact_pipeline.scoring import Benchmark, Cases, text_of
 
 # The first is the paper's prompt with the target marked.
 _PROMPTS = ("evaluation_prompt", "prompt")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from aml_compact_pipeline.contexts.tokens import estimate_tokens
+from aml_compact_pipeline.contexts import estimate_tokens
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.scoring.answers.replies import Reply
+from aml_compact_pipeline.scoring import Reply
 
 
 class Prices(BaseModel):

@@ -13,8 +13,7 @@ from aml_compact_pipeline.core.settings_files import (
     override_layer,
     read_layer,
 )
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.release.settings import PrivacySettings
+from aml_compact_pipeline.release import PrivacySettings, Release
 
 SETTING = "privacy.allow_remote_models=true"
 

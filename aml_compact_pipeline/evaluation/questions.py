@@ -11,11 +11,9 @@ from aml_compact_pipeline.evaluation.agent import agent_for
 from aml_compact_pipeline.evaluation.confidence import LOGPROBS, probability_of
 from aml_compact_pipeline.evaluation.endings import request
 from aml_compact_pipeline.evaluation.plain_table import PlainTable
-from aml_compact_pipeline.prompts.render import answer_schema
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.release.variants import render_variant, template_text
-from aml_compact_pipeline.scoring.answers.predictor import variant_label
-from aml_compact_pipeline.scoring.answers.replies import Reply
+from aml_compact_pipeline.prompts import answer_schema
+from aml_compact_pipeline.release import Release, render_variant, template_text
+from aml_compact_pipeline.scoring import Reply, variant_label
 
 if TYPE_CHECKING:
     from inspect_ai.model import GenerateConfig, Model

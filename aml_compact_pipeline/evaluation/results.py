@@ -7,14 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from aml_compact_pipeline.contexts.tokens import summarise_tokens, token_counter
+from aml_compact_pipeline.contexts import summarise_tokens, token_counter
 from aml_compact_pipeline.core.display import html_table
 from aml_compact_pipeline.evaluation.goal import GoalResult
 from aml_compact_pipeline.evaluation.runs import Runs
 from aml_compact_pipeline.evaluation.store import Record
-from aml_compact_pipeline.scoring.answers.replies import predictions_table
-from aml_compact_pipeline.scoring.results import Score
-from aml_compact_pipeline.scoring.wording import money
+from aml_compact_pipeline.scoring import Score, money, predictions_table
 
 TRIAL_HEADER = ("Cases", "Asked", "Flagged", "Right typology", "No answer")
 
@@ -115,7 +113,7 @@ class DryRun:
 
 
 @dataclass(frozen=True)
-class Spending:
+class Asked:
     """What one command asked. A score's `cost` counts all of the predictor's answers."""
 
     asked: int = 0
@@ -126,7 +124,7 @@ class Spending:
     spent: float | None = None
 
     @classmethod
-    def of(cls, runs: Runs, asked: Sequence[Record]) -> "Spending":
+    def of(cls, runs: Runs, asked: Sequence[Record]) -> "Asked":
         held = sum(case_id in replies for replies in runs.replies.values() for case_id in runs.chosen)
         costs = [runs.prices.of(record) for record in asked] if runs.prices else [None]
         return cls(
@@ -174,7 +172,7 @@ class Evaluation:
     partial: bool = True
     paths: list[Path] = field(default_factory=list)
     """A file of predictions for each run."""
-    spending: Spending = field(default_factory=Spending)
+    spending: Asked = field(default_factory=Asked)
     sent: dict[str, Any] | None = None
     """The decoding settings that the first run's requests really held."""
     score: Score | None = None

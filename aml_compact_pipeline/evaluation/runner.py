@@ -20,7 +20,7 @@ from aml_compact_pipeline.evaluation.prices import Budget
 from aml_compact_pipeline.evaluation.runs import Runs
 from aml_compact_pipeline.evaluation.server_check import FIRST_FEW, ServerCheck, keeps_failing
 from aml_compact_pipeline.evaluation.store import Record
-from aml_compact_pipeline.scoring.answers.replies import Reply, mostly_failed
+from aml_compact_pipeline.scoring import Reply, mostly_failed
 
 if TYPE_CHECKING:
     from inspect_ai.model import Model

@@ -2,7 +2,7 @@
 
 from aml_compact_pipeline.core.console import out, print_table
 from aml_compact_pipeline.evaluation.results import TRIAL_HEADER, Evaluation
-from aml_compact_pipeline.scoring.score_text import print_score
+from aml_compact_pipeline.scoring import print_score
 
 
 def print_evaluation(evaluation: Evaluation) -> None:

@@ -28,11 +28,8 @@ from aml_compact_pipeline.evaluation.figures import weighted_figures
 from aml_compact_pipeline.evaluation.models import prepare_for_task
 from aml_compact_pipeline.evaluation.questions import Questions, ask_once
 from aml_compact_pipeline.evaluation.server_check import ServerCheck
-from aml_compact_pipeline.release.locate import load_release
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.scoring.answers.harness_logs import SCORER
-from aml_compact_pipeline.scoring.answers.replies import CONCLUSIONS, Reply, predictions_table
-from aml_compact_pipeline.scoring.benchmark import Benchmark
+from aml_compact_pipeline.release import Release, load_release
+from aml_compact_pipeline.scoring import CONCLUSIONS, SCORER, Benchmark, Reply, predictions_table
 
 _STOP_REASONS: dict[str, StopReason] = {
     "finished": "stop",

@@ -15,10 +15,7 @@ from aml_compact_pipeline.golden.difficulty import graded
 from aml_compact_pipeline.golden.rules import RULE_COLUMNS, RULES, RULES_VERSION, Verdict, judge
 from aml_compact_pipeline.golden.settings import GoldenSettings
 from aml_compact_pipeline.golden.versions import content_hash, demonstrations, generate, validation
-from aml_compact_pipeline.release.baselines import card_rows
-from aml_compact_pipeline.release.card import render
-from aml_compact_pipeline.release.format import Manifest, StratumSize
-from aml_compact_pipeline.release.write import assemble
+from aml_compact_pipeline.release import Manifest, StratumSize, assemble, card_rows, render
 
 _CASES, _VERDICTS, _TIERS = "cases.json", "verdicts.json", "tiers.parquet"
 

@@ -12,9 +12,8 @@ from aml_compact_pipeline.core.schemas import DEMONSTRATIONS, TRANSFERS
 from aml_compact_pipeline.golden.case import CASH, SUBJECT, TYPOLOGIES, Facts, GoldenCase
 from aml_compact_pipeline.golden.rules import NETWORK_RULE, RULES, RULES_VERSION, Verdict
 from aml_compact_pipeline.golden.text import CURRENCY, alias, graph_text
-from aml_compact_pipeline.prompts.render import zero_shot_prompt
-from aml_compact_pipeline.release.format import Baseline
-from aml_compact_pipeline.release.shortcuts import audit_shortcuts
+from aml_compact_pipeline.prompts import zero_shot_prompt
+from aml_compact_pipeline.release import Baseline, audit_shortcuts
 
 STRATA = ("benign", "illicit")  # by label
 

@@ -1,7 +1,6 @@
 """A case as a model reads it."""
 
-from aml_compact_pipeline.contexts.compact import transfer_line
-from aml_compact_pipeline.contexts.wording import TARGET_MARK
+from aml_compact_pipeline.contexts import TARGET_MARK, transfer_line
 from aml_compact_pipeline.golden.case import SUBJECT, Account, Facts
 
 CURRENCY = "USD"

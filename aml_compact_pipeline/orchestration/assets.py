@@ -14,11 +14,9 @@ from aml_compact_pipeline.orchestration.checks import check_results, check_specs
 from aml_compact_pipeline.orchestration.lineage import HUB, RELEASE, Lineage, settings_asset
 from aml_compact_pipeline.orchestration.metadata import describe, describe_stage
 from aml_compact_pipeline.orchestration.resources import Pipeline
-from aml_compact_pipeline.pipeline.build import Build
-from aml_compact_pipeline.pipeline.run import install_release
-from aml_compact_pipeline.release.hub import publish_if_configured
-from aml_compact_pipeline.release.locate import LATEST, load_release
-from aml_compact_pipeline.reports.stages import about
+from aml_compact_pipeline.pipeline import Build, install_release
+from aml_compact_pipeline.release import LATEST, load_release, publish_if_configured
+from aml_compact_pipeline.reports import about
 
 
 def settings_spec(stage: Stage, datasets: dg.PartitionsDefinition | None) -> dg.AssetSpec:

@@ -7,8 +7,8 @@ import dagster as dg
 
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.orchestration.jobs import BUILD_RELEASE
-from aml_compact_pipeline.pipeline.arrivals import datasets_in_raw, settled_changes
-from aml_compact_pipeline.sources.datasets import DEMO
+from aml_compact_pipeline.pipeline import datasets_in_raw, settled_changes
+from aml_compact_pipeline.sources import DEMO
 
 QUIET_SECONDS = int(os.environ.get("AML_COMPACT_QUIET_SECONDS") or 60)
 

@@ -5,7 +5,7 @@ import warnings
 import dagster as dg
 
 from aml_compact_pipeline.core.stage import NotApplicable, Stage
-from aml_compact_pipeline.pipeline.build import Build
+from aml_compact_pipeline.pipeline import Build
 
 NO_WARNINGS = "no_warnings"
 _STAGES_THAT_WARN = ("transactions", "partitions", "graph_features", "booster_scores")

@@ -7,8 +7,8 @@ from aml_compact_pipeline.orchestration.assets import diagnosis_asset, hub_asset
 from aml_compact_pipeline.orchestration.automation import arrivals_sensor, rebuild_schedule
 from aml_compact_pipeline.orchestration.jobs import JOBS
 from aml_compact_pipeline.orchestration.resources import Pipeline
-from aml_compact_pipeline.pipeline.flow import DIAGNOSIS, FLOW, GOLDEN, STUDIES
-from aml_compact_pipeline.sources.datasets import dataset_names
+from aml_compact_pipeline.pipeline import DIAGNOSIS, FLOW, GOLDEN, STUDIES
+from aml_compact_pipeline.sources import dataset_names
 
 
 def make_definitions(pipeline: Pipeline | None = None) -> dg.Definitions:

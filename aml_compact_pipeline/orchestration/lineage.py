@@ -15,8 +15,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.stage import Stage
 from aml_compact_pipeline.orchestration.checks import check_results
 from aml_compact_pipeline.orchestration.metadata import describe_stage
-from aml_compact_pipeline.pipeline.build import Build
-from aml_compact_pipeline.pipeline.flow import DIAGNOSIS, FLOW, GOLDEN, STUDIES, upstream
+from aml_compact_pipeline.pipeline import DIAGNOSIS, FLOW, GOLDEN, STUDIES, Build, upstream
 
 HUB = "hub_dataset"
 RELEASE = FLOW[-1]

@@ -11,10 +11,8 @@ import pyarrow.parquet as pq
 from aml_compact_pipeline.core.cache import Output
 from aml_compact_pipeline.core.ledger import load_info
 from aml_compact_pipeline.core.stage import Stage, Summary
-from aml_compact_pipeline.pipeline.build import Build
-from aml_compact_pipeline.pipeline.flow import FLOW, GOLDEN, upstream
-from aml_compact_pipeline.pipeline.run import install_release
-from aml_compact_pipeline.release.format import CARD
+from aml_compact_pipeline.pipeline import FLOW, GOLDEN, Build, install_release, upstream
+from aml_compact_pipeline.release import CARD
 
 # Dagster keeps metadata in its event log, where a ledger's account numbers must not go.
 _NEVER_PREVIEWED = "accounts.parquet"

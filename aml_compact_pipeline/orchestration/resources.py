@@ -7,9 +7,7 @@ import dagster as dg
 from pydantic import Field, PrivateAttr
 
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.pipeline.build import Build
-from aml_compact_pipeline.pipeline.cluster import Cluster
-from aml_compact_pipeline.pipeline.settings import load_settings
+from aml_compact_pipeline.pipeline import Build, Cluster, load_settings
 
 
 class Pipeline(dg.ConfigurableResource):

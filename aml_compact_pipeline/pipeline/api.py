@@ -13,8 +13,7 @@ from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.cluster import Cluster
 from aml_compact_pipeline.pipeline.run import StageRun, build_release
 from aml_compact_pipeline.pipeline.settings import load_settings
-from aml_compact_pipeline.release.hub import Publication, publish_if_configured
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.release import Publication, Release, publish_if_configured
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import digest, stamp
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings_files import dataset_settings_file
-from aml_compact_pipeline.sources.datasets import DEMO, dataset_names, name_and_role, raw_files
+from aml_compact_pipeline.sources import DEMO, dataset_names, name_and_role, raw_files
 
 
 def datasets_in_raw(home: Home) -> list[str]:

@@ -1,16 +1,15 @@
 """Every stage, in the order in which data moves."""
 
-from aml_compact_pipeline.boosters.stages import BOOSTER_SCORES
-from aml_compact_pipeline.contexts.stages import CONTEXTS
+from aml_compact_pipeline.boosters import BOOSTER_SCORES
+from aml_compact_pipeline.contexts import CONTEXTS
 from aml_compact_pipeline.core.stage import Stage
-from aml_compact_pipeline.features.stages import GRAPH_FEATURES
+from aml_compact_pipeline.features import GRAPH_FEATURES
 from aml_compact_pipeline.golden import stages as golden
-from aml_compact_pipeline.prompts.stages import PROMPTS
-from aml_compact_pipeline.release.split_stage import SPLITS
-from aml_compact_pipeline.release.stages import RELEASE
+from aml_compact_pipeline.prompts import PROMPTS
+from aml_compact_pipeline.release import RELEASE, SPLIT_CASES
 from aml_compact_pipeline.reports import stages as diagnosis
-from aml_compact_pipeline.sampling.stages import CORESET, PARTITIONS, STRATA
-from aml_compact_pipeline.sources.stages import TRANSACTIONS
+from aml_compact_pipeline.sampling import CORESET, PARTITIONS, STRATA
+from aml_compact_pipeline.sources import TRANSACTIONS
 from aml_compact_pipeline.studies import evidence_stage as evidence
 from aml_compact_pipeline.studies import stages as studies
 
@@ -23,7 +22,7 @@ FLOW = (
     CORESET,
     CONTEXTS,
     PROMPTS,
-    SPLITS,
+    SPLIT_CASES,
     RELEASE,
 )
 STUDIES = (*studies.STAGES, *evidence.STAGES)

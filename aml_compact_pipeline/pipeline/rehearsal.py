@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 
-from aml_compact_pipeline.boosters.own_scores import check_own_scores, uses_own_scores
-from aml_compact_pipeline.boosters.training_data import require_both_classes
+from aml_compact_pipeline.boosters import check_own_scores, require_both_classes, uses_own_scores
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.pipeline.settings import Settings
-from aml_compact_pipeline.sampling.division import divide
-from aml_compact_pipeline.sampling.partitions import count_partitions
-from aml_compact_pipeline.sampling.strata import assign_strata
+from aml_compact_pipeline.sampling import assign_strata, count_partitions, divide
 
 
 def rehearse(settings: Settings, ledger: Ledger) -> Iterator[str]:

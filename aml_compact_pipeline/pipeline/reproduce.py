@@ -16,9 +16,7 @@ from aml_compact_pipeline.pipeline.golden import build_golden
 from aml_compact_pipeline.pipeline.run import install_release
 from aml_compact_pipeline.pipeline.settings import Settings, combine, parse_override, with_files_in
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
-from aml_compact_pipeline.release.diff import changes
-from aml_compact_pipeline.release.format import MANIFEST, Manifest
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.release import MANIFEST, Manifest, Release, changes
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,9 @@ from aml_compact_pipeline.core.home import Home, check_dataset_name
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.workspace import dataset_lock
-from aml_compact_pipeline.review.sheets import SheetDrawn, SheetImported, draw_sheet, import_sheet
-from aml_compact_pipeline.sampling.reviews import ReviewRecord, record_path
-from aml_compact_pipeline.sampling.scores import UNLABELLED
-from aml_compact_pipeline.sources.identities import label_meanings
+from aml_compact_pipeline.review import SheetDrawn, SheetImported, draw_sheet, import_sheet
+from aml_compact_pipeline.sampling import UNLABELLED, ReviewRecord, record_path
+from aml_compact_pipeline.sources import label_meanings
 
 
 def draw_review(build: Build, size: int, seed: int, out: Path) -> SheetDrawn:

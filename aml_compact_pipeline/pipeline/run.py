@@ -7,8 +7,7 @@ from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.stage import Stage
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import FLOW
-from aml_compact_pipeline.release.read import Release, open_release
-from aml_compact_pipeline.release.write import install
+from aml_compact_pipeline.release import Release, install, open_release
 
 
 @dataclass(frozen=True)

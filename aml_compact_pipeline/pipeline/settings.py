@@ -21,15 +21,13 @@ from aml_compact_pipeline.core.settings_files import (
 )
 from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.features import settings as feature_settings
-from aml_compact_pipeline.golden.settings import GoldenSettings
-from aml_compact_pipeline.release.limits import LimitSettings
-from aml_compact_pipeline.release.settings import HubSettings, PrivacySettings, ReleaseSettings
+from aml_compact_pipeline.golden import GoldenSettings
+from aml_compact_pipeline.release import HubSettings, LimitSettings, PrivacySettings, ReleaseSettings
+from aml_compact_pipeline.sampling import CoresetSettings, PartitionSettings
 from aml_compact_pipeline.sampling import settings as coreset_settings
 from aml_compact_pipeline.sampling import splits as split_settings
-from aml_compact_pipeline.sampling.partitions import PartitionSettings
-from aml_compact_pipeline.sampling.settings import CoresetSettings
-from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
-from aml_compact_pipeline.studies.settings import StudySettings
+from aml_compact_pipeline.sources import CaseSettings, SourceSettings
+from aml_compact_pipeline.studies import StudySettings
 
 PRESETS: dict[str, Layer] = {
     "default": {},

@@ -7,8 +7,7 @@ from pathlib import Path
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.stage import Summary
 from aml_compact_pipeline.pipeline.build import Build
-from aml_compact_pipeline.studies.evidence_stage import EVIDENCE
-from aml_compact_pipeline.studies.stages import STAGES, study_name
+from aml_compact_pipeline.studies import EVIDENCE, STAGES, study_name
 
 STUDIES = {study_name(stage): stage for stage in (*STAGES, EVIDENCE)}
 

@@ -4,10 +4,14 @@ from pathlib import Path
 
 import tomli_w
 
-from aml_compact_pipeline.boosters.own_scores import uses_own_scores
-from aml_compact_pipeline.boosters.stages import BOOSTER_SCORES
-from aml_compact_pipeline.boosters.training_data import TrainingData, draw_training_data
-from aml_compact_pipeline.boosters.tuning import Tuned, tune
+from aml_compact_pipeline.boosters import (
+    BOOSTER_SCORES,
+    TrainingData,
+    Tuned,
+    draw_training_data,
+    tune,
+    uses_own_scores,
+)
 from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.errors import UserError, require_extra
 from aml_compact_pipeline.core.files import atomic
@@ -15,10 +19,10 @@ from aml_compact_pipeline.core.openmp import require_openmp
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Task
 from aml_compact_pipeline.core.threads import limited
-from aml_compact_pipeline.features.outputs import feature_files
+from aml_compact_pipeline.features import feature_files
 from aml_compact_pipeline.pipeline.build import Build
-from aml_compact_pipeline.sampling.outputs import partition_of
-from aml_compact_pipeline.sources.outputs import ledger_of
+from aml_compact_pipeline.sampling import partition_of
+from aml_compact_pipeline.sources import ledger_of
 
 _MARK = b"# Written by aml-compact tune."
 

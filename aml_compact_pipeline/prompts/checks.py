@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from aml_compact_pipeline.contexts.wording import PLAIN_NAMES, QUOTED, TARGET_MARK
+from aml_compact_pipeline.contexts import PLAIN_NAMES, QUOTED, TARGET_MARK
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from aml_compact_pipeline.sampling.outputs import coreset_in
+from aml_compact_pipeline.sampling import coreset_in
 
 
 def prompted_cases(coreset: Path, prompts: Path) -> pd.DataFrame:

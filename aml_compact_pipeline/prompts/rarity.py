@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from aml_compact_pipeline.contexts.settings import ContextSettings
-from aml_compact_pipeline.sampling.partitions import TRAIN
+from aml_compact_pipeline.contexts import ContextSettings
+from aml_compact_pipeline.sampling import TRAIN
 
 
 def stated_rarity(label: np.ndarray, partition: np.ndarray, settings: ContextSettings) -> int | None:

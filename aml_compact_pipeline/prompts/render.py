@@ -8,8 +8,7 @@ import jinja2
 import pyarrow as pa
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
-from aml_compact_pipeline.contexts.tokens import summarise_tokens, token_counter
+from aml_compact_pipeline.contexts import ContextSettings, PromptSettings, summarise_tokens, token_counter
 from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.prompts.typologies import explained
 

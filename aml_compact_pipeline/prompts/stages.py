@@ -4,8 +4,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
-from aml_compact_pipeline.contexts.stages import named_tokenizer
+from aml_compact_pipeline.contexts import ContextSettings, PromptSettings, named_tokenizer
 from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.core.ledger import labels, load_info
 from aml_compact_pipeline.core.stage import Stage, Task
@@ -13,7 +12,7 @@ from aml_compact_pipeline.prompts import invariants
 from aml_compact_pipeline.prompts.outputs import prompted_cases
 from aml_compact_pipeline.prompts.rarity import stated_rarity
 from aml_compact_pipeline.prompts.render import PromptsSummary, build_prompts
-from aml_compact_pipeline.sampling.outputs import partition_of
+from aml_compact_pipeline.sampling import partition_of
 
 
 def _render(task: Task) -> PromptsSummary:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from aml_compact_pipeline.contexts.wording import quote
+from aml_compact_pipeline.contexts import quote
 
 _MEANINGS = {
     "fan-out": "one account pays many",

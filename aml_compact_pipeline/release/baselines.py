@@ -10,10 +10,9 @@ import pyarrow as pa
 
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.metrics import f1, f1_of_counts
-from aml_compact_pipeline.estimation.intervals import estimate_counts
-from aml_compact_pipeline.estimation.sample import describe_sample
+from aml_compact_pipeline.estimation import describe_sample, estimate_counts
 from aml_compact_pipeline.release.format import Baseline
-from aml_compact_pipeline.sampling.scores import (
+from aml_compact_pipeline.sampling import (
     ENSEMBLE,
     FAMILIES,
     SCORES,

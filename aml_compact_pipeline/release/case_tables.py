@@ -9,7 +9,7 @@ from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.schemas import CASES
 from aml_compact_pipeline.core.subjects import Subjects, has_subjects
 from aml_compact_pipeline.release.format import StratumSize
-from aml_compact_pipeline.sampling.outputs import strata_of
+from aml_compact_pipeline.sampling import strata_of
 
 
 def by_case_id(transfers: pa.Table, cases: pd.DataFrame) -> pa.Table:

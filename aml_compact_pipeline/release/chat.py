@@ -5,9 +5,9 @@ from typing import Any, TypedDict
 
 import pandas as pd
 
-from aml_compact_pipeline.contexts.wording import money
+from aml_compact_pipeline.contexts import money
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.prompts.typologies import written
+from aml_compact_pipeline.prompts import written
 from aml_compact_pipeline.release.read import Release
 
 _MOST_CITED = 3

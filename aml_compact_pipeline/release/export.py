@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from aml_compact_pipeline.contexts.tokens import summarise_tokens, token_counter
+from aml_compact_pipeline.contexts import summarise_tokens, token_counter
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.core.tables import read_table, write_csv

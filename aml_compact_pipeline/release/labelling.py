@@ -7,8 +7,7 @@ import pyarrow as pa
 from pydantic import BaseModel, Field
 
 from aml_compact_pipeline.core.ledger import labels
-from aml_compact_pipeline.sampling.partitions import NAMES, TEST
-from aml_compact_pipeline.sampling.reviews import ReviewCounts
+from aml_compact_pipeline.sampling import NAMES, TEST, ReviewCounts
 
 if TYPE_CHECKING:
     from aml_compact_pipeline.release.format import Manifest

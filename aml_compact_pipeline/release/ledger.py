@@ -8,9 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.contexts.investigation.index import LedgerIndex, View
-from aml_compact_pipeline.contexts.investigation.tools import Investigation, ShownTransfer
-from aml_compact_pipeline.contexts.investigation.transcript import Transcript
+from aml_compact_pipeline.contexts import Investigation, LedgerIndex, ShownTransfer, Transcript, View
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.release.format import Manifest
 

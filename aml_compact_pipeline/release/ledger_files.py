@@ -7,11 +7,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aml_compact_pipeline.contexts.graph import Graph
-from aml_compact_pipeline.contexts.investigation.index import HOUR, LedgerIndex, View, ledger_table
-from aml_compact_pipeline.contexts.investigation.scripted import INVESTIGATORS
-from aml_compact_pipeline.contexts.investigation.tools import Investigation
-from aml_compact_pipeline.contexts.settings import ContextSettings
+from aml_compact_pipeline.contexts import (
+    HOUR,
+    INVESTIGATORS,
+    ContextSettings,
+    Graph,
+    Investigation,
+    LedgerIndex,
+    View,
+    ledger_table,
+)
 from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.metrics import best_threshold

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.contexts.investigation.tools import Investigation
+from aml_compact_pipeline.contexts import Investigation
 from aml_compact_pipeline.core.display import html_table
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import read_json

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.boosters.reader import Reader
-from aml_compact_pipeline.contexts.reading import read_cases
+from aml_compact_pipeline.boosters import Reader
+from aml_compact_pipeline.contexts import read_cases
 from aml_compact_pipeline.release.format import Baseline
 
 _DESCRIPTIONS = {

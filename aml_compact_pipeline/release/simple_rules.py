@@ -40,7 +40,7 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Rule:
+class SimpleRule:
     """Flags a case if every condition of some clause holds."""
 
     clauses: tuple[tuple[Condition, ...], ...]
@@ -57,7 +57,7 @@ class Rule:
         return f"{text[0].upper()}{text[1:]}."
 
 
-def fit_rule(validation: pd.DataFrame) -> Rule:
+def fit_rule(validation: pd.DataFrame) -> SimpleRule:
     """`validation` is signs with a `label` and an `ht_weight`, and holds both labels."""
     conditions = _conditions(validation)
     holds = np.array([each.holds(validation) for each in conditions])
@@ -72,7 +72,7 @@ def fit_rule(validation: pd.DataFrame) -> Rule:
         flagged = flagged | holds[list(clauses[-1])].all(axis=0)
         if (value := merit(flagged[None])[0] - _PRICE * sum(map(len, clauses))) > highest:
             best, highest = clauses, value
-    return Rule(tuple(tuple(conditions[at] for at in clause) for clause in best))
+    return SimpleRule(tuple(tuple(conditions[at] for at in clause) for clause in best))
 
 
 class _CautiousF1:

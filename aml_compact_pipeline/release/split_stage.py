@@ -8,24 +8,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.boosters.stages import BOOSTER_SCORES
-from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
-from aml_compact_pipeline.contexts.stages import named_tokenizer
+from aml_compact_pipeline.boosters import BOOSTER_SCORES, BoosterSettings
+from aml_compact_pipeline.contexts import ContextSettings, PromptSettings, named_tokenizer
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ids import case_ids, prompt_hash
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.core.subjects import has_subjects
-from aml_compact_pipeline.features.outputs import feature_files
-from aml_compact_pipeline.features.settings import FeatureSettings
-from aml_compact_pipeline.prompts.rarity import stated_rarity
+from aml_compact_pipeline.features import FeatureSettings, feature_files
+from aml_compact_pipeline.prompts import stated_rarity
 from aml_compact_pipeline.release.case_tables import attempts_of, by_case_id, with_case_columns
-from aml_compact_pipeline.sampling.outputs import partition_of
-from aml_compact_pipeline.sampling.partitions import NAMES, TRAIN, VALIDATION
-from aml_compact_pipeline.sampling.splits import SplitSettings, draw_split
-from aml_compact_pipeline.sources.outputs import ledger_of
+from aml_compact_pipeline.sampling import NAMES, TRAIN, VALIDATION, SplitSettings, draw_split, partition_of
+from aml_compact_pipeline.sources import ledger_of
 
 
 class SplitCounts(TypedDict):
@@ -40,9 +35,8 @@ class SplitsSummary(TypedDict):
 
 
 def _make_splits(task: Task) -> SplitsSummary:
-    from aml_compact_pipeline.contexts.build import write_cases
-    from aml_compact_pipeline.contexts.writers import open_writer
-    from aml_compact_pipeline.prompts.render import zero_shot_prompt
+    from aml_compact_pipeline.contexts import open_writer, write_cases
+    from aml_compact_pipeline.prompts import zero_shot_prompt
 
     if not task.settings[SplitSettings].illicit:
         return {"splits": []}
@@ -88,7 +82,7 @@ def earlier_typologies(transactions: pa.Table, partition: np.ndarray) -> list[st
 
 def _draw(task: Task, ledger: Ledger, partition: np.ndarray) -> dict[int, pd.DataFrame]:
     """The cases of each earlier partition that has both illicit and benign rows."""
-    from aml_compact_pipeline.boosters.earlier import earlier_scores
+    from aml_compact_pipeline.boosters import earlier_scores
 
     label = labels(ledger.transactions)
     wanted = (partition <= VALIDATION) & (label >= 0)
@@ -118,7 +112,7 @@ def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
     return {**BOOSTER_SCORES.outside(home, dataset, settings), **named_tokenizer(home, dataset, settings)}
 
 
-SPLITS = Stage(
+SPLIT_CASES = Stage(
     name="splits",
     version=2,
     description="Weighted training and validation cases, whose contexts show no row of a later partition.",

@@ -6,14 +6,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.contexts.settings import ContextSettings
+from aml_compact_pipeline.contexts import ContextSettings
 from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.files import digest, read_json
 from aml_compact_pipeline.core.ledger import labels
 from aml_compact_pipeline.core.stage import Stage, Task
-from aml_compact_pipeline.features.outputs import feature_files
-from aml_compact_pipeline.prompts.outputs import prompted_cases
-from aml_compact_pipeline.prompts.rarity import stated_rarity
+from aml_compact_pipeline.features import feature_files
+from aml_compact_pipeline.prompts import prompted_cases, stated_rarity
 from aml_compact_pipeline.release.baselines import built_in_baselines, card_rows
 from aml_compact_pipeline.release.card import render
 from aml_compact_pipeline.release.case_tables import (
@@ -29,13 +28,18 @@ from aml_compact_pipeline.release.labelling import count_labelling
 from aml_compact_pipeline.release.settings import ReleaseSettings
 from aml_compact_pipeline.release.split_stage import earlier_typologies
 from aml_compact_pipeline.release.write import assemble
-from aml_compact_pipeline.sampling.outputs import partition_of, review_counts_in
-from aml_compact_pipeline.sampling.partitions import TEST, TRAIN
-from aml_compact_pipeline.sampling.published import published_counts
-from aml_compact_pipeline.sampling.scores import ENSEMBLE, THRESHOLDS
-from aml_compact_pipeline.sampling.settings import CoresetSettings
-from aml_compact_pipeline.sampling.strata import ILLICIT
-from aml_compact_pipeline.sources.outputs import ledger_of
+from aml_compact_pipeline.sampling import (
+    ENSEMBLE,
+    ILLICIT,
+    TEST,
+    THRESHOLDS,
+    TRAIN,
+    CoresetSettings,
+    partition_of,
+    published_counts,
+    review_counts_in,
+)
+from aml_compact_pipeline.sources import ledger_of
 
 
 class ReleaseSummary(TypedDict):
@@ -44,7 +48,7 @@ class ReleaseSummary(TypedDict):
 
 
 def _assemble(task: Task) -> ReleaseSummary:
-    from aml_compact_pipeline.features.slices import gather_rows
+    from aml_compact_pipeline.features import gather_rows
     from aml_compact_pipeline.release.ledger_files import ledger_files
     from aml_compact_pipeline.release.readers import reader_baselines
     from aml_compact_pipeline.release.shortcuts import audit_shortcuts

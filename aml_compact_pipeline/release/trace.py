@@ -17,13 +17,20 @@ from aml_compact_pipeline.core.sheets.cells import Cells
 from aml_compact_pipeline.core.sheets.header import name_key
 from aml_compact_pipeline.core.tables import some_ids
 from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.sources.bank.periods import Periods
-from aml_compact_pipeline.sources.bank.tables import Origin, plain_ids, positions_in, read_ids
-from aml_compact_pipeline.sources.datasets import dataset_names, raw_files
-from aml_compact_pipeline.sources.identities import real_ids
-from aml_compact_pipeline.sources.mapping import load_mapping
-from aml_compact_pipeline.sources.read import read_with_origins
-from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
+from aml_compact_pipeline.sources import (
+    CaseSettings,
+    Origin,
+    Periods,
+    SourceSettings,
+    dataset_names,
+    load_mapping,
+    plain_ids,
+    positions_in,
+    raw_files,
+    read_ids,
+    read_with_origins,
+    real_ids,
+)
 
 
 @dataclass(frozen=True)

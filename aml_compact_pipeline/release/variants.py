@@ -10,10 +10,9 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from aml_compact_pipeline.contexts.measures import graph_measures
+from aml_compact_pipeline.contexts import graph_measures
 from aml_compact_pipeline.core.errors import UserError, some
-from aml_compact_pipeline.prompts.render import AGENT_VARIANTS, VARIANTS, environment
-from aml_compact_pipeline.prompts.typologies import explained, written
+from aml_compact_pipeline.prompts import AGENT_VARIANTS, VARIANTS, environment, explained, written
 from aml_compact_pipeline.release.read import Release
 
 _VARIABLES = "graph_text, unit, typologies, demonstrations, stated, one_in and measures()"

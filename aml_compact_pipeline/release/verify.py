@@ -6,7 +6,7 @@ from aml_compact_pipeline.prompts import invariants
 from aml_compact_pipeline.release.format import MANIFEST
 from aml_compact_pipeline.release.identity import release_version, sealed
 from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.sampling.invariants import every_illicit_row_present, weights_sum_to_population
+from aml_compact_pipeline.sampling import every_illicit_row_present, weights_sum_to_population
 
 
 def changed_files(release: Release) -> list[str]:

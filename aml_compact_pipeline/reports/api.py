@@ -8,11 +8,9 @@ from typing import Any
 from aml_compact_pipeline.core.display import html_table
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.threads import limited
-from aml_compact_pipeline.release.export import outside
-from aml_compact_pipeline.release.locate import load_release
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.release import Release, load_release, outside
 from aml_compact_pipeline.reports.page import MOST_CASES, write_report
-from aml_compact_pipeline.scoring.inputs import Named, read_named
+from aml_compact_pipeline.scoring import Named, read_named
 
 
 @dataclass(frozen=True)

@@ -11,21 +11,20 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.console import progress
-from aml_compact_pipeline.diagnosis.grounding import Grounder
-from aml_compact_pipeline.diagnosis.outcomes import (
+from aml_compact_pipeline.diagnosis import (
     RIGHT,
+    Grounder,
     Predictors,
     Runs,
     answered,
     named_typologies,
-    outcomes,
     reference_of,
     texts,
 )
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.diagnosis.outcomes import outcomes
+from aml_compact_pipeline.release import Release
 from aml_compact_pipeline.reports.case_graph import case_svg
-from aml_compact_pipeline.scoring.predictions import common_cases
-from aml_compact_pipeline.scoring.saved import cases_without_text
+from aml_compact_pipeline.scoring import cases_without_text, common_cases
 
 LONGEST_TEXT = 6000
 _MOST_CLAIMS = 40

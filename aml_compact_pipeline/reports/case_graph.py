@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.contexts.wording import money, name, offset
+from aml_compact_pipeline.contexts import money, name, offset
 from aml_compact_pipeline.core.currencies import CURRENCIES
-from aml_compact_pipeline.reports.layers import ROW, Layout, Pair, Slot, lay_out
+from aml_compact_pipeline.reports.layers import ROW, Pair, Placement, Slot, lay_out
 
 MOST_ACCOUNTS = 60
 
@@ -95,7 +95,7 @@ def _shown(transfers: list[_Listed]) -> tuple[float, _Listed]:
     return min(timed, key=lambda each: (not each[1].is_target, abs(each[0])))
 
 
-def _arrow(pair: Pair, transfers: list[_Listed], layout: Layout) -> str:
+def _arrow(pair: Pair, transfers: list[_Listed], layout: Placement) -> str:
     seconds, shown = _shown(transfers)
     colour, width = (_TARGET, 3) if shown.is_target else (_EARLIER if seconds < 0 else _OTHER, 1.2)
     if pair[0] == pair[1]:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from aml_compact_pipeline.estimation.curves import CurvePoint
-from aml_compact_pipeline.scoring.committee import Committee, titles
-from aml_compact_pipeline.scoring.results import Standing
+from aml_compact_pipeline.estimation import CurvePoint
+from aml_compact_pipeline.scoring import Committee, Standing, titles
 
 _MOST_POINTS, _MOST_LABELS = 300, 4
 

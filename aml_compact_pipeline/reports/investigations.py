@@ -8,19 +8,18 @@ from itertools import chain, zip_longest
 
 import pandas as pd
 
-from aml_compact_pipeline.diagnosis.outcomes import Predictors
-from aml_compact_pipeline.release.ledger import LEDGER_FILE
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.diagnosis import Predictors
+from aml_compact_pipeline.release import LEDGER_FILE, Release
 from aml_compact_pipeline.reports.replay import replay, scripted_run
-from aml_compact_pipeline.scoring.investigation import (
+from aml_compact_pipeline.scoring import (
     INVESTIGATION_NOTE,
     OUTCOMES,
+    common_cases,
     investigation_rows,
     outcomes_of,
     score_investigation,
     transcripts_of,
 )
-from aml_compact_pipeline.scoring.predictions import common_cases
 
 _MODEL_REPLAYS, _SCRIPT_REPLAYS = 40, 8
 _LONGEST_TEXT = 4000

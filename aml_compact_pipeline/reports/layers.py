@@ -26,7 +26,7 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Placement:
     accounts: dict[str, Slot]
     routes: dict[Pair, list[Slot]]
     """Each arrow's slots, from its sender's to its receiver's."""
@@ -35,7 +35,7 @@ class Layout:
     height: float
 
 
-def lay_out(accounts: Mapping[str, int], pairs: Sequence[Pair]) -> Layout:
+def lay_out(accounts: Mapping[str, int], pairs: Sequence[Pair]) -> Placement:
     """`accounts` gives the height that each needs. `pairs`, of different accounts, are in time order.
 
     Each pair runs from left to right, but for one that closes a loop.
@@ -68,7 +68,7 @@ def lay_out(accounts: Mapping[str, int], pairs: Sequence[Pair]) -> Layout:
         for slot in column:
             slot.y -= top
     height = max(column[-1].y + column[-1].height / 2 for column in columns)
-    return Layout(slots, routes, labels, len(columns), height)
+    return Placement(slots, routes, labels, len(columns), height)
 
 
 def _layers(accounts: Sequence[str], pairs: Sequence[Pair]) -> dict[str, int]:

@@ -1,8 +1,6 @@
 """Predictors beside a release's baselines: their scores, and the differences between them."""
 
-from aml_compact_pipeline.scoring.benchmark import Benchmark
-from aml_compact_pipeline.scoring.figures import Difference
-from aml_compact_pipeline.scoring.results import Comparison, Performance, Standing, part
+from aml_compact_pipeline.scoring import Benchmark, Comparison, Difference, Performance, Standing, part
 
 _STAND_INS = ("lightgbm", "xgboost", "single_account_rules")
 

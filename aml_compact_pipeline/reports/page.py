@@ -10,28 +10,27 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic
-from aml_compact_pipeline.diagnosis import wording
+from aml_compact_pipeline.diagnosis import TRIAGE_CAVEAT, Grounder, Predictors, reference_of, wording
 from aml_compact_pipeline.diagnosis.diagnose import diagnose
-from aml_compact_pipeline.diagnosis.grounding import Grounder
-from aml_compact_pipeline.diagnosis.hybrids import TRIAGE_CAVEAT
-from aml_compact_pipeline.diagnosis.outcomes import Predictors, reference_of
-from aml_compact_pipeline.estimation.intervals import Metric
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.estimation import Metric
+from aml_compact_pipeline.release import Release
 from aml_compact_pipeline.reports import charts, leaderboard
 from aml_compact_pipeline.reports.browser import error_browser
 from aml_compact_pipeline.reports.investigations import investigations
 from aml_compact_pipeline.reports.validation import validation
-from aml_compact_pipeline.scoring import committee_text, comparison_text, score_text
-from aml_compact_pipeline.scoring.benchmark import Benchmark
-from aml_compact_pipeline.scoring.figures import Background
-from aml_compact_pipeline.scoring.results import Comparison
-from aml_compact_pipeline.scoring.wording import (
+from aml_compact_pipeline.scoring import (
     MODEL,
+    Background,
+    Benchmark,
+    Comparison,
+    committee_text,
+    comparison_text,
     ends,
     established_word,
     margin_points,
     point_ends,
     points,
+    score_text,
 )
 
 MOST_CASES = 1000

@@ -8,14 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from aml_compact_pipeline.contexts.investigation.scripted import INVESTIGATORS
-from aml_compact_pipeline.contexts.investigation.transcript import Transcript
+from aml_compact_pipeline.contexts import INVESTIGATORS, Transcript
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.home import Home, is_dataset_name, user_path
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.release import Release
 from aml_compact_pipeline.reports.case_graph import case_svg
-from aml_compact_pipeline.scoring.investigation import transcripts_of
-from aml_compact_pipeline.scoring.predictions import read_runs
+from aml_compact_pipeline.scoring import read_runs, transcripts_of
 
 # Each finding's words, colour and dashes. Where a pair has several, its arrow takes the first.
 FINDINGS = {

@@ -8,12 +8,10 @@ from aml_compact_pipeline.core.files import write_json
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Task
-from aml_compact_pipeline.release.format import MANIFEST
-from aml_compact_pipeline.release.outputs import release_of
-from aml_compact_pipeline.release.read import Release, open_release
+from aml_compact_pipeline.release import MANIFEST, Release, open_release, release_of
 
 if TYPE_CHECKING:
-    from aml_compact_pipeline.diagnosis.outcomes import Predictors
+    from aml_compact_pipeline.diagnosis import Predictors
 
 
 class OfRelease(TypedDict):
@@ -65,7 +63,7 @@ def _run_files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
 
 
 def _open(task: Task) -> tuple[Release, "Predictors", OfRelease]:
-    from aml_compact_pipeline.diagnosis.inputs import saved_predictors
+    from aml_compact_pipeline.diagnosis import saved_predictors
 
     release = open_release(task.files[MANIFEST].parent) if MANIFEST in task.files else release_of(task)
     predictors, facts = saved_predictors(task.home, release), OfRelease(release_version=release.version)
@@ -76,8 +74,8 @@ def _open(task: Task) -> tuple[Release, "Predictors", OfRelease]:
 
 
 def _diagnosis(task: Task) -> DiagnosisSummary | OfRelease:
+    from aml_compact_pipeline.diagnosis import plot_diagnosis
     from aml_compact_pipeline.diagnosis.diagnose import diagnose
-    from aml_compact_pipeline.diagnosis.plot import plot_diagnosis
 
     release, predictors, facts = _open(task)
     if not predictors:
@@ -106,8 +104,7 @@ def _diagnosis(task: Task) -> DiagnosisSummary | OfRelease:
 
 
 def _trace_audit(task: Task) -> AuditSummary | OfRelease:
-    from aml_compact_pipeline.diagnosis.audit import audit_result, audit_sample, lexical_rater
-    from aml_compact_pipeline.diagnosis.sheets import export_sheet
+    from aml_compact_pipeline.diagnosis import audit_result, audit_sample, export_sheet, lexical_rater
 
     release, predictors, facts = _open(task)
     if not predictors:

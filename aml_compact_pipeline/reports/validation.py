@@ -5,14 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from aml_compact_pipeline.core.files import digest, sha256
-from aml_compact_pipeline.diagnosis.outcomes import Predictors, texts
-from aml_compact_pipeline.release.format import MANIFEST, Manifest
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.diagnosis import Predictors, texts
+from aml_compact_pipeline.release import MANIFEST, Manifest, Release
 from aml_compact_pipeline.reports.charts import Chart, stability_charts
-from aml_compact_pipeline.scoring.committee import Committee
-from aml_compact_pipeline.scoring.committee_text import limits_sentence
-from aml_compact_pipeline.scoring.results import Comparison
-from aml_compact_pipeline.scoring.wording import MODEL, Table
+from aml_compact_pipeline.scoring import MODEL, Committee, Comparison, Table, limits_sentence
 
 _COUNTS = {
     "bookings": "Bookings read",

@@ -13,16 +13,18 @@ from aml_compact_pipeline.core.ids import case_ids
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.sheets.cells import read_flags
 from aml_compact_pipeline.core.tables import column_cells, read_table, some_ids, write_csv
-from aml_compact_pipeline.sampling.review_bands import draw_for_review, in_sheet_order, review_bands
-from aml_compact_pipeline.sampling.reviews import (
+from aml_compact_pipeline.sampling import (
     DrawnCase,
     Returned,
     ReviewRecord,
     Round,
     array_hash,
+    draw_for_review,
     frame_hash,
+    in_sheet_order,
 )
-from aml_compact_pipeline.sources.identities import real_ids
+from aml_compact_pipeline.sampling.review_bands import review_bands
+from aml_compact_pipeline.sources import real_ids
 
 
 @dataclass(frozen=True)

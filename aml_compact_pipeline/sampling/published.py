@@ -8,7 +8,7 @@ import pandas as pd
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.sampling.partitions import PartitionSettings
 from aml_compact_pipeline.sampling.settings import CoresetSettings
-from aml_compact_pipeline.sources.checksums import ORIGINALS
+from aml_compact_pipeline.sources import ORIGINALS
 
 
 class PublishedCounts(NamedTuple):

@@ -31,7 +31,7 @@ from aml_compact_pipeline.sampling.reviews import (
 from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS, UNLABELLED
 from aml_compact_pipeline.sampling.settings import CoresetSettings
 from aml_compact_pipeline.sampling.strata import REVIEW, SEQUENTIAL, assign_strata
-from aml_compact_pipeline.sources.outputs import ledger_of
+from aml_compact_pipeline.sources import ledger_of
 
 
 class PartitionsSummary(TypedDict):

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from aml_compact_pipeline.release.format import Baseline
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.sampling.scores import FAMILIES
+from aml_compact_pipeline.release import Baseline, Release
+from aml_compact_pipeline.sampling import FAMILIES
 from aml_compact_pipeline.scoring.figures import Ablation, Access
 from aml_compact_pipeline.scoring.wording import listed
 

@@ -7,8 +7,7 @@ import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.threads import limited
-from aml_compact_pipeline.release.locate import load_release
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.release import Release, load_release
 from aml_compact_pipeline.scoring.benchmark import Benchmark, Cases
 from aml_compact_pipeline.scoring.figures import Background, Threshold
 from aml_compact_pipeline.scoring.inputs import (

@@ -12,15 +12,17 @@ import pandas as pd
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table
-from aml_compact_pipeline.estimation.curves import Ranking, rank
-from aml_compact_pipeline.estimation.ids import positions_of
-from aml_compact_pipeline.estimation.sample import Sample, describe_sample, require_columns
+from aml_compact_pipeline.estimation import (
+    Ranking,
+    Sample,
+    describe_sample,
+    positions_of,
+    rank,
+    require_columns,
+)
 from aml_compact_pipeline.golden.discriminability import discriminability
-from aml_compact_pipeline.release import labelling
-from aml_compact_pipeline.release.format import Baseline
-from aml_compact_pipeline.release.locate import load_release
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.sampling.scores import ENSEMBLE
+from aml_compact_pipeline.release import Baseline, Release, labelling, load_release
+from aml_compact_pipeline.sampling import ENSEMBLE
 from aml_compact_pipeline.scoring.access import baseline_access, crossings, model_access, shows_later
 from aml_compact_pipeline.scoring.committee import committee_of, has_committee
 from aml_compact_pipeline.scoring.comparison import bar, comparable, differences

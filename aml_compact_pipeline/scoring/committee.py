@@ -6,10 +6,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.estimation.curves import Ranking
-from aml_compact_pipeline.estimation.intervals import Metric, estimate_counts
-from aml_compact_pipeline.estimation.totals import Rows
-from aml_compact_pipeline.release.format import Manifest
+from aml_compact_pipeline.estimation import Metric, Ranking, Rows, estimate_counts
+from aml_compact_pipeline.release import Manifest
 from aml_compact_pipeline.scoring.figures import MOST_GROUPS
 from aml_compact_pipeline.scoring.findings import Cell, Finding, Measurer
 from aml_compact_pipeline.scoring.gaps import Gaps

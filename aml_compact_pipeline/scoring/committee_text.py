@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from aml_compact_pipeline.estimation.intervals import Metric
+from aml_compact_pipeline.estimation import Metric
 from aml_compact_pipeline.scoring.committee import Committee, LimitResult, Outcomes, titles
 from aml_compact_pipeline.scoring.findings import Finding
 from aml_compact_pipeline.scoring.wording import NOTHING, Table, listed, percent, without_empty_columns

@@ -9,9 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from aml_compact_pipeline.core.metrics import f1_of_counts
-from aml_compact_pipeline.estimation.attempts import AttemptGroups
-from aml_compact_pipeline.estimation.intervals import ALPHA, ANYTIME, ROUNDING, Metric
-from aml_compact_pipeline.estimation.paired import Pairing
+from aml_compact_pipeline.estimation import ALPHA, ANYTIME, ROUNDING, AttemptGroups, Metric, Pairing
 from aml_compact_pipeline.scoring.figures import METRICS, Bar, ByAttempt, Difference
 from aml_compact_pipeline.scoring.scores import run_variation
 from aml_compact_pipeline.scoring.tally import Tally

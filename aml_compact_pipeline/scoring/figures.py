@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from aml_compact_pipeline.estimation.intervals import Metric
+from aml_compact_pipeline.estimation import Metric
 
 METRICS = ("precision", "recall", "f1")
 MOST_GROUPS = 50

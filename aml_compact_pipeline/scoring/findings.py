@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, gammaincinv
 
-from aml_compact_pipeline.estimation.intervals import ALPHA, Metric
-from aml_compact_pipeline.estimation.totals import Rows, total
+from aml_compact_pipeline.estimation import ALPHA, Metric, Rows, total
 from aml_compact_pipeline.scoring.tally import Tally
 
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aml_compact_pipeline.release.format import Manifest
-from aml_compact_pipeline.release.labelling import Labelling, labelling_of
-from aml_compact_pipeline.sources.bank.periods import Periods
+from aml_compact_pipeline.release import Labelling, Manifest, labelling_of
+from aml_compact_pipeline.sources import Periods
 
 # A long weekend may have no payment.
 _QUIET_DAYS = 3

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.golden.case import NORMAL
-from aml_compact_pipeline.golden.discriminability import disagreement, subsets
-from aml_compact_pipeline.golden.rules import RULE_COLUMNS
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.golden import NORMAL, RULE_COLUMNS, disagreement, subsets
+from aml_compact_pipeline.release import Release
 from aml_compact_pipeline.scoring.figures import GoldenFigures, GoldenScore
 from aml_compact_pipeline.scoring.predictions import failures_of, flags_of
 from aml_compact_pipeline.scoring.typology import plain_name

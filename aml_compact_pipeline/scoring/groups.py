@@ -11,9 +11,8 @@ import pyarrow.parquet as pq
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.core.sheets.header import snake_case
-from aml_compact_pipeline.estimation.attempts import AttemptGroups
-from aml_compact_pipeline.estimation.intervals import Metric, estimate_counts
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.estimation import AttemptGroups, Metric, estimate_counts
+from aml_compact_pipeline.release import Release
 from aml_compact_pipeline.scoring.figures import METRICS, MOST_GROUPS, ByAttempt, Group, GroupByAttempt
 from aml_compact_pipeline.scoring.results import Score
 from aml_compact_pipeline.scoring.saved import table_files

@@ -9,8 +9,7 @@ import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.home import Home, is_dataset_name
-from aml_compact_pipeline.release.diff import changes
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.release import Release, changes
 from aml_compact_pipeline.scoring.figures import Ablation
 from aml_compact_pipeline.scoring.predictions import (
     Evaluated,

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.contexts.investigation.transcript import Transcript
-from aml_compact_pipeline.contexts.tokens import estimate_tokens
-from aml_compact_pipeline.release.ledger import LEDGER_FILE
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.contexts import Transcript, estimate_tokens
+from aml_compact_pipeline.release import LEDGER_FILE, Release
 
 OUTCOMES = {
     "true_positive": "caught",

@@ -6,13 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.contexts.tokens import token_counter
+from aml_compact_pipeline.contexts import token_counter
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.estimation.forecast import ASSURANCE, Forecast, forecast_from_trial
-from aml_compact_pipeline.estimation.intervals import ALPHA, ANYTIME, FIXED_LENGTH
-from aml_compact_pipeline.estimation.model import ASSUMPTION
-from aml_compact_pipeline.release.labelling import Labelling
-from aml_compact_pipeline.sampling.strata import DESIGNS, SEQUENTIAL
+from aml_compact_pipeline.estimation import (
+    ALPHA,
+    ANYTIME,
+    ASSUMPTION,
+    ASSURANCE,
+    FIXED_LENGTH,
+    Forecast,
+    forecast_from_trial,
+)
+from aml_compact_pipeline.release import Labelling
+from aml_compact_pipeline.sampling import DESIGNS, SEQUENTIAL
 from aml_compact_pipeline.scoring.benchmark import Benchmark
 from aml_compact_pipeline.scoring.figures import Result
 from aml_compact_pipeline.scoring.wording import percent, points, provenance

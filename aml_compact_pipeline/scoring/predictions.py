@@ -12,10 +12,8 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.sheets.cells import BLANKS
 from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table, some_ids
-from aml_compact_pipeline.estimation.ids import positions_of
-from aml_compact_pipeline.estimation.sample import first_cases
-from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.release.trace import with_case_ids
+from aml_compact_pipeline.estimation import first_cases, positions_of
+from aml_compact_pipeline.release import Release, with_case_ids
 from aml_compact_pipeline.scoring.answers.harness_logs import harness_runs
 from aml_compact_pipeline.scoring.saved import release_answered, releases_in, score_command, stale_hashes
 

@@ -4,9 +4,8 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from aml_compact_pipeline.core.display import html_table
-from aml_compact_pipeline.estimation.curves import Ranking
-from aml_compact_pipeline.estimation.intervals import Metric
-from aml_compact_pipeline.release.labelling import Labelling
+from aml_compact_pipeline.estimation import Metric, Ranking
+from aml_compact_pipeline.release import Labelling
 from aml_compact_pipeline.scoring import comparison_text, score_text
 from aml_compact_pipeline.scoring.committee import Committee
 from aml_compact_pipeline.scoring.figures import (

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 from aml_compact_pipeline.core.console import out, print_table
 from aml_compact_pipeline.core.errors import some
-from aml_compact_pipeline.estimation.curves import Ranking
-from aml_compact_pipeline.estimation.intervals import Metric
+from aml_compact_pipeline.estimation import Metric, Ranking
 from aml_compact_pipeline.scoring import committee_text
 from aml_compact_pipeline.scoring.access import access_note
 from aml_compact_pipeline.scoring.committee import Committee, titles

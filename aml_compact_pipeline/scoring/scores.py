@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.metrics import average_precision, f1_of_counts
-from aml_compact_pipeline.estimation.intervals import ALPHA, Metric, estimate_counts
+from aml_compact_pipeline.estimation import ALPHA, Metric, estimate_counts
 from aml_compact_pipeline.scoring.figures import (
     METRICS,
     Access,

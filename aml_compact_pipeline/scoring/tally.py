@@ -7,10 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.estimation.counts import Counts
-from aml_compact_pipeline.estimation.curves import answered_weights
-from aml_compact_pipeline.estimation.paired import Answers
-from aml_compact_pipeline.estimation.sample import Sample, describe_sample
+from aml_compact_pipeline.estimation import Answers, Counts, Sample, answered_weights, describe_sample
 from aml_compact_pipeline.scoring.predictions import common_cases, failures_of, flags_of
 
 

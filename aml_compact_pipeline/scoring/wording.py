@@ -4,8 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from aml_compact_pipeline.estimation.attempts import FEWEST_ATTEMPTS
-from aml_compact_pipeline.estimation.intervals import ROUNDING, Metric
+from aml_compact_pipeline.estimation import FEWEST_ATTEMPTS, ROUNDING, Metric
 from aml_compact_pipeline.scoring.figures import AttemptCount, Difference, Threshold
 
 Table = list[list[str]]

@@ -1,1 +1,5 @@
 """Readers and the simulator. Each yields the one transactions schema."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

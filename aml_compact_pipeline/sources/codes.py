@@ -86,7 +86,7 @@ def account_numbers(cells: Cells, keep_rounded: bool) -> tuple[pa.Array, int]:
     return pc.utf8_normalize(text, "NFC"), int(rounded.sum())
 
 
-class Accounts:
+class AccountCodes:
     """An account is a bank and a number. Each is coded as first seen, a sender before its receiver."""
 
     def __init__(self) -> None:

@@ -14,7 +14,7 @@ from aml_compact_pipeline.core.ledger import TRANSACTIONS
 from aml_compact_pipeline.core.sheets.cells import Cells, find_decimal, mask, read_flags, read_numbers
 from aml_compact_pipeline.core.sheets.sheet import Sheet
 from aml_compact_pipeline.sources.codes import (
-    Accounts,
+    AccountCodes,
     Categories,
     Codebook,
     account_numbers,
@@ -47,7 +47,7 @@ class TransferReader:
     def __init__(self, source: Source) -> None:
         self._source, self._settings = source, source.sheet.settings
         self._clock = Clock(self._settings, cache(self._find_date_order))
-        self._accounts, self._attempts = Accounts(), Codebook()
+        self._accounts, self._attempts = AccountCodes(), Codebook()
         self._currencies, self._formats, self._typologies = Categories(), Categories(), Categories()
         self._parts: defaultdict[str, list[np.ndarray]] = defaultdict(list)
         self._marks: dict[str, str] = {}

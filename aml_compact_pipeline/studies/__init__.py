@@ -1,1 +1,5 @@
 """Sampling studies, which stay out of an ordinary build."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

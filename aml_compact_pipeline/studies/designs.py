@@ -6,9 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.sampling.allocation import allocate, apportion
-from aml_compact_pipeline.sampling.scores import ENSEMBLE
-from aml_compact_pipeline.sampling.strata import FIXED_DESIGNS, assign_strata, benign_populations
+from aml_compact_pipeline.sampling import (
+    ENSEMBLE,
+    FIXED_DESIGNS,
+    allocate,
+    apportion,
+    assign_strata,
+    benign_populations,
+)
 from aml_compact_pipeline.studies.population import Population
 
 UNIFORM, TERCILES = "uniform", "terciles"

@@ -5,17 +5,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.contexts.budget import BudgetTooSmall
-from aml_compact_pipeline.contexts.evidence import Attempts
-from aml_compact_pipeline.contexts.graph import Graph
-from aml_compact_pipeline.contexts.settings import PAPER, ContextSettings, PromptSettings
-from aml_compact_pipeline.contexts.tokens import token_counter
-from aml_compact_pipeline.contexts.transfer_writer import TransferWriter
+from aml_compact_pipeline.contexts import (
+    PAPER,
+    Attempts,
+    BudgetTooSmall,
+    ContextSettings,
+    Graph,
+    PromptSettings,
+    TransferWriter,
+    token_counter,
+)
 from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.plots import COLOURS, new_figure, save_png
 from aml_compact_pipeline.core.subjects import has_subjects
-from aml_compact_pipeline.sampling.partitions import TEST
+from aml_compact_pipeline.sampling import TEST
 from aml_compact_pipeline.studies.summaries import EvidenceSummary, Skipped
 
 BUDGETS = (250, 500, 1000, 1500, 3000)

@@ -1,10 +1,9 @@
 """The `evidence` study: how much of an attempt a context shows, against its budget."""
 
-from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
-from aml_compact_pipeline.contexts.stages import named_tokenizer
+from aml_compact_pipeline.contexts import ContextSettings, PromptSettings, named_tokenizer
 from aml_compact_pipeline.core.stage import Stage, Task
-from aml_compact_pipeline.sampling.outputs import partition_of
-from aml_compact_pipeline.sources.outputs import ledger_of
+from aml_compact_pipeline.sampling import partition_of
+from aml_compact_pipeline.sources import ledger_of
 from aml_compact_pipeline.studies.summaries import EvidenceSummary, Skipped
 
 

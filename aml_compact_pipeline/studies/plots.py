@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from aml_compact_pipeline.core.plots import MUTED, new_figure
-from aml_compact_pipeline.estimation.intervals import INTERVALS
+from aml_compact_pipeline.estimation import INTERVALS
 from aml_compact_pipeline.studies.budgets import NAIVE_SHARE
 
 _RMSE = "F1 RMSE, percentage points"

@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.metrics import f1
-from aml_compact_pipeline.estimation.counts import Counts
-from aml_compact_pipeline.estimation.intervals import FIXED_INTERVALS, estimate_counts
-from aml_compact_pipeline.sampling.strata import FIXED_DESIGNS
+from aml_compact_pipeline.estimation import FIXED_INTERVALS, Counts, estimate_counts
+from aml_compact_pipeline.sampling import FIXED_DESIGNS
 from aml_compact_pipeline.studies.designs import Plan
 from aml_compact_pipeline.studies.settings import StudySettings
 

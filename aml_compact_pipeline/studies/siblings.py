@@ -4,11 +4,14 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.metrics import f1
-from aml_compact_pipeline.sampling.allocation import benign_budget
-from aml_compact_pipeline.sampling.coreset import draw
-from aml_compact_pipeline.sampling.scores import ENSEMBLE, FAMILIES
-from aml_compact_pipeline.sampling.settings import CoresetSettings
-from aml_compact_pipeline.sampling.strata import assign_strata
+from aml_compact_pipeline.sampling import (
+    ENSEMBLE,
+    FAMILIES,
+    CoresetSettings,
+    assign_strata,
+    benign_budget,
+    draw,
+)
 from aml_compact_pipeline.studies.designs import TERCILES, UNIFORM, score_designs
 from aml_compact_pipeline.studies.population import Population
 from aml_compact_pipeline.studies.replicates import (

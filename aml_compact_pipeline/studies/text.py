@@ -4,7 +4,7 @@ from typing import Any
 
 from aml_compact_pipeline.core.console import out, print_table
 from aml_compact_pipeline.core.stage import Summary
-from aml_compact_pipeline.estimation.model import ASSUMPTION
+from aml_compact_pipeline.estimation import ASSUMPTION
 
 _PERCENT = ("f1", "coverage", "within_tolerance", "flag_rate")
 _POINTS = ("bias", "mae", "rmse", "width", "deviation")

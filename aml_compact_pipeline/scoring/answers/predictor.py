@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import digest, sha256
-from aml_compact_pipeline.prompts.render import AGENT_VARIANTS, VARIANTS
+from aml_compact_pipeline.prompts import AGENT_VARIANTS, VARIANTS
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 

@@ -16,7 +16,7 @@ CONCLUSIONS = {0: "Not Suspicious", 1: "Suspicious"}
 _STATUS = {"too_long": "overrun", "over_limit": "overrun", "filtered": "abstained", "failed": "error"}
 
 
-class Reading(BaseModel):
+class ParsedReply(BaseModel):
     """What one version of the parser made of a reply."""
 
     parser_version: int
@@ -44,7 +44,7 @@ class Reply(BaseModel):
     output_tokens: int | None = None
     """Reasoning included."""
     reasoning_tokens: int | None = None
-    reading: Reading | None = None
+    reading: ParsedReply | None = None
 
     @field_validator("text", "reasoning", "verdict", "transcript", mode="before")
     @classmethod
@@ -56,7 +56,7 @@ class Reply(BaseModel):
     def from_model(self) -> bool:
         return self.ending not in _STATUS
 
-    def read(self, typologies: Sequence[str]) -> Reading:
+    def read(self, typologies: Sequence[str]) -> ParsedReply:
         """The reading stays with the reply, which is parsed again only by another version of the parser."""
         if self.reading is None or self.reading.parser_version != PARSER_VERSION:
             answer = (
@@ -64,7 +64,7 @@ class Reply(BaseModel):
                 if self.from_model
                 else Answer(status=_STATUS[self.ending])
             )
-            self.reading = Reading(parser_version=PARSER_VERSION, **answer._asdict())
+            self.reading = ParsedReply(parser_version=PARSER_VERSION, **answer._asdict())
         return self.reading
 
     def columns(self, typologies: Sequence[str], *, stated: bool = False) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+from .factory import make_definitions as make_definitions
