@@ -39,7 +39,8 @@ def test_prompts_writes_the_probe_in_each_format(cli, release, tmp_path, suffix)
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["show", "nobody"], "has no case 'nobody'"),
+        (["show", "c0123456789abcde"], "has no case 'c0123456789abcde'"),
+        (["show", "GB29NWBK6016"], "has no case ids shaped like 'xx99xxxx9999'"),
         (["show", "--out", "{folder}/a.svg"], "inside the release"),
         (["show", "--out", "a.png"], "ends in .svg"),
         (["prompts", "--out", "a.txt"], ".jsonl, .parquet or .csv"),
