@@ -35,7 +35,11 @@ def test_its_inspect_log_scores_as_its_run_does(small, serve):
     assert (from_log.f1, from_log.predictor) == (answers.score.f1, answers.predictor)
 
 
-def test_an_interrupt_keeps_the_answers_so_far(small, serve):
+def test_an_interrupt_keeps_the_answers_so_far(small, serve, request):
+    # A shell starts its background jobs with SIGINT ignored.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
+
     def behaviour(prompt, attempt):
         if len(server.asked) < 4:
             return by_checksum(prompt, attempt)

@@ -119,7 +119,7 @@ def test_cases_that_break_an_invariant_are_not_released(release, home, spoil, me
 
     tables = {"test": pa.Table.from_pandas(spoil(release.cases), preserve_index=False)}
     with pytest.raises(UserError, match=message):
-        write_release(home, release.manifest, tables, "")
+        write_release(home, release.manifest.model_copy(update={"splits": {}}), tables, "")
     assert not home.releases.exists()
 
 

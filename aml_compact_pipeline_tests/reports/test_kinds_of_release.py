@@ -42,7 +42,7 @@ def test_a_private_ledger_with_its_own_scores_and_alerts(home, cli, tmp_path, mo
     assert "7731905" not in page and "Zq Planted" not in page
     asked = []
     monkeypatch.setattr(
-        "aml_compact_pipeline.evaluation.models.ask",
+        "aml_compact_pipeline.evaluation.ask",
         lambda _, prompts, **how: asked.append(how) or [""] * len(prompts),
     )
     audit = ("audit", "bank", saved(run, tmp_path / "m.jsonl"), "--size", 1, "--judge", "lab/judge")

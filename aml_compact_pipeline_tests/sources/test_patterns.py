@@ -48,9 +48,10 @@ def test_patterns_saved_by_a_spreadsheet_match(tmp_path):
         (attempt("STACK", attempt("CYCLE")), "line 2: the END line before it is missing"),
         (attempt("STACK", ILLICIT[:30]), "line 2.*not 11"),
         (attempt("STACK", ILLICIT, ILLICIT.replace("12.50", "x")), "line 3, column 'Amount Paid'"),
-        ("<html>Sign in</html>", "no BEGIN"),
+        ("<html>Sign in</html>", "is a web page"),
+        ("Sign in", "no BEGIN"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_bad_patterns_are_refused(tmp_path, patterns, message):
     with pytest.raises(UserError, match=f"p.txt.*{message}"):
