@@ -52,10 +52,12 @@ class Lineage:
         self._context, self._build, self._settings = context, build, settings
         self._stages = GOLDEN if settings == settings_asset(GOLDEN[0]) else (*FLOW, *STUDIES)
         self._partition = build.dataset if context.assets_def.partitions_def else None
+        # Of an external asset, Dagster reads observations if it has partitions, and else materializations.
+        self._observed = settings if self._partition else None
 
     def latest(self, name: str) -> Recorded | None:
         instance = self._context.instance
-        fetch = instance.fetch_observations if name == self._settings else instance.fetch_materializations
+        fetch = instance.fetch_observations if name == self._observed else instance.fetch_materializations
         partitions = [self._partition] if self._partition else None
         for record in fetch(dg.AssetRecordsFilter(dg.AssetKey(name), partitions), limit=1).records:
             if event := record.asset_materialization or record.asset_observation:
@@ -105,7 +107,7 @@ class Lineage:
         if len(agreed) == len(current) and self.latest(self._settings):
             return
         self._context.log_event(
-            dg.AssetObservation(
+            (dg.AssetObservation if self._observed else dg.AssetMaterialization)(
                 self._settings,
                 partition=self._partition,
                 metadata={

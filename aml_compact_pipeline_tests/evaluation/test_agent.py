@@ -200,6 +200,13 @@ def test_a_private_ledger_stays_at_home(with_ledger):
         evaluate(private, MODEL, base_url="http://models.invalid/v1", variant="investigate")
 
 
+def test_no_earlier_split_is_investigated(agent, ask):
+    server = agent()
+    with pytest.raises(UserError, match="the rows of later partitions"):
+        ask(server, split="validation")
+    assert not server.requests
+
+
 def test_mistakes_are_named(release, with_ledger):
     with pytest.raises(UserError, match=r"--set release\.ledger=true"):
         evaluate(release, MODEL, variant="investigate", dry_run=True)
@@ -302,8 +309,6 @@ def test_it_keeps_to_the_past_and_stops_when_sure_on_a_published_release(built, 
         and result.score.investigation.calls == 2 * len(rows(result)) < 2 * result.cases_in_release
     )
     assert not re.search(r"\+\d+\.\d\dh", json.dumps(server.requests))
-    [row] = rows(evaluate("someone/cases:small", MODEL, split="validation", limit=1, **options))
-    assert row["status"] is None
 
 
 @pytest.mark.parametrize(

@@ -137,9 +137,9 @@ def test_the_diagnosis_describes_the_release_that_is_shown_and_names_it(small, u
     assert ui.marked("STALE") == set()
 
 
-@pytest.mark.slow
-def test_the_golden_assets_go_stale_together(ui):
+def test_the_golden_assets_are_fresh_after_a_run_and_go_stale_together(ui):
     ui.run("build_golden", None)
+    assert ui.marked("FRESH", None) == {stage.name for stage in GOLDEN}
     ui.run("build_golden", None, only=["golden_cases"], overrides=["golden.version=v1.1"])
     assert ui.marked("STALE", None) == {stage.name for stage in GOLDEN[1:]}
 
