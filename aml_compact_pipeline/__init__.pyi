@@ -5,6 +5,7 @@ from .features.api import graph_features as graph_features
 from .pipeline.api import build as build
 from .release.locate import load_release as load_release
 from .release.read import Release as Release
+from .reports.api import report as report
 from .sampling.coreset import draw_coreset as draw_coreset
 from .scoring.api import compare as compare
 from .scoring.api import score as score

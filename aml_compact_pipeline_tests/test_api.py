@@ -7,6 +7,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+import aml_compact_pipeline
 from aml_compact_pipeline import UserError, build
 from aml_compact_pipeline.cli import COMMANDS, GROUPS
 
@@ -34,6 +35,13 @@ def test_build_gives_the_release_of_the_command_and_prints_no_result(small, cli,
 def test_a_wrong_setting_is_a_users_error(settings, message):
     with pytest.raises(UserError, match=message):
         build("demo", settings=settings)
+
+
+def test_the_package_offers_the_names_on_the_python_page():
+    page = (NOTEBOOK.parents[1] / "docs" / "python.md").read_text(encoding="utf-8").partition("```")[0]
+    listed = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|([^|]*)\|", page, re.MULTILINE)))
+    assert {*listed, "Release"} == set(aml_compact_pipeline.__all__)
+    assert all(callable(getattr(aml_compact_pipeline, name)) for name in listed)
 
 
 def test_the_help_groups_every_command_and_there_is_a_version(cli):
