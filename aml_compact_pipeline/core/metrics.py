@@ -50,3 +50,9 @@ def f1_of_counts(found: ArrayLike, missed: ArrayLike, false: ArrayLike) -> np.nd
     """From counts or weighted totals of rows. It is 0 where no illicit row is found."""
     doubled = 2 * np.asarray(found)
     return doubled / np.maximum(doubled + missed + false, np.finfo(float).tiny)
+
+
+def kendall_tau(first: ArrayLike, second: ArrayLike) -> float:
+    """Tau-b of a few values, which vary in both. scipy's would cost each score half a second to import."""
+    a, b = (np.triu(np.sign(np.subtract.outer(each, each))) for each in (first, second))
+    return float(np.clip((a * b).sum() / np.sqrt((a * a).sum()) / np.sqrt((b * b).sum()), -1, 1))

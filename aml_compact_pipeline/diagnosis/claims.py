@@ -99,13 +99,15 @@ class ClaimReader:
     def __init__(self, accounts: Iterable[str], currencies: Iterable[str]) -> None:
         self._account = re.compile(rf"(?<!\w)(?:{_account_pattern(accounts)})(?!\w)")
         self._currencies = tuple(sorted(set(filter(None, currencies)), key=lambda name: (-len(name), name)))
+        # Models repeat their sentences from case to case, and a report reads some traces twice.
+        self._claims = lru_cache(maxsize=8192)(lambda clause, last: tuple(self._clause(clause, is_last=last)))
 
     def read(self, text: str) -> list[Claim]:
         """Each distinct claim, in the order made."""
         *clauses, last = _CLAUSE_END.split(_both_ends(plain(_both_ends(text))))
         distinct = {_start_of(clause, _LONGEST_CLAUSE): False for clause in clauses}
         distinct.setdefault(_start_of(last, _LONGEST_CLAUSE), len(last) <= _LONGEST_CLAUSE)
-        found = (self._clause(clause, is_last=is_last) for clause, is_last in distinct.items())
+        found = (self._claims(clause, is_last) for clause, is_last in distinct.items())
         return list(dict.fromkeys(chain.from_iterable(found)))
 
     def _clause(self, clause: str, *, is_last: bool) -> Iterator[Claim]:

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
+from aml_compact_pipeline.core.metrics import kendall_tau
 from aml_compact_pipeline.diagnosis.outcomes import (
     NO_PATTERN,
     NOT_FLAGGED,
@@ -140,8 +140,8 @@ def rank_correlation(weighted: list[float], unweighted: list[float]) -> RankCorr
     if len(weighted) < 3 or len(set(weighted)) == 1 or len(set(unweighted)) == 1:
         return None
     return {
-        "spearman": float(stats.spearmanr(weighted, unweighted).statistic),
-        "kendall": float(stats.kendalltau(weighted, unweighted).statistic),
+        "spearman": float(pd.Series(weighted).rank().corr(pd.Series(unweighted).rank())),
+        "kendall": kendall_tau(weighted, unweighted),
     }
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import kendalltau
 
 from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.metrics import kendall_tau
 from aml_compact_pipeline.golden.case import TIERS
 
 
@@ -33,7 +33,7 @@ def rank_agreement(right: np.ndarray, chosen: np.ndarray) -> float | None:
     part, whole = right[:, chosen].mean(axis=1).round(12), right.mean(axis=1).round(12)
     if len(right) < 3 or np.ptp(part) == 0 or np.ptp(whole) == 0:
         return None
-    return float(kendalltau(part, whole).statistic)
+    return kendall_tau(part, whole)
 
 
 def discriminability(cases: pd.DataFrame, systems: Mapping[str, np.ndarray]) -> dict[str, Any]:

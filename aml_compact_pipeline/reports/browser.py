@@ -72,7 +72,7 @@ def error_browser(
         for error in wrong:
             run, row = cut[error["predictor"]][1][error.pop("run")], error.pop("row")
             data["errors"].append(error | _checked(grounder, case_id, run, row, answered=not error["status"]))
-    packed = base64.b64encode(gzip.compress(json.dumps(data).encode(), compresslevel=6, mtime=0)).decode()
+    packed = base64.b64encode(gzip.compress(json.dumps(data).encode(), compresslevel=4, mtime=0)).decode()
     return Browser(packed, len(chosen), errors["position"].nunique())
 
 

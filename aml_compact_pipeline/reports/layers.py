@@ -110,6 +110,8 @@ def _in_columns(accounts: list[Slot]) -> list[list[Slot]]:
 
 def _set_apart(column: list[Slot]) -> None:
     """Move slots as little as parts them: isotonic regression, by pooling adjacent violators."""
+    if len(column) == 1:
+        return
     column.sort(key=attrgetter("y"))
     offsets, taken = [], 0
     pools: list[tuple[float, int]] = []

@@ -20,7 +20,9 @@ def baselines(benchmark: Benchmark, compared: Comparison) -> list[Standing]:
     rows = [
         scored.get(name)
         or Standing(
-            **part(benchmark.score_baseline(name, compared.interval), Performance), name=name, kind=each.kind
+            **part(benchmark.score_baseline(name, compared.interval, resample=False), Performance),
+            name=name,
+            kind=each.kind,
         )
         for name, each in benchmark.baselines.items()
     ]

@@ -170,10 +170,15 @@ class Benchmark:
         notes = self._threshold_notes({None: score.threshold})
         return replace(score, alerts=self._alerts(interval), caveats=notes + score.caveats)
 
-    def score_baseline(self, name: str, interval: str | None = None, *, by: str | None = None) -> Score:
-        """Where the release has its figures on the whole test partition, those are its score."""
+    def score_baseline(
+        self, name: str, interval: str | None = None, *, by: str | None = None, resample: bool = True
+    ) -> Score:
+        """Where the release has its figures on the whole test partition, those are its score.
+
+        Without `resample` it has no intervals by attempt, which are most of the work.
+        """
         interval = self.interval(interval)
-        score = self._score(self._baseline_tally(name), interval, self._grouping(by))
+        score = self._score(self._baseline_tally(name), interval, self._grouping(by), resample)
         return replace(self._as_baseline(score, name), alerts=self._alerts(interval))
 
     def compare(
@@ -249,9 +254,9 @@ class Benchmark:
         access = baseline_access(self.release, baseline) if self.release else score.access
         return replace(score, description=baseline.description, access=access)
 
-    def _score(self, tally: Tally, interval: str, grouping: pd.Series | None) -> Score:
+    def _score(self, tally: Tally, interval: str, grouping: pd.Series | None, resample: bool = True) -> Score:
         score = score_tally(tally, interval, self.typologies)
-        attempts = by_attempt(tally, score, self.typologies)
+        attempts = by_attempt(tally, score, self.typologies) if resample else None
         score = replace(
             score,
             **self.origin,
