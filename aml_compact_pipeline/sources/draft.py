@@ -63,18 +63,7 @@ def draft_mapping(sheet: Sheet[SourceSettings], known: dict[str, str] | None = N
     time, label = (
         next((c for c in columns if c.name == guessed.get(role)), None) for role in ("time", "label")
     )
-    lines += [
-        "",
-        "[labels]",
-        *label_hints(label),
-        "illicit = []",
-        "benign = []",
-        "unknown = []",
-        "",
-        "[source]",
-    ]
-    # Settings that were needed to open the file will be needed to build from it.
-    lines += tomli_w.dumps(sheet.settings.model_dump(exclude_defaults=True)).splitlines()
+    lines += labels_and_source(label, sheet.settings)
     if time and sheet.settings.time_unit == "auto" and time.is_like(r"\d{1,7}"):
         lines.append(f"""{'# time_unit = "hours"':<40}  # what the time counts: hours, days, seconds, ...""")
     if sheet.settings.time_zone is None:
@@ -82,7 +71,14 @@ def draft_mapping(sheet: Sheet[SourceSettings], known: dict[str, str] | None = N
     return "\n".join(lines) + "\n"
 
 
-def label_hints(label: ColumnSample | None) -> list[str]:
+def labels_and_source(label: ColumnSample | None, settings: SourceSettings) -> list[str]:
+    """The last two tables of any draft. A build needs the settings that it took to open the file."""
+    labels = [*_label_hints(label), "illicit = []", "benign = []", "unknown = []"]
+    source = tomli_w.dumps(settings.model_dump(exclude_defaults=True)).splitlines()
+    return ["", "[labels]", *labels, "", "[source]", *source]
+
+
+def _label_hints(label: ColumnSample | None) -> list[str]:
     if label is None or label.is_flag:
         return ["# 1 and 0, true and false, yes and no need no list."]
     shown = label_words(label.cells)

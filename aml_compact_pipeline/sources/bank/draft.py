@@ -8,8 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import tomli_w
-
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.sheets.header import name_key
 from aml_compact_pipeline.core.sheets.workbook import WorkbookSheet
@@ -19,7 +17,7 @@ from aml_compact_pipeline.sources.booking_signs import sides_of
 from aml_compact_pipeline.sources.codes import nearly_unique
 from aml_compact_pipeline.sources.column_sample import ColumnSample, sample_columns
 from aml_compact_pipeline.sources.datasets import files_like
-from aml_compact_pipeline.sources.draft import label_hints, listed, quoted
+from aml_compact_pipeline.sources.draft import labels_and_source, listed, quoted
 from aml_compact_pipeline.sources.guess import fits_account, guess_columns
 from aml_compact_pipeline.sources.mapping import SECTIONS
 from aml_compact_pipeline.sources.settings import SourceSettings
@@ -90,17 +88,7 @@ def draft_export(folder: Path, beside: Path, settings: SourceSettings) -> str:
             lines.append(line + f"  # or {listed([table.path.name for table in others])}" * bool(others))
         lines += _column_lines(section, first)
         label = first.roles.get("label", label)
-    lines += [
-        "",
-        "[labels]",
-        *label_hints(label),
-        "illicit = []",
-        "benign = []",
-        "unknown = []",
-        "",
-        "[source]",
-    ]
-    return "\n".join([*lines, *tomli_w.dumps(settings.model_dump(exclude_defaults=True)).splitlines(), ""])
+    return "\n".join([*lines, *labels_and_source(label, settings), ""])
 
 
 def _tables_in(path: Path, settings: SourceSettings) -> list[_Found]:
