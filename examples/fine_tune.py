@@ -82,19 +82,31 @@ def main():
     if not (tuned / "model.safetensors").exists():
         fine_tune(options.model, export(release, options.out), options.cases, tuned)
 
-    def ask(model, name):
+    def ask(model, name, split="test"):
         return evaluate(
             release,
             model=f"hf/{model}",
             name=name,
+            split=split,
             variant=str(TEMPLATE),
             temperature=0,
             max_tokens=10,
             confidence="logprobs",
         )
 
-    answers = {"tuned": ask(tuned, "tuned"), "untuned": ask(options.model, "untuned")}
-    print(*compare(release, answers, baselines=["combined", "reader"]).verdict, sep="\n")
+    ask(tuned, "tuned", "validation")
+    ask(tuned, "tuned")
+    ask(options.model, "untuned")
+    # A third of the training cases are illicit, so the model's own verdicts flag too much.
+    for heading, threshold in (("By their verdicts:", None), ("With a threshold from validation:", "f1")):
+        compared = compare(
+            release,
+            ["tuned", "untuned"],
+            baselines=["combined", "reader"],
+            threshold=threshold,
+            trained="tuned",
+        )
+        print(heading, *compared.verdict, sep="\n  ")
     print(f"For the tables: aml-compact compare {release.folder} tuned untuned --baseline reader")
 
 
