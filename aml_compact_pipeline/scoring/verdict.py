@@ -88,7 +88,7 @@ def _on_other_data(leads: list[Difference]) -> str:
         return "There are too few laundering attempts to say whether that holds on other data like this."
     if open_ := [name for name, each in alike.items() if leader(each.f1) < 1]:
         return f"On other data like this, a lead over {listed(open_, 'or')} is not established."
-    return "That holds on other data like this too."
+    return "That also holds by attempt, and so on other data like this."
 
 
 def _against(own: "Standing", pairs: list[Difference], peers: set[str]) -> dict[str, Difference]:

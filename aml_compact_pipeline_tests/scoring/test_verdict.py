@@ -20,7 +20,7 @@ def verdict(release, partition, baselines=(), **rates):
 def test_a_clear_winner_needs_no_next_step(made, partition):
     opening, elsewhere, good, bad = verdict(made, partition, bad=(0.3, 0.9), good=(1, 0))
     assert opening.startswith("good has the highest F1, 100.0%") and "lead over bad is established" in opening
-    assert elsewhere == "That holds on other data like this too."
+    assert elsewhere == "That also holds by attempt, and so on other data like this."
     assert good.startswith("good beats flagging everything and the best shortcut (sharp, ")
     assert bad.startswith("bad falls short of flagging everything and the best shortcut (sharp, ")
 
