@@ -5,14 +5,13 @@ They are a simulated release, its settings file, and the answers of the tests' s
 
 import json
 import shutil
-import tomllib
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from aml_compact_pipeline import load_release
-from aml_compact_pipeline.pipeline.settings import combine, load_settings
+from aml_compact_pipeline_tests.compatibility.stored_settings import as_read_and_as_stored
 
 STORED = Path(__file__).with_name("format_1")
 
@@ -32,16 +31,8 @@ def test_the_release_opens_whole_and_verifies(cli):
 
 
 def test_every_stored_setting_keeps_its_meaning(home):
-    in_file = tomllib.loads((STORED / "settings.toml").read_text())
-    in_manifest = load_release("tiny").manifest.settings
-    for settings, stored in (
-        (load_settings(home, "tiny", file=STORED / "settings.toml"), in_file),
-        (combine([in_manifest]), in_manifest),
-    ):
-        read = settings.model_dump(mode="json")
-        assert {
-            section: {key: read[section][key] for key in keys} for section, keys in stored.items()
-        } == stored
+    for read, stored in as_read_and_as_stored(home, STORED / "settings.toml", ["tiny"]):
+        assert read == stored
 
 
 def test_saved_answers_score_and_are_not_asked_again(home, cli):

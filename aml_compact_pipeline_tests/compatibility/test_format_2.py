@@ -6,14 +6,13 @@ is part of a simulated export, with its mapping, one round of review, and the re
 
 import json
 import shutil
-import tomllib
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from aml_compact_pipeline import build, load_release, score
-from aml_compact_pipeline.pipeline.settings import combine, load_settings
+from aml_compact_pipeline_tests.compatibility.stored_settings import as_read_and_as_stored
 
 STORED = Path(__file__).with_name("format_2")
 
@@ -37,16 +36,8 @@ def test_a_release_opens_whole_and_verifies(cli, name, cases, rows):
 
 
 def test_every_stored_setting_keeps_its_meaning(home):
-    file = STORED / "settings.toml"
-    pairs = [(load_settings(home, "tiny", file=file), tomllib.loads(file.read_text()))]
-    for name in ("tiny", "bank"):
-        in_manifest = load_release(name).manifest.settings
-        pairs.append((combine([in_manifest]), in_manifest))
-    for settings, stored in pairs:
-        read = settings.model_dump(mode="json")
-        assert {
-            section: {key: read[section][key] for key in keys} for section, keys in stored.items()
-        } == stored
+    for read, stored in as_read_and_as_stored(home, STORED / "settings.toml", ["tiny", "bank"]):
+        assert read == stored
 
 
 def test_stopped_runs_score_as_they_did():
