@@ -1,14 +1,16 @@
 """LightGBM, trained so that the number of threads changes no tree."""
 
-from functools import lru_cache
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import lightgbm as lgb
 import numpy as np
 
+from aml_compact_pipeline.boosters.families import Scorer
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.small_trees import SmallTrees
+from aml_compact_pipeline.boosters.summaries import FitSummary
 from aml_compact_pipeline.core.threads import threads
 
 if TYPE_CHECKING:
@@ -33,7 +35,7 @@ def common_parameters() -> dict[str, Any]:
     }
 
 
-def bin_data(data: "TrainingData") -> tuple[lgb.Dataset, lgb.Dataset]:
+def open_data(data: "TrainingData") -> tuple[lgb.Dataset, lgb.Dataset]:
     options: dict[str, Any] = {"feature_name": data.features, "params": common_parameters()}
     training = lgb.Dataset(data.training.features, data.training.label, **options)
     validation = lgb.Dataset(data.validation.features, data.validation.label, reference=training, **options)
@@ -70,25 +72,26 @@ def train(
     )
 
 
-def count_trees(booster: lgb.Booster) -> int:
-    return booster.current_iteration()
-
-
-def save(booster: lgb.Booster, path: Path) -> None:
+def save(booster: lgb.Booster, path: Path) -> FitSummary:
     text = booster.model_to_string().replace(f"[num_threads: {threads()}]", "[num_threads: 0]")
     path.write_bytes(text.encode())
+    return {"trees": booster.current_iteration()}
 
 
 def load(path: Path) -> lgb.Booster:
     return lgb.Booster(model_str=path.read_text(encoding="utf-8"))
 
 
-def predict(booster: lgb.Booster, features: np.ndarray) -> np.ndarray:
-    trees = _small_trees(booster)
-    scores = trees.predict(features) if trees else booster.predict(features, num_threads=threads())
-    return np.asarray(scores, np.float32)
+def predictor(booster: lgb.Booster) -> Callable[[np.ndarray], np.ndarray]:
+    trees = SmallTrees.of_lightgbm(booster.dump_model())
+
+    def predict(features: np.ndarray) -> np.ndarray:
+        scores = trees.predict(features) if trees else booster.predict(features, num_threads=threads())
+        return np.asarray(scores, np.float32)
+
+    return predict
 
 
-@lru_cache(maxsize=128)
-def _small_trees(booster: lgb.Booster) -> SmallTrees | None:
-    return SmallTrees.of(booster.dump_model())
+def scorer(path: Path, prepared: Path) -> Scorer:
+    predict = predictor(load(path))
+    return lambda rows, features: predict(features)

@@ -1,41 +1,36 @@
 """Feature files as a stream of small matrices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
-import pyarrow.parquet as pq
 
-from aml_compact_pipeline.core.threads import threads
+from aml_compact_pipeline.core.threads import side_by_side, threads
+from aml_compact_pipeline.features import feature_names, read_rows
 
-_BATCH_ROWS = 32_768
+T = TypeVar("T")
+
 # XGBoost refuses infinities, and places its last bin at twice the largest value.
 _LARGEST = 1e38
 
 
-def feature_names(files: Sequence[Path]) -> list[str]:
-    return [name for name in pq.read_schema(files[0]).names if name != "row"]
+def map_features(
+    work: Callable[[np.ndarray, np.ndarray], T], files: Sequence[Path], wanted: np.ndarray
+) -> Iterator[tuple[np.ndarray, T]]:
+    """Batches of the rows that a mask marks, each with what `work` makes of the rows and their features."""
 
+    def read(path: Path) -> list[tuple[np.ndarray, T]]:
+        batches = read_rows(path, wanted)
+        return [(rows, work(rows, each.clip(-_LARGEST, _LARGEST, out=each))) for rows, each in batches]
 
-def stream_features(files: Sequence[Path], wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Source rows and their features, for each row that the mask `wanted` marks, in the files' order."""
-    names = feature_names(files)
-    seen = 0
-    for path in files:
-        with pq.ParquetFile(path, pre_buffer=False) as file:
-            groups = [
-                group
-                for group in range(file.num_row_groups)
-                if wanted[file.read_row_group(group, ["row"])["row"].to_numpy()].any()
-            ]
-            for batch in file.iter_batches(_BATCH_ROWS, groups, use_threads=threads() > 1):
-                rows = batch["row"].to_numpy()
-                chosen = wanted[rows]
-                if chosen.any():
-                    seen += int(chosen.sum())
-                    features = batch.select(names) if chosen.all() else batch.select(names).filter(chosen)
-                    matrix = features.to_tensor(null_to_nan=True).to_numpy()
-                    yield rows[chosen], matrix.clip(-_LARGEST, _LARGEST)
+    # A few files at a time, so that results cannot pile up.
+    seen, width = 0, 4 * threads()
+    for start in range(0, len(files), width):
+        for batches in side_by_side([partial(read, path) for path in files[start : start + width]]):
+            seen += sum(len(rows) for rows, _ in batches)
+            yield from batches
     if seen != np.count_nonzero(wanted):
         raise RuntimeError(f"The feature files hold {seen:,} of {np.count_nonzero(wanted):,} wanted rows.")
 
@@ -44,6 +39,9 @@ def gather_features(files: Sequence[Path], wanted: np.ndarray) -> np.ndarray:
     """The features of the wanted rows, by ascending row."""
     rows = np.flatnonzero(wanted)
     matrix = np.empty((len(rows), len(feature_names(files))), np.float32)
-    for batch_rows, features in stream_features(files, wanted):
-        matrix[np.searchsorted(rows, batch_rows)] = features
+    list(
+        map_features(
+            lambda own, features: matrix.__setitem__(rows.searchsorted(own), features), files, wanted
+        )
+    )
     return matrix

@@ -1,18 +1,21 @@
 """How the boosters are trained."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
+from aml_compact_pipeline.boosters.families import FAMILIES
 from aml_compact_pipeline.core.settings import Section
 
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 class BoosterSettings(Section):
+    families: tuple[str, ...] = Field(("lightgbm", "xgboost"), min_length=1)
+    """The families in the ensemble. `gcpal` needs the extra of that name."""
     seeds: tuple[Seed, ...] = Field((42, 123, 456, 789, 1011), min_length=1, max_length=100)
-    """Each seed trains one LightGBM and one XGBoost model. The first also draws the benign samples."""
+    """Each seed trains one model of each family. The first also draws the benign samples."""
     trees: int = Field(300, ge=1, le=100_000)
     """The most trees in a model."""
     patience: int = Field(20, ge=1)
@@ -35,6 +38,16 @@ class BoosterSettings(Section):
     """XGBoost's learning rate."""
     xgboost_positive_weight: float = Field(1, ge=0.01, le=1000)
     """The same for XGBoost."""
+    gcpal_pretraining: int = Field(200, ge=0, le=100_000)
+    """GCPAL's steps of contrastive pre-training."""
+    gcpal_steps: int = Field(500, ge=1, le=100_000)
+    """Its most steps of fine-tuning."""
+    gcpal_third_view: bool = True
+    """Pre-train on each row's nearest neighbours too."""
+    gcpal_summaries: bool = True
+    """Add five summaries of a row's edges to its inputs."""
+    gcpal_device: Literal["auto", "cpu", "cuda"] = "auto"
+    """`auto` takes a GPU where there is one."""
     subsample: bool = True
     """Train and validate on every illicit row and a weighted sample of benign rows, not on all of them."""
     benign_per_illicit: float = Field(25, gt=0, le=1_000_000)
@@ -48,10 +61,23 @@ class BoosterSettings(Section):
     scores_threshold: float | None = None
     """The decision threshold for your own scores. Unset, it is chosen on their validation rows."""
 
-    @field_validator("seeds", mode="before")
+    @property
+    def banding_model(self) -> str:
+        """It bands the training and validation splits, and so is fitted whatever the families are."""
+        return f"lightgbm_{self.seeds[0]}"
+
+    @field_validator("seeds", "families", mode="before")
     @classmethod
-    def _brackets_are_optional(cls, seeds: object) -> object:
-        return str(seeds).split(",") if isinstance(seeds, int | str) else seeds
+    def _brackets_are_optional(cls, values: object) -> object:
+        return str(values).split(",") if isinstance(values, int | str) else values
+
+    @field_validator("families")
+    @classmethod
+    def _known_families(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        given, known = {name.strip().lower() for name in names}, [family.name for family in FAMILIES]
+        if not given <= set(known):
+            raise ValueError(f"choose from {', '.join(known)}")
+        return tuple(name for name in known if name in given)
 
     @field_validator("seeds")
     @classmethod

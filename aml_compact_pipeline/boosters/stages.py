@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from aml_compact_pipeline.boosters.families import families_named
 from aml_compact_pipeline.boosters.own_scores import OwnScoresSummary, own_scores, uses_own_scores
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.summaries import BoostersSummary, FitSummary, SamplesSummary
@@ -10,7 +11,7 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Step, Task
 from aml_compact_pipeline.features import feature_files
-from aml_compact_pipeline.sampling import ENSEMBLE, SCORES, THRESHOLDS, partition_of
+from aml_compact_pipeline.sampling import ENSEMBLE, SCORES, THRESHOLDS, partition_of, pool_of
 from aml_compact_pipeline.sources import ledger_of
 
 
@@ -27,7 +28,9 @@ def _prepare(task: Task, name: str) -> SamplesSummary:
     from aml_compact_pipeline.boosters.steps import prepare
 
     features = feature_files(task.inputs["graph_features"])
-    return prepare(ledger_of(task), partition_of(task), features, task.settings[BoosterSettings], task.out)
+    return prepare(
+        ledger_of(task), partition_of(task), pool_of(task), features, task.settings[BoosterSettings], task.out
+    )
 
 
 def _models(task: Task) -> list[str]:
@@ -65,8 +68,8 @@ def _score(task: Task) -> BoostersSummary | OwnScoresSummary:
 
 BOOSTER_SCORES = Stage(
     name="booster_scores",
-    version=3,
-    description="Each test row's LightGBM and XGBoost scores, with thresholds chosen on validation.",
+    version=4,
+    description="Each test row's scores from every model, with thresholds chosen on validation.",
     run=_score,
     steps=(
         Step("samples", _prepare, lambda task: ["all"] if _trains(task) else []),
@@ -75,5 +78,8 @@ BOOSTER_SCORES = Stage(
     inputs=("transactions", "partitions", "graph_features"),
     settings=("boosters",),
     libraries=("lightgbm", "numba", "xgboost"),
+    chosen_libraries=lambda settings: [
+        each.library for each in families_named(settings[BoosterSettings].families)
+    ],
     outside=_scores_file,
 )

@@ -2,8 +2,10 @@
 
 import shutil
 import threading
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.boosters import lightgbm_model, typology, xgboost_model
-from aml_compact_pipeline.boosters.matrices import stream_features
+from aml_compact_pipeline.boosters import typology
+from aml_compact_pipeline.boosters.families import families_named
+from aml_compact_pipeline.boosters.matrices import map_features
 from aml_compact_pipeline.boosters.samples import RowSample
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.summaries import BoostersSummary, FitSummary, SamplesSummary
@@ -20,19 +23,19 @@ from aml_compact_pipeline.boosters.training_data import TrainingData, draw_train
 from aml_compact_pipeline.core.files import digest, read_json, sha256, write_json
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
+from aml_compact_pipeline.core.threads import side_by_side
 from aml_compact_pipeline.sampling import (
     ENSEMBLE,
-    FAMILIES,
     SCORES,
     TEST,
     THRESHOLDS,
     UNLABELLED,
+    Pool,
     below_the_line,
     family_of,
     with_means,
 )
 
-LIBRARIES = {"lightgbm": lightgbm_model, "xgboost": xgboost_model}
 _FINGERPRINT, _SUMMARY = "fingerprint.json", "summary.json"
 # Models that train side by side each need bins of their own, which take up to 1 KB a sampled row.
 _MOST_ROWS_SIDE_BY_SIDE = 500_000
@@ -40,11 +43,19 @@ _loading = threading.Lock()
 
 
 def prepare(
-    ledger: Ledger, partition: np.ndarray, feature_files: Sequence[Path], settings: BoosterSettings, out: Path
+    ledger: Ledger,
+    partition: np.ndarray,
+    pool: Pool,
+    feature_files: Sequence[Path],
+    settings: BoosterSettings,
+    out: Path,
 ) -> SamplesSummary:
     """Write the training and validation samples that every model shares."""
-    data = draw_training_data(ledger, partition, feature_files, settings)
+    data = draw_training_data(ledger, partition, pool, feature_files, settings)
     data.save(out)
+    for family in families_named(settings.families):
+        if family.reads_neighbours:
+            import_module(family.module).prepare(ledger, partition, feature_files, settings, out)
     write_json(out / _FINGERPRINT, digest([sha256(path) for path in sorted(out.iterdir())]))
     summary: SamplesSummary = {
         "features": len(data.features),
@@ -69,33 +80,36 @@ def is_small(prepared: Path) -> bool:
 
 
 def seed_names(settings: BoosterSettings) -> list[str]:
-    """The models to fit. None depends on another."""
-    return [*(f"{family}_{seed}" for family in FAMILIES for seed in settings.seeds), typology.NAME]
+    """The models to fit, the slowest first. None depends on another."""
+    return list(dict.fromkeys([*reversed(_ensemble(settings)), settings.banding_model, typology.NAME]))
+
+
+def _ensemble(settings: BoosterSettings) -> list[str]:
+    return [f"{family}_{seed}" for family in settings.families for seed in settings.seeds]
 
 
 def fit(prepared: Path, name: str, settings: BoosterSettings, out: Path) -> FitSummary:
-    """Fit one of `seed_names`, and save it in its library's own format."""
+    """Fit one of `seed_names`, and save it in its family's format."""
     with _loading:
         data, idle = _shared(prepared, read_json(prepared / _FINGERPRINT))
     if name == typology.NAME:
         return typology.fit_typology(data, settings, out)
     family, _, seed = name.rpartition("_")
-    library = LIBRARIES[family]
-    # Training writes to the bins, so they serve one model at a time.
+    model = families_named([family])[0].model
     try:
-        binned = idle[family].pop()
+        opened = idle[family].pop()
     except IndexError:
-        binned = library.bin_data(data)
-    booster = library.train(data, binned, settings, int(seed))
-    library.save(booster, out / f"{name}{library.SUFFIX}")
-    idle[family].append(binned)
-    return {"trees": library.count_trees(booster)}
+        opened = model.open_data(data)
+    summary = model.save(model.train(data, opened, settings, int(seed)), out / f"{name}{model.SUFFIX}")
+    idle[family].append(opened)
+    write_json(out / _SUMMARY, summary)
+    return summary
 
 
 @lru_cache(maxsize=1)
 def _shared(prepared: Path, fingerprint: str) -> tuple[TrainingData, dict[str, list[Any]]]:
     """The samples and each family's idle bins. The fingerprint tells a folder from a later namesake."""
-    return TrainingData.load(prepared), {family: [] for family in LIBRARIES}
+    return TrainingData.load(prepared), defaultdict(list)
 
 
 def score(
@@ -112,68 +126,75 @@ def score(
     for name in seed_names(settings):
         for path in fitted[name].glob(f"{name}.*"):
             shutil.copyfile(path, out / path.name)
-    libraries = {name: LIBRARIES[family_of(name)] for name in seed_names(settings) if name != typology.NAME}
-    boosters = {name: library.load(out / f"{name}{library.SUFFIX}") for name, library in libraries.items()}
+    models = {name: families_named([family_of(name)])[0].model for name in _ensemble(settings)}
+    scorers = {name: model.scorer(out / f"{name}{model.SUFFIX}", prepared) for name, model in models.items()}
     typology_names, predict_typology = typology.load_typology(out)
 
-    def predict(features: np.ndarray) -> dict[str, np.ndarray]:
-        return with_means({name: libraries[name].predict(boosters[name], features) for name in boosters})
-
     validation = RowSample.load(prepared / "validation.parquet")
-    on_validation = predict(validation.features)
+    jobs = [partial(each, validation.row, validation.features) for each in scorers.values()]
+    on_validation = with_means(dict(zip(scorers, side_by_side(jobs), strict=True)))
     thresholds = {
         name: best_threshold(validation.label, scores, validation.weight)
         for name, scores in on_validation.items()
     }
     write_json(out / THRESHOLDS, thresholds)
 
-    label = labels(ledger.transactions)
-    tested = (partition == TEST) & (label >= 0)
-    rows = np.flatnonzero(tested)
-    on_test = {ENSEMBLE: np.empty(len(rows))} | {name: np.empty(len(rows), np.float32) for name in boosters}
-    named = np.full(len(rows), -1, np.int32)
-    for batch_rows, features in stream_features(feature_files, tested):
-        at = np.searchsorted(rows, batch_rows)
-        batch = predict(features)
-        for name, column in on_test.items():
-            column[at] = batch[name]
-        flagged = np.any([batch[name] >= threshold for name, threshold in thresholds.items()], axis=0)
+    def predict(rows: np.ndarray, features: np.ndarray) -> dict[str, np.ndarray]:
+        scores = with_means({name: scorer(rows, features) for name, scorer in scorers.items()})
+        flagged = np.any([scores[name] >= threshold for name, threshold in thresholds.items()], axis=0)
+        named = np.full(len(rows), -1, np.int16)
         if flagged.any():
-            named[at[flagged]] = predict_typology(features[flagged])
+            named[flagged] = predict_typology(features[flagged])
+        return {"score": scores[ENSEMBLE], **{name: scores[name] for name in scorers}, "typology": named}
 
-    label = label[rows]
+    def scored(wanted: np.ndarray) -> dict[str, np.ndarray]:
+        columns = {"row": np.flatnonzero(wanted)}
+        for rows, batch in map_features(predict, feature_files, wanted):
+            at = columns["row"].searchsorted(rows)
+            for name, values in batch.items():
+                if name not in columns:
+                    columns[name] = np.empty(len(columns["row"]), values.dtype)
+                columns[name][at] = values
+        return columns
+
+    label = labels(ledger.transactions)
+    test = scored((partition == TEST) & (label >= 0))
+    rows, named = test.pop("row"), test.pop("typology")
+    label, names = label[rows], pa.array(typology_names, pa.string())
     table = {
         "row": rows,
         "label": label,
-        "score": on_test[ENSEMBLE],
-        **{name: on_test[name] for name in boosters},
-        "predicted_typology": pa.array(typology_names, pa.string()).take(pa.array(named, mask=named < 0)),
+        **test,
+        "predicted_typology": names.take(pa.array(named, mask=named < 0)),
     }
-    pq.write_table(pa.table(table), out / SCORES, use_dictionary=["label", "predicted_typology"])
+    pq.write_table(
+        pa.table(table), out / SCORES, use_dictionary=["label", "predicted_typology"], compression="none",
+        column_encoding={"row": "DELTA_BINARY_PACKED"},
+    )  # fmt: skip
     if (below := below_the_line(ledger.transactions, partition)).any():
-        batches = []
-        for batch_rows, features in stream_features(feature_files, below):
-            batch = predict(features)
-            models = {name: batch[name].astype(np.float32) for name in boosters}
-            batches.append(pa.table({"row": batch_rows.astype(np.int64), "score": batch[ENSEMBLE], **models}))
-        pq.write_table(pa.concat_tables(batches).sort_by("row"), out / UNLABELLED)
+        pq.write_table(pa.table(scored(below)).drop_columns("typology"), out / UNLABELLED)
     samples: SamplesSummary = read_json(prepared / _SUMMARY)
-    return {
+    facts: dict[str, FitSummary] = {name: read_json(fitted[name] / _SUMMARY) for name in scorers}
+    summary: BoostersSummary = {
         **samples,
         "test_rows": len(rows),
         "threshold": thresholds[ENSEMBLE],
         "validation_average_precision": average_precision(
             validation.label, on_validation[ENSEMBLE], validation.weight
         ),
-        "test_average_precision": average_precision(label, on_test[ENSEMBLE]),
-        "test_f1": f1(label, on_test[ENSEMBLE] >= thresholds[ENSEMBLE]),
+        "test_average_precision": average_precision(label, test["score"]),
+        "test_f1": f1(label, test["score"] >= thresholds[ENSEMBLE]),
+        "families": [family.title for family in families_named(settings.families)],
         "models": [
             {
                 "model": name,
-                "trees": libraries[name].count_trees(booster),
+                **facts[name],
                 "threshold": thresholds[name],
-                "test_f1": f1(label, on_test[name] >= thresholds[name]),
+                "test_f1": f1(label, test[name] >= thresholds[name]),
             }
-            for name, booster in boosters.items()
+            for name in scorers
         ],
     }
+    if devices := {each["device"] for each in facts.values() if "device" in each}:
+        summary["devices"] = sorted(devices)
+    return summary

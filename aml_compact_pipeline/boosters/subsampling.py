@@ -15,6 +15,7 @@ from scipy.special import expit
 
 from aml_compact_pipeline.boosters.matrices import gather_features
 from aml_compact_pipeline.boosters.xgboost_model import fit_pilot
+from aml_compact_pipeline.sampling import Pool
 
 Importance = Callable[[np.ndarray], np.ndarray]
 
@@ -24,16 +25,23 @@ _FLOOR = 0.2
 
 
 def pilot_importance(
-    files: Sequence[Path], illicit: np.ndarray, benign: np.ndarray, size: int, rng: np.random.Generator
+    files: Sequence[Path],
+    illicit: np.ndarray,
+    benign: np.ndarray,
+    pool: Pool,
+    size: int,
+    rng: np.random.Generator,
 ) -> Importance:
     """A benign row's gradient is its probability, which a pilot fitted to `size` benign rows estimates."""
     benign_rows = np.flatnonzero(benign)
-    size = min(size, len(benign_rows))
+    size, weight = min(size, len(benign_rows)), pool.weights(benign_rows)
+    # Drawn by weight, the pool's rows are nearly a uniform sample of the partition's.
+    chance = None if weight.max() == 1 else weight / weight.sum()
     wanted = illicit.copy()
-    wanted[rng.choice(benign_rows, size, replace=False)] = True
+    wanted[rng.choice(benign_rows, size, replace=False, p=chance)] = True
     log_odds = fit_pilot(gather_features(files, wanted), illicit[wanted])
-    share = size / len(benign_rows)
-    floor = _FLOOR * np.count_nonzero(illicit) / len(benign_rows)
+    share = size / weight.sum()
+    floor = _FLOOR * np.count_nonzero(illicit) / weight.sum()
 
     def importance(features: np.ndarray) -> np.ndarray:
         # Not np.exp, whose last bit depends on the processor's vector instructions.

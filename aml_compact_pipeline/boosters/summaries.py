@@ -17,12 +17,14 @@ class SamplesSummary(TypedDict):
 
 class FitSummary(TypedDict):
     typologies: NotRequired[int]
-    trees: int
+    trees: NotRequired[int]
+    steps: NotRequired[int]
+    device: NotRequired[str]
+    """Given where the model's last digits depend on it."""
 
 
-class ModelRow(TypedDict):
+class ModelRow(FitSummary):
     model: str
-    trees: int
     threshold: float
     test_f1: float
 
@@ -34,3 +36,7 @@ class BoostersSummary(SamplesSummary):
     test_average_precision: float
     test_f1: float
     models: list[ModelRow]
+    families: list[str]
+    """As people write their names."""
+    devices: NotRequired[list[str]]
+    """Those on which the scores depend."""

@@ -7,14 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from aml_compact_pipeline.boosters.matrices import feature_names, gather_features, stream_features
+from aml_compact_pipeline.boosters.matrices import gather_features, map_features
 from aml_compact_pipeline.boosters.samples import RowSample
 from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.boosters.subsampling import Importance, PrioritySample, pilot_importance
+from aml_compact_pipeline.boosters.subsampling import PrioritySample, pilot_importance
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import read_json, write_json
 from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels
-from aml_compact_pipeline.sampling import TRAIN, VALIDATION
+from aml_compact_pipeline.core.mapped import blocks
+from aml_compact_pipeline.features import feature_names
+from aml_compact_pipeline.sampling import TEST, TRAIN, VALIDATION, Pool
 
 _PARTITIONS = {TRAIN: "training", VALIDATION: "validation"}
 
@@ -25,6 +27,8 @@ class TrainingData:
     validation: RowSample
     features: list[str]
     typologies: list[str]
+    folder: Path | None = None
+    """Where it was loaded from. A family may have prepared more there."""
 
     def save(self, folder: Path) -> None:
         self.training.save(folder / "training.parquet")
@@ -34,35 +38,51 @@ class TrainingData:
     @classmethod
     def load(cls, folder: Path) -> "TrainingData":
         training, validation = (RowSample.load(folder / f"{name}.parquet") for name in _PARTITIONS.values())
-        return cls(training, validation, **read_json(folder / "names.json"))
+        return cls(training, validation, **read_json(folder / "names.json"), folder=folder)
 
 
 def draw_training_data(
-    ledger: Ledger, partition: np.ndarray, files: Sequence[Path], settings: BoosterSettings
+    ledger: Ledger, partition: np.ndarray, pool: Pool, files: Sequence[Path], settings: BoosterSettings
 ) -> TrainingData:
     label = labels(ledger.transactions)
     require_both_classes(label, partition)
     illicit = {code: (partition == code) & (label == 1) for code in _PARTITIONS}
-    benign = {code: (partition == code) & (label == 0) for code in _PARTITIONS}
+    benign = {code: (partition == code) & (label == 0) & pool.kept for code in _PARTITIONS}
 
-    sizes = {code: _benign_size(illicit[code].sum(), settings) for code in _PARTITIONS}
-    thinned = [code for code in _PARTITIONS if settings.subsample and benign[code].sum() > sizes[code]]
+    sizes = {code: _benign_size(np.count_nonzero(illicit[code]), settings) for code in _PARTITIONS}
+    thinned = [
+        code for code in _PARTITIONS if settings.subsample and np.count_nonzero(benign[code]) > sizes[code]
+    ]
     rng = np.random.default_rng(settings.seeds[0])
     if thinned:
-        importance = pilot_importance(files, illicit[TRAIN], benign[TRAIN], sizes[TRAIN], rng)
+        importance = pilot_importance(files, illicit[TRAIN], benign[TRAIN], pool, sizes[TRAIN], rng)
         # Drawn by source row, so that the sample does not depend on how the features were sliced.
-        luck = 1 - rng.random(len(label))
+        earlier = pool.kept & (partition != TEST)
+        lucky = np.flatnonzero(earlier)
+        luck = np.concatenate(
+            [1 - rng.random(len(earlier[each]))[earlier[each]] for each in blocks(len(label))]
+        )
 
-    typology, typologies = category_codes(ledger.transactions["typology"])
-    samples = {}
+    typology, samples = ledger.transactions["typology"], {}
     for code, name in _PARTITIONS.items():
+        wanted = illicit[code] | benign[code]
         if code in thinned:
-            rows, features, weight = _thin(files, illicit[code], benign[code], sizes[code], importance, luck)
+            sample = PrioritySample(sizes[code] + np.count_nonzero(illicit[code]))
+            for rows, (features, rated) in map_features(
+                lambda _, each: (each, importance(each)), files, wanted
+            ):
+                # An endless importance keeps a row for certain, at weight 1.
+                worth = np.where(label[rows] == 1, np.inf, rated * pool.weights(rows))
+                sample.offer(rows, features, worth, luck[lucky.searchsorted(rows)])
+            rows, features, weight = sample.result()
+            order = np.argsort(rows)
+            rows, features, weight = rows[order], np.ascontiguousarray(features[order]), weight[order]
         else:
-            rows = np.flatnonzero(illicit[code] | benign[code])
-            features, weight = gather_features(files, illicit[code] | benign[code]), np.ones(len(rows))
-        samples[name] = RowSample(rows, label[rows], weight, typology[rows], features)
-    return TrainingData(**samples, features=feature_names(files), typologies=typologies)
+            rows = np.flatnonzero(wanted)
+            features, weight = gather_features(files, wanted), np.ones(len(rows))
+        codes, typologies = category_codes(typology.take(rows))
+        samples[name] = RowSample(rows, label[rows], weight * pool.weights(rows), codes, features)
+    return TrainingData(samples["training"], samples["validation"], feature_names(files), typologies)
 
 
 def require_both_classes(label: np.ndarray, partition: np.ndarray) -> None:
@@ -80,21 +100,3 @@ def require_both_classes(label: np.ndarray, partition: np.ndarray) -> None:
 def _benign_size(illicit: int, settings: BoosterSettings) -> int:
     wanted = min(math.ceil(settings.benign_per_illicit * illicit), settings.max_benign_rows)
     return max(settings.min_benign_rows, wanted)
-
-
-def _thin(
-    files: Sequence[Path],
-    illicit: np.ndarray,
-    benign: np.ndarray,
-    size: int,
-    importance: Importance,
-    luck: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Every illicit row and `size` benign ones, ascending, with their features and weights."""
-    sample = PrioritySample(size + illicit.sum())
-    for rows, features in stream_features(files, illicit | benign):
-        # An endless importance keeps a row for certain, at weight 1.
-        sample.offer(rows, features, np.where(illicit[rows], np.inf, importance(features)), luck[rows])
-    rows, features, weight = sample.result()
-    order = np.argsort(rows)
-    return rows[order], features[order], weight[order]

@@ -1,14 +1,16 @@
 """A search for booster settings, judged on validation rows alone."""
 
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from aml_compact_pipeline.boosters.families import families_named
 from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.boosters.steps import LIBRARIES
 from aml_compact_pipeline.boosters.training_data import TrainingData
 from aml_compact_pipeline.core.errors import require_extra
 from aml_compact_pipeline.core.metrics import average_precision
@@ -46,7 +48,8 @@ def tune(
     """Try the settings given, then others until `seconds` or `trials` run out. A trial is never cut short."""
     optuna = require_extra("optuna", "tune")
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    binned = {family: library.bin_data(data) for family, library in LIBRARIES.items()}
+    models = [family.model for family in families_named(("lightgbm", "xgboost"))]
+    binned = [model.open_data(data) for model in models]
     validation, seed = data.validation, settings.seeds[0]
     given = {name: getattr(settings, name) for name in _RANGES}
 
@@ -54,10 +57,11 @@ def tune(
         values = given if trial.number == 0 else {name: _suggest(trial, name) for name in _RANGES}
         trial.set_user_attr("values", values)
         tried = settings.model_copy(update=values)
-        scores = [
-            library.predict(library.train(data, binned[family], tried, seed), validation.features)
-            for family, library in LIBRARIES.items()
-        ]
+        scores = []
+        with tempfile.TemporaryDirectory() as name:
+            for model, bins in zip(models, binned, strict=True):
+                model.save(model.train(data, bins, tried, seed), path := Path(name, f"model{model.SUFFIX}"))
+                scores.append(model.scorer(path, path.parent)(validation.row, validation.features))
         precision = average_precision(validation.label, np.mean(scores, axis=0), validation.weight)
         report(trial.number + 1, precision)
         return precision

@@ -56,5 +56,5 @@ def load_typology(folder: Path) -> tuple[list[str], Callable[[np.ndarray], np.nd
     names = read_json(folder / _CLASSES)
     if len(names) < 2:
         return names, lambda features: np.full(len(features), len(names) - 1)
-    booster = lightgbm_model.load(folder / _MODEL)
-    return names, lambda features: lightgbm_model.predict(booster, features).argmax(axis=1)
+    predict = lightgbm_model.predictor(lightgbm_model.load(folder / _MODEL))
+    return names, lambda features: predict(features).argmax(axis=1)

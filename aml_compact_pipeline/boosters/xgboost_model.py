@@ -1,5 +1,6 @@
 """XGBoost, trained so that the number of threads changes no tree."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,10 @@ import numpy as np
 import xgboost as xgb
 from scipy.special import expit
 
+from aml_compact_pipeline.boosters.families import Scorer
 from aml_compact_pipeline.boosters.settings import BoosterSettings
+from aml_compact_pipeline.boosters.small_trees import SmallTrees
+from aml_compact_pipeline.boosters.summaries import FitSummary
 from aml_compact_pipeline.core.threads import threads
 
 if TYPE_CHECKING:
@@ -19,7 +23,7 @@ _BINS = 128
 _COMMON = {"objective": "binary:logistic", "tree_method": "hist", "max_bin": _BINS}
 
 
-def bin_data(data: "TrainingData") -> tuple[xgb.DMatrix, xgb.DMatrix]:
+def open_data(data: "TrainingData") -> tuple[xgb.DMatrix, xgb.DMatrix]:
     """Bins follow the sampled rows unweighted, which makes them finest where the hard rows are."""
     options: dict[str, Any] = {"feature_names": data.features, "max_bin": _BINS, "nthread": threads()}
     training = xgb.QuantileDMatrix(data.training.features, **options)
@@ -69,23 +73,31 @@ def fit_pilot(features: np.ndarray, label: np.ndarray) -> Callable[[np.ndarray],
         30,
         obj=exact_logistic_loss(label, np.ones(len(label))),
     )
-    return lambda rows: booster.inplace_predict(rows, predict_type="margin")
+    return _log_odds(booster)
 
 
-def count_trees(booster: xgb.Booster) -> int:
-    return booster.num_boosted_rounds()
-
-
-def save(booster: xgb.Booster, path: Path) -> None:
+def save(booster: xgb.Booster, path: Path) -> FitSummary:
     path.write_bytes(booster.save_raw())
+    return {"trees": booster.num_boosted_rounds()}
 
 
-def load(path: Path) -> xgb.Booster:
-    return xgb.Booster({"nthread": threads()}, model_file=bytearray(path.read_bytes()))
+def scorer(path: Path, prepared: Path) -> Scorer:
+    log_odds = _log_odds(xgb.Booster({"nthread": 1}, model_file=bytearray(path.read_bytes())))
+    return lambda rows, features: expit(log_odds(features))
 
 
-def predict(booster: xgb.Booster, features: np.ndarray) -> np.ndarray:
-    return booster.inplace_predict(features)
+def _log_odds(booster: xgb.Booster) -> Callable[[np.ndarray], np.ndarray]:
+    trees = SmallTrees.of_xgboost(json.loads(booster.save_raw("json")))
+
+    def predict(features: np.ndarray) -> np.ndarray:
+        if trees is None:
+            return booster.inplace_predict(features, predict_type="margin")
+        log_odds = trees.log_odds(features)
+        if (lacking := np.isnan(features.max(axis=1))).any():
+            log_odds[lacking] = booster.inplace_predict(features[lacking], predict_type="margin")
+        return log_odds
+
+    return predict
 
 
 def exact_logistic_loss(label: np.ndarray, weight: np.ndarray) -> Callable[..., tuple[Any, Any]]:

@@ -21,6 +21,7 @@ from aml_compact_pipeline.contexts.writers import Writer, open_writer
 from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.forks import map_in_forks
 from aml_compact_pipeline.core.ledger import Ledger
+from aml_compact_pipeline.core.mapped import unload
 from aml_compact_pipeline.core.schemas import CASES, TRANSFERS
 from aml_compact_pipeline.core.subjects import has_subjects
 
@@ -83,16 +84,24 @@ def _write_all(writer: Writer, rows: np.ndarray) -> tuple[pa.Table, pa.Table, li
     batches = [batch for batch, _ in zip(written, progress(parts, "Writing contexts"), strict=True)]
     if too_small := [needs for batch in batches for needs in batch.too_small]:
         raise BudgetTooSmall(*max(too_small))
-    lines = pa.Table.from_batches([batch.transfers for batch in batches], _TRANSFERS)
-    if not isinstance(writer, NodeWriter) and writer.valued:
-        lines = writer.valued.with_values(lines)
-    cases = pa.Table.from_batches([batch.cases for batch in batches], _CASES)
-    return cases, lines, [size for batch in batches for size in batch.sizes]
+    sizes = [size for batch in batches for size in batch.sizes]
+    valued = None if isinstance(writer, NodeWriter) else writer.valued
+    unload()
+    cases, lines = [_CASES.empty_table()], [_TRANSFERS.empty_table()]
+    for batch in batches:
+        cases.append(pa.ipc.open_stream(batch.cases).read_all())
+        lines.append(pa.ipc.open_stream(batch.transfers).read_all())
+    return (
+        pa.concat_tables(cases),
+        pa.concat_tables(map(valued.with_values, lines) if valued else lines),
+        sizes,
+    )
 
 
 class _Written(NamedTuple):
-    cases: pa.RecordBatch
-    transfers: pa.RecordBatch
+    cases: pa.Buffer
+    transfers: pa.Buffer
+    """Packed, since the ledger's pages need the memory until the last case is written."""
     sizes: list[int]
     too_small: list[tuple[int, int]]
     """The budget, and what the target alone needs, for each case that did not fit."""
@@ -111,7 +120,14 @@ def _write_batch(writer: Writer, targets: list[tuple[int, int]]) -> _Written:
         sizes.append(len(context.transfers))
     case_rows = pa.array(np.repeat(np.array([case[0] for case in cases], np.int64), sizes))
     lines = _batch(transfers, _TRANSFERS.remove(0)).add_column(0, _TRANSFERS.field(0), case_rows)
-    return _Written(_batch(cases, _CASES), lines, sizes, too_small)
+    return _Written(_packed(_batch(cases, _CASES)), _packed(lines), sizes, too_small)
+
+
+def _packed(batch: pa.RecordBatch) -> pa.Buffer:
+    sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with pa.ipc.new_stream(sink, batch.schema, options=options) as stream:
+        stream.write(batch)
+    return sink.getvalue()
 
 
 def _batch(records: list[tuple], schema: pa.Schema) -> pa.RecordBatch:

@@ -6,7 +6,7 @@ import pyarrow as pa
 from aml_compact_pipeline.contexts.budget import BudgetTooSmall
 from aml_compact_pipeline.contexts.evidence import Attempts
 from aml_compact_pipeline.contexts.listing import Context
-from aml_compact_pipeline.contexts.writers import Writer
+from aml_compact_pipeline.contexts.writers import Writer, first_drawn
 from aml_compact_pipeline.core.ledger import category_codes, labels
 from aml_compact_pipeline.core.schemas import DEMONSTRATIONS
 from aml_compact_pipeline.sampling import TRAIN
@@ -31,26 +31,26 @@ def build_demonstrations(cases: Writer, partition: np.ndarray) -> pa.Table:
     smaller = {"token_budget": budget, "neighbours": min(settings.neighbours, _NEIGHBOURS)}
     writer = cases.for_demonstrations(training, settings.model_copy(update=smaller))
     label, attempts = labels(transactions), Attempts(transactions, among=training)
-    typology, names = category_codes(transactions["typology"])
+    illicit = np.flatnonzero(training & (label == 1))
+    illicit = illicit[np.argsort(writer.draws(illicit), kind="stable")]
+    typology, names = category_codes(transactions["typology"].take(illicit))
 
-    def draw(rows: np.ndarray, size: int) -> dict[int, Context]:
-        drawn = rows[np.argsort(writer.draws(rows), kind="stable")[:size]]
+    def write(drawn: np.ndarray) -> dict[int, Context]:
         try:
             return dict(zip(drawn.tolist(), map(writer.write, writer.locate(drawn).tolist()), strict=True))
         except BudgetTooSmall as error:
             setting = "token_budget" if budget == settings.token_budget else "demonstration_budget"
             raise BudgetTooSmall(error.budget, error.needed, setting) from None
 
-    illicit = np.flatnonzero(training & (label == 1))
-    sizes = np.bincount(typology[illicit] + 1, minlength=len(names) + 1)[1:]
+    sizes = np.bincount(typology + 1, minlength=len(names) + 1)[1:]
     chosen: dict[int, Context] = {}
     for code in np.argsort(-sizes, kind="stable")[: min(_TYPOLOGIES, np.count_nonzero(sizes))]:
-        candidates = draw(illicit[typology[illicit] == code], _CANDIDATES)
+        candidates = write(illicit[typology == code][:_CANDIDATES])
         evidence = {row: attempts.shown(row, context.rows) for row, context in candidates.items()}
         row = max(candidates, key=lambda row: min(evidence[row], _ENOUGH_EVIDENCE))
         chosen[row] = candidates[row]
-    chosen |= draw(np.setdiff1d(illicit, list(chosen)), max(_EACH_LABEL - len(chosen), 0))
-    chosen |= draw(np.flatnonzero(training & (label == 0)), _EACH_LABEL)
+    chosen |= write(illicit[~np.isin(illicit, list(chosen))][: max(_EACH_LABEL - len(chosen), 0)])
+    chosen |= write(first_drawn(writer, training & (label == 0), _EACH_LABEL))
 
     # The benign draws are the least of many, so their high bits would put them all first.
     rows = np.array(list(chosen), np.int64)
@@ -58,7 +58,7 @@ def build_demonstrations(cases: Writer, partition: np.ndarray) -> pa.Table:
     columns = [
         rows,
         label[rows],
-        [names[code] if code >= 0 else None for code in typology[rows]],
+        transactions["typology"].take(rows).to_pylist(),
         [chosen[row].text for row in rows.tolist()],
     ]
     return pa.table(columns, schema=DEMONSTRATIONS)

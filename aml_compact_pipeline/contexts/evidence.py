@@ -4,17 +4,19 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 
 class Attempts:
     def __init__(self, transactions: pa.Table, among: np.ndarray | None = None) -> None:
         """`among` masks the rows whose attempt may be read."""
         attempt = transactions["attempt"]
-        known = attempt.is_valid().to_numpy()
-        rows = np.flatnonzero(known if among is None else known & among)
+        rows, numbers = pc.indices_nonzero(attempt.is_valid()).to_numpy(), attempt.drop_null().to_numpy()
+        if among is not None:
+            rows, numbers = rows[among[rows]], numbers[among[rows]]
         members: dict[int, set[int]] = {}
         self._members = {}
-        for row, number in zip(rows.tolist(), attempt.take(rows).to_pylist(), strict=True):
+        for row, number in zip(rows.tolist(), numbers.tolist(), strict=True):
             self._members[row] = members.setdefault(number, set())
             self._members[row].add(row)
 

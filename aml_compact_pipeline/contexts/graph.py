@@ -1,24 +1,19 @@
-"""The ledger's unlabelled columns in time order, with each account's transfers indexed.
+"""The questions that selectors and formats ask of a ledger's sorted transfers."""
 
-A transfer is known here by its position in that order. Ties in time are ordered by a seeded hash of
-the transfer's content, so that nothing built on this index can tell where a row stood in the file.
-"""
-
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
-import xxhash
 from scipy.sparse import csr_array
 
-from aml_compact_pipeline.core.kernel import compiled
-from aml_compact_pipeline.core.ledger import Ledger, category_codes, microseconds
-from aml_compact_pipeline.core.shuffle import mix
-
-_BLOCK = 1 << 18
+from aml_compact_pipeline.core.kernel import compiled, kernel, prefetch
+from aml_compact_pipeline.core.ledger import Ledger
+from aml_compact_pipeline.core.mapped import blocks
+from aml_compact_pipeline.core.sorted_transfers import Category, Lists, SortedTransfers
+from aml_compact_pipeline.core.threads import side_by_side
+from aml_compact_pipeline.sources import sorted_transfers
 
 
 class Adjacency(NamedTuple):
@@ -41,11 +36,6 @@ class Adjacency(NamedTuple):
         return found[: found.searchsorted(np.int32(horizon))]
 
 
-class Category(NamedTuple):
-    codes: np.ndarray
-    names: list[str]
-
-
 class Transfer(NamedTuple):
     """One transfer as plain values, which format much faster than numpy's scalars."""
 
@@ -61,70 +51,36 @@ class Transfer(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Graph:
-    row: np.ndarray
-    time: np.ndarray
-    sender: np.ndarray
-    receiver: np.ndarray
-    amount: np.ndarray
-    amount_received: np.ndarray
-    currency: Category
-    receiving_currency: Category
-    payment_format: Category
-    draw: np.ndarray
-    """The seeded hash of each transfer's content."""
-    account_draw: np.ndarray
-    sent: Adjacency
-    received: Adjacency
+class Graph(SortedTransfers):
+    visible: np.ndarray | None = None
+    """By position, where the accounts' lists leave some transfers out."""
 
     @classmethod
     def of(cls, ledger: Ledger, seed: int) -> "Graph":
-        table = ledger.transactions
-        account_draw = account_draws(ledger.accounts, seed)
-        draw = _content_draws(table, account_draw)
-        moment = pd.factorize(microseconds(table), sort=True)[0].view(np.uint64)
-        moment <<= np.uint64(32)
-        moment |= draw
-        order = np.argsort(moment, kind="stable").astype(np.int32)
-        del moment
+        return cls(**vars(sorted_transfers(ledger, seed)))
 
-        def category(column: str) -> Category:
-            codes, names = category_codes(table[column])
-            return Category(codes[order], names)
+    def only(self, rows: np.ndarray) -> "Graph":
+        """The graph of the rows that a mask marks. Positions stay as they are, and no column is copied."""
+        visible = np.concatenate([rows[self.row[block]] for block in blocks(len(rows))])
+        if self.visible is not None:
+            visible &= self.visible
+        sent, received = side_by_side([partial(_only, each, visible) for each in (self.sent, self.received)])
+        return replace(self, sent=sent, received=received, visible=visible)
 
-        sender, receiver = table["source"].to_numpy()[order], table["target"].to_numpy()[order]
-        return cls(
-            row=order,
-            time=microseconds(table)[order],
-            sender=sender,
-            receiver=receiver,
-            amount=table["amount_paid"].to_numpy()[order],
-            amount_received=table["amount_received"].to_numpy()[order],
-            currency=category("payment_currency"),
-            receiving_currency=category("receiving_currency"),
-            payment_format=category("payment_format"),
-            draw=draw[order],
-            account_draw=account_draw,
-            sent=Adjacency.of(sender, len(account_draw)),
-            received=Adjacency.of(receiver, len(account_draw)),
-        )
-
-    def only(self, keep: np.ndarray) -> "Graph":
-        """The graph of the positions where `keep` is true."""
-        kept: dict = {}
-        for field in fields(self):
-            column = getattr(self, field.name)
-            if isinstance(column, Category):
-                kept[field.name] = Category(column.codes[keep], column.names)
-            elif isinstance(column, np.ndarray) and column is not self.account_draw:
-                kept[field.name] = column[keep]
-        accounts = len(self.account_draw)
-        sent, received = Adjacency.of(kept["sender"], accounts), Adjacency.of(kept["receiver"], accounts)
-        return replace(self, **kept, sent=sent, received=received)
-
-    def positions(self, rows: np.ndarray) -> np.ndarray:
-        found = np.flatnonzero(np.isin(self.row, rows, kind="table"))
-        return found[pd.Index(self.row[found]).get_indexer(rows)]
+    def lowest_draws(self, rows: np.ndarray, count: int) -> np.ndarray:
+        """The first `count` of the rows that a mask marks, by draw and then by row."""
+        marked, share = np.count_nonzero(rows), 1.2
+        while True:
+            bound = np.uint32(min(share * (count + 100) / max(marked, 1), 1) * (2**32 - 1))
+            found, draws = [], []
+            for block in blocks(len(rows)):
+                low = np.flatnonzero(self.draw[block] <= bound)
+                low = low[rows[self.row[block][low]]]
+                found.append(self.row[block][low].astype(np.int64))
+                draws.append(self.draw[block][low])
+            if len(chosen := np.concatenate(found)) >= min(count, marked):
+                return chosen[np.lexsort((chosen, np.concatenate(draws)))[:count]]
+            share *= 4
 
     def horizon(self, position: int, past_only: bool) -> int:
         """The first position that a case may not see."""
@@ -138,28 +94,31 @@ class Graph:
     def first_duplicate(self, position: int) -> int:
         """The first of the transfers that are alike in every unlabelled column. They stand together."""
         start = int(self.time.searchsorted(self.time[position]))
-        return start + int(self.draw[start : position + 1].searchsorted(self.draw[position]))
+        first = start + int(self.draw[start : position + 1].searchsorted(self.draw[position]))
+        return first if self.visible is None else first + int(self.visible[first : position + 1].argmax())
 
     def between(self, sender: int, receiver: int, horizon: int) -> np.ndarray:
         """Every payment from one account to another, read from the shorter of their two lists."""
-        sent, received = self.sent.before(sender, horizon), self.received.before(receiver, horizon)
-        if len(sent) <= len(received):
-            return sent[self.receiver[sent] == receiver]
-        return received[self.sender[received] == sender]
+        out, into = self.sent.span(sender, horizon), self.received.span(receiver, horizon)
+        if out.stop - out.start <= into.stop - into.start:
+            return self.sent.positions[out][self.sent.others[out] == receiver]
+        return self.received.positions[into][self.received.others[into] == sender]
 
     def between_each(
         self, pairs: list[tuple[int, int]], horizon: int, but: list[int]
     ) -> tuple[np.ndarray, list[int]]:
         """`between` for each pair in one array, and each one's bounds. `but` is sorted, and left out."""
         ends, skipped = np.array(pairs, np.int64), np.array(but, np.int64)
-        found, bounds = _between_each(
-            ends, horizon, skipped, self.sender, self.receiver, *self.sent, *self.received
-        )
+        found, bounds = _between_each(ends, horizon, skipped, *self.sent[:3], *self.received[:3])
         return found, bounds.tolist()
 
     def counts(self, accounts: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
         """How many transfers each account has sent, and how many it has received."""
-        return _count_before(accounts, horizon, *self.sent), _count_before(accounts, horizon, *self.received)
+        whole = horizon == len(self.time)
+        sent, received = (
+            _count_before(accounts, horizon, whole, *each[:2]) for each in (self.sent, self.received)
+        )
+        return sent, received
 
     def transfers(self, positions: np.ndarray) -> list[Transfer]:
         def names(category: Category) -> list[str]:
@@ -170,7 +129,7 @@ class Graph:
             positions.tolist(),
             *(column[positions].tolist() for column in numbers),
             names(self.currency),
-            self.amount_received[positions].tolist(),
+            self.amount_received(positions).tolist(),
             names(self.receiving_currency),
             names(self.payment_format),
         )
@@ -192,33 +151,39 @@ def first_from(positions: np.ndarray, low: int, high: int, position: int) -> int
 
 @compiled
 def _count_before(
-    accounts: np.ndarray, horizon: int, starts: np.ndarray, positions: np.ndarray
+    accounts: np.ndarray, horizon: int, whole: bool, starts: np.ndarray, positions: np.ndarray
 ) -> np.ndarray:
     counts = np.empty(len(accounts), np.int64)
     for at, account in enumerate(accounts):
         first, last = starts[account], starts[account + 1]
-        counts[at] = (
-            last if horizon == len(positions) else first_from(positions, first, last, horizon)
-        ) - first
+        counts[at] = (last if whole else first_from(positions, first, last, horizon)) - first
     return counts
 
 
 @compiled
 def _between_each(
-    pairs: np.ndarray, horizon: int, skipped: np.ndarray, sender: np.ndarray, receiver: np.ndarray,
-    sent_starts: np.ndarray, sent: np.ndarray, received_starts: np.ndarray, received: np.ndarray,
+    pairs: np.ndarray, horizon: int, skipped: np.ndarray, sent_starts: np.ndarray, sent: np.ndarray,
+    sent_to: np.ndarray, received_starts: np.ndarray, received: np.ndarray, received_from: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
     found, bounds = [0][:0], np.empty(len(pairs) + 1, np.int64)
     bounds[0] = 0
     for at in range(len(pairs)):
         payer, payee = pairs[at, 0], pairs[at, 1]
-        out = sent[sent_starts[payer] : sent_starts[payer + 1]]
-        into = received[received_starts[payee] : received_starts[payee + 1]]
-        shorter, other_end, other = (out, receiver, payee) if len(out) <= len(into) else (into, sender, payer)
-        for position in shorter:
+        first, last, positions, others, other = (
+            sent_starts[payer],
+            sent_starts[payer + 1],
+            sent,
+            sent_to,
+            payee,
+        )
+        if last - first > received_starts[payee + 1] - received_starts[payee]:
+            first, last = received_starts[payee], received_starts[payee + 1]
+            positions, others, other = received, received_from, payer
+        for index in range(first, last):
+            position = positions[index]
             if position >= horizon:
                 break
-            if other_end[position] == other:
+            if others[index] == other:
                 place = first_from(skipped, 0, len(skipped), position)
                 if place == len(skipped) or skipped[place] != position:
                     found.append(position)
@@ -226,26 +191,33 @@ def _between_each(
     return np.array(found), bounds
 
 
-def account_draws(accounts: pa.Table, seed: int) -> np.ndarray:
-    """A seeded hash of each account's name. An account's index would tell when the file first names it."""
-    names = zip(accounts["bank"].to_pylist(), accounts["number"].to_pylist(), strict=True)
-    hashes = (xxhash.xxh3_64_intdigest(f"{bank}\0{number}".encode(), seed) for bank, number in names)
-    return np.fromiter(hashes, np.uint64, accounts.num_rows)
+def _only(lists: Lists, visible: np.ndarray) -> Lists:
+    size, done = np.count_nonzero(visible), 0
+    starts, columns = np.full_like(lists.starts, size), [np.empty(size, each.dtype) for each in lists[1:]]
+    for block in blocks(len(lists.positions)):
+        accounts = slice(*lists.starts.searchsorted([block.start, block.stop]))
+        parts = (each[block] for each in lists[1:])
+        done = _copy_visible(
+            visible, lists.starts[accounts] - block.start, *parts, starts[accounts], *columns, done
+        )
+    for each in (starts, *columns):
+        each.flags.writeable = False
+    return Lists(starts, *columns)
 
 
-def _content_draws(table: pa.Table, account_draw: np.ndarray) -> np.ndarray:
-    draw = np.empty(table.num_rows, np.uint32)
-    for start in range(0, table.num_rows, _BLOCK):
-        block = table.slice(start, _BLOCK)
-        parts = [account_draw[block[end].to_numpy()] for end in ("source", "target")]
-        parts += [block[amount].to_numpy().view(np.uint64) for amount in ("amount_paid", "amount_received")]
-        for column in ("payment_currency", "receiving_currency", "payment_format"):
-            codes, names = category_codes(block[column])
-            parts.append(
-                np.array([xxhash.xxh3_64_intdigest(name.encode()) for name in names], np.uint64)[codes]
-            )
-        state = microseconds(block).view(np.uint64)
-        for part in parts:
-            state = mix(state + part)
-        draw[start : start + _BLOCK] = state >> np.uint64(32)
-    return draw
+@kernel
+def _copy_visible(
+    visible: np.ndarray, starts: np.ndarray, positions: np.ndarray, others: np.ndarray, formats: np.ndarray,
+    new_starts: np.ndarray, new_positions: np.ndarray, new_others: np.ndarray, new_formats: np.ndarray,
+    done: int,
+) -> int:  # fmt: skip
+    account = 0
+    for at in range(len(positions)):
+        prefetch(visible, positions, at, 1)
+        while account < len(starts) and starts[account] == at:
+            new_starts[account] = done
+            account += 1
+        if visible[positions[at]]:
+            new_positions[done], new_others[done], new_formats[done] = positions[at], others[at], formats[at]
+            done += 1
+    return done

@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 
 from aml_compact_pipeline.contexts.budget import fit
-from aml_compact_pipeline.contexts.graph import Adjacency, account_draws
+from aml_compact_pipeline.contexts.graph import Adjacency
 from aml_compact_pipeline.contexts.listing import Context
 from aml_compact_pipeline.contexts.settings import ContextSettings
 from aml_compact_pipeline.contexts.tokens import TokenCounter
 from aml_compact_pipeline.contexts.two_hop import draw_neighbours
 from aml_compact_pipeline.contexts.wording import TARGET_MARK
 from aml_compact_pipeline.core.ledger import Ledger, microseconds
+from aml_compact_pipeline.sources import account_draws
 
 # A budget is shared in steps of one link and this many features.
 _FEATURES_PER_LINK = 4

@@ -12,6 +12,7 @@ import numpy as np
 
 from aml_compact_pipeline.contexts.graph import Graph, first_from
 from aml_compact_pipeline.core.kernel import compiled, prefetch
+from aml_compact_pipeline.core.sorted_transfers import Lists
 
 # Transfers read on each side of the target's time, per account and direction. It bounds the work at a hub.
 _WINDOW = 128
@@ -49,24 +50,10 @@ class Weights(NamedTuple):
     self_transfer: float = 3.0
 
 
-class _Way(NamedTuple):
-    """An `Adjacency`, with each transfer's other end and format beside its position."""
-
-    starts: np.ndarray
-    positions: np.ndarray
-    others: np.ndarray
-    formats: np.ndarray
-
-
 class RankedSelector:
     def __init__(self, graph: Graph, weights: Weights | None = None) -> None:
         self.graph = graph
         self.weights = weights or Weights()
-        # In each account's own order, since the search reads these for every transfer that it meets.
-        self._ways = tuple(
-            _Way(*lists, other_end[lists.positions], graph.payment_format.codes[lists.positions])
-            for lists, other_end in ((graph.received, graph.sender), (graph.sent, graph.receiver))
-        )
         # Scratch that the search leaves as it found it, so that a case costs nothing per ledger row.
         self._taken = np.zeros(len(graph.row), np.bool_)
         self._reached = np.zeros(len(graph.account_draw), np.bool_)
@@ -82,7 +69,7 @@ class RankedSelector:
         graph = self.graph
         return _search(
             target, horizon, limit, self.weights, graph.time, graph.sender, graph.receiver, graph.amount,
-            graph.currency.codes, graph.payment_format.codes, *self._ways,
+            graph.currency.codes, graph.payment_format.codes, graph.received, graph.sent,
             self._taken, self._reached, self._payments,
         )  # fmt: skip
 
@@ -104,7 +91,7 @@ class RankedSelector:
 def _search(
     target: int, horizon: int, limit: int, weights: Weights, time: np.ndarray, sender: np.ndarray,
     receiver: np.ndarray, amount: np.ndarray, currency: np.ndarray, payment_format: np.ndarray,
-    inward: _Way, outward: _Way, taken: np.ndarray, reached: np.ndarray, payments: np.ndarray,
+    inward: Lists, outward: Lists, taken: np.ndarray, reached: np.ndarray, payments: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
     order = np.empty(limit, np.int64)
     count = 0
@@ -130,7 +117,7 @@ def _search(
             for leaves in (False, True):
                 starts, positions, others, formats = outward if leaves else inward
                 first, last = starts[account], starts[account + 1]
-                if horizon < len(positions):
+                if horizon < len(time):
                     last = first_from(positions, first, last, horizon)
                 low, high = first, last
                 if last - first > _WINDOW:

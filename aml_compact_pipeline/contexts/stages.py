@@ -33,8 +33,8 @@ def _select(task: Task) -> ContextsSummary:
         settings[PromptSettings],
         settings[FeatureSettings].units_per_dollar,
     )
-    pq.write_table(contexts.cases, task.out / "contexts.parquet")
-    pq.write_table(contexts.transfers, task.out / "transfers.parquet")
+    pq.write_table(contexts.cases, task.out / "contexts.parquet", compression="zstd")
+    pq.write_table(contexts.transfers, task.out / "transfers.parquet", compression="zstd")
     pq.write_table(contexts.demonstrations, task.out / "demonstrations.parquet")
     contexts.validation.to_parquet(task.out / "validation.parquet", index=False)
     return contexts.summary
@@ -42,7 +42,7 @@ def _select(task: Task) -> ContextsSummary:
 
 CONTEXTS = Stage(
     name="contexts",
-    version=4,
+    version=5,
     description="The transfers that each case shows, as text with the target marked.",
     run=_select,
     inputs=("transactions", "partitions", "coreset"),

@@ -50,16 +50,14 @@ class TransferWriter:
 
     def draws(self, rows: np.ndarray) -> np.ndarray:
         """A seeded number for each row that depends on its content alone."""
-        by_row = np.zeros(self.ledger.transactions.num_rows, np.uint32)
-        by_row[self.graph.row] = self.graph.draw
-        return by_row[rows]
+        return self.graph.draw[self.graph.positions(rows)]
 
     def for_demonstrations(self, training: np.ndarray, settings: ContextSettings) -> "TransferWriter":
-        return replace(self, graph=self.graph.only(training[self.graph.row]), settings=settings, hops=1)
+        return replace(self, graph=self.graph.only(training), settings=settings, hops=1)
 
     def among(self, visible: np.ndarray) -> "TransferWriter":
         """A writer that knows only the rows that a mask marks."""
-        return replace(self, graph=self.graph.only(visible[self.graph.row]))
+        return replace(self, graph=self.graph.only(visible))
 
     def write(self, position: int) -> Context:
         # Only file order tells exact duplicates apart, so each takes the place of the first.

@@ -76,7 +76,8 @@ class ValuedFormat:
         sender = graph.sender[target]
         own = graph.received.before(sender, len(graph.row))
         own = own[slice(*own.searchsorted(np.array(graph.moment(target), np.int32)))]
-        own = own[(graph.sender[own] == sender) & (graph.amount_received[own] == graph.amount[target])]
+        own = own[graph.sender[own] == sender]
+        own = own[graph.amount_received(own) == graph.amount[target]] if len(own) else own
         currency, own = graph.currency.names[graph.currency.codes[target]], own[own != target]
         bought = (
             each.position

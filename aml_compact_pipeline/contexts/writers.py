@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from aml_compact_pipeline.contexts.graph import Graph
 from aml_compact_pipeline.contexts.node_writer import NodeWriter
 from aml_compact_pipeline.contexts.period_writer import PeriodWriter
@@ -26,3 +28,11 @@ def open_writer(
         return PeriodWriter(ledger, settings, count, units_per_dollar)
     graph = Graph.of(ledger, settings.seed)
     return TransferWriter(ledger, graph, settings, count, units_per_dollar=units_per_dollar)
+
+
+def first_drawn(writer: Writer, rows: np.ndarray, count: int) -> np.ndarray:
+    """`count` of the rows that a mask marks, in a seeded order that depends on their content."""
+    if isinstance(writer, TransferWriter):
+        return writer.graph.lowest_draws(rows, count)
+    marked = np.flatnonzero(rows)
+    return marked[np.argsort(writer.draws(marked), kind="stable")[:count]]

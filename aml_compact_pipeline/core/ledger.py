@@ -9,6 +9,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
+from aml_compact_pipeline.core import mapped
+from aml_compact_pipeline.core.mapped import blocks
+from aml_compact_pipeline.core.sorted_transfers import (
+    FOLDER,
+    SortedTransfers,
+    StoredTransactions,
+    read_column,
+)
+
 TYPOLOGIES = (
     "fan-out",
     "fan-in",
@@ -131,6 +140,7 @@ class Ledger:
     """
 
     transactions: pa.Table
+    """A `StoredTransactions`, where a ledger of transfers was loaded from its folder."""
     accounts: pa.Table
     info: SourceInfo
     links: pa.Table | None = None
@@ -149,13 +159,20 @@ class Ledger:
     def save(self, folder: Path) -> None:
         for name in _TABLES:
             if (table := getattr(self, name)) is not None:
-                pq.write_table(table, folder / f"{name}.parquet")
+                pq.write_table(table, folder / f"{name}.parquet", row_group_size=mapped.BLOCK_ROWS)
         (folder / "source.json").write_text(self.info.model_dump_json(), encoding="utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> "Ledger":
         paths = {name: folder / f"{name}.parquet" for name in _TABLES}
-        tables = {name: pq.read_table(path) for name, path in paths.items() if path.exists()}
+        tables = {}
+        if (folder / FOLDER).exists():
+            marks = paths.pop("transactions")
+            label = pa.chunked_array([read_column(marks, "label").combine_chunks()])
+            tables["transactions"] = StoredTransactions(
+                SortedTransfers.load(folder / FOLDER), marks, label, TRANSACTIONS
+            )
+        tables |= {name: pq.read_table(path) for name, path in paths.items() if path.exists()}
         return cls(info=load_info(folder), **tables)
 
 
@@ -186,6 +203,14 @@ def category_codes(column: pa.ChunkedArray) -> tuple[np.ndarray, list[str]]:
         lookup = np.array([*(position[name] for name in chunk.dictionary.to_pylist()), -1], np.int32)
         parts.append(lookup[chunk.indices.fill_null(-1).to_numpy()])
     return np.concatenate(parts), names
+
+
+def rows_of(table: pa.Table, rows: np.ndarray) -> pa.Table:
+    """`take` for ascending rows, which holds one block of a mapped table at a time."""
+    spans = (
+        (block, rows[slice(*rows.searchsorted([block.start, block.stop]))]) for block in blocks(len(table))
+    )
+    return pa.concat_tables([table[block].take(own - block.start) for block, own in spans]).combine_chunks()
 
 
 def labels(transactions: pa.Table) -> np.ndarray:

@@ -17,7 +17,8 @@ class PrecisionRecall(NamedTuple):
 def precision_recall(
     label: np.ndarray, score: np.ndarray, weight: np.ndarray | None = None
 ) -> PrecisionRecall:
-    order = np.argsort(-score, kind="stable")
+    # Only a sum of weights could depend on the order of tied rows.
+    order = np.argsort(-score, kind=None if weight is None else "stable")
     score = score[order]
     weight = np.ones(len(order)) if weight is None else weight[order]
     last_of_tie = np.append(score[1:] != score[:-1], True)
@@ -43,7 +44,8 @@ def best_threshold(label: np.ndarray, score: np.ndarray, weight: np.ndarray | No
 def f1(label: np.ndarray, flagged: np.ndarray, weight: np.ndarray | float = 1.0) -> float:
     illicit = label == 1
     cells = (illicit & flagged, illicit & ~flagged, ~illicit & flagged)
-    return float(f1_of_counts(*(np.sum(weight * cell) for cell in cells)))
+    totals = (np.sum(weight * cell) if np.ndim(weight) else weight * np.count_nonzero(cell) for cell in cells)
+    return float(f1_of_counts(*totals))
 
 
 def f1_of_counts(found: ArrayLike, missed: ArrayLike, false: ArrayLike) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The one small contract that every stage keeps."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -65,6 +65,8 @@ class Stage:
     """Sections (`coreset`) or single keys (`coreset.design`). The stage can read no other."""
     libraries: tuple[str, ...] = ()
     """Distributions that can change the output, besides numpy, pandas, pyarrow and scipy."""
+    chosen_libraries: Callable[[Declared], Iterable[str]] = lambda settings: ()
+    """Those that only some settings call for."""
     outside: Callable[[Home, str, Declared], Mapping[str, Path]] | None = None
     """The users' files that the stage reads, by role. Their content enters the key."""
     steps: tuple[Step, ...] = ()

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from aml_compact_pipeline.core.errors import UserError
@@ -49,6 +50,18 @@ def side_by_side(jobs: Sequence[Callable[[], T]]) -> Generator[T, None, None]:
         yield from pool.map(lambda job: job(), jobs)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
+    """The items, each made on another thread while the one before it is in use."""
+    if threads() < 2:
+        yield from items
+        return
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(lambda: list(islice(items, 1)))
+        while made := coming.result():
+            coming = pool.submit(lambda: list(islice(items, 1)))
+            yield made[0]
 
 
 def process_environment(count: int) -> dict[str, str]:

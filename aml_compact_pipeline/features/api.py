@@ -46,7 +46,7 @@ def graph_features(
             warnings.warn(message, stacklevel=2)
     accounts = _account_codes(frame["source"], frame["target"])
     timeline = Timeline.of(*accounts, *_ticks(frame["timestamp"]), amount, dollars)
-    columns, over_budget = compute_features(timeline, 0, len(frame), chosen)
+    columns, over_budget = compute_features(timeline, np.arange(len(frame), dtype=np.int32), chosen)
     position = np.empty(len(frame), np.intp)
     position[timeline.row] = np.arange(len(frame))
     if np.any(np.diff(position) < 0):

@@ -1,7 +1,6 @@
 """Every graph feature of a stretch of the timeline, the families side by side on a thread pool."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import pairwise
 
 import numpy as np
 
@@ -30,21 +29,21 @@ def longest_hours(settings: FeatureSettings) -> float:
 
 
 def compute_features(
-    timeline: Timeline, lo: int, hi: int, settings: FeatureSettings
+    timeline: Timeline, at: np.ndarray, settings: FeatureSettings
 ) -> tuple[Columns, list[int]]:
-    """The float32 columns for positions `lo` to `hi`, and the source rows there over the cycle budget."""
+    """The float32 columns for the ascending positions `at`, and the source rows there over the cycle budget."""
     workers = min(threads(), _MOST_THREADS)
-    fan = timeline.window(lo, hi, settings.fan_hours)
-    gather = timeline.window(lo, hi, settings.scatter_gather_hours)
-    vertex = timeline.window(lo, hi, settings.statistics_hours)
+    fan = timeline.window(at, settings.fan_hours)
+    gather = timeline.window(at, settings.scatter_gather_hours)
+    vertex = timeline.window(at, settings.statistics_hours)
     with ThreadPoolExecutor(workers) as pool:
         # Cycles can cost more than all the rest, so they start first and every thread takes a part.
         cycle_parts = [
             pool.submit(
-                cycles, timeline, timeline.window(begin, end, settings.cycle_hours),
+                cycles, timeline, timeline.window(part, settings.cycle_hours),
                 settings.temporal_cycle_bins, settings.cycle_length, settings.cycle_budget,
             )
-            for begin, end in pairwise(lo + (hi - lo) * part // workers for part in range(workers + 1))
+            for part in np.array_split(at, workers)
         ]  # fmt: skip
         families = [[pool.submit(fans, timeline, fan, side, settings.fan_bins)] for side in (IN, OUT)]
         families += [
@@ -57,12 +56,12 @@ def compute_features(
                 [pool.submit(vertex_moments, timeline, vertex, side, of)] for of in ("amount", "age")
             ]
         if settings.feature_set == "extended":
-            windows = {f"{hours:.12g}h": timeline.window(lo, hi, hours) for hours in settings.extended_hours}
+            windows = {f"{hours:.12g}h": timeline.window(at, hours) for hours in settings.extended_hours}
             families += [[pool.submit(flows, timeline, window, name)] for name, window in windows.items()]
-            longest = timeline.window(lo, hi, settings.extended_hours[-1])
+            longest = timeline.window(at, settings.extended_hours[-1])
             families += [[pool.submit(recent_history, timeline, longest)]]
         columns = {name: column for parts in families for name, column in _joined(parts).items()}
-    return columns, np.sort(timeline.row[lo:hi][columns.pop(OVER_BUDGET)]).tolist()
+    return columns, np.sort(timeline.row[at[columns.pop(OVER_BUDGET)]]).tolist()
 
 
 def _joined(futures: list[Future[Columns]]) -> Columns:

@@ -25,7 +25,7 @@ def fans(timeline: Timeline, window: Window, side: int, bins: Sequence[int]) -> 
     """A 1 in the bin of the fan, and of the degree, that each transfer belongs to."""
     of_sender, of_receiver = count_transfers(timeline, window, side, self_loops=False)
     counts = of_receiver if side == IN else of_sender
-    between = timeline.sender[window.lo : window.hi] != timeline.receiver[window.lo : window.hi]
+    between = window.of(timeline.sender) != window.of(timeline.receiver)
     columns = {}
     for family, size in (("fan", counts[NEIGHBOURS]), ("degree", counts[TRANSFERS])):
         for name, low, high in zip(bin_names(bins), bins, [*bins[1:], np.inf], strict=True):
@@ -53,7 +53,7 @@ def _count(
     tally: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    oldest = window.start
+    oldest, row = window.start, 0
     for now in range(window.start, window.hi):
         prefetch(tally, sender, now, 1)
         prefetch(tally, receiver, now, 1)
@@ -66,7 +66,8 @@ def _count(
         if self_loops or sender[now] != receiver[now]:
             tally[owner[now], TRANSFERS] += 1
             tally[owner[now], NEIGHBOURS] += previous[now] < oldest
-        if now >= window.lo:
+        if now == window.at[row]:
             for kind in range(2):
-                out[0, kind, now - window.lo] = tally[sender[now], kind]
-                out[1, kind, now - window.lo] = tally[receiver[now], kind]
+                out[0, kind, row] = tally[sender[now], kind]
+                out[1, kind, row] = tally[receiver[now], kind]
+            row += 1

@@ -179,12 +179,14 @@ def _sweep(
     over: np.ndarray,
 ) -> None:
     level = search.level
-    oldest = np.int64(0)
+    oldest, row = np.int64(0), -1
     for now in range(len(graph.time)):
         oldest = advance(graph, oldest, now, window.ticks)
-        row = now + window.start - window.lo
+        if now + window.start != window.at[row + 1]:
+            continue
+        row += 1
         sender, receiver = graph.sender[now], graph.receiver[now]
-        if row < 0 or sender == receiver:
+        if sender == receiver:
             continue
         if graph.spans[receiver, OUT, DEGREE] == 0 or graph.spans[sender, IN, DEGREE] == 0:
             continue

@@ -6,7 +6,7 @@ payment nothing looks past the longest window, since an age or count with no bou
 
 import numpy as np
 
-from aml_compact_pipeline.core.kernel import kernel, prefetch
+from aml_compact_pipeline.core.kernel import inlined, kernel, prefetch
 from aml_compact_pipeline.features.counts import NEIGHBOURS, TRANSFERS, count_transfers
 from aml_compact_pipeline.features.timeline import (
     IN,
@@ -21,36 +21,35 @@ from aml_compact_pipeline.features.timeline import (
 
 # The order in which `_look_back` writes them.
 _LAST = ("pair", "reverse", "source_out", "source_in", "target_out", "target_in")
+_TIME, _DOLLARS, _COUNT = 0, 1, 2
 
 
 def recent_history(timeline: Timeline, window: Window) -> Columns:
     """The transfer itself, and the last one before it on its pair and on each side of its accounts."""
-    rows = slice(window.lo, window.hi)
-    last = np.empty((len(_LAST), window.rows), np.int32)
+    seconds, ratios = np.empty((2, len(_LAST), window.rows), np.float32)
     on_pair = np.empty(window.rows, np.float32)
+    # Times are kept one above their value, so that 0 stands for never, and amounts as their bits.
     _look_back(
-        timeline.time, timeline.sender, timeline.receiver, timeline.pair, window,
-        np.full((timeline.accounts, 2), -1, np.int32), np.full(timeline.pairs, -1, np.int32),
-        np.zeros(timeline.pairs, np.int32), last, on_pair,
+        timeline.time, timeline.sender, timeline.receiver, timeline.pair, timeline.dollars, window,
+        timeline.per_second, np.zeros((timeline.accounts, 2, 2), np.int64),
+        np.zeros((timeline.pairs, 3), np.int64), seconds, ratios, on_pair,
     )  # fmt: skip
     columns = {
-        "dollars": timeline.dollars[rows],
-        "self_loop": timeline.sender[rows] == timeline.receiver[rows],
-        "pair_first_payment": timeline.previous[rows] < 0,
+        "dollars": window.of(timeline.dollars),
+        "self_loop": window.of(timeline.sender) == window.of(timeline.receiver),
+        "pair_first_payment": window.of(timeline.first_payment),
         "pair_transfers": on_pair,
     }
-    for name, position in zip(_LAST, last, strict=True):
-        seconds = (timeline.time[rows] - timeline.time[position]) / timeline.per_second
-        columns[f"{name}_seconds_since_last"] = np.where(position < 0, -1, seconds.astype(np.float32))
+    for name, since, ratio in zip(_LAST, seconds, ratios, strict=True):
+        columns[f"{name}_seconds_since_last"] = since
         if name != "reverse":
-            before = np.where(position < 0, 0, timeline.dollars[position])
-            columns[f"{name}_amount_over_last"] = _ratio(timeline.dollars[rows], before)
+            columns[f"{name}_amount_over_last"] = ratio
     return {name: column.astype(np.float32, copy=False) for name, column in columns.items()}
 
 
 def flows(timeline: Timeline, window: Window, suffix: str) -> Columns:
     """What each of a transfer's accounts sent and received in a window."""
-    dollars = timeline.dollars[window.lo : window.hi]
+    dollars = window.of(timeline.dollars)
     totals = np.empty((2, 2, window.rows))
     columns = {}
     for side in (OUT, IN):
@@ -76,11 +75,15 @@ def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     return out
 
 
+@inlined
+def _quotient(numerator: float, denominator: float) -> float:
+    return max(-LARGEST_FEATURE, min(numerator / denominator if denominator else 0.0, LARGEST_FEATURE))
+
+
 @kernel
 def _divide(numerator: np.ndarray, denominator: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(out)):
-        ratio = numerator[i] / denominator[i] if denominator[i] else 0.0
-        out[i] = max(-LARGEST_FEATURE, min(ratio, LARGEST_FEATURE))
+        out[i] = _quotient(numerator[i], denominator[i])
 
 
 @kernel
@@ -89,31 +92,49 @@ def _look_back(
     sender: np.ndarray,
     receiver: np.ndarray,
     pair: np.ndarray,
+    dollars: np.ndarray,
     window: Window,
-    account_last: np.ndarray,
-    pair_last: np.ndarray,
-    pair_count: np.ndarray,
-    last: np.ndarray,
+    per_second: int,
+    accounts: np.ndarray,
+    pairs: np.ndarray,
+    seconds: np.ndarray,
+    ratios: np.ndarray,
     on_pair: np.ndarray,
 ) -> None:
-    oldest = window.start
+    oldest, row = window.start, 0
     for now in range(window.start, window.hi):
+        prefetch(pairs, pair, now, 1)
+        prefetch(accounts, sender, now, 1)
+        prefetch(accounts, receiver, now, 1)
         while time[oldest] < time[now] - window.ticks:
-            pair_count[pair[oldest]] -= 1
+            prefetch(pairs, pair, oldest, 1)
+            pairs[pair[oldest], _COUNT] -= 1
             oldest += 1
-        pair_count[pair[now]] += 1
-        u, v = sender[now], receiver[now]
-        if now >= window.lo:
+        u, v, own = sender[now], receiver[now], pair[now]
+        pairs[own, _COUNT] += 1
+        if now == window.at[row]:
             found = (
-                pair_last[pair[now]], pair_last[pair[now] ^ 1],
-                account_last[u, OUT], account_last[u, IN], account_last[v, OUT], account_last[v, IN],
-            )  # fmt: skip
+                pairs[own],
+                pairs[own ^ 1],
+                accounts[u, OUT],
+                accounts[u, IN],
+                accounts[v, OUT],
+                accounts[v, IN],
+            )
             for kind in range(len(found)):
-                last[kind, now - window.lo] = found[kind] if found[kind] >= oldest else -1
-            on_pair[now - window.lo] = pair_count[pair[now]]
-        pair_last[pair[now]] = now
+                last = found[kind]
+                gap = time[now] + 1 - last[_TIME]
+                seen = last[_TIME] > 0 and gap <= window.ticks
+                seconds[kind, row] = gap / per_second if seen else -1
+                before = np.int64(last[_DOLLARS]).view(np.float64)
+                ratios[kind, row] = _quotient(dollars[now], before if seen else 0.0)
+            on_pair[row] = pairs[own, _COUNT]
+            row += 1
+        stamp, bits = time[now] + 1, np.float64(dollars[now]).view(np.int64)
+        pairs[own, _TIME], pairs[own, _DOLLARS] = stamp, bits
         if u != v:
-            account_last[u, OUT] = account_last[v, IN] = now
+            accounts[u, OUT, _TIME] = accounts[v, IN, _TIME] = stamp
+            accounts[u, OUT, _DOLLARS] = accounts[v, IN, _DOLLARS] = bits
 
 
 @kernel
@@ -131,7 +152,7 @@ def _total(
     """Sums by the heads and tails that `statistics` describes, at a fifth of the memory."""
     head, tail = sums[:, 0], sums[:, 1]
     oldest = split = window.start
-    period_end = 0
+    period_end = row = 0
     for now in range(window.start, window.hi):
         prefetch(sums, sender, now, 1)
         prefetch(sums, receiver, now, 1)
@@ -152,6 +173,7 @@ def _total(
                     tail[owner[past]] += amount[past] if sender[past] != receiver[past] else 0.0
             split = now
         head[owner[now]] += amount[now] if sender[now] != receiver[now] else 0.0
-        if now >= window.lo:
-            out[0, now - window.lo] = tail[sender[now]] + head[sender[now]]
-            out[1, now - window.lo] = tail[receiver[now]] + head[receiver[now]]
+        if now == window.at[row]:
+            out[0, row] = tail[sender[now]] + head[sender[now]]
+            out[1, row] = tail[receiver[now]] + head[receiver[now]]
+            row += 1

@@ -66,12 +66,14 @@ def _sweep(
     out: np.ndarray,
 ) -> None:
     spans, slots = graph.spans, graph.slots
-    oldest = np.int64(0)
+    oldest, row = np.int64(0), -1
     for now in range(len(graph.time)):
         oldest = advance(graph, oldest, now, window.ticks)
-        row = now + window.start - window.lo
+        if now + window.start != window.at[row + 1]:
+            continue
+        row += 1
         sender, receiver = graph.sender[now], graph.receiver[now]
-        if row < 0 or sender == receiver:
+        if sender == receiver:
             continue
         # As a scattering leg, the pattern runs from its origin along outgoing transfers to its other end.
         # As a gathering leg it is the mirror image, with the sink for origin.

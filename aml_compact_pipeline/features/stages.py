@@ -9,6 +9,7 @@ from aml_compact_pipeline.core.errors import some
 from aml_compact_pipeline.core.stage import Stage, Step, Summary, Task
 from aml_compact_pipeline.features.outputs import feature_files
 from aml_compact_pipeline.features.settings import FeatureSettings
+from aml_compact_pipeline.sampling import pool_of
 from aml_compact_pipeline.sources import ledger_of
 
 
@@ -16,6 +17,7 @@ class FeaturesSummary(TypedDict):
     features: int
     slices: int
     rows: int
+    """Those of the pool."""
     rows_over_cycle_budget: int
     warnings: list[str]
 
@@ -23,23 +25,26 @@ class FeaturesSummary(TypedDict):
 def _slices(task: Task) -> list[str]:
     from aml_compact_pipeline.features.slices import plan_slices
 
-    return [f"{index:05}" for index in range(plan_slices(ledger_of(task), task.settings[FeatureSettings]))]
+    spans = plan_slices(ledger_of(task), task.settings[FeatureSettings], pool_of(task).kept)
+    return [f"{lo:010}-{hi:010}" for lo, hi in spans]
 
 
 def _write_slice(task: Task, name: str) -> Summary:
-    from aml_compact_pipeline.features.slices import write_slice
+    from aml_compact_pipeline.features.slices import Span, write_slice
 
-    return write_slice(ledger_of(task), task.settings[FeatureSettings], int(name), task.out / "slice.parquet")
+    span = Span(*map(int, name.split("-")))
+    return write_slice(ledger_of(task), task.settings[FeatureSettings], pool_of(task).kept, span, task.out)
 
 
 def _collect(task: Task) -> FeaturesSummary:
-    for name, folder in task.parts["slices"].items():
-        part, whole = folder / "slice.parquet", task.out / f"slice-{name}.parquet"
-        # A link costs no space, and leaves the slice in place should this stage be interrupted.
-        try:
-            whole.hardlink_to(part)
-        except OSError:
-            part.rename(whole)
+    for number, folder in enumerate(task.parts["slices"].values()):
+        for part in folder.glob("*.parquet"):
+            whole = task.out / f"slice-{number:05}-{part.name}"
+            # A link costs no space, and leaves the slice in place should this stage be interrupted.
+            try:
+                whole.hardlink_to(part)
+            except OSError:
+                part.rename(whole)
     columns = pq.read_schema(feature_files(task.out)[0]).names
     slices = [cache.load(folder).summary for folder in task.parts["slices"].values()]
     over_budget, warnings = sum(each["rows_over_cycle_budget"] for each in slices), []
@@ -64,11 +69,11 @@ def _collect(task: Task) -> FeaturesSummary:
 
 GRAPH_FEATURES = Stage(
     name="graph_features",
-    version=2,
-    description="Strictly causal graph features and the raw columns, computed in time slices.",
+    version=3,
+    description="Strictly causal graph features and the raw columns of the pool's rows, computed in time slices.",
     run=_collect,
     steps=(Step("slices", _write_slice, _slices),),
-    inputs=("transactions",),
+    inputs=("transactions", "partitions"),
     settings=("features",),
     libraries=("numba",),
 )

@@ -97,7 +97,7 @@ def _sweep(
 ) -> None:
     # Transfers from `oldest` to `split` are in tails, and later ones in heads.
     oldest = split = window.start
-    period_start = period_end = 0
+    period_start = period_end = row = 0
     for now in range(window.start, window.hi):
         prefetch(state, sender, now, 1)
         prefetch(state, receiver, now, 1)
@@ -124,7 +124,7 @@ def _sweep(
         value = float(period_start - time[now]) if ages else amount[now]
         head = state[owner[now], _HEAD]
         _store(head, _merge(_load(head), (1.0, value, 0.0, 0.0, 0.0)))
-        if now < window.lo:
+        if now != window.at[row]:
             continue
         for role in range(2):
             account = receiver[now] if role else sender[now]
@@ -137,9 +137,9 @@ def _sweep(
             if ages and n > 0:
                 mean = (mean - value) / per_second
                 variance /= per_second * per_second
-            row = now - window.lo
             out[role, 0, row] = mean
             out[role, 1, row] = mean * n
             out[role, 2, row] = min(variance, LARGEST_FEATURE)
             out[role, 3, row] = skew if abs(skew) > _LEAST_SKEW else 0.0
             out[role, 4, row] = kurtosis
+        row += 1

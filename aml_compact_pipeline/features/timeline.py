@@ -1,11 +1,13 @@
 """Transfers in the order that features see them: by time, ties by row."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.threads import side_by_side
 from aml_compact_pipeline.features.pairs import link_pairs, number_pairs
 
 OUT, IN = 0, 1
@@ -23,16 +25,25 @@ MOST_TRANSFERS = 2**30 - 1
 
 
 class Window(NamedTuple):
-    """Positions `lo` to `hi` of a timeline, which look back `ticks`, the first as far as `start`."""
+    """The positions `at`, which ascend to just before `hi` and look back `ticks`, the first to `start`."""
 
     start: int
-    lo: int
     hi: int
     ticks: int
+    at: np.ndarray
 
     @property
     def rows(self) -> int:
-        return self.hi - self.lo
+        return len(self.at)
+
+    def of(self, values: np.ndarray) -> np.ndarray:
+        """The values at those positions."""
+        first = self.hi - self.rows
+        return values[self.at] if self.rows and self.at[0] != first else values[first : self.hi]
+
+
+def ticks_in(hours: float, per_second: int) -> int:
+    return max(1, round(hours * 3600 * per_second))
 
 
 @dataclass(frozen=True)
@@ -53,6 +64,8 @@ class Timeline:
     previous: np.ndarray
     following: np.ndarray
     """The neighbouring transfers on the same pair of accounts."""
+    first_payment: np.ndarray
+    """Whether it is the first on its pair in the whole ledger."""
 
     @classmethod
     def of(
@@ -67,20 +80,39 @@ class Timeline:
         """Sort rows whose accounts are codes from 0 and whose times are whole ticks."""
         _check_limits(time, amount)
         row = np.argsort(time, kind="stable").astype(np.int32)
-        sender, receiver = (codes[row].astype(np.int32, copy=False) for codes in (sender, receiver))
-        accounts = int(max(sender.max(initial=0), receiver.max(initial=0))) + 1
-        time, amount = time[row], amount[row]
+        columns = (time, sender, receiver, amount, *([] if dollars is None else [dollars]))
+        time, sender, receiver, *amounts = side_by_side([partial(each.take, row) for each in columns])
         time -= time[:1].copy()
-        dollars = amount if dollars is None else dollars[row]
-        pair = number_pairs(sender, receiver, accounts)
-        pairs = int(pair.max(initial=0)) + 2
-        links = link_pairs(pair, pairs)
-        return cls(row, time, per_second, sender, receiver, accounts, amount, dollars, pair, pairs, *links)
+        sender, receiver = (codes.astype(np.int32, copy=False) for codes in (sender, receiver))
+        return cls.in_order(row, time, per_second, sender, receiver, amounts[0], amounts[-1])
 
-    def window(self, lo: int, hi: int, hours: float) -> Window:
-        ticks = max(1, round(hours * 3600 * self.per_second))
-        start = int(np.searchsorted(self.time, self.time[lo] - ticks)) if lo < hi else lo
-        return Window(start, lo, hi, ticks)
+    @classmethod
+    def in_order(
+        cls,
+        row: np.ndarray,
+        time: np.ndarray,
+        per_second: int,
+        sender: np.ndarray,
+        receiver: np.ndarray,
+        amount: np.ndarray,
+        dollars: np.ndarray,
+        new_pair: np.ndarray | bool = True,
+    ) -> "Timeline":
+        """From sorted rows. Where the ledger begins before them, `new_pair` says what it has not seen."""
+        accounts = int(max(sender.max(initial=0), receiver.max(initial=0))) + 1
+        pair, pairs = number_pairs(sender, receiver)
+        previous, following = link_pairs(pair, pairs)
+        first = (previous < 0) & new_pair
+        return cls(
+            row, time, per_second, sender, receiver, accounts, amount, dollars, pair, pairs, previous,
+            following, first,
+        )  # fmt: skip
+
+    def window(self, at: np.ndarray, hours: float) -> Window:
+        ticks = ticks_in(hours, self.per_second)
+        if not len(at):
+            return Window(0, 0, ticks, at)
+        return Window(int(self.time.searchsorted(self.time[at[0]] - ticks)), int(at[-1]) + 1, ticks, at)
 
     def owner(self, side: int) -> np.ndarray:
         """The account for which each transfer is outgoing, or incoming."""

@@ -142,7 +142,8 @@ class Build:
             inputs = {name: self._recorded(STAGES[name]) for name in stage.inputs}
             settings = self._settings(stage)
             files = stage.outside(self.home, self.dataset, settings) if stage.outside else {}
-            libraries = {*_ALWAYS_USED, *stage.libraries, *(["tokenizers"] if "tokenizer" in files else [])}
+            libraries = {*_ALWAYS_USED, *stage.libraries, *stage.chosen_libraries(settings)}
+            libraries |= {"tokenizers"} if "tokenizer" in files else set()
             self._files[stage.name] = files
             self._recipes[stage.name] = {
                 "stage": stage.name,

@@ -31,7 +31,7 @@ class Reproduction:
     files: list[str] = field(default_factory=list)
     """The files that differ. The manifest does if a library's version does."""
     environment: list[str] = field(default_factory=list)
-    """Each setting, code version or library version that is not the recorded one."""
+    """Each setting, code version, library version or device that is not the recorded one."""
 
 
 def reproduce(release: Release, home: Home, raw: Path, overrides: Iterable[str] = ()) -> Reproduction:
@@ -114,3 +114,6 @@ def _changed_records(old: Manifest, new: Manifest) -> Iterator[str]:
     for part, kind in kinds.items():
         for name, change in changes(getattr(old, part), getattr(new, part)).items():
             yield f"The {kind.format(name)} was {change['a']}, and is now {change['b']}."
+    then, now = (", ".join(each.facts.get("booster_scores", {}).get("devices", ())) for each in (old, new))
+    if then and now and then != now:
+        yield f"The scores depend on the device, which was {then}, and is now {now}."

@@ -21,7 +21,7 @@ from aml_compact_pipeline.core.stage import Task
 from aml_compact_pipeline.core.threads import limited
 from aml_compact_pipeline.features import feature_files
 from aml_compact_pipeline.pipeline.build import Build
-from aml_compact_pipeline.sampling import partition_of
+from aml_compact_pipeline.sampling import partition_of, pool_of
 from aml_compact_pipeline.sources import ledger_of
 
 _MARK = b"# Written by aml-compact tune."
@@ -63,5 +63,5 @@ def _training_data(build: Build) -> TrainingData:
                 "Leave out boosters.scores_file and the mapping's score column to train them."
             )
         return draw_training_data(
-            ledger, partition_of(task), feature_files(inputs["graph_features"]), settings
+            ledger, partition_of(task), pool_of(task), feature_files(inputs["graph_features"]), settings
         )

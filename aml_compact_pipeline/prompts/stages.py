@@ -25,7 +25,7 @@ def _render(task: Task) -> PromptsSummary:
     )
     hashes = [prompt_hash(prompt) for prompt in prompts]
     table = contexts.append_column("prompt", pa.array(prompts)).append_column("prompt_hash", pa.array(hashes))
-    pq.write_table(table, task.out / "prompts.parquet")
+    pq.write_table(table, task.out / "prompts.parquet", compression="zstd")
     return summary
 
 
@@ -45,7 +45,7 @@ def _no_label(task: Task) -> str | None:
 
 PROMPTS = Stage(
     name="prompts",
-    version=1,
+    version=2,
     description="Each case's zero-shot prompt, and how many tokens a pass takes.",
     run=_render,
     inputs=("transactions", "partitions", "coreset", "contexts"),

@@ -1,33 +1,28 @@
 """The answers of the predictors that a release is built with: the boosters, and a ledger's own alerts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
+from aml_compact_pipeline.boosters import families_named
 from aml_compact_pipeline.core.files import read_json
-from aml_compact_pipeline.core.metrics import f1, f1_of_counts
+from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.estimation import describe_sample, estimate_counts
 from aml_compact_pipeline.release.format import Baseline
 from aml_compact_pipeline.sampling import (
     ENSEMBLE,
-    FAMILIES,
     SCORES,
     THRESHOLDS,
     UNLABELLED,
+    families_among,
     family_of,
     with_means,
 )
-
-_DESCRIPTIONS = {
-    ENSEMBLE: "The mean of all the boosters, whose score cut the strata",
-    "lightgbm": "The mean of the LightGBM seeds",
-    "xgboost": "The mean of the XGBoost seeds",
-    "alert": "The ledger's own alert column",
-}
 
 
 class CardRow(TypedDict):
@@ -45,30 +40,55 @@ def built_in_baselines(
     folder: Path, transactions: pa.Table, rows: np.ndarray
 ) -> tuple[dict[str, np.ndarray], list[Baseline]]:
     """Each predictor's 0/1 answers on `rows`, and its exact figures on the labelled test rows."""
-    scores, thresholds = pd.read_parquet(folder / SCORES), read_json(folder / THRESHOLDS)
-    reviewed = not np.isin(rows, scores["row"]).all()
-    if reviewed:
-        below = pd.read_parquet(folder / UNLABELLED).assign(label=-1)
-        scores = pd.concat([scores, below[below["row"].isin(rows)]]).sort_values("row")
-    models = {name: scores[name].to_numpy() for name in scores if family_of(name) in FAMILIES}
-    means = (with_means(models) if models else {}) | {ENSEMBLE: scores["score"].to_numpy()}
-    flags = {name: means[name] >= thresholds[name] for name in _DESCRIPTIONS if name in means}
-    if transactions["alert"].null_count < transactions.num_rows:
-        flags["alert"] = transactions["alert"].fill_null(0).to_numpy()[scores["row"]] == 1
-    descriptions = _DESCRIPTIONS if models else _DESCRIPTIONS | {ENSEMBLE: "Your own construction score"}
-    label, at = scores["label"].to_numpy(), np.searchsorted(scores["row"], rows)
-    figures = {name: _exact(label[label >= 0] == 1, flagged[label >= 0]) for name, flagged in flags.items()}
+    thresholds, found, totals = read_json(folder / THRESHOLDS), [], dict[str, np.ndarray]()
+    alert = transactions["alert"]
+    alerted = alert.fill_null(0).to_numpy() == 1 if alert.null_count < len(alert) else None
+    is_case = np.zeros(transactions.num_rows, bool)
+    is_case[rows] = True
+
+    def flags_in(scores: pa.RecordBatch) -> dict[str, np.ndarray]:
+        models = {name: scores[name].to_numpy() for name in scores.column_names if family_of(name)}
+        means = (with_means(models) if models else {}) | {ENSEMBLE: scores["score"].to_numpy()}
+        flags = {name: means[name] >= thresholds[name] for name in (ENSEMBLE, *families_among(models))}
+        row = scores["row"].to_numpy()
+        flags |= {} if alerted is None else {"alert": alerted[row]}
+        found.append(
+            pd.DataFrame({name: each[is_case[row]] for name, each in flags.items()}, row[is_case[row]])
+        )
+        return flags
+
+    for scores in _batches(folder / SCORES):
+        label = scores["label"].to_numpy()
+        for name, flagged in flags_in(scores).items():
+            totals[name] = totals.get(name, 0) + np.bincount(2 * label + flagged, minlength=4)
+    if reviewed := sum(map(len, found)) < len(rows):
+        for scores in _batches(folder / UNLABELLED):
+            flags_in(scores)
+    families = families_named(totals)
+    descriptions = {
+        ENSEMBLE: "The mean of all the boosters, whose score cut the strata"
+        if families
+        else "Your own construction score",
+        **{family.name: f"The mean of the {family.title} seeds" for family in families},
+        "alert": "The ledger's own alert column",
+    }
     baselines = [
         Baseline(
             name=name,
             kind="alert" if name == "alert" else "booster",
             description=descriptions[name],
-            exact=None if reviewed else figures[name],
-            labelled=figures[name] if reviewed else None,
+            exact=None if reviewed else _exact(counts),
+            labelled=_exact(counts) if reviewed else None,
         )
-        for name in flags
+        for name, counts in totals.items()
     ]
-    return {name: flagged[at].astype(np.int8) for name, flagged in flags.items()}, baselines
+    answers = pd.concat(found).loc[rows]
+    return {name: answers[name].to_numpy(np.int8) for name in totals}, baselines
+
+
+def _batches(path: Path) -> Iterator[pa.RecordBatch]:
+    with pq.ParquetFile(path, pre_buffer=False) as file:
+        yield from file.iter_batches()
 
 
 def card_rows(
@@ -109,6 +129,7 @@ def card_rows(
     return [row(each) for each in [*baselines, everything]]
 
 
-def _exact(illicit: np.ndarray, flagged: np.ndarray) -> dict[str, float]:
-    found, raised, there = (int(np.count_nonzero(rows)) for rows in (illicit & flagged, flagged, illicit))
-    return {"precision": found / max(raised, 1), "recall": found / there, "f1": f1(illicit, flagged)}
+def _exact(counts: np.ndarray) -> dict[str, float]:
+    _, false, missed, found = counts.tolist()
+    f1 = float(f1_of_counts(found, missed, false))
+    return {"precision": found / max(found + false, 1), "recall": found / (found + missed), "f1": f1}

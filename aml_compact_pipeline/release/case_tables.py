@@ -1,8 +1,11 @@
 """What a release keeps beside a table of cases."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aml_compact_pipeline.core.ids import attempt_ids
 from aml_compact_pipeline.core.ledger import Ledger
@@ -10,6 +13,8 @@ from aml_compact_pipeline.core.schemas import CASES
 from aml_compact_pipeline.core.subjects import Subjects, has_subjects
 from aml_compact_pipeline.release.format import StratumSize
 from aml_compact_pipeline.sampling import strata_of
+
+_BATCH = 8192
 
 
 def by_case_id(transfers: pa.Table, cases: pd.DataFrame) -> pa.Table:
@@ -58,3 +63,14 @@ def periods_of(ledger: Ledger, chosen: np.ndarray) -> list[str]:
 
 def stratum_sizes(cases: pd.DataFrame) -> list[StratumSize]:
     return [StratumSize(**each) for each in strata_of(cases).to_dict("records")]
+
+
+def in_batches(cases: pd.DataFrame, transfers: pa.Table) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """Some cases at a time with their transfers, since pandas would copy a large table many times over."""
+    owner = pc.index_in(transfers["case_id"], pa.array(cases["case_id"], pa.string())).to_numpy()
+    order = np.argsort(owner, kind="stable")
+    starts = range(0, len(cases), _BATCH)
+    for start, own in zip(starts, np.split(order, owner[order].searchsorted(starts[1:])), strict=True):
+        first = own.min(initial=len(owner))
+        lines = transfers[first : own.max(initial=0) + 1].take(own - first)
+        yield cases[["case_id", "graph_text"]][start : start + _BATCH], lines.to_pandas()

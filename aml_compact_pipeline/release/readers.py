@@ -4,9 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from aml_compact_pipeline.boosters import Reader
 from aml_compact_pipeline.contexts import read_cases
+from aml_compact_pipeline.release.case_tables import in_batches
 from aml_compact_pipeline.release.format import Baseline
 
 _DESCRIPTIONS = {
@@ -16,10 +18,10 @@ _DESCRIPTIONS = {
 
 
 def reader_baselines(
-    cases: Mapping[str, pd.DataFrame], transfers: Mapping[str, pd.DataFrame]
+    cases: Mapping[str, pd.DataFrame], transfers: Mapping[str, pa.Table]
 ) -> tuple[dict[str, np.ndarray], list[Baseline]]:
     """Each reader's 0/1 answers on the test cases. Both arguments are by split, and all three are needed."""
-    read = {split: read_cases(cases[split][["case_id", "graph_text"]], transfers[split]) for split in cases}
+    read = {split: _read(cases[split], transfers[split]) for split in cases}
     views = {
         "reader": {split: pair.join(wider) for split, (pair, wider) in read.items()},
         "pair_reader": {split: pair for split, (pair, _) in read.items()},
@@ -31,3 +33,10 @@ def reader_baselines(
         description, fitted = _DESCRIPTIONS[name], round(reader.validation_f1, 4)
         baselines.append(Baseline(name=name, kind="reader", description=description, validation_f1=fitted))
     return answers, baselines
+
+
+def _read(cases: pd.DataFrame, transfers: pa.Table) -> tuple[pd.DataFrame, pd.DataFrame]:
+    batches = [read_cases(*batch) for batch in in_batches(cases, transfers)]
+    pair, wider = (pd.concat(parts, ignore_index=True) for parts in zip(*batches, strict=True))
+    formats = sorted(transfers["payment_format"].fill_null("").unique().to_pylist())
+    return pair.assign(format=pd.Categorical(pair["format"].astype(str), formats)), wider

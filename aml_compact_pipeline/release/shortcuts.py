@@ -2,9 +2,11 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from aml_compact_pipeline.contexts.signs import signs
 from aml_compact_pipeline.core.metrics import f1_of_counts
+from aml_compact_pipeline.release.case_tables import in_batches
 from aml_compact_pipeline.release.format import Baseline
 from aml_compact_pipeline.release.simple_rules import fit_rule
 
@@ -23,7 +25,7 @@ _FORMAT = ["payment_format", "is_self"]
 
 def audit_shortcuts(
     cases: pd.DataFrame,
-    transfers: pd.DataFrame,
+    transfers: pa.Table,
     validation: pd.DataFrame | None = None,
     partition: str = "validation",
 ) -> tuple[pd.DataFrame, list[Baseline]]:
@@ -34,7 +36,10 @@ def audit_shortcuts(
     `partition` says where they are from.
     """
     fitted = f"Fitted on {partition} cases."
-    shown = signs(cases, transfers, periods=validation is not None and "largest_value" in validation)
+    periods = validation is not None and "largest_value" in validation
+    shown = pd.concat(
+        [signs(*batch, periods=periods) for batch in in_batches(cases, transfers)], ignore_index=True
+    )
     found = {name: (shown[name].to_numpy(), text) for name, text in _FIXED.items() if name in shown}
     if validation is not None and validation["label"].nunique() == 2:
         for name in (name for name in _COUNTS if name in shown):

@@ -1,5 +1,6 @@
 """The `splits` stage: training and validation cases, written as the test cases are."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TypedDict
 
@@ -8,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.boosters import BOOSTER_SCORES, BoosterSettings
+from aml_compact_pipeline import boosters, features
+from aml_compact_pipeline.boosters import BOOSTER_SCORES, BoosterSettings, uses_own_scores
 from aml_compact_pipeline.contexts import ContextSettings, PromptSettings, named_tokenizer
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ids import case_ids, prompt_hash
@@ -19,7 +21,15 @@ from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.features import FeatureSettings, feature_files
 from aml_compact_pipeline.prompts import stated_rarity
 from aml_compact_pipeline.release.case_tables import attempts_of, by_case_id, with_case_columns
-from aml_compact_pipeline.sampling import NAMES, TRAIN, VALIDATION, SplitSettings, draw_split, partition_of
+from aml_compact_pipeline.sampling import (
+    NAMES,
+    TRAIN,
+    VALIDATION,
+    SplitSettings,
+    draw_split,
+    partition_of,
+    pool_of,
+)
 from aml_compact_pipeline.sources import ledger_of
 
 
@@ -41,16 +51,16 @@ def _make_splits(task: Task) -> SplitsSummary:
     if not task.settings[SplitSettings].illicit:
         return {"splits": []}
     ledger, partition, contexts = ledger_of(task), partition_of(task), task.settings[ContextSettings]
-    transactions, counts = ledger.transactions, list[SplitCounts]()
-    rates = task.settings[FeatureSettings].units_per_dollar
+    drawn, rates = _draw(task, ledger, partition), task.settings[FeatureSettings].units_per_dollar
     writer = open_writer(ledger, contexts, task.settings[PromptSettings], rates)
-    typologies = earlier_typologies(transactions, partition)
-    one_in = stated_rarity(labels(transactions), partition, contexts)
-    for code, cases in _draw(task, ledger, partition).items():
+    typologies = earlier_typologies(ledger.transactions, partition)
+    one_in = stated_rarity(labels(ledger.transactions), partition, contexts)
+
+    def write(code: int, cases: pd.DataFrame) -> SplitCounts:
         rows = cases["row"].to_numpy()
         texts, transfers = write_cases(writer.among(partition <= code), rows)
-        cases.insert(0, "case_id", case_ids(task.dataset, transactions, rows.tolist()))
-        cases["typology"] = pd.array(transactions["typology"].take(rows).to_pylist(), dtype="str")
+        cases.insert(0, "case_id", case_ids(task.dataset, ledger.transactions, rows.tolist()))
+        cases["typology"] = pd.array(ledger.transactions["typology"].take(rows).to_pylist(), dtype="str")
         cases = cases.merge(texts.to_pandas(), on="row", validate="one_to_one")
         cases["prompt"] = [
             zero_shot_prompt(text, ledger.info.unit, typologies, one_in) for text in cases["graph_text"]
@@ -58,21 +68,13 @@ def _make_splits(task: Task) -> SplitsSummary:
         cases["prompt_hash"] = cases["prompt"].map(prompt_hash)
         cases["attempt"] = attempts_of(cases, ledger)
         cases = with_case_columns(cases, ledger)
-        cases.to_parquet(task.out / f"{NAMES[code]}.parquet", index=False)
-        pq.write_table(
-            by_case_id(_with_attempts(transfers, ledger), cases),
-            task.out / f"{NAMES[code]}_transfers.parquet",
-        )
-        population = round(cases["ht_weight"].sum())
-        counts.append(
-            {
-                "split": NAMES[code],
-                "cases": len(cases),
-                "illicit": int(cases["label"].sum()),
-                "population": population,
-            }
-        )
-    return {"splits": counts}
+        cases.to_parquet(task.out / f"{NAMES[code]}.parquet", index=False, compression="zstd")
+        transfers = by_case_id(_with_attempts(transfers, ledger), cases)
+        pq.write_table(transfers, task.out / f"{NAMES[code]}_transfers.parquet", compression="zstd")
+        illicit, population = int(cases["label"].sum()), round(cases["ht_weight"].sum())
+        return {"split": NAMES[code], "cases": len(cases), "illicit": illicit, "population": population}
+
+    return {"splits": [write(code, cases) for code, cases in drawn.items()]}
 
 
 def earlier_typologies(transactions: pa.Table, partition: np.ndarray) -> list[str]:
@@ -82,18 +84,35 @@ def earlier_typologies(transactions: pa.Table, partition: np.ndarray) -> list[st
 
 def _draw(task: Task, ledger: Ledger, partition: np.ndarray) -> dict[int, pd.DataFrame]:
     """The cases of each earlier partition that has both illicit and benign rows."""
-    from aml_compact_pipeline.boosters import earlier_scores
-
-    label = labels(ledger.transactions)
+    label, settings = labels(ledger.transactions), task.settings[BoosterSettings]
     wanted = (partition <= VALIDATION) & (label >= 0)
-    features, models = feature_files(task.inputs["graph_features"]), task.inputs["booster_scores"]
-    score = earlier_scores(ledger, wanted, features, models, task.settings[BoosterSettings])
-    members = {code: np.flatnonzero(wanted & (partition == code)) for code in (TRAIN, VALIDATION)}
-    return {
-        code: draw_split(rows, label[rows], score[rows], task.settings[SplitSettings], capped=code == TRAIN)
-        for code, rows in members.items()
-        if len(np.unique(label[rows])) == 2
-    }
+    if uses_own_scores(ledger, settings):
+        scored, score = wanted, boosters.earlier_own_scores(ledger, wanted, settings)
+    else:
+        # Models are judged on the validation split, so its bands must see every hard row, in the pool or not.
+        kept = wanted & pool_of(task).kept
+        scored, models = kept | (wanted & (partition == VALIDATION)), task.inputs["booster_scores"]
+        score = boosters.earlier_scores(_features(task, kept, scored & ~kept), len(label), models, settings)
+    drawn = {}
+    for code in (TRAIN, VALIDATION):
+        rows = np.flatnonzero(scored & (partition == code))
+        if 0 < np.count_nonzero(label[rows]) < len(rows):
+            unscored = wanted & ~scored & (partition == code)
+            drawn[code] = draw_split(
+                rows,
+                label[rows],
+                score[rows],
+                task.settings[SplitSettings],
+                capped=code == TRAIN,
+                unscored=unscored,
+            )
+    return drawn
+
+
+def _features(task: Task, kept: np.ndarray, others: np.ndarray) -> Iterator[tuple[list[Path], np.ndarray]]:
+    yield feature_files(task.inputs["graph_features"]), kept
+    if others.any():
+        yield from features.passing_slices(ledger_of(task), task.settings[FeatureSettings], others, task.out)
 
 
 def _with_attempts(transfers: pa.Table, ledger: Ledger) -> pa.Table:
@@ -101,9 +120,8 @@ def _with_attempts(transfers: pa.Table, ledger: Ledger) -> pa.Table:
     if has_subjects(ledger.info):
         # A period's label does not say which of its payments earned it.
         return transfers.append_column("in_attempt", pa.array(np.zeros(len(transfers), bool)))
-    own, shown = (
-        ledger.transactions["attempt"].take(transfers[name]).to_pandas() for name in ("case_row", "row")
-    )
+    attempts = ledger.transactions["attempt"].combine_chunks()
+    own, shown = (attempts.take(transfers[name]).to_pandas() for name in ("case_row", "row"))
     return transfers.append_column("in_attempt", pa.array(own == shown))
 
 
@@ -114,11 +132,11 @@ def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
 
 SPLIT_CASES = Stage(
     name="splits",
-    version=2,
+    version=3,
     description="Weighted training and validation cases, whose contexts show no row of a later partition.",
     run=_make_splits,
     inputs=("transactions", "partitions", "graph_features", "booster_scores"),
-    settings=("splits", "contexts", "prompts", "boosters", "features.units_per_dollar"),
+    settings=("splits", "contexts", "prompts", "boosters", "features"),
     libraries=("jinja2", "lightgbm", "numba", "xxhash"),
     outside=_files,
 )

@@ -67,7 +67,7 @@ def _assemble(task: Task) -> ReleaseSummary:
     answers, baselines = built_in_baselines(task.inputs["booster_scores"], ledger_of(task).transactions, rows)
     validation = pd.read_parquet(task.inputs["contexts"] / "validation.parquet")
     fitted_on = "training" if (partition_of(task)[validation["row"]] == TRAIN).any() else "validation"
-    shortcut_answers, shortcuts = audit_shortcuts(cases, transfers.to_pandas(), validation, fitted_on)
+    shortcut_answers, shortcuts = audit_shortcuts(cases, transfers, validation, fitted_on)
     aligned = shortcut_answers.set_index("case_id").loc[cases["case_id"]]
     answers |= {shortcut.name: aligned[shortcut.name].to_numpy("int8") for shortcut in shortcuts}
     baselines, ledger_tables = [*baselines, *shortcuts], {}
@@ -78,15 +78,15 @@ def _assemble(task: Task) -> ReleaseSummary:
         added = ledger_files(ledger_of(task), cases, validation, task.settings[ContextSettings], others)
         answers, baselines, ledger_tables = answers | added.answers, baselines + added.baselines, added.tables
     if len(splits) == len(SPLITS) and ledger_of(task).info.unit == "transfer":
-        shown = {name: earlier.get(f"{name}_transfers", transfers).to_pandas() for name in splits}
+        shown = {name: earlier.get(f"{name}_transfers", transfers) for name in splits}
         reader_answers, readers = reader_baselines(splits, shown)
         answers, baselines = answers | reader_answers, baselines + readers
-    features = gather_rows(feature_files(task.inputs["graph_features"]), rows)
+    features = gather_rows(
+        feature_files(task.inputs["graph_features"]), rows, ledger_of(task).transactions.num_rows
+    )
     tables = {
         "test": pa.Table.from_pandas(cases, preserve_index=False),
-        "features": features.select([n for n in features.column_names if n != "row"]).add_column(
-            0, "case_id", ids
-        ),
+        "features": features.add_column(0, "case_id", ids),
         "demonstrations": pq.read_table(task.inputs["contexts"] / "demonstrations.parquet"),
         "transfers": transfers,
         **earlier,
@@ -146,7 +146,7 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
 
 RELEASE = Stage(
     name="release",
-    version=4,
+    version=5,
     description="The immutable, versioned folder: cases, features, demonstrations, card and manifest.",
     run=_assemble,
     inputs=(

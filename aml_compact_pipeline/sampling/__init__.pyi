@@ -12,6 +12,7 @@ from .invariants import every_illicit_row_present as every_illicit_row_present
 from .invariants import weights_sum_to_population as weights_sum_to_population
 from .outputs import coreset_in as coreset_in
 from .outputs import partition_of as partition_of
+from .outputs import pool_of as pool_of
 from .outputs import review_counts_in as review_counts_in
 from .outputs import strata_of as strata_of
 from .partitions import NAMES as NAMES
@@ -20,6 +21,7 @@ from .partitions import TRAIN as TRAIN
 from .partitions import VALIDATION as VALIDATION
 from .partitions import PartitionSettings as PartitionSettings
 from .partitions import count_partitions as count_partitions
+from .pool import Pool as Pool
 from .published import published_counts as published_counts
 from .review_bands import draw_for_review as draw_for_review
 from .review_bands import in_sheet_order as in_sheet_order
@@ -38,10 +40,10 @@ from .schedule import turns as turns
 from .schedule import upper_zones as upper_zones
 from .schedule import zone_sizes as zone_sizes
 from .scores import ENSEMBLE as ENSEMBLE
-from .scores import FAMILIES as FAMILIES
 from .scores import SCORES as SCORES
 from .scores import THRESHOLDS as THRESHOLDS
 from .scores import UNLABELLED as UNLABELLED
+from .scores import families_among as families_among
 from .scores import family_of as family_of
 from .scores import with_means as with_means
 from .settings import CoresetSettings as CoresetSettings

@@ -1,5 +1,6 @@
 """The draw: every illicit row, and a weighted sample of the benign ones."""
 
+from collections.abc import Mapping
 from numbers import Integral
 
 import numpy as np
@@ -39,9 +40,17 @@ def draw_coreset(
 
 
 def draw(
-    strata: pd.DataFrame, design: str | None, benign_ratio: float, seed: int, most_illicit: int | None = None
+    strata: pd.DataFrame,
+    design: str | None,
+    benign_ratio: float,
+    seed: int,
+    most_illicit: int | None = None,
+    unlisted: Mapping[str, int] | None = None,
 ) -> pd.DataFrame:
-    """Sample the result of `assign_strata`: the first rows of each stratum in one seeded shuffle."""
+    """Sample the result of `assign_strata`: the first rows of each stratum in one seeded shuffle.
+
+    `unlisted` counts, by stratum, the rest of a stratum of which `strata` holds only a random sample.
+    """
     if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
         raise UserError(f"The seed is {seed!r}. Give a whole number from 0 to 2**63 − 1.")
     rows = int(strata["label"].sum())
@@ -51,7 +60,10 @@ def draw(
             "The sequential design keeps every illicit row. Unset coreset.illicit, or use banded."
         )
     quotas = [Quota((ILLICIT,), rows, illicit)]
-    quotas += allocate(benign_populations(strata), design, benign_budget(illicit, benign_ratio))
+    populations = {
+        name: size + (unlisted or {}).get(name, 0) for name, size in benign_populations(strata).items()
+    }
+    quotas += allocate(populations, design, benign_budget(illicit, benign_ratio))
     keys = shuffle_keys(strata["row"].to_numpy(), seed)
     codes, names = strata["stratum"].factorize()
     chosen = []

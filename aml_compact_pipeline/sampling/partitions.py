@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import labels, microseconds
@@ -24,6 +24,8 @@ class PartitionSettings(Section):
     """60/20/20 by `file` order or by `time`, or Elliptic's `steps`. `auto` follows the source."""
     test_from: date | None = None
     """The first day of the test partition, or a day of its first period. Earlier rows divide 75/25."""
+    pool_rows: int | None = Field(600_000, ge=1)
+    """The benign rows that get features, of a training or validation partition with over twice as many."""
 
     @model_validator(mode="after")
     def _by_time(self) -> "PartitionSettings":

@@ -1,6 +1,6 @@
 """The files in which test scores and thresholds are kept."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +12,13 @@ ENSEMBLE = "ensemble"
 
 
 def family_of(model: str) -> str:
-    """`lightgbm` for `lightgbm_42`."""
-    return model.rpartition("_")[0]
+    """`lightgbm` for `lightgbm_42`, and nothing for a name that is no model's."""
+    family, _, seed = model.rpartition("_")
+    return family if seed.isdecimal() else ""
+
+
+def families_among(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(family_of, names))))
 
 
 def with_means(models: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -23,8 +28,8 @@ def with_means(models: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         zero = np.zeros(len(models[names[0]]))
         return sum((models[name] for name in sorted(names)), zero) / len(names)
 
-    families = {family: mean([name for name in models if family_of(name) == family]) for family in FAMILIES}
+    families = {
+        family: mean([name for name in models if family_of(name) == family])
+        for family in families_among(models)
+    }
     return {ENSEMBLE: mean(list(models)), **families, **models}
-
-
-FAMILIES = ("lightgbm", "xgboost")

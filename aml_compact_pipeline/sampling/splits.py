@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from aml_compact_pipeline.core.mapped import blocks
 from aml_compact_pipeline.core.settings import Section
 from aml_compact_pipeline.core.shuffle import shuffle_keys
-from aml_compact_pipeline.sampling.coreset import draw_coreset
+from aml_compact_pipeline.sampling.allocation import benign_budget
+from aml_compact_pipeline.sampling.coreset import draw
+from aml_compact_pipeline.sampling.strata import assign_strata, band_below, benign_populations
 
 
 class SplitSettings(Section):
@@ -23,19 +26,45 @@ PAPER = {"illicit": 0}
 
 
 def draw_split(
-    rows: np.ndarray, label: np.ndarray, score: np.ndarray, settings: SplitSettings, *, capped: bool
+    rows: np.ndarray,
+    label: np.ndarray,
+    score: np.ndarray,
+    settings: SplitSettings,
+    *,
+    capped: bool,
+    unscored: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """A shuffled, banded sample of one partition's labelled `rows`, in the columns of a coreset.
 
-    If `capped`, the illicit rows are sampled too, and then weigh more than 1.
+    If `capped`, the illicit rows are sampled too, and then weigh more than 1. The partition's benign rows
+    that have no score, which the mask `unscored` marks, make a last band.
     """
-    order = np.argsort(shuffle_keys(rows, settings.seed + 1), kind="stable")
-    illicit = order[label[order] == 1]
+    illicit = np.flatnonzero(label == 1)
+    illicit = illicit[np.argsort(shuffle_keys(rows[illicit], settings.seed + 1))]
     kept = np.ones(len(rows), bool)
     kept[illicit[settings.illicit if capped else len(illicit) :]] = False
-    cases = draw_coreset(label[kept], score[kept], 0, benign_ratio=settings.benign_ratio, seed=settings.seed)
-    cases["row"] = rows[kept][cases["row"]]
+    rows, strata, unlisted = rows[kept], assign_strata(label[kept], score[kept], 0), {}
+    if unscored is not None and unscored.any():
+        budget = benign_budget(int(strata["label"].sum()), settings.benign_ratio)
+        listed = _first_shuffled(unscored, budget, settings.seed + 3)
+        band = band_below(benign_populations(strata))
+        places = len(rows) + np.arange(len(listed))
+        last = pd.DataFrame({"row": places, "label": np.int8(0), "score": 0.0, "stratum": band})
+        rows, strata = np.concatenate([rows, listed]), pd.concat([strata, last], ignore_index=True)
+        unlisted = {band: int(np.count_nonzero(unscored)) - len(listed)}
+    cases = draw(strata, None, settings.benign_ratio, settings.seed, unlisted=unlisted)
+    cases["row"] = rows[cases["row"]]
     sampled = cases["label"] == 1
     cases.loc[sampled, ["stratum_population", "ht_weight"]] = len(illicit), len(illicit) / sampled.sum()
     shuffle = np.argsort(shuffle_keys(cases["row"].to_numpy(), settings.seed + 2), kind="stable")
     return cases.astype({"stratum": str}).iloc[shuffle].reset_index(drop=True)
+
+
+def _first_shuffled(marked: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """A simple random sample of the rows that a mask marks, from a block of them at a time."""
+    first = np.empty(0, np.int64)
+    for block in blocks(len(marked)):
+        first = np.concatenate([first, block.start + np.flatnonzero(marked[block])])
+        if len(first) > count:
+            first = first[np.argpartition(shuffle_keys(first, seed), count)[:count]]
+    return np.sort(first)

@@ -55,10 +55,13 @@ class CoresetSummary(TypedDict):
 
 def _partition(task: Task) -> PartitionsSummary:
     from aml_compact_pipeline.sampling.division import divide
+    from aml_compact_pipeline.sampling.pool import draw_pool
 
     partition, method, warnings = divide(ledger_of(task), task.settings[PartitionSettings])
     counts = count_partitions(ledger_of(task).transactions, partition)
-    pq.write_table(pa.table({"partition": partition}), task.out / "partitions.parquet")
+    pool = draw_pool(ledger_of(task), partition, task.settings[PartitionSettings].pool_rows)
+    pq.write_table(pa.table({"partition": partition, "kept": pool.kept}), task.out / "partitions.parquet")
+    pq.write_table(pa.table({"row": pool.sampled, "weight": pool.weight}), task.out / "pool.parquet")
     return {
         "method": method,
         "partitions": [{"partition": name, **n} for name, n in counts.items()],
@@ -156,8 +159,8 @@ def _published_counts(task: Task) -> str | NotApplicable | None:
 
 PARTITIONS = Stage(
     name="partitions",
-    version=3,
-    description="Training, validation and test rows: 60/20/20 in file order or by time.",
+    version=4,
+    description="Training, validation and test rows: 60/20/20 in file order or by time, and the pool.",
     run=_partition,
     inputs=("transactions",),
     settings=("partitions",),

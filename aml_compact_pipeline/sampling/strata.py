@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from numbers import Real
 
 import numpy as np
@@ -58,7 +58,9 @@ def assign_strata(
     stratum = np.zeros(len(label), np.int8)
     stratum[benign] = codes + 1
     named = pd.Series([ILLICIT, *names]).array.take(stratum)
-    return pd.DataFrame({"row": np.arange(len(label)), "label": label, "score": score, "stratum": named})
+    return pd.DataFrame(
+        {"row": np.arange(len(label)), "label": label, "score": score, "stratum": named}, copy=False
+    )
 
 
 def benign_populations(strata: pd.DataFrame) -> dict[str, int]:
@@ -104,6 +106,11 @@ def missing_paper_strata(benign_strata: Iterable[str]) -> list[str]:
     spans = ([_PAPER_STRATA.index(end) for end in name.split(THROUGH)] for name in benign_strata)
     covered = {at for ends in spans for at in range(min(ends), max(ends) + 1)}
     return [name for at, name in enumerate(_PAPER_STRATA) if at not in covered]
+
+
+def band_below(benign_strata: Collection[str]) -> str:
+    """The name of one more band, under those of the banded design that are given."""
+    return _band_names(max((int(name[-2:]) for name in benign_strata if name != TOP), default=0) + 1)[-1]
 
 
 def zone_names(zones: int) -> list[str]:
@@ -180,8 +187,12 @@ def _top_size(illicit: int) -> int:
 def by_rank(score: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Each row's place among strata of these sizes, from the highest scores down."""
     count = len(score)
-    # Ties are broken by a fixed shuffle, so that a band of tied scores is no particular part of the file.
-    order = np.lexsort((shuffle_keys(np.arange(count), 2**63), -score))
+    order = np.argsort(-score)
+    ranked = -score[order]
+    for cut in np.unique(ranked[[end for end in np.cumsum(sizes) if end < count]]):
+        # Ties are broken by a fixed shuffle, so that a band of tied scores is no particular part of the file.
+        tied = order[ranked.searchsorted(cut) : ranked.searchsorted(cut, "right")]
+        tied[:] = tied[np.argsort(shuffle_keys(tied, 2**63))]
     codes = np.empty(count, np.int8)
-    codes[order] = np.repeat(np.arange(len(sizes)), sizes)
+    codes[order] = np.repeat(np.arange(len(sizes), dtype=np.int8), sizes)
     return codes

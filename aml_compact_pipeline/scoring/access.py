@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from aml_compact_pipeline.boosters import families_named
 from aml_compact_pipeline.release import Baseline, Release
-from aml_compact_pipeline.sampling import FAMILIES
 from aml_compact_pipeline.scoring.figures import Ablation, Access
 from aml_compact_pipeline.scoring.wording import listed
 
@@ -26,8 +26,8 @@ def model_access(runs: Sequence[pd.DataFrame], later: bool | None, trained: bool
 
 
 def baseline_access(release: Release, baseline: Baseline) -> Access:
-    own_score = baseline.kind == "booster" and not any(
-        each.name in FAMILIES for each in release.manifest.baselines
+    own_score = baseline.kind == "booster" and not families_named(
+        each.name for each in release.manifest.baselines
     )
     if baseline.kind == "alert" or own_score:
         return Access(None, None)

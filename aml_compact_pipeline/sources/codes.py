@@ -2,18 +2,23 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from aml_compact_pipeline.core.ledger import ACCOUNTS
+from aml_compact_pipeline.core.mapped import Spool, blocks
 from aml_compact_pipeline.core.sheets.cells import Cells, mask, plain_word
+from aml_compact_pipeline.core.threads import threads
 
 MAX_CATEGORIES = 1_000
 _JOINT = "\x1f"
-_SMALLEST_MERGE = 5_000_000
+_SMALLEST_MERGE = 2_000_000
 
 
 class Codebook:
@@ -23,26 +28,42 @@ class Codebook:
     until the new ones are three times as many keeps the whole linear.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, keep: Callable[[np.ndarray], None] | None = None) -> None:
+        """The codes go to `keep` as they are found, if it is given."""
         self._known = pa.array([], pa.large_string())
         self._waiting: list[pa.Array] = []
         self._codes: list[np.ndarray] = [np.empty(0, np.int32)]
+        self._keep = keep or self._codes.append
+        self._pool = ThreadPoolExecutor(1)
+        self._merging: Future[None] | None = None
 
     def add(self, texts: pa.Array) -> None:
         self._waiting.append(texts.cast(pa.large_string()))
         if sum(map(len, self._waiting)) > max(_SMALLEST_MERGE, 3 * len(self._known)):
-            self._merge()
+            self._start_merge(in_background=threads() > 1)
 
     def finish(self) -> tuple[np.ndarray, pa.Array]:
         """The code of every text that was added, and the text of every code."""
-        self._merge()
-        codes, self._codes = np.concatenate(self._codes), []
+        self._start_merge(in_background=False)
+        self._pool.shutdown()
+        codes = np.concatenate(self._codes)
+        self._codes.clear()
         return codes, self._known
 
-    def _merge(self) -> None:
-        encoded = pa.concat_arrays([self._known, *self._waiting]).dictionary_encode()
-        self._codes.append(encoded.indices.to_numpy()[len(self._known) :].copy())
-        self._known, self._waiting = encoded.dictionary, []
+    def _start_merge(self, *, in_background: bool) -> None:
+        if self._merging:
+            self._merging.result()
+        waiting, self._waiting = self._waiting, []
+        if in_background:
+            self._merging = self._pool.submit(self._merge, waiting)
+        else:
+            self._merge(waiting)
+
+    def _merge(self, waiting: list[pa.Array]) -> None:
+        encoded = pa.chunked_array([self._known, *waiting]).dictionary_encode()
+        codes = [np.empty(0, np.int32), *(chunk.indices.to_numpy() for chunk in encoded.chunks)]
+        self._keep(np.concatenate(codes)[len(self._known) :])
+        self._known = encoded.chunks[-1].dictionary if encoded.chunks else self._known
 
 
 def _without_decimals(text: pa.Array) -> pa.Array:
@@ -89,18 +110,23 @@ def account_numbers(cells: Cells, keep_rounded: bool) -> tuple[pa.Array, int]:
 class AccountCodes:
     """An account is a bank and a number. Each is coded as first seen, a sender before its receiver."""
 
-    def __init__(self) -> None:
-        self._book = Codebook()
+    def __init__(self, scratch: Path | None = None) -> None:
+        ends = self._ends = Spool(scratch), Spool(scratch)
+
+        def keep(codes: np.ndarray) -> None:
+            for side, spool in enumerate(ends):
+                spool.append(codes[side::2])
+
+        self._book = Codebook(keep)
 
     def add(self, sender: tuple[pa.Array, pa.Array], receiver: tuple[pa.Array, pa.Array]) -> None:
         keys = pa.concat_arrays([pc.binary_join_element_wise(*side, _JOINT) for side in (sender, receiver)])
         self._book.add(keys.take(np.arange(len(keys)).reshape(2, -1).T.ravel()))
 
     def finish(self) -> tuple[np.ndarray, np.ndarray, pa.Table]:
-        codes, keys = self._book.finish()
-        parts = pc.split_pattern(keys, _JOINT, max_splits=1)
+        parts = pc.split_pattern(self._book.finish()[1], _JOINT, max_splits=1)
         table = pa.table([pc.list_element(parts, 0), pc.list_element(parts, 1)], ACCOUNTS.names)
-        return codes[0::2].copy(), codes[1::2].copy(), table.cast(ACCOUNTS)
+        return self._ends[0].finish(), self._ends[1].finish(), table.cast(ACCOUNTS)
 
 
 def account_notes(accounts: pa.Table) -> list[str]:
@@ -143,14 +169,20 @@ class Categories:
         )
         return codes.astype(np.int16)[positions]
 
-    def column(self, codes: np.ndarray) -> pa.DictionaryArray:
+    def column(self, codes: np.ndarray, scratch: Path | None = None) -> pa.DictionaryArray:
         """A dictionary of the names in use, sorted, each in its most common spelling. -1 becomes null."""
         spelling = {self._codes[plain_word(name)]: name for name, _ in reversed(self._uses.most_common())}
         present = np.zeros(len(spelling) + 1, bool)
-        present[codes] = True
+        for block in blocks(len(codes)):
+            present[codes[block]] = True
         used = sorted(np.flatnonzero(present[:-1]).tolist(), key=spelling.__getitem__)
         lookup = np.zeros(len(present), np.int32)
         lookup[used] = range(len(used))
-        missing = codes < 0
-        indices = pa.array(lookup[codes], mask=missing if missing.any() else None)
-        return pa.DictionaryArray.from_arrays(indices, pa.array([spelling[at] for at in used], pa.string()))
+        missing, renumbered = codes < 0, Spool(scratch)
+        renumbered.append(lookup[:0])
+        for block in blocks(len(codes)):
+            renumbered.append(lookup[codes[block]])
+        indices = pa.array(renumbered.finish(), mask=missing if missing.any() else None)
+        return pa.DictionaryArray.from_arrays(
+            indices, pa.array([spelling[at] for at in used], pa.string()), safe=False
+        )

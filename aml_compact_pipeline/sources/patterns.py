@@ -12,7 +12,8 @@ import pandas as pd
 import pyarrow as pa
 
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.ledger import TYPOLOGIES, labels
+from aml_compact_pipeline.core.ledger import TYPOLOGIES, labels, rows_of
+from aml_compact_pipeline.core.mapped import blocks
 from aml_compact_pipeline.core.sheets.cells import Cells, plain_word
 from aml_compact_pipeline.core.sheets.header import SEPARATORS
 from aml_compact_pipeline.core.sheets.opening import (
@@ -137,15 +138,18 @@ def join_patterns(
 ) -> tuple[pa.Table, np.ndarray]:
     """The transactions with typology and attempt, and the lines of pattern rows that match no illicit row."""
     illicit = np.flatnonzero(labels(transactions) == 1)
-    ours = _keys(transactions.take(illicit), accounts).assign(row=illicit)
+    ours = _keys(rows_of(transactions, illicit), accounts).assign(row=illicit)
     rows = _keys(patterns.transactions, patterns.accounts).merge(ours, how="left")["row"]
     matched = rows.notna().to_numpy()
-    position = np.full(transactions.num_rows, -1, np.int32)
-    position[rows[matched].to_numpy(np.int64)] = np.arange(matched.sum())
-    positions = pa.array(position, mask=position < 0)
+    own = rows[matched].to_numpy(np.int64)
     names, codes = np.unique(patterns.typology[matched], return_inverse=True)
     typology = pa.DictionaryArray.from_arrays(codes.astype(np.int32), pa.array(names.tolist(), pa.string()))
-    for name, values in (("typology", typology), ("attempt", pa.array(patterns.attempt[matched]))):
-        at = transactions.schema.get_field_index(name)
-        transactions = transactions.set_column(at, name, values.take(positions))
+    known, parts = pa.record_batch({"typology": typology, "attempt": patterns.attempt[matched]}), []
+    for block in blocks(transactions.num_rows):
+        position = np.full(block.stop - block.start, -1, np.int32)
+        inside = np.flatnonzero((own >= block.start) & (own < block.stop))
+        position[own[inside] - block.start] = inside
+        parts.append(known.take(pa.array(position, mask=position < 0)))
+    for name, column in zip(known.column_names, pa.Table.from_batches(parts).columns, strict=True):
+        transactions = transactions.set_column(transactions.schema.get_field_index(name), name, column)
     return transactions, patterns.lines[~matched]

@@ -1,6 +1,7 @@
 """Reading a dataset's raw files into a ledger."""
 
 import math
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import TYPOLOGIES, Ledger, SourceInfo
 from aml_compact_pipeline.core.sheets.opening import MAX_LINE_BYTES, is_compressed
+from aml_compact_pipeline.core.threads import read_ahead
 from aml_compact_pipeline.sources.bank.payments import BOOKINGS, NO_BANK, Payments, read_payments
 from aml_compact_pipeline.sources.bank.subjects import as_cases
 from aml_compact_pipeline.sources.bank.tables import Origin
@@ -26,13 +28,16 @@ from aml_compact_pipeline.sources.transfers import TransferReader
 
 
 def read_dataset(
-    files: dict[str, Path], settings: SourceSettings, cases: CaseSettings | None = None
+    files: dict[str, Path],
+    settings: SourceSettings,
+    cases: CaseSettings | None = None,
+    scratch: Path | None = None,
 ) -> Ledger:
-    """`files` are by role, as `datasets.raw_files` gives them."""
+    """`files` are by role, as `datasets.raw_files` gives them. A long file is spooled to `scratch`."""
     if "transactions" not in files:
         return read_cases(read_without_layout(files, settings), files, settings, cases)[0]
     source = open_source(files["transactions"], files.get("mapping"), settings)
-    return read_cases(Payments(read_source(source, files)), files, settings, cases)[0]
+    return read_cases(Payments(read_source(source, files, scratch)), files, settings, cases)[0]
 
 
 def read_with_origins(
@@ -73,7 +78,7 @@ def count_accounts(ledger: Ledger) -> int:
     return len(ledger.accounts["bank"].filter(pc.not_equal(ledger.accounts["bank"], NO_BANK)))
 
 
-def read_source(source: Source, files: dict[str, Path]) -> Ledger:
+def read_source(source: Source, files: dict[str, Path], scratch: Path | None = None) -> Ledger:
     sheet, layout = source.sheet, source.layout
     # The small file goes first, so that a fault in it is found before the long read.
     patterns = (
@@ -83,11 +88,14 @@ def read_source(source: Source, files: dict[str, Path]) -> Ledger:
     bookings = booking_signs(sheet, source.positions) if layout.private else None
     if bookings:
         bookings.refuse(sheet.settings)
-    reader = TransferReader(source)
+    reader = TransferReader(source, scratch)
     plain = sheet.separator and not is_compressed(sheet.path)
     blocks = math.ceil(sheet.path.stat().st_size / MAX_LINE_BYTES) if plain else None
-    batches = sheet.batches(list(source.positions.values()))
-    transactions, accounts = reader.read(progress(batches, f"Reading {sheet.path.name}", blocks))
+    with (
+        closing(sheet.batches(list(source.positions.values()))) as read,
+        closing(read_ahead(read)) as batches,
+    ):
+        transactions, accounts = reader.read(progress(batches, f"Reading {sheet.path.name}", blocks))
 
     simulated = "simulated" in files and not layout.private
     info = SourceInfo(

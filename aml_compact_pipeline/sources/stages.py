@@ -52,9 +52,11 @@ def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
 def _read(task: Task) -> TransactionsSummary:
     from aml_compact_pipeline.sources.layouts import public_warning
     from aml_compact_pipeline.sources.read import count_accounts, read_dataset
+    from aml_compact_pipeline.sources.sorting import save_ledger
 
-    ledger = read_dataset(dict(task.files), task.settings[SourceSettings], task.settings[CaseSettings])
-    ledger.save(task.out)
+    source, cases = task.settings[SourceSettings], task.settings[CaseSettings]
+    ledger = read_dataset(dict(task.files), source, cases, scratch=task.out)
+    save_ledger(ledger, task.out)
     info, label = ledger.info, labels(ledger.transactions)
     for note in info.notes:
         warn(note)
@@ -97,10 +99,10 @@ def _party_facts(ledger: Ledger, task: Task) -> PartyFacts:
 
 TRANSACTIONS = Stage(
     name="transactions",
-    version=3,
-    description="The raw files in one typed table, with typologies joined from the patterns file.",
+    version=4,
+    description="The raw files as typed columns, sorted and indexed on disk, with typologies joined from the patterns file.",
     run=_read,
     settings=("source", "cases"),
-    libraries=("openpyxl",),
+    libraries=("numba", "openpyxl", "xxhash"),
     outside=_files,
 )

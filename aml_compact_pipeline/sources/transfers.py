@@ -3,16 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from aml_compact_pipeline.core import mapped
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import TRANSACTIONS
+from aml_compact_pipeline.core.mapped import Spool
 from aml_compact_pipeline.core.sheets.cells import Cells, find_decimal, mask, read_flags, read_numbers
 from aml_compact_pipeline.core.sheets.sheet import Sheet
+from aml_compact_pipeline.core.sorted_transfers import CATEGORIES
 from aml_compact_pipeline.sources.codes import (
     AccountCodes,
     Categories,
@@ -42,14 +46,15 @@ _COUNTED = {
 
 
 class TransferReader:
-    """Takes batches of text and keeps only numbers, so memory grows by about 50 bytes a row."""
+    """Takes batches of text and keeps only numbers: in files in `scratch`, or else in memory."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, scratch: Path | None = None) -> None:
+        self._scratch = scratch
         self._source, self._settings = source, source.sheet.settings
         self._clock = Clock(self._settings, cache(self._find_date_order))
-        self._accounts, self._attempts = AccountCodes(), Codebook()
+        self._accounts, self._attempts = AccountCodes(scratch), Codebook()
         self._currencies, self._formats, self._typologies = Categories(), Categories(), Categories()
-        self._parts: defaultdict[str, list[np.ndarray]] = defaultdict(list)
+        self._parts: defaultdict[str, Spool] = defaultdict(partial(Spool, scratch))
         self._marks: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
 
@@ -169,7 +174,7 @@ class TransferReader:
         return labels
 
     def _take(self, role: str) -> np.ndarray | None:
-        return np.concatenate(self._parts.pop(role)) if role in self._parts else None
+        return self._parts.pop(role).finish() if role in self._parts else None
 
     def _finish(self) -> tuple[pa.Table, pa.Table]:
         senders, receivers, accounts = self._accounts.finish()
@@ -185,7 +190,7 @@ class TransferReader:
             ("typology", "typology", self._typologies),
         ):
             if (codes := self._take(role)) is not None:
-                columns[name] = categories.column(codes)
+                columns[name] = categories.column(codes, self._scratch)
                 if self._source.layout.private:
                     sheet = self._source.sheet
                     title = sheet.names[self._source.positions[role]]
@@ -229,8 +234,13 @@ def decimal_mark(sheet: Sheet[SourceSettings], position: int) -> str:
 def complete_transactions(columns: dict[str, pa.Array | np.ndarray]) -> pa.Table:
     """The transactions table, with what the schema asks for in the columns that a source does not have."""
     rows = len(columns["source"])
-    unnamed = pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), [""])
-    absent = dict.fromkeys(("payment_currency", "receiving_currency", "payment_format"), unnamed)
-    given = absent | columns
-    arrays = [given[one.name] if one.name in given else pa.nulls(rows, one.type) for one in TRANSACTIONS]
+    size = min(rows, mapped.BLOCK_ROWS)
+    unnamed = pa.DictionaryArray.from_arrays(np.zeros(size, np.int32), [""])
+
+    def absent(field: pa.Field) -> pa.ChunkedArray:
+        """One block, many times over, takes the memory of one."""
+        block = unnamed if field.name in CATEGORIES else pa.nulls(size, field.type)
+        return pa.chunked_array([block[: rows - start] for start in range(0, rows or 1, mapped.BLOCK_ROWS)])
+
+    arrays = [columns[one.name] if one.name in columns else absent(one) for one in TRANSACTIONS]
     return pa.table(arrays, schema=TRANSACTIONS)

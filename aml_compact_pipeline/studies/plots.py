@@ -63,12 +63,20 @@ def plot_deviation(table: pd.DataFrame) -> Figure:
 
 def plot_held_out(table: pd.DataFrame) -> Figure:
     table = table[table["interval"] == INTERVALS[0]]
-    figure, panels = new_figure(13, 3.8, 4)
-    for index, (family, group) in enumerate(table.groupby("strata_from", sort=False)):
-        for axes, column, label in ((panels[index], "rmse", _RMSE), (panels[index + 2], "width", _WIDTH)):
+    pairs = table.groupby(["strata_from", "predictor"], sort=False)
+    # Two pairs fit on one line. More take a line for each measure.
+    lines = 1 if len(pairs) <= 2 else 2
+    figure, _ = new_figure(max(13, 2.6 * len(pairs)), 3.8 * lines)
+    figure.clear()
+    panels = figure.subplots(lines, 2 * len(pairs) // lines).ravel()
+    for index, ((family, other), group) in enumerate(pairs):
+        for axes, column, label in (
+            (panels[index], "rmse", _RMSE),
+            (panels[index + len(pairs)], "width", _WIDTH),
+        ):
             _lines(axes, group, column, label)
             axes.set_ylim(0, 110 * table[column].max() or 1)
-            axes.set_title(f"Strata from {family}", fontsize=10)
+            axes.set_title(f"{other} on strata from {family}", fontsize=10)
     handles = panels[0].get_legend_handles_labels()
     figure.legend(*handles, title="Design", frameon=False, loc="outside right center")
     return figure

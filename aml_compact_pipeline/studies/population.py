@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.files import read_json
-from aml_compact_pipeline.sampling import ENSEMBLE, FAMILIES, SCORES, THRESHOLDS, family_of, with_means
+from aml_compact_pipeline.sampling import ENSEMBLE, SCORES, THRESHOLDS, family_of, with_means
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Population:
     @classmethod
     def load(cls, folder: Path) -> "Population":
         table = pq.read_table(folder / SCORES)
-        models = {name: table[name].to_numpy() for name in table.column_names if family_of(name) in FAMILIES}
+        models = {name: table[name].to_numpy() for name in table.column_names if family_of(name)}
         scores = with_means(models) if models else {ENSEMBLE: table["score"].to_numpy()}
         return cls(table["row"].to_numpy(), table["label"].to_numpy(), scores, read_json(folder / THRESHOLDS))
 

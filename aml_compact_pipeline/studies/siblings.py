@@ -1,16 +1,18 @@
 """How well a coreset scores boosters other than the ensemble whose scores stratified it."""
 
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.metrics import f1
 from aml_compact_pipeline.sampling import (
     ENSEMBLE,
-    FAMILIES,
     CoresetSettings,
     assign_strata,
     benign_budget,
     draw,
+    families_among,
 )
 from aml_compact_pipeline.studies.designs import TERCILES, UNIFORM, score_designs
 from aml_compact_pipeline.studies.population import Population
@@ -48,9 +50,9 @@ def booster_deviation(
 
 
 def held_out_family(population: Population, settings: StudySettings) -> pd.DataFrame:
-    """Strata from one family's mean score; the other family's seeds are the runs of the predictor."""
+    """Strata from one family's mean score; each other family's seeds are the runs of the predictor."""
     lines = []
-    for family, other in (FAMILIES, FAMILIES[::-1]):
+    for family, other in permutations(families_among(population.scores), 2):
         flags = population.flags(*population.models(other))
         predictor = FixedFlags.of(population.label, flags)
         hard = (population.scores[family] >= population.thresholds[family] / 2)[population.label == 0]
@@ -63,7 +65,14 @@ def held_out_family(population: Population, settings: StudySettings) -> pd.DataF
             for ratio in sorted(set(settings.held_out_ratios)):
                 draws = draw_counts(design(benign_budget(population.illicit, ratio)), predictor, settings)
                 lines += [
-                    {"strata_from": family, "design": name, "benign_ratio": ratio, **line, **facts}
+                    {
+                        "strata_from": family,
+                        "predictor": other,
+                        "design": name,
+                        "benign_ratio": ratio,
+                        **line,
+                        **facts,
+                    }
                     for line in errors_and_intervals(draws, predictor.f1, name)
                 ]
     return pd.DataFrame(lines)

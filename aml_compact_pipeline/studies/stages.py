@@ -8,7 +8,7 @@ import pandas as pd
 from aml_compact_pipeline.core.ledger import load_info
 from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.core.tables import write_csv
-from aml_compact_pipeline.sampling import CoresetSettings, partition_of
+from aml_compact_pipeline.sampling import CoresetSettings, families_among, partition_of
 from aml_compact_pipeline.sources import ledger_of
 from aml_compact_pipeline.studies.population import Population
 from aml_compact_pipeline.studies.settings import StudySettings
@@ -81,7 +81,7 @@ def _study(
     compute: Callable[[Task, Population], tuple[pd.DataFrame, "Figure"]],
     settings: tuple[str, ...],
     inputs: tuple[str, ...] = (),
-    needs_boosters: bool = False,
+    families: int = 0,
 ) -> Stage:
     def run(task: Task) -> StudySummary | Skipped:
         from aml_compact_pipeline.core.plots import save_png
@@ -89,8 +89,9 @@ def _study(
         population = Population.load(task.inputs["booster_scores"])
         if not population.benign:
             return {"skipped": "The test partition has no benign row to sample."}
-        if needs_boosters and len(population.scores) == 1:
-            return {"skipped": "It compares the boosters, and this dataset uses scores of its own."}
+        if (found := len(families_among(population.scores))) < families:
+            reason = "boosters.families names only one" if found else "this dataset uses scores of its own"
+            return {"skipped": f"It compares the boosters, and {reason}."}
         table, figure = compute(task, population)
         simulated = load_info(task.inputs["transactions"]).simulated
         draws = task.settings[StudySettings].draws
@@ -124,11 +125,11 @@ STAGES = (
     _study("samplers", 1, "Rival samplers of the same size.", _samplers, _RATIO),
     _study(
         "deviation", 1, "Each booster's F1 error on the ensemble's strata.", _deviation,
-        (*_RATIO, "coreset.seed"), needs_boosters=True,
+        (*_RATIO, "coreset.seed"), families=1,
     ),
     _study(
-        "held_out", 1, "One booster family scored on the other's strata.", _held_out,
-        ("studies.held_out_ratios",), needs_boosters=True,
+        "held_out", 2, "Each family of scorer on another's strata.", _held_out,
+        ("studies.held_out_ratios",), families=2,
     ),
     _study(
         "predictors", 1, "Predictors unrelated to the construction scores.", _predictors,

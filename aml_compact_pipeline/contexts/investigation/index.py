@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aml_compact_pipeline.contexts.graph import Adjacency, Category, Graph
+from aml_compact_pipeline.contexts.graph import Adjacency, Graph
 from aml_compact_pipeline.core.ledger import CATEGORY, category_codes
+from aml_compact_pipeline.core.sorted_transfers import Category
 
 HOUR = 3_600_000_000
 
@@ -39,11 +40,13 @@ def ledger_table(graph: Graph) -> pa.Table:
     sender, receiver = numbers[::2].astype(np.int32), numbers[1::2].astype(np.int32)
 
     def named(category: Category) -> pa.Array:
-        return pa.DictionaryArray.from_arrays(category.codes, pa.array(category.names, pa.string()))
+        return pa.DictionaryArray.from_arrays(
+            category.codes.astype(np.int32), pa.array(category.names, pa.string())
+        )
 
     columns = [
         graph.time - graph.time[0], sender, receiver, graph.amount, named(graph.currency),
-        graph.amount_received, named(graph.receiving_currency), named(graph.payment_format),
+        graph.amount_received(slice(None)), named(graph.receiving_currency), named(graph.payment_format),
         *(Adjacency.of(end, len(accounts)).positions for end in (sender, receiver)),
     ]  # fmt: skip
     return pa.table(columns, schema=LEDGER)

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aml_compact_pipeline.contexts.graph import Category
 from aml_compact_pipeline.contexts.investigation.arguments import (
     MOST_TRANSFERS,
     AccountArguments,
@@ -21,6 +20,7 @@ from aml_compact_pipeline.contexts.investigation.index import HOUR, LedgerIndex,
 from aml_compact_pipeline.contexts.investigation.routes import find_routes, transfers_along
 from aml_compact_pipeline.contexts.investigation.transcript import Call, Transcript
 from aml_compact_pipeline.contexts.wording import TARGET_MARK, money, name
+from aml_compact_pipeline.core.sorted_transfers import Category
 
 # Raised whenever a call would give other text, since saved answers are reused on the strength of it.
 TOOLS_VERSION = 1
