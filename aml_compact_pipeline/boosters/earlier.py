@@ -22,7 +22,7 @@ def earlier_own_scores(ledger: Ledger, wanted: np.ndarray, settings: BoosterSett
 def earlier_scores(
     features: Iterable[tuple[Sequence[Path], np.ndarray]], rows: int, models: Path, settings: BoosterSettings
 ) -> np.ndarray:
-    """By row, from files and a mask of their wanted rows. Any scores give sound weights, so one model serves."""
+    """By row, from files and a mask of their rows. Any scores give sound weights, so one model serves."""
     scorer = lightgbm_model.scorer(models / f"{settings.banding_model}{lightgbm_model.SUFFIX}", models)
     scores = np.zeros(rows, np.float32)
     for files, wanted in features:

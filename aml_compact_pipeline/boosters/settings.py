@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from aml_compact_pipeline.boosters.families import FAMILIES
+from aml_compact_pipeline.boosters.families import FAMILIES, families_named
 from aml_compact_pipeline.core.settings import Section
 
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
@@ -50,7 +50,7 @@ class BoosterSettings(Section):
     """`auto` takes a GPU where there is one."""
     subsample: bool = True
     """Train and validate on every illicit row and a weighted sample of benign rows, not on all of them."""
-    benign_per_illicit: float = Field(25, gt=0, le=1_000_000)
+    benign_per_illicit: float = Field(10, gt=0, le=1_000_000)
     """The size of a partition's benign sample, per illicit row."""
     min_benign_rows: int = Field(25_000, ge=1)
     """A benign sample is never smaller than this, so a small partition is used whole."""
@@ -60,6 +60,11 @@ class BoosterSettings(Section):
     """A table with the columns `row` and `score`, used in place of the boosters."""
     scores_threshold: float | None = None
     """The decision threshold for your own scores. Unset, it is chosen on their validation rows."""
+
+    @property
+    def networks(self) -> list[str]:
+        """The titles of the chosen families that read a row's neighbours."""
+        return [family.title for family in families_named(self.families) if family.reads_neighbours]
 
     @property
     def banding_model(self) -> str:

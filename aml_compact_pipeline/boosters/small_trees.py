@@ -21,7 +21,7 @@ _ZERO = np.float32(1e-35)
 
 
 class SmallTrees(NamedTuple):
-    """A tree's nodes lie from its `start` to the next, each before its children. The right follows the left."""
+    """A tree's nodes lie from its `start` to the next, each before its two children, which are adjacent."""
 
     start: np.ndarray
     feature: np.ndarray
@@ -62,7 +62,7 @@ class SmallTrees(NamedTuple):
 
     @classmethod
     def of_xgboost(cls, model: dict[str, Any]) -> "SmallTrees | None":
-        """From a logistic booster's JSON, if its trees are small. They are then for rows that lack no value."""
+        """From a logistic booster's JSON, if its trees are small. They serve rows that lack no value."""
         trees = model["learner"]["gradient_booster"]["model"]["trees"]
         sizes = [len(tree["left_children"]) for tree in trees]
         left, right, feature, number = (

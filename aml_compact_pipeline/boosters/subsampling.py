@@ -61,9 +61,14 @@ class PrioritySample:
 
     def offer(self, rows: np.ndarray, features: np.ndarray, importance: np.ndarray, luck: np.ndarray) -> None:
         priority = importance / luck
-        above = priority > self._bar
-        self._parts.append([column[above] for column in (priority, importance, rows, features)])
-        self._held += int(np.count_nonzero(above))
+        above = np.flatnonzero(priority > self._bar)
+        if len(above) > self._size + 1:
+            # The one after the last that could be kept may yet set the bar.
+            above = np.sort(above[np.argpartition(-priority[above], self._size)[: self._size + 1]])
+        self._parts.append(
+            [priority[above], importance[above], rows[above], features.T.take(above, axis=1).T]
+        )
+        self._held += len(above)
         if self._held > 2 * self._size:
             self._prune()
 

@@ -49,7 +49,7 @@ def draw_training_data(
     illicit = {code: (partition == code) & (label == 1) for code in _PARTITIONS}
     benign = {code: (partition == code) & (label == 0) & pool.kept for code in _PARTITIONS}
 
-    sizes = {code: _benign_size(np.count_nonzero(illicit[code]), settings) for code in _PARTITIONS}
+    sizes = {code: _benign_size(int(illicit[code].sum()), settings) for code in _PARTITIONS}
     thinned = [
         code for code in _PARTITIONS if settings.subsample and np.count_nonzero(benign[code]) > sizes[code]
     ]
@@ -67,7 +67,7 @@ def draw_training_data(
     for code, name in _PARTITIONS.items():
         wanted = illicit[code] | benign[code]
         if code in thinned:
-            sample = PrioritySample(sizes[code] + np.count_nonzero(illicit[code]))
+            sample = PrioritySample(sizes[code] + int(illicit[code].sum()))
             for rows, (features, rated) in map_features(
                 lambda _, each: (each, importance(each)), files, wanted
             ):

@@ -69,7 +69,7 @@ class Graph(SortedTransfers):
 
     def lowest_draws(self, rows: np.ndarray, count: int) -> np.ndarray:
         """The first `count` of the rows that a mask marks, by draw and then by row."""
-        marked, share = np.count_nonzero(rows), 1.2
+        marked, share = int(np.count_nonzero(rows)), 1.2
         while True:
             bound = np.uint32(min(share * (count + 100) / max(marked, 1), 1) * (2**32 - 1))
             found, draws = [], []

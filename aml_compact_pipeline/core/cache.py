@@ -6,15 +6,18 @@ import shutil
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
+from aml_compact_pipeline.core import files
 from aml_compact_pipeline.core.errors import disk_full
 from aml_compact_pipeline.core.files import digest, read_json, write_json
 from aml_compact_pipeline.core.stage import Summary
+from aml_compact_pipeline.core.threads import side_by_side
 
 RECORD = "stage.json"
 
@@ -27,6 +30,7 @@ class Output:
     files: dict[str, str]
     summary: Summary
     seconds: float
+    sizes: dict[str, int] = field(default_factory=dict)
     reused: bool = True
 
     @property
@@ -44,8 +48,17 @@ class Output:
     def warnings(self) -> list[str]:
         return list(self.summary.get("warnings", ()))
 
-    def intact(self) -> bool:
-        return self.folder.is_dir() and _hash_files(self.folder) == self.files
+    def intact(self, *, at_a_glance: bool = False) -> bool:
+        """A glance judges a large file by its size, which serves for one that will not be read."""
+        paths = _files_in(self.folder)
+
+        def sound(name: str) -> bool:
+            size = paths[name].stat().st_size
+            return (at_a_glance and self.sizes.get(name) == size >= files.LARGE_FILE) or _hash(
+                paths[name]
+            ) == self.files[name]
+
+        return self.folder.is_dir() and paths.keys() == self.files.keys() and all(map(sound, paths))
 
 
 def key_of(recipe: dict[str, Any]) -> str:
@@ -73,7 +86,12 @@ def store(folder: Path, scratch: Path, recipe: dict[str, Any], write: Callable[[
     try:
         start = time.perf_counter()
         summary = write(draft)
-        record = asdict(Output(draft, recipe, _hash_files(draft), summary, time.perf_counter() - start))
+        paths = _files_in(draft)
+        hashes = dict(
+            zip(paths, side_by_side([partial(_hash, path) for path in paths.values()]), strict=True)
+        )
+        sizes = {name: path.stat().st_size for name, path in paths.items()}
+        record = asdict(Output(draft, recipe, hashes, summary, time.perf_counter() - start, sizes))
         del record["folder"], record["reused"]
         write_json(draft / RECORD, {"output": record, "checksum": digest(record)})
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -91,12 +109,12 @@ def store(folder: Path, scratch: Path, recipe: dict[str, Any], write: Callable[[
     return replace(load(folder), reused=False)
 
 
-def _hash_files(folder: Path) -> dict[str, str]:
-    hashes = {}
-    for path in sorted(folder.rglob("*")):
-        if path.is_file() and path != folder / RECORD:
-            with path.open("rb") as file:
-                # XXH3 reads gigabytes of features in well under a second, which SHA-256 does not.
-                hasher = hashlib.file_digest(file, xxhash.xxh3_128)
-            hashes[path.relative_to(folder).as_posix()] = hasher.hexdigest()
-    return hashes
+def _files_in(folder: Path) -> dict[str, Path]:
+    paths = (path for path in sorted(folder.rglob("*")) if path.is_file() and path != folder / RECORD)
+    return {path.relative_to(folder).as_posix(): path for path in paths}
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        # XXH3 reads gigabytes of features in well under a second, which SHA-256 does not.
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

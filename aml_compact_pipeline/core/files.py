@@ -2,13 +2,19 @@
 
 import hashlib
 import json
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from aml_compact_pipeline.core.errors import UserError
+
+# A smaller file is hashed in no time, and so always is.
+LARGE_FILE = 16 << 20
+# The coarsest that a file system's clock gets. A second write within one tick would leave a stamp as it is.
+_CLOCK_TICK_NS = 2 * 10**9
 
 
 @contextmanager
@@ -41,6 +47,21 @@ def stamp(path: Path) -> tuple[int, ...]:
     """Changes with every write, even one after which the size and the modification time are put back."""
     status = path.stat()
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def remembered_sha256(path: Path, notes: Path) -> str:
+    """`sha256`, but a large file is not read again while its stamp is the one noted in the folder `notes`."""
+    before, note = [path.stat().st_ino, *stamp(path)], notes / f"{digest(str(path.resolve()))[:20]}.json"
+    if path.stat().st_size < LARGE_FILE:
+        return sha256(path)
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        if (known := read_json(note))["stamp"] == before:
+            return str(known["sha256"])
+    settled = time.time_ns() - max(before[-2:]) > _CLOCK_TICK_NS
+    found = sha256(path)
+    if settled and before[1:] == list(stamp(path)):
+        write_json(note, {"stamp": before, "sha256": found})
+    return found
 
 
 def digest(value: Any) -> str:

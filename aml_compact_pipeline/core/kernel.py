@@ -47,7 +47,7 @@ _AHEAD = 12
 
 
 @intrinsic
-def _prefetch_row(_: Any, array: types.Array, index: types.Integer) -> Any:
+def _hint(_: Any, array: types.Array, index: types.Integer) -> Any:
     """Ask the processor to cache both ends of `array[index]`. A hint, which changes no result."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
@@ -65,8 +65,13 @@ def _prefetch_row(_: Any, array: types.Array, index: types.Integer) -> Any:
 
 
 @inlined
+def prefetch_row(state: np.ndarray, row: int) -> None:
+    _hint(state, row)  # type: ignore[call-arg, arg-type]
+
+
+@inlined
 def prefetch(state: np.ndarray, key: np.ndarray, position: int, step: int) -> None:
     """Fetch the `state` of the `key` that a sweep from `position`, by `step`, will soon reach."""
     ahead = position + step * _AHEAD
     if 0 <= ahead < len(key):
-        _prefetch_row(state, key[ahead])  # type: ignore[call-arg]
+        prefetch_row(state, key[ahead])

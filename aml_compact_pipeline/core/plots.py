@@ -13,10 +13,10 @@ INK, MUTED, GRID = "#1c2733", "#5b6773", "#e3e7eb"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5b6773", "#7a4fb5", "#8c6d31")
 
 
-def new_figure(width: float, height: float, columns: int = 1) -> tuple[Figure, Any]:
-    """A figure of that size in inches, with its axes: one, or an array of `columns` side by side."""
+def new_figure(width: float, height: float, columns: int = 1, lines: int = 1) -> tuple[Figure, Any]:
+    """A figure of that size in inches, with its axes: one, or an array of `lines` by `columns`."""
     figure = Figure(figsize=(width, height), layout="constrained")
-    axes = figure.subplots(1, columns)
+    axes = figure.subplots(lines, columns)
     for panel in figure.axes:
         panel.set_prop_cycle(color=COLOURS)
         panel.spines[["top", "right"]].set_visible(False)

@@ -105,7 +105,7 @@ class SortedTransfers:
         return amounts
 
     def looks(self, positions: np.ndarray | slice) -> np.ndarray:
-        """A code for each transfer's format, and for whether it pays a known receiver, a new one or itself."""
+        """A code for a transfer's format, and whether it pays a known receiver, a new one or itself."""
         own = self.sender[positions] == self.receiver[positions]
         return 3 * self.payment_format.codes[positions].astype(np.int32) + np.where(
             own, 2, self.new_pair[positions]
@@ -198,3 +198,13 @@ def read_column(path: Path, name: str) -> pa.ChunkedArray:
             else:
                 chunks += file.read_row_group(number, [name])[name].chunks
         return pa.chunked_array(chunks, kind)
+
+
+def stable_order(key: np.ndarray) -> np.ndarray:
+    """`argsort` of unsigned keys. Sorting values is several times quicker, so places ride in spare bits."""
+    bits = len(key).bit_length()
+    if int(key.max(initial=0)).bit_length() + bits > 64:
+        return np.argsort(key, kind="stable")
+    packed = key << np.uint64(bits) | np.arange(len(key), dtype=np.uint64)
+    packed.sort()
+    return packed.view(np.int64) & (1 << bits) - 1

@@ -1,7 +1,7 @@
 """Graph features for a user's own table of transfers."""
 
 import warnings
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,11 @@ from pydantic import ValidationError
 
 from aml_compact_pipeline.core.currencies import in_dollars
 from aml_compact_pipeline.core.errors import UserError, some
-from aml_compact_pipeline.core.threads import limited, threads
+from aml_compact_pipeline.core.threads import limited, side_by_side
 from aml_compact_pipeline.features.compute import compute_features
 from aml_compact_pipeline.features.cycles import OVER_BUDGET
 from aml_compact_pipeline.features.settings import FeatureSettings
-from aml_compact_pipeline.features.timeline import Timeline
+from aml_compact_pipeline.features.timeline import Timeline, Wanted
 
 _REQUIRED = ("source", "target", "timestamp", "amount")
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
@@ -46,12 +46,9 @@ def graph_features(
             warnings.warn(message, stacklevel=2)
     accounts = _account_codes(frame["source"], frame["target"])
     timeline = Timeline.of(*accounts, *_ticks(frame["timestamp"]), amount, dollars)
-    columns, over_budget = compute_features(timeline, np.arange(len(frame), dtype=np.int32), chosen)
-    position = np.empty(len(frame), np.intp)
-    position[timeline.row] = np.arange(len(frame))
-    if np.any(np.diff(position) < 0):
-        with ThreadPoolExecutor(threads()) as pool:
-            list(pool.map(lambda column: np.copyto(column, column.take(position)), columns.values()))
+    every, position = np.arange(len(frame), dtype=np.int32), np.empty(len(frame), np.int32)
+    position[timeline.row] = every
+    columns, over_budget = compute_features(timeline, Wanted(position, every, timeline.row), chosen)
     if over_budget:
         warnings.warn(
             f"{len(over_budget):,} of {len(frame):,} transfers hit the cycle budget, so their longer cycles "
@@ -101,7 +98,8 @@ def _frame(transfers: pd.DataFrame | pa.Table, optional: list[str]) -> pd.DataFr
 def _account_codes(sender: pd.Series, receiver: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Codes shared by both columns. Ids never pass through a float, which would merge large ones."""
     try:
-        (sender_codes, senders), (receiver_codes, receivers) = pd.factorize(sender), pd.factorize(receiver)
+        jobs = [partial(pd.factorize, each) for each in (sender, receiver)]
+        (sender_codes, senders), (receiver_codes, receivers) = side_by_side(jobs)
     except (TypeError, NotImplementedError):
         raise UserError("Account ids must be single values, such as text or whole numbers.") from None
     ids = [pd.Index(np.asarray(each)) if each.dtype == "category" else each for each in (senders, receivers)]

@@ -6,12 +6,12 @@ import numpy as np
 
 from aml_compact_pipeline.core.threads import threads
 from aml_compact_pipeline.features.counts import fans
-from aml_compact_pipeline.features.cycles import OVER_BUDGET, cycles
+from aml_compact_pipeline.features.cycles import OVER_BUDGET, Cycles
 from aml_compact_pipeline.features.extended import flows, recent_history
 from aml_compact_pipeline.features.scatter_gather import scatter_gather
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.statistics import vertex_counts, vertex_moments
-from aml_compact_pipeline.features.timeline import IN, OUT, Columns, Timeline
+from aml_compact_pipeline.features.timeline import IN, OUT, Columns, Timeline, Wanted
 
 # Each thread holds its own state for every account, so more would cost memory for little speed.
 _MOST_THREADS = 16
@@ -29,45 +29,34 @@ def longest_hours(settings: FeatureSettings) -> float:
 
 
 def compute_features(
-    timeline: Timeline, at: np.ndarray, settings: FeatureSettings
+    timeline: Timeline, wanted: Wanted, settings: FeatureSettings
 ) -> tuple[Columns, list[int]]:
-    """The float32 columns for the ascending positions `at`, and the source rows there over the cycle budget."""
+    """The float32 columns of the wanted positions, and the source rows among them over the cycle budget."""
     workers = min(threads(), _MOST_THREADS)
-    fan = timeline.window(at, settings.fan_hours)
-    gather = timeline.window(at, settings.scatter_gather_hours)
-    vertex = timeline.window(at, settings.statistics_hours)
+    fan = timeline.window(wanted, settings.fan_hours)
+    gather = timeline.window(wanted, settings.scatter_gather_hours)
+    vertex = timeline.window(wanted, settings.statistics_hours)
+    cycles = Cycles(fan.rows, settings.temporal_cycle_bins, settings.cycle_length, settings.cycle_budget)
     with ThreadPoolExecutor(workers) as pool:
         # Cycles can cost more than all the rest, so they start first and every thread takes a part.
-        cycle_parts = [
-            pool.submit(
-                cycles, timeline, timeline.window(part, settings.cycle_hours),
-                settings.temporal_cycle_bins, settings.cycle_length, settings.cycle_budget,
-            )
-            for part in np.array_split(at, workers)
-        ]  # fmt: skip
-        families = [[pool.submit(fans, timeline, fan, side, settings.fan_bins)] for side in (IN, OUT)]
-        families += [
-            [pool.submit(scatter_gather, timeline, gather, settings.scatter_gather_bins)],
-            cycle_parts,
+        counting = [
+            pool.submit(cycles.count, timeline, timeline.window(part, settings.cycle_hours))
+            for part in wanted.parts(workers)
         ]
+        before = [pool.submit(fans, timeline, fan, side, settings.fan_bins) for side in (IN, OUT)]
+        before += [pool.submit(scatter_gather, timeline, gather, settings.scatter_gather_bins)]
+        after = []
         for side in (OUT, IN):
-            families += [[pool.submit(vertex_counts, timeline, vertex, side)]]
-            families += [
-                [pool.submit(vertex_moments, timeline, vertex, side, of)] for of in ("amount", "age")
-            ]
+            after += [pool.submit(vertex_counts, timeline, vertex, side)]
+            after += [pool.submit(vertex_moments, timeline, vertex, side, of) for of in ("amount", "age")]
         if settings.feature_set == "extended":
-            windows = {f"{hours:.12g}h": timeline.window(at, hours) for hours in settings.extended_hours}
-            families += [[pool.submit(flows, timeline, window, name)] for name, window in windows.items()]
-            longest = timeline.window(at, settings.extended_hours[-1])
-            families += [[pool.submit(recent_history, timeline, longest)]]
-        columns = {name: column for parts in families for name, column in _joined(parts).items()}
-    return columns, np.sort(timeline.row[at[columns.pop(OVER_BUDGET)]]).tolist()
-
-
-def _joined(futures: list[Future[Columns]]) -> Columns:
-    first, *rest = (future.result() for future in futures)
-    return (
-        {name: np.concatenate([first[name], *(part[name] for part in rest)]) for name in first}
-        if rest
-        else first
-    )
+            windows = {f"{hours:.12g}h": timeline.window(wanted, hours) for hours in settings.extended_hours}
+            after += [pool.submit(flows, timeline, window, name) for name, window in windows.items()]
+            after += [
+                pool.submit(recent_history, timeline, timeline.window(wanted, settings.extended_hours[-1]))
+            ]
+    for part in counting:
+        part.result()
+    families = [*map(Future.result, before), cycles.columns, *map(Future.result, after)]
+    columns = {name: column for family in families for name, column in family.items()}
+    return columns, np.sort(timeline.row[wanted.given[columns.pop(OVER_BUDGET)]]).tolist()

@@ -53,7 +53,7 @@ def _count(
     tally: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    oldest, row = window.start, 0
+    oldest, done = window.start, 0
     for now in range(window.start, window.hi):
         prefetch(tally, sender, now, 1)
         prefetch(tally, receiver, now, 1)
@@ -66,8 +66,8 @@ def _count(
         if self_loops or sender[now] != receiver[now]:
             tally[owner[now], TRANSFERS] += 1
             tally[owner[now], NEIGHBOURS] += previous[now] < oldest
-        if now == window.at[row]:
+        if now == window.at[done]:
+            row, done = window.to[done], done + 1
             for kind in range(2):
                 out[0, kind, row] = tally[sender[now], kind]
                 out[1, kind, row] = tally[receiver[now], kind]
-            row += 1

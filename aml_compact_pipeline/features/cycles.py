@@ -48,26 +48,37 @@ class _Search(NamedTuple):
     """By depth: the paths that reached the other side's root."""
 
 
-def cycles(timeline: Timeline, window: Window, bins: Sequence[int], length: int, budget: int) -> Columns:
+class Cycles:
     """Temporal cycles by bin, simple cycles by length, and OVER_BUDGET: the rows where some go uncounted."""
-    temporal = np.zeros((len(bins), window.rows), np.float32)
-    simple = np.zeros((length - 1, window.rows), np.float32)
-    over = np.zeros(window.rows, np.bool_)
+
+    def __init__(self, rows: int, bins: Sequence[int], length: int, budget: int) -> None:
+        self._bins, self._budget = np.array(bins, np.int64), budget
+        temporal, simple = (np.zeros((count, rows), np.float32) for count in (len(bins), length - 1))
+        self._out = temporal, simple, np.zeros(rows, np.bool_)
+        self.columns: Columns = {
+            **{
+                f"temporal_cycle_{name}": column
+                for name, column in zip(bin_names(bins), temporal, strict=True)
+            },
+            **{f"simple_cycle_{size}": column for size, column in enumerate(simple, 2)},
+            OVER_BUDGET: self._out[-1],
+        }
+
+    def count(self, timeline: Timeline, window: Window) -> None:
+        """Fill in a window's rows. Threads may each take a window."""
+        search = _new_search(timeline.accounts, self._budget)
+        _sweep(empty_graph(timeline, window), window, search, self._bins, self._budget, *self._out)
+
+
+def _new_search(accounts: int, budget: int) -> _Search:
     # A step adds at most one path, and a level takes at least one step.
-    search = _Search(
-        marks=np.zeros((timeline.accounts, 2, 2), np.int32),
+    return _Search(
+        marks=np.zeros((accounts, 2, 2), np.int32),
         beyond=np.zeros(2, np.int64),
         paths=np.empty((2, budget + 1, 3), np.int64),
         level=np.zeros((2, 4), np.int64),
         closed=np.empty((2, budget + 1), np.int64),
     )
-    graph = empty_graph(timeline, window)
-    _sweep(graph, window, search, np.array(bins, np.int64), budget, temporal, simple, over)
-    return {
-        **{f"temporal_cycle_{name}": column for name, column in zip(bin_names(bins), temporal, strict=True)},
-        **{f"simple_cycle_{size}": column for size, column in enumerate(simple, 2)},
-        OVER_BUDGET: over,
-    }
 
 
 @inlined
@@ -179,12 +190,12 @@ def _sweep(
     over: np.ndarray,
 ) -> None:
     level = search.level
-    oldest, row = np.int64(0), -1
+    oldest, done = np.int64(0), 0
     for now in range(len(graph.time)):
         oldest = advance(graph, oldest, now, window.ticks)
-        if now + window.start != window.at[row + 1]:
+        if now + window.start != window.at[done]:
             continue
-        row += 1
+        row, done = window.to[done], done + 1
         sender, receiver = graph.sender[now], graph.receiver[now]
         if sender == receiver:
             continue

@@ -4,6 +4,8 @@ Amounts are in dollars, and self-loops are not counted as an account's traffic. 
 payment nothing looks past the longest window, since an age or count with no bound would give the date.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from aml_compact_pipeline.core.kernel import inlined, kernel, prefetch
@@ -22,6 +24,7 @@ from aml_compact_pipeline.features.timeline import (
 # The order in which `_look_back` writes them.
 _LAST = ("pair", "reverse", "source_out", "source_in", "target_out", "target_in")
 _TIME, _DOLLARS, _COUNT = 0, 1, 2
+_BLOCK = 32_768
 
 
 def recent_history(timeline: Timeline, window: Window) -> Columns:
@@ -63,15 +66,27 @@ def flows(timeline: Timeline, window: Window, suffix: str) -> Columns:
             columns[f"{prefix}_neighbours_{suffix}"] = count[NEIGHBOURS]
             columns[f"{prefix}_transfers_{suffix}"] = count[TRANSFERS]
             columns[f"{prefix}_dollars_{suffix}"] = total.astype(np.float32)
-            columns[f"{prefix}_amount_over_mean_{suffix}"] = _ratio(dollars * count[TRANSFERS], total)
+            columns[f"{prefix}_amount_over_mean_{suffix}"] = _over_mean(dollars, count[TRANSFERS], total)
     for role, sent, received in zip(ROLES, totals[OUT], totals[IN], strict=True):
-        columns[f"{role}_balance_{suffix}"] = _ratio(received - sent, np.abs(received) + np.abs(sent))
+        columns[f"{role}_balance_{suffix}"] = _balance(received, sent)
     return columns
 
 
-def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
-    out = np.empty(len(numerator), np.float32)
-    _divide(numerator, denominator, out)
+def _over_mean(amount: np.ndarray, count: np.ndarray, total: np.ndarray) -> np.ndarray:
+    return _in_blocks(lambda own: (amount[own] * count[own], total[own]), len(total))
+
+
+def _balance(received: np.ndarray, sent: np.ndarray) -> np.ndarray:
+    return _in_blocks(
+        lambda own: (received[own] - sent[own], np.abs(received[own]) + np.abs(sent[own])), len(sent)
+    )
+
+
+def _in_blocks(terms: Callable[[slice], tuple[np.ndarray, np.ndarray]], rows: int) -> np.ndarray:
+    """The ratio of two terms, which are made for so few rows at a time that they stay in the cache."""
+    out = np.empty(rows, np.float32)
+    for start in range(0, rows, _BLOCK):
+        _divide(*terms(own := slice(start, start + _BLOCK)), out[own])
     return out
 
 
@@ -101,7 +116,7 @@ def _look_back(
     ratios: np.ndarray,
     on_pair: np.ndarray,
 ) -> None:
-    oldest, row = window.start, 0
+    oldest, done = window.start, 0
     for now in range(window.start, window.hi):
         prefetch(pairs, pair, now, 1)
         prefetch(accounts, sender, now, 1)
@@ -112,7 +127,8 @@ def _look_back(
             oldest += 1
         u, v, own = sender[now], receiver[now], pair[now]
         pairs[own, _COUNT] += 1
-        if now == window.at[row]:
+        if now == window.at[done]:
+            row, done = window.to[done], done + 1
             found = (
                 pairs[own],
                 pairs[own ^ 1],
@@ -129,7 +145,6 @@ def _look_back(
                 before = np.int64(last[_DOLLARS]).view(np.float64)
                 ratios[kind, row] = _quotient(dollars[now], before if seen else 0.0)
             on_pair[row] = pairs[own, _COUNT]
-            row += 1
         stamp, bits = time[now] + 1, np.float64(dollars[now]).view(np.int64)
         pairs[own, _TIME], pairs[own, _DOLLARS] = stamp, bits
         if u != v:
@@ -152,7 +167,7 @@ def _total(
     """Sums by the heads and tails that `statistics` describes, at a fifth of the memory."""
     head, tail = sums[:, 0], sums[:, 1]
     oldest = split = window.start
-    period_end = row = 0
+    period_end = done = 0
     for now in range(window.start, window.hi):
         prefetch(sums, sender, now, 1)
         prefetch(sums, receiver, now, 1)
@@ -173,7 +188,7 @@ def _total(
                     tail[owner[past]] += amount[past] if sender[past] != receiver[past] else 0.0
             split = now
         head[owner[now]] += amount[now] if sender[now] != receiver[now] else 0.0
-        if now == window.at[row]:
+        if now == window.at[done]:
+            row, done = window.to[done], done + 1
             out[0, row] = tail[sender[now]] + head[sender[now]]
             out[1, row] = tail[receiver[now]] + head[receiver[now]]
-            row += 1

@@ -20,7 +20,7 @@ def feature_names(files: Sequence[Path]) -> list[str]:
 
 def read_rows(path: Path, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """A file's rows that the mask marks and their features, a row group at a time and in column order."""
-    with pq.ParquetFile(path, pre_buffer=False) as file:
+    with pq.ParquetFile(path, pre_buffer=False, memory_map=True) as file:
         names = [name for name in file.schema_arrow.names if name != "row"]
         for group in range(file.num_row_groups):
             rows = file.read_row_group(group, ["row"], use_threads=False)["row"].to_numpy()

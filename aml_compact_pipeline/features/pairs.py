@@ -1,9 +1,10 @@
 """Transfers grouped by their ordered pair of accounts."""
 
 import numpy as np
-import pandas as pd
 
-from aml_compact_pipeline.core.kernel import kernel, prefetch
+from aml_compact_pipeline.core.kernel import inlined, kernel, prefetch, prefetch_row
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def offsets(key: np.ndarray, size: int) -> np.ndarray:
@@ -19,35 +20,50 @@ def _tally(key: np.ndarray, counts: np.ndarray) -> None:
         counts[each] += 1
 
 
-def sort_by_pair(sender: np.ndarray, receiver: np.ndarray, accounts: int) -> tuple[np.ndarray, np.ndarray]:
-    """Positions by sender, then receiver, then position; and where in them each pair starts and ends."""
-    order = np.arange(len(sender), dtype=np.int32)
-    for key in (receiver, sender):
-        unsorted, order = order, np.empty_like(order)
-        _distribute(unsorted, key[unsorted], offsets(key, accounts), order)
-    boundary = np.zeros(len(order) + 1, np.bool_)
-    boundary[[0, -1]] = True
-    for key in (sender, receiver):
-        boundary[1:-1] |= np.diff(key[order]) != 0
-    return order, np.flatnonzero(boundary).astype(np.int32)
-
-
 def number_pairs(sender: np.ndarray, receiver: np.ndarray) -> tuple[np.ndarray, int]:
-    """A number for each transfer's pair, and their limit. The reverse pair's differs in the lowest bit alone."""
-    key = np.empty(len(sender), np.int64)
-    _unordered_keys(sender, receiver, key)
-    numbers, distinct = pd.factorize(key, size_hint=len(key) // 8)
-    pair = numbers.astype(np.int32)
-    pair <<= 1
-    pair += sender > receiver
-    return pair, 2 * len(distinct)
+    """A number for each transfer's pair, and their limit. The reverse pair's differs in the lowest bit."""
+    pair, bits = np.empty(len(sender), np.int32), (len(sender) // 3).bit_length() + 1
+    while (count := _number(sender, receiver, bits - 1, np.full((1 << bits - 1, 3), -1, np.int32), pair)) < 0:
+        bits += 1
+    return pair, 2 * count
+
+
+@inlined
+def _slot(sender: np.ndarray, receiver: np.ndarray, at: int, bits: int) -> int:
+    key = np.uint64(min(sender[at], receiver[at]) << 32 | max(sender[at], receiver[at]))
+    return int(np.int64(key * _GOLDEN >> np.uint64(32)) >> 32 - bits)
 
 
 @kernel
-def _unordered_keys(sender: np.ndarray, receiver: np.ndarray, key: np.ndarray) -> None:
-    for at in range(len(key)):
-        # Odd, and so one to one. pandas' hash of a number is too weak to spread two packed halves.
-        key[at] = (min(sender[at], receiver[at]) << 32 | max(sender[at], receiver[at])) * 0x2545F4914F6CDD1D
+def _number(sender: np.ndarray, receiver: np.ndarray, bits: int, table: np.ndarray, pair: np.ndarray) -> int:
+    """Fibonacci hashing with linear probing, or -1 if the table is too small.
+
+    A library's hash table cannot fetch ahead, and takes several times as long.
+    """
+    count = 0
+    for at in range(len(pair)):
+        prefetch_row(table, _slot(sender, receiver, min(at + 16, len(pair) - 1), bits))
+        low, high, slot = (
+            min(sender[at], receiver[at]),
+            max(sender[at], receiver[at]),
+            _slot(sender, receiver, at, bits),
+        )
+        while table[slot, 0] >= 0 and (table[slot, 0] != low or table[slot, 1] != high):
+            slot = (slot + 1) & (len(table) - 1)
+        if table[slot, 0] < 0:
+            if 4 * (count + 1) > 3 * len(table):
+                return -1
+            table[slot, 0], table[slot, 1], table[slot, 2] = low, high, count
+            count += 1
+        pair[at] = 2 * table[slot, 2] + (sender[at] > receiver[at])
+    return count
+
+
+def group_by(key: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Positions by key and then by position, and each key's `offsets` in them."""
+    order, bounds = np.empty(len(key), np.int32), offsets(key, size)
+    _distribute(key, bounds.copy(), order)
+    return order, bounds
 
 
 def link_pairs(pair: np.ndarray, pairs: int) -> tuple[np.ndarray, np.ndarray]:
@@ -69,8 +85,10 @@ def _link(pair: np.ndarray, last: np.ndarray, previous: np.ndarray, following: n
 
 
 @kernel
-def _distribute(items: np.ndarray, key: np.ndarray, cursor: np.ndarray, out: np.ndarray) -> None:
-    """One pass of a counting sort."""
-    for i in range(len(items)):
-        out[cursor[key[i]]] = items[i]
-        cursor[key[i]] += 1
+def _distribute(key: np.ndarray, cursor: np.ndarray, out: np.ndarray) -> None:
+    """A counting sort."""
+    for at in range(len(key)):
+        prefetch(cursor, key, at, 2)
+        prefetch_row(out, cursor[key[min(at + 8, len(key) - 1)]])
+        out[cursor[key[at]]] = at
+        cursor[key[at]] += 1

@@ -15,7 +15,7 @@ from aml_compact_pipeline.sources import sorted_transfers
 def passing_slices(
     ledger: Ledger, settings: FeatureSettings, wanted: np.ndarray, scratch: Path
 ) -> Iterator[tuple[list[Path], np.ndarray]]:
-    """The files of each slice of the wanted rows, with a mask of its own. They are gone once the next are asked for."""
+    """Each slice's files, with a mask of its rows. They are gone once the next are asked for."""
     for span in plan_slices(ledger, settings, wanted):
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             write_slice(ledger, settings, wanted, span, Path(folder))

@@ -66,12 +66,12 @@ def _sweep(
     out: np.ndarray,
 ) -> None:
     spans, slots = graph.spans, graph.slots
-    oldest, row = np.int64(0), -1
+    oldest, done = np.int64(0), 0
     for now in range(len(graph.time)):
         oldest = advance(graph, oldest, now, window.ticks)
-        if now + window.start != window.at[row + 1]:
+        if now + window.start != window.at[done]:
             continue
-        row += 1
+        row, done = window.to[done], done + 1
         sender, receiver = graph.sender[now], graph.receiver[now]
         if sender == receiver:
             continue

@@ -13,20 +13,22 @@ import pyarrow.parquet as pq
 from aml_compact_pipeline.core.currencies import in_dollars
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.mapped import blocks, unload
-from aml_compact_pipeline.core.sorted_transfers import CATEGORIES, SortedTransfers
+from aml_compact_pipeline.core.sorted_transfers import CATEGORIES, SortedTransfers, stable_order
 from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.core.threads import side_by_side
 from aml_compact_pipeline.features.compute import compute_features, longest_hours
 from aml_compact_pipeline.features.cycles import OVER_BUDGET
 from aml_compact_pipeline.features.periods import period_features
 from aml_compact_pipeline.features.settings import FeatureSettings
-from aml_compact_pipeline.features.timeline import Columns, Timeline, ticks_in
+from aml_compact_pipeline.features.timeline import Columns, Timeline, Wanted, ticks_in
 from aml_compact_pipeline.sources import sorted_transfers
 
 _PER_SECOND = 1_000_000
 # A slice replays its overlap before it starts. That is far cheaper by the row than its own features, and
-# stays so in total while the overlap is at most these multiples of its span, and of the rows it writes.
-_OVERLAP_PER_SPAN, _OVERLAP_PER_ROW = 4, 16
+# stays so in total while the overlap is at most this many times the rows that it writes.
+_OVERLAP_PER_ROW = 16
+# Where few rows are wanted, this bounds the rows that a slice holds in memory.
+_SPAN_PER_ROW = 4
 # Each file is one row group, and is written and read by one thread.
 _FILE_ROWS = 131_072
 _TIE_BLOCK = 65_536
@@ -55,13 +57,12 @@ def plan_slices(ledger: Ledger, settings: FeatureSettings, wanted: np.ndarray) -
     marked = np.concatenate([wanted[transfers.row[block]] for block in blocks(len(time))])
     spans, lo = [], 0
     while lo < len(time) and marked[lo := lo + int(marked[lo:].argmax())]:
-        lo = int(time.searchsorted(time[lo]))
+        first, lo = lo, int(time.searchsorted(time[lo]))
         overlap = lo - int(time.searchsorted(time[lo] - ticks))
-        length, rows = (max(settings.slice_rows, overlap // n) for n in (_OVERLAP_PER_SPAN, _OVERLAP_PER_ROW))
+        rows = max(settings.slice_rows, overlap // _OVERLAP_PER_ROW)
+        ahead = np.flatnonzero(marked[first : first + _SPAN_PER_ROW * rows])
         # A short remainder joins this slice sooner than replay an overlap of its own.
-        if len(time) - lo <= length * 5 // 4:
-            length, rows = len(time) - lo, rows * 5 // 4
-        last = lo + np.flatnonzero(marked[lo : lo + max(length, 1)])[:rows].max(initial=0)
+        last = first + ahead[-1 if len(ahead) <= rows * 5 // 4 else rows - 1]
         # Slices end with a moment, where this order and the stored one agree.
         spans.append(Span(lo, int(time.searchsorted(time[last], "right"))))
         lo = spans[-1].hi
@@ -88,7 +89,7 @@ def write_slice(
     raw = _raw_columns(transfers, positions[at])
     del positions
     unload()
-    graph, over_budget = compute_features(timeline, at, settings)
+    graph, over_budget = compute_features(timeline, Wanted.in_order(at), settings)
     return _write(timeline.row[at], raw | graph, over_budget, unrated, folder)
 
 
@@ -99,7 +100,9 @@ def _ties_by_row(transfers: SortedTransfers, start: int, end: int) -> np.ndarray
     def arrange(lo: int, hi: int) -> None:
         key = np.zeros(hi - lo, np.int64)
         np.cumsum(time[lo + 1 : hi] != time[lo : hi - 1], out=key[1:])
-        positions[lo - start : hi - start] = lo + np.argsort(key << 32 | transfers.row[lo:hi])
+        positions[lo - start : hi - start] = lo + stable_order(
+            (key << 30 | transfers.row[lo:hi]).view(np.uint64)
+        )
 
     bounds = np.unique([*time.searchsorted(time[start:end:_TIE_BLOCK]), end]).tolist()
     list(side_by_side([partial(arrange, lo, hi) for lo, hi in pairwise(bounds)]))

@@ -97,7 +97,7 @@ def _sweep(
 ) -> None:
     # Transfers from `oldest` to `split` are in tails, and later ones in heads.
     oldest = split = window.start
-    period_start = period_end = row = 0
+    period_start = period_end = done = 0
     for now in range(window.start, window.hi):
         prefetch(state, sender, now, 1)
         prefetch(state, receiver, now, 1)
@@ -124,8 +124,9 @@ def _sweep(
         value = float(period_start - time[now]) if ages else amount[now]
         head = state[owner[now], _HEAD]
         _store(head, _merge(_load(head), (1.0, value, 0.0, 0.0, 0.0)))
-        if now != window.at[row]:
+        if now != window.at[done]:
             continue
+        row, done = window.to[done], done + 1
         for role in range(2):
             account = receiver[now] if role else sender[now]
             n, mean, m2, m3, m4 = _merge(_load(state[account, _TAIL]), _load(state[account, _HEAD]))
@@ -142,4 +143,3 @@ def _sweep(
             out[role, 2, row] = min(variance, LARGEST_FEATURE)
             out[role, 3, row] = skew if abs(skew) > _LEAST_SKEW else 0.0
             out[role, 4, row] = kurtosis
-        row += 1

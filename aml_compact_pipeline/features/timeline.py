@@ -24,22 +24,41 @@ LARGEST_AMOUNT = 1e24
 MOST_TRANSFERS = 2**30 - 1
 
 
+class Wanted(NamedTuple):
+    """The positions whose features are asked for."""
+
+    given: np.ndarray
+    """In the order of the output."""
+    at: np.ndarray
+    to: np.ndarray
+    """The same ascending, and each one's place in the output."""
+
+    @classmethod
+    def in_order(cls, at: np.ndarray) -> "Wanted":
+        return cls(at, at, np.arange(len(at), dtype=np.int32))
+
+    def parts(self, count: int) -> list["Wanted"]:
+        """Stretches of time, which write to one output."""
+        pieces = zip(np.array_split(self.at, count), np.array_split(self.to, count), strict=True)
+        return [Wanted(self.given, at, to) for at, to in pieces]
+
+
 class Window(NamedTuple):
-    """The positions `at`, which ascend to just before `hi` and look back `ticks`, the first to `start`."""
+    """`Wanted` positions, which end before `hi` and look back `ticks`, the first as far as `start`."""
 
     start: int
     hi: int
     ticks: int
+    given: np.ndarray
     at: np.ndarray
+    to: np.ndarray
 
     @property
     def rows(self) -> int:
-        return len(self.at)
+        return len(self.given)
 
     def of(self, values: np.ndarray) -> np.ndarray:
-        """The values at those positions."""
-        first = self.hi - self.rows
-        return values[self.at] if self.rows and self.at[0] != first else values[first : self.hi]
+        return values[self.given]
 
 
 def ticks_in(hours: float, per_second: int) -> int:
@@ -108,11 +127,11 @@ class Timeline:
             following, first,
         )  # fmt: skip
 
-    def window(self, at: np.ndarray, hours: float) -> Window:
-        ticks = ticks_in(hours, self.per_second)
+    def window(self, wanted: Wanted, hours: float) -> Window:
+        ticks, at = ticks_in(hours, self.per_second), wanted.at
         if not len(at):
-            return Window(0, 0, ticks, at)
-        return Window(int(self.time.searchsorted(self.time[at[0]] - ticks)), int(at[-1]) + 1, ticks, at)
+            return Window(0, 0, ticks, *wanted)
+        return Window(int(self.time.searchsorted(self.time[at[0]] - ticks)), int(at[-1]) + 1, ticks, *wanted)
 
     def owner(self, side: int) -> np.ndarray:
         """The account for which each transfer is outgoing, or incoming."""

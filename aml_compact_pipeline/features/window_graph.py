@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aml_compact_pipeline.core.kernel import inlined, prefetch
-from aml_compact_pipeline.features.pairs import offsets, sort_by_pair
+from aml_compact_pipeline.features.pairs import group_by, offsets
 from aml_compact_pipeline.features.timeline import IN, OUT, Timeline, Window
 
 FIRST, DEGREE = 0, 1
@@ -41,11 +41,14 @@ def empty_graph(timeline: Timeline, window: Window) -> WindowGraph:
     time, sender, receiver = (
         values[window.start : window.hi] for values in (timeline.time, timeline.sender, timeline.receiver)
     )
-    order, bounds = sort_by_pair(sender, receiver, timeline.accounts)
-    pairs = len(bounds) - 1
-    pair = np.empty_like(order)
-    pair[order] = np.repeat(np.arange(pairs, dtype=np.int32), np.diff(bounds))
-    pair_sender, pair_receiver = sender[order[bounds[:-1]]], receiver[order[bounds[:-1]]]
+    firsts = np.flatnonzero(timeline.previous[window.start : window.hi] < window.start)
+    for end in (receiver, sender):
+        firsts = firsts[group_by(end[firsts], timeline.accounts)[0]]
+    pairs, pair_sender, pair_receiver = len(firsts), sender[firsts], receiver[firsts]
+    numbers = np.empty(timeline.pairs, np.int32)
+    numbers[timeline.pair[window.start + firsts]] = np.arange(pairs)
+    pair = numbers.take(timeline.pair[window.start : window.hi])
+    order, bounds = group_by(pair, pairs)
     spans = np.zeros((timeline.accounts + 1, 2, 2), np.int32)
     spans[:, OUT, FIRST] = offsets(pair_sender, timeline.accounts)
     spans[:, IN, FIRST] = offsets(pair_receiver, timeline.accounts) + pairs

@@ -94,7 +94,8 @@ def baselines_table(
         description = f"The rule baseline {RULES_VERSION}" + "".join(f", with {rule} off" for rule in off)
         baselines.append(Baseline(name=name, kind="rule", description=description))
     labelled = signs(*_shown(validation)).assign(label=[case.label for case in validation], ht_weight=1.0)
-    guesses, shortcuts = audit_shortcuts(*_shown(cases), labelled)
+    texts, transfers = _shown(cases)
+    guesses, shortcuts = audit_shortcuts(texts, pa.Table.from_pandas(transfers), labelled)
     answers |= {shortcut.name: guesses[shortcut.name].to_numpy() for shortcut in shortcuts}
     return pa.table({"case_id": [case.case_id for case in cases], **answers}), baselines + shortcuts
 

@@ -33,7 +33,7 @@ def stage_asset(stage: Stage, group: str, datasets: dg.PartitionsDefinition | No
     def asset(context: dg.AssetExecutionContext, pipeline: Pipeline) -> dg.MaterializeResult:
         with _step(context, pipeline, stage) as (build, lineage):
             lineage.catch_up(stage)
-            output = build.ensure(stage)
+            output = build.ensure(stage, to_read=False)
             for sentence in output.warnings:
                 context.log.warning(sentence)
             return dg.MaterializeResult(

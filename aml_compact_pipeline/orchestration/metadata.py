@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.cache import Output
-from aml_compact_pipeline.core.ledger import load_info
+from aml_compact_pipeline.core.ledger import Ledger, load_info
+from aml_compact_pipeline.core.sorted_transfers import FOLDER
 from aml_compact_pipeline.core.stage import Stage, Summary
 from aml_compact_pipeline.pipeline import FLOW, GOLDEN, Build, install_release, upstream
 from aml_compact_pipeline.release import CARD
@@ -21,9 +22,9 @@ _PREVIEW_ROWS, _PREVIEW_COLUMNS, _CELL = 5, 12, 160
 
 def describe_stage(build: Build, stage: Stage) -> dict[str, Any]:
     """A release is installed first, since what is shown of it is the folder that users open."""
-    metadata = describe(build.ensure(stage))
+    metadata = describe(build.ensure(stage, to_read=False))
     if "transactions" in upstream(stage):
-        metadata["simulated"] = load_info(build.ensure("transactions").folder).simulated
+        metadata["simulated"] = load_info(build.ensure("transactions", to_read=False).folder).simulated
     for stages in (FLOW, GOLDEN):
         if stage.name == stages[-1].name:
             folder = install_release(build, stages).folder
@@ -40,7 +41,12 @@ def describe(output: Output) -> dict[str, Any]:
         "folder": dg.MetadataValue.path(output.folder),
     }
     tables = [path for path in output.folder.glob("*.parquet") if path.name != _NEVER_PREVIEWED]
-    if tables:
+    if (output.folder / FOLDER).exists():
+        transactions = Ledger.load(output.folder).transactions
+        metadata["preview"] = _table(
+            transactions.take(range(min(_PREVIEW_ROWS, len(transactions)))).to_pylist()
+        )
+    elif tables:
         metadata["preview"] = _preview(max(tables, key=lambda path: path.stat().st_size))
     for path in sorted(output.folder.glob("*.png")):
         picture = base64.b64encode(path.read_bytes()).decode()

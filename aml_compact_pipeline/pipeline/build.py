@@ -9,13 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from aml_compact_pipeline.boosters import families_named
 from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.cache import Output
 from aml_compact_pipeline.core.console import progress, warn
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.files import sha256, stamp
+from aml_compact_pipeline.core.files import remembered_sha256, stamp
 from aml_compact_pipeline.core.home import Home, check_dataset_name
 from aml_compact_pipeline.core.ledger import load_info
+from aml_compact_pipeline.core.machine import release_memory
 from aml_compact_pipeline.core.openmp import require_openmp
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import NotApplicable, Stage, Step, Summary, Task
@@ -23,8 +25,10 @@ from aml_compact_pipeline.core.threads import limited, side_by_side
 from aml_compact_pipeline.pipeline.cluster import Cluster
 from aml_compact_pipeline.pipeline.flow import FLOW, STAGES, upstream
 from aml_compact_pipeline.pipeline.libraries import library_versions
+from aml_compact_pipeline.pipeline.needs import announce, estimate_needs
 from aml_compact_pipeline.pipeline.settings import Settings
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
+from aml_compact_pipeline.sources import estimate_size
 
 _ALWAYS_USED = ("numpy", "pandas", "pyarrow", "scipy")
 
@@ -40,38 +44,48 @@ class Build:
         self._recipes: dict[str, dict[str, Any]] = {}
         self._files: dict[str, Mapping[str, Path]] = {}
         self._outputs: dict[str, Output] = {}
+        self._glanced: set[str] = set()
+        self._announced = False
         self._findings: dict[str, dict[str, str | NotApplicable | None]] = {}
         self._stamps: dict[Path, tuple[int, ...]] = {}
 
     def lock(self) -> AbstractContextManager[None]:
         return dataset_lock(self.home, self.dataset)
 
-    def ensure(self, stage: Stage | str) -> Output:
-        """The stage's output, made now if need be, after whatever it reads."""
+    def ensure(self, stage: Stage | str, *, to_read: bool = True) -> Output:
+        """The stage's output, made now if need be, after whatever it reads.
+
+        Its large files are hashed only if the caller is `to_read` them.
+        """
         stage = STAGES[stage] if isinstance(stage, str) else stage
         known = self._outputs.get(stage.name)
-        if known is None or not known.folder.exists():
-            with self.lock(), limited():
-                start = time.perf_counter()
-                output = self._intact(self._folder(stage))
-                # Looking for the output may have run earlier stages, whose time is their own.
-                known = replace(output, seconds=time.perf_counter() - start) if output else self._run(stage)
-                self._outputs[stage.name] = known
-            for sentence in known.warnings:
-                warn(sentence)
-        return known
+        if known and known.folder.exists() and not (to_read and stage.name in self._glanced):
+            return known
+        with self.lock(), limited():
+            start = time.perf_counter()
+            if stage is FLOW[0] and not (self.home.work / self.dataset / stage.name).exists():
+                # Before the raw files are hashed, which for the largest takes half a minute.
+                self._announce(stage)
+            found = self._intact(self._folder(stage), at_a_glance=not to_read)
+            # Looking for the output may have run earlier stages, whose time is their own.
+            output = replace(found, seconds=time.perf_counter() - start) if found else self._run(stage)
+        self._outputs[stage.name] = output
+        (self._glanced.add if found and not to_read else self._glanced.discard)(stage.name)
+        for sentence in () if known else output.warnings:
+            warn(sentence)
+        return output
 
     def check(self, stage: Stage) -> dict[str, str | NotApplicable | None]:
         """What each of the stage's checks finds wrong, if anything."""
         if stage.checks and stage.name not in self._findings:
             with self.lock(), limited():
-                task = self._task(stage, self.ensure(stage).folder)
+                task = self._task(stage, self.ensure(stage).folder, to_read=False)
                 self._findings[stage.name] = {name: check(task) for name, check in stage.checks.items()}
         return self._findings.get(stage.name, {})
 
     def require(self, stage: Stage) -> Output:
         """The stage's output, once it has passed its checks."""
-        output = self.ensure(stage)
+        output = self.ensure(stage, to_read=False)
         for name, problem in self.check(stage).items():
             if problem and not isinstance(problem, NotApplicable):
                 raise UserError(f"The check {name} failed, so nothing was released. {problem}")
@@ -85,6 +99,7 @@ class Build:
     def _run(self, stage: Stage) -> Output:
         if stage in FLOW:
             require_openmp()
+            self._announce(stage)
         folder = self._folder(stage)
         task, start = self._task(stage, folder), time.perf_counter()
         for step in stage.steps:
@@ -97,7 +112,22 @@ class Build:
 
         output = cache.store(folder, scratch_folder(self.home, self.dataset), self._recipe(stage), write)
         shutil.rmtree(folder.with_suffix(".parts"), ignore_errors=True)
+        release_memory()
         return replace(output, seconds=time.perf_counter() - start)
+
+    def _announce(self, first: Stage) -> None:
+        """Once, before the first stage that has to run."""
+        if self._announced:
+            return
+        self._announced, settings = True, self.settings
+        for family in families_named(settings.boosters.families):
+            family.require()
+        assert FLOW[0].outside
+        files = FLOW[0].outside(self.home, self.dataset, self._settings(FLOW[0]))
+        if size := estimate_size(dict(files), settings.source, settings.cases):
+            announce(
+                estimate_needs(size.rows, settings, first.name, by_party=size.by_party), size.rows, self.home
+            )
 
     def _run_step(self, stage: Stage, step: Step, task: Task) -> dict[str, Path]:
         """Make the parts that an earlier build did not finish, and give the folders of all."""
@@ -116,22 +146,22 @@ class Build:
             list(progress(done, f"{stage.name}: {step.name}", len(jobs)))
         return folders
 
-    def _intact(self, folder: Path) -> Output | None:
+    def _intact(self, folder: Path, *, at_a_glance: bool = False) -> Output | None:
         output = cache.find(folder)
-        if output and output.intact():
+        if output and output.intact(at_a_glance=at_a_glance):
             return output
         if folder.exists():
             warn(f"{folder} is damaged, and will be made again.")
         return None
 
-    def _task(self, stage: Stage, out: Path) -> Task:
-        inputs = {name: self.ensure(name).folder for name in stage.inputs}
+    def _task(self, stage: Stage, out: Path, *, to_read: bool = True) -> Task:
+        inputs = {name: self.ensure(name, to_read=to_read).folder for name in stage.inputs}
         return Task(self.home, self.dataset, self._settings(stage), inputs, out, self._files[stage.name])
 
     def _settings(self, stage: Stage) -> Declared:
         settings = self.settings
         if "transactions" in upstream(stage):
-            settings = settings.for_source(load_info(self.ensure("transactions").folder))
+            settings = settings.for_source(load_info(self.ensure("transactions", to_read=False).folder))
         return Declared(settings, stage.settings)
 
     def _folder(self, stage: Stage) -> Path:
@@ -167,7 +197,8 @@ class Build:
             if not path.is_file():
                 raise UserError(f"There is no {role} file at {path}. Check the path.")
             self._stamps[path] = stamp(path)
-        return {role: sha256(path) for role, path in sorted(files.items())}
+        notes = self.home.work / self.dataset / ".hashes"
+        return {role: remembered_sha256(path, notes) for role, path in sorted(files.items())}
 
     def _refuse_changed_files(self) -> None:
         """An output must not be saved under the hash of bytes that it was not made from."""
@@ -177,4 +208,6 @@ class Build:
 
 
 def _write_part(step: Step, task: Task, name: str, out: Path) -> Summary:
-    return step.run(replace(task, out=out), name)
+    summary = step.run(replace(task, out=out), name)
+    release_memory()
+    return summary

@@ -73,7 +73,7 @@ class Cluster:
                 threads_per_worker=1,
                 host="127.0.0.1",
                 dashboard_address=None,
-                # Dask would restart a worker that passes its even share, but each holds the whole ledger.
+                # Dask would restart a worker that passes its even share, in which it counts mapped pages.
                 memory_limit=0,
                 # A heartbeat in flight as the cluster closes is logged as an error, with a traceback.
                 silence_logs=logging.CRITICAL,

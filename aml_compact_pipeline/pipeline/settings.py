@@ -5,7 +5,6 @@ from pathlib import Path
 
 from pydantic import Field
 
-from aml_compact_pipeline.boosters import families_named
 from aml_compact_pipeline.boosters import settings as booster_settings
 from aml_compact_pipeline.contexts import settings as context_settings
 from aml_compact_pipeline.core.errors import UserError, some
@@ -59,6 +58,14 @@ class Settings(Section):
     privacy: PrivacySettings = Field(default_factory=PrivacySettings)
     hub: HubSettings = Field(default_factory=HubSettings)
 
+    @property
+    def pool_rows(self) -> int | None:
+        """`partitions.pool_rows`, raised to hold every row that the models were told to read."""
+        boosters, given = self.boosters, self.partitions.pool_rows
+        if given is None or not boosters.subsample or boosters.networks:
+            return None
+        return max(given, boosters.min_benign_rows, boosters.max_benign_rows)
+
     def for_source(self, info: SourceInfo) -> "Settings":
         """Fill in the settings whose default depends on the source."""
         if self.release.ledger and info.unit != "transfer":
@@ -71,17 +78,12 @@ class Settings(Section):
             by_default = "steps" if info.unit == "node" else "time" if info.private else "file"
             by_time = self.partitions.test_from or has_subjects(info)
             values["partitions"]["method"] = "time" if by_time else by_default
-        boosters, pool = self.boosters, self.partitions.pool_rows
-        networks = [each.title for each in families_named(boosters.families) if each.reads_neighbours]
-        if networks and info.unit != "transfer":
+        if (networks := self.boosters.networks) and info.unit != "transfer":
             raise UserError(
                 f"{networks[0]} scores transfers between accounts, and the cases here are {info.unit}s. "
                 "Leave it out of boosters.families."
             )
-        # The pool must hold every row that the models were told to read.
-        whole = pool is None or networks or not boosters.subsample
-        least = max(pool or 0, boosters.min_benign_rows, boosters.max_benign_rows)
-        values["partitions"]["pool_rows"] = None if whole else least
+        values["partitions"]["pool_rows"] = self.pool_rows
         if self.contexts.past_only is None:
             values["contexts"]["past_only"] = info.private or has_subjects(info)
         return Settings.model_validate(values)

@@ -44,7 +44,7 @@ def dataset_lock(home: Home, dataset: str) -> Iterator[None]:
 
 def cached_datasets(home: Home) -> list[str]:
     """The folders in `work/` that hold nothing but ours. A home may be a folder that has other uses."""
-    ours = {*STAGES, ".scratch", ".dagster", "download", "pictures"}
+    ours = {*STAGES, ".scratch", ".hashes", ".dagster", "download", "pictures"}
     folders = (path for path in sorted(home.work.glob("[!.]*")) if path.is_dir())
     return [folder.name for folder in folders if {p.name for p in folder.iterdir()} - {".DS_Store"} <= ours]
 

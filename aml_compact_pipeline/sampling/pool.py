@@ -35,8 +35,10 @@ class Pool:
         return cls(kept, np.empty(0, np.int64), np.empty(0))
 
     def weights(self, rows: np.ndarray) -> np.ndarray:
-        at = self.sampled.searchsorted(rows)
-        return np.where(np.append(self.sampled, -1)[at] == rows, np.append(self.weight, 1)[at], 1.0)
+        if not len(self.sampled):
+            return np.ones(len(rows))
+        at = self.sampled[:-1].searchsorted(rows)
+        return np.where(self.sampled[at] == rows, self.weight[at], 1.0)
 
 
 def draw_pool(ledger: Ledger, partition: np.ndarray, size: int | None) -> Pool:
@@ -78,5 +80,5 @@ def keeping_chances(benign: np.ndarray, illicit: np.ndarray, size: int) -> np.nd
     """For each look, from the counts of its rows. The expected number of benign rows kept is `size`."""
     worth = 1 / benign.sum() + illicit / max(illicit.sum(), 1) / np.maximum(benign, 1)
     scales = range(int(benign.sum()) + 1)
-    scale = bisect_left(scales, size, key=lambda each: math.fsum(benign * np.minimum(each * worth, 1)))
+    scale = bisect_left(scales, float(size), key=lambda each: math.fsum(benign * np.minimum(each * worth, 1)))
     return np.minimum(scale * worth, 1)

@@ -27,6 +27,7 @@ from .simulator.shape import Shape as Shape
 from .simulator.write import simulate as simulate
 from .simulator.write import simulate_export as simulate_export
 from .simulator.write import simulated_paths as simulated_paths
+from .size import estimate_size as estimate_size
 from .sorting import account_draws as account_draws
 from .sorting import sorted_transfers as sorted_transfers
 from .stages import TRANSACTIONS as TRANSACTIONS

@@ -31,6 +31,7 @@ from aml_compact_pipeline.core.sorted_transfers import (
     SEED,
     SortedTransfers,
     StoredTransactions,
+    stable_order,
 )
 from aml_compact_pipeline.core.threads import side_by_side
 
@@ -201,11 +202,7 @@ def _content_draws(
 def _sort_span(columns: dict[str, np.ndarray], span: slice) -> None:
     key = pd.factorize(columns["time"][span], sort=True)[0].astype(np.uint64) << np.uint64(32)
     key |= columns["draw"][span]
-    order = np.argsort(key)
-    # That sort is quick but not stable, so exact duplicates are put back in the order of their rows.
-    same = np.flatnonzero(np.diff(key[order]) == 0)
-    tied = np.union1d(same, same + 1)
-    order[tied] = order[tied][np.lexsort((order[tied], key[order[tied]]))]
+    order = stable_order(key)
     for column in columns.values():
         column[span] = column[span][order]
     unload()

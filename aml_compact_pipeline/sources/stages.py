@@ -100,7 +100,7 @@ def _party_facts(ledger: Ledger, task: Task) -> PartyFacts:
 TRANSACTIONS = Stage(
     name="transactions",
     version=4,
-    description="The raw files as typed columns, sorted and indexed on disk, with typologies joined from the patterns file.",
+    description="The raw files as typed columns, sorted and indexed, with the patterns file's typologies.",
     run=_read,
     settings=("source", "cases"),
     libraries=("numba", "openpyxl", "xxhash"),

@@ -66,9 +66,8 @@ def plot_held_out(table: pd.DataFrame) -> Figure:
     pairs = table.groupby(["strata_from", "predictor"], sort=False)
     # Two pairs fit on one line. More take a line for each measure.
     lines = 1 if len(pairs) <= 2 else 2
-    figure, _ = new_figure(max(13, 2.6 * len(pairs)), 3.8 * lines)
-    figure.clear()
-    panels = figure.subplots(lines, 2 * len(pairs) // lines).ravel()
+    figure, grid = new_figure(max(13, 2.8 * len(pairs)), 3.8 * lines, 2 * len(pairs) // lines, lines)
+    panels = grid.ravel()
     for index, ((family, other), group) in enumerate(pairs):
         for axes, column, label in (
             (panels[index], "rmse", _RMSE),

@@ -1,81 +1,161 @@
 """Each stage's time and peak memory on simulated data, from CSV to verified release.
 
-python -m aml_compact_pipeline_tests.benchmarks.build --home /somewhere/empty 500000 5078345 31898238
+    python -m aml_compact_pipeline_tests.benchmarks.build --home /somewhere/empty 500000 5078345 31898238
 
-A name in place of a number of rows is a dataset that the home already has, such as a bank's export.
+A name in place of a number of rows is a dataset that the home already has, such as a bank's export. Memory is
+that of the whole tree of processes, with the mapped pages that they hold, and each shared page counted once.
 """
 
 import argparse
 import json
 import os
+import resource
 import subprocess
+import sys
 import threading
 import time
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
 
 import psutil
 
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline_tests.small import COMMAND, start
 
+BALLAST = "import sys; held = b'x' * int(sys.argv[1]); print(flush=True); sys.stdin.read()"
 
-def timed(*arguments):
+
+def timed(*arguments, **options):
     began = time.perf_counter()
-    subprocess.run([*COMMAND, *arguments], check=True, capture_output=True)
+    subprocess.run([*COMMAND, *arguments], check=True, capture_output=True, **options)
     return round(time.perf_counter() - began, 1)
 
 
-def measure(name, options):
+@contextmanager
+def capped(gigabytes):
+    """Give what caps a process. Another holds the rest of the machine's memory, so no cache can lie there."""
+    if not gigabytes:
+        yield None
+        return
+    assert not psutil.swap_memory().total, "Switch swap off, or the ballast would be moved there."
+    limit = int(gigabytes * 1e9)
+    spare = max(psutil.virtual_memory().available - limit, 0)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", BALLAST, str(spare)], **pipes) as ballast:
+        ballast.stdout.readline()
+        yield partial(resource.setrlimit, resource.RLIMIT_DATA, (limit, limit))
+        assert ballast.poll() is None, "The system killed the ballast, so the cap did not hold."
+
+
+def memory_of(process):
+    """Of the tree: all that is resident, the part that is no file's, and the most in one child."""
+    with suppress(psutil.Error):
+        children = process.children(recursive=True)
+        if not children:
+            own = process.memory_info()
+            return own.rss, own.rss - own.shared, 0
+        # Reading these walks every page, so it is done only where pages may be shared.
+        rollups = [Path(f"/proc/{each.pid}/smaps_rollup") for each in (process, *children)]
+        with suppress(OSError):
+            lines = [line.split() for path in rollups for line in path.read_text().splitlines()]
+            total, held = (
+                sum(int(line[1]) << 10 for line in lines if line[0] == key) for key in ("Pss:", "Pss_Anon:")
+            )
+            statuses = [
+                Path(f"/proc/{each.pid}/status").read_text()
+                for each in children
+                if each.cmdline() != process.cmdline()
+            ]
+            return (
+                total,
+                held,
+                max(
+                    (int(each.split("VmHWM:")[1].split()[0]) << 10 for each in statuses if "VmHWM" in each),
+                    default=0,
+                ),
+            )
+    return 0, 0, 0
+
+
+def measure(name, options, cap):
     """A stage's line on stderr marks its end, and so which stage a reading of memory belongs to."""
-    began, process = time.perf_counter(), start("build", name, "--json", *options)
-    watched, readings, peaks = psutil.Process(process.pid), [0], {}
+    began, process = time.perf_counter(), start("build", name, "--json", *options, preexec_fn=cap)
+    watched, readings, peaks = psutil.Process(process.pid), [(0, 0, 0)], {}
+    free = [psutil.disk_usage(str(Home.default().root)).free]
 
     def watch():
         while watched.status() != psutil.STATUS_ZOMBIE:
-            readings.append(watched.memory_info().rss)
-            time.sleep(0.02)
+            spent = time.perf_counter()
+            readings.append(memory_of(watched))
+            free.append(psutil.disk_usage(str(Home.default().root)).free)
+            time.sleep(max(0.05, 30 * (time.perf_counter() - spent)))
 
     watcher = threading.Thread(target=watch)
     watcher.start()
     messages = []
     for line in process.stderr:
         messages.append(line)
-        peaks[line.split(" ")[0]] = max(readings)
-        del readings[:-1]
+        peaks[line.split(" ")[0]] = peak = [round(max(each) / 1e9, 2) for each in zip(*readings, strict=True)]
+        print(line.rstrip(), peak, file=sys.stderr, flush=True)
+        readings[:] = [(0, 0, 0)]
+    seconds = time.perf_counter() - began
     watcher.join()
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, "".join(messages)
-    seconds, result = time.perf_counter() - began, json.loads(process.stdout.read())
+    stages = json.loads(process.stdout.read())["stages"]
+    total, held, worker = (max(each) for each in zip(*peaks.values(), strict=True))
     return {
-        "stages": {
-            s["name"]: [round(s["seconds"], 1), round(peaks[s["name"]] / 1e9, 2)] for s in result["stages"]
-        },
+        "stages": {each["name"]: [round(each["seconds"], 1), *peaks[each["name"]][:2]] for each in stages},
         "build_seconds": round(seconds, 1),
-        "peak_gb": round(usage.ru_maxrss * 1024 / 1e9, 2),
+        "peak_gb": max(total, round(usage.ru_maxrss * 1024 / 1e9, 2)),
+        "peak_gb_not_mapped": held,
+        "worker_peak_gb": worker,
+        "peak_disk_gb": round((free[0] - min(free)) / 1e9, 2),
     }
 
 
+def against(checkout, name, rounds):
+    """The seconds of a build from an empty cache, by another checkout's code and by this one, in turns."""
+    seconds = {"theirs": [], "ours": []}
+    for folder in (checkout, None):
+        timed("build", "warm-up", cwd=folder)
+    for _ in range(rounds):
+        for side, folder in zip(seconds, (checkout, None), strict=True):
+            timed("clean", name)
+            seconds[side].append(timed("build", name, cwd=folder))
+    return seconds | {"ratio": round(sum(seconds["ours"]) / sum(seconds["theirs"]), 3)}
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("datasets", nargs="+")
     parser.add_argument("--home", required=True)
     parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--cap", type=float, help="gigabytes of memory, the system's file cache included")
+    parser.add_argument("--cluster", action="store_true", help="on two local Dask workers")
+    parser.add_argument("--against", metavar="CHECKOUT", help="only time whole builds beside that folder's")
+    parser.add_argument("--rounds", type=int, default=2)
     arguments = parser.parse_args()
-    os.environ["AML_COMPACT_HOME"] = arguments.home
+    os.environ["AML_COMPACT_HOME"] = str(Path(arguments.home).resolve())
     options = [word for setting in arguments.set for word in ("--set", setting)]
+    options += ["--cluster", "local"] * arguments.cluster
+    # The kernels are compiled by a small build, and so are not timed.
+    timed("simulate", "warm-up", "--rows", "3000")
+    timed("build", "warm-up", "--set", "boosters.seeds=1")
     for name in arguments.datasets:
-        if rows := int(name) if name.isdecimal() else None:
-            name = f"sim{rows}"
-            timed("simulate", name, "--rows", str(rows))
+        if name.isdecimal():
+            timed("simulate", f"sim{name}", "--rows", name)
+            name = f"sim{name}"
+        if arguments.against:
+            print(json.dumps(against(arguments.against, name, arguments.rounds)), flush=True)
+            continue
         timed("clean", name)
-        result = {"rows": rows, **measure(name, options), "verify_seconds": timed("verify", name)}
-        if rows:
-            seconds = result["build_seconds"] + result["verify_seconds"]
-            result["microseconds_per_row"] = round(seconds / rows * 1e6, 1)
-        result["rebuild_seconds"] = timed("build", name, *options)
-        result["work_gb"] = round(
-            sum(p.stat().st_size for p in (Home.default().work / name).rglob("*")) / 1e9, 1
-        )
-        print(json.dumps(result), flush=True)
+        with capped(arguments.cap) as cap:
+            result = {**measure(name, options, cap), "verify_seconds": timed("verify", name, preexec_fn=cap)}
+            result["rebuild_seconds"] = timed("build", name, *options, preexec_fn=cap)
+        size = sum(path.stat().st_size for path in (Home.default().work / name).rglob("*"))
+        print(json.dumps({"dataset": name, **result, "work_gb": round(size / 1e9, 2)}), flush=True)
 
 
 if __name__ == "__main__":
