@@ -29,7 +29,7 @@ def _prepare(task: Task, name: str) -> SamplesSummary:
 
     features = feature_files(task.inputs["graph_features"])
     return prepare(
-        ledger_of(task), partition_of(task), pool_of(task), features, task.settings[BoosterSettings], task.out
+        ledger_of(task), partition_of(task), features, task.settings[BoosterSettings], task.out, pool_of(task)
     )
 
 

@@ -45,13 +45,13 @@ _loading = threading.Lock()
 def prepare(
     ledger: Ledger,
     partition: np.ndarray,
-    pool: Pool,
     feature_files: Sequence[Path],
     settings: BoosterSettings,
     out: Path,
+    pool: Pool | None = None,
 ) -> SamplesSummary:
     """Write the training and validation samples that every model shares."""
-    data = draw_training_data(ledger, partition, pool, feature_files, settings)
+    data = draw_training_data(ledger, partition, feature_files, settings, pool)
     data.save(out)
     for family in families_named(settings.families):
         if family.reads_neighbours:

@@ -42,9 +42,14 @@ class TrainingData:
 
 
 def draw_training_data(
-    ledger: Ledger, partition: np.ndarray, pool: Pool, files: Sequence[Path], settings: BoosterSettings
+    ledger: Ledger,
+    partition: np.ndarray,
+    files: Sequence[Path],
+    settings: BoosterSettings,
+    pool: Pool | None = None,
 ) -> TrainingData:
-    label = labels(ledger.transactions)
+    """With no `pool`, the files hold every row."""
+    label, pool = labels(ledger.transactions), pool or Pool.whole(np.ones(len(partition), bool))
     require_both_classes(label, partition)
     illicit = {code: (partition == code) & (label == 1) for code in _PARTITIONS}
     benign = {code: (partition == code) & (label == 0) & pool.kept for code in _PARTITIONS}

@@ -63,5 +63,5 @@ def _training_data(build: Build) -> TrainingData:
                 "Leave out boosters.scores_file and the mapping's score column to train them."
             )
         return draw_training_data(
-            ledger, partition_of(task), pool_of(task), feature_files(inputs["graph_features"]), settings
+            ledger, partition_of(task), feature_files(inputs["graph_features"]), settings, pool_of(task)
         )

@@ -65,8 +65,9 @@ def built_in_baselines(
         for scores in _batches(folder / UNLABELLED):
             flags_in(scores)
     families = families_named(totals)
+    models = "models" if any(family.reads_neighbours for family in families) else "boosters"
     descriptions = {
-        ENSEMBLE: "The mean of all the boosters, whose score cut the strata"
+        ENSEMBLE: f"The mean of all the {models}, whose score cut the strata"
         if families
         else "Your own construction score",
         **{family.name: f"The mean of the {family.title} seeds" for family in families},

@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from aml_compact_pipeline.core.console import print_table
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.core.ledger import microseconds
+from aml_compact_pipeline.core.ledger import Ledger, microseconds
 from aml_compact_pipeline.core.threads import threads
 from aml_compact_pipeline.features.api import graph_features
 from aml_compact_pipeline.features.settings import FeatureSettings
@@ -25,6 +25,7 @@ from aml_compact_pipeline.features.slices import plan_slices, write_slice
 from aml_compact_pipeline.sources.datasets import raw_files
 from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline.sources.settings import SourceSettings
+from aml_compact_pipeline.sources.sorting import save_ledger
 
 HOUR = 3600
 PEER_BATCH = 128
@@ -41,14 +42,16 @@ def timed(run, repeats=1):
 
 
 def stage(ledger):
-    settings = FeatureSettings()
+    """Of every row, where a build would leave out those that are not in the pool."""
+    settings, wanted, counts = FeatureSettings(), np.ones(len(ledger.transactions), bool), []
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder) / f"{index}.parquet" for index in range(plan_slices(ledger, settings))]
-        counts = [write_slice(ledger, settings, index, path) for index, path in enumerate(paths)]
-        size = sum(path.stat().st_size for path in paths)
+        for index, span in enumerate(plan_slices(ledger, settings, wanted)):
+            Path(folder, str(index)).mkdir()
+            counts.append(write_slice(ledger, settings, wanted, span, Path(folder, str(index))))
+        size = sum(path.stat().st_size for path in Path(folder).glob("*/*"))
     over = sum(each["rows_over_cycle_budget"] for each in counts)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"Stage: {len(paths)} slices, {size / 1e9:.2f} GB on disk, {over:,} rows over the cycle budget.")
+    print(f"Stage: {len(counts)} slices, {size / 1e9:.2f} GB on disk, {over:,} rows over the cycle budget.")
     print(f"Peak memory so far, reading included: {peak / 1e9:.2f} GB.")
 
 
@@ -102,7 +105,9 @@ def main():
     )
     graph_features(transfers[:100], feature_set="extended")
 
-    results = {"default stage, Parquet included": timed(lambda: stage(ledger))}
+    with tempfile.TemporaryDirectory() as folder:
+        save_ledger(ledger, Path(folder))
+        results = {"every row, Parquet included": timed(lambda: stage(Ledger.load(Path(folder))))}
     if not arguments.stage_only:
         repeats = 5 if len(table) < 1_000_000 else 3
         results["extended, in memory"] = timed(

@@ -22,7 +22,7 @@ def measure(ledger, budgets):
     for code in (VALIDATION, TEST):
         attempts = Attempts(ledger.transactions, among=partition <= code)
         rows = attempts.with_evidence(np.flatnonzero(typed & (partition == code)))
-        graph = whole if code == TEST else whole.only(partition[whole.row] <= code)
+        graph = whole if code == TEST else whole.only(partition <= code)
         cases = list(zip(rows.tolist(), graph.positions(rows).tolist(), strict=True))
         for budget in budgets:
             for form in ("valued", "compact"):

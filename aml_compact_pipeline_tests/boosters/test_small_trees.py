@@ -1,8 +1,12 @@
+import json
+
 import lightgbm as lgb
 import numpy as np
 import pytest
+import xgboost as xgb
 
-from aml_compact_pipeline.boosters.lightgbm_model import predict
+from aml_compact_pipeline.boosters import xgboost_model
+from aml_compact_pipeline.boosters.lightgbm_model import predictor
 from aml_compact_pipeline.boosters.small_trees import SmallTrees
 
 
@@ -18,7 +22,7 @@ def fit(leaves, missing=False, constant=False):
 @pytest.mark.parametrize(("leaves", "constant"), [(2, False), (15, False), (64, False), (15, True)])
 def test_scores_are_lightgbm_s_own_even_on_a_threshold(leaves, constant):
     booster, features = fit(leaves, constant=constant)
-    trees = SmallTrees.of(booster.dump_model())
+    trees = SmallTrees.of_lightgbm(booster.dump_model())
     splits = trees.feature >= 0
     edges = np.resize(features, (3, splits.sum(), 6))
     cuts = trees.threshold[splits]
@@ -31,5 +35,20 @@ def test_scores_are_lightgbm_s_own_even_on_a_threshold(leaves, constant):
 @pytest.mark.parametrize(("leaves", "missing"), [(200, False), (15, True)])
 def test_other_models_are_left_to_lightgbm(leaves, missing):
     booster, features = fit(leaves, missing)
-    assert SmallTrees.of(booster.dump_model()) is None
-    assert np.array_equal(predict(booster, features), booster.predict(features).astype(np.float32))
+    assert SmallTrees.of_lightgbm(booster.dump_model()) is None
+    assert np.array_equal(predictor(booster)(features), booster.predict(features).astype(np.float32))
+
+
+@pytest.mark.parametrize(("depth", "small"), [(1, True), (5, True), (12, False)])
+def test_scores_are_xgboost_s_own_on_a_threshold_and_where_a_value_is_missing(tmp_path, depth, small):
+    _, features = fit(2)
+    label = features[:, 0] + np.random.default_rng(0).normal(size=len(features)) > 1
+    parameters = {"objective": "binary:logistic", "max_depth": depth, "min_child_weight": 0}
+    booster = xgb.train(parameters, xgb.DMatrix(features, label), 20)
+    assert (SmallTrees.of_xgboost(json.loads(booster.save_raw("json"))) is not None) == small
+    xgboost_model.save(booster, tmp_path / "model.ubj")
+    # XGBoost cuts at values that it saw, so the training rows lie on its thresholds.
+    rows = np.concatenate([features, np.nextafter(features, -np.inf)])
+    rows[::11, 0] = np.nan
+    scores = xgboost_model.scorer(tmp_path / "model.ubj", tmp_path)(np.arange(len(rows)), rows)
+    np.testing.assert_allclose(scores, booster.inplace_predict(rows), rtol=1e-5)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from aml_compact_pipeline.features.api import graph_features
 from aml_compact_pipeline.features.compute import compute_features
 from aml_compact_pipeline.features.settings import FeatureSettings
-from aml_compact_pipeline.features.timeline import Timeline
+from aml_compact_pipeline.features.timeline import Timeline, Wanted
 from aml_compact_pipeline_tests.features.oracles import HOUR, random_transfers
 
 # The budget is small enough to be hit, since cut-off counts must be as repeatable as whole ones.
@@ -34,15 +34,16 @@ def test_dropping_later_transfers_changes_no_earlier_row(seed, count):
     assert np.array_equal(bits(frame.iloc[earlier]), bits(frame)[earlier])
 
 
-@given(seeds, st.integers(0, 599), st.integers(1, 200))
-def test_any_stretch_of_time_gives_the_bits_of_the_whole(seed, lo, count):
-    frame, settings, hi = busy(seed), FeatureSettings(**SETTINGS), min(lo + count, 600)
+@given(seeds, st.integers(0, 599), st.integers(1, 200), st.integers(1, 9))
+def test_any_rows_of_any_stretch_of_time_have_the_bits_of_the_whole(seed, lo, count, step):
+    frame, settings = busy(seed), FeatureSettings(**SETTINGS)
     source, target, time, amount = (frame[name].to_numpy() for name in frame)
-    timeline = Timeline.of(source, target, time, 1, amount)
-    whole, whole_over = compute_features(timeline, 0, 600, settings)
-    part, part_over = compute_features(timeline, lo, hi, settings)
-    assert whole_over and set(part_over) == set(whole_over) & set(timeline.row[lo:hi])
-    assert [name for name in whole if part[name].tobytes() != whole[name][lo:hi].tobytes()] == []
+    timeline, every = Timeline.of(source, target, time, 1, amount), np.arange(600, dtype=np.int32)
+    some = every[lo : lo + count : step].copy()
+    whole, whole_over = compute_features(timeline, Wanted.in_order(every), settings)
+    part, part_over = compute_features(timeline, Wanted.in_order(some), settings)
+    assert whole_over and set(part_over) == set(whole_over) & set(timeline.row[some])
+    assert [name for name in whole if part[name].tobytes() != whole[name][some].tobytes()] == []
 
 
 @pytest.mark.parametrize("count", [2, 7])

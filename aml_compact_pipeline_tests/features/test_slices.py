@@ -8,8 +8,10 @@ import pytest
 
 from aml_compact_pipeline.core.ledger import ACCOUNTS, Ledger, SourceInfo
 from aml_compact_pipeline.features.api import graph_features
+from aml_compact_pipeline.features.outputs import gather_rows
+from aml_compact_pipeline.features.passing import passing_slices
 from aml_compact_pipeline.features.settings import FeatureSettings
-from aml_compact_pipeline.features.slices import gather_rows, plan_slices, write_slice
+from aml_compact_pipeline.features.slices import plan_slices, write_slice
 from aml_compact_pipeline_tests.features.oracles import random_transfers
 
 RAW = [
@@ -46,13 +48,17 @@ def ledger_of(frame):
         "amount_received": frame.amount * 2,
         **{name: pa.array(list(frame[column])).dictionary_encode() for name, column in categories.items()},
     }
-    return Ledger(pa.table(table), ACCOUNTS.empty_table(), SourceInfo(layout="test"))
+    names = [str(each) for each in range(max(frame.source.max(), frame.target.max()) + 1)]
+    return Ledger(pa.table(table), pa.table([names, names], schema=ACCOUNTS), SourceInfo(layout="test"))
 
 
-def write_all(ledger, folder, **settings):
-    settings = FeatureSettings(**settings)
-    files = [folder / f"{index}.parquet" for index in range(plan_slices(ledger, settings))]
-    return files, [write_slice(ledger, settings, index, path) for index, path in enumerate(files)]
+def write_all(ledger, folder, wanted=None, **settings):
+    wanted = np.ones(len(ledger.transactions), bool) if wanted is None else wanted
+    settings, counts = FeatureSettings(**settings), []
+    for index, span in enumerate(plan_slices(ledger, settings, wanted)):
+        (folder / f"{index:03}").mkdir(parents=True)
+        counts.append(write_slice(ledger, settings, wanted, span, folder / f"{index:03}"))
+    return sorted(folder.glob("*/*.parquet")), counts
 
 
 def over_budget(schema):
@@ -60,7 +66,7 @@ def over_budget(schema):
 
 
 def read_all(frame, folder, **settings):
-    return gather_rows(write_all(ledger_of(frame), folder, **settings)[0], np.arange(len(frame)))
+    return gather_rows(write_all(ledger_of(frame), folder, **settings)[0], np.arange(len(frame)), len(frame))
 
 
 @pytest.mark.parametrize("feature_set", ["paper", "extended"])
@@ -82,8 +88,31 @@ def test_a_slice_written_alone_on_other_threads_has_the_same_bytes(tmp_path, mon
     monkeypatch.setenv("AML_COMPACT_THREADS", "1")
     files, _ = write_all(ledger_of(transfers()), tmp_path, slice_rows=300)
     monkeypatch.setenv("AML_COMPACT_THREADS", "3")
-    write_slice(ledger_of(transfers()), FeatureSettings(slice_rows=300), 1, tmp_path / "alone.parquet")
-    assert (tmp_path / "alone.parquet").read_bytes() == files[1].read_bytes()
+    given = ledger_of(transfers()), FeatureSettings(slice_rows=300), np.ones(900, bool)
+    write_slice(*given, plan_slices(*given)[1], tmp_path)
+    assert (tmp_path / files[1].name).read_bytes() == files[1].read_bytes()
+
+
+@pytest.mark.parametrize("share", [0.002, 0.1, 0.9])
+def test_only_the_wanted_rows_are_written_and_they_have_the_features_of_the_whole(tmp_path, share):
+    frame, wanted = transfers(hours=300), np.random.default_rng(3).random(900) < share
+    files, _ = write_all(ledger_of(frame), tmp_path / "some", wanted, slice_rows=20)
+    table = pq.read_table(files).sort_by("row")
+    assert table["row"].to_pylist() == np.flatnonzero(wanted).tolist()
+    assert (
+        table.drop_columns("row").to_pydict() == read_all(frame, tmp_path / "all").filter(wanted).to_pydict()
+    )
+
+
+def test_passing_slices_give_each_row_once_and_leave_nothing_behind(tmp_path):
+    wanted, seen = np.arange(900) % 3 == 0, []
+    for files, own in passing_slices(
+        ledger_of(transfers()), FeatureSettings(slice_rows=50), wanted, tmp_path
+    ):
+        assert sorted(tmp_path.glob("*/*")) == files
+        assert sorted(pq.read_table(files)["row"].to_pylist()) == np.flatnonzero(own).tolist()
+        seen += np.flatnonzero(own).tolist()
+    assert sorted(seen) == list(range(0, 900, 3)) and not any(tmp_path.iterdir())
 
 
 def test_the_raw_columns(tmp_path):
@@ -114,16 +143,18 @@ def test_a_currency_with_no_rate_is_taken_at_face_value(tmp_path):
 
 def test_tiny_slices_grow_with_their_overlap():
     ledger = ledger_of(transfers(rows=100_000, hours=20))
-    assert plan_slices(ledger, FeatureSettings(slice_rows=1)) < 60
+    assert len(plan_slices(ledger, FeatureSettings(slice_rows=1), np.ones(100_000, bool))) < 200
 
 
 def test_rows_are_gathered_in_the_order_given(tmp_path):
     files, _ = write_all(ledger_of(transfers()), tmp_path, slice_rows=300)
-    whole = pq.read_table(files).sort_by("row")
+    whole = pq.read_table(files).sort_by("row").drop_columns("row")
     for rows in ([899, 0, 450], [7, 3, 7], []):
-        assert gather_rows(files, np.array(rows)).to_pydict() == whole.take(np.array(rows, int)).to_pydict()
+        assert (
+            gather_rows(files, np.array(rows), 900).to_pydict() == whole.take(np.array(rows, int)).to_pydict()
+        )
     with pytest.raises(KeyError, match="900"):
-        gather_rows(files, np.array([1, 900]))
+        gather_rows(files, np.array([1, 900]), 901)
 
 
 def test_nodes_keep_their_own_attributes(tmp_path):
@@ -132,4 +163,4 @@ def test_nodes_keep_their_own_attributes(tmp_path):
         ledger_of(transfers(2)), info=SourceInfo(layout="test", unit="node"), attributes=attributes
     )
     files, _ = write_all(ledger, tmp_path)
-    assert gather_rows(files, np.arange(2)).to_pydict() == {"row": [0, 1], **attributes.to_pydict()}
+    assert gather_rows(files, np.arange(2), 2).to_pydict() == attributes.to_pydict()

@@ -7,9 +7,11 @@ from dataclasses import replace
 import pytest
 
 from aml_compact_pipeline import UserError
+from aml_compact_pipeline.core import cache, files
 from aml_compact_pipeline.core.stage import Stage, Step
 from aml_compact_pipeline.pipeline import libraries
 from aml_compact_pipeline.pipeline.flow import FLOW
+from aml_compact_pipeline.pipeline.run import build_release
 from aml_compact_pipeline_tests.small import build, contents, make_build
 
 NAMES = [stage.name for stage in FLOW]
@@ -170,3 +172,40 @@ def test_clean_frees_work_and_nothing_else(small, cli, tmp_path):
     assert [name for name, body in contents(small.work).items() if body] == ["thesis/draft.txt"]
     kept = {name: body for name, body in contents(small.root).items() if not name.startswith("work/")}
     assert kept == {name: body for name, body in before.items() if not name.startswith("work/")}
+
+
+@pytest.fixture
+def hashed(monkeypatch):
+    """The names of the files that are hashed, where 50 KB is large and a clock has no tick."""
+    names, hash_output, hash_raw = [], cache._hash, files.sha256
+    monkeypatch.setattr(files, "LARGE_FILE", 50_000)
+    monkeypatch.setattr(files, "_CLOCK_TICK_NS", 0)
+    monkeypatch.setattr(cache, "_hash", lambda path: names.append(path.name) or hash_output(path))
+    monkeypatch.setattr(files, "sha256", lambda path: names.append(path.name) or hash_raw(path))
+    return names
+
+
+def test_an_unchanged_rebuild_hashes_no_large_file_that_it_will_not_read(small, hashed):
+    build(small)
+    assert "small_Trans.csv" in hashed
+    hashed.clear()
+    assert build(small)[1] == []
+    assert "source.json" in hashed
+    assert [name for name in hashed if name.startswith(("small_Trans", "slice-", "time.bin"))] == []
+
+
+def test_a_large_file_is_hashed_before_it_is_read(small, hashed):
+    expected = contents(build(small, "coreset.seed=5")[0].folder)
+    for folder in small.work.glob("small/release/*"):
+        shutil.rmtree(folder)
+    path = next(small.work.glob("small/graph_features/*/*.parquet"))
+    body = path.read_bytes()
+    path.write_bytes(body[:99_999] + bytes([body[99_999] ^ 1]) + body[100_000:])
+    rebuilt = make_build(small, "coreset.seed=5")
+    assert rebuilt.ensure("graph_features", to_read=False).reused
+    assert contents(build_release(rebuilt)[0].folder) == expected and path.read_bytes() == body
+
+
+def test_a_large_raw_file_that_changes_at_the_same_size_and_time_is_noticed(small, release, hashed):
+    build(small)
+    test_one_changed_byte_is_noticed_at_the_same_size_and_time(small, release)

@@ -18,12 +18,16 @@ from aml_compact_pipeline_tests.contexts.ledgers import (
 )
 
 
+def tables_of(contexts):
+    """The cases and their transfers, named as in a release."""
+    cases = contexts.cases.to_pandas().rename(columns={"row": "case_id"}).astype({"case_id": str})
+    return cases, contexts.transfers.set_column(0, "case_id", contexts.transfers["case_row"].cast("string"))
+
+
 def audit(ledger, label=1, weight=1.0, **way):
     """Fitted on the very cases that it answers, so that the best rule is known."""
-    contexts = contexts_of(ledger, **way)
-    cases = contexts.cases.to_pandas().rename(columns={"row": "case_id"})
-    transfers = contexts.transfers.to_pandas().rename(columns={"case_row": "case_id"})
-    validation = signs(cases, transfers).assign(label=label, ht_weight=weight)
+    cases, transfers = tables_of(contexts_of(ledger, **way))
+    validation = signs(cases, transfers.to_pandas()).assign(label=label, ht_weight=weight)
     return cases, *audit_shortcuts(cases, transfers, validation)
 
 
@@ -83,8 +87,8 @@ def test_test_labels_change_no_answer_and_validation_labels_do():
             [pay(n, n % 3, 3 + n % 5, payment_format=formats[n % 2], label=labels[n]) for n in range(30)]
         )
         contexts = contexts_of(ledger, range(20, 30), np.arange(30) // 10)
-        cases = contexts.cases.to_pandas().rename(columns={"row": "case_id"}).assign(label=labels[20:])
-        transfers = contexts.transfers.to_pandas().rename(columns={"case_row": "case_id"})
+        cases, transfers = tables_of(contexts)
+        cases = cases.assign(label=labels[20:])
         return audit_shortcuts(cases, transfers, contexts.validation)[0]
 
     plain = answers(flipped=())
@@ -167,3 +171,11 @@ def test_rare_benign_rows_that_look_illicit_are_counted_exactly():
         True: {"size": 20, "sum": 20},
         False: {"size": 100, "sum": 900},
     }
+
+
+def test_batches_change_no_answer(monkeypatch):
+    ledger = ledger_of([pay(n, n % 3, n % 7, payment_format=("Wire", "ACH")[n % 2]) for n in range(30)])
+    label = np.arange(30) % 4 == 1
+    whole = audit(ledger, label)[1]
+    monkeypatch.setattr("aml_compact_pipeline.release.case_tables._BATCH", 7)
+    assert audit(ledger, label)[1].equals(whole) and whole["new_pair"].nunique() == 2

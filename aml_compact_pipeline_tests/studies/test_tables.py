@@ -7,10 +7,12 @@ from sklearn.metrics import f1_score
 
 from aml_compact_pipeline.estimation.estimate import estimate
 from aml_compact_pipeline.sampling.coreset import draw
+from aml_compact_pipeline.sampling.scores import with_means
 from aml_compact_pipeline.sampling.settings import CoresetSettings
 from aml_compact_pipeline.sampling.strata import assign_strata
 from aml_compact_pipeline.studies.budgets import budget_sweep, naive_coreset
 from aml_compact_pipeline.studies.logistic import fit_logistic
+from aml_compact_pipeline.studies.population import Population
 from aml_compact_pipeline.studies.settings import StudySettings
 from aml_compact_pipeline.studies.siblings import booster_deviation, held_out_family
 from aml_compact_pipeline.studies.walk import TELEPORT, AccountGraph
@@ -67,6 +69,17 @@ def test_the_held_out_family_is_scored_at_its_own_thresholds_on_the_others_strat
     assert set(lines["outside_hard"]) == {(runs & ~hard & (LABEL == 0)).sum() / 2}
     assert set(lines["design"]) == {"banded", "paper", "terciles", "uniform"}
     assert table.query("interval != 'model'")["coverage"].min() >= 0.95
+
+
+def test_with_three_families_each_is_held_out_from_each_other():
+    own = {
+        name: POPULATION.scores[name] for name in POPULATION.models("lightgbm") + POPULATION.models("xgboost")
+    }
+    scores = with_means(own | {"gcpal_1": own["xgboost_1"][::-1]})
+    population = Population(POPULATION.row, LABEL, scores, dict.fromkeys(scores, 0.25))
+    table = held_out_family(population, StudySettings(draws=10, held_out_ratios=(2,)))
+    assert len(set(zip(table["strata_from"], table["predictor"], strict=True))) == 6
+    assert np.allclose(table.query("predictor == 'gcpal'")["f1"], f1_score(LABEL, scores["gcpal_1"] >= 0.25))
 
 
 def test_the_walk_crosses_transfers_as_often_as_pagerank_says():

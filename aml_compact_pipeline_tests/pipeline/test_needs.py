@@ -1,0 +1,49 @@
+from types import SimpleNamespace
+
+import pytest
+
+from aml_compact_pipeline.pipeline import needs
+from aml_compact_pipeline.pipeline.needs import estimate_needs
+from aml_compact_pipeline.pipeline.settings import Settings
+from aml_compact_pipeline_tests.small import contents, simulate_small
+
+# Rows, and the gigabytes of disk and of memory that `benchmark build` measured at their peaks.
+MEASURED = [(5_078_345, 1.23, 1.31)]
+
+
+@pytest.mark.parametrize(("rows", "disk", "memory"), MEASURED)
+def test_the_estimate_is_near_what_builds_took_and_refuses_none_of_them(rows, disk, memory):
+    expected = estimate_needs(rows, Settings(), "transactions")
+    assert expected.disk == pytest.approx(disk * 1e9, rel=0.15)
+    assert expected.memory == pytest.approx(memory * 1e9, rel=0.25) and expected.least_memory < memory * 1e9
+
+
+def test_what_holds_every_row_needs_more_and_a_later_stage_less():
+    plain = estimate_needs(10**8, Settings(), "transactions")
+    for boosters in ({"subsample": False}, {"families": ["gcpal"]}):
+        every = estimate_needs(10**8, Settings(boosters=boosters), "transactions")
+        assert every.least_memory > 10**8 * 130 * 4 > plain.memory and every.disk > 2 * plain.disk
+    assert estimate_needs(10**8, Settings(), "coreset").disk < plain.disk / 4
+
+
+@pytest.mark.parametrize("lacking", ["disk", "memory"])
+def test_a_build_that_cannot_fit_is_refused_at_the_start(home, cli, monkeypatch, lacking):
+    simulate_small(home)
+    if lacking == "disk":
+        monkeypatch.setattr(needs.shutil, "disk_usage", lambda path: SimpleNamespace(free=10**5))
+    else:
+        monkeypatch.setattr(needs, "memory_limit", lambda: 10**8)
+    code, out, err = cli("build", "small", "--json")
+    assert (code, out) == (1, "") and f"GB of {lacking}, and" in " ".join(err.split())
+    assert needs.VARIABLE in err and not list(home.work.glob("small/*/*/stage.json"))
+
+
+def test_the_refusal_loses_nothing_and_can_be_overruled(small, cli, monkeypatch):
+    before = contents(small.releases)
+    monkeypatch.setattr(needs, "memory_limit", lambda: 10**8)
+    code, _, err = cli("build", "small")
+    assert code == 0 and "expect" not in err
+    assert cli("build", "small", "--set", "coreset.seed=5")[0] == 1 and contents(small.releases) == before
+    monkeypatch.setenv(needs.VARIABLE, "1")
+    code, _, err = cli("build", "small", "--set", "coreset.seed=5")
+    assert code == 0 and err.count("rows: expect") == 1
