@@ -54,7 +54,7 @@ class BoosterSettings(Section):
     """The size of a partition's benign sample, per illicit row."""
     min_benign_rows: int = Field(25_000, ge=1)
     """A benign sample is never smaller than this, so a small partition is used whole."""
-    max_benign_rows: int = Field(200_000, ge=1)
+    max_benign_rows: int = Field(100_000, ge=1)
     """Nor is it larger than this, which bounds the cost of training on the largest sets."""
     scores_file: Path | None = None
     """A table with the columns `row` and `score`, used in place of the boosters."""

@@ -1,35 +1,47 @@
-"""Small trees, evaluated a split at a time over many rows.
+"""Small trees, evaluated a few splits at a time over many rows.
 
-LightGBM and XGBoost walk each tree row by row, and mostly wait on mispredicted branches. Applying every
-split to a block of rows does more comparisons, but in vector instructions and with no branch. Leaves are
-added in the library's own order and precision, so the scores are the library's.
+LightGBM and XGBoost walk each tree row by row, and mostly wait on mispredicted branches. Here every split
+that a row passes on the right rules out the leaves on its left, and the row's leaf is the first that remains
+(Lucchese et al., "QuickScorer", SIGIR 2015). That is more comparisons, but in vector instructions and with no
+branch. Leaves are added in the library's own order and precision, so the scores are the library's.
 """
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.special import expit
 
 from aml_compact_pipeline.core.kernel import kernel
 
-# Past this, visiting every split costs more than walking one path.
+# A leaf is one bit of a word.
 _MOST_LEAVES = 64
-_BLOCK = 1024
+_BLOCK, _TOGETHER = 512, 4
 # LightGBM's kZeroThreshold: it reads anything smaller as zero.
 _ZERO = np.float32(1e-35)
 
 
+class _Split(NamedTuple):
+    """Either side is another split, or a leaf's value."""
+
+    feature: int
+    threshold: float
+    left: "_Split | float"
+    right: "_Split | float"
+
+
 class SmallTrees(NamedTuple):
-    """A tree's nodes lie from its `start` to the next, each before its two children, which are adjacent."""
+    """A tree's splits lie from its `start` to the next, and are padded to a multiple of `_TOGETHER`."""
 
     start: np.ndarray
     feature: np.ndarray
-    """-1 at a leaf."""
     threshold: np.ndarray
     """The highest value that goes left."""
-    left: np.ndarray
+    on_the_left: np.ndarray
+    """A bit for each leaf."""
     value: np.ndarray
+    """By tree and leaf, from left to right."""
     base: float
     zero: np.float32
     """A value no larger in size, or a missing one, is read as 0."""
@@ -37,56 +49,73 @@ class SmallTrees(NamedTuple):
     @classmethod
     def of_lightgbm(cls, model: dict[str, Any]) -> "SmallTrees | None":
         """From `Booster.dump_model`, if it is binary, and has only small trees of plain numeric splits."""
-        trees = model["tree_info"]
+        trees, kinds = model["tree_info"], set()
         if model["objective"] != "binary sigmoid:1" or any(t["num_leaves"] > _MOST_LEAVES for t in trees):
             return None
-        start, nodes = [0], []
-        for tree in trees:
-            waiting = [tree["tree_structure"]]
-            for node in waiting:
-                if "leaf_value" in node:
-                    nodes.append((-1, 0, 0, node["leaf_value"]))
-                elif (node["decision_type"], node["missing_type"]) == ("<=", "None"):
-                    nodes.append((node["split_feature"], node["threshold"], start[-1] + len(waiting), 0))
-                    waiting += [node["left_child"], node["right_child"]]
-                else:
-                    return None
-            start.append(len(nodes))
-        feature, exact, left, value = np.array(nodes, np.float64).T.copy()
-        # A float32 is at most a threshold exactly when it is at most that threshold rounded down.
-        threshold = exact.clip(-3e38, 3e38).astype(np.float32)
-        threshold = np.where(threshold > exact, np.nextafter(threshold, -np.inf), threshold)
-        return cls(
-            np.array(start), feature.astype(np.int32), threshold, left.astype(np.int32), value, 0, _ZERO
-        )
+
+        def read(node: dict[str, Any]) -> _Split | float:
+            if "leaf_value" in node:
+                return node["leaf_value"]
+            kinds.add((node["decision_type"], node["missing_type"]))
+            sides = read(node["left_child"]), read(node["right_child"])
+            return _Split(node["split_feature"], node["threshold"], *sides)
+
+        roots = [read(tree["tree_structure"]) for tree in trees]
+        return cls._of(roots, np.float64(0), _ZERO) if kinds <= {("<=", "None")} else None
 
     @classmethod
     def of_xgboost(cls, model: dict[str, Any]) -> "SmallTrees | None":
         """From a logistic booster's JSON, if its trees are small. They serve rows that lack no value."""
         trees = model["learner"]["gradient_booster"]["model"]["trees"]
-        sizes = [len(tree["left_children"]) for tree in trees]
-        left, right, feature, number = (
-            np.concatenate([tree[name] for tree in trees])
-            for name in ("left_children", "right_children", "split_indices", "split_conditions")
-        )
-        if max(sizes) >= 2 * _MOST_LEAVES or (right != left + 1)[left >= 0].any():
+        if any(len(tree["left_children"]) >= 2 * _MOST_LEAVES for tree in trees):
             return None
-        start, number = np.cumsum([0, *sizes]), number.astype(np.float32)
+
+        def read(tree: dict[str, Any], node: int) -> _Split | float:
+            number = np.float32(tree["split_conditions"][node])
+            if tree["left_children"][node] < 0:
+                return float(number)
+            sides = read(tree, tree["left_children"][node]), read(tree, tree["right_children"][node])
+            return _Split(tree["split_indices"][node], float(np.nextafter(number, -np.inf)), *sides)
+
         prevalence = np.float32(model["learner"]["learner_model_param"]["base_score"].strip("[]"))
-        return cls(
-            start, np.where(left < 0, -1, feature).astype(np.int32), np.nextafter(number, -np.inf),
-            (left + np.repeat(start[:-1], sizes)).astype(np.int32), number, -math.log(1 / prevalence - 1),
-            np.float32(0),
-        )  # fmt: skip
+        base = np.float32(-math.log(1 / prevalence - 1))
+        return cls._of([read(tree, 0) for tree in trees], base, np.float32(0))
+
+    @classmethod
+    def _of(cls, roots: list[_Split | float], base: np.floating, zero: np.float32) -> "SmallTrees":
+        start, splits = [0], list[tuple[int, float, int]]()
+        value, most = np.zeros((len(roots), _MOST_LEAVES), base.dtype), 0
+
+        def number_leaves(node: _Split | float, first: int) -> int:
+            if not isinstance(node, _Split):
+                value[len(start) - 1, first] = node
+                return first + 1
+            middle = number_leaves(node.left, first)
+            splits.append((node.feature, node.threshold, 2**middle - 2**first))
+            return number_leaves(node.right, middle)
+
+        for root in roots:
+            most = max(most, number_leaves(root, 0))
+            splits += [(0, 0, 0)] * (-len(splits) % _TOGETHER)
+            start.append(len(splits))
+        feature, exact, bits = (
+            np.array([split[part] for split in splits], kind)
+            for part, kind in enumerate((np.intp, np.float64, np.uint32 if most <= 32 else np.uint64))
+        )
+        # A float32 is at most a threshold exactly when it is at most that threshold rounded down.
+        threshold = exact.clip(-3e38, 3e38).astype(np.float32)
+        threshold = np.where(threshold > exact, np.nextafter(threshold, -np.inf), threshold)
+        return cls(np.array(start), feature, threshold, bits, value, float(base), zero)
 
     def log_odds(self, features: np.ndarray) -> np.ndarray:
         """Quickest for a matrix in column order."""
-        used, feature = np.unique(np.append(self.feature, -1), return_inverse=True)
-        total = np.full(len(features), self.base, self.value.dtype)
+        used, feature = np.unique(self.feature, return_inverse=True)
+        total, word = np.full(len(features), self.base, self.value.dtype), self.on_the_left.dtype
+        # Rows of a power of two would all compete for the same lines of the cache.
+        block = np.zeros((len(used), _BLOCK + 16), np.float32)
         _add_trees(
-            self.start, feature - 1, self.threshold, self.left, self.value, self.zero, used[1:],
-            np.ascontiguousarray(features.T, np.float32), np.zeros((len(used), _BLOCK), np.float32),
-            np.empty(_BLOCK, np.int32), total,
+            self.start, feature, self.threshold, self.on_the_left, self.value, self.zero, used,
+            np.ascontiguousarray(features.T, np.float32), block, np.empty(_BLOCK, word), word.type(0), total,
         )  # fmt: skip
         return total
 
@@ -96,9 +125,9 @@ class SmallTrees(NamedTuple):
 
 @kernel
 def _add_trees(
-    start: np.ndarray, feature: np.ndarray, threshold: np.ndarray, left: np.ndarray, value: np.ndarray,
-    zero: np.float32, used: np.ndarray, columns: np.ndarray, block: np.ndarray, at: np.ndarray,
-    total: np.ndarray,
+    start: np.ndarray, feature: np.ndarray, threshold: np.ndarray, on_the_left: np.ndarray, value: np.ndarray,
+    zero: np.float32, used: np.ndarray, columns: np.ndarray, block: np.ndarray, ruled_out: np.ndarray,
+    none: int, total: np.ndarray,
 ) -> None:  # fmt: skip
     for first in range(0, len(total), _BLOCK):
         sums = total[first : first + _BLOCK]
@@ -107,14 +136,20 @@ def _add_trees(
             for i in range(len(given)):
                 cells[i] = given[i] if abs(given[i]) > zero else np.float32(0)
         for tree in range(len(start) - 1):
-            for i in range(len(at)):
-                at[i] = start[tree]
-            for node in range(start[tree], start[tree + 1]):
-                if feature[node] >= 0:
-                    cells, cut = block[feature[node]], threshold[node]
-                    here, low, high = np.int32(node), left[node], np.int32(left[node] + 1)
-                    for i in range(len(at)):
-                        child = low if cells[i] <= cut else high
-                        at[i] = child if at[i] == here else at[i]
+            for i in range(len(ruled_out)):
+                ruled_out[i] = none
+            for at in range(start[tree], start[tree + 1], _TOGETHER):
+                a, cut_a, bits_a = block[feature[at]], threshold[at], on_the_left[at]
+                b, cut_b, bits_b = block[feature[at + 1]], threshold[at + 1], on_the_left[at + 1]
+                c, cut_c, bits_c = block[feature[at + 2]], threshold[at + 2], on_the_left[at + 2]
+                d, cut_d, bits_d = block[feature[at + 3]], threshold[at + 3], on_the_left[at + 3]
+                for i in range(len(ruled_out)):
+                    ruled_out[i] |= (
+                        (bits_a if a[i] > cut_a else none)
+                        | (bits_b if b[i] > cut_b else none)
+                        | (bits_c if c[i] > cut_c else none)
+                        | (bits_d if d[i] > cut_d else none)
+                    )
+            leaves = value[tree]
             for i in range(len(sums)):
-                sums[i] += value[np.uint32(at[i])]
+                sums[i] += leaves[trailing_zeros(~ruled_out[i])]  # type: ignore[call-arg]

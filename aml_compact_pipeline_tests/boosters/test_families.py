@@ -12,6 +12,13 @@ from aml_compact_pipeline.boosters import families, settings
 from aml_compact_pipeline_tests.small import build, make_build, simulate_small
 
 SUFFIX = ".npy"
+WITHOUT_PYTORCH = """
+import importlib.machinery as machinery
+find = machinery.PathFinder.find_spec
+machinery.PathFinder.find_spec = lambda name, *rest: None if name == "torch" else find(name, *rest)
+from aml_compact_pipeline.cli import main
+main()
+"""
 
 
 def open_data(data):
@@ -55,10 +62,9 @@ def test_an_unknown_family_is_refused_with_the_choices(small, cli):
 
 def test_without_pytorch_the_default_builds_and_gcpal_names_its_extra(home):
     simulate_small(home, rows=4000)
-    script = "import sys; sys.modules['torch'] = None; from aml_compact_pipeline.cli import main; main()"
 
     def run(*options):
-        command = [sys.executable, "-c", script, "build", "small", *options]
+        command = [sys.executable, "-c", WITHOUT_PYTORCH, "build", "small", *options]
         return subprocess.run(command, capture_output=True, text=True)
 
     refused = run("--set", "boosters.families=gcpal")

@@ -45,9 +45,11 @@ def partition(ledger):
 
 def train(ledger, partition, folder, settings=SETTINGS):
     """The model's file, and the folder of its inputs."""
-    steps.prepare(ledger, partition, write_all(ledger, folder / "features")[0], settings, folder)
-    steps.fit(folder, "gcpal_1", settings, folder / "features")
-    return folder / "features" / "gcpal_1.npz", folder
+    files, prepared = write_all(ledger, folder)[0], folder / "prepared"
+    prepared.mkdir()
+    steps.prepare(ledger, partition, files, settings, prepared)
+    steps.fit(prepared, "gcpal_1", settings, folder)
+    return folder / "gcpal_1.npz", prepared
 
 
 def scores(trained, rows):

@@ -19,11 +19,13 @@ def fit(leaves, missing=False, constant=False):
     return lgb.train(parameters, lgb.Dataset(features * (not constant), label), 20), features
 
 
-@pytest.mark.parametrize(("leaves", "constant"), [(2, False), (15, False), (64, False), (15, True)])
+@pytest.mark.parametrize(
+    ("leaves", "constant"), [(2, False), (15, False), (32, False), (33, False), (64, False), (15, True)]
+)
 def test_scores_are_lightgbm_s_own_even_on_a_threshold(leaves, constant):
     booster, features = fit(leaves, constant=constant)
     trees = SmallTrees.of_lightgbm(booster.dump_model())
-    splits = trees.feature >= 0
+    splits = trees.on_the_left > 0
     edges = np.resize(features, (3, splits.sum(), 6))
     cuts = trees.threshold[splits]
     for rows, values in zip(edges, (cuts, np.nextafter(cuts, np.inf), np.nan), strict=True):

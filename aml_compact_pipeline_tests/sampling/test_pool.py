@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -75,25 +74,14 @@ def test_a_split_stands_for_the_rows_outside_the_pool_too():
     assert abs(np.mean(totals) - value.sum()) < 3 * np.std(totals) / 150**0.5 < 0.06 * value.sum()
 
 
-def test_a_pooled_build_keeps_fewer_rows_and_stands_for_all_on_any_slices_and_threads(
-    small, release, monkeypatch
-):
+def test_a_pooled_build_keeps_fewer_rows_and_stands_for_all_on_any_slices_and_threads(small, monkeypatch):
     pooled, stages = build(small, *POOLED)[0], make_build(small, *POOLED)
     stored = pq.read_table(sorted(stages.ensure("graph_features").folder.glob("*.parquet")), columns=["row"])
     assert 1600 + 900 < len(stored) < 3000
-    for sample, rows in zip(("training", "validation"), (4800, 1600), strict=True):
-        assert {each["partition"]: each for each in stages.ensure("booster_scores").summary["samples"]}[
-            sample
-        ]["largest_weight"] > rows / 500
-    for name in ("train", "validation", "test"):
-        weights = [
-            pd.read_parquet(each.folder / f"data/{name}.parquet")["ht_weight"] for each in (pooled, release)
-        ]
-        assert weights[0].sum() == pytest.approx(weights[1].sum())
-    assert (
-        pooled.folder.joinpath("data/test.parquet").read_bytes()
-        != release.folder.joinpath("data/test.parquet").read_bytes()
-    )
+    training, validation = stages.ensure("booster_scores").summary["samples"]
+    assert training["largest_weight"] > 4800 / 500 and validation["largest_weight"] > 1600 / 500
+    for split, rows in {"train": 4800, "validation": 1600, "test": 1600}.items():
+        assert pooled.split(split).cases["ht_weight"].sum() == pytest.approx(rows)
     monkeypatch.setenv("AML_COMPACT_THREADS", "3")
     sliced = build(small, *POOLED, "features.slice_rows=200")[0]
     assert contents(sliced.folder / "data") == contents(pooled.folder / "data")

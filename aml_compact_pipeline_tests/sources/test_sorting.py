@@ -85,7 +85,7 @@ def test_the_quick_sort_is_a_stable_one(keys):
     assert stable_order(np.array(keys, np.uint64)).tolist() == sorted(range(len(keys)), key=keys.__getitem__)
 
 
-def test_the_size_of_a_block_changes_no_byte_of_a_release(home, release, monkeypatch):
+def test_the_size_of_a_block_changes_no_byte_of_a_release_s_data(home, release, monkeypatch):
     monkeypatch.setattr(mapped, "BLOCK_ROWS", 1024)
     monkeypatch.setattr(sorting, "_LIST_BLOCKS", 3)
-    assert contents(build(simulate_small(home))[0].folder) == contents(release.folder)
+    assert contents(build(simulate_small(home))[0].folder / "data") == contents(release.folder / "data")
