@@ -98,10 +98,9 @@ class SmallTrees(NamedTuple):
             most = max(most, number_leaves(root, 0))
             splits += [(0, 0, 0)] * (-len(splits) % _TOGETHER)
             start.append(len(splits))
-        feature, exact, bits = (
-            np.array([split[part] for split in splits], kind)
-            for part, kind in enumerate((np.intp, np.float64, np.uint32 if most <= 32 else np.uint64))
-        )
+        feature = np.array([split[0] for split in splits], np.intp)
+        exact = np.array([split[1] for split in splits], np.float64)
+        bits = np.array([split[2] for split in splits], np.uint32 if most <= 32 else np.uint64)
         # A float32 is at most a threshold exactly when it is at most that threshold rounded down.
         threshold = exact.clip(-3e38, 3e38).astype(np.float32)
         threshold = np.where(threshold > exact, np.nextafter(threshold, -np.inf), threshold)
