@@ -2,6 +2,7 @@
 
 import errno
 import importlib
+import os
 import sys
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -69,11 +70,16 @@ def make_app() -> typer.Typer:
 
 
 def main() -> None:
+    # Arrow's allocator would reserve a gigabyte at a time, all of which counts against a `ulimit`.
+    os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "64MiB")
     try:
         with limited_process():
             make_app()()
     except UserError as error:
         err.print(f"Error: {error}")
+        sys.exit(1)
+    except MemoryError:
+        err.print("Error: The memory ran out. Nothing already built is lost. Allow more, and run it again.")
         sys.exit(1)
     except OSError as error:
         full = error.errno == errno.ENOSPC

@@ -93,4 +93,5 @@ class BoosterSettings(Section):
 
 
 # The paper's tuned values are left out: they validate no better, and predict many times more slowly.
-PAPER: dict[str, object] = {}
+# The samples have fixed sizes, so that the preset draws the same cases whatever the defaults become.
+PAPER = {"benign_per_illicit": 25, "max_benign_rows": 200_000}

@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,7 @@ from aml_compact_pipeline.pipeline.libraries import library_versions
 from aml_compact_pipeline.pipeline.needs import announce, estimate_needs
 from aml_compact_pipeline.pipeline.settings import Settings
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
-from aml_compact_pipeline.sources import estimate_size
+from aml_compact_pipeline.sources import close_ledger, estimate_size
 
 _ALWAYS_USED = ("numpy", "pandas", "pyarrow", "scipy")
 
@@ -79,15 +79,14 @@ class Build:
         """What each of the stage's checks finds wrong, if anything."""
         if stage.checks and stage.name not in self._findings:
             with self.lock(), limited():
-                task = self._task(stage, self.ensure(stage).folder, to_read=False)
-                self._findings[stage.name] = {name: check(task) for name, check in stage.checks.items()}
+                self._findings[stage.name] = self._run_checks(stage)
         return self._findings.get(stage.name, {})
 
     def require(self, stage: Stage) -> Output:
         """The stage's output, once it has passed its checks."""
         output = self.ensure(stage, to_read=False)
         for name, problem in self.check(stage).items():
-            if problem and not isinstance(problem, NotApplicable):
+            if _failed(problem):
                 raise UserError(f"The check {name} failed, so nothing was released. {problem}")
         return output
 
@@ -96,10 +95,24 @@ class Build:
         ready = all(self.cached(STAGES[name]) for name in stage.inputs)
         return (self._outputs.get(stage.name) or cache.find(self._folder(stage))) if ready else None
 
+    def _run_checks(self, stage: Stage) -> dict[str, str | NotApplicable | None]:
+        """The inputs' large files are hashed only if a check goes wrong, since damage could explain that."""
+
+        def run(*, to_read: bool) -> dict[str, str | NotApplicable | None]:
+            task = self._task(stage, self.ensure(stage).folder, to_read=to_read)
+            return {name: check(task) for name, check in stage.checks.items()}
+
+        with suppress(OSError, ValueError, LookupError):
+            if not any(map(_failed, (findings := run(to_read=False)).values())):
+                return findings
+        return run(to_read=True)
+
     def _run(self, stage: Stage) -> Output:
         if stage in FLOW:
             require_openmp()
             self._announce(stage)
+        if stage is FLOW[0]:
+            close_ledger()
         folder = self._folder(stage)
         task, start = self._task(stage, folder), time.perf_counter()
         for step in stage.steps:
@@ -125,9 +138,10 @@ class Build:
         assert FLOW[0].outside
         files = FLOW[0].outside(self.home, self.dataset, self._settings(FLOW[0]))
         if size := estimate_size(dict(files), settings.source, settings.cases):
-            announce(
-                estimate_needs(size.rows, settings, first.name, by_party=size.by_party), size.rows, self.home
-            )
+            needs = estimate_needs(size.rows, settings, first.name, by_party=size.by_party)
+            parts = self._folder(first).with_suffix(".parts").rglob("*") if first.steps else ()
+            written = sum(path.stat().st_size for path in parts)
+            announce(replace(needs, disk=needs.disk - written), size.rows, self.home)
 
     def _run_step(self, stage: Stage, step: Step, task: Task) -> dict[str, Path]:
         """Make the parts that an earlier build did not finish, and give the folders of all."""
@@ -205,6 +219,10 @@ class Build:
         for path, known in self._stamps.items():
             if stamp(path) != known:
                 raise UserError(f"{path} changed during the build. Run again once it is fully written.")
+
+
+def _failed(finding: str | NotApplicable | None) -> bool:
+    return bool(finding) and not isinstance(finding, NotApplicable)
 
 
 def _write_part(step: Step, task: Task, name: str, out: Path) -> Summary:

@@ -38,14 +38,18 @@ def estimate_needs(rows: int, settings: Settings, first: str, *, by_party: bool 
     """Of a build of that many transfers or bookings, from the stage `first` on."""
     boosters, pool = settings.boosters, settings.pool_rows
     earlier = (1 - _TEST_SHARE) * rows
-    kept = rows if pool is None else rows - earlier + sum(
-        size if size <= 2 * pool else pool for size in (0.75 * earlier, 0.25 * earlier)
-    )  # fmt: skip
-    at_once = not boosters.subsample or bool(boosters.networks)
+    kept = (
+        rows
+        - earlier
+        + sum(pool if 0 < 2 * pool < size else size for size in (0.75 * earlier, 0.25 * earlier))
+    )
+    featured = first not in ("transactions", "partitions", "graph_features")
+    scored = featured and first != "booster_scores"
+    at_once = not scored and (not boosters.subsample or bool(boosters.networks))
     disk = float(_LATER_STAGES * rows + _LEDGER * rows * (first == "transactions"))
-    if first in ("transactions", "partitions", "graph_features") and not by_party:
+    if not (featured or by_party):
         disk += _FEATURES[settings.features.feature_set] * kept
-    if first in ("transactions", "partitions", "graph_features", "booster_scores") and at_once:
+    if at_once:
         disk += 2 * _FEATURES[settings.features.feature_set] * rows
     held = max(
         _HELD,

@@ -17,6 +17,7 @@ from aml_compact_pipeline.pipeline.run import install_release
 from aml_compact_pipeline.pipeline.settings import Settings, combine, parse_override, with_files_in
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
 from aml_compact_pipeline.release import MANIFEST, Manifest, Release, changes
+from aml_compact_pipeline.sources import close_ledger
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Reproduction:
 def reproduce(release: Release, home: Home, raw: Path, overrides: Iterable[str] = ()) -> Reproduction:
     """Build again in a fresh folder, from the raw files in `raw`. No cache is read or written."""
     manifest = release.manifest
-    settings = combine([with_files_in(raw, manifest.settings), *map(parse_override, overrides)])
+    settings = combine([with_files_in(raw, manifest.full_settings), *map(parse_override, overrides)])
     with _fresh_home(home, release.dataset, raw) as fresh:
         if manifest.kind == "golden":
             return _compare(release, build_golden(fresh, settings), None)
@@ -67,7 +68,10 @@ def _fresh_home(home: Home, dataset: str, raw: Path) -> Iterator[Home]:
     with dataset_lock(home, dataset):
         scratch_folder(home, dataset).mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=scratch_folder(home, dataset)) as folder:
-            yield _FreshHome(Path(folder), raw)
+            try:
+                yield _FreshHome(Path(folder), raw)
+            finally:
+                close_ledger()
 
 
 def _changed_input(manifest: Manifest, home: Home, settings: Settings) -> Reproduction | None:
@@ -110,7 +114,7 @@ def _compare(release: Release, rebuilt: Release, first: str | None) -> Reproduct
 
 
 def _changed_records(old: Manifest, new: Manifest) -> Iterator[str]:
-    kinds = {"settings": "setting {}", "stages": "version of the stage {}", "libraries": "version of {}"}
+    kinds = {"full_settings": "setting {}", "stages": "version of the stage {}", "libraries": "version of {}"}
     for part, kind in kinds.items():
         for name, change in changes(getattr(old, part), getattr(new, part)).items():
             yield f"The {kind.format(name)} was {change['a']}, and is now {change['b']}."

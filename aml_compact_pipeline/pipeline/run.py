@@ -1,6 +1,7 @@
 """A whole build, from raw files to the installed release."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from aml_compact_pipeline.core.console import err
@@ -8,6 +9,7 @@ from aml_compact_pipeline.core.stage import Stage
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import FLOW
 from aml_compact_pipeline.release import Release, install, open_release
+from aml_compact_pipeline.sources import close_ledger
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,8 @@ class StageRun:
 def build_release(build: Build) -> tuple[Release, list[StageRun]]:
     """Take each stage in turn, and stop at a failed check. Progress and warnings go to stderr."""
     runs = []
-    with build.lock():
+    with build.lock(), ExitStack() as afterwards:
+        afterwards.callback(close_ledger)
         for stage in FLOW:
             with err.status(stage.name):
                 output = build.require(stage)

@@ -32,6 +32,7 @@ from aml_compact_pipeline.studies import StudySettings
 PRESETS: dict[str, Layer] = {
     "default": {},
     "paper": {
+        "partitions": {"pool_rows": 0},
         "features": feature_settings.PAPER,
         "boosters": booster_settings.PAPER,
         "coreset": coreset_settings.PAPER,
@@ -59,11 +60,11 @@ class Settings(Section):
     hub: HubSettings = Field(default_factory=HubSettings)
 
     @property
-    def pool_rows(self) -> int | None:
+    def pool_rows(self) -> int:
         """`partitions.pool_rows`, raised to hold every row that the models were told to read."""
         boosters, given = self.boosters, self.partitions.pool_rows
-        if given is None or not boosters.subsample or boosters.networks:
-            return None
+        if not given or not boosters.subsample or boosters.networks:
+            return 0
         return max(given, boosters.min_benign_rows, boosters.max_benign_rows)
 
     def for_source(self, info: SourceInfo) -> "Settings":

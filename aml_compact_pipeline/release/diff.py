@@ -19,9 +19,10 @@ def diff_releases(a: Release, b: Release) -> dict[str, Any]:
     return {
         "a": {"dataset": a.dataset, "version": a.version, "cases": len(a.cases)},
         "b": {"dataset": b.dataset, "version": b.version, "cases": len(b.cases)},
+        "settings": changes(a.manifest.full_settings, b.manifest.full_settings),
         **{
             part: changes(getattr(a.manifest, part), getattr(b.manifest, part))
-            for part in ("settings", "inputs", "stages", "libraries")
+            for part in ("inputs", "stages", "libraries")
         },
         "cases": {
             "kept": len(shared),

@@ -11,6 +11,18 @@ FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 CARD = "README.md"
 SPLITS = ("train", "validation", "test")
+# What a build did before these settings existed. GCPAL's own settings did nothing to it.
+_IMPLIED: dict[str, dict[str, Any]] = {
+    "partitions": {"pool_rows": 0},
+    "boosters": {
+        "families": ["lightgbm", "xgboost"],
+        "gcpal_pretraining": 200,
+        "gcpal_steps": 500,
+        "gcpal_third_view": True,
+        "gcpal_summaries": True,
+        "gcpal_device": "auto",
+    },
+}
 
 
 class StratumSize(BaseModel):
@@ -81,6 +93,11 @@ class Manifest(BaseModel):
     libraries: dict[str, str] = {}
     files: dict[Annotated[str, Field(pattern=r"^(data/)?\w[\w.-]*$")], str] = {}
     """The SHA-256 of every other file in the folder."""
+
+    @property
+    def full_settings(self) -> dict[str, Any]:
+        """`settings`, with what the build did in place of those that did not exist yet."""
+        return {name: _IMPLIED.get(name, {}) | section for name, section in self.settings.items()}
 
     def of_split(self, name: str) -> "Manifest":
         """The manifest as it describes the cases of one of `splits`."""

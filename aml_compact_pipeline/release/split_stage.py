@@ -132,7 +132,7 @@ def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
 
 SPLIT_CASES = Stage(
     name="splits",
-    version=3,
+    version=4,
     description="Weighted training and validation cases, whose contexts show no row of a later partition.",
     run=_make_splits,
     inputs=("transactions", "partitions", "graph_features", "booster_scores"),

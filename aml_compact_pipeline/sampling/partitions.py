@@ -24,8 +24,8 @@ class PartitionSettings(Section):
     """60/20/20 by `file` order or by `time`, or Elliptic's `steps`. `auto` follows the source."""
     test_from: date | None = None
     """The first day of the test partition, or a day of its first period. Earlier rows divide 75/25."""
-    pool_rows: int | None = Field(600_000, ge=1)
-    """The benign rows that get features, of a training or validation partition with over twice as many."""
+    pool_rows: int = Field(600_000, ge=0)
+    """The benign rows that get features, of an earlier partition with over twice as many. With 0, all do."""
 
     @model_validator(mode="after")
     def _by_time(self) -> "PartitionSettings":

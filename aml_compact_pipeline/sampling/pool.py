@@ -41,9 +41,9 @@ class Pool:
         return np.where(self.sampled[at] == rows, self.weight[at], 1.0)
 
 
-def draw_pool(ledger: Ledger, partition: np.ndarray, size: int | None) -> Pool:
-    """About `size` benign rows of each partition that has over twice as many. None keeps every row."""
-    if size is None or ledger.info.unit != "transfer":
+def draw_pool(ledger: Ledger, partition: np.ndarray, size: int) -> Pool:
+    """About `size` benign rows of each partition that has over twice as many. 0 keeps every row."""
+    if not size or ledger.info.unit != "transfer":
         return Pool.whole(np.ones(len(partition), bool))
     label = labels(ledger.transactions)
     kept = (label >= 0) | below_the_line(ledger.transactions, partition)

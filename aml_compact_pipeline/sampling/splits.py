@@ -37,7 +37,7 @@ def draw_split(
     """A shuffled, banded sample of one partition's labelled `rows`, in the columns of a coreset.
 
     If `capped`, the illicit rows are sampled too, and then weigh more than 1. The partition's benign rows
-    that have no score, which the mask `unscored` marks, make a last band.
+    that have no score, which the mask `unscored` marks, make a last band, in which `score` is null.
     """
     illicit = np.flatnonzero(label == 1)
     illicit = illicit[np.argsort(shuffle_keys(rows[illicit], settings.seed + 1))]
@@ -49,7 +49,7 @@ def draw_split(
         listed = _first_shuffled(unscored, budget, settings.seed + 3)
         band = band_below(benign_populations(strata))
         places = len(rows) + np.arange(len(listed))
-        last = pd.DataFrame({"row": places, "label": np.int8(0), "score": 0.0, "stratum": band})
+        last = pd.DataFrame({"row": places, "label": np.int8(0), "score": np.nan, "stratum": band})
         rows, strata = np.concatenate([rows, listed]), pd.concat([strata, last], ignore_index=True)
         unlisted = {band: int(np.count_nonzero(unscored)) - len(listed)}
     cases = draw(strata, None, settings.benign_ratio, settings.seed, unlisted=unlisted)

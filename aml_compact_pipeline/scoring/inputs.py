@@ -84,7 +84,7 @@ def read_with_ablations(
         if release is None or own is None:
             read[name] = Given(_read(cases, release, runs), release, paths)
             continue
-        changed = changes(release.manifest.settings, own.manifest.settings)
+        changed = changes(release.manifest.full_settings, own.manifest.full_settings)
         ablation = Ablation(own.version, {key: change["b"] for key, change in changed.items()})
         own_cases = _in_the_order_of(cases, release, own, runs[0])
         read[name] = Given(_read(own_cases, own, runs), own, paths, ablation)
@@ -201,7 +201,7 @@ def _in_the_order_of(cases: pd.DataFrame, release: Release, own: Release, run: L
         if theirs.reindex(columns=columns).equals(cases.reindex(columns=columns)):
             return theirs
     command = score_command(own.dataset, own.version, own.split_name, run.path or "FILE")
-    changed = some(changes(release.manifest.settings, own.manifest.settings))
+    changed = some(changes(release.manifest.full_settings, own.manifest.full_settings))
     raise UserError(
         f"The answers in {run.source} belong to {own.dataset}@{own.version}, whose cases or weights differ "
         f"from those of {release.version}{f' (see {changed})' if changed else ''}, so they cannot be paired. "

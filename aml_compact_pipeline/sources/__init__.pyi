@@ -19,6 +19,7 @@ from .identities import real_ids as real_ids
 from .inspection import inspect_files as inspect_files
 from .inspection import report_lines as report_lines
 from .mapping import load_mapping as load_mapping
+from .outputs import close_ledger as close_ledger
 from .outputs import ledger_of as ledger_of
 from .read import read_with_origins as read_with_origins
 from .settings import CaseSettings as CaseSettings

@@ -72,3 +72,11 @@ def test_the_mapping_and_the_review_give_the_same_cases_again():
     now = build("bank").cases[columns]
     pd.testing.assert_frame_equal(*(each.sort_values("case_id", ignore_index=True) for each in (then, now)))
     assert any("reviewed 20 of the 34" in caveat for caveat in score("bank", baseline="alert").caveats)
+
+
+def test_settings_that_a_release_never_knew_are_read_as_what_its_build_did(cli):
+    then = load_release("bank")
+    now = build("bank", settings={**then.manifest.settings, "partitions.pool_rows": 0})
+    assert json.loads(cli("diff", then.folder, now.folder, "--json")[1])["settings"] == {}
+    found = json.loads(cli("reproduce", then.folder, "--json")[1])
+    assert [each for each in found["environment"] if each.startswith("The setting")] == []

@@ -1,11 +1,15 @@
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from aml_compact_pipeline.pipeline import build as builds
 from aml_compact_pipeline.pipeline import needs
+from aml_compact_pipeline.pipeline.flow import STAGES
 from aml_compact_pipeline.pipeline.needs import estimate_needs
 from aml_compact_pipeline.pipeline.settings import Settings
-from aml_compact_pipeline_tests.small import contents, simulate_small
+from aml_compact_pipeline.sampling import stages
+from aml_compact_pipeline_tests.small import contents, make_build, simulate_small
 
 # Rows, and the gigabytes of disk and of memory that `benchmark build` measured at their peaks.
 MEASURED = [(5_078_345, 1.23, 1.31)]
@@ -23,6 +27,7 @@ def test_what_holds_every_row_needs_more_and_a_later_stage_less():
     for boosters in ({"subsample": False}, {"families": ["gcpal"]}):
         every = estimate_needs(10**8, Settings(boosters=boosters), "transactions")
         assert every.least_memory > 10**8 * 130 * 4 > plain.memory and every.disk > 2 * plain.disk
+        assert estimate_needs(10**8, Settings(boosters=boosters), "coreset").memory == plain.memory
     assert estimate_needs(10**8, Settings(), "coreset").disk < plain.disk / 4
 
 
@@ -47,3 +52,22 @@ def test_the_refusal_loses_nothing_and_can_be_overruled(small, cli, monkeypatch)
     monkeypatch.setenv(needs.VARIABLE, "1")
     code, _, err = cli("build", "small", "--set", "coreset.seed=5")
     assert code == 0 and err.count("rows: expect") == 1
+
+
+def test_a_build_that_resumes_is_not_asked_for_the_room_of_its_finished_parts(home, monkeypatch):
+    simulate_small(home)
+    asked = []
+    monkeypatch.setattr(builds, "announce", lambda needs, *_: asked.append(needs.disk))
+    parts = make_build(home)._folder(STAGES["graph_features"]).with_suffix(".parts")
+    parts.mkdir(parents=True)
+    for size in (0, 123_000):
+        (parts / "slice").write_bytes(bytes(size))
+        make_build(home)._announce(STAGES["graph_features"])
+    assert asked[-2] - asked[-1] == 123_000
+
+
+def test_running_out_of_memory_gives_a_message_and_loses_nothing(small, cli, monkeypatch):
+    before = contents(small.releases)
+    monkeypatch.setattr(stages, "draw", lambda *_, **__: np.empty(2**62, np.int8))
+    code, _, err = cli("build", "small", "--set", "coreset.seed=5")
+    assert code == 1 and "The memory ran out" in err and contents(small.releases) == before

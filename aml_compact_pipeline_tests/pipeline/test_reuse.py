@@ -2,7 +2,10 @@ import errno
 import json
 import os
 import shutil
+import sys
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,6 +15,7 @@ from aml_compact_pipeline.core.stage import Stage, Step
 from aml_compact_pipeline.pipeline import libraries
 from aml_compact_pipeline.pipeline.flow import FLOW
 from aml_compact_pipeline.pipeline.run import build_release
+from aml_compact_pipeline.sources import ledger_of, sorted_transfers
 from aml_compact_pipeline_tests.small import build, contents, make_build
 
 NAMES = [stage.name for stage in FLOW]
@@ -204,6 +208,37 @@ def test_a_large_file_is_hashed_before_it_is_read(small, hashed):
     rebuilt = make_build(small, "coreset.seed=5")
     assert rebuilt.ensure("graph_features", to_read=False).reused
     assert contents(build_release(rebuilt)[0].folder) == expected and path.read_bytes() == body
+
+
+@pytest.mark.parametrize("damaged", ["sorted/amount.bin", "transactions.parquet"])
+def test_no_stage_or_check_keeps_to_a_ledger_that_proves_damaged(small, hashed, monkeypatch, damaged):
+    expected = contents(build(small, "contexts.token_budget=700")[0].folder)
+    for stage in ("contexts", "prompts", "splits", "release"):
+        shutil.rmtree(small.work / "small" / stage)
+    path = next(small.work.glob(f"small/transactions/*/{damaged}"))
+    monkeypatch.setattr(files, "LARGE_FILE", path.stat().st_size)
+    path.write_bytes(path.read_bytes()[::-1])
+    assert contents(build(small, "contexts.token_budget=700")[0].folder) == expected
+
+
+def test_a_worker_reads_the_ledger_that_replaced_the_one_it_holds(small):
+    folder = make_build(small).ensure("transactions").folder
+    task, copy = (
+        SimpleNamespace(inputs={"transactions": folder}),
+        shutil.copytree(folder, small.root / "copy"),
+    )
+    (folder / "sorted/amount.bin").write_bytes(bytes((copy / "sorted/amount.bin").stat().st_size))
+    assert not sorted_transfers(ledger_of(task)).amount.any()
+    shutil.rmtree(folder)
+    copy.rename(folder)
+    assert sorted_transfers(ledger_of(task)).amount.all()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lists a process's mapped files.")
+@pytest.mark.parametrize("command", [("build", "small", "--set", "coreset.seed=5"), ("reproduce", "small")])
+def test_no_file_stays_mapped_after_a_build(small, cli, command):
+    assert cli(*command)[0] == 0
+    assert str(small.work) not in Path("/proc/self/maps").read_text()
 
 
 def test_a_large_raw_file_that_changes_at_the_same_size_and_time_is_noticed(small, release, hashed):

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from aml_compact_pipeline import score
 from aml_compact_pipeline.core.ledger import labels
 from aml_compact_pipeline.sampling import pool as pools
 from aml_compact_pipeline.sampling.partitions import TEST, TRAIN, VALIDATION, assign_partitions
@@ -42,7 +43,7 @@ def test_the_pool_holds_every_illicit_and_test_row_and_favours_those_that_look_i
     assert pool.kept[(LABEL == 1) | (PARTITION == TEST)].all() and pool.kept[::20].all()
     for code in (TRAIN, VALIDATION):
         assert np.count_nonzero(pool.kept & (code == PARTITION) & (LABEL == 0)) == pytest.approx(200, abs=40)
-    assert draw_pool(LEDGER, PARTITION, 900).kept.all() and draw_pool(LEDGER, PARTITION, None).kept.all()
+    assert draw_pool(LEDGER, PARTITION, 900).kept.all() and draw_pool(LEDGER, PARTITION, 0).kept.all()
 
 
 def test_weighted_totals_are_unbiased(monkeypatch):
@@ -85,3 +86,14 @@ def test_a_pooled_build_keeps_fewer_rows_and_stands_for_all_on_any_slices_and_th
     monkeypatch.setenv("AML_COMPACT_THREADS", "3")
     sliced = build(small, *POOLED, "features.slice_rows=200")[0]
     assert contents(sliced.folder / "data") == contents(pooled.folder / "data")
+
+
+def test_a_training_case_outside_the_pool_has_no_score_and_can_be_judged(small):
+    release = build(small, *POOLED)[0]
+    cases = release.split("train").cases
+    unscored = cases["score"].isna()
+    assert unscored.equals(cases["stratum"] == max(s for s in cases["stratum"] if "band" in s))
+    assert (cases["score"].dropna() > 0).all() and release.split("validation").cases["score"].notna().all()
+    answers = cases[["case_id"]].assign(prediction=(cases["label"] == 1) | unscored)
+    expected = cases["ht_weight"] @ cases["label"] / (cases["ht_weight"] @ answers["prediction"])
+    assert score(release, answers, split="train").precision.value == pytest.approx(expected)
