@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from aml_compact_pipeline.core.ledger import Ledger
+from aml_compact_pipeline.core.machine import release_memory
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.slices import plan_slices, write_slice
 from aml_compact_pipeline.sources import sorted_transfers
@@ -17,8 +18,9 @@ def passing_slices(
 ) -> Iterator[tuple[list[Path], np.ndarray]]:
     """Each slice's files, with a mask of its rows. They are gone once the next are asked for."""
     for span in plan_slices(ledger, settings, wanted):
+        release_memory()
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             write_slice(ledger, settings, wanted, span, Path(folder))
-            own = np.zeros_like(wanted)
-            own[sorted_transfers(ledger).row[span.lo : span.hi]] = True
-            yield sorted(Path(folder).iterdir()), own & wanted
+            own, rows = np.zeros_like(wanted), sorted_transfers(ledger).row[span.lo : span.hi]
+            own[rows] = wanted[rows]
+            yield sorted(Path(folder).iterdir()), own
