@@ -12,7 +12,7 @@ from aml_compact_pipeline.sampling import stages
 from aml_compact_pipeline_tests.small import contents, make_build, simulate_small
 
 # Rows, and the gigabytes of disk and of memory that `benchmark build` measured at their peaks.
-MEASURED = [(5_078_345, 1.19, 1.32), (31_898_238, 4.92, 3.23)]
+MEASURED = [(5_078_345, 1.19, 1.32), (31_898_238, 4.92, 3.23), (179_702_229, 25.32, 11.92)]
 
 
 @pytest.mark.parametrize(("rows", "disk", "memory"), MEASURED)
