@@ -1,5 +1,6 @@
 """Opening what the `transactions` stage wrote."""
 
+import gc
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,7 +16,10 @@ def ledger_of(task: Task) -> Ledger:
 
 def close_ledger() -> None:
     """A mapped file keeps its room on the disk when it is deleted, and on Windows cannot be deleted."""
-    _load_ledger.cache_clear()
+    if _load_ledger.cache_info().currsize:
+        _load_ledger.cache_clear()
+        # The writers of contexts hold the ledger in reference cycles.
+        gc.collect()
 
 
 @lru_cache(maxsize=1)
