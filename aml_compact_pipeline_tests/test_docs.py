@@ -57,9 +57,13 @@ def test_links_to_headings_find_them():
     assert broken == []
 
 
-def test_the_readme_links_every_page():
-    readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page for page in PAGES[1:] if f"]({page.relative_to(PROJECT).as_posix()})" not in readme] == []
+def test_the_readme_or_the_index_of_methods_links_every_page():
+    linked = {
+        (index.parent / link).resolve()
+        for index in (PAGES[0], PROJECT / "docs" / "methods.md")
+        for link in re.findall(r"\]\(([^)#]+)\)", index.read_text(encoding="utf-8"))
+    }
+    assert [page for page in PAGES[1:] if page.resolve() not in linked] == []
 
 
 def test_every_command_is_in_the_docs():

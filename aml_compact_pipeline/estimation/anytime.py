@@ -1,4 +1,4 @@
-"""Bounds that hold at every length of a sequential sample at once. docs/methods.md gives the proof."""
+"""Bounds that hold at every length of a sequential sample at once. See docs/methods/comparisons.md."""
 
 from dataclasses import dataclass
 from functools import cached_property

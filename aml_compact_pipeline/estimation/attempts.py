@@ -1,7 +1,7 @@
 """Intervals for data like this, from resampling whole laundering attempts.
 
 The transfers of one attempt are found or missed together, so the attempt is the unit that repeats.
-docs/methods.md gives the method and its measured coverage.
+docs/methods/other-data.md gives the method and its measured coverage.
 """
 
 from collections.abc import Callable, Mapping

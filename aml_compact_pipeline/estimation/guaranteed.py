@@ -1,4 +1,4 @@
-"""The default interval, which holds for any fixed predictions. docs/methods.md gives the argument."""
+"""The default interval, which holds for any fixed predictions. See docs/methods/intervals.md."""
 
 import math
 from functools import lru_cache

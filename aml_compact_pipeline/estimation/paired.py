@@ -1,4 +1,4 @@
-"""Intervals for the difference between two predictors on the same cases. docs/methods.md argues them."""
+"""Intervals for the difference between two predictors on the same cases. See docs/methods/comparisons.md."""
 
 import math
 from collections.abc import Collection

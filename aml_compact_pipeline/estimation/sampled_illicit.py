@@ -1,4 +1,4 @@
-"""Intervals where true positives and misses are estimated too. docs/methods.md gives the argument."""
+"""Intervals where true positives and misses are estimated too. See docs/methods/unknown.md."""
 
 from dataclasses import dataclass
 from itertools import product

@@ -1,6 +1,6 @@
 """The disk and the memory that a build will take, estimated before it starts.
 
-The rates are in bytes a row, from the builds of simulated AMLworld sets in docs/methods.md.
+The rates are in bytes a row, from the builds of simulated AMLworld sets in docs/methods/speed.md.
 """
 
 import os

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.diagnosis.outcomes import run_of
-from aml_compact_pipeline_tests.benchmarks.grounding import true_traces
+from benchmarks.grounding import true_traces
 
 
 def made_up_run(release, seed, recall=0.7, false_alarms=0.3):

@@ -6,7 +6,7 @@ import pytest
 from aml_compact_pipeline.diagnosis.grounding import Grounder
 from aml_compact_pipeline.diagnosis.lexical import lexical_checks
 from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline_tests.benchmarks.grounding import STYLES, grades, true_traces
+from benchmarks.grounding import STYLES, grades, true_traces
 
 TEXT = """Total listed: 31000.25 Euro
 Repeated: A3>A1 4 more, -2d to -1d, total 777.70 Euro

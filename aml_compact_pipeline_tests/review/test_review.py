@@ -14,9 +14,9 @@ from aml_compact_pipeline.release.verify import problems
 from aml_compact_pipeline.sampling.review_bands import draw_for_review, review_bands
 from aml_compact_pipeline.sampling.reviews import ReviewRecord, record_path
 from aml_compact_pipeline.scoring.api import compare
-from aml_compact_pipeline_tests.benchmarks.reviews import measure
 from aml_compact_pipeline_tests.release.test_bank_release import SECRET, write_export
 from aml_compact_pipeline_tests.small import build, make_build
+from benchmarks.reviews import measure
 
 # The last month has 20 alerts, 4 of them reported, and 20 customers with no alert.
 MISSED = {"KND90001", "KND90007", "KND90013"}

@@ -13,7 +13,7 @@ from aml_compact_pipeline.scoring.api import compare, score
 from aml_compact_pipeline.scoring.benchmark import Benchmark
 from aml_compact_pipeline.scoring.figures import Background, Threshold
 from aml_compact_pipeline.scoring.score_text import group_table, print_score
-from aml_compact_pipeline_tests.benchmarks.committee import World, coverage
+from benchmarks.committee import World, coverage
 
 MONTHS = ["2025-01", "2025-02"]
 

@@ -1,6 +1,6 @@
 """Fit the ranked selector's weights on training and validation cases.
 
-    python -m aml_compact_pipeline_tests.benchmarks.selector_weights DATASET...
+    python -m benchmarks.selector_weights DATASET...
 
 A coordinate search raises the datasets' mean evidence recall among the first 20 and 40 transfers. The
 attempt of a test row is never read, neither as a target nor as evidence.

@@ -1,7 +1,7 @@
 """The memory of `score` and `compare` on long answers, and what failed requests do to their intervals.
 
-python -m aml_compact_pipeline_tests.benchmarks.scores memory --cases 40000 --trace 20000
-python -m aml_compact_pipeline_tests.benchmarks.scores failures --draws 1000
+python -m benchmarks.scores memory --cases 40000 --trace 20000
+python -m benchmarks.scores failures --draws 1000
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Whether commands keep to one thread when told to, and what two builds at once cost. Needs idle cores.
 
-python -m aml_compact_pipeline_tests.benchmarks.threads commands HI-Slice
-python -m aml_compact_pipeline_tests.benchmarks.threads pair HI-Slice
+python -m benchmarks.threads commands HI-Slice
+python -m benchmarks.threads pair HI-Slice
 
 The dataset's raw files are taken from the home, and built in temporary ones.
 """

@@ -1,6 +1,6 @@
 """The simulator's speed, and the shape of what it writes, measured from the files.
 
-python -m aml_compact_pipeline_tests.benchmarks.simulator [ROWS]
+python -m benchmarks.simulator [ROWS]
 """
 
 import resource

@@ -1,6 +1,6 @@
 """Test average precision with benign subsampling and with every row, on simulated datasets.
 
-python -m aml_compact_pipeline_tests.benchmarks.subsampling [--rows N] [--datasets K] [--set KEY=VALUE]
+python -m benchmarks.subsampling [--rows N] [--datasets K] [--set KEY=VALUE]
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """The time and memory of the tools, and what the scripted investigators find beside the fixed context.
 
 aml-compact build DATASET --set release.ledger=true
-python -m aml_compact_pipeline_tests.benchmarks.investigation DATASET [--evidence]
+python -m benchmarks.investigation DATASET [--evidence]
 """
 
 import argparse

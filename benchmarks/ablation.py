@@ -1,6 +1,6 @@
 """What GCPAL and each of its parts is worth, in average precision.
 
-    python -m aml_compact_pipeline_tests.benchmarks.ablation DATASET [--set KEY=VALUE]
+    python -m benchmarks.ablation DATASET [--set KEY=VALUE]
 
 DATASET is in the home's `raw/`. Each line is the mean score of its seeds, as an ensemble would be.
 """

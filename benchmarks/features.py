@@ -1,6 +1,6 @@
 """Graph features in rows a second, beside snapml's Graph Feature Preprocessor if asked.
 
-    python -m aml_compact_pipeline_tests.benchmarks.features DATASET [--snapml]
+    python -m benchmarks.features DATASET [--snapml]
 
 DATASET is in the home's `raw/`. Reading it and compiling the kernels are not timed.
 """

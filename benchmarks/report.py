@@ -1,6 +1,6 @@
 """The CPU time and the peak memory of a report of three made-up predictors.
 
-python -m aml_compact_pipeline_tests.benchmarks.report RELEASE [FOLDER]
+python -m benchmarks.report RELEASE [FOLDER]
 """
 
 import os

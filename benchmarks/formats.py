@@ -1,6 +1,6 @@
 """Evidence recall of the valued and compact formats at equal budgets, on validation and on test rows.
 
-python -m aml_compact_pipeline_tests.benchmarks.formats DATASET --tokens 500 1000 1500
+python -m benchmarks.formats DATASET --tokens 500 1000 1500
 """
 
 import argparse
@@ -13,7 +13,7 @@ from aml_compact_pipeline.contexts.settings import ContextSettings
 from aml_compact_pipeline.contexts.tokens import estimate_tokens
 from aml_compact_pipeline.contexts.transfer_writer import TransferWriter
 from aml_compact_pipeline.sampling.partitions import NAMES, TEST, VALIDATION, assign_partitions
-from aml_compact_pipeline_tests.benchmarks.selector_weights import load_ledger
+from benchmarks.selector_weights import load_ledger
 
 
 def measure(ledger, budgets):

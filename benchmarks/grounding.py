@@ -1,6 +1,6 @@
 """How well the grounding check tells a true trace from one that is about another case.
 
-Run as: python -m aml_compact_pipeline_tests.benchmarks.grounding RELEASE
+Run as: python -m benchmarks.grounding RELEASE
 """
 
 import sys

@@ -1,6 +1,6 @@
 """The slowest of a seeded fuzz of 1 MB texts, for the parser and for the claim reader.
 
-python -m aml_compact_pipeline_tests.benchmarks.reading [TEXTS]
+python -m benchmarks.reading [TEXTS]
 """
 
 import sys

@@ -1,6 +1,6 @@
 """The tables of docs/methods.md: error, width and coverage by design and interval, and compare's power.
 
-python -m aml_compact_pipeline_tests.benchmarks.intervals [--placements 10] [--draws 200] [--only TABLE]
+python -m benchmarks.intervals [--placements 10] [--draws 200] [--only TABLE]
 """
 
 import argparse

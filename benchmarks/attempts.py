@@ -1,6 +1,6 @@
 """How often the interval by attempt covers a predictor's long-run recall, on fresh simulated datasets.
 
-    python -m aml_compact_pipeline_tests.benchmarks.attempts
+    python -m benchmarks.attempts
 
 Recall rests on illicit rows alone, so each dataset is the simulator's laundering without its ordinary rows.
 The test partition is the last fifth of the period. The long run is the pooled recall of other datasets.

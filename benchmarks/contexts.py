@@ -1,6 +1,6 @@
 """Time, memory and evidence of contexts and prompts.
 
-    python -m aml_compact_pipeline_tests.benchmarks.contexts DATASET [--preset paper]
+    python -m benchmarks.contexts DATASET [--preset paper]
 
 The cases are every illicit test row, and benign test rows drawn to make up `--cases`.
 """
@@ -22,7 +22,7 @@ from aml_compact_pipeline.core.ledger import labels
 from aml_compact_pipeline.prompts.invariants import no_label_in_prompts, target_marked_once
 from aml_compact_pipeline.prompts.render import build_prompts
 from aml_compact_pipeline.sampling.partitions import TEST, assign_partitions
-from aml_compact_pipeline_tests.benchmarks.selector_weights import load_ledger
+from benchmarks.selector_weights import load_ledger
 
 
 def measure(ledger, settings, prompt_settings, cases, compare):

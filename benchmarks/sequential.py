@@ -1,6 +1,6 @@
 """The tables of docs/methods.md on the sequential design: width, coverage and time to a decision.
 
-python -m aml_compact_pipeline_tests.benchmarks.sequential [--placements 10] [--draws 100] [--only TABLE]
+python -m benchmarks.sequential [--placements 10] [--draws 100] [--only TABLE]
 """
 
 import argparse
@@ -8,9 +8,9 @@ import argparse
 import numpy as np
 
 from aml_compact_pipeline.estimation.intervals import estimate_counts
-from aml_compact_pipeline_tests.benchmarks.intervals import line, pairs, points
 from aml_compact_pipeline_tests.estimation import population as world
 from aml_compact_pipeline_tests.estimation import sequences
+from benchmarks.intervals import line, pairs, points
 
 DEFAULT_SIZE, WIDTH, SOON = world.ILLICIT + world.BUDGET, 0.05, 15_000
 

@@ -1,6 +1,6 @@
 """Each stage's time and peak memory on simulated data, from CSV to verified release.
 
-    python -m aml_compact_pipeline_tests.benchmarks.build --home /somewhere/empty 500000 5078345 31898238
+    python -m benchmarks.build --home /somewhere/empty 500000 5078345 31898238
 
 A name in place of a number of rows is a dataset that the home already has, such as a bank's export. Memory is
 that of the whole tree of processes, with the mapped pages that they hold, and each shared page counted once.

@@ -1,6 +1,6 @@
 """What reviews below the line tell of the rules' recall, on an export whose _truth.csv gives the answers.
 
-python -m aml_compact_pipeline_tests.benchmarks.reviews DATASET [--size 400] [--draws 1000] [--set KEY=VALUE]
+python -m benchmarks.reviews DATASET [--size 400] [--draws 1000] [--set KEY=VALUE]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """How often the committee's long-run interval covers the long-run figure, over fresh simulated periods.
 
-python -m aml_compact_pipeline_tests.benchmarks.committee --draws 1000
+python -m benchmarks.committee --draws 1000
 """
 
 import argparse
