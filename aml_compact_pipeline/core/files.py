@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves no half of one, and hashing them."""
+"""Writing files so that a crash leaves no half of one and no new reader gets in, and hashing them."""
 
 import hashlib
 import json
@@ -18,15 +18,42 @@ _CLOCK_TICK_NS = 2 * 10**9
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` only if the block ends well."""
+def atomic(path: Path, *, private: bool = False) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only if the block ends well.
+
+    Nobody can read the new file who could not read the old. A `private` file is for its owner only.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.{path.name}")
+    old = path.stat() if path.exists() else None
+    scratch.touch(0o600 if private or old else 0o666)
     try:
         yield scratch
+        if old:
+            other_group = scratch.stat().st_gid != old.st_gid
+            _set_mode(scratch, old.st_mode & (0o700 if private else 0o707 if other_group else 0o777))
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def keep_private(*paths: Path) -> None:
+    """Take every right on these files or folders from all but their owner."""
+    for path in paths:
+        _set_mode(path, path.stat().st_mode & 0o700)
+
+
+def private_folder(folder: Path) -> Path:
+    """Make the folder if need be, for its owner only."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    keep_private(folder)
+    return folder
+
+
+def _set_mode(path: Path, mode: int) -> None:
+    # A drive without modes, such as a Windows share, refuses this and decides by itself who may read.
+    with suppress(PermissionError):
+        path.chmod(mode)
 
 
 def write_json(path: Path, value: Any) -> None:
