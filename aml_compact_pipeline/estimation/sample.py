@@ -41,11 +41,10 @@ class Sample:
     codes: np.ndarray
     """By benign case, its place in `strata`."""
     strata: list[str]
-    """The strata that may hold benign rows, from the highest scores to the lowest if `ranked`."""
+    """The strata that may hold benign rows."""
     population: np.ndarray
     sampled: np.ndarray
     design: str
-    ranked: bool
     warnings: list[str]
     schedule: Schedule | None = None
     """Only for the sequential design, as is `order`."""
@@ -66,9 +65,7 @@ class Sample:
         codes[order[len(order) - len(schedule.zone) :]] = schedule.zone - unreached + bool(schedule.certain)
         codes = codes[~illicit]
         sampled = np.bincount(codes)
-        return cls(
-            illicit, codes, strata, population.astype(float), sampled, SEQUENTIAL, True, [], schedule, order
-        )
+        return cls(illicit, codes, strata, population.astype(float), sampled, SEQUENTIAL, [], schedule, order)
 
     @property
     def illicit_sampled(self) -> bool:
@@ -154,21 +151,7 @@ class Sample:
 
     def interval(self, asked: str | None) -> str:
         """The interval's name, if these cases support it. None means the recommended one."""
-        interval = choose_interval(asked, self.schedule is not None)
-        self.check_supports(interval)
-        return interval
-
-    def check_supports(self, interval: str) -> None:
-        if interval == "model" and self.illicit_sampled:
-            raise UserError(
-                "The model interval needs every illicit row to be a case, and these are sampled. "
-                "Use the guaranteed interval."
-            )
-        if interval == "model" and not self.ranked and (self.sampled < self.population).any():
-            raise UserError(
-                "The model interval needs strata that are ranges of the construction score, and these cases "
-                "do not show that. Keep their score column, or use the guaranteed interval."
-            )
+        return choose_interval(asked, self.schedule is not None)
 
 
 def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
@@ -225,9 +208,8 @@ def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
         warnings.append(
             f"The cases lack the stratum {some(absent)}. Unless it was empty, the totals are wrong."
         )
-    ordered = in_score_order(names) if named_design else _by_score(cases, stratum, illicit | mixed)
     reviews = sorted(set(stratum[mixed]))
-    names = [*(ordered or names), *reviews]
+    names = [*(in_score_order(names) if named_design else names), *reviews]
     places = np.where(pure, -1, pd.Index(names).get_indexer(stratum)) + 1
     everywhere = np.bincount(places)
     sizes = np.r_[weights[stratum[pure][0]] if pure.any() else 1, weights[names].to_numpy()] * everywhere
@@ -241,7 +223,6 @@ def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
         population=sizes[1:],
         sampled=everywhere[1:],
         design=design or named_design or ("census" if (weight == 1).all() else "custom"),
-        ranked=ordered is not None,
         warnings=warnings,
         sampled_illicit=strata if reviews or sizes[0] > everywhere[0] else None,
     )
@@ -309,13 +290,3 @@ def _stratum_weights(stratum: np.ndarray, weight: np.ndarray, stated: np.ndarray
             )
         weights[name] = size / count
     return pd.Series(weights)
-
-
-def _by_score(cases: pd.DataFrame, stratum: np.ndarray, illicit: np.ndarray) -> list[str] | None:
-    """The benign strata by falling score, or None unless their scores lie in separate ranges."""
-    if "score" not in cases:
-        return None
-    ranges = pd.Series(_numbers(cases, "score")[~illicit]).groupby(stratum[~illicit]).agg(["min", "max"])
-    ranges = ranges.sort_values(["max", "min"], ascending=False)
-    separate = (ranges["min"].to_numpy()[:-1] >= ranges["max"].to_numpy()[1:]).all()
-    return list(ranges.index) if separate else None
