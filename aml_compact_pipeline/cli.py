@@ -2,6 +2,7 @@
 
 import errno
 import importlib
+import io
 import os
 import sys
 from importlib.metadata import version
@@ -10,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from aml_compact_pipeline.core.console import err, out
+from aml_compact_pipeline.core.console import err, out, printable
 from aml_compact_pipeline.core.errors import UserError, disk_full
 from aml_compact_pipeline.core.threads import limited_process
 
@@ -27,6 +28,14 @@ COMMANDS = tuple(name for names in GROUPS.values() for name in names)
 
 class _ByJob(TyperGroup):
     """Typer groups commands only in its Rich help, which would read users' text in errors as markup."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:
+            # Typer prints these itself, and they quote arguments, which may be the names of others' files.
+            error.message = printable(error.message)
+            raise
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         for title, names in GROUPS.items():
@@ -72,6 +81,8 @@ def make_app() -> typer.Typer:
 def main() -> None:
     # Arrow's allocator would reserve a gigabyte at a time, all of which counts against a `ulimit`.
     os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "64MiB")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         with limited_process():
             make_app()()

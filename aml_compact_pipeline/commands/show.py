@@ -7,7 +7,7 @@ import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument
 from aml_compact_pipeline.commands.prompts import VariantOption
-from aml_compact_pipeline.core.console import err, print_json
+from aml_compact_pipeline.core.console import err, print_json, print_text
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.core.home import Home
@@ -57,5 +57,5 @@ def command(
     if json:
         print_json(facts | {"picture": str(picture)})
     else:
-        print(text, flush=True)
+        print_text(f"{text}\n")
         err.print(f"\nThe graph of case {case_id} is in {picture}")
