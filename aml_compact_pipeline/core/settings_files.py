@@ -1,8 +1,10 @@
 """Reading settings from files and `--set`, in layers of which the later wins."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +16,50 @@ from aml_compact_pipeline.core.settings import S, Section
 
 Layer = dict[str, Any]
 
+_MOST_BYTES, _DEEPEST = 256 * 1024, 32
+# The parser takes time and memory by the square of the parts of a dotted key.
+_LONG_KEY = re.compile(
+    r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+)""" + f"{{{_DEEPEST}}}"
+)
+
 
 def dataset_settings_file(home: Home, dataset: str) -> Path:
     return home.raw / f"{dataset}_Settings.toml"
 
 
+def read_toml(path: Path) -> dict[str, Any]:
+    """Any TOML file of a user's: settings or a mapping."""
+    with path.open("rb") as file:
+        data = file.read(_MOST_BYTES + 1)
+    if len(data) > _MOST_BYTES:
+        raise UserError(f"{path} is over the limit of {_MOST_BYTES // 1024} KiB for a TOML file. Shorten it.")
+    try:
+        return _parse(data.decode("utf-8-sig"))
+    except UnicodeError:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except ValueError as error:
+        raise UserError(
+            f'{path} is not valid TOML: {error!s:.200}. Write each line as name = "text", in straight quotes.'
+        ) from None
+
+
+def _parse(text: str) -> dict[str, Any]:
+    with suppress(RecursionError):
+        if not _LONG_KEY.search(text) and _within(parsed := tomllib.loads(text), _DEEPEST):
+            return parsed
+    raise ValueError(f"its keys or brackets go over {_DEEPEST} levels deep")
+
+
+def _within(value: Any, depth: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return depth >= 0 and all(_within(each, depth - 1) for each in inner)
+
+
 def read_layer(path: Path) -> Layer:
     try:
-        return _normal(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return _normal(read_toml(path))
     except (FileNotFoundError, IsADirectoryError) as error:
         raise UserError(f"There is no settings file at {path}. Check the path.") from error
-    except ValueError as error:
-        raise UserError(f"{path} is not TOML in UTF-8: {error}. Mend it, or save it again.") from error
 
 
 def override_layer(text: str) -> Layer:
@@ -37,15 +71,17 @@ def override_layer(text: str) -> Layer:
     value: Any = None if word == "null" else word
     if len(word) > 1 and word[0] in "[{\"'":
         try:
-            value = tomllib.loads(f"value = {word}")["value"]
-        except tomllib.TOMLDecodeError as error:
-            raise UserError(f"Cannot read the value of {name}: {word}. Write a list as [1, 2].") from error
+            value = _parse(f"value = {word}")["value"]
+        except ValueError as error:
+            raise UserError(
+                f"Cannot read the value of {name}: {word:.200}. Write a list as [1, 2]."
+            ) from error
     return named_layer(name, value)
 
 
 def named_layer(name: str, value: Any) -> Layer:
     """The layer that gives a value to `section.key`, or a dict of values to a section."""
-    for key in reversed(str(name).split(".")):
+    for key in reversed(str(name).split(".", _DEEPEST)):
         value = {key: value}
     return _normal(value)
 
@@ -79,9 +115,9 @@ def merge(base: Layer, layer: Layer) -> Layer:
 
 
 def _explain(defaults: Section, problem: Any) -> str:
-    name = ".".join(map(str, problem["loc"]))
+    name = ".".join(map(str, problem["loc"]))[:200]
     if problem["type"] != "extra_forbidden":
-        given = "" if isinstance(problem["input"], dict) else f" cannot be {problem['input']!r}"
+        given = "" if isinstance(problem["input"], dict) else f" cannot be {problem['input']!r:.200}"
         return f"The setting {name}{given}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."
     if isinstance(problem["input"], dict):
         name = ".".join([name, *list(problem["input"])[:1]])
