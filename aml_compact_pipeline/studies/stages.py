@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _SUFFIX = "_study"
 _DRAWS = ("studies.seed", "studies.draws")
-_RATIO = ("coreset.benign_ratio", "coreset.design")
+_RATIO = ("coreset.benign_ratio", "coreset.design", "coreset.illicit")
 
 
 def study_name(stage: Stage) -> str:

@@ -29,6 +29,11 @@ def test_a_study_saves_its_table_and_plot_and_is_reused(small, cli, tmp_path, na
         assert table["cases"].nunique() == 1
 
 
+@pytest.mark.parametrize("name", ["samplers", "deviation", "predictors"])
+def test_a_study_runs_with_no_ratio_given(small, cli, name):
+    assert study(cli, name, "--set", "coreset.benign_ratio=null")["table"]
+
+
 def test_own_scores_on_another_scale_leave_the_studies_that_need_only_ranks(small, cli, tmp_path):
     rows = len((small.raw / "small_Trans.csv").read_bytes().splitlines()) - 1
     points = np.random.default_rng(0).integers(-50, 50, rows)
