@@ -7,6 +7,8 @@ import os
 import shutil
 from dataclasses import dataclass
 
+import numpy as np
+
 from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
@@ -24,6 +26,8 @@ _HELD, _MAPPED = 30, 25
 # A ledger that is sorted in memory, one that is turned into parties, and every row's features at once.
 _SORTED_AGAIN, _BY_PARTY, _ALL_ROWS = 100, 200, 1500
 _RELEASED_LEDGER = 100
+# Rows, and the peak of the memory that is not mapped. Past the last build, it grows in proportion.
+_UNMAPPED = {500_000: 0.6e9, 5_078_345: 1.2e9, 31_898_238: 2.9e9, 179_702_229: 9.2e9, 179_702_229_000: 9.2e12}
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,8 @@ def estimate_needs(rows: int, settings: Settings, first: str, *, by_party: bool 
         _RELEASED_LEDGER * settings.release.ledger,
         _BY_PARTY if by_party else _ALL_ROWS * at_once,
     )
-    return Needs(disk, _PROGRAM + max(held, _HELD + _MAPPED) * rows, _PROGRAM / 2 + held * rows)
+    least = max(float(np.interp(rows, list(_UNMAPPED), list(_UNMAPPED.values()))), _PROGRAM / 2 + held * rows)
+    return Needs(disk, _PROGRAM + max(held, _HELD + _MAPPED) * rows, least)
 
 
 def announce(needs: Needs, rows: int, home: Home) -> None:

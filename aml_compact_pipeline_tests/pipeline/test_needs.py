@@ -22,6 +22,14 @@ def test_the_estimate_is_near_what_builds_took_and_refuses_none_of_them(rows, di
     assert expected.memory == pytest.approx(memory * 1e9, rel=0.25) and expected.least_memory < memory * 1e9
 
 
+@pytest.mark.parametrize(
+    ("rows", "unmapped"), [(500_000, 0.57), (5_078_345, 1.15), (31_898_238, 2.81), (179_702_229, 9.09)]
+)
+def test_the_least_memory_holds_the_measured_peak_and_goes_on_growing(rows, unmapped):
+    least, more = (estimate_needs(n, Settings(), "transactions").least_memory for n in (rows, 2 * rows))
+    assert more > least >= unmapped * 1e9
+
+
 def test_what_holds_every_row_needs_more_and_a_later_stage_less():
     plain = estimate_needs(10**8, Settings(), "transactions")
     for boosters in ({"subsample": False}, {"families": ["gcpal"]}):
