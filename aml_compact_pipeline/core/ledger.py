@@ -95,6 +95,10 @@ class Reconciliation(BaseModel):
     """Payments between two own accounts whose legs were joined."""
     payments: int
     no_counterparty: int
+    left_out: int = 0
+    """Bookings that `keep` left out."""
+    repeated: int = 0
+    """Bookings that a later file has too, and that count once."""
     totals: list[Totals]
 
 
@@ -108,12 +112,20 @@ class SourceInfo(BaseModel):
     simulated: bool = False
     """Made by our simulator."""
     private: bool = False
-    """A user's own ledger: aliases only, time partitions and past-only contexts by default."""
+    """Its cases stay on this machine unless the user allows otherwise. This changes no case."""
     publishable: bool = True
     """False where the licence forbids publishing derived data."""
     licence: str | None = None
     """The Hub's identifier, such as `cdla-sharing-1.0`."""
     credit: str | None = None
+    time_zone: str | None = None
+    """Where days begin at midnight."""
+    out_of_order: bool = False
+    """The order of the file's rows cannot stand for that of time."""
+    lasting_labels: bool = False
+    """A party's label is the same in every period, so its earlier periods give its later ones away."""
+    rule_joint: str = " + "
+    """Between the rules of one case. It has more pluses where a rule's own name holds one."""
     typologies: list[str] = []
     pattern_rows: int = 0
     unmatched_pattern_rows: int = 0
@@ -125,6 +137,11 @@ class SourceInfo(BaseModel):
     """What a user should know about how the files were read."""
     warnings: list[str] = []
     """Signs that the files were read wrongly."""
+
+    @property
+    def mapped(self) -> bool:
+        """Read through a user's mapping: aliases only, time partitions and past-only contexts by default."""
+        return self.layout in ("own", "bookings")
 
 
 @dataclass(frozen=True)
