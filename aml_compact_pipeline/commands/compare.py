@@ -6,7 +6,7 @@ import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, SplitOption
 from aml_compact_pipeline.commands.score import ByOption, CasesArgument, IntervalOption, ThresholdOption
-from aml_compact_pipeline.core.console import print_json, warn
+from aml_compact_pipeline.core.console import print_json, print_text, warn
 from aml_compact_pipeline.core.errors import UserError
 
 
@@ -72,8 +72,8 @@ def command(
     if json or form == "json":
         print_json(result.to_dict())
     elif form == "csv":
-        print(comparison_text.comparison_csv(result), end="")
+        print_text(comparison_text.comparison_csv(result))
     elif form == "latex":
-        print(comparison_text.comparison_latex(result), end="")
+        print_text(comparison_text.comparison_latex(result))
     else:
         comparison_text.print_comparison(result)

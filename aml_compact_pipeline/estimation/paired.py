@@ -22,7 +22,7 @@ from aml_compact_pipeline.estimation.sample import Sample
 from aml_compact_pipeline.estimation.sampled_illicit import difference_ends
 
 # The share of alpha that bounds each predictor alone. The rest bounds each pair's disagreements.
-_OWN_SHARE, _OWN_SHARE_UNDER_MODEL = 0.25, 0.9
+_OWN_SHARE = 0.25
 # Against known figures a predictor's own bounds do most of the work, and its lower one as much as its upper.
 _OWN_SHARE_AGAINST_KNOWN, _UPPER_SHARE_AGAINST_KNOWN = 0.85, 0.4
 _BETS = 5
@@ -116,8 +116,6 @@ class Pairing:
 
     @property
     def _own_share(self) -> float:
-        if self.interval == "model":
-            return _OWN_SHARE_UNDER_MODEL
         if not self.known:
             return _OWN_SHARE
         alone = self.predictors - self.known == 1

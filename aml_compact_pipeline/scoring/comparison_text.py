@@ -241,8 +241,4 @@ def comparison_notes(result: "Comparison") -> list[str]:
     notes += dict.fromkeys(note for each in predictors if each.committee for note in each.committee.notes)
     if grouping := predictors[0].by:
         notes.append(groups_note(grouping.groups))
-    if fallen := [each.name for each in predictors if each.fell_back_to]:
-        notes.append(
-            f"The guaranteed interval stands in where the model's is contradicted: {', '.join(fallen)}."
-        )
     return notes + result.caveats

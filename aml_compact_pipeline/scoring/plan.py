@@ -11,7 +11,6 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation import (
     ALPHA,
     ANYTIME,
-    ASSUMPTION,
     ASSURANCE,
     FIXED_LENGTH,
     Forecast,
@@ -152,9 +151,8 @@ def make_plan(
             benign_ratio=ratio,
         )
 
-    assumptions = [ASSUMPTION] if forecast.interval == "model" else []
-    if sample.design == SEQUENTIAL and forecast.interval != ANYTIME:
-        assumptions.insert(0, FIXED_LENGTH.format(forecast.interval))
+    stoppable = sample.design == SEQUENTIAL and forecast.interval != ANYTIME
+    assumptions = [FIXED_LENGTH.format(forecast.interval)] if stoppable else []
     flag_rate = forecast.false_positives / float(sample.population.sum())
     return BudgetPlan(
         **benchmark.origin,
