@@ -1,13 +1,15 @@
 """`aml-compact eval`"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 from aml_compact_pipeline.commands.options import JsonOption, SetOption, SplitOption
 from aml_compact_pipeline.commands.score import CasesArgument
 from aml_compact_pipeline.core.console import print_json
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.evaluation import Connection
 from aml_compact_pipeline.prompts import VARIANTS
 
@@ -15,6 +17,30 @@ VariantOption = Annotated[
     str,
     typer.Option(help=f"{', '.join(VARIANTS)}, investigate, investigate-graph, or the path of a template."),
 ]
+
+PURPOSES = {
+    "The model": "model base_url name temperature top_p max_tokens seed reasoning_effort",
+    "What it is asked": "variant split prompts runs confidence max_calls max_case_tokens",
+    "Trying first": "dry_run limit probe",
+    "When to stop": "until_width until_decided max_cases max_cost input_price output_price",
+    "The server": "max_connections max_retries timeout retry ignore_token_counts",
+}
+
+
+class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Typer would keep the last of two values, and so ask another predictor than was meant."""
+        given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or option.is_flag):
+                raise UserError(f"{option.opts[0]} is given twice. Run one eval for each value.")
+        return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        left = {each.name: record for each in self.get_params(ctx) if (record := each.get_help_record(ctx))}
+        for title, names in {"Arguments": "release", **PURPOSES, "Other": ""}.items():
+            with formatter.section(title):
+                formatter.write_dl([left.pop(name) for name in names.split() or list(left)])
 
 
 def command(
@@ -77,12 +103,11 @@ def command(
     retry: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="STATUS", help="Ask again the cases that are empty, unparsed, overrun or abstained."
+            metavar="STATUS",
+            help="Ask again the cases that are empty, unparsed, overrun or abstained. "
+            "too-long takes only the overruns whose prompts did not fit.",
         ),
     ] = None,
-    retry_overruns: Annotated[
-        bool, typer.Option("--retry-overruns", help="Send again the prompts that were refused as too long.")
-    ] = False,
     ignore_token_counts: Annotated[
         bool,
         typer.Option("--ignore-token-counts", help="Go on although the server seems to cut the prompts."),
@@ -105,8 +130,7 @@ def command(
         max_calls=max_calls, max_case_tokens=max_case_tokens,
         temperature=temperature, top_p=top_p, max_tokens=max_tokens, seed=seed,
         reasoning_effort=reasoning_effort, max_connections=max_connections, max_retries=max_retries,
-        timeout=timeout, retry=retry or (), retry_overruns=retry_overruns,
-        ignore_token_counts=ignore_token_counts,
+        timeout=timeout, retry=retry or (), ignore_token_counts=ignore_token_counts,
         allow_remote_models=remote_allowed(Home.default(), opened, overrides or ()), dry_run=dry_run,
     )  # fmt: skip
     if as_json:

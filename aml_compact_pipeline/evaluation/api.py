@@ -59,7 +59,6 @@ def evaluate(
     max_retries: int = Connection.max_retries,
     timeout: int = Connection.timeout,
     retry: str | Sequence[str] = (),
-    retry_overruns: bool = False,
     ignore_token_counts: bool = False,
     allow_remote_models: bool | None = None,
     dry_run: bool = False,
@@ -125,8 +124,7 @@ def evaluate(
         pursuit = Pursuit(release, until_width, None if other is None else str(other), max_cases, capped)
         chosen = chosen[: pursuit.most]
 
-    again = _statuses(retry) | ({"too_long"} if retry_overruns else set())
-    answers = Runs(release, store, questions, chosen, range(1, runs + 1), frozenset(again), prices)
+    answers = Runs(release, store, questions, chosen, range(1, runs + 1), _to_retry(retry), prices)
     about = Evaluation(
         release.dataset,
         release.version,
@@ -189,11 +187,13 @@ def _result(about: Evaluation, runner: Runner, *, trial: bool) -> Evaluation:
     )
 
 
-def _statuses(given: str | Iterable[str]) -> set[str]:
+def _to_retry(given: str | Iterable[str]) -> frozenset[str]:
     listed = given if isinstance(given, str) else ",".join(given)
-    statuses = set(listed.lower().replace(",", " ").split())
-    if unknown := sorted(statuses - set(STATUSES)):
-        raise UserError(f"--retry takes the statuses {', '.join(STATUSES)}, and not {some(unknown)}.")
+    statuses = frozenset(listed.lower().replace(",", " ").replace("-", "_").split())
+    if unknown := sorted(statuses - {*STATUSES, "too_long"}):
+        raise UserError(
+            f"--retry takes too-long or the statuses {', '.join(STATUSES)}, and not {some(unknown)}."
+        )
     return statuses
 
 

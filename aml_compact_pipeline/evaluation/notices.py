@@ -58,7 +58,7 @@ def final_notices(runs: Runs) -> Iterator[str]:
     if failed := [record.text for record in records if record.ending == "failed"]:
         yield f"Requests that failed: {len(failed):,}. The same command asks them again. One: {failed[0]}"
     if refused := sum(record.ending == "too_long" for record in records):
-        yield f"Prompts too long for the model: {refused:,}. {LONGER_CONTEXT} Then add --retry-overruns."
+        yield f"Prompts too long for the model: {refused:,}. {LONGER_CONTEXT} Then add --retry too-long."
     if over := sum(record.ending == "over_limit" for record in records):
         yield f"Cases that passed --max-calls or --max-case-tokens, and count as overruns: {over:,}."
     if cut := sum(each.ending == "cut_short" and bool(each.read(runs.typologies).status) for each in records):

@@ -25,17 +25,9 @@ from aml_compact_pipeline_tests.evaluation.stand_in import (
 
 
 def arguments(server, *options):
-    return [
-        "eval",
-        "small",
-        "--model",
-        MODEL,
-        "--base-url",
-        server.url,
-        "--max-retries",
-        "0",
-        *map(str, options),
-    ]
+    usual = {"--model": MODEL, "--base-url": server.url, "--max-retries": "0"}
+    others = [word for pair in usual.items() if pair[0] not in options for word in pair]
+    return ["eval", "small", *others, *map(str, options)]
 
 
 def start(server, *options):
@@ -160,7 +152,7 @@ def test_every_kind_of_non_answer_keeps_its_status_and_only_errors_are_asked_aga
     server.asked.clear()
     assert evaluate(server)["non_answers"]["count"] == 6
     assert set(server.asked) == set(prompts[:3])
-    evaluate(server, "--retry-overruns")
+    evaluate(server, "--retry", "too-long")
     assert server.asked == Counter(prompts[:5])
 
 
@@ -323,6 +315,8 @@ def test_no_more_is_bought_once_the_disk_is_full(small, serve, cli, monkeypatch)
     ("options", "message"),
     [
         (["--model", "no-provider"], "PROVIDER/MODEL"),
+        (["--model", MODEL, "--model", "stand-in/naive"], "--model is given twice"),
+        (["--variant=json", "--variant", "few-shot"], "--variant is given twice"),
         (["--base-url", "127.0.0.1:8000"], "not a web address"),
         (["--variant", "zero-shoot"], "zero-shot"),
         (["--name", "../up"], "cannot name"),
@@ -341,3 +335,9 @@ def test_a_missing_extra_gives_the_install_command(small, serve, cli, monkeypatc
     monkeypatch.setitem(sys.modules, "inspect_ai.model", None)
     assert 'pip install ".[eval]"' in cli(*arguments(serve()))[2]
     assert cli(*arguments(serve(), "--dry-run"))[0] == 0
+
+
+def test_help_lists_each_option_once_under_its_purpose(cli):
+    text = cli("eval", "--help")[1]
+    assert text.index("When to stop:") < text.index("  --max-cost ") < text.index("The server:")
+    assert text.count("  --json ") == text.count("  --seed ") == 1
