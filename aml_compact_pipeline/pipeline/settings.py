@@ -23,23 +23,11 @@ from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.features import settings as feature_settings
 from aml_compact_pipeline.golden import GoldenSettings
 from aml_compact_pipeline.release import HubSettings, LimitSettings, PrivacySettings, ReleaseSettings
+from aml_compact_pipeline.release.presets import PRESETS
 from aml_compact_pipeline.sampling import CoresetSettings, PartitionSettings
-from aml_compact_pipeline.sampling import settings as coreset_settings
 from aml_compact_pipeline.sampling import splits as split_settings
 from aml_compact_pipeline.sources import CaseSettings, SourceSettings
 from aml_compact_pipeline.studies import StudySettings
-
-PRESETS: dict[str, Layer] = {
-    "default": {},
-    "paper": {
-        "partitions": {"pool_rows": 0},
-        "features": feature_settings.PAPER,
-        "boosters": booster_settings.PAPER,
-        "coreset": coreset_settings.PAPER,
-        "contexts": context_settings.PAPER,
-        "splits": split_settings.PAPER,
-    },
-}
 
 
 class Settings(Section):
