@@ -133,10 +133,10 @@ def check_own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSet
 
 def _read_scores(path: Path, count: int) -> np.ndarray:
     """A score for each of the `count` source rows, NaN where the file has none."""
-    table = read_table(path)
+    table = read_table(path, ("row", "score"), max_rows=300_000_000)
     if absent := [name for name in ("row", "score") if name not in table]:
         raise UserError(
-            f"{path.name} has no column {some(absent)}; it has {some(table.columns)}. "
+            f"{path.name} has no column {some(absent)}; it has {some(table.attrs['columns'])}. "
             "It needs 'row' (the data row in the source file, from 0) and 'score'."
         )
     row, score = (np.asarray(numbers(table, name), np.float64) for name in ("row", "score"))

@@ -1,26 +1,27 @@
 """Users' side tables (predictions, cases, scores, ratings), and CSV written for people."""
 
 import csv
-import io
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.core.masking import shape
 from aml_compact_pipeline.core.sheets.cells import Cells, find_decimal, read_flags, read_numbers
 from aml_compact_pipeline.core.sheets.header import name_key, snake_case
-from aml_compact_pipeline.core.sheets.opening import check_file, open_bytes
-from aml_compact_pipeline.core.sheets.sheet import broken_parquet, is_parquet, open_sheet
+from aml_compact_pipeline.core.sheets.limits import MAX_SIDE_ROWS, check_bytes, check_packing, check_size
+from aml_compact_pipeline.core.sheets.opening import check_file, not_text, open_bytes, text_lines
+from aml_compact_pipeline.core.sheets.parquet import is_parquet, parquet_batches, parquet_shape
+from aml_compact_pipeline.core.sheets.sheet import JSON_START, Sheet, open_sheet
 
 # Names that tell a header from a title above it, and that are found even when run together.
 _USUAL_NAMES = {
@@ -30,14 +31,18 @@ _USUAL_NAMES = {
 _SAVE_AS_UTF8 = "Save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')."
 # One of our ids, or too short to be an account.
 _HARMLESS_ID = re.compile(r"[cg][0-9a-f]{15}|.{0,5}")
+_FEWER = "Leave out the columns that are not needed."
+_MAX_BYTES, _MAX_ARRAY_BYTES = 1 << 30, 128 << 20
 
 
 class _SideTable(NamedTuple):
+    max_rows: int
     encoding: str = "utf-8"
-    max_rows: int = 300_000_000
 
 
-def read_table(path: Path | str, columns: Collection[str] | None = None) -> pd.DataFrame:
+def read_table(
+    path: Path | str, columns: Collection[str] | None = None, max_rows: int = MAX_SIDE_ROWS
+) -> pd.DataFrame:
     """CSV, JSON Lines or Parquet, with names in snake case. CSV cells stay text, and empty ones are null.
 
     With `columns`, no other is kept in memory, and `attrs["columns"]` still names them all.
@@ -51,16 +56,23 @@ def read_table(path: Path | str, columns: Collection[str] | None = None) -> pd.D
         seen[_column_name(name)] = None
         return columns is None or _column_name(name) in columns
 
-    lines, place, point_is_usual = None, "line", True
+    place, point_is_usual = "line", True
     if is_parquet(path):
-        frame, place = _read_parquet(path, wanted), "row"
-    elif _is_json(path):
-        frame, lines = _read_json(path, wanted)
+        parts, place = _parquet_parts(path, wanted, max_rows), "row"
+    elif re.match(JSON_START, _head(path)) or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+        parts = _json_parts(path, wanted, max_rows)
     else:
-        frame, lines, point_is_usual = _read_delimited(path, wanted)
-    frame = _with_plain_names(frame, path.name)
+        sheet = open_sheet(path, _SideTable(max_rows), _has_usual_name, _SAVE_AS_UTF8)
+        parts, point_is_usual = _delimited_parts(replace(sheet, strict=False), wanted), sheet.point_is_usual
+    kept, size = [], 0
+    for part in parts:
+        kept.append(_with_plain_names(part, path.name))
+        size += int(part.memory_usage(deep=True).sum())
+        check_bytes(f"{path.name}, once read,", size, _room(max_rows), _FEWER)
+    frame = pd.concat(kept)
     # Bytes, since pandas copies and compares `attrs` in most operations.
-    packed = (np.arange(len(frame)) + 1 if lines is None else lines).astype(np.int64).tobytes()
+    packed = frame.index.to_numpy(np.int64).tobytes()
+    frame = frame.reset_index(drop=True)
     frame.attrs = {
         "file": path.name,
         "columns": tuple(filter(None, seen)),
@@ -97,76 +109,93 @@ def _with_plain_names(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     return frame.set_axis(names, axis="columns").loc[:, [bool(name) for name in names]]
 
 
-def _read_parquet(path: Path, wanted: Callable[[str], bool]) -> pd.DataFrame:
-    try:
-        with pq.ParquetFile(path) as file:
-            names = list(dict.fromkeys(filter(wanted, file.schema_arrow.names)))
-            return file.read(names).to_pandas(ignore_metadata=True)
-    except (pa.ArrowException, OSError) as error:
-        raise broken_parquet(path, error) from None
+def _room(max_rows: int) -> int:
+    return _MAX_BYTES * max(1, max_rows // MAX_SIDE_ROWS)
 
 
-def _head(path: Path) -> bytes:
-    with open_bytes(path) as (stream, _):
-        return stream.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip()
+def _has_usual_name(names: list[str]) -> bool:
+    return any(name_key(name) in _USUAL_NAMES for name in names)
 
 
-def _is_json(path: Path) -> bool:
-    starts_so = re.match(rb'(\[\s*)?\{\s*"', _head(path))
-    return bool(starts_so) or path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+# Each form is read in parts, whose index holds the lines of the file.
+def _parquet_parts(path: Path, wanted: Callable[[str], bool], max_rows: int) -> Iterator[pd.DataFrame]:
+    names, rows = parquet_shape(path, max_rows)
+    done, names = 0, list(dict.fromkeys(filter(wanted, names)))
+    if not (rows and names):
+        yield pd.DataFrame(columns=names)
+        return
+    for batch in parquet_batches(path, names):
+        yield batch.to_pandas().set_axis(pd.RangeIndex(done + 1, done + len(batch) + 1))
+        done += len(batch)
 
 
-def _json_values(path: Path) -> Iterator[tuple[int, object]]:
-    """Each line's value, read a line at a time, or each item of one array, with its number."""
-    is_array = _head(path).startswith(b"[")
-    with open_bytes(path) as (stream, _):
-        lines = (line for block in io.BufferedReader(stream, 1 << 20) for line in block.splitlines())
-        for line, part in enumerate([stream.read()] if is_array else lines, 1):
-            try:
-                text = part.decode("utf-8-sig")
-                if is_array:
-                    yield from enumerate(json.loads(text), 1)
-                elif text and not text.isspace():
-                    yield line, json.loads(text)
-            except UnicodeDecodeError as error:
-                line += part.count(b"\n", 0, error.start)
-                raise UserError(
-                    f"{path.name}, line {line}: this is not UTF-8 text. Save it as UTF-8."
-                ) from None
-            except (ValueError, RecursionError) as error:
-                raise UserError(
-                    f"{path.name}, line {line + getattr(error, 'lineno', 1) - 1}: this is not whole JSON. "
-                    "Write one object a line. If it is the last line, the file may be cut off."
-                ) from None
-
-
-def _read_json(path: Path, wanted: Callable[[str], bool]) -> tuple[pd.DataFrame, np.ndarray]:
-    kept_as = cache(lambda name: _column_name(name) if wanted(name) else "")
-    records, lines = [], []
-    for line, record in _json_values(path):
-        if not isinstance(record, dict):
-            raise UserError(f"{path.name}, line {line}: this is no JSON object. Write one object a line.")
-        records.append({kept_as(name): value for name, value in record.items() if kept_as(name)})
-        lines.append(line)
-    if not records:
-        raise UserError(f"{path.name} is empty. Copy or export it again.")
-    return pd.DataFrame(records), np.array(lines)
-
-
-def _read_delimited(path: Path, wanted: Callable[[str], bool]) -> tuple[pd.DataFrame, np.ndarray, bool]:
-    def recognises(names: list[str]) -> bool:
-        return any(name_key(name) in _USUAL_NAMES for name in names)
-
-    sheet = open_sheet(path, _SideTable(), recognises, _SAVE_AS_UTF8)
+def _delimited_parts(sheet: Sheet, wanted: Callable[[str], bool]) -> Iterator[pd.DataFrame]:
     if not any(sheet.names):
-        raise UserError(f"{path.name} has no header. Add a first line that names the columns.")
+        raise UserError(f"{sheet.path.name} has no header. Add a first line that names the columns.")
     columns = [at for at, name in enumerate(sheet.names) if wanted(name)]
-    batches = list(sheet.batches(columns)) if columns else []
-    texts = [pa.chunked_array([batch[at].text for batch in batches], pa.string()) for at in columns]
-    frame = pa.table(texts, [str(at) for at in columns]).to_pandas()
-    frame = frame.set_axis([sheet.names[at] for at in columns], axis="columns")
-    lines = np.concatenate([np.empty(0, np.int64), *(batch[columns[0]].lines for batch in batches)])
-    return frame.mask(frame == ""), lines, sheet.point_is_usual
+    names = [sheet.names[at] for at in columns]
+    yield pd.DataFrame(columns=names, dtype="str")
+    for batch in sheet.batches(columns) if columns else ():
+        part = pa.table([batch[at].text for at in columns], list(map(str, columns))).to_pandas()
+        yield part.mask(part == "").set_axis(names, axis="columns").set_axis(batch[columns[0]].lines)
+
+
+def _json_parts(path: Path, wanted: Callable[[str], bool], max_rows: int) -> Iterator[pd.DataFrame]:
+    kept_as = cache(lambda name: _column_name(name) if wanted(name) else "")
+    records: dict[int, dict[str, object]] = {}
+    names: set[str] = set()
+    rows, limit = 0, _room(max_rows)
+    for rows, (line, record) in enumerate(json_records(path, max_rows), 1):
+        if not names.issuperset(record):
+            names.update(record)
+            check_size(path, len(names), rows, max_rows)
+        records[line] = {kept_as(name): value for name, value in record.items() if kept_as(name)}
+        if len(records) * len(names) > 1 << 18:
+            # A name that one line has is a cell in every row.
+            check_bytes(f"{path.name}, once read,", 8 * rows * len(names), limit, _FEWER)
+            yield pd.DataFrame(list(records.values()), list(records))
+            records = {}
+    if not rows:
+        raise UserError(f"{path.name} is empty. Copy or export it again.")
+    if records:
+        yield pd.DataFrame(list(records.values()), list(records))
+
+
+def _head(path: Path) -> str:
+    with open_bytes(path) as (stream, _):
+        return stream.read(4096).decode("utf-8-sig", "replace").lstrip()
+
+
+def json_records(path: Path, max_rows: int = MAX_SIDE_ROWS) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The object on each line, or each item of one array, with its number."""
+    is_array = _head(path).startswith("[")
+    for line, text in [(1, _whole_array(path))] if is_array else text_lines(path, max_rows=max_rows):
+        try:
+            value = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise UserError(
+                f"{path.name}, line {line + getattr(error, 'lineno', 1) - 1}: this is not whole JSON. "
+                "Write one object a line. If it is the last line, the file may be cut off."
+            ) from None
+        for number, record in enumerate(value, 1) if is_array else [(line, value)]:
+            if not isinstance(record, dict):
+                raise UserError(
+                    f"{path.name}, line {number}: this is no JSON object. Write one object a line."
+                )
+            yield number, record
+
+
+def _whole_array(path: Path) -> str:
+    with open_bytes(path) as (stream, _):
+        data = stream.read(_MAX_ARRAY_BYTES + 1)
+    check_bytes(f"The JSON array in {path.name}", len(data), _MAX_ARRAY_BYTES, "Write one object a line.")
+    check_packing(path, len(data), path.stat().st_size)
+    check_size(path, 0, data.count(b"{") + data.count(b"["), MAX_SIDE_ROWS)
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise not_text(path, f"line {line}", "utf-8", "Save it as UTF-8.") from None
 
 
 def _lines(frame: pd.DataFrame) -> np.ndarray:

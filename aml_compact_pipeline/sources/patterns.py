@@ -1,7 +1,6 @@
 """AMLworld's patterns file, and the join that gives illicit rows their typology and attempt."""
 
 import csv
-import io
 import re
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,19 +15,14 @@ from aml_compact_pipeline.core.ledger import TYPOLOGIES, labels, rows_of
 from aml_compact_pipeline.core.mapped import blocks
 from aml_compact_pipeline.core.sheets.cells import Cells, plain_word
 from aml_compact_pipeline.core.sheets.header import SEPARATORS
-from aml_compact_pipeline.core.sheets.opening import (
-    ENCODING_REMEDY,
-    MAX_LINE_BYTES,
-    check_file,
-    open_bytes,
-    too_long,
-)
+from aml_compact_pipeline.core.sheets.opening import ENCODING_REMEDY, check_file, text_lines
 from aml_compact_pipeline.core.sheets.sheet import Sheet
 from aml_compact_pipeline.sources.layouts import AMLWORLD, AMLWORLD_HEADER, Source
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline.sources.transfers import TransferReader
 
 _MARKER = re.compile(r"(BEGIN|END)\s+LAUNDERING\s+ATTEMPT\W*([a-z _-]*)", re.IGNORECASE)
+_MAX_LINES = 2_000_000
 _WIDTH = len(AMLWORLD_HEADER)
 
 
@@ -51,26 +45,11 @@ class _Rows(Sheet):
         yield dict(enumerate(self.cells))
 
 
-def _lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
-    number = 0
-    with open_bytes(path) as (stream, _):
-        text = io.TextIOWrapper(stream, encoding)
-        try:
-            while line := text.readline(MAX_LINE_BYTES + 1):
-                number += 1
-                if len(line) > MAX_LINE_BYTES:
-                    raise too_long(path, number)
-                yield number, line.strip()
-        except UnicodeError:
-            raise UserError(f"{path.name} is not {encoding.upper()} text. {ENCODING_REMEDY}") from None
-
-
 def _attempt_rows(path: Path, encoding: str) -> Iterator[tuple[int, int, str, str]]:
     """Each transfer's line, attempt, typology and text."""
-    attempt, typology, number, has_text = -1, None, 0, False
-    for number, line in _lines(path, encoding):
+    attempt, typology, number = -1, None, 0
+    for number, line in text_lines(path, encoding, ENCODING_REMEDY, _MAX_LINES):
         where = f"{path.name}, line {number}"
-        has_text |= bool(line)
         if marker := _MARKER.search(line):
             begins = marker[1].upper() == "BEGIN"
             if begins == (typology is not None):
@@ -90,7 +69,7 @@ def _attempt_rows(path: Path, encoding: str) -> Iterator[tuple[int, int, str, st
             f"{path.name}, line {number}: the last attempt has no END line. "
             "The file is cut off: copy it again."
         )
-    if attempt < 0 and has_text:
+    if attempt < 0 and number:
         raise UserError(f"{path.name} has no BEGIN LAUNDERING ATTEMPT line. Copy it again, or remove it.")
 
 

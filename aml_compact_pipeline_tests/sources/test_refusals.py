@@ -13,7 +13,7 @@ import pytest
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.sheets import sheet
-from aml_compact_pipeline.core.sheets.opening import MAX_COLUMNS
+from aml_compact_pipeline.core.sheets.limits import MAX_COLUMNS
 from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline_tests.sources.made_up import HEADER, ROW, read_own, read_text

@@ -20,6 +20,8 @@ BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", 
 BLANK_OR_BENIGN = ("none", "-")
 _YES = ("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "ja", "oui", "sí", "si")
 _NO = ("0", "false", "f", "no", "n", "falsch", "faux", "falso", "nein", "non")
+# What a spreadsheet shows for a formula that failed. #N/A, a lookup that found nothing, is a blank.
+_ERRORS = ("#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!")
 NUL_REMEDY = "Remove it, or copy the file again if it is damaged."
 # What a word processor or a spreadsheet makes of a typed hyphen or apostrophe.
 _AS_TYPED = str.maketrans("\u2010\u2013\u2014\u2212\u2019", "----'")
@@ -66,9 +68,17 @@ class Cells:
         self.refuse(bad, problem)
 
     def refuse_nul(self) -> None:
-        # The raw bytes first, since that is many times quicker and nearly always settles it.
-        if (data := self.text.buffers()[2]) and not np.frombuffer(data, np.uint8).all():
+        if self._may_hold(0):
             self.refuse(mask(pc.match_substring(self.text, "\0")), f"holds a NUL character. {NUL_REMEDY}")
+
+    def refuse_errors(self) -> None:
+        if self._may_hold(ord("#")):
+            failed = mask(pc.is_in(self.text, pa.array(_ERRORS)))
+            replace(self, private=False).refuse(failed, "is a spreadsheet's error. Mend its formula.")
+
+    def _may_hold(self, byte: int) -> bool:
+        """A look at the raw bytes, which is many times quicker and nearly always settles it."""
+        return bool((data := self.text.buffers()[2]) and (np.frombuffer(data, np.uint8) == byte).any())
 
     def fail(self, position: int, problem: str) -> NoReturn:
         value = self.text[position].as_py()

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from aml_compact_pipeline.core.sheets.opening import MAX_COLUMNS, MAX_LINE_BYTES
+from aml_compact_pipeline.core.sheets.limits import MAX_COLUMNS, MAX_LINE_BYTES
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _LOOK_AHEAD = 200
@@ -55,7 +55,7 @@ class Header:
 def _rows(text: str, separator: str) -> list[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    rows = (Row([cell.strip() for cell in cells], reader.line_num) for cells in reader)
+    rows = (Row([cell.strip() for cell in cells], reader.line_num) for cells in reader if any(cells))
     return list(islice((row for row in rows if row.filled), _LOOK_AHEAD))
 
 

@@ -1,5 +1,6 @@
 """A file's bytes, whether or not it is compressed, and the refusals that all readers share."""
 
+import io
 import lzma
 import re
 import zipfile
@@ -13,14 +14,20 @@ import pyarrow as pa
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import require_file
+from aml_compact_pipeline.core.sheets.limits import (
+    MAX_LINE_BYTES,
+    MAX_SIDE_ROWS,
+    check_packing,
+    check_size,
+    too_long,
+)
 
-MAX_LINE_BYTES = 4 << 20
-MAX_COLUMNS = 2_000
 ENCODING_REMEDY = "Save it as UTF-8, or name its encoding, as in --set source.encoding=cp1252 (or utf-16)."
 
-_LONGEST_SAMPLE = 256 << 20
+_LONGEST_SAMPLE = 64 << 20
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _ARCHIVE = "an archive. Unpack it, and give the file inside."
+_CONVERT = "and not a table. Convert it to CSV, with a header and a row for each record."
 # How a file starts when it is no table, and what it then is.
 _NO_TABLES = {
     rb"version https://git-lfs": "a Git LFS pointer, and not the data. Fetch that with: git lfs pull",
@@ -29,9 +36,25 @@ _NO_TABLES = {
     rb"PK\x03\x04.{26}(\[Content_Types|_rels/|docProps/|xl/|mimetype)|\xd0\xcf\x11\xe0": (
         "a workbook. Save the sheet as CSV in UTF-8."
     ),
+    rb"\s*<(\?xml|[\w:.-]+( xmlns|>[ \r\n]*<))": f"XML, {_CONVERT}",
+    rb"\{1:F|(.*\n)?:20:[^\n]*\n:2\d": f"a SWIFT statement, such as MT940, {_CONVERT}",
+    rb"\s*(OFXHEADER|!Type:|!Account|UNA:\+|UNB\+|01,[^\n]*/\s+02,)": f"a bank's statement, {_CONVERT}",
+    rb"%PDF-|\{\\rtf|\x89PNG|\xff\xd8\xff": f"a document or a picture, {_CONVERT}",
+    rb"SQLite format 3|ARROW1\0|\x80[\x04\x05]\x95": f"a program's own store, {_CONVERT}",
     rb".{257}ustar|7z\xbc\xaf|Rar!\x1a": _ARCHIVE,
 }
 _PACKED = rb"\x1f\x8b|PK\x03\x04|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd"
+
+
+def encoding_remedy(section: str) -> str:
+    return f'Save it as UTF-8, or add its encoding under {section} in the mapping, as encoding = "cp1252".'
+
+
+def not_text(path: Path, where: str, encoding: str, remedy: str) -> UserError:
+    with open_bytes(path) as (stream, _):
+        is_marked = stream.read(2) in (b"\xff\xfe", b"\xfe\xff")
+    mark = ' It starts with the mark of "utf-16".' * is_marked
+    return UserError(f"{path.name}, {where}: this is not {encoding.upper()} text.{mark} {remedy}")
 
 
 def is_compressed(path: Path) -> bool:
@@ -51,7 +74,7 @@ def check_file(path: Path) -> None:
 def check_start(path: Path, start: bytes) -> None:
     """Name what a file is, where its first bytes show that it is no table."""
     for pattern, what in (*_NO_TABLES.items(), (_PACKED, _ARCHIVE)):
-        if re.match(pattern, start[:512], re.DOTALL):
+        if re.match(pattern, start[:512].removeprefix(b"\xef\xbb\xbf"), re.DOTALL):
             raise UserError(f"{path.name} is {what}")
 
 
@@ -80,37 +103,51 @@ def open_bytes(path: Path) -> Iterator[tuple[Any, pa.NativeFile]]:
             ) from None
 
 
-def read_head(path: Path) -> tuple[bytes, float]:
-    """A little more than one longest line, and about how many times that the whole content is."""
+def read_head(path: Path, max_rows: int) -> tuple[bytes, int]:
+    """A little more than one longest line, and about how many lines the whole content has."""
     with open_bytes(path) as (stream, file):
         head = stream.read(MAX_LINE_BYTES + 1)
         check_start(path, head)
-        unpacked = len(head)
+        lines, unpacked = max(head.count(b"\n"), head.count(b"\r")), len(head)
+        # A small file is counted as it is read, so that its empty lines do not count against the limit.
+        if len(head) <= MAX_LINE_BYTES:
+            return head, lines
         # A decompressor takes more of the file than it has yet given out, which a longer sample makes small.
-        while file.tell() < MAX_LINE_BYTES and unpacked < _LONGEST_SAMPLE:
+        unbroken, seen = len(head) - max(head.rfind(b"\n"), head.rfind(b"\r")) - 1, lines
+        while file.tell() < MAX_LINE_BYTES and unpacked < _LONGEST_SAMPLE and unbroken <= MAX_LINE_BYTES:
             if not (block := stream.read(MAX_LINE_BYTES)):
                 break
-            unpacked += len(block)
-        if len(head) <= MAX_LINE_BYTES:
-            return head, 1.0
-        return head, unpacked / len(head) * path.stat().st_size / file.tell()
+            ends = max(block.count(b"\n"), block.count(b"\r"))
+            unpacked, seen, unbroken = (
+                unpacked + len(block),
+                seen + ends,
+                0 if ends else unbroken + len(block),
+            )
+        if unbroken > MAX_LINE_BYTES:
+            raise too_long(path, seen + 1)
+        lines = int(seen * path.stat().st_size / file.tell())
+        check_size(path, 0, lines - 1, max_rows)
+        check_packing(path, unpacked, file.tell())
+        return head, lines
 
 
-def too_long(path: Path, line: int) -> UserError:
-    return UserError(
-        f"{path.name} has a line longer than the limit of {MAX_LINE_BYTES >> 20} MiB, at or after line "
-        f"{line}. Look there for a quote that is never closed, or for lost line ends."
-    )
-
-
-def check_size(path: Path, columns: int, rows: int, max_rows: int) -> None:
-    if columns > MAX_COLUMNS:
-        raise UserError(
-            f"{path.name} has {columns:,} columns, above the limit of {MAX_COLUMNS:,}. "
-            "Save it with only the columns that are needed."
-        )
-    if rows > max_rows:
-        raise UserError(
-            f"{path.name} has more rows than the limit of {max_rows:,}. "
-            "Use a shorter period, or raise source.max_rows if this machine has the memory."
-        )
+def text_lines(
+    path: Path, encoding: str = "utf-8", remedy: str = "Save it as UTF-8.", max_rows: int = MAX_SIDE_ROWS
+) -> Iterator[tuple[int, str]]:
+    """Each line that is not empty, trimmed and with its number, as long as the file keeps to the limits."""
+    read_head(path, max_rows)
+    number = unpacked = checked = 0
+    with open_bytes(path) as (stream, file):
+        # Bad bytes are let through until their line is known.
+        text = io.TextIOWrapper(stream, encoding, "surrogateescape")
+        try:
+            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES + 1), ""), 1):
+                if (length := len(line.encode())) > MAX_LINE_BYTES:
+                    raise too_long(path, number)
+                if (unpacked := unpacked + length) > checked + (1 << 20):
+                    check_packing(path, checked := unpacked, file.tell())
+                    check_size(path, 0, number, max_rows)
+                if line := line.lstrip("\ufeff").strip():
+                    yield number, line
+        except UnicodeError:
+            raise not_text(path, f"line {max(number, 1)}", encoding, remedy) from None

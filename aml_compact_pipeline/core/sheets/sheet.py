@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -17,18 +17,20 @@ import pyarrow.parquet as pq
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.sheets.cells import NUL_REMEDY, Cells, mask
 from aml_compact_pipeline.core.sheets.header import Recogniser, find_header
+from aml_compact_pipeline.core.sheets.limits import MAX_LINE_BYTES, check_packing, check_size, too_long
 from aml_compact_pipeline.core.sheets.opening import (
     ENCODING_REMEDY,
-    MAX_LINE_BYTES,
     check_file,
-    check_size,
+    check_start,
     is_compressed,
+    not_text,
     open_bytes,
     read_head,
-    too_long,
 )
+from aml_compact_pipeline.core.sheets.parquet import is_parquet, parquet_batches, parquet_shape
 
-_PARQUET_BATCH = 65_536
+JSON_START = r'(\[\s*)?\{\s*"'
+_MAX_BLANK_LINES = 1 << 20
 _SHORT_ROW = "Complete or delete it. If it is the last row, the file may be cut off: copy it again."
 _LONG_ROW = "Put quotes around any cell that holds the separator."
 
@@ -59,6 +61,8 @@ class Sheet(Generic[R]):
     settings: R
     private: bool = False
     encoding_remedy: str = ENCODING_REMEDY
+    strict: bool = True
+    """Whether a cell that a spreadsheet failed to fill is refused."""
 
     @property
     def point_is_usual(self) -> bool:
@@ -79,15 +83,18 @@ class Sheet(Generic[R]):
             rows += len(lines)
             check_size(self.path, len(self.names), rows, self.settings.max_rows)
             if len(lines):
-                yield {
+                batch = {
                     at: Cells(array, lines, self.path.name, self.names[at], self.private, place)
                     for at, array in zip(columns, arrays, strict=True)
                 }
+                for cells in batch.values() if self.strict else ():
+                    cells.refuse_errors()
+                yield batch
 
     def first_batch(self) -> dict[int, Cells]:
         """Of every column that can be read as text."""
         columns = self._text_columns()
-        with closing(self.batches(columns)) as batches:
+        with closing(replace(self, strict=False).batches(columns)) as batches:
             return next(batches, {}) if columns else {}
 
     def column(self, position: int) -> Iterator[Cells]:
@@ -117,7 +124,7 @@ class Sheet(Generic[R]):
         ragged: list[arrow_csv.InvalidRow] = []
 
         def on_ragged(row: arrow_csv.InvalidRow) -> str:
-            if row.text.strip(f' \t\x1a"{self.separator}'):
+            if row.text.strip(f' \t\x1a"{self.separator}') or len(skipped) > _MAX_BLANK_LINES:
                 ragged.append(row)
                 return "error"
             # Kept as the number of rows before it, so that later rows can be given their true lines.
@@ -131,7 +138,10 @@ class Sheet(Generic[R]):
         try:
             with open_bytes(self.path) as (stream, _):
                 # The loop alone holds the reader, so its read-ahead ends before the file is closed.
-                for batch in filter(len, self._csv_reader(stream, names, wanted, on_ragged)):
+                for block, batch in enumerate(
+                    filter(len, self._csv_reader(stream, names, wanted, on_ragged))
+                ):
+                    check_packing(self.path, block * MAX_LINE_BYTES, self.path.stat().st_size)
                     rows = np.arange(done, done + len(batch))
                     done += len(batch)
                     last_cell = batch[names[-1]][-1].as_py()
@@ -181,22 +191,17 @@ class Sheet(Generic[R]):
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
             found = re.search(r"Row #(\d+)", str(error))
             where = f"line {found[1]}" if found else f"after line {line - 1}"
-            return _not_text(self.path, where, self.settings.encoding, self.encoding_remedy)
+            return not_text(self.path, where, self.settings.encoding, self.encoding_remedy)
         return too_long(self.path, line)
 
     def _parquet(self, columns: list[int]) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
-        done = 0
-        try:
-            with pq.ParquetFile(self.path, pre_buffer=False) as file:
-                # By position, since AMLworld names two columns Account.
-                wanted = list(dict.fromkeys(self.names[position] for position in columns))
-                order = [at for name in wanted for at, other in enumerate(self.names) if other == name]
-                for batch in file.iter_batches(_PARQUET_BATCH, columns=wanted, use_threads=False):
-                    arrays = [as_text(batch.column(order.index(position))) for position in columns]
-                    yield arrays, np.arange(done, done + len(batch)) + 1
-                    done += len(batch)
-        except (pa.ArrowException, OSError) as error:
-            raise broken_parquet(self.path, error) from None
+        # By position, since AMLworld names two columns Account.
+        done, wanted = 0, list(dict.fromkeys(self.names[position] for position in columns))
+        order = [at for name in wanted for at, other in enumerate(self.names) if other == name]
+        for batch in parquet_batches(self.path, wanted):
+            arrays = [as_text(batch.column(order.index(position))) for position in columns]
+            yield arrays, np.arange(done, done + len(batch)) + 1
+            done += len(batch)
 
 
 def _repeats_header(arrays: list[pa.Array], names: list[str]) -> np.ndarray:
@@ -226,19 +231,6 @@ def as_text(array: pa.Array) -> pa.Array:
     return array.cast(pa.string()).fill_null("")
 
 
-def is_parquet(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) == b"PAR1"
-
-
-def broken_parquet(path: Path, error: Exception) -> UserError:
-    return UserError(f"{path.name} cannot be read as Parquet ({error}). Save or copy it again.")
-
-
-def _not_text(path: Path, where: str, encoding: str, remedy: str) -> UserError:
-    return UserError(f"{path.name}, {where}: this is not {encoding.upper()} text. {remedy}")
-
-
 def _holds_nul(path: Path, line: int) -> UserError:
     return UserError(f"{path.name}, line {line}: it holds a NUL character. {NUL_REMEDY}")
 
@@ -249,32 +241,28 @@ def open_sheet(
     """Look at the start of a file, and refuse one that is past a limit."""
     check_file(path)
     if is_parquet(path):
-        try:
-            with pq.ParquetFile(path) as parquet:
-                names, rows = parquet.schema_arrow.names, parquet.metadata.num_rows
-        except (pa.ArrowException, OSError) as error:
-            raise broken_parquet(path, error) from None
-        check_size(path, len(names), rows, settings.max_rows)
+        names, rows = parquet_shape(path, settings.max_rows)
         return Sheet(path, names, None, 0, rows, settings)
 
-    head, heads_in_file = read_head(path)
-    whole = len(head) <= MAX_LINE_BYTES
+    head, lines = read_head(path, settings.max_rows)
     try:
         text = codecs.getincrementaldecoder(settings.encoding)().decode(head).removeprefix("\ufeff")
     except UnicodeError as error:
         line = head.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise _not_text(path, f"line {line}", settings.encoding, encoding_remedy) from None
+        raise not_text(path, f"line {line}", settings.encoding, encoding_remedy) from None
     # In UTF-16 with no byte-order mark, every other byte of plain text is NUL.
     if "\0" in text[:2]:
-        raise _not_text(path, "line 1", settings.encoding, encoding_remedy)
+        raise not_text(path, "line 1", settings.encoding, encoding_remedy)
     if (at := text.find("\0", 0, 4096)) >= 0:
         raise _holds_nul(path, len(re.split("\r\n?|\n", text[:at])))
-    lines = max(text.count("\n"), text.count("\r"))
-    if not lines and not whole:
-        raise too_long(path, 1)
+    check_start(path, text[:512].encode())
     if (header := find_header(text, recognises)) is None:
         raise UserError(f"{path.name} is empty. Copy or export it again.")
-    # A small file is counted as it is read, so that its empty lines do not count against the limit.
-    rows = int(lines * heads_in_file) - header.lines
-    check_size(path, len(header.names), 0 if whole else rows, settings.max_rows)
+    if re.match(JSON_START, text.lstrip()) or (len(header.names) < 2 and not recognises(header.names)):
+        raise UserError(
+            f"{path.name} is not a table whose columns are parted by commas, semicolons, tabs or bars. "
+            "Convert it to CSV, with a header and a row for each record."
+        )
+    check_size(path, len(header.names), 0, settings.max_rows)
+    rows = lines - header.lines
     return Sheet(path, header.names, header.separator, header.lines, rows, settings, False, encoding_remedy)
