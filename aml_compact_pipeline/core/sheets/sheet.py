@@ -2,9 +2,10 @@
 
 import codecs
 import re
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -15,7 +16,7 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.sheets.cells import NUL_REMEDY, Cells, mask
+from aml_compact_pipeline.core.sheets.cells import NUL_REMEDY, Cells, mask, plain_word
 from aml_compact_pipeline.core.sheets.header import Recogniser, find_header
 from aml_compact_pipeline.core.sheets.limits import MAX_LINE_BYTES, check_packing, check_size, too_long
 from aml_compact_pipeline.core.sheets.opening import (
@@ -63,6 +64,10 @@ class Sheet(Generic[R]):
     encoding_remedy: str = ENCODING_REMEDY
     strict: bool = True
     """Whether a cell that a spreadsheet failed to fill is refused."""
+    keep: dict[int, frozenset[str]] = field(default_factory=dict)
+    """By position, the plain words of which a row must have one."""
+    tally: Counter[str] = field(default_factory=Counter)
+    """`left_out` is the rows that `keep` left out of the last whole pass."""
 
     @property
     def point_is_usual(self) -> bool:
@@ -71,13 +76,19 @@ class Sheet(Generic[R]):
 
     def batches(self, columns: Sequence[int]) -> Generator[dict[int, Cells], None, None]:
         """The given columns, by position. Empty rows and repeats of the header are left out."""
-        columns = sorted(set(columns))
+        columns = sorted({*columns, *self.keep})
         place = "line" if self.separator else "row"
-        rows = 0
+        rows = left_out = 0
         for arrays, lines in self._arrays(columns):
             arrays = [pc.utf8_trim_whitespace(array) for array in arrays]
             filled = np.logical_or.reduce([mask(pc.binary_length(array)) > 0 for array in arrays])
             filled &= ~_repeats_header(arrays, [self.names[at] for at in columns])
+            for at, words in self.keep.items():
+                coded = arrays[columns.index(at)].dictionary_encode()
+                known = np.array([plain_word(word) in words for word in coded.dictionary.to_pylist()], bool)
+                kept = known[coded.indices.to_numpy()]
+                left_out += int(np.count_nonzero(filled & ~kept))
+                filled &= kept
             if not filled.all():
                 arrays, lines = [array.filter(filled) for array in arrays], lines[filled]
             rows += len(lines)
@@ -90,6 +101,7 @@ class Sheet(Generic[R]):
                 for cells in batch.values() if self.strict else ():
                     cells.refuse_errors()
                 yield batch
+        self.tally["left_out"] = left_out
 
     def first_batch(self) -> dict[int, Cells]:
         """Of every column that can be read as text."""
