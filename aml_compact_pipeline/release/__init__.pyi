@@ -26,6 +26,7 @@ from .probe import probe_cases as probe_cases
 from .probe import probe_note as probe_note
 from .read import Release as Release
 from .read import open_release as open_release
+from .rebuild import rebuild_command as rebuild_command
 from .settings import HubSettings as HubSettings
 from .settings import PrivacySettings as PrivacySettings
 from .settings import ReleaseSettings as ReleaseSettings
