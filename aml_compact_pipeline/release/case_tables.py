@@ -13,6 +13,7 @@ from aml_compact_pipeline.core.schemas import CASES
 from aml_compact_pipeline.core.subjects import Subjects, has_subjects
 from aml_compact_pipeline.release.format import StratumSize
 from aml_compact_pipeline.sampling import strata_of
+from aml_compact_pipeline.sources import Identities
 
 _BATCH = 8192
 
@@ -25,10 +26,18 @@ def by_case_id(transfers: pa.Table, cases: pd.DataFrame) -> pa.Table:
 
 
 def attempts_of(cases: pd.DataFrame, ledger: Ledger) -> pd.Series:
-    """Illicit cases that go together share an id. With no known attempt, the periods of one party do."""
-    rows = ledger.transactions.select(["attempt", "source"]).take(cases["row"].to_numpy()).to_pandas()
-    attempts = rows["attempt"].fillna(-1 - rows["source"]) if has_subjects(ledger.info) else rows["attempt"]
-    return attempt_ids(cases["case_id"], attempts.where(cases["label"] == 1))
+    """Illicit cases that go together share an id. With no known attempt, it is their party's."""
+    rows, illicit = cases["row"].to_numpy(), cases["label"] == 1
+    known = ledger.transactions.select(["attempt"]).take(rows)["attempt"].to_pandas()
+    attempts = attempt_ids(cases["case_id"], known.where(illicit))
+    # A patterns file lists every attempt, so a transfer that it leaves out stands alone.
+    if ledger.info.pattern_rows and not has_subjects(ledger.info):
+        return attempts
+    return attempts.fillna(_parties_of(cases, ledger).where(illicit))
+
+
+def _parties_of(cases: pd.DataFrame, ledger: Ledger) -> pd.Series:
+    return pd.Series(Identities(ledger).party_ids(cases["row"].to_numpy()), cases.index, "str")
 
 
 def case_columns(ledger: Ledger) -> dict[str, pa.Array | pa.ChunkedArray]:
@@ -39,7 +48,7 @@ def case_columns(ledger: Ledger) -> dict[str, pa.Array | pa.ChunkedArray]:
     columns = {"period": pa.array(subjects.names).take(subjects.period)}
     columns |= {} if subjects.rule is None else {"rule": subjects.rule}
     # A user's `score` or `Label` must not take the place of ours, or be mistaken for it.
-    ours = {*CASES.names, "attempt", "order", "period", "rule"}
+    ours = {*CASES.names, "attempt", "party", "order", "period", "rule"}
     return columns | {
         f"{key} (shown)" if key.lower() in ours else key: each for key, each in subjects.columns.items()
     }
@@ -50,7 +59,9 @@ def with_case_columns(cases: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     added = {
         key: pd.array(each.take(rows).to_pylist(), dtype="str") for key, each in case_columns(ledger).items()
     }
-    return pd.concat([cases, pd.DataFrame(added, cases.index)], axis=1) if added else cases
+    return pd.concat(
+        [cases.assign(party=_parties_of(cases, ledger)), pd.DataFrame(added, cases.index)], axis=1
+    )
 
 
 def periods_of(ledger: Ledger, chosen: np.ndarray) -> list[str]:

@@ -75,9 +75,13 @@ def record_path(home: Home, dataset: str) -> Path:
 
 
 def below_the_line(transactions: pa.Table, partition: np.ndarray) -> np.ndarray:
-    """By row, whether it may be drawn for review: a test row with neither a label nor an alert."""
-    quiet = transactions["alert"].fill_null(0).to_numpy() == 0
-    return (partition == TEST) & (labels(transactions) < 0) & quiet
+    """By row, whether it may be drawn for review: a test row with no alert, at which nobody has looked.
+
+    Where only alerted rows are illicit, a label of 0 on the others says no more than that they had no alert.
+    """
+    label, alerted = labels(transactions), transactions["alert"].fill_null(0).to_numpy() == 1
+    unseen = (label < 0) | (alerted.any() and not (label[~alerted] == 1).any())
+    return (partition == TEST) & ~alerted & unseen
 
 
 def frame_hash(transactions: pa.Table, rows: np.ndarray) -> str:

@@ -14,6 +14,7 @@ from .datasets import name_and_role as name_and_role
 from .datasets import raw_files as raw_files
 from .datasets import refuse_reserved_name as refuse_reserved_name
 from .download import set_named as set_named
+from .identities import Identities as Identities
 from .identities import label_meanings as label_meanings
 from .identities import real_ids as real_ids
 from .inspection import inspect_files as inspect_files

@@ -1,16 +1,129 @@
-"""The bank's own names for a ledger's rows. Only the review sheet and `trace` may show them."""
+"""What each row of a ledger is about, whatever its place in the files, and the ids that hide it."""
+
+import hashlib
+import hmac
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import xxhash
 
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.core.ledger import Ledger
+from aml_compact_pipeline.core.ids import case_ids
+from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels, microseconds
+from aml_compact_pipeline.core.mapped import blocks
+from aml_compact_pipeline.core.shuffle import mix
 from aml_compact_pipeline.sources.datasets import files_in
+from aml_compact_pipeline.sources.layouts import AMLWORLD
 from aml_compact_pipeline.sources.mapping import Labels, load_mapping
+from aml_compact_pipeline.sources.sorting import account_draws
+
+_KEY_PAYMENTS = 4
+# A payment's chance to enter the key halves with each such span that it comes later: two days.
+_KEY_HALF_LIFE = 2 * 86_400_000_000
+_KEY_ROUNDS = 50_000
+
+
+class Identities:
+    """A row is a party in a period, a payment or a node. Ids are hashes of that under a secret key."""
+
+    def __init__(self, ledger: Ledger, key: str | None = None) -> None:
+        """`key` is the one that a record of reviews has fixed."""
+        self.ledger, self._fixed_key, info = ledger, key, ledger.info
+        self.by_line = info.unit == "node" or (info.unit == "transfer" and info.layout == AMLWORLD.name)
+        """AMLworld and Elliptic are finished files, whose published designs know a row by its line."""
+
+    @cached_property
+    def of_rows(self) -> np.ndarray:
+        """A distinct number for each row. It has no key, so it must stay in `raw/` and `work/`."""
+        transactions, subjects = self.ledger.transactions, self.ledger.subjects
+        if self.ledger.info.unit == "transfer":
+            return _told_apart(_of_payments(transactions, self._of_parties), transactions)
+        party = self._of_parties[transactions["source"].to_numpy()]
+        if subjects is None:
+            return party
+        codes, names = category_codes(subjects["period"])
+        periods = np.array([xxhash.xxh3_64_intdigest(name.encode()) for name in names], np.uint64)
+        return mix(party + periods[codes])
+
+    @cached_property
+    def _of_parties(self) -> np.ndarray:
+        return account_draws(self.ledger.accounts if self.ledger.parties is None else self.ledger.parties, 0)
+
+    @cached_property
+    def key(self) -> str:
+        """Made from a few of the first days' payments, with their real account numbers.
+
+        Only someone who has the ledger knows those, yet any home finds the same key in the same files. They
+        are chosen by their hashes, so that more payments, or another order, hardly ever change the choice.
+        """
+        if self._fixed_key:
+            return self._fixed_key
+        payments = self.ledger.transactions if self.ledger.payments is None else self.ledger.payments
+        hashes = _of_payments(payments, account_draws(self.ledger.accounts, 0))
+        late = microseconds(payments) // _KEY_HALF_LIFE
+        rank = np.ldexp(hashes.astype(float), (late - late.min()).clip(max=900).astype(np.int32))
+        count = min(_KEY_PAYMENTS, len(rank))
+        chosen = np.sort(hashes[np.argpartition(rank, count - 1)[:count]])
+        return hashlib.pbkdf2_hmac("sha256", chosen.astype("<u8").tobytes(), b"ids", _KEY_ROUNDS).hex()
+
+    def draws(self, rows: np.ndarray) -> np.ndarray:
+        """What a draw shuffles, so that a row keeps its turn when other rows come and go."""
+        return rows if self.by_line else mix(self.of_rows[rows] + np.uint64(int(self.key[:16], 16)))
+
+    def case_ids(self, dataset: str, rows: np.ndarray) -> list[str]:
+        if self.by_line:
+            return case_ids(dataset, self.ledger.transactions, rows.tolist())
+        return _hidden("c", self.key + dataset, self.of_rows[rows])
+
+    def party_ids(self, rows: np.ndarray) -> list[str] | None:
+        """The customer, the account or the payer of each row. A node has none."""
+        if self.ledger.info.unit == "node":
+            return None
+        party = self.ledger.transactions.select(["source"]).take(rows)["source"].to_numpy()
+        return _hidden("p", "", party) if self.by_line else _hidden("p", self.key, self._of_parties[party])
+
+
+def _hidden(letter: str, key: str, numbers: np.ndarray) -> list[str]:
+    """The letter in front stops a spreadsheet from reading an id as a number."""
+    signed = (hmac.digest(key.encode(), f"{letter}{each}".encode(), "sha256") for each in numbers.tolist())
+    return [letter + each.hex()[:15] for each in signed]
+
+
+def _of_payments(payments: pa.Table, of_accounts: np.ndarray) -> np.ndarray:
+    state = microseconds(payments).astype(np.uint64)
+    for name in ("source", "target", "amount_paid"):
+        column = payments[name].to_numpy()
+        for block in blocks(len(state)):
+            part = column[block].view(np.uint64) if name == "amount_paid" else of_accounts[column[block]]
+            state[block] = mix(state[block] + part)
+    return state
+
+
+def _told_apart(numbers: np.ndarray, transactions: pa.Table) -> np.ndarray:
+    """Payments of one time, payer, payee and amount are counted off by all else that is known of them."""
+    ranked = np.sort(numbers)
+    twins = np.flatnonzero(pd.Series(numbers).isin(ranked[1:][ranked[1:] == ranked[:-1]]))
+    if len(twins):
+        rest = transactions.take(twins)
+        order = np.lexsort(
+            [
+                labels(rest),
+                rest["alert"].fill_null(0).to_numpy(),
+                *(category_codes(rest[name])[0] for name in ("payment_format", "payment_currency")),
+            ]
+        )
+        twins = twins[order]
+        numbers[twins] += pd.Series(twins).groupby(numbers[twins]).cumcount().to_numpy(np.uint64)
+    return numbers
 
 
 def real_ids(ledger: Ledger, rows: np.ndarray) -> pd.DataFrame:
-    """`customer` or `account`, and `period`. A transfer has its time, ends and amount, and a node its id."""
+    """The bank's own names, which only the review sheet and `trace` may show.
+
+    A party has its id and `period`, a transfer its time, ends and amount, and a node its id.
+    """
     chosen = ledger.transactions.take(rows)
 
     def names(end: str) -> pd.Series:
