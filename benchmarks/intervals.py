@@ -24,7 +24,7 @@ def accuracy(placements, draws):
     line(
         "Predictor", "True F1", "Design", "RMSE", "Over `paper`'s", *(f"`{name}`" for name in FIXED_INTERVALS)
     )
-    line("---", "---:", "---", *["---:"] * 5)
+    line("---", "---:", "---", *["---:"] * 4)
     for name, (make, caught) in world.PREDICTORS.items():
         predictors = [make(seed) for seed in range(placements)]
         truth = np.repeat([world.true_f1(flags, caught) for flags in predictors], draws)
@@ -90,18 +90,15 @@ def pairs(seed):
 
 
 def power(placements, draws):
-    line("Pair", "True difference", "Covered", "Established", "Separate intervals", "With `model`")
-    line("---", *["---:"] * 5)
+    line("Pair", "True difference", "Covered", "Established", "Separate intervals")
+    line("---", *["---:"] * 4)
     tallies = {}
     for seed in range(placements):
         for name, (first, second) in pairs(seed).items():
             truth = world.true_f1(*first) - world.true_f1(*second)
-            guaranteed, model = (
-                world.draw_differences("banded", first, second, draws, interval, seed)
-                for interval in ("guaranteed", "model")
-            )
+            differences = world.draw_differences("banded", first, second, draws, seed=seed)
             alone = world.draw_pairs("banded", first, second, draws, seed)
-            for paired, modelled, (_, *answers) in zip(guaranteed, model, alone, strict=True):
+            for paired, (_, *answers) in zip(differences, alone, strict=True):
                 a, b = (estimate_counts(each.counts).f1 for each in answers)
                 tallies.setdefault(name, []).append(
                     (
@@ -109,7 +106,6 @@ def power(placements, draws):
                         paired.low <= truth <= paired.high,
                         not paired.low <= 0 <= paired.high,
                         a.low > b.high or b.low > a.high,
-                        not modelled.low <= 0 <= modelled.high,
                     )
                 )
     for name, tally in tallies.items():

@@ -19,7 +19,7 @@ IntervalOption = Annotated[
     str | None,
     typer.Option(
         metavar="NAME",
-        help="guaranteed, anytime, envelope or model. Default: guaranteed, but anytime for a sequential "
+        help="guaranteed, anytime or envelope. Default: guaranteed, but anytime for a sequential "
         "release and envelope for a paper release.",
     ),
 ]

@@ -17,7 +17,6 @@ from .intervals import INTERVALS as INTERVALS
 from .intervals import ROUNDING as ROUNDING
 from .intervals import Metric as Metric
 from .intervals import estimate_counts as estimate_counts
-from .model import ASSUMPTION as ASSUMPTION
 from .paired import Answers as Answers
 from .paired import Pairing as Pairing
 from .sample import Sample as Sample

@@ -6,12 +6,6 @@ from aml_compact_pipeline.estimation.anytime import ANYTIME, Trail
 from aml_compact_pipeline.estimation.counts import Bounds, Counts
 from aml_compact_pipeline.estimation.envelope import envelope_bounds
 from aml_compact_pipeline.estimation.guaranteed import UPPER_SHARE, guaranteed_bounds
-from aml_compact_pipeline.estimation.model import contradicts_model, model_bounds
-
-
-def falls_back(counts: Counts, interval: str) -> bool:
-    """Whether the model interval was asked for and gives way to the guaranteed one."""
-    return interval == "model" and counts.is_estimated and contradicts_model(counts)
 
 
 def false_positive_bounds(
@@ -24,13 +18,11 @@ def false_positive_bounds(
     best, worst = counts.best, counts.worst
     if not counts.is_estimated:
         return Bounds(best.false_positives, worst.false_positives)
-    if falls_back(worst, interval):
-        interval = "guaranteed"
 
     def fixed(each: Counts) -> Bounds:
         if interval == "guaranteed":
             return guaranteed_bounds(each, alpha, by_run=by_run, upper_share=upper_share)
-        return envelope_bounds(each, alpha) if interval == "envelope" else model_bounds(each, alpha)
+        return envelope_bounds(each, alpha)
 
     if interval == ANYTIME and counts.trail:
         below = above = _anytime_bounds(counts.trail, alpha, by_run, upper_share)

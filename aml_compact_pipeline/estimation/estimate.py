@@ -23,8 +23,8 @@ def estimate(
     those below any `order`. `predictions` holds 1 for a flagged case and 0 for any other. An array aligns by
     position and a Series by its index of case ids; a list of either is several runs of one predictor.
     `failed`, in the same form, holds 1 where a request failed, so that the answer may have been either.
-    `interval` is `guaranteed`, `envelope`, `model` or `anytime`. The default is `anytime` for the sequential
-    design, and `guaranteed` for the others.
+    `interval` is `guaranteed`, `envelope` or `anytime`. The default is `anytime` for the sequential design,
+    and `guaranteed` for the others.
     """
     frame = cases.to_pandas() if isinstance(cases, pa.Table) else cases
     if not isinstance(frame, pd.DataFrame):

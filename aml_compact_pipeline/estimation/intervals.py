@@ -6,14 +6,13 @@ import numpy as np
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation.anytime import ANYTIME
-from aml_compact_pipeline.estimation.bounds import falls_back, false_positive_bounds
+from aml_compact_pipeline.estimation.bounds import false_positive_bounds
 from aml_compact_pipeline.estimation.cells import LabelCells
 from aml_compact_pipeline.estimation.counts import Bounds, Counts
-from aml_compact_pipeline.estimation.model import ASSUMPTION
 from aml_compact_pipeline.estimation.sampled_illicit import Box, metric_of
 
 # The intervals that need the number of cases to be fixed before any answer is seen.
-FIXED_INTERVALS = ("guaranteed", "envelope", "model")
+FIXED_INTERVALS = ("guaranteed", "envelope")
 INTERVALS = (*FIXED_INTERVALS, ANYTIME)
 ALPHA = 0.05
 # Below this, two means of equal scores differ by rounding alone.
@@ -49,8 +48,6 @@ class Estimate:
     interval: str
     assumption: str | None = None
     """What the interval takes on trust, if anything."""
-    fell_back_to: str | None = None
-    """The interval that stands in where the sample contradicts that assumption."""
     failed: int = 0
     """Requests that failed. The intervals allow for either answer to each."""
 
@@ -58,7 +55,8 @@ class Estimate:
 def check_interval(interval: str | None) -> str:
     """The interval's name. None means the recommended one."""
     if interval is not None and interval not in INTERVALS:
-        raise UserError(f"There is no interval {interval!r}. Use one of: {', '.join(INTERVALS)}.")
+        why = ", because it can miss the truth more often than it holds it" * (interval == "model")
+        raise UserError(f"There is no interval {interval!r}{why}. Use one of: {', '.join(INTERVALS)}.")
     return interval or INTERVALS[0]
 
 
@@ -78,12 +76,7 @@ def estimate_counts(counts: Counts, interval: str | None = None, design: str = "
         return _with_sampled_illicit(counts, counts.cells, interval, design)
     bounds = false_positive_bounds(counts, interval, ALPHA)
     value, low, high = (float(each.found.mean()) for each in (counts, counts.worst, counts.best))
-    assumptions = []
-    if counts.known_false_positives is None:
-        if counts.trail and interval != ANYTIME:
-            assumptions.append(FIXED_LENGTH.format(interval))
-        if interval == "model":
-            assumptions.append(ASSUMPTION)
+    stoppable = counts.known_false_positives is None and counts.trail and interval != ANYTIME
     return Estimate(
         precision=_metric("precision", counts, bounds),
         recall=Metric(*(found / max(counts.illicit, 1) for found in (value, low, high))),
@@ -92,8 +85,7 @@ def estimate_counts(counts: Counts, interval: str | None = None, design: str = "
         illicit=Metric(*[float(counts.illicit)] * 3),
         design=design,
         interval=interval,
-        assumption=" ".join(assumptions) or None,
-        fell_back_to="guaranteed" if falls_back(counts.worst, interval) else None,
+        assumption=FIXED_LENGTH.format(interval) if stoppable else None,
         failed=counts.failed,
     )
 

@@ -69,7 +69,6 @@ class Performance(Result):
     f1: Metric
     missed: Metric
     """Illicit rows that it does not flag."""
-    fell_back_to: str | None
     predictor: str | None
     runs: int
     cases: int

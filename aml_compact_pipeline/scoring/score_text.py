@@ -27,7 +27,6 @@ from aml_compact_pipeline.scoring.investigation import (
 from aml_compact_pipeline.scoring.predictions import FAILED
 from aml_compact_pipeline.scoring.verdict import bar_title, standing_sentence
 from aml_compact_pipeline.scoring.wording import (
-    BANDED_NOTE,
     NOTHING,
     Table,
     ends,
@@ -106,13 +105,6 @@ def score_notes(result: "Score") -> list[str]:
     if result.by:
         lines.append(groups_note(result.by.groups))
     lines += result.committee.notes if result.committee else []
-    if result.fell_back_to:
-        lines.append(
-            "A case of the lowest strata was flagged, against the model interval's assumption, "
-            "so this is the guaranteed interval."
-        )
-    elif _suits_the_model_interval(result):
-        lines.append(BANDED_NOTE)
     return lines
 
 
@@ -321,10 +313,3 @@ def _cost_line(cost: Cost) -> str:
         cost.money is not None and f"{money(cost.money)} at the prices given",
     ]
     return f"Cost of {cost.replies:,} replies: {', '.join(part for part in parts if part)}."
-
-
-def _suits_the_model_interval(result: "Score") -> bool:
-    """Whether most of the width is false positives that could hide in unsampled rows."""
-    f1, plain = result.f1, not (result.failed or result.illicit_sampled)
-    lopsided = f1.value - f1.low > max(0.1, 3 * (f1.high - f1.value))
-    return plain and lopsided and (result.design, result.interval) == ("banded", "guaranteed")

@@ -63,7 +63,6 @@ def score_tally(tally: Tally, interval: str | None, typologies: Sequence[str] | 
         interval=interval,
         confidence=1 - ALPHA,
         assumption=estimate.assumption,
-        fell_back_to=estimate.fell_back_to,
         predictor=next(iter(recorded_predictors(runs)), None),
         runs=len(runs),
         cases=len(tally.cases),

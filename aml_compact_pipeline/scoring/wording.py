@@ -18,10 +18,6 @@ READER = "reader"
 
 CENSUS_NOTE = "Every case has weight 1: the figures are exact for these cases and estimate no population."
 SIMULATED_NOTE = "The data is simulated. These figures say nothing of real transactions."
-BANDED_NOTE = (
-    "The banded design often lowers a good predictor's error, but widens an interval that assumes nothing: "
-    "most of this width is false positives that could hide in unsampled rows. See --interval model."
-)
 REVIEWED_THRESHOLD_NOTE = (
     "The validation cases stand only for rows with a label, and these cases for the reviewed rows too. So a "
     "threshold may flag a very different share of rows here, and need not suit them."

@@ -11,7 +11,6 @@ import pandas as pd
 
 from aml_compact_pipeline.core.metrics import f1
 from aml_compact_pipeline.estimation import FIXED_INTERVALS, Counts, estimate_counts
-from aml_compact_pipeline.sampling import FIXED_DESIGNS
 from aml_compact_pipeline.studies.designs import Plan
 from aml_compact_pipeline.studies.settings import StudySettings
 
@@ -78,8 +77,8 @@ def errors(estimates: np.ndarray, truth: float) -> dict[str, float]:
     }
 
 
-def errors_and_intervals(draws: list[Counts], truth: float, design: str) -> list[dict[str, float | str]]:
-    """A line for each interval that the design supports, with its coverage and mean width."""
+def errors_and_intervals(draws: list[Counts], truth: float) -> list[dict[str, float | str]]:
+    """A line for each interval, with its coverage and mean width."""
     distinct: dict[bytes, list[Counts]] = {}
     for counts in draws:
         distinct.setdefault(counts.flagged.tobytes(), []).append(counts)
@@ -87,8 +86,6 @@ def errors_and_intervals(draws: list[Counts], truth: float, design: str) -> list
     of_estimate = errors(weighted_f1(draws), truth)
     lines: list[dict[str, float | str]] = []
     for interval in FIXED_INTERVALS:
-        if interval == "model" and design not in FIXED_DESIGNS:
-            continue
         metrics = [estimate_counts(same[0], interval).f1 for same in distinct.values()]
         low, high = np.array([(metric.low, metric.high) for metric in metrics]).T
         coverage = np.average((low - _ROUNDING <= truth) & (truth <= high + _ROUNDING), weights=times)

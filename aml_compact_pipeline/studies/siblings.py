@@ -73,6 +73,6 @@ def held_out_family(population: Population, settings: StudySettings) -> pd.DataF
                         **line,
                         **facts,
                     }
-                    for line in errors_and_intervals(draws, predictor.f1, name)
+                    for line in errors_and_intervals(draws, predictor.f1)
                 ]
     return pd.DataFrame(lines)

@@ -128,11 +128,11 @@ STAGES = (
         (*_RATIO, "coreset.seed"), families=1,
     ),
     _study(
-        "held_out", 2, "Each family of scorer on another's strata.", _held_out,
+        "held_out", 3, "Each family of scorer on another's strata.", _held_out,
         ("studies.held_out_ratios",), families=2,
     ),
     _study(
-        "predictors", 1, "Predictors unrelated to the construction scores.", _predictors,
+        "predictors", 2, "Predictors unrelated to the construction scores.", _predictors,
         _RATIO, inputs=("partitions",),
     ),
 )  # fmt: skip

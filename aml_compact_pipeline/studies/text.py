@@ -4,7 +4,6 @@ from typing import Any
 
 from aml_compact_pipeline.core.console import out, print_table
 from aml_compact_pipeline.core.stage import Summary
-from aml_compact_pipeline.estimation import ASSUMPTION
 
 _PERCENT = ("f1", "coverage", "within_tolerance", "flag_rate")
 _POINTS = ("bias", "mae", "rmse", "width", "deviation")
@@ -28,8 +27,6 @@ def print_study(name: str, dataset: str, result: Summary) -> None:
                 column + " %" * (column in _PERCENT) + " pp" * (column in _POINTS) for column in lines[0]
             ]
             print_table(header, ([_cell(*item) for item in line.items()] for line in lines))
-            if any(line.get("interval") == "model" for line in lines):
-                out.print(f"\n{ASSUMPTION}")
     out.print("".join(f"\n  {path}" for path in result["files"]) + "\n")
 
 

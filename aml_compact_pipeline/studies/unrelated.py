@@ -31,7 +31,7 @@ def unrelated_predictors(
         for design, plan in plans.items():
             lines += [
                 {"predictor": name, "flag_rate": flags.mean(), "design": design, **line}
-                for line in errors_and_intervals(draw_counts(plan, predictor, settings), predictor.f1, design)
+                for line in errors_and_intervals(draw_counts(plan, predictor, settings), predictor.f1)
             ]
     return pd.DataFrame(lines)
 

@@ -172,12 +172,6 @@ def test_the_guaranteed_interval_covers_awkward_predictors(design, name):
     assert width_and_coverage(design, name, "guaranteed", 1_000)[1] >= 0.95
 
 
-def test_the_model_interval_is_narrow_and_fails_with_its_assumption():
-    width, coverage = width_and_coverage("banded", "Booster-like", "model", 400)
-    assert width <= 0.05 and coverage >= 0.92
-    assert width_and_coverage("banded", "Background 0.0001", "model", 400)[1] < 0.9
-
-
 def test_pairing_finds_a_lead_that_separate_intervals_miss():
     flags, caught = world.predictor("Flag-most")
     alike = flags ^ world.at_random(0.01, seed=1)

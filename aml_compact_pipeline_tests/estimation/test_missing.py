@@ -83,7 +83,7 @@ def test_a_census_with_failed_cases_runs_from_all_wrong_to_all_right():
     assert (difference.low, difference.high) == pytest.approx(np.subtract((worst, best), f1(LABELS, flags)))
 
 
-@pytest.mark.parametrize(("design", "interval"), [*METHODS, ("banded", "model")])
+@pytest.mark.parametrize(("design", "interval"), METHODS)
 def test_a_run_that_failed_throughout_says_nothing(design, interval):
     cases, _ = draw(design)
     result = estimate(cases, np.zeros(len(cases)), failed=np.ones(len(cases)), interval=interval)

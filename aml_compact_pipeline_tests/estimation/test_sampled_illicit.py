@@ -8,7 +8,6 @@ import pytest
 from sklearn.metrics import average_precision_score, f1_score, precision_score, recall_score
 
 from aml_compact_pipeline import estimate
-from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation.curves import rank
 from aml_compact_pipeline.estimation.intervals import estimate_counts
 from aml_compact_pipeline.estimation.paired import Answers, Pairing
@@ -132,8 +131,6 @@ def test_reviews_that_find_nothing_do_not_make_recall_exact():
     cases = draw(REVIEWED.assign(label=(REVIEWED["stratum"] == "illicit").astype(int)), WORLDS[0][1], 0)
     result = estimate(cases, cases["label"].to_numpy())
     assert result.recall.value == 1 and result.recall.low < 0.7 and result.missed.high > 25
-    with pytest.raises(UserError, match="every illicit row"):
-        estimate(cases, cases["label"].to_numpy(), interval="model")
 
 
 def test_known_figures_stay_exact_where_only_the_illicit_stratum_is_sampled():

@@ -165,22 +165,19 @@ def test_without_stratum_population_a_warning_says_so(cli, cases, table, answers
 def test_a_census_is_exact_and_says_that_it_estimates_nothing(cli, cases, answers, save, score):
     census = save(cases.assign(stratum="all", stratum_population=len(cases), ht_weight=1), "census.csv")
     run = save(answers(), "run.csv")
-    for interval in ("guaranteed", "envelope", "model"):
+    for interval in ("guaranteed", "envelope"):
         result = score(census, run, "--interval", interval)
         assert set(result["f1"].values()) == {result["unweighted"]["f1"]}
     assert "estimate no population" in cli("score", census, run)[1]
 
 
-def test_the_model_interval_states_its_assumption_or_gives_way(cli, cases, table, answers, save, score):
-    sharp, blunt = save(answers(rate=0), "sharp.csv"), save(answers(), "blunt.csv")
-    assert "power of score rank" in cli("score", table, sharp, "--interval", "model")[1]
-    fallen = score(table, blunt, "--interval", "model")
-    assert fallen["fell_back_to"] == "guaranteed" and fallen["f1"] == score(table, blunt)["f1"]
-    renamed = cases.assign(stratum=cases["stratum"].str[::-1])
-    flags = answers(rate=0)["prediction"].to_numpy()
-    assert estimate(renamed, flags, interval="model").f1 == estimate(cases, flags, interval="model").f1
-    with pytest.raises(UserError, match="ranges of the construction score"):
-        estimate(renamed.drop(columns="score"), flags, interval="model")
+def test_the_model_interval_is_refused_and_never_offered(cli, cases, table, answers, save):
+    sharp = save(answers(rate=0), "sharp.csv")
+    assert "model" not in cli("score", table, sharp)[1]
+    code, _, error = cli("score", table, sharp, "--interval", "model")
+    assert code and "no interval 'model'" in error and "guaranteed" in error
+    with pytest.raises(UserError, match="no interval 'model'"):
+        estimate(cases, cases["label"].to_numpy(), interval="model")
 
 
 def test_a_series_aligns_by_id_and_an_array_by_position(cases, answers):

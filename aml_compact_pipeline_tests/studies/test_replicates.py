@@ -43,7 +43,7 @@ def test_a_study_sees_what_real_coresets_and_estimates_would(design):
     predictor = FixedFlags.of(population.label, flags[None])
     plan = score_designs(population)[design](80)
     draws = draw_counts(plan, predictor, StudySettings(draws=2000))
-    line = errors_and_intervals(draws[:300], predictor.f1, design)[0]
+    line = errors_and_intervals(draws[:300], predictor.f1)[0]
 
     strata = assign_strata(population.label, population.scores["ensemble"], 0.25, design)
     coresets = [draw(strata, design, 2, seed) for seed in range(120)]
@@ -61,7 +61,7 @@ def test_coverage_falls_when_the_truth_is_elsewhere():
     population = make_population()
     predictor = FixedFlags.of(population.label, population.flags("xgboost_1"))
     draws = draw_counts(score_designs(population)["banded"](120), predictor, StudySettings(draws=20))
-    assert [line["coverage"] for line in errors_and_intervals(draws, 0.99, "banded")] == [0, 0, 0]
+    assert [line["coverage"] for line in errors_and_intervals(draws, 0.99)] == [0, 0]
 
 
 def test_errors():

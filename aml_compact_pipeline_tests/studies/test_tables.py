@@ -68,7 +68,7 @@ def test_the_held_out_family_is_scored_at_its_own_thresholds_on_the_others_strat
     assert set(lines["hard_negatives"]) == {hard.sum()}
     assert set(lines["outside_hard"]) == {(runs & ~hard & (LABEL == 0)).sum() / 2}
     assert set(lines["design"]) == {"banded", "paper", "terciles", "uniform"}
-    assert table.query("interval != 'model'")["coverage"].min() >= 0.95
+    assert table["coverage"].min() >= 0.95
 
 
 def test_with_three_families_each_is_held_out_from_each_other():
