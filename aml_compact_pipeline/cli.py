@@ -70,11 +70,11 @@ def make_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     for name in COMMANDS:
-        command = importlib.import_module(f"aml_compact_pipeline.commands.{name}").command
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+        module = importlib.import_module(f"aml_compact_pipeline.commands.{name}")
+        if isinstance(module.command, typer.Typer):
+            app.add_typer(module.command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, cls=getattr(module, "Command", None))(module.command)
     return app
 
 
