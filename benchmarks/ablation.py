@@ -16,8 +16,8 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.boosters import steps
-from aml_compact_pipeline.boosters.families import families_named
 from aml_compact_pipeline.boosters.gcpal.edges import SUMMARIES, earlier_neighbours
+from aml_compact_pipeline.boosters.model import model_of
 from aml_compact_pipeline.boosters.samples import RowSample
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ledger import Ledger
@@ -51,7 +51,7 @@ def model_scores(ledger, partition, files, settings):
         )
         validation = pd.DataFrame({"label": sample.label, "weight": sample.weight})
         for name in names:
-            model = families_named([family_of(name)])[0].model
+            model = model_of(family_of(name))
             validation[name] = model.scorer(out / f"{name}{model.SUFFIX}", prepared)(
                 sample.row, sample.features
             )

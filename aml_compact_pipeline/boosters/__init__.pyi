@@ -6,9 +6,9 @@ from .families import families_named as families_named
 from .own_scores import check_own_scores as check_own_scores
 from .own_scores import uses_own_scores as uses_own_scores
 from .reader import Reader as Reader
+from .samples import TrainingData as TrainingData
 from .settings import BoosterSettings as BoosterSettings
 from .stages import BOOSTER_SCORES as BOOSTER_SCORES
-from .training_data import TrainingData as TrainingData
 from .training_data import draw_training_data as draw_training_data
 from .training_data import require_both_classes as require_both_classes
 from .tuning import Tuned as Tuned

@@ -1,37 +1,9 @@
 """The families of model that can score a ledger. A new one is a module, and its line in `FAMILIES`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib import import_module
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, cast
-
-import numpy as np
 
 from aml_compact_pipeline.core.errors import require_extra
-
-if TYPE_CHECKING:
-    from aml_compact_pipeline.boosters.settings import BoosterSettings
-    from aml_compact_pipeline.boosters.summaries import FitSummary
-    from aml_compact_pipeline.boosters.training_data import TrainingData
-
-# From some rows and their features to each one's probability of being illicit. Threads may share it.
-Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
-
-
-class Model(Protocol):
-    """What a family's module holds."""
-
-    SUFFIX: str
-
-    def open_data(self, data: "TrainingData") -> Any:
-        """What `train` reads. It serves one seed after another, but never two at once."""
-
-    def train(self, data: "TrainingData", opened: Any, settings: "BoosterSettings", seed: int) -> Any: ...
-
-    def save(self, model: Any, path: Path) -> "FitSummary": ...
-
-    def scorer(self, path: Path, prepared: Path) -> Scorer: ...
 
 
 @dataclass(frozen=True)
@@ -49,11 +21,6 @@ class Family:
     def require(self) -> None:
         if self.extra:
             require_extra(self.library, self.extra)
-
-    @property
-    def model(self) -> Model:
-        self.require()
-        return cast(Model, import_module(self.module))
 
 
 FAMILIES = [

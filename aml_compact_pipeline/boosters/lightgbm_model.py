@@ -2,19 +2,17 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import lightgbm as lgb
 import numpy as np
 
-from aml_compact_pipeline.boosters.families import Scorer
+from aml_compact_pipeline.boosters.model import Scorer
+from aml_compact_pipeline.boosters.samples import TrainingData
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.small_trees import SmallTrees
 from aml_compact_pipeline.boosters.summaries import FitSummary
 from aml_compact_pipeline.core.threads import threads
-
-if TYPE_CHECKING:
-    from aml_compact_pipeline.boosters.training_data import TrainingData
 
 SUFFIX = ".txt"
 # LightGBM fails on an empty bag of rows.
@@ -35,7 +33,7 @@ def common_parameters() -> dict[str, Any]:
     }
 
 
-def open_data(data: "TrainingData") -> tuple[lgb.Dataset, lgb.Dataset]:
+def open_data(data: TrainingData) -> tuple[lgb.Dataset, lgb.Dataset]:
     options: dict[str, Any] = {"feature_name": data.features, "params": common_parameters()}
     training = lgb.Dataset(data.training.features, data.training.label, **options)
     validation = lgb.Dataset(data.validation.features, data.validation.label, reference=training, **options)
@@ -43,7 +41,7 @@ def open_data(data: "TrainingData") -> tuple[lgb.Dataset, lgb.Dataset]:
 
 
 def train(
-    data: "TrainingData", binned: tuple[lgb.Dataset, lgb.Dataset], settings: BoosterSettings, seed: int
+    data: TrainingData, binned: tuple[lgb.Dataset, lgb.Dataset], settings: BoosterSettings, seed: int
 ) -> lgb.Booster:
     training, validation = binned
     # `set_weight` ignores weights that are all 1, which would leave an earlier model's in place.

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from aml_compact_pipeline.core.files import read_json, write_json
+
 
 @dataclass(frozen=True)
 class RowSample:
@@ -35,3 +37,25 @@ class RowSample:
         features = table["features"].combine_chunks().flatten().to_numpy().reshape(table.num_rows, -1)
         columns = {name: table[name].to_numpy() for name in table.column_names if name != "features"}
         return cls(features=features, **columns)
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    training: RowSample
+    validation: RowSample
+    features: list[str]
+    typologies: list[str]
+    folder: Path | None = None
+    """Where it was loaded from. A family may have prepared more there."""
+
+    def save(self, folder: Path) -> None:
+        self.training.save(folder / "training.parquet")
+        self.validation.save(folder / "validation.parquet")
+        write_json(folder / "names.json", {"features": self.features, "typologies": self.typologies})
+
+    @classmethod
+    def load(cls, folder: Path) -> "TrainingData":
+        training, validation = (
+            RowSample.load(folder / f"{name}.parquet") for name in ("training", "validation")
+        )
+        return cls(training, validation, **read_json(folder / "names.json"), folder=folder)

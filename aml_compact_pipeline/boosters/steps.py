@@ -16,10 +16,11 @@ import pyarrow.parquet as pq
 from aml_compact_pipeline.boosters import typology
 from aml_compact_pipeline.boosters.families import families_named
 from aml_compact_pipeline.boosters.matrices import map_features
-from aml_compact_pipeline.boosters.samples import RowSample
+from aml_compact_pipeline.boosters.model import model_of
+from aml_compact_pipeline.boosters.samples import RowSample, TrainingData
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.summaries import BoostersSummary, FitSummary, SamplesSummary
-from aml_compact_pipeline.boosters.training_data import TrainingData, draw_training_data
+from aml_compact_pipeline.boosters.training_data import draw_training_data
 from aml_compact_pipeline.core.files import digest, read_json, sha256, write_json
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
@@ -95,7 +96,7 @@ def fit(prepared: Path, name: str, settings: BoosterSettings, out: Path) -> FitS
     if name == typology.NAME:
         return typology.fit_typology(data, settings, out)
     family, _, seed = name.rpartition("_")
-    model = families_named([family])[0].model
+    model = model_of(family)
     try:
         opened = idle[family].pop()
     except IndexError:
@@ -126,7 +127,7 @@ def score(
     for name in seed_names(settings):
         for path in fitted[name].glob(f"{name}.*"):
             shutil.copyfile(path, out / path.name)
-    models = {name: families_named([family_of(name)])[0].model for name in _ensemble(settings)}
+    models = {name: model_of(family_of(name)) for name in _ensemble(settings)}
     scorers = {name: model.scorer(out / f"{name}{model.SUFFIX}", prepared) for name, model in models.items()}
     typology_names, predict_typology = typology.load_typology(out)
 

@@ -2,43 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from aml_compact_pipeline.boosters.matrices import gather_features, map_features
-from aml_compact_pipeline.boosters.samples import RowSample
+from aml_compact_pipeline.boosters.samples import RowSample, TrainingData
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.subsampling import PrioritySample, pilot_importance
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.files import read_json, write_json
 from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels
 from aml_compact_pipeline.core.mapped import blocks
 from aml_compact_pipeline.features import feature_names
 from aml_compact_pipeline.sampling import TEST, TRAIN, VALIDATION, Pool
 
 _PARTITIONS = {TRAIN: "training", VALIDATION: "validation"}
-
-
-@dataclass(frozen=True)
-class TrainingData:
-    training: RowSample
-    validation: RowSample
-    features: list[str]
-    typologies: list[str]
-    folder: Path | None = None
-    """Where it was loaded from. A family may have prepared more there."""
-
-    def save(self, folder: Path) -> None:
-        self.training.save(folder / "training.parquet")
-        self.validation.save(folder / "validation.parquet")
-        write_json(folder / "names.json", {"features": self.features, "typologies": self.typologies})
-
-    @classmethod
-    def load(cls, folder: Path) -> "TrainingData":
-        training, validation = (RowSample.load(folder / f"{name}.parquet") for name in _PARTITIONS.values())
-        return cls(training, validation, **read_json(folder / "names.json"), folder=folder)
 
 
 def draw_training_data(

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from aml_compact_pipeline.boosters.families import families_named
+from aml_compact_pipeline.boosters.model import model_of
+from aml_compact_pipeline.boosters.samples import TrainingData
 from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.boosters.training_data import TrainingData
 from aml_compact_pipeline.core.errors import require_extra
 from aml_compact_pipeline.core.metrics import average_precision
 
@@ -48,7 +48,7 @@ def tune(
     """Try the settings given, then others until `seconds` or `trials` run out. A trial is never cut short."""
     optuna = require_extra("optuna", "tune")
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    models = [family.model for family in families_named(("lightgbm", "xgboost"))]
+    models = [model_of("lightgbm"), model_of("xgboost")]
     binned = [model.open_data(data) for model in models]
     validation, seed = data.validation, settings.seeds[0]
     given = {name: getattr(settings, name) for name in _RANGES}

@@ -7,10 +7,9 @@ import lightgbm as lgb
 import numpy as np
 
 from aml_compact_pipeline.boosters import lightgbm_model
-from aml_compact_pipeline.boosters.samples import RowSample
+from aml_compact_pipeline.boosters.samples import RowSample, TrainingData
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.summaries import FitSummary
-from aml_compact_pipeline.boosters.training_data import TrainingData
 from aml_compact_pipeline.core.files import read_json, write_json
 
 NAME = "typology"

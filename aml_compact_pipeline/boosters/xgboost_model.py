@@ -3,27 +3,25 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xgboost as xgb
 from scipy.special import expit
 
-from aml_compact_pipeline.boosters.families import Scorer
+from aml_compact_pipeline.boosters.model import Scorer
+from aml_compact_pipeline.boosters.samples import TrainingData
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.small_trees import SmallTrees
 from aml_compact_pipeline.boosters.summaries import FitSummary
 from aml_compact_pipeline.core.threads import threads
-
-if TYPE_CHECKING:
-    from aml_compact_pipeline.boosters.training_data import TrainingData
 
 SUFFIX = ".ubj"
 _BINS = 128
 _COMMON = {"objective": "binary:logistic", "tree_method": "hist", "max_bin": _BINS}
 
 
-def open_data(data: "TrainingData") -> tuple[xgb.DMatrix, xgb.DMatrix]:
+def open_data(data: TrainingData) -> tuple[xgb.DMatrix, xgb.DMatrix]:
     """Bins follow the sampled rows unweighted, which makes them finest where the hard rows are."""
     options: dict[str, Any] = {"feature_names": data.features, "max_bin": _BINS, "nthread": threads()}
     training = xgb.QuantileDMatrix(data.training.features, **options)
@@ -35,7 +33,7 @@ def open_data(data: "TrainingData") -> tuple[xgb.DMatrix, xgb.DMatrix]:
 
 
 def train(
-    data: "TrainingData", binned: tuple[xgb.DMatrix, xgb.DMatrix], settings: BoosterSettings, seed: int
+    data: TrainingData, binned: tuple[xgb.DMatrix, xgb.DMatrix], settings: BoosterSettings, seed: int
 ) -> xgb.Booster:
     training, validation = binned
     weight = data.training.loss_weight(settings.xgboost_positive_weight)

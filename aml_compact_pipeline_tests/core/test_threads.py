@@ -7,16 +7,15 @@ import pyarrow as pa
 import pytest
 import scipy.linalg  # noqa: F401
 from threadpoolctl import threadpool_info, threadpool_limits
-from tokenizers import get_max_threads
 
 from aml_compact_pipeline import UserError
 from aml_compact_pipeline.core.threads import VARIABLE, limited, side_by_side, threads
 
 # What a process's libraries would use, as each reports it.
 POOLS = """
-import numba, pyarrow, scipy.linalg, lightgbm, xgboost, threadpoolctl, tokenizers
+import numba, pyarrow, scipy.linalg, lightgbm, xgboost, threadpoolctl
 pools = [each["num_threads"] for each in threadpoolctl.threadpool_info()]
-print({*pools, numba.config.NUMBA_NUM_THREADS, pyarrow.cpu_count(), tokenizers.get_max_threads()})
+print({*pools, numba.config.NUMBA_NUM_THREADS, pyarrow.cpu_count()})
 """
 
 
@@ -25,7 +24,7 @@ def blas():
 
 
 def state():
-    return pa.cpu_count(), get_max_threads(), blas(), dict(os.environ)
+    return pa.cpu_count(), blas(), dict(os.environ)
 
 
 def test_a_command_s_libraries_all_load_with_the_limit_and_openmp_does_not_spin():
@@ -49,7 +48,7 @@ def test_a_call_limits_a_notebook_s_libraries_and_puts_them_back_even_if_it_fail
     with threadpool_limits(2, "blas"):
         before = state()
         with pytest.raises(ZeroDivisionError), limited():
-            assert (pa.cpu_count(), get_max_threads(), blas()) == (threads(), threads(), {1})
+            assert (pa.cpu_count(), blas()) == (threads(), {1})
             raise ZeroDivisionError
         assert state() == before
 

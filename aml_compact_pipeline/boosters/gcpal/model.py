@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from aml_compact_pipeline.boosters.families import Scorer
 from aml_compact_pipeline.boosters.gcpal.inputs import Inputs, make_inputs
 from aml_compact_pipeline.boosters.gcpal.network import Network
 from aml_compact_pipeline.boosters.gcpal.training import fine_tune, predict, pretrain
+from aml_compact_pipeline.boosters.model import Scorer
+from aml_compact_pipeline.boosters.samples import TrainingData
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.summaries import FitSummary
-from aml_compact_pipeline.boosters.training_data import TrainingData
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import Ledger
 
