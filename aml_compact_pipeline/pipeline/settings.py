@@ -64,7 +64,7 @@ class Settings(Section):
             )
         values = self.model_dump()
         if self.partitions.method == "auto":
-            by_default = "steps" if info.unit == "node" else "time" if info.private else "file"
+            by_default = "steps" if info.unit == "node" else "time" if info.mapped or info.out_of_order else "file"
             by_time = self.partitions.test_from or has_subjects(info)
             values["partitions"]["method"] = "time" if by_time else by_default
         if (networks := self.boosters.networks) and info.unit != "transfer":
@@ -74,7 +74,7 @@ class Settings(Section):
             )
         values["partitions"]["pool_rows"] = self.pool_rows
         if self.contexts.past_only is None:
-            values["contexts"]["past_only"] = info.private or has_subjects(info)
+            values["contexts"]["past_only"] = info.mapped or has_subjects(info)
         return Settings.model_validate(values)
 
 
