@@ -1,4 +1,6 @@
-"""Where a predictor's errors fall. Every figure is a mean over its runs, and leaves failed requests out."""
+"""Where a predictor's errors fall. Every figure is a mean over its runs."""
+
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -7,6 +9,7 @@ from aml_compact_pipeline.core.metrics import kendall_tau
 from aml_compact_pipeline.diagnosis.outcomes import (
     NO_PATTERN,
     NOT_FLAGGED,
+    REQUEST_FAILED,
     Runs,
     flagged,
     illicit,
@@ -24,27 +27,28 @@ from aml_compact_pipeline.diagnosis.results import (
     TraceLength,
     TypologyRecall,
 )
+from aml_compact_pipeline.scoring import failures_of
 
 # Free text in a typology column would otherwise give the confusion table a column for each case.
 _MOST_UNKNOWN_NAMES = 8
+_Figures = dict[str, float | None]
 
 
 def error_overlap(cases: pd.DataFrame, runs: Runs, reference: np.ndarray) -> list[Overlap]:
     """Who is right on each case, the model or the reference, with the labels and scores of each group."""
-    truth, score, present = illicit(cases), cases["score"].to_numpy(float), presence(cases, runs)
-    weight = present * cases["ht_weight"].to_numpy()
+    truth, score, failed = illicit(cases), cases["score"].to_numpy(float), failures_of(runs)
     model, other = np.array([flagged(run) == truth for run in runs]), reference == truth
     groups = {
-        "both_right": model & other,
-        "only_model_right": model & ~other,
-        "only_reference_right": ~model & other,
-        "both_wrong": ~model & ~other,
-    }
+        "both_right": model & other & ~failed,
+        "only_model_right": model & ~other & ~failed,
+        "only_reference_right": ~model & other & ~failed,
+        "both_wrong": ~model & ~other & ~failed,
+    } | ({"failed": failed} if failed.any() else {})
 
     def sizes(member: np.ndarray) -> tuple[float, float, float | None]:
-        rows = (member * weight).mean(axis=0)
+        rows = member.mean(axis=0) * cases["ht_weight"].to_numpy()
         mean_score = None if np.isnan(score).any() else share(rows @ score, rows.sum())
-        return float((member & (present > 0)).sum() / len(runs)), float(rows.sum()), mean_score
+        return float(member.sum() / len(runs)), float(rows.sum()), mean_score
 
     return [
         {
@@ -64,35 +68,49 @@ def error_overlap(cases: pd.DataFrame, runs: Runs, reference: np.ndarray) -> lis
 def over_prediction(cases: pd.DataFrame, runs: Runs) -> OverPrediction:
     """Flags raised for each illicit row, and how much smaller the unweighted sample makes that look."""
     truth, weight = illicit(cases), cases["ht_weight"].to_numpy()
-    flags = np.mean(presence(cases, runs) * [flagged(run) for run in runs], axis=0)
-    return {
-        "flagged_rows": float(flags @ weight),
-        "ratio": share(flags @ weight, weight[truth].sum()),
-        "sample_ratio": share(flags.sum(), truth.sum()),
-        "illicit_flag_rate": share(flags[truth] @ weight[truth], weight[truth].sum()),
-        "benign_flag_rate": share(flags[~truth] @ weight[~truth], weight[~truth].sum()),
-    }
+
+    def figures(flags: np.ndarray) -> _Figures:
+        flags = flags.mean(axis=0)
+        return {
+            "flagged_rows": float(flags @ weight),
+            "ratio": share(flags @ weight, weight[truth].sum()),
+            "sample_ratio": share(flags.sum(), truth.sum()),
+            "illicit_flag_rate": share(flags[truth] @ weight[truth], weight[truth].sum()),
+            "benign_flag_rate": share(flags[~truth] @ weight[~truth], weight[~truth].sum()),
+        }
+
+    flags = np.array([flagged(run) for run in runs])
+    ranges = _ranges(figures(flags), figures(flags | failures_of(runs)))
+    return cast(OverPrediction, figures(presence(cases, runs) * flags) | {"either_way": ranges})
 
 
 def recall_by_typology(cases: pd.DataFrame, runs: Runs) -> list[TypologyRecall]:
     """The share flagged, and the share also given the right name. Typology None is the untyped illicit."""
-    truth, typology = illicit(cases), texts(cases, "typology")
-    weight = presence(cases, runs) * cases["ht_weight"].to_numpy()
-    flags = (weight * [flagged(run) for run in runs]).sum(axis=0)
-    named = (weight * [named_typologies(cases, run) == typology for run in runs]).sum(axis=0)
-    rows: list[TypologyRecall] = []
-    for name in sorted(set(typology[truth]), key=lambda name: (not name, name)):
+    truth, typology, failed = illicit(cases), texts(cases, "typology"), failures_of(runs)
+    weight, present = cases["ht_weight"].to_numpy(), presence(cases, runs)
+    flags = np.array([flagged(run) for run in runs])
+    named = np.array([named_typologies(cases, run) == typology for run in runs])
+
+    def row(name: str) -> TypologyRecall:
         among = truth & (typology == name)
-        whole = weight[:, among].sum()
-        rows.append(
-            {
-                "typology": name or None,
-                "illicit_cases": int(among.sum()),
-                "recall": share(flags[among].sum(), whole),
-                "named_right": share(named[among].sum(), whole) if name else None,
+
+        def figures(weights: np.ndarray, also: np.ndarray | bool = False) -> _Figures:
+            return {
+                "recall": share((weights * (flags | also)).sum(), weights.sum()),
+                "named_right": share((weights * (named | also)).sum(), weights.sum()) if name else None,
             }
-        )
-    return rows
+
+        whole = np.broadcast_to(weight * among, flags.shape)
+        ranges = _ranges(figures(whole), figures(whole, failed))
+        about = {"typology": name or None, "illicit_cases": int(among.sum())}
+        return cast(TypologyRecall, about | figures(whole * present) | {"either_way": ranges})
+
+    return [row(name) for name in sorted(set(typology[truth]), key=lambda name: (not name, name))]
+
+
+def _ranges(low: _Figures, high: _Figures) -> dict[str, list[float | None]]:
+    """The figures that differ between no failed request being a flag, and every one."""
+    return {key: [low[key], high[key]] for key in low if low[key] != high[key]}
 
 
 def typology_confusion(cases: pd.DataFrame, runs: Runs) -> Confusion:
@@ -100,12 +118,15 @@ def typology_confusion(cases: pd.DataFrame, runs: Runs) -> Confusion:
     typology = texts(cases, "typology")
     typed = illicit(cases) & (typology != "")
     said = pd.Series(np.concatenate([named_typologies(cases, run)[typed] for run in runs]), dtype=object)
-    answered = presence(cases, runs)[:, typed].ravel() > 0
-    said, true = said[answered], sorted(set(typology[typed]))
-    unknown = said[~said.isin([*true, NO_PATTERN, NOT_FLAGGED])].sort_values().value_counts().index
+    failed, true = failures_of(runs)[:, typed].ravel(), sorted(set(typology[typed]))
+    said, last = (
+        said.mask(failed, REQUEST_FAILED),
+        [NO_PATTERN, NOT_FLAGGED, REQUEST_FAILED][: 2 + failed.any()],
+    )
+    unknown = said[~said.isin([*true, *last])].sort_values().value_counts().index
     said = said.mask(said.isin(unknown[_MOST_UNKNOWN_NAMES:]), "other names")
-    columns = [*true, *sorted(set(said) - {*true, NO_PATTERN, NOT_FLAGGED}), NO_PATTERN, NOT_FLAGGED]
-    counts = pd.crosstab(np.tile(typology[typed], len(runs))[answered], said.to_numpy()) / len(runs)
+    columns = [*true, *sorted(set(said) - {*true, *last}), *last]
+    counts = pd.crosstab(np.tile(typology[typed], len(runs)), said.to_numpy()) / len(runs)
     table = counts.reindex(index=true, columns=columns, fill_value=0.0)
     return {"true": true, "predicted": columns, "illicit_cases": table.to_numpy(float).tolist()}
 

@@ -16,6 +16,7 @@ Predictors = Mapping[str, Runs]
 OUTCOMES = ("true_positive", "false_negative", "false_positive", "true_negative")
 RIGHT = ("true_positive", "true_negative")
 NO_PATTERN, NOT_FLAGGED = "no pattern", "not flagged"
+REQUEST_FAILED = "request failed"
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def illicit(cases: pd.DataFrame) -> np.ndarray:
 
 
 def flagged(run: pd.DataFrame) -> np.ndarray:
-    """A non-answer is not flagged. A measure leaves a failed request out, through `presence`."""
+    """A non-answer is not flagged. Nor is a failed request, which each measure sets apart."""
     return run["prediction"].fillna(0).to_numpy() == 1
 
 

@@ -1,5 +1,8 @@
 """How a diagnosis is put into figures and words, in the terminal and in the report alike."""
 
+from collections.abc import Callable, Mapping
+from typing import Any
+
 from aml_compact_pipeline.scoring import percent
 
 NOTHING = "–"
@@ -9,6 +12,7 @@ OVERLAP = {
     "only_model_right": "Only the model right",
     "only_reference_right": "Only the {reference} right",
     "both_wrong": "Both wrong",
+    "failed": "The request failed",
 }
 CONCENTRATION = {
     "all_flags": "All flags, weighted",
@@ -19,6 +23,11 @@ CONCENTRATION = {
 
 def rate(fraction: float | None) -> str:
     return NOTHING if fraction is None else percent(fraction)
+
+
+def either_way(row: Mapping[str, Any], key: str, show: Callable[[float | None], str] = rate) -> str:
+    """A figure, or its range where failed requests could move it."""
+    return " to ".join(map(show, row["either_way"].get(key, [row[key]])))
 
 
 def count(value: float) -> str:

@@ -4,6 +4,7 @@ from .rarity import stated_rarity as stated_rarity
 from .render import AGENT_VARIANTS as AGENT_VARIANTS
 from .render import VARIANTS as VARIANTS
 from .render import answer_schema as answer_schema
+from .render import bounded_prompt as bounded_prompt
 from .render import environment as environment
 from .render import zero_shot_prompt as zero_shot_prompt
 from .stages import PROMPTS as PROMPTS

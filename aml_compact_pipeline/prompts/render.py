@@ -10,6 +10,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from aml_compact_pipeline.contexts import ContextSettings, PromptSettings, summarise_tokens, token_counter
 from aml_compact_pipeline.core.ledger import SourceInfo
+from aml_compact_pipeline.core.sheets.limits import MAX_LINE_BYTES, check_bytes
 from aml_compact_pipeline.prompts.typologies import explained
 
 VARIANTS = ("zero-shot", "few-shot", "verification", "abstention", "typology-first", "graph-measures", "json")
@@ -27,6 +28,16 @@ def environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
+
+
+def bounded_prompt(template: jinja2.Template, **values: Any) -> str:
+    """What a user's template gives, unless it runs away."""
+    parts, length = [], 0
+    for part in template.generate(values):
+        if (length := length + len(part)) > MAX_LINE_BYTES:
+            check_bytes("A prompt", length, MAX_LINE_BYTES, "Look for a loop that repeats too much")
+        parts.append(part)
+    return "".join(parts)
 
 
 def zero_shot_prompt(graph_text: str, unit: str, typologies: Sequence[str], one_in: int | None = None) -> str:

@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import json
+import zipfile
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,8 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.sheets.opening import encoding_remedy
 from aml_compact_pipeline.core.sheets.sheet import open_sheet
 from aml_compact_pipeline.core.tables import column_cells, read_table
+from aml_compact_pipeline.prompts import bounded_prompt, environment
+from aml_compact_pipeline.scoring.answers.harness_logs import harness_runs
 from aml_compact_pipeline.sources.settings import SourceSettings
 
 MIB = 1 << 20
@@ -108,3 +111,18 @@ def test_an_encoding_is_told_and_never_guessed(tmp_path, encoding):
     assert ("utf-16" in str(refusal.value)) == (encoding == "utf-16")
     sheet = open_sheet(path, SourceSettings(encoding=encoding), lambda names: True)
     assert sheet.first_batch()[1].text.to_pylist() == ["Gebühr"]
+
+
+def test_a_template_that_runs_away_is_stopped():
+    endless = "{% for a in range(99999) %}{% for b in range(99999) %}{{ graph_text }}{% endfor %}{% endfor %}"
+    with pytest.raises(UserError, match="limit of 4 MiB"):
+        bounded_prompt(environment().from_string(endless), graph_text="x" * 100)
+
+
+def test_harness_logs_have_the_limits_too(tmp_path):
+    (tmp_path / "s.jsonl").write_bytes(b'{"doc_id": 0, "doc": "' + b"x" * 9 * MIB + b'"}\n')
+    with zipfile.ZipFile(tmp_path / "l.eval", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("header.json", b" " * 40 * MIB)
+    for name, limit in (("s.jsonl", "4 MiB"), ("l.eval", "200 times")):
+        with pytest.raises(UserError, match=f"limit of {limit}"):
+            harness_runs(tmp_path / name)

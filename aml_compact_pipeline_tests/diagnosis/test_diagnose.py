@@ -4,6 +4,7 @@ import shlex
 import pytest
 
 from aml_compact_pipeline.core.stage import Task
+from aml_compact_pipeline.diagnosis import measures
 from aml_compact_pipeline.diagnosis.diagnose import diagnose
 from aml_compact_pipeline.diagnosis.hybrids import hybrids
 from aml_compact_pipeline.diagnosis.outcomes import run_of
@@ -96,6 +97,27 @@ def test_failed_requests_are_missing_data_and_no_misses(release):
         whole = hybrids(release, [run_of(cases, cases["label"].mask(failed, said))])
         for partial, full in zip(one["hybrids"], whole, strict=True):
             assert partial["f1"]["low"] - 1e-9 <= full["f1"]["value"] <= partial["f1"]["high"] + 1e-9
+
+
+def test_the_range_of_each_rate_is_what_the_failed_requests_could_make_it(release):
+    cases = release.cases
+    failed = (cases.groupby("stratum").cumcount() % 3 == 1).to_numpy()
+    run = with_failures(run_of(cases, cases["label"]), failed)
+    over, by_typology = measures.over_prediction(cases, [run]), measures.recall_by_typology(cases, [run])
+    assert len(over["either_way"]) == 5 and any(row["either_way"] for row in by_typology)
+    for end in (0, 1):
+        whole = [run_of(cases, cases["label"].mask(failed, end))]
+        found = measures.over_prediction(cases, whole)
+        assert found.pop("either_way") == {}
+        assert found == pytest.approx({key: ends[end] for key, ends in over["either_way"].items()})
+        for row, full in zip(by_typology, measures.recall_by_typology(cases, whole), strict=True):
+            assert row["either_way"].get("recall", [1, 1])[end] == pytest.approx(full["recall"])
+    lost = measures.error_overlap(cases, [run], cases["label"].to_numpy() == 1)[-1]
+    assert lost["group"] == "failed" and lost["illicit_cases"] + lost["benign_cases"] == failed.sum()
+    confusion = measures.typology_confusion(cases, [run])
+    assert (
+        sum(map(sum, confusion["illicit_cases"])) == (cases["typology"].notna() & (cases["label"] == 1)).sum()
+    )
 
 
 def test_runs_of_different_lengths_are_diagnosed_and_reported(small, cli, tmp_path):

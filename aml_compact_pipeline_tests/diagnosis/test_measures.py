@@ -41,6 +41,7 @@ def test_overlap_counts_the_population_written_out_row_by_row(runs):
 
 def test_over_prediction_is_weighted():
     assert measures.over_prediction(CASES, [FIRST]) == {
+        "either_way": {},
         "flagged_rows": 13,
         "ratio": 13 / 4,
         "sample_ratio": 1,
@@ -50,7 +51,7 @@ def test_over_prediction_is_weighted():
 
 
 def test_recall_by_typology_is_a_mean_over_runs():
-    assert [tuple(row.values()) for row in measures.recall_by_typology(CASES, [FIRST, SECOND])] == [
+    assert [tuple(row.values())[:4] for row in measures.recall_by_typology(CASES, [FIRST, SECOND])] == [
         ("cycle", 1, 0.5, 0),
         ("fan-out", 2, 0.75, 0.25),
         (None, 1, 0.5, None),

@@ -1,16 +1,17 @@
 """Reading the logs of Inspect and lm-evaluation-harness as predictions."""
 
-import json
 import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError, require_extra
 from aml_compact_pipeline.core.files import digest, read_json
+from aml_compact_pipeline.core.sheets.limits import check_bytes, check_packing
+from aml_compact_pipeline.core.tables import json_records
 from aml_compact_pipeline.scoring.answers.predictor import Predictor
 from aml_compact_pipeline.scoring.answers.replies import Reply, mostly_failed, predictions_table
 
@@ -37,6 +38,7 @@ _INERT_ARGUMENTS = {
 _LIMITS = {"token_limit", "message_limit", "cost_limit"}
 _OWN_SOLVER = re.compile(r"(?:aml_compact_pipeline/)?(?:ask_once|investigat\w*)")
 _SAMPLES_AT_ONCE = 200
+_MAX_PART_BYTES = 128 << 20
 
 
 def harness_runs(path: Path, *, texts: bool = True) -> list[pd.DataFrame]:
@@ -58,6 +60,10 @@ def _inspect_runs(path: Path, dropped: tuple[str, ...]) -> list[pd.DataFrame]:
     inspect = require_extra("inspect_ai.log", "eval")
     rows: dict[int, list[dict[str, Any]]] = {}
     try:
+        with ZipFile(path) as archive:
+            sizes = [part.file_size for part in archive.infolist()]
+        check_bytes("A part of it", max(sizes, default=0), _MAX_PART_BYTES, "Run the task again.")
+        check_packing(path, sum(sizes), path.stat().st_size)
         log = inspect.read_eval_log(path, header_only=True)
         summaries = inspect.read_eval_log_sample_summaries(path)
         scored = sorted((each.id, each.epoch) for each in summaries if SCORER in (each.scores or {}))
@@ -70,7 +76,7 @@ def _inspect_runs(path: Path, dropped: tuple[str, ...]) -> list[pd.DataFrame]:
                 about = {"prompt_hash": sample.metadata["prompt_hash"], "predictor": predictor}
                 row = _without(sample.scores[SCORER].metadata, dropped) | about
                 rows.setdefault(sample.epoch, []).append(row)
-    except (BadZipFile, KeyError, ValueError) as error:
+    except (BadZipFile, KeyError, ValueError, RecursionError) as error:
         raise UserError(f"Cannot read {path} as an Inspect log: {error}") from error
     if not rows:
         raise UserError(
@@ -120,20 +126,19 @@ def lm_eval_row(case: dict[str, Any], answer: str | None) -> dict[str, Any]:
 
 def _lm_eval_run(path: Path, dropped: tuple[str, ...]) -> pd.DataFrame:
     rows = []
-    try:
-        with path.open("rb") as file:
-            for line in filter(bytes.strip, file):
-                sample = json.loads(line)
-                rows.append(_without(lm_eval_row(sample["doc"], sample["filtered_resps"][0]), dropped))
-    except (KeyError, ValueError) as error:
-        raise UserError(
-            f"{path} is not a whole samples file of a task that `aml-compact export` wrote. "
-            "Run lm_eval on that task with --log_samples."
-        ) from error
+    for line, sample in json_records(path):
+        try:
+            rows.append(_without(lm_eval_row(sample["doc"], sample["filtered_resps"][0]), dropped))
+        except (LookupError, TypeError, ValueError) as error:
+            raise UserError(
+                f"{path}, line {line}: this is no sample of a task that `aml-compact export` wrote. "
+                "Run lm_eval on that task with --log_samples."
+            ) from error
     run = predictions_table(rows)
     # Only the results file of the same moment names the model.
     beside = path.with_name(f"results_{path.stem.rpartition('_')[2]}.json")
     if beside.is_file():
+        check_bytes(beside.name, beside.stat().st_size, _MAX_PART_BYTES, "Run the task again.")
         results = read_json(beside)
         shots = max(results.get("n-shot", {}).values(), default=0)
         setup = {"system_message": results.get("system_instruction"), "shots": shots}
