@@ -10,11 +10,12 @@ import dagster as dg
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import GOLDEN_DATASET
 from aml_compact_pipeline.core.stage import Stage
+from aml_compact_pipeline.orchestration.automation import AUTOMATIC
 from aml_compact_pipeline.orchestration.checks import check_results, check_specs
 from aml_compact_pipeline.orchestration.lineage import HUB, RELEASE, Lineage, settings_asset
 from aml_compact_pipeline.orchestration.metadata import describe, describe_stage
 from aml_compact_pipeline.orchestration.resources import Pipeline
-from aml_compact_pipeline.pipeline import Build, install_release
+from aml_compact_pipeline.pipeline import Build, install_release, reason_to_leave
 from aml_compact_pipeline.release import LATEST, load_release, publish_if_configured
 from aml_compact_pipeline.reports import about
 
@@ -117,6 +118,9 @@ def _step(
     try:
         build = pipeline.build(context.run.run_id, dataset)
         with build.lock():
+            # The user may have built a release since this run was asked for.
+            if AUTOMATIC in context.run.tags and (reason := reason_to_leave(build.home, dataset)):
+                raise UserError(reason)
             yield build, Lineage(context, build, settings_asset(stage))
     except UserError as error:
         raise dg.Failure(str(error), metadata={"dataset": dataset}, allow_retries=False) from None

@@ -2,22 +2,28 @@
 
 import os
 import time
+from logging import Logger
 
 import dagster as dg
 
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.orchestration.jobs import BUILD_RELEASE
-from aml_compact_pipeline.pipeline import datasets_in_raw, settled_changes
+from aml_compact_pipeline.pipeline import datasets_in_raw, reason_to_leave, settled_changes
 from aml_compact_pipeline.sources import DEMO
 
+AUTOMATIC = "aml_compact/automatic"
+"""The tag of a run that nobody started."""
 QUIET_SECONDS = int(os.environ.get("AML_COMPACT_QUIET_SECONDS") or 60)
 
 
 def rebuild_schedule(datasets: dg.PartitionsDefinition) -> dg.ScheduleDefinition:
     @dg.schedule(job=BUILD_RELEASE, cron_schedule=os.environ.get("AML_COMPACT_SCHEDULE") or "0 3 * * *")
-    def rebuild_releases() -> list[dg.RunRequest]:
+    def rebuild_releases(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         """Build every dataset in raw/, or the demo if there is none. Finished stages are reused."""
-        return [_request(datasets, name, name) for name in datasets_in_raw(Home.default()) or [DEMO]]
+        requests, left = _requests(
+            context.log, datasets, {name: name for name in datasets_in_raw(Home.default()) or [DEMO]}
+        )
+        return requests or dg.SkipReason(left)
 
     return rebuild_releases
 
@@ -27,17 +33,27 @@ def arrivals_sensor(datasets: dg.PartitionsDefinition) -> dg.SensorDefinition:
     def raw_files_changed(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Build a dataset once its files in raw/ are new or changed, and have stopped growing."""
         ready, cursor = settled_changes(Home.default(), context.cursor, time.time(), QUIET_SECONDS)
-        return dg.SensorResult(
-            [_request(datasets, name, f"{name}:{stamp}") for name, stamp in ready.items()],
-            skip_reason=None if ready else "No raw file has changed and then stopped growing.",
-            cursor=cursor,
+        requests, left = _requests(
+            context.log, datasets, {name: f"{name}:{stamp}" for name, stamp in ready.items()}
         )
+        idle = left or "No raw file has changed and then stopped growing."
+        return dg.SensorResult(requests, skip_reason=None if requests else idle, cursor=cursor)
 
     return raw_files_changed
 
 
-def _request(datasets: dg.PartitionsDefinition, name: str, run_key: str) -> dg.RunRequest:
-    if name in datasets.get_partition_keys():
-        return dg.RunRequest(run_key, partition_key=name)
-    # This process loaded the partitions before the dataset came. The run's own process loads them afresh.
-    return dg.RunRequest(run_key, tags={"dagster/partition": name})
+def _requests(
+    log: Logger, datasets: dg.PartitionsDefinition, keys: dict[str, str]
+) -> tuple[list[dg.RunRequest], str]:
+    """A run for each dataset under its run key, and why any is left out."""
+    requests, left = [], []
+    for name, key in keys.items():
+        if reason := reason_to_leave(Home.default(), name):
+            log.warning(reason)
+            left.append(reason)
+        elif name in datasets.get_partition_keys():
+            requests.append(dg.RunRequest(key, partition_key=name, tags={AUTOMATIC: "true"}))
+        else:
+            # This process loaded the partitions before the dataset came. The run's own loads them afresh.
+            requests.append(dg.RunRequest(key, tags={AUTOMATIC: "true", "dagster/partition": name}))
+    return requests, " ".join(left)

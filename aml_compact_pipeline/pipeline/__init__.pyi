@@ -17,6 +17,7 @@ from .run import install_release as install_release
 from .settings import load_settings as load_settings
 from .studies import run_studies as run_studies
 from .tuning import tune_dataset as tune_dataset
+from .unattended import reason_to_leave as reason_to_leave
 from .workspace import cached_bytes as cached_bytes
 from .workspace import cached_datasets as cached_datasets
 from .workspace import free as free

@@ -8,6 +8,7 @@ from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.stage import Stage
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import FLOW
+from aml_compact_pipeline.pipeline.unattended import note_settings
 from aml_compact_pipeline.release import Release, install, open_release
 from aml_compact_pipeline.sources import close_ledger
 
@@ -45,4 +46,7 @@ def install_release(build: Build, stages: Sequence[Stage] = FLOW) -> Release:
         for stage in stages:
             if stage.checks:
                 build.require(stage)
-        return install(build.home, open_release(build.ensure(stages[-1]).folder / "release"))
+        release = install(build.home, open_release(build.ensure(stages[-1]).folder / "release"))
+        if release.manifest.kind != "golden":
+            note_settings(build.home, release.manifest)
+        return release
