@@ -8,6 +8,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.core.tables import read_table, write_csv
 from aml_compact_pipeline.release.chat import conversations
+from aml_compact_pipeline.release.order import handed_out
 from aml_compact_pipeline.release.probe import probe_cases
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.release.variants import render_variant
@@ -38,7 +39,7 @@ def export_prompts(
     if path.exists() and not _holds_only_prompts(path):
         raise UserError(f"{path} exists and holds something else than prompts. Give --out another name.")
     count = token_counter(tokenizer)
-    prompts = render_variant(release, variant, probe_cases(release) if probe else None)
+    prompts = handed_out(release, render_variant(release, variant, probe_cases(release) if probe else None))
     table = prompts.merge(release.cases[["case_id", "ht_weight" if chat else "prompt_hash"]], on="case_id")
     if chat:
         table = table.assign(messages=conversations(release, prompts, variant), explanation="generated")[

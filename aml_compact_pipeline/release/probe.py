@@ -2,13 +2,14 @@
 
 import hashlib
 
+from aml_compact_pipeline.release.order import handed_out
 from aml_compact_pipeline.release.read import Release
 
 PER_GROUP = 22
 
 
 def probe_cases(release: Release) -> list[str]:
-    """22 cases of each typology and 22 benign ones, or all of a smaller group, in the release's order.
+    """22 cases of each typology and 22 benign ones, or all of a smaller group, shuffled.
 
     Where no case has a typology, the illicit cases are one group.
     """
@@ -18,7 +19,7 @@ def probe_cases(release: Release) -> list[str]:
     # By a hash of the id, so that a larger budget of cases keeps the same illicit ones.
     drawn = cases.sort_values("case_id", key=lambda ids: ids.map(_draw))
     groups = drawn.groupby([drawn["label"], drawn["typology"].where(drawn["label"] == 1)], dropna=False)
-    return groups.head(PER_GROUP).sort_index()["case_id"].tolist()
+    return handed_out(release, groups.head(PER_GROUP))["case_id"].tolist()
 
 
 def probe_note(release: Release) -> str:
