@@ -33,8 +33,8 @@ def diagnose(
         "caveats": labelling.caveats(release.manifest),
         "predictors": results,
         "rank_correlation": measures.rank_correlation(
-            [result["f1"]["value"] for result in results.values()],
-            [result["unweighted_f1"] for result in results.values()],
+            [f1 for result in results.values() if (f1 := result["f1"]["value"]) is not None],
+            [result["unweighted_f1"] for result in results.values() if result["f1"]["value"] is not None],
         ),
     }
 

@@ -1,5 +1,6 @@
 """What the model and the reference score together, from answers already given."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -90,7 +91,7 @@ def hybrids(
 
 def estimates(score: Score) -> Estimates:
     precision, recall, f1 = (
-        Estimated(value=each.value, low=each.low, high=each.high)
+        Estimated(value=None if math.isnan(each.value) else each.value, low=each.low, high=each.high)
         for each in (score.precision, score.recall, score.f1)
     )
     return {"precision": precision, "recall": recall, "f1": f1}

@@ -17,7 +17,7 @@ def plot_diagnosis(result: Diagnosis, path: Path) -> None:
         recall = {row["typology"] or "unknown": row["recall"] or 0 for row in one["recall_by_typology"]}
         recall["benign, weighted"] = one["over_prediction"]["benign_flag_rate"] or 0
         hybrids = {
-            row["description"] + (" (uses labels)" if row["uses_labels"] else ""): row["f1"]["value"]
+            row["description"] + (" (uses labels)" if row["uses_labels"] else ""): row["f1"]["value"] or 0
             for row in one["hybrids"]
         }
         for panel, values in zip(panels, (recall, hybrids), strict=True):

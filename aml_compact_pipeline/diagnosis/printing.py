@@ -82,9 +82,9 @@ def _section(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]
 
 def _print_scores(one: PredictorDiagnosis) -> None:
     over = one["over_prediction"]
-    f1 = Metric(**one["f1"])
-    interval = ends(f1, FAILED in one["non_answer_cases"])
-    out.print(f"F1 {rate(f1.value)} ({interval}); unweighted {rate(one['unweighted_f1'])}.")
+    f1 = one["f1"]
+    interval = ends(Metric(0, f1["low"], f1["high"]), FAILED in one["non_answer_cases"])
+    out.print(f"F1 {rate(f1['value'])} ({interval}); unweighted {rate(one['unweighted_f1'])}.")
     for note in filter(None, [one["assumption"], *one["caveats"]]):
         out.print(note)
     out.print(
@@ -179,7 +179,7 @@ def _print_hybrids(rows: list[Hybrid], *, failed: bool) -> None:
             [
                 row["description"] + (" (uses labels)" if row["uses_labels"] else ""),
                 rate(row["f1"]["value"]),
-                ends(Metric(**row["f1"]), failed and row is not rows[0]),
+                ends(Metric(0, row["f1"]["low"], row["f1"]["high"]), failed and row is not rows[0]),
                 rate(row["precision"]["value"]),
                 rate(row["recall"]["value"]),
                 count(row["routed_rows"]),

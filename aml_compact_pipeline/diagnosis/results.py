@@ -8,7 +8,8 @@ from typing import TypedDict
 
 
 class Estimated(TypedDict):
-    value: float
+    value: float | None
+    """None while a few sampled cases decide it."""
     low: float
     high: float
 

@@ -24,7 +24,7 @@ def estimate(
     position and a Series by its index of case ids; a list of either is several runs of one predictor.
     `failed`, in the same form, holds 1 where a request failed, so that the answer may have been either.
     `interval` is `guaranteed`, `envelope` or `anytime`. The default is `anytime` for the sequential design,
-    and `guaranteed` for the others.
+    and `guaranteed` for the others. While a few sampled cases decide precision and F1, their values are NaN.
     """
     frame = cases.to_pandas() if isinstance(cases, pa.Table) else cases
     if not isinstance(frame, pd.DataFrame):
@@ -42,7 +42,7 @@ def estimate(
         )
     for message in sample.warnings:
         warnings.warn(message, stacklevel=2)
-    return estimate_counts(sample.counts(flags, missing), interval, sample.design)
+    return estimate_counts(sample.counts(flags, missing), interval, sample.design).stated()
 
 
 def _runs(predictions: Any) -> Any:
@@ -66,7 +66,7 @@ def _flags(cases: pd.DataFrame, run: Any, sequential: bool) -> np.ndarray:
     if (wrong := (values != 0) & (values != 1)).any():
         raise UserError(
             f"Predictions must be 1 or 0, but they hold {some(given[wrong].unique())}. "
-            "Apply a threshold to probabilities, and give 0 for a case with no answer."
+            "Apply a threshold to probabilities. Mark a case that was never answered in `failed`."
         )
     return values == 1
 

@@ -17,10 +17,7 @@ def positions_of(wanted: Iterable[object], given: Iterable[object], source: str)
     faults = {
         "unknown": (found.difference(expected), "Check that it was made from this release and version."),
         "repeated": (found[found.duplicated()].unique(), "Put each run in a file of its own."),
-        "missing": (
-            expected.difference(found),
-            "A partial run gives no estimate: finish it, or give those cases a null prediction and a status.",
-        ),
+        "missing": (expected.difference(found), "A partial run gives no estimate. Ask those cases too."),
     }
     if present := {kind: fault for kind, fault in faults.items() if len(fault[0])}:
         listed = "; ".join(f"{len(ids):,} {kind} ({some_ids(ids)})" for kind, (ids, _) in present.items())

@@ -1,6 +1,7 @@
 """Precision, recall and F1 with their intervals, from counts by stratum."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import nan
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from aml_compact_pipeline.estimation.bounds import false_positive_bounds
 from aml_compact_pipeline.estimation.cells import LabelCells
 from aml_compact_pipeline.estimation.counts import Bounds, Counts
 from aml_compact_pipeline.estimation.sampled_illicit import Box, metric_of
+from aml_compact_pipeline.estimation.steadiness import is_steady
 
 # The intervals that need the number of cases to be fixed before any answer is seen.
 FIXED_INTERVALS = ("guaranteed", "envelope")
@@ -50,6 +52,14 @@ class Estimate:
     """What the interval takes on trust, if anything."""
     failed: int = 0
     """Requests that failed. The intervals allow for either answer to each."""
+    steady: bool = True
+    """False while a few sampled cases decide precision and F1."""
+
+    def stated(self) -> "Estimate":
+        """As users get it: with NaN for a value that is not steady."""
+        if self.steady:
+            return self
+        return replace(self, precision=replace(self.precision, value=nan), f1=replace(self.f1, value=nan))
 
 
 def check_interval(interval: str | None) -> str:
@@ -87,6 +97,7 @@ def estimate_counts(counts: Counts, interval: str | None = None, design: str = "
         interval=interval,
         assumption=FIXED_LENGTH.format(interval) if stoppable else None,
         failed=counts.failed,
+        steady=is_steady(counts),
     )
 
 

@@ -1,6 +1,7 @@
 """Reading the order of a sequential sample from its cases alone, and checking it against the design."""
 
 import numpy as np
+import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation.anytime import Schedule
@@ -15,6 +16,14 @@ from aml_compact_pipeline.sampling import (
 )
 
 _REMEDY = 'Use the cases as they were drawn, whole or cut as cases[cases["order"] < n].'
+
+
+def is_sequential(cases: pd.DataFrame) -> bool:
+    """Whether `order` is the design's. Under any other design, a column of that name is the user's own."""
+    if "order" not in cases or cases["order"].isna().all():
+        return False
+    names = {str(name) for name in cases["stratum"][cases["label"].eq(0).fillna(False)].unique()}
+    return names <= {TOP} or design_of(names) == SEQUENTIAL
 
 
 def read_order(

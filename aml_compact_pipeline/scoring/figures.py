@@ -1,5 +1,6 @@
 """The parts of a score or a comparison. Each attribute is a key of the command's JSON."""
 
+import math
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
@@ -26,6 +27,8 @@ def _plain(value: Any) -> Any:
         return value.model_dump()
     if isinstance(value, dict):
         return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, float) and math.isnan(value):
+        return None
     return [_plain(each) for each in value] if isinstance(value, list) else value
 
 

@@ -12,7 +12,7 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.sheets.cells import BLANKS
 from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table, some_ids
-from aml_compact_pipeline.estimation import first_cases, positions_of
+from aml_compact_pipeline.estimation import first_cases, is_sequential, positions_of
 from aml_compact_pipeline.release import Release, with_case_ids
 from aml_compact_pipeline.scoring.answers.harness_logs import harness_runs
 from aml_compact_pipeline.scoring.saved import release_answered, releases_in, score_command, stale_hashes
@@ -62,7 +62,7 @@ def read_runs(
     """The runs of one predictor, each checked and in the order of `cases`.
 
     A run has `case_id`, `prediction` (null for a non-answer), `status`, `typology` and `probability`, and
-    with `texts` all else in its file. Where the cases have an `order`, it may hold any prefix of that.
+    with `texts` all else in its file. Under the sequential design, it may hold any prefix of `order`.
     Only a `trial` may leave other cases out. A run has no line for a case that it leaves out.
     """
     return align_runs(cases, load_runs(sources, texts=texts), trial=trial)
@@ -162,7 +162,7 @@ def common_cases(
 ) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
     """The cases that every run reached, with the weights of that prefix, and the runs cut to them."""
     length = min(map(len, runs))
-    if "order" not in cases or all(len(table) == length for table in (cases, *runs)):
+    if all(len(table) == length for table in (cases, *runs)) or not is_sequential(cases):
         return cases, list(runs)
     reached = first_cases(cases, length).reset_index(drop=True)
     ids = pd.Index(reached["case_id"])
@@ -219,7 +219,10 @@ def _checked(loaded: Loaded, release: Release | None) -> Loaded:
             status.notna() & ~status.isin(STATUSES),
             f"a status that is none of {known}. Leave it empty if answered",
         ),
-        (prediction.isna() & status.isna(), f"no prediction and no status. Give 1, 0, or a status ({known})"),
+        (
+            prediction.isna() & status.isna(),
+            f"no prediction and no status. Ask again, or give the status {FAILED} to allow either answer",
+        ),
         (prediction.fillna(0).eq(1) & status.notna(), "prediction 1 and a non-answer's status. Clear one"),
     ):
         if wrong.any():
@@ -252,7 +255,7 @@ def _aligned(cases: pd.DataFrame, loaded: Loaded, trial: bool) -> pd.DataFrame:
     held = pd.Index(run["case_id"].unique()).get_indexer(cases["case_id"].astype(str)) >= 0
     if trial:
         cases = cases[held]
-    elif "order" in cases and held.any():
+    elif is_sequential(cases) and held.any():
         cases = cases[cases["order"] <= cases["order"][held].max()]
     try:
         run = run.iloc[positions_of(cases["case_id"], run["case_id"], source)].reset_index(drop=True)

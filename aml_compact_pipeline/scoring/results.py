@@ -69,6 +69,8 @@ class Performance(Result):
     f1: Metric
     missed: Metric
     """Illicit rows that it does not flag."""
+    steady: bool
+    """False while a few sampled cases decide precision and F1. Values that rest on them are then NaN."""
     predictor: str | None
     runs: int
     cases: int

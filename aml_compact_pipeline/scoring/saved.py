@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.home import Home, is_dataset_name
+from aml_compact_pipeline.estimation import is_sequential
 from aml_compact_pipeline.release import MANIFEST, Release, open_release
 
 _TEXT = ("graph_text", "prompt", "context_rows")
@@ -71,7 +72,9 @@ def releases_in(folders: Iterable[Path]) -> list[Release]:
 def answers_it(run: pd.DataFrame, cases: pd.DataFrame) -> bool:
     """Whether the run holds these cases, or a prefix of their order, under their own `prompt_hash`."""
     at = pd.Index(cases["case_id"]).get_indexer(run["case_id"])
-    reached = (cases["order"] < len(run)).to_numpy().nonzero()[0] if "order" in cases else range(len(cases))
+    reached = (
+        (cases["order"] < len(run)).to_numpy().nonzero()[0] if is_sequential(cases) else range(len(cases))
+    )
     return len(run) > 0 and sorted(at) == list(reached) and not stale_hashes(run, cases.iloc[at]).any()
 
 

@@ -1,5 +1,6 @@
 """A score, as people read it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -83,9 +84,10 @@ def score_notes(result: "Score") -> list[str]:
         lines.append(standing_sentence(result.bars[0].first, {bar_title(bar): bar for bar in result.bars}))
     if note := access_note(result.access):
         lines.append(note)
-    lines.append(f"Precision lift: {result.precision_lift.value:,.2f}× the share of illicit rows.")
+    if result.steady:
+        lines.append(f"Precision lift: {result.precision_lift.value:,.2f}× the share of illicit rows.")
     lines += _typology_lines(result) + ranking_lines(result)
-    if spread := result.run_variation:
+    if result.steady and (spread := result.run_variation):
         lines.append(
             f"Between runs, F1 goes from {percent(spread.f1_min)} to {percent(spread.f1_max)}. "
             "The intervals do not include that."
@@ -154,7 +156,9 @@ def group_table(column: str, named: Sequence[tuple[list[str], Group]], more: Seq
             f"{group.illicit:,}" if mixed else NOTHING,
             recall(group),
             alike(group),
-            NOTHING if group.false_positive_rate is None else f"{group.false_positives:,.0f}",
+            f"{group.false_positives:,.0f}"
+            if math.isfinite(group.false_positives) and group.false_positive_rate is not None
+            else NOTHING,
             value(group.precision),
             value(group.f1),
             ends(group.f1, group.failed) if group.f1 else NOTHING,

@@ -24,6 +24,7 @@ from aml_compact_pipeline.scoring.predictions import SPENT, recorded_predictors,
 from aml_compact_pipeline.scoring.results import Score
 from aml_compact_pipeline.scoring.tally import Tally
 from aml_compact_pipeline.scoring.typology import typology_scores
+from aml_compact_pipeline.scoring.withholding import stated
 from aml_compact_pipeline.scoring.wording import CENSUS_NOTE, failed_note
 
 
@@ -36,7 +37,7 @@ def score_runs(
     typologies: Sequence[str] | None = None,
 ) -> Score:
     """Score runs as `read_runs` gives them. `Benchmark.score` adds the rest of what `score` reports."""
-    return score_tally(Tally.of(cases, runs, design), interval, typologies)
+    return stated(score_tally(Tally.of(cases, runs, design), interval, typologies))
 
 
 def score_tally(tally: Tally, interval: str | None, typologies: Sequence[str] | None = None) -> Score:
@@ -63,6 +64,7 @@ def score_tally(tally: Tally, interval: str | None, typologies: Sequence[str] | 
         interval=interval,
         confidence=1 - ALPHA,
         assumption=estimate.assumption,
+        steady=estimate.steady,
         predictor=next(iter(recorded_predictors(runs)), None),
         runs=len(runs),
         cases=len(tally.cases),

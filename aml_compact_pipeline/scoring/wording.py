@@ -16,7 +16,7 @@ MODEL = "model"
 EVERYTHING = "flag everything"
 READER = "reader"
 
-CENSUS_NOTE = "Every case has weight 1: the figures are exact for these cases and estimate no population."
+CENSUS_NOTE = "Every case has weight 1: the figures are exact for these answers and estimate no population."
 SIMULATED_NOTE = "The data is simulated. These figures say nothing of real transactions."
 REVIEWED_THRESHOLD_NOTE = (
     "The validation cases stand only for rows with a label, and these cases for the reviewed rows too. So a "
@@ -31,7 +31,7 @@ def places(*fractions: float) -> int:
 
 
 def percent(fraction: float) -> str:
-    return f"{100 * fraction:.{places(fraction)}f}%"
+    return NOTHING if math.isnan(fraction) else f"{100 * fraction:.{places(fraction)}f}%"
 
 
 def ends(metric: Metric, failed: int = 0) -> str:
@@ -45,7 +45,7 @@ def ends(metric: Metric, failed: int = 0) -> str:
 
 def points(fraction: float) -> str:
     """A difference, in signed percentage points."""
-    return f"{100 * fraction:+.{places(fraction)}f}"
+    return NOTHING if math.isnan(fraction) else f"{100 * fraction:+.{places(fraction)}f}"
 
 
 def point_ends(metric: Metric, failed: int = 0) -> str:
@@ -102,6 +102,13 @@ def failed_note(failed: int, requests: int, name: str | None = None) -> str:
         f"{failed:,} of {requests:,} requests failed{f' for {name}' if name else ''}. The estimates suppose "
         "that those cases go like the answered ones, and the intervals allow for either outcome of each. "
         "The same eval command asks them again."
+    )
+
+
+def unsteady_note(name: str | None = None) -> str:
+    return (
+        f"A few sampled cases would decide the precision and F1{f' of {name}' if name else ''}, so only "
+        "their intervals are given. Answers to more benign cases give an estimate."
     )
 
 
