@@ -11,8 +11,6 @@ from aml_compact_pipeline.diagnosis.results import Diagnosis, Heading, Predictor
 from aml_compact_pipeline.release import Release, labelling
 from aml_compact_pipeline.scoring import Benchmark, common_cases, failed_note, score_runs
 
-_LEFT_OUT = "The diagnosis leaves them out, and weights the answered cases up in their place."
-
 
 @limited()
 def diagnose(
@@ -50,7 +48,7 @@ def _diagnose_one(
     score = score_runs(cases, runs, interval=interval, design=release.manifest.design)
     statuses = score.non_answers.by_status if score.non_answers else {}
     written = traces(cases, runs)
-    caveats = [f"{failed_note(score.failed, len(cases) * len(runs))} {_LEFT_OUT}"] if score.failed else []
+    caveats = [failed_note(score.failed, len(cases) * len(runs))] if score.failed else []
     if len(cases) < (available := sum(stratum.sampled for stratum in release.manifest.strata)):
         caveats.append(
             f"It was stopped after {len(cases):,} of {available:,} cases, and is weighted for those."

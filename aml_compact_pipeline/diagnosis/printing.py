@@ -7,7 +7,15 @@ from aml_compact_pipeline.diagnosis.audit import CHECKS, Audit, Kappa
 from aml_compact_pipeline.diagnosis.grounding import FINDINGS, GRADES
 from aml_compact_pipeline.diagnosis.hybrids import TRIAGE_CAVEAT
 from aml_compact_pipeline.diagnosis.results import Diagnosis, Heading, Hybrid, PredictorDiagnosis
-from aml_compact_pipeline.diagnosis.wording import CONCENTRATION, NOTHING, OVERLAP, count, figure, rate
+from aml_compact_pipeline.diagnosis.wording import (
+    CONCENTRATION,
+    NOTHING,
+    OVERLAP,
+    count,
+    either_way,
+    figure,
+    rate,
+)
 from aml_compact_pipeline.estimation import Metric
 from aml_compact_pipeline.scoring import CENSUS_NOTE, FAILED, ends
 
@@ -88,9 +96,9 @@ def _print_scores(one: PredictorDiagnosis) -> None:
     for note in filter(None, [one["assumption"], *one["caveats"]]):
         out.print(note)
     out.print(
-        f"Flags {rate(over['illicit_flag_rate'])} of illicit rows and {rate(over['benign_flag_rate'])} of "
-        f"benign rows: {figure(over['ratio'])} flags per illicit row "
-        f"({figure(over['sample_ratio'])} unweighted)."
+        f"Flags {either_way(over, 'illicit_flag_rate')} of illicit rows and "
+        f"{either_way(over, 'benign_flag_rate')} of benign rows: {either_way(over, 'ratio', figure)} flags "
+        f"per illicit row ({either_way(over, 'sample_ratio', figure)} unweighted)."
     )
     if missing := {status: size for status, size in one["non_answer_cases"].items() if status != FAILED}:
         statuses = ", ".join(f"{count(size)} {status}" for status, size in missing.items())
@@ -125,8 +133,8 @@ def _print_errors(one: PredictorDiagnosis, reference: str) -> None:
             [
                 row["typology"] or "(unknown)",
                 f"{row['illicit_cases']:,}",
-                rate(row["recall"]),
-                rate(row["named_right"]),
+                either_way(row, "recall"),
+                either_way(row, "named_right"),
                 commonest.get(row["typology"] or "", NOTHING),
             ]
             for row in one["recall_by_typology"]

@@ -26,6 +26,8 @@ class OverPrediction(TypedDict):
     sample_ratio: float | None
     illicit_flag_rate: float | None
     benign_flag_rate: float | None
+    either_way: dict[str, list[float]]
+    """The least and the most of each figure that failed requests could move."""
 
 
 class Overlap(TypedDict):
@@ -44,6 +46,7 @@ class TypologyRecall(TypedDict):
     recall: float | None
     """None only where every request for the typology failed."""
     named_right: float | None
+    either_way: dict[str, list[float]]
 
 
 class Confusion(TypedDict):

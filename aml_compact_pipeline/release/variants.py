@@ -12,7 +12,15 @@ import pandas as pd
 
 from aml_compact_pipeline.contexts import graph_measures
 from aml_compact_pipeline.core.errors import UserError, some
-from aml_compact_pipeline.prompts import AGENT_VARIANTS, VARIANTS, environment, explained, written
+from aml_compact_pipeline.core.sheets.limits import check_bytes
+from aml_compact_pipeline.prompts import (
+    AGENT_VARIANTS,
+    VARIANTS,
+    bounded_prompt,
+    environment,
+    explained,
+    written,
+)
 from aml_compact_pipeline.release.read import Release
 
 _VARIABLES = "graph_text, unit, typologies, demonstrations, stated, one_in and measures()"
@@ -63,7 +71,9 @@ def render_variant(
     try:
         template = environment().from_string(source)
         prompts = [
-            template.render(shared, graph_text=text, measures=lambda case_id=case_id: measures(case_id))
+            bounded_prompt(
+                template, **shared, graph_text=text, measures=lambda case_id=case_id: measures(case_id)
+            )
             for case_id, text in zip(cases["case_id"], cases["graph_text"], strict=True)
         ]
     except Exception as error:  # a template's expressions can raise anything
@@ -98,6 +108,7 @@ def _read_template(variant: str) -> str:
             f"{variant!r} is neither a prompt variant nor a file. "
             f"Give one of {some(VARIANTS, len(VARIANTS))}, or the path of a Jinja template."
         )
+    check_bytes(f"The template {variant}", path.stat().st_size, 1 << 20, "Shorten it.")
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
