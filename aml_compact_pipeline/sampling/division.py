@@ -4,13 +4,12 @@ from datetime import date
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import Ledger, labels, microseconds
-from aml_compact_pipeline.core.shuffle import shuffle_keys
 from aml_compact_pipeline.core.subjects import Subjects, has_subjects
+from aml_compact_pipeline.sampling.parties import by_parties
 from aml_compact_pipeline.sampling.partitions import (
     TEST,
     TRAIN,
@@ -20,16 +19,11 @@ from aml_compact_pipeline.sampling.partitions import (
 )
 from aml_compact_pipeline.sampling.periods import period_warnings
 
-# A hub deals with everyone, and would join most illicit parties into one group.
-_HUB_PAYMENTS = 200
-# Periods begin at the bank's midnight, so west of Greenwich a day's first hours in UTC are the day before.
-_NOON = 12 * 3_600_000_000
-
 
 class Division(NamedTuple):
     partition: np.ndarray
     method: str
-    """The setting's, or `parties` where there are too few periods to divide by time."""
+    """The setting's, or `parties` where time cannot keep the partitions apart."""
     warnings: list[str]
 
 
@@ -43,19 +37,20 @@ def divide(ledger: Ledger, settings: PartitionSettings) -> Division:
         raise UserError("This data has steps and no dates, so leave partitions.test_from unset.")
     else:
         times = microseconds(transactions)
-        earlier = np.flatnonzero(times < _start(settings.test_from, times.max() + 1))
+        earlier = np.flatnonzero(times < _start(settings.test_from, times.max() + 1, ledger.info.time_zone))
         earlier = earlier[np.argsort(times[earlier], kind="stable")]
         partition = np.full(len(times), TEST, np.int8)
         partition[earlier] = np.where(np.arange(len(earlier)) < int(0.75 * len(earlier)), TRAIN, VALIDATION)
     return Division(partition, settings.method, period_warnings(transactions, partition))
 
 
-def _start(day: date, end: int) -> int:
-    start = int(np.datetime64(day, "us").astype(np.int64))
-    if start >= end:
-        last = np.datetime_as_string(np.datetime64(int(end) - 1, "us"), "D")
+def _start(day: date, end: int, zone: str | None) -> int:
+    """Midnight where the bank is, in microseconds of UTC."""
+    last = pd.Timestamp(int(end) - 1, unit="us", tz=zone or "UTC").date()
+    if day > last:
         raise UserError(f"partitions.test_from is {day}, and the data ends on {last}. Give an earlier day.")
-    return start
+    midnight = pd.Timestamp(day).tz_localize(zone or "UTC", ambiguous=True, nonexistent="shift_forward")
+    return int(midnight.as_unit("us").asm8.view(np.int64))
 
 
 def _by_periods(ledger: Ledger, settings: PartitionSettings) -> Division:
@@ -74,33 +69,36 @@ def _by_periods(ledger: Ledger, settings: PartitionSettings) -> Division:
             "with --set cases.period=week, or more of the data."
         )
     if settings.test_from is not None:
-        first_test = int(subjects.period_at(_start(settings.test_from, subjects.edges[-1]) + _NOON))
-    elif len(labelled) >= 3:
+        start = _start(settings.test_from, subjects.edges[-1], ledger.info.time_zone)
+        first_test = int(subjects.period_at(start))
+        if ledger.info.lasting_labels and first_test > period.min():
+            raise UserError(
+                f"A label in [accounts] or [customers] holds in every period, so the periods before "
+                f"{settings.test_from} would give the test's labels away. Leave partitions.test_from unset, "
+                f"and the partitions hold different {unit}s. Or give the labels by period, under [alerts]."
+            )
+    elif len(labelled) >= 3 and not ledger.info.lasting_labels:
         first_test = labelled[-max(round(len(labelled) / 5), 1)]
     else:
-        warning = (
-            f"Benign cases span fewer than three periods, so the partitions hold different {unit}s of the "
-            "same time. Scores then say nothing of later periods, and counts of alerts are for about a fifth "
-            f"of the {unit}s. To divide them by time, set partitions.test_from."
+        partition, warnings = by_parties(subjects, label == 1, (0.6, 0.2, 0.2))
+        cause, remedy = (
+            (f"Each {unit}'s label holds in every period", "")
+            if ledger.info.lasting_labels
+            else (
+                "Benign cases span fewer than three periods",
+                " To divide by time, set partitions.test_from.",
+            )
         )
-        return Division(_by_parties(subjects, label == 1, (0.6, 0.8)), "parties", [warning])
-    earlier = labelled[labelled < first_test]
+        note = (
+            f"{cause}, so the partitions hold different {unit}s of the same time. The test has about a fifth "
+            f"of the {unit}s, and says nothing of later periods.{remedy}"
+        )
+        return Division(partition, "parties", [note, *warnings])
+    earlier, warnings = labelled[labelled < first_test], []
     if len(earlier) > 1:
         before = np.where(period < earlier[-max(round(len(earlier) / 4), 1)], TRAIN, VALIDATION)
+    elif (period < first_test).any():
+        before, warnings = by_parties(subjects, (label == 1) & (period < first_test), (0.75, 0.25))
     else:
-        before = _by_parties(subjects, label == 1, (0.75,))
-    return Division(np.where(period >= first_test, TEST, before).astype(np.int8), "time", [])
-
-
-def _by_parties(subjects: Subjects, illicit: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
-    """A fixed shuffle. Illicit parties that pay each other stay together, as one gives the other away."""
-    ends = np.array([subjects.owner[subjects.payments[end].to_numpy()] for end in ("source", "target")])
-    ends = ends[:, (ends >= 0).all(axis=0)]
-    joins = np.zeros(subjects.parties, bool)
-    joins[subjects.party[illicit]] = True
-    joins &= np.bincount(ends.ravel(), minlength=subjects.parties) < _HUB_PAYMENTS
-    ends = ends[:, joins[ends].all(axis=0)]
-    links = coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(subjects.parties,) * 2)
-    group = connected_components(links, directed=False)[1]
-    draw = shuffle_keys(group[subjects.party], 0) / 2.0**64
-    return np.searchsorted(shares, draw, "right").astype(np.int8)
+        before = np.full(len(period), TRAIN)
+    return Division(np.where(period >= first_test, TEST, before).astype(np.int8), "time", warnings)

@@ -21,9 +21,11 @@ _DAY = 86_400_000_000
 
 class PartitionSettings(Section):
     method: Literal["auto", "file", "time", "steps"] = "auto"
-    """60/20/20 by `file` order or by `time`, or Elliptic's `steps`. `auto` follows the source."""
+    """60/20/20 by `file` order or by `time`, or Elliptic's `steps`. `auto` takes `file` only where
+    the rows are in order of time, as AMLworld's nearly are."""
     test_from: date | None = None
-    """The first day of the test partition, or a day of its first period. Earlier rows divide 75/25."""
+    """The first day of the test partition, or a day of its first period, in `source.time_zone`. Earlier rows
+    divide 75/25."""
     pool_rows: int = Field(600_000, ge=0)
     """The benign rows that get features, of an earlier partition with over twice as many. With 0, all do."""
 

@@ -30,7 +30,7 @@ def period_warnings(transactions: pa.Table, partition: np.ndarray) -> list[str]:
         )
         return [
             f"{finding}: in {earlier:.0%} of pairs, the training row is the later one. The file is not in "
-            "order of time, so scores will mislead. Add --set partitions.method=time."
+            "order of time, so scores will mislead. Leave partitions.method unset."
         ]
     if not_later > 2 * _TOLERATED:
         return [
