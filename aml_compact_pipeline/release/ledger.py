@@ -4,15 +4,20 @@ import re
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.contexts import Investigation, LedgerIndex, ShownTransfer, Transcript, View
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.release.format import Manifest
+from aml_compact_pipeline.core.files import digest
+from aml_compact_pipeline.release.format import SPLITS, Manifest
+from aml_compact_pipeline.release.rebuild import rebuild_command
 
 LEDGER_FILE = "data/ledger.parquet"
+# Each position's partition, by which the tools of an earlier split hide the later rows.
+_PARTITIONS_FILE = "data/ledger_partitions.parquet"
 
 # `data/targets.parquet`: where each case of every split stands in the ledger.
 TARGETS = pa.schema(
@@ -28,33 +33,54 @@ _OPENING_FIGURE = re.compile(r"^(T\d+) \S+ A\d+>A\d+ (\d+(?:\.\d+)?)(?!\S)", re.
 
 
 class ReleasedLedger:
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, split: str = "test") -> None:
         if LEDGER_FILE not in manifest.files:
             remedy = (
-                f"Build one that does: aml-compact build {manifest.dataset} --set release.ledger=true"
+                f"Build one that does: {rebuild_command(manifest, {'release.ledger': True})}"
                 if manifest.unit == "transfer"
                 else f"Its cases are {manifest.unit}s, and the tools investigate transfers."
             )
             raise UserError(f"{manifest.dataset} {manifest.version} holds no ledger to investigate. {remedy}")
-        self._folder = folder
+        self._folder, self._manifest, self._split = folder, manifest, split
         self.hash = manifest.files[LEDGER_FILE][:12]
+        if split != "test" and _PARTITIONS_FILE in manifest.files:
+            self.hash = digest([self.hash, manifest.files[_PARTITIONS_FILE], split])[:12]
         self.past_only: bool = manifest.settings["contexts"]["past_only"]
+
+    @cached_property
+    def _later(self) -> np.ndarray | None:
+        """By position, the rows of later partitions, where there are any and the release knows them."""
+        if self._split == "test" or _PARTITIONS_FILE not in self._manifest.files:
+            return None
+        return pq.read_table(self._folder / _PARTITIONS_FILE)[0].to_numpy() > SPLITS.index(self._split)
 
     @cached_property
     def index(self) -> LedgerIndex:
         with pq.ParquetFile(self._folder / LEDGER_FILE) as file:
-            return LedgerIndex.of(lambda name: file.read([name])[name])
+            return LedgerIndex.of(lambda name: file.read([name])[name], self._later)
 
     @cached_property
     def targets(self) -> pd.DataFrame:
-        """By `case_id`."""
-        return pd.read_parquet(self._folder / "data" / "targets.parquet").set_index("case_id")
+        """By `case_id`, the split's own."""
+        path = next(name for name in self._manifest.files if name.startswith(f"data/{self._split}-"))
+        ids = pd.read_parquet(self._folder / path, columns=["case_id"])["case_id"]
+        targets = pd.read_parquet(self._folder / "data" / "targets.parquet").set_index("case_id").loc[ids]
+        if (later := self._later) is not None:
+            targets["same_attempt"] = targets["same_attempt"].map(lambda others: others[~later[others]])
+        return targets
 
     def scripted(self, name: str) -> pd.Series:
         """A scripted investigator's transcripts, in the order of the cases."""
+        if self._split != "test":
+            raise UserError("The scripted investigators ran on the test split only.")
         return pd.read_parquet(self._folder / "data" / "investigations.parquet", columns=[name])[name]
 
     def open(self, case_id: str, graph_text: str | None = None) -> Investigation:
+        if self._split != "test" and self._later is None:
+            raise UserError(
+                f"This release does not say which rows are the test's, so the tools of its {self._split} "
+                f"split would show them. Build it again: {rebuild_command(self._manifest)}"
+            )
         if case_id not in self.targets.index:
             raise UserError("The ledger has no such case. Give one of the release's own `case_id`s.")
         position = int(self.targets.at[case_id, "position"])

@@ -1,4 +1,4 @@
-"""What `release.ledger=true` adds to a release: three tables, two investigators and the audit of its end."""
+"""What `release.ledger=true` adds to a release: four tables, two investigators and the audit of its end."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,6 +41,7 @@ def ledger_files(
     validation: pd.DataFrame,
     settings: ContextSettings,
     other_splits: Sequence[pd.DataFrame] = (),
+    partition: np.ndarray | None = None,
 ) -> LedgerFiles:
     """The cases of `other_splits` can be investigated too, but only those of the test have baselines."""
     graph, past_only = Graph.of(ledger, settings.seed), bool(settings.past_only)
@@ -49,6 +50,7 @@ def ledger_files(
         _targets(graph, pd.concat([cases, *other_splits]), ledger.transactions["attempt"].to_pandas()),
     )
     fitted_on = graph.positions(validation["row"].to_numpy())
+    more = {} if partition is None else {"ledger_partitions": pa.table({"partition": partition[graph.row]})}
     del graph
     index, positions = LedgerIndex.of(table.column), targets["position"][: len(cases)].to_pylist()
 
@@ -70,7 +72,7 @@ def ledger_files(
         baselines.append(Baseline(name=name, kind="shortcut", description=description))
     investigations = pa.table({"case_id": targets["case_id"][: len(cases)], **transcripts})
     return LedgerFiles(
-        {"ledger": table, "targets": targets, "investigations": investigations},
+        {"ledger": table, "targets": targets, "investigations": investigations, **more},
         {name: flags.astype(np.int8) for name, flags in answers.items()},
         baselines,
     )

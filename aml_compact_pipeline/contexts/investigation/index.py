@@ -70,8 +70,11 @@ class LedgerIndex:
     """For each position, the first that has the same time."""
 
     @classmethod
-    def of(cls, column: Callable[[str], pa.ChunkedArray]) -> "LedgerIndex":
-        """Columns are asked for one at a time, so that a file need never be in memory twice."""
+    def of(cls, column: Callable[[str], pa.ChunkedArray], hidden: np.ndarray | None = None) -> "LedgerIndex":
+        """Columns are asked for one at a time, so that a file need never be in memory twice.
+
+        The `hidden` transfers keep their positions, but are listed under an account that no tool can name.
+        """
 
         def numbers(name: str) -> np.ndarray:
             return column(name).to_numpy()
@@ -84,9 +87,11 @@ class LedgerIndex:
         accounts = int(max(sender.max(), receiver.max())) + 1
         sent, received = (
             Adjacency(np.append(0, np.bincount(end, minlength=accounts).cumsum()), numbers(order))
+            if hidden is None
+            else Adjacency.of(np.where(hidden, accounts, end), accounts + 1)
             for end, order in ((sender, "by_sender"), (receiver, "by_receiver"))
         )
-        sent_keys = np.repeat(key(np.arange(accounts), 0), np.diff(sent.starts))
+        sent_keys = np.repeat(key(np.arange(len(sent.starts) - 1), 0), np.diff(sent.starts))
         sent_keys |= sent.positions
         time = numbers("microseconds")
         moments = np.flatnonzero(np.append(True, time[1:] != time[:-1])).astype(np.int32)
