@@ -12,7 +12,7 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be freed.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Free work/. Raw files, releases and evaluations are never touched."""
+    """Free work/. Raw files, releases, evaluations and files of your own are never touched."""
     from aml_compact_pipeline.pipeline import cached_bytes, cached_datasets, free
 
     home = Home.default()

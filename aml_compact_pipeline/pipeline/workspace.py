@@ -1,16 +1,23 @@
 """A dataset's share of `work/`: the lock that guards it, and freeing it."""
 
+import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.pipeline.flow import STAGES
+
+_OURS = re.compile(
+    rf"({'|'.join(STAGES)})/[0-9a-f]{{20}}(\.parts)?/.+|\.scratch/.+|\.hashes/[0-9a-f]{{20}}\.json"
+    r"|download/datasets/ealtman2019/.+|pictures/[a-z][0-9a-f]{15}(-replay)?\.svg"
+)
 
 
 def scratch_folder(home: Home, dataset: str) -> Path:
@@ -43,18 +50,33 @@ def dataset_lock(home: Home, dataset: str) -> Iterator[None]:
 
 
 def cached_datasets(home: Home) -> list[str]:
-    """The folders in `work/` that hold nothing but ours. A home may be a folder that has other uses."""
-    ours = {*STAGES, ".scratch", ".hashes", ".dagster", "download", "pictures"}
-    folders = (path for path in sorted(home.work.glob("[!.]*")) if path.is_dir())
-    return [folder.name for folder in folders if {p.name for p in folder.iterdir()} - {".DS_Store"} <= ours]
+    """The folders in `work/` that hold something of ours. A home may be a folder that has other uses."""
+    return [path.name for path in sorted(home.work.glob("[!.]*")) if _own_files(path)]
 
 
 def cached_bytes(home: Home, dataset: str) -> int:
-    return sum(path.lstat().st_size for path in (home.work / dataset).rglob("*") if path.is_file())
+    return sum(path.lstat().st_size for path in _own_files(home.work / dataset))
 
 
 def free(home: Home, dataset: str) -> None:
+    """Delete our files, and the folders that this leaves empty."""
+    root = home.work / dataset
     with dataset_lock(home, dataset):
-        for folder in (home.work / dataset).iterdir():
-            if folder.is_dir() and not folder.is_symlink():
-                shutil.rmtree(folder)
+        for path in _own_files(root):
+            path.unlink()
+            with suppress(OSError):
+                for folder in path.relative_to(root).parents[:-1]:
+                    (root / folder).rmdir()
+
+
+def _own_files(root: Path) -> list[Path]:
+    """Those that have a name of ours, unless they lie in an output whose record does not list them."""
+    records = (cache.find(path.parent) for path in root.glob(f"*/*/{cache.RECORD}"))
+    listed = {output.folder: {cache.RECORD, *output.files} for output in records if output}
+
+    def ours(path: Path) -> bool:
+        parts = path.relative_to(root).parts
+        names = listed.get(root.joinpath(*parts[:2]))
+        return bool(_OURS.fullmatch("/".join(parts))) and (not names or "/".join(parts[2:]) in names)
+
+    return [path for path in root.rglob("*") if path.is_file() and ours(path)]
