@@ -22,7 +22,9 @@ def command(
     trained: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Mark a predictor that trained on labels.")
     ] = None,
-    max_cases: Annotated[int, typer.Option(min=0, help="The most cases in the browser of errors.")] = 1000,
+    max_cases: Annotated[
+        int | None, typer.Option(min=0, help="The most cases in the page: 1,000, or 0 of a private ledger.")
+    ] = None,
     json: JsonOption = False,
 ) -> None:
     """Write one offline HTML page: a verdict, scores, differences, a diagnosis and the errors.

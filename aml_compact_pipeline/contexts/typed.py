@@ -14,7 +14,7 @@ from aml_compact_pipeline.core.ledger import Ledger
 class TypedFormat:
     def __init__(self, graph: Graph, ledger: Ledger) -> None:
         self.graph = graph
-        self.private = ledger.info.private
+        self.aliased = ledger.info.mapped
         self.banks = ledger.accounts["bank"].to_pylist()
         self.numbers = ledger.accounts["number"].to_pylist()
 
@@ -26,7 +26,7 @@ class TypedFormat:
         accounts = aliases(target, listed)
         met = dict.fromkeys(self.banks[account] for account in accounts if self.banks[account])
         banks = {bank: f"B{number}" for number, bank in enumerate(met, 1)}
-        if not self.private:
+        if not self.aliased:
             accounts = {account: self._full_name(account) for account in accounts}
             banks = {bank: quote(bank) for bank in banks}
         times = np.datetime_as_string(

@@ -20,7 +20,7 @@ def open_writer(
     ledger: Ledger, settings: ContextSettings, prompts: PromptSettings, units_per_dollar: Mapping[str, float]
 ) -> Writer:
     if settings.past_only is None:
-        settings = settings.model_copy(update={"past_only": ledger.info.private})
+        settings = settings.model_copy(update={"past_only": ledger.info.mapped})
     count = token_counter(prompts.tokenizer)
     if ledger.info.unit == "node":
         return NodeWriter(ledger, settings, count)

@@ -80,9 +80,11 @@ def load(folder: Path) -> Output:
 
 
 def store(folder: Path, scratch: Path, recipe: dict[str, Any], write: Callable[[Path], Summary]) -> Output:
-    """Have `write` fill a new folder under `scratch`, then move that to `folder` in one step."""
-    draft = scratch / uuid.uuid4().hex
-    draft.mkdir(parents=True)
+    """Have `write` fill a new folder under `scratch`, then move that to `folder` in one step.
+
+    An output may hold real ids, so it is for its owner only, as is the dataset's folder that holds `scratch`.
+    """
+    draft = files.private_folder(files.private_folder(scratch.parent) / scratch.name / uuid.uuid4().hex)
     try:
         start = time.perf_counter()
         summary = write(draft)
@@ -94,6 +96,7 @@ def store(folder: Path, scratch: Path, recipe: dict[str, Any], write: Callable[[
         record = asdict(Output(draft, recipe, hashes, summary, time.perf_counter() - start, sizes))
         del record["folder"], record["reused"]
         write_json(draft / RECORD, {"output": record, "checksum": digest(record)})
+        files.keep_private(*draft.rglob("*"))
         folder.parent.mkdir(parents=True, exist_ok=True)
         # A cluster may run one step twice, and then the first to finish wins.
         if not ((rival := find(folder)) and rival.intact()):

@@ -15,6 +15,7 @@ from aml_compact_pipeline.core.errors import UserError
 LARGE_FILE = 16 << 20
 # The coarsest that a file system's clock gets. A second write within one tick would leave a stamp as it is.
 _CLOCK_TICK_NS = 2 * 10**9
+_remembered: dict[str, Any] = {}
 
 
 @contextmanager
@@ -76,18 +77,25 @@ def stamp(path: Path) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def remembered_sha256(path: Path, notes: Path) -> str:
-    """`sha256`, but a large file is not read again while its stamp is the one noted in the folder `notes`."""
-    before, note = [path.stat().st_ino, *stamp(path)], notes / f"{digest(str(path.resolve()))[:20]}.json"
+def remembered_sha256(path: Path, notes: Path | None = None) -> str:
+    """`sha256`, but a large file is not read again while its stamp is the same.
+
+    This process remembers stamps, and so does the folder `notes`.
+    """
     if path.stat().st_size < LARGE_FILE:
         return sha256(path)
+    name, before = digest(str(path.resolve()))[:20], [path.stat().st_ino, *stamp(path)]
+    note = notes and notes / f"{name}.json"
     with suppress(OSError, ValueError, KeyError, TypeError):
-        if (known := read_json(note))["stamp"] == before:
+        if (known := read_json(note) if note else _remembered[name])["stamp"] == before:
+            _remembered[name] = known
             return str(known["sha256"])
     settled = time.time_ns() - max(before[-2:]) > _CLOCK_TICK_NS
     found = sha256(path)
     if settled and before[1:] == list(stamp(path)):
-        write_json(note, {"stamp": before, "sha256": found})
+        _remembered[name] = {"stamp": before, "sha256": found}
+        if note:
+            write_json(note, _remembered[name])
     return found
 
 

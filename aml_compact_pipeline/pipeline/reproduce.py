@@ -18,6 +18,7 @@ from aml_compact_pipeline.pipeline.settings import Settings, combine, parse_over
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
 from aml_compact_pipeline.release import MANIFEST, Manifest, Release, changes
 from aml_compact_pipeline.sources import close_ledger
+from aml_compact_pipeline.sources.provenance import WITNESSES
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def _changed_input(manifest: Manifest, home: Home, settings: Settings) -> Reprod
         if stage.outside
         for role, path in stage.outside(home, manifest.dataset, Declared(settings, stage.settings)).items()
     }
-    for role in [*manifest.inputs, *files]:
+    for role in [role for role in (*manifest.inputs, *files) if role not in WITNESSES]:
         if role not in files or not files[role].is_file():
             cause = f"The release was built with a {role} file, and {home.raw} has none."
         elif role not in manifest.inputs:

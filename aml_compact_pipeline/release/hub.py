@@ -75,9 +75,11 @@ def publish(release: Release, repo: str, privacy: PrivacySettings, *, public: bo
     if source.private and not privacy.allow_publishing:
         whole = " It also holds every transfer of the ledger, with amounts and relative times."
         raise UserError(
-            f"{release.dataset} is your own ledger. Its release hides account numbers, but shows real "
-            f"amounts and labels.{whole if 'data/ledger.parquet' in release.manifest.files else ''} "
-            "To publish it all the same, add --set privacy.allow_publishing=true."
+            f"{release.dataset} is a private ledger. Its release shows real amounts and labels, "
+            f"{'and' if release.shows_real_ids else 'but no'} account numbers."
+            f"{whole if 'data/ledger.parquet' in release.manifest.files else ''} "
+            "To publish it all the same, add --set privacy.allow_publishing=true. If the data is public, "
+            "build it with --set source.public=true."
         )
     refuse(release, problems(release))
     if repo.count("/") != 1:

@@ -15,6 +15,8 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.release.format import FORMAT_VERSION, MANIFEST, SPLITS, Manifest
 from aml_compact_pipeline.release.ledger import ReleasedLedger
+from aml_compact_pipeline.release.rebuild import rebuild_command
+from aml_compact_pipeline.sources.checksums import PUBLIC
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,20 @@ class Release:
         return f"{self.dataset}@{self.version}{split}{simulated}"
 
     @property
+    def shows_real_ids(self) -> bool:
+        """The `typed` format prints the account numbers of a file that is read without a mapping."""
+        source, typed = (
+            self.manifest.source,
+            self.manifest.settings.get("contexts", {}).get("format") == "typed",
+        )
+        return typed and source.private and source.unit == "transfer" and not source.mapped
+
+    @property
     def splits(self) -> list[str]:
         return [name for name in SPLITS if name == "test" or name in self.manifest.splits]
 
     def split(self, name: str) -> "Release":
-        """The release with another split's cases, transfers and strata. Only `test` has baselines."""
+        """With another split's cases, transfers and strata. Only `test` has baselines and features."""
         name = name.strip().lower()
         if name == self.split_name:
             return self
@@ -58,10 +69,14 @@ class Release:
         if self.manifest.kind == "golden":
             return "The golden set has only test cases."
         if self.manifest.format_version == 1:
-            return "A format 1 release holds only test cases. Build the dataset again."
+            return (
+                f"A format 1 release holds only test cases. Build it again: {rebuild_command(self.manifest)}"
+            )
         if self.manifest.settings.get("splits", {}).get("illicit"):
             return "That partition lacks illicit or benign rows."
-        return "Build it with splits.illicit above 0."
+        return "Build it with splits.illicit above 0: " + rebuild_command(
+            self.manifest, {"splits.illicit": 1000}
+        )
 
     @cached_property
     def cases(self) -> pd.DataFrame:
@@ -70,7 +85,7 @@ class Release:
 
     @cached_property
     def features(self) -> pd.DataFrame:
-        return self.table("features").to_pandas()
+        return self._of_test("features")
 
     @cached_property
     def demonstrations(self) -> pd.DataFrame:
@@ -86,12 +101,17 @@ class Release:
     @cached_property
     def baselines(self) -> pd.DataFrame:
         """`case_id`, and a 0/1 column for each of `manifest.baselines`."""
-        return self.table("baselines").to_pandas()
+        return self._of_test("baselines")
+
+    def _of_test(self, name: str) -> pd.DataFrame:
+        if self.split_name != "test":
+            raise UserError(f"Only the test split has {name}, and this is the {self.split_name} split.")
+        return self.table(name).to_pandas()
 
     @cached_property
     def ledger(self) -> ReleasedLedger:
-        """Every transfer, without labels. Only a release built with `release.ledger=true` has it."""
-        return ReleasedLedger(self.folder, self.manifest)
+        """The transfers up to this split's partition, without labels. It needs `release.ledger=true`."""
+        return ReleasedLedger(self.folder, self.manifest, self.split_name)
 
     def investigate(self, case_id: str, *, from_graph: bool = False) -> Investigation:
         """A case's tools. It opens with the target alone, or with the case's graph text."""
@@ -141,4 +161,8 @@ def open_release(folder: Path) -> Release:
             f"{folder} has format version {stored['format_version']}, and this AML Compact reads up to "
             f"{FORMAT_VERSION}. Upgrade it."
         )
+    if "public" not in manifest.settings.get("source", {"public": None}):
+        # Before that setting existed, a known header was enough to make a ledger public.
+        source = manifest.source
+        source.private |= not source.simulated and manifest.inputs.get("transactions") not in PUBLIC
     return Release(folder, manifest)

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.files import atomic, sha256
+from aml_compact_pipeline.core.files import atomic, private_folder, sha256
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.schemas import CASES
 from aml_compact_pipeline.release.card import render_card
@@ -56,11 +56,17 @@ def install(home: Home, release: Release) -> Release:
     # Inside `releases/`, since a rename is atomic only within one file system.
     staging = home.releases / ".staging" / release.dataset
     staging.parent.mkdir(parents=True, exist_ok=True)
+    if release.shows_real_ids:
+        for place in (staging.parent, folder.parent, home.evaluations / release.dataset):
+            private_folder(place)
     with FileLock(staging.with_name(f".{release.dataset}.lock")):
         shutil.rmtree(staging, ignore_errors=True)
         if not folder.exists():
             try:
-                shutil.copytree(release.folder, staging / "draft")
+                # Without the cache's modes, which shut out all but the owner.
+                (staging / "draft" / "data").mkdir(parents=True)
+                for name in [*release.manifest.files, MANIFEST]:
+                    shutil.copyfile(release.folder / name, staging / "draft" / name)
                 folder.parent.mkdir(exist_ok=True)
                 (staging / "draft").rename(folder)
             finally:

@@ -34,6 +34,11 @@ class Report:
         return html_table(self.release, [row], [*self.verdict, *self.caveats])
 
 
+def usual_cases(release: Release) -> int:
+    """A page is passed around, so it holds no case, answer or replay of a private ledger unless asked."""
+    return 0 if release.manifest.source.private else MOST_CASES
+
+
 @limited()
 def report(
     release: Release | str | Path,
@@ -43,21 +48,23 @@ def report(
     interval: str | None = None,
     by: str | None = None,
     trained: str | Sequence[str] = (),
-    max_cases: int = MOST_CASES,
+    max_cases: int | None = None,
 ) -> Report:
     """Write one offline HTML page: a verdict, scores, differences, a diagnosis and the errors.
 
     `predictors` is what `compare` takes. With none, the page describes the release and its baselines.
-    `by` adds figures for each value of a column, and `max_cases` limits the browser of errors.
+    `by` adds figures for each value of a column, and `max_cases` limits the cases that the page holds:
+    by default 1,000, or none of a private ledger.
     `trained` names the predictors that trained on labels.
     """
     path = Path(out).expanduser()
     # A forgotten name must not make the report overwrite a file of answers.
     if path.is_dir() or (path.exists() and path.suffix.lower() not in (".html", ".htm")):
         raise UserError(f"{path} exists and is no HTML file. Give --out a name such as report.html.")
-    if max_cases < 0:
+    if max_cases is not None and max_cases < 0:
         raise UserError(f"max_cases is {max_cases}. Give 0 or more.")
     opened = release if isinstance(release, Release) else load_release(release)
+    max_cases = usual_cases(opened) if max_cases is None else max_cases
     runs = read_named(opened, predictors)
     trained = [trained] if isinstance(trained, str) else trained
     if strangers := [name for name in trained if name not in runs]:

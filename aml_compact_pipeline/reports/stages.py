@@ -122,15 +122,16 @@ def _trace_audit(task: Task) -> AuditSummary | OfRelease:
 
 
 def _report(task: Task) -> ReportSummary:
+    from aml_compact_pipeline.reports.api import usual_cases
     from aml_compact_pipeline.reports.page import write_report
 
     release, predictors, facts = _open(task)
-    write_report(release, predictors, task.out / "report.html")
+    write_report(release, predictors, task.out / "report.html", max_cases=usual_cases(release))
     return {**facts, "file": "report.html", "predictors": len(predictors)}
 
 
 STAGES = tuple(
-    Stage(name, 2, description, run, inputs=("release",), libraries=libraries, outside=_run_files)
+    Stage(name, 3, description, run, inputs=("release",), libraries=libraries, outside=_run_files)
     for name, description, run, libraries in (
         ("diagnosis", "Why each evaluated model fails.", _diagnosis, ("matplotlib", "networkx")),
         ("trace_audit", "Lexical checks on a sample of answers, and a sheet to rate.", _trace_audit, ()),

@@ -20,6 +20,7 @@ _ENDINGS = {
     "patterns": rf"_Patterns{_TABLE}",
     "mapping": r"_Mapping\.toml",
     "simulated": r"_Simulated\.json",
+    "downloaded": r"_Downloaded\.txt",
     # Elliptic's files keep the names that they are published under.
     "nodes": rf"_txs_features{_TABLE}",
     "links": rf"_txs_edgelist{_TABLE}",

@@ -1,34 +1,53 @@
 """Whether text that a release would show gives away one of a private ledger's accounts or people."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.sheets.header import name_key
 from aml_compact_pipeline.sources.codes import nearly_unique
 
 # Shorter numbers would match by chance.
 _SHORTEST = 6
 _NOT_ALPHANUMERIC = "[^0-9A-Za-z]"
+_MOST_VALUES, _MOST_RARE = 50, 8
+# A short code, as of a country or a kind of merchant, is no name.
+_CODE = re.compile(r"[A-Z0-9]{0,3}|[a-z]{2}|[0-9]{4}")
 
 
 def refuse_disclosure(
-    path: Path, name: str, column: pa.DictionaryArray, accounts: pa.ChunkedArray, role: str = "it"
+    path: Path,
+    name: str,
+    column: pa.DictionaryArray,
+    accounts: pa.ChunkedArray,
+    role: str = "it",
+    checked: Collection[str] = (),
 ) -> None:
-    """Category names are printed in prompts, manifests and reports as they are."""
+    """Category names are printed in prompts, manifests and reports as they are.
+
+    The user has read the values of the columns in `checked`, so that they may be many.
+    """
     counts = column.indices.drop_null().value_counts().field("counts").to_numpy()
-    if names_an_account(column.dictionary.to_pylist(), accounts):
+    values = column.dictionary.to_pylist()
+    # A bank's rules have a long tail of rare ones.
+    many = len(counts) > _MOST_VALUES or (role != "rule" and (counts <= 2).sum() > _MOST_RARE)
+    free_text = nearly_unique(counts) or (many and not all(map(_CODE.fullmatch, values)))
+    remedy = f"Take {role} out of the mapping, or clean it."
+    if names_an_account(values, accounts):
         problem = "holds account numbers or ids, which would reach the prompts"
-    elif nearly_unique(counts):
+    elif free_text and name_key(name) not in map(name_key, checked):
         problem = (
-            f"has {len(counts):,} different values in {counts.sum():,} rows, so it is free text and no "
-            "category. It may hold names, which would reach the release"
+            f"has {len(counts):,} different values in {counts.sum():,} rows, so it may be free text and no "
+            "category. Any names in it would reach the release"
         )
+        remedy += " If you have read its values and none is personal, list it in source.categories."
     else:
         return
-    raise UserError(f"{path.name}, column {name!r} {problem}. Take {role} out of the mapping, or clean it.")
+    raise UserError(f"{path.name}, column {name!r} {problem}. {remedy}")
 
 
 def names_an_account(texts: list[str], accounts: pa.ChunkedArray) -> bool:

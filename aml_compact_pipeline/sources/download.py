@@ -39,12 +39,15 @@ def download(home: Home, name: str) -> dict[Path, str]:
     }
     checked = "its checksum matches the original" if checksums else "no checksum is known for it"
     outcomes = {present[role]: f"already there; {checked}" for role in _ENDINGS if role in present}
+    if "transactions" in arrived and not checksums:
+        with atomic(home.raw / f"{name}_Downloaded.txt") as record:
+            record.write_text(f"{sha256(arrived['transactions'])}  {name}_Trans.csv\n", encoding="ascii")
     # The transactions go last, since a sensor starts a build as soon as it sees them.
     for fetched in arrived.values():
         with atomic(home.raw / fetched.name) as scratch:
             shutil.move(fetched, scratch)
         outcomes[home.raw / fetched.name] = f"downloaded; {checked}"
-    shutil.rmtree(_folder(home, name), ignore_errors=True)
+    shutil.rmtree(_folder(home, name) / "datasets", ignore_errors=True)
     return outcomes
 
 
@@ -83,7 +86,7 @@ def _fetch(home: Home, name: str, file: str, checksum: str | None) -> Path:
             cause = " ".join(str(error).split())[:300]
             raise UserError(f"Could not download {file}: {cause}\n{by_hand}") from error
     if checksum is not None and sha256(path) != checksum:
-        shutil.rmtree(folder)
+        shutil.rmtree(folder / "datasets")
         raise UserError(
             f"{file} arrived with another checksum than the original's, and was deleted.\n{by_hand}"
         )

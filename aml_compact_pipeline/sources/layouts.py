@@ -1,4 +1,4 @@
-"""The public layouts that are recognised by their header, and finding a layout's columns in a file."""
+"""The layouts that are recognised by their header, and finding a layout's columns in a file."""
 
 import shlex
 from dataclasses import dataclass, field, replace
@@ -31,6 +31,7 @@ class Layout:
 
     @property
     def private(self) -> bool:
+        """Whether it is a user's mapping."""
         return self.name == OWN
 
     @property
@@ -171,14 +172,7 @@ class Source:
 
 
 def public_warning(info: SourceInfo, dataset: str, file: Path | None = None) -> list[str]:
-    """A header cannot tell a public set from a bank's own data in the same columns."""
-    by_header = info.layout in (layout.name for layout in BUILT_IN)
-    if not by_header or info.simulated or dataset.startswith(("HI-", "LI-")):
-        return []
-    return [
-        f"{file.name if file else dataset} has the header of {info.layout}, so it is taken for public data. "
-        f"If it is your own, make it private with: {_mapping_command(file or dataset)}"
-    ]
+    return []
 
 
 def open_source(path: Path, mapping_file: Path | None, settings: SourceSettings) -> Source:

@@ -2,14 +2,16 @@
 
 import math
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.ledger import TYPOLOGIES, Ledger, SourceInfo
+from aml_compact_pipeline.core.ledger import TYPOLOGIES, Ledger, SourceInfo, labels, microseconds
 from aml_compact_pipeline.core.sheets.opening import MAX_LINE_BYTES, is_compressed
 from aml_compact_pipeline.core.threads import read_ahead
 from aml_compact_pipeline.sources.bank.payments import BOOKINGS, NO_BANK, Payments, read_payments
@@ -23,8 +25,13 @@ from aml_compact_pipeline.sources.layouts import AMLWORLD, Source, open_source
 from aml_compact_pipeline.sources.mapping import load_mapping
 from aml_compact_pipeline.sources.patterns import join_patterns, read_patterns
 from aml_compact_pipeline.sources.plausibility import implausible
+from aml_compact_pipeline.sources.provenance import is_published, is_simulated
 from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
 from aml_compact_pipeline.sources.transfers import TransferReader
+
+_ENOUGH_ROWS = 200_000
+# What two unsorted half hours at the cuts can move, in a large file and in a small one.
+_MOVED_SHARE, _MOVED_ROWS = 0.02, 20
 
 
 def read_dataset(
@@ -55,8 +62,18 @@ def read_with_origins(
 
 def read_without_layout(files: dict[str, Path], settings: SourceSettings) -> Payments:
     if booking_files(files):
-        return read_payments(files, load_mapping(files["mapping"]), settings)
-    return Payments(read_elliptic(files, settings))
+        mapping = load_mapping(files["mapping"])
+        payments, settings = read_payments(files, mapping, settings), mapping.under(settings)
+    else:
+        payments = Payments(read_elliptic(files, settings))
+    # A simulated export stays private, since it is for rehearsing what a bank does.
+    info = payments.ledger.info
+    info.private, info.simulated, info.time_zone = (
+        not settings.public,
+        is_simulated(files),
+        settings.time_zone,
+    )
+    return payments
 
 
 def read_cases(
@@ -65,6 +82,8 @@ def read_cases(
     cases = cases or CaseSettings()
     if payments.ledger.info.unit != "node":
         mapping = load_mapping(files["mapping"]) if "mapping" in files else None
+        registers = (mapping.accounts, mapping.customers) if mapping else ()
+        payments.ledger.info.lasting_labels = any(table and table.label for table in registers)
         return as_cases(payments, files, mapping, settings, cases)
     if cases.unit != "auto":
         raise UserError("Elliptic's cases are nodes, and it has no accounts. Leave cases.unit unset.")
@@ -79,7 +98,11 @@ def count_accounts(ledger: Ledger) -> int:
 
 
 def read_source(source: Source, files: dict[str, Path], scratch: Path | None = None) -> Ledger:
-    sheet, layout = source.sheet, source.layout
+    layout = source.layout
+    simulated = not layout.private and is_simulated(files)
+    published = layout is AMLWORLD and not simulated and is_published(files)
+    sheet = replace(source.sheet, private=not (simulated or published or source.sheet.settings.public))
+    source = replace(source, sheet=sheet)
     # The small file goes first, so that a fault in it is found before the long read.
     patterns = (
         read_patterns(files["patterns"], sheet.settings, sheet.private) if "patterns" in files else None
@@ -97,11 +120,12 @@ def read_source(source: Source, files: dict[str, Path], scratch: Path | None = N
     ):
         transactions, accounts = reader.read(progress(batches, f"Reading {sheet.path.name}", blocks))
 
-    simulated = "simulated" in files and not layout.private
     info = SourceInfo(
         layout=layout.name,
         simulated=simulated,
-        private=layout.private,
+        private=sheet.private,
+        time_zone=sheet.settings.time_zone,
+        out_of_order=not published and _out_of_order(transactions, roughly=layout is AMLWORLD),
         licence=None if simulated else layout.mapping.licence,
         credit=None if simulated else layout.mapping.credit,
         typologies=transactions["typology"].chunk(0).dictionary.to_pylist(),
@@ -123,3 +147,19 @@ def read_source(source: Source, files: dict[str, Path], scratch: Path | None = N
     if patterns is not None or layout is AMLWORLD:
         info.typologies = list(TYPOLOGIES)
     return Ledger(transactions, accounts, info)
+
+
+def _out_of_order(transactions: pa.Table, *, roughly: bool) -> bool:
+    """AMLworld leaves each half hour unsorted, and writes laundering days ahead of its time.
+
+    The paper divides it as it stands, so it is in order `roughly` if nearly all its benign rows would fall in
+    the same partition by time.
+    """
+    times = microseconds(transactions)
+    if not roughly:
+        return bool((times[1:] < times[:-1]).any())
+    step = 1 + len(times) // _ENOUGH_ROWS
+    order = np.argsort(times[::step][labels(transactions)[::step] == 0], kind="stable")
+    cuts = len(order) * np.array([0.6, 0.8])
+    moved = cuts.searchsorted(order) != cuts.searchsorted(np.arange(len(order)))
+    return bool(moved.sum() > _MOVED_SHARE * len(order) + _MOVED_ROWS)

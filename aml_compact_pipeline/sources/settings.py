@@ -31,6 +31,10 @@ class CaseSettings(Section):
 
 
 class SourceSettings(Section):
+    public: bool = False
+    """Declare that anyone may see this data. Unless it is simulated or known by checksum, it is private."""
+    categories: tuple[str, ...] = ()
+    """Columns that may be shown although their values are many or rare, since you have read them all."""
     encoding: str = "utf-8"
     """The encoding of the text, such as `cp1252` or `utf-16`."""
     header: str | list[str] | None = None

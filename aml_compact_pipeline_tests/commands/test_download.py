@@ -9,6 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from aml_compact_pipeline.sources.checksums import ORIGINALS
+from aml_compact_pipeline.sources.datasets import raw_files
+from aml_compact_pipeline.sources.provenance import is_published
 from aml_compact_pipeline_tests.sources.made_up import HEADER, ROW
 
 CONTENT = {"transactions": f"{HEADER}\n{ROW}\n".encode(), "patterns": b"\n"}
@@ -91,3 +93,10 @@ def test_a_users_file_is_never_replaced(kaggle, home, cli):
 
 def test_an_unknown_set_is_refused(kaggle, cli):
     assert "'LI-Large'" in cli("download", "HI-Tiny")[2]
+
+
+def test_what_was_fetched_is_public_until_it_changes(kaggle, home, cli):
+    cli("download", "LI-Medium")
+    assert is_published(raw_files(home, "LI-Medium"))
+    (home.raw / "LI-Medium_Trans.csv").write_text("mine")
+    assert not is_published(raw_files(home, "LI-Medium"))

@@ -35,7 +35,7 @@ def ledger_of(payments, **info):
         row.setdefault("receiving_currency", row["payment_currency"])
         rows.append(row | {"timestamp": START.value // 1000 + round(row["minute"] * 60e6)})
     names = pa.table(list(map(list, zip(*accounts, strict=True))), schema=ACCOUNTS)
-    return Ledger(pa.Table.from_pylist(rows, TRANSACTIONS), names, SourceInfo(layout="test", **info))
+    return Ledger(pa.Table.from_pylist(rows, TRANSACTIONS), names, SourceInfo(**{"layout": "test"} | info))
 
 
 def contexts_of(ledger, rows=None, partition=None, tokenizer=None, **settings):

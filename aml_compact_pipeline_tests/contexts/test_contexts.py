@@ -205,10 +205,10 @@ def test_a_budget_too_small_is_refused_with_one_that_works():
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_a_private_ledger_shows_aliases_and_the_past_only(way):
+def test_a_mapped_ledger_shows_aliases_and_the_past_only(way):
     banks = {"source_bank": "SECRET BANK", "target_bank": "SECRET BANK"}
     payments = [pay(step, f"SECRET{step}", f"SECRET{step + 1}", label=step % 2, **banks) for step in range(6)]
-    contexts = contexts_of(ledger_of(payments, private=True), [4, 5], np.array([0, 0, 0, 1, 2, 2]), **way)
+    contexts = contexts_of(ledger_of(payments, layout="own"), [4, 5], np.array([0, 0, 0, 1, 2, 2]), **way)
     tables = [contexts.cases, contexts.transfers, contexts.demonstrations]
     assert all(len(table) and "SECRET" not in str(table.to_pylist()) for table in tables)
     assert max(contexts.transfers["seconds"].to_pylist()) == 0

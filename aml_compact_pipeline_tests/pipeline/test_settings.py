@@ -65,12 +65,12 @@ def test_a_file_named_in_a_settings_file_is_found_beside_it_and_recorded_without
     }
 
 
-def test_a_private_ledger_defaults_to_time_and_the_past_unless_told_otherwise():
+def test_a_mapped_ledger_defaults_to_time_and_the_past_unless_told_otherwise():
     def resolved(settings, **info):
-        filled = settings.for_source(SourceInfo(layout="any", **info))
+        filled = settings.for_source(SourceInfo(**{"layout": "any"} | info))
         return filled.partitions.method, filled.contexts.past_only
 
-    assert resolved(Settings()) == ("file", False)
-    assert resolved(Settings(), private=True) == ("time", True)
+    assert resolved(Settings()) == resolved(Settings(), private=True) == ("file", False)
+    assert resolved(Settings(), layout="own") == ("time", True)
     chosen = Settings(partitions={"method": "file"}, contexts={"past_only": False})
-    assert resolved(chosen, private=True) == ("file", False)
+    assert resolved(chosen, layout="own") == ("file", False)

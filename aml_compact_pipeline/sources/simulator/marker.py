@@ -14,9 +14,11 @@ class Marker(BaseModel):
     seed: int
     version: int
     head_sha256: str
-    """Of the CSV's first 64 KiB: quick at any size, and true of no other file later put in its place."""
+    """Of the CSV's first 64 KiB: quick at any size, and true of no other file put in its place."""
     size: int
     patterns_sha256: str
+    checksums: list[str] = []
+    """Of every file of rows, whole."""
 
 
 def head_sha256(path: Path) -> str:

@@ -11,6 +11,7 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import atomic, sha256, write_json
 from aml_compact_pipeline.core.home import Home, check_dataset_name
 from aml_compact_pipeline.sources.datasets import DEMO, files_in
+from aml_compact_pipeline.sources.provenance import is_simulated
 from aml_compact_pipeline.sources.simulator.bank import MAPPING, write_export
 from aml_compact_pipeline.sources.simulator.laundering import make_laundering
 from aml_compact_pipeline.sources.simulator.marker import Marker, head_sha256, marks, read_marker
@@ -64,6 +65,7 @@ def simulate_export(home: Home, name: str, customers: int, seed: int = 0) -> Pat
             head_sha256=head_sha256(first),
             size=0,
             patterns_sha256="",
+            checksums=[sha256(path) for path in sorted(folder.iterdir())],
         )
         write_json(simulated_paths(home, name)[2], facts.model_dump())
         # The mapping comes last, since it is what makes the files a dataset.
@@ -110,6 +112,7 @@ def _write(home: Home, name: str, rows: int, seed: int) -> None:
             head_sha256=head_sha256(new_transactions),
             size=new_transactions.stat().st_size,
             patterns_sha256=sha256(new_patterns),
+            checksums=[sha256(new_transactions)],
         )
         write_json(marker, facts.model_dump())
 
@@ -119,11 +122,8 @@ def _refuse_users_files(home: Home, name: str) -> None:
     present = set(files_in(home.raw, name).values()) - {marker}
     present |= {path for path in (transactions, patterns) if path.exists()}
     if facts := read_marker(marker):
-        if (
-            transactions in present
-            and marks(marker, transactions)
-            and transactions.stat().st_size == facts.size
-        ):
+        files = {"transactions": transactions, "simulated": marker}
+        if transactions in present and marks(marker, transactions) and is_simulated(files):
             present.remove(transactions)
         if patterns in present and sha256(patterns) == facts.patterns_sha256:
             present.remove(patterns)
