@@ -68,7 +68,7 @@ def _score(task: Task) -> BoostersSummary | OwnScoresSummary:
 
 BOOSTER_SCORES = Stage(
     name="booster_scores",
-    version=4,
+    version=5,
     description="Each test row's scores from every model, with thresholds chosen on validation.",
     run=_score,
     steps=(

@@ -69,7 +69,7 @@ class Counts:
     def false_positives(self) -> np.ndarray:
         """Each run's Horvitz–Thompson total. A failed case counts as the answered ones of its stratum do."""
         if self.cells:
-            return self.cells.flagged_rows(illicit=False)
+            return self.cells.rows(False, True)
         if self.known_false_positives is not None:
             return self.known_false_positives
         seen = (self.flagged * self.weight).sum(axis=1)
@@ -84,7 +84,7 @@ class Counts:
     def found(self) -> np.ndarray:
         """Each run's true positives. A failed case counts as the answered illicit ones do."""
         if self.cells:
-            return self.cells.flagged_rows(illicit=True)
+            return self.cells.rows(True, True)
         if self.failures is None:
             return self.true_positives
         return self.true_positives * self.illicit / np.maximum(self.illicit - self.failures.illicit, 1)

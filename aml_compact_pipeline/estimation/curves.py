@@ -7,6 +7,7 @@ import numpy as np
 
 from aml_compact_pipeline.core.metrics import average_precision, precision_recall
 from aml_compact_pipeline.estimation.bounds import false_positive_bounds
+from aml_compact_pipeline.estimation.census import MAYBE, Lines
 from aml_compact_pipeline.estimation.intervals import ALPHA, Metric
 from aml_compact_pipeline.estimation.sample import Sample
 from aml_compact_pipeline.estimation.sampled_illicit import Box
@@ -74,24 +75,33 @@ class Ranking:
 
 
 def rank(
-    sample: Sample, probabilities: np.ndarray, interval: str, failed: np.ndarray | None = None
+    sample: Sample,
+    probabilities: np.ndarray,
+    interval: str,
+    failed: np.ndarray | None = None,
+    by_line: np.ndarray | None = None,
 ) -> Ranking:
     """`probabilities` is runs × cases, with at least one number. A case with NaN ranks last.
 
-    The estimates leave out a case whose request `failed`, and the intervals allow it to rank anywhere.
+    The estimates leave out a case whose request `failed`, and the intervals allow it to rank anywhere. So
+    they do a row of unknown outcome, unless its score is among those `by_line` of the census.
     """
     failed = np.zeros(probabilities.shape, bool) if failed is None else failed
     scores, illicit = np.where(np.isnan(probabilities), _LAST, probabilities), sample.illicit
-    shares = [share for share in BUDGETS if share * sample.rows >= 1]
-    alerts = np.array([round(share * sample.rows) for share in shares])
+    shares = [share for share in BUDGETS if share * sample.all_rows >= 1]
+    alerts = np.array([round(share * sample.all_rows) for share in shares])
     weights = np.array([answered_weights(sample, run) for run in failed])
     answered = [
         (illicit[own > 0], run[own > 0], own[own > 0]) for run, own in zip(scores, weights, strict=True)
     ]
-    values = np.mean([_estimates(*run, alerts) for run in answered], axis=0)
+    outside = sample.census.outside
+    others = (
+        (np.zeros(0), np.zeros(0)) if by_line is None else (by_line[outside], sample.census.rows[outside])
+    )
+    values = np.mean([_estimates(*run, alerts, *others) for run in answered], axis=0)
     if sample.illicit_sampled:
         ends = [
-            _sampled_ends(sample, *run, interval, alerts, len(scores))
+            _sampled_ends(sample, *run, by_line, interval, alerts, ALPHA / len(scores))
             for run in zip(scores, failed, strict=True)
         ]
         lows, highs = np.mean(ends, axis=0)
@@ -133,11 +143,20 @@ def _points(illicit: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> lis
 
 
 def _estimates(
-    illicit: np.ndarray, scores: np.ndarray, weights: np.ndarray, alerts: np.ndarray
+    illicit: np.ndarray,
+    scores: np.ndarray,
+    weights: np.ndarray,
+    alerts: np.ndarray,
+    other_scores: np.ndarray,
+    other_rows: np.ndarray,
 ) -> np.ndarray:
-    """Average precision, then recall at each budget. A budget that ends in a tie takes its fair share."""
-    cuts = np.unique(scores)[::-1]
-    flagged, found = (np.r_[0, _at_least(scores, cuts, each)] for each in (weights, weights * illicit))
+    """Average precision, then recall at each budget. A budget that ends in a tie takes its fair share.
+
+    The other rows have no outcome, but use up the budget like any.
+    """
+    every = np.r_[scores, other_scores]
+    cuts, caught = np.unique(every)[::-1], np.r_[weights * illicit, 0 * other_rows]
+    flagged, found = (np.r_[0, _at_least(every, cuts, each)] for each in (np.r_[weights, other_rows], caught))
     recalls = np.interp(alerts, flagged, found / found[-1])
     return np.r_[average_precision(illicit, scores, weights), recalls]
 
@@ -176,9 +195,15 @@ def _ends(sample: Sample, runs: np.ndarray, interval: str, alerts: np.ndarray, *
 
 
 def _sampled_ends(
-    sample: Sample, scores: np.ndarray, failed: np.ndarray, interval: str, alerts: np.ndarray, runs: int
+    sample: Sample,
+    scores: np.ndarray,
+    failed: np.ndarray,
+    by_line: np.ndarray | None,
+    interval: str,
+    alerts: np.ndarray,
+    alpha: float,
 ) -> np.ndarray:
-    """Both ends of the interval of each of `_estimates`, for one of `runs`, where illicit rows are sampled.
+    """Both ends of the interval of each of `_estimates`, for one run, where illicit rows are sampled.
 
     The thresholds must not depend on the draw. They come from cases that were certain, or else are fixed.
     """
@@ -186,23 +211,26 @@ def _sampled_ends(
     certain = scores[(strata.sampled == strata.population)[strata.codes] & sample.illicit & ~failed]
     levels = np.linspace(0, 1, _THRESHOLDS + 1)[:-1]
     grid = np.unique(np.quantile(certain, levels, method="lower") if len(certain) else _BANDS)[::-1]
-    flags = scores >= grid[:, None]
-    cells = sample.counts(flags, np.broadcast_to(failed, flags.shape)).cells
-    assert cells is not None
-    box = Box.of(cells, interval, ALPHA / runs)
+    # A census may round a score down to that of a case, so it answers only for thresholds that a case has.
+    lines = [Lines(MAYBE if by_line is None or not len(certain) else by_line >= cut) for cut in grid]
+    box = Box.joined(
+        Box.of(sample.cells(scores[None] >= cut, failed[None], lines=each), interval, alpha / len(grid))
+        for cut, each in zip(grid, lines, strict=True)
+    )
+    flagged = np.array([sample.census.tally(each.flagged) for each in lines]).sum(axis=(2, 3)).T
     low, high = box.ends("recall")
     fewest, most = (box.found.low + box.missed.low).max(), (box.found.high + box.missed.high).min()
 
     # Average precision is the area under precision by recall, here in steps that each take their worst end.
     steps = np.linspace(0, 1, _RECALL_STEPS + 1)[:, None]
     reached, passed = low >= steps[1:], high <= steps[:-1]
-    found, false = steps[:-1, 0] * fewest, np.where(reached, box.false.high, sample.rows).min(axis=1)
+    found, false = steps[:-1, 0] * fewest, np.where(reached, box.false.high, sample.all_rows).min(axis=1)
     least_area = np.mean(found / np.maximum(found + false, 1))
     found, false = np.where(reached, box.found.high, most).min(axis=1), (passed * box.false.low).max(axis=1)
     most_area = np.mean(found / np.maximum(found + false, 1))
 
-    within = box.found.high + box.false.high <= alerts[:, None]
-    beyond = box.found.low + box.false.low >= alerts[:, None]
+    within = np.minimum(box.found.high + box.false.high, flagged[1]) <= alerts[:, None]
+    beyond = np.maximum(box.found.low + box.false.low, flagged[0]) >= alerts[:, None]
     most_recall = np.minimum(np.where(beyond, high, 1).min(axis=1), alerts / max(fewest, 1))
     return np.array([np.r_[least_area, (within * low).max(axis=1)], np.r_[most_area, most_recall]])
 

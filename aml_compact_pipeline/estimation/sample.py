@@ -1,6 +1,6 @@
 """A checked table of cases, and the stratified sample that it describes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.tables import some_ids
 from aml_compact_pipeline.estimation.anytime import Schedule, Trail
 from aml_compact_pipeline.estimation.cells import LabelCells, Stratification
+from aml_compact_pipeline.estimation.census import MAYBE, Census, Lines
 from aml_compact_pipeline.estimation.counts import Counts, Failures
 from aml_compact_pipeline.estimation.intervals import choose_interval
 from aml_compact_pipeline.estimation.order import read_order
@@ -50,8 +51,8 @@ class Sample:
     """Only for the sequential design, as is `order`."""
     order: np.ndarray | None = None
     """The positions of the cases, in the order in which they are asked."""
-    sampled_illicit: Stratification | None = None
-    """Only where some illicit rows are not cases, or may not be."""
+    stated: Stratification | None = None
+    """Only where the other fields do not say it all."""
 
     @classmethod
     def sequential(cls, illicit: np.ndarray, order: np.ndarray, schedule: Schedule) -> "Sample":
@@ -69,16 +70,37 @@ class Sample:
 
     @property
     def illicit_sampled(self) -> bool:
-        return self.sampled_illicit is not None
+        """Whether some illicit rows are not cases, or may not be."""
+        if (strata := self.stated) is None:
+            return False
+        return bool(strata.mixed.any() or strata.sampled[0] < strata.population[0] or self.unknown)
+
+    @property
+    def census(self) -> Census:
+        return self.stratification.census
+
+    @property
+    def unknown(self) -> int:
+        """The rows whose outcome is unknown and that no draw stands for, and the blank reviews."""
+        return self.census.unknown if self.stated else 0
 
     @cached_property
     def stratification(self) -> Stratification:
-        if self.sampled_illicit:
-            return self.sampled_illicit
+        if self.stated:
+            return self.stated
         codes, illicit = np.zeros(len(self.illicit), int), self.illicit.sum()
         codes[~self.illicit] = self.codes + 1
         mixed = np.zeros(len(self.strata) + 1, bool)
-        return Stratification(np.r_[illicit, self.population], np.r_[illicit, self.sampled], mixed, codes)
+        sizes = np.r_[illicit, self.population], np.r_[illicit, self.sampled]
+        return Stratification(*sizes, mixed, codes, self.strata, None, self.schedule, self._asked)
+
+    @property
+    def _asked(self) -> np.ndarray | None:
+        return None if self.order is None else self.order[~self.illicit[self.order]]
+
+    def with_census(self, lines: pd.DataFrame | None) -> "Sample":
+        """With what a release knows of the rows that are no cases."""
+        return self if lines is None else replace(self, stated=replace(self.stratification, lines=lines))
 
     @property
     def strata_codes(self) -> np.ndarray:
@@ -92,13 +114,36 @@ class Sample:
 
     @property
     def rows(self) -> int:
-        """The size of the population."""
+        """The rows that the cases stand for."""
         return round(self.population.sum()) + round(self.stratification.population[0])
+
+    @property
+    def all_rows(self) -> int:
+        """Those and the others, whose outcome is unknown."""
+        return self.rows + round(self.census.rows @ self.census.outside)
 
     @property
     def weights(self) -> np.ndarray:
         """By case."""
         return self.stratification.weights.copy()
+
+    def cells(
+        self,
+        flags: np.ndarray,
+        failed: np.ndarray | None = None,
+        precision: float | None = None,
+        recall: float | None = None,
+        quiet: bool = False,
+        among: np.ndarray | None = None,
+        lines: Lines | None = None,
+    ) -> LabelCells:
+        """From the arguments of `counts`."""
+        strata, known, failed = self.stratification, None, np.False_ if failed is None else failed
+        if precision and recall:
+            found = round(recall * strata.population[0])
+            known = found, round(found / precision - found)
+        lines = lines or Lines(np.where(self.census.band > 0, 0, MAYBE) if quiet else MAYBE)
+        return LabelCells(strata, self.illicit, flags & ~failed, flags | failed, among, known, lines)
 
     def counts(
         self,
@@ -108,12 +153,17 @@ class Sample:
         recall: float | None = None,
         quiet: bool = False,
         among: np.ndarray | None = None,
+        lines: Lines | None = None,
     ) -> Counts:
         """Count the true entries of `flags`, which is runs × cases, in all cases or `among` some.
 
         `failed` marks the requests that failed. `precision` and `recall` are those of a single run on all the
         rows that needed no review, where they are known. A `quiet` predictor flags none of the other rows.
+        `lines` is what is known of the rows that are no cases.
         """
+        cells = None
+        if self.illicit_sampled:
+            cells = self.cells(flags, failed, precision, recall, quiet, among, lines)
         if among is not None:
             flags, failed, precision = flags & among, None if failed is None else failed & among, None
         failures = Failures(*self._tally(failed)) if failed is not None and failed.any() else None
@@ -121,19 +171,12 @@ class Sample:
         if failed is not None:
             flags, possible = flags & ~failed, flags | failed
         flagged, caught = self._tally(flags)
-        if strata := self.sampled_illicit:
-            exact = None
-            if precision and recall:
-                found = round(recall * strata.population[0])
-                exact = found, round(found / precision - found)
-            cells = LabelCells(strata, self.illicit, flags, possible, among, exact, quiet)
-            return Counts(
-                self.population, self.sampled, flagged, caught, cells.illicit_rows, failures, cells=cells
-            )
         trail = known = None
-        if self.schedule is not None and self.order is not None:
-            benign = self.order[~self.illicit[self.order]]
-            trail = Trail(self.schedule, flags[:, benign], possible[:, benign])
+        if self.schedule is not None:
+            trail = Trail(self.schedule, flags[:, self._asked], possible[:, self._asked])
+        if cells:
+            rows = cells.illicit_rows
+            return Counts(self.population, self.sampled, flagged, caught, rows, failures, None, trail, cells)
         if precision is not None:
             # With no true positive, precision and F1 are 0 whatever the false positives are.
             known = (
@@ -215,7 +258,9 @@ def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
     sizes = np.r_[weights[stratum[pure][0]] if pure.any() else 1, weights[names].to_numpy()] * everywhere
     whole = np.isclose(sizes, sizes.round(), rtol=1e-12 if stated is not None else 1e-7, atol=0)
     sizes = np.where(whole, sizes.round(), sizes)
-    strata = Stratification(sizes, everywhere, np.arange(len(sizes)) >= len(sizes) - len(reviews), places)
+    strata = Stratification(
+        sizes, everywhere, np.arange(len(sizes)) >= len(sizes) - len(reviews), places, names
+    )
     return Sample(
         illicit=illicit,
         codes=places[~illicit] - 1,
@@ -224,7 +269,7 @@ def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
         sampled=everywhere[1:],
         design=design or named_design or ("census" if (weight == 1).all() else "custom"),
         warnings=warnings,
-        sampled_illicit=strata if reviews or sizes[0] > everywhere[0] else None,
+        stated=strata if reviews or sizes[0] > everywhere[0] else None,
     )
 
 

@@ -1,47 +1,20 @@
 """Intervals where true positives and misses are estimated too. See docs/methods/unknown.md."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
-from aml_compact_pipeline.estimation.bounds import false_positive_bounds
-from aml_compact_pipeline.estimation.cells import LabelCells, Stratification
-from aml_compact_pipeline.estimation.counts import Bounds, Counts, Failures
+from aml_compact_pipeline.estimation.cells import LabelCells, Marked
+from aml_compact_pipeline.estimation.census import UNSEEN
+from aml_compact_pipeline.estimation.counts import Bounds
 from aml_compact_pipeline.estimation.guaranteed import UPPER_SHARE
+from aml_compact_pipeline.estimation.marked import bound_together
 
 # Each metric is gain · TP / (gain · TP + the misses and the false positives that it counts).
 _TERMS = {"precision": (1, 0, 1), "recall": (1, 1, 0), "f1": (2, 1, 1)}
 _SLICES = 128
-
-
-@dataclass(frozen=True)
-class Marked:
-    """The rows that have some mark, in each of several runs."""
-
-    surely: np.ndarray
-    possibly: np.ndarray
-    """Both are runs × cases."""
-    where: np.ndarray
-    """The strata in which the mark can occur."""
-    besides: float = 0
-    """Marked rows that are known to lie elsewhere."""
-    upper_share: float = UPPER_SHARE
-
-
-def bound_together(strata: Stratification, marked: list[Marked], interval: str, alpha: float) -> list[Bounds]:
-    """Bounds on every total in every run. Those with sampling error share `alpha` equally."""
-    partial = strata.sampled < strata.population
-    share = alpha / max(1, sum((partial & each.where).any() for each in marked))
-    found = []
-    for each in marked:
-        where, none = each.where & (strata.sampled > 0), np.zeros(len(each.surely), int)
-        surely, possibly = (strata.tally(marks)[:, where] for marks in (each.surely, each.possibly))
-        unsure = Failures(possibly - surely, none) if (possibly > surely).any() else None
-        counts = Counts(strata.population[where], strata.sampled[where], surely, none, 1, unsure)
-        bounds = false_positive_bounds(counts, interval, share, by_run=True, upper_share=each.upper_share)
-        found.append(Bounds(bounds.low + each.besides, bounds.high + each.besides))
-    return found
 
 
 @dataclass(frozen=True)
@@ -51,30 +24,34 @@ class Box:
     found: Bounds
     missed: Bounds
     false: Bounds
+    either: float = 0
+    """Rows with neither an outcome nor an answer, which may be missed or false, but not both."""
 
     @classmethod
     def of(cls, cells: LabelCells, interval: str, alpha: float) -> "Box":
         strata, illicit = cells.strata, cells.strata.population[0]
-        found, false = cells.known or (0, 0)
-
-        def cell(label: bool, flagged: bool, known: float, upper_share: float) -> Marked:
-            surely, possibly, where = cells.answering(flagged)
-            where = where & strata.holding(label) & (strata.mixed | (cells.known is None))
-            chosen = cells.of_label(label)
-            return Marked(surely & chosen, possibly & chosen, where, known if cells.known else 0, upper_share)
-
-        marked = [cell(True, True, found, 0.5), cell(False, True, false, UPPER_SHARE)]
-        if cells.among is None and not strata.mixed.any():
-            # The number of illicit rows is known, so the misses are the rest of them.
-            hits, alarms = bound_together(strata, marked, interval, alpha)
+        found, missed, false = (cells.marked(*each) for each in ((True, True), (True, False), (False, True)))
+        if cells.counted:
+            hits, alarms = bound_together(strata, [found, false], [0.5, UPPER_SHARE], interval, alpha)
             return cls(hits, Bounds(illicit - hits.high, illicit - hits.low), alarms)
-        marked.insert(1, cell(True, False, illicit - found, UPPER_SHARE))
-        return cls(*bound_together(strata, marked, interval, alpha))
+        shares = [0.5, UPPER_SHARE, UPPER_SHARE]
+        hits, misses, alarms = bound_together(strata, [found, missed, false], shares, interval, alpha)
+        either = strata.census.tally(np.minimum(missed.lines, false.lines))[1][0, UNSEEN]
+        return cls(hits, misses, alarms, either)
+
+    @classmethod
+    def joined(cls, boxes: Iterable["Box"]) -> "Box":
+        """As the runs of one."""
+        ends = np.concatenate(
+            [[(each.low, each.high) for each in (b.found, b.missed, b.false)] for b in boxes], 2
+        )
+        return cls(Bounds(*ends[0]), Bounds(*ends[1]), Bounds(*ends[2]))
 
     def ends(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
         """By run."""
+        false = self.false.high - self.either * (metric == "f1")
         return (
-            metric_of(metric, self.found.low, self.missed.high, self.false.high),
+            metric_of(metric, self.found.low, self.missed.high, false),
             metric_of(metric, self.found.high, self.missed.low, self.false.low),
         )
 
@@ -98,17 +75,30 @@ def difference_ends(
     )
     own, rivals = np.transpose(list(pairs))
 
+    shorter = min(first, second, key=lambda each: len(each.illicit))
+    mine, theirs = (_shared(each, shorter) for each in (first, second))
+
     def cell(label: bool, flagged: bool, rival_flagged: bool) -> Marked:
-        a, b, chosen = first.answering(flagged), second.answering(rival_flagged), first.of_label(label)
-        surely, possibly = (a[side][own] & b[side][rivals] & chosen for side in (0, 1))
-        return Marked(surely, possibly, a[2] & b[2] & first.strata.holding(label), upper_share=0.5)
+        a, b = first.marked(label, flagged), second.marked(label, rival_flagged)
+        surely = a.surely[own][:, mine] & b.surely[rivals][:, theirs]
+        possibly = a.possibly[own][:, mine] & b.possibly[rivals][:, theirs]
+        return Marked(label, surely, possibly, np.minimum(a.lines, b.lines))
 
     kinds = [kind for kind in product((True, False), repeat=3) if any(kind)]
-    bounds = bound_together(first.strata, [cell(*kind) for kind in kinds], interval, pair_alpha)
+    cells = [cell(*kind) for kind in kinds]
+    bounds = bound_together(shorter.strata, cells, [0.5] * len(cells), interval, pair_alpha)
     ahead = dict(zip(kinds, bounds, strict=True))
     behind = {kind: ahead[kind[0], kind[2], kind[1]] for kind in kinds}
     least, most = (np.mean([_least(metric, each, at) for at in range(len(own))]) for each in (ahead, behind))
     return max(float(low - rival_high), float(least)), min(float(high - rival_low), -float(most))
+
+
+def _shared(cells: LabelCells, shorter: LabelCells) -> np.ndarray:
+    """By case, whether a sequential run that stopped sooner reached it too."""
+    shared = np.ones(len(cells.illicit), bool)
+    if cells.strata.asked is not None:
+        shared[cells.strata.asked[np.count_nonzero(~shorter.illicit) :]] = False
+    return shared
 
 
 def _least(metric: str, cells: dict[tuple[bool, ...], Bounds], at: int) -> float:

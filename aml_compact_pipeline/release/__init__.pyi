@@ -1,3 +1,4 @@
+from . import census as census
 from . import labelling as labelling
 from . import trace as trace
 from .baselines import card_rows as card_rows
@@ -21,6 +22,7 @@ from .ledger import LEDGER_FILE as LEDGER_FILE
 from .limits import LimitSettings as LimitSettings
 from .locate import LATEST as LATEST
 from .locate import load_release as load_release
+from .order import handed_out as handed_out
 from .outputs import release_of as release_of
 from .probe import probe_cases as probe_cases
 from .probe import probe_note as probe_note

@@ -13,9 +13,12 @@ from aml_compact_pipeline.boosters import families_named
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.estimation import describe_sample, estimate_counts
+from aml_compact_pipeline.estimation.census import Lines
+from aml_compact_pipeline.release.census import FLAG, baseline_lines
 from aml_compact_pipeline.release.format import Baseline
 from aml_compact_pipeline.sampling import (
     ENSEMBLE,
+    OPEN,
     SCORES,
     THRESHOLDS,
     UNLABELLED,
@@ -36,34 +39,40 @@ class CardRow(TypedDict):
     """Of F1, where it is an estimate."""
 
 
-def built_in_baselines(
-    folder: Path, transactions: pa.Table, rows: np.ndarray
-) -> tuple[dict[str, np.ndarray], list[Baseline]]:
-    """Each predictor's 0/1 answers on `rows`, and its exact figures on the labelled test rows."""
-    thresholds, found, totals = read_json(folder / THRESHOLDS), [], dict[str, np.ndarray]()
-    alert = transactions["alert"]
+def scored_rows(folder: Path, transactions: pa.Table) -> Iterator[pd.DataFrame]:
+    """Every test row, some at a time: `row`, `label` or NaN, `score`, and each built-in predictor's flag."""
+    thresholds, alert = read_json(folder / THRESHOLDS), transactions["alert"]
     alerted = alert.fill_null(0).to_numpy() == 1 if alert.null_count < len(alert) else None
-    is_case = np.zeros(transactions.num_rows, bool)
+    for path in filter(Path.exists, (folder / SCORES, folder / UNLABELLED, folder / OPEN)):
+        with pq.ParquetFile(path, pre_buffer=False) as file:
+            for scores in file.iter_batches():
+                row, score = scores["row"].to_numpy(), scores["score"].to_numpy()
+                models = {name: scores[name].to_numpy() for name in scores.column_names if family_of(name)}
+                means = (with_means(models) if models else {}) | {ENSEMBLE: score}
+                flags = {
+                    name: means[name] >= thresholds[name] for name in (ENSEMBLE, *families_among(models))
+                }
+                flags |= {} if alerted is None else {"alert": alerted[row]}
+                label = scores["label"].to_numpy() if "label" in scores.column_names else np.nan
+                flags = {FLAG + name: each for name, each in flags.items()}
+                yield pd.DataFrame({"row": row, "label": label, "score": score, **flags})
+
+
+def built_in_baselines(
+    folder: Path, transactions: pa.Table, rows: np.ndarray, exact: bool
+) -> tuple[dict[str, np.ndarray], list[Baseline]]:
+    """Each predictor's 0/1 answers on `rows`, and its figures on the labelled test rows.
+
+    Those are `exact` if the release describes no other row.
+    """
+    found, totals, is_case = [], dict[str, np.ndarray](), np.zeros(transactions.num_rows, bool)
     is_case[rows] = True
-
-    def flags_in(scores: pa.RecordBatch) -> dict[str, np.ndarray]:
-        models = {name: scores[name].to_numpy() for name in scores.column_names if family_of(name)}
-        means = (with_means(models) if models else {}) | {ENSEMBLE: scores["score"].to_numpy()}
-        flags = {name: means[name] >= thresholds[name] for name in (ENSEMBLE, *families_among(models))}
-        row = scores["row"].to_numpy()
-        flags |= {} if alerted is None else {"alert": alerted[row]}
-        found.append(
-            pd.DataFrame({name: each[is_case[row]] for name, each in flags.items()}, row[is_case[row]])
-        )
-        return flags
-
-    for scores in _batches(folder / SCORES):
-        label = scores["label"].to_numpy()
-        for name, flagged in flags_in(scores).items():
-            totals[name] = totals.get(name, 0) + np.bincount(2 * label + flagged, minlength=4)
-    if reviewed := sum(map(len, found)) < len(rows):
-        for scores in _batches(folder / UNLABELLED):
-            flags_in(scores)
+    for lines in scored_rows(folder, transactions):
+        found.append(lines[is_case[lines["row"]]].set_index("row"))
+        if lines["label"].notna().all():
+            for column in lines.filter(like=FLAG):
+                counts = np.bincount(2 * lines["label"] + lines[column], minlength=4)
+                totals[column.removeprefix(FLAG)] = totals.get(column.removeprefix(FLAG), 0) + counts
     families = families_named(totals)
     models = "models" if any(family.reads_neighbours for family in families) else "boosters"
     descriptions = {
@@ -78,32 +87,31 @@ def built_in_baselines(
             name=name,
             kind="alert" if name == "alert" else "booster",
             description=descriptions[name],
-            exact=None if reviewed else _exact(counts),
-            labelled=_exact(counts) if reviewed else None,
+            exact=_exact(counts) if exact else None,
+            labelled=None if exact else _exact(counts),
         )
         for name, counts in totals.items()
     ]
     answers = pd.concat(found).loc[rows]
-    return {name: answers[name].to_numpy(np.int8) for name in totals}, baselines
-
-
-def _batches(path: Path) -> Iterator[pa.RecordBatch]:
-    with pq.ParquetFile(path, pre_buffer=False) as file:
-        yield from file.iter_batches()
+    return {name: answers[FLAG + name].to_numpy(np.int8) for name in totals}, baselines
 
 
 def card_rows(
-    cases: pd.DataFrame, answers: Mapping[str, np.ndarray], baselines: Sequence[Baseline]
+    cases: pd.DataFrame,
+    answers: Mapping[str, np.ndarray],
+    baselines: Sequence[Baseline],
+    census: pd.DataFrame | None = None,
 ) -> list[CardRow]:
     """The card's figures for flagging everything and for each baseline."""
-    sample = describe_sample(cases)
+    sample = describe_sample(cases).with_census(census)
 
     def row(baseline: Baseline) -> CardRow:
         figures = baseline.exact
         if figures is None:
             flags, known = answers.get(baseline.name, np.ones(len(cases))) == 1, baseline.labelled or {}
+            lines = Lines(1) if baseline is everything else baseline_lines(sample.census.table, baseline.name)
             counts = sample.counts(
-                flags[None], None, known.get("precision"), known.get("recall"), baseline.kind == "alert"
+                flags[None], None, known.get("precision"), known.get("recall"), lines=lines
             )
             result = estimate_counts(counts, "guaranteed")
             figures = {metric: getattr(result, metric).value for metric in ("precision", "recall", "f1")}
@@ -125,7 +133,7 @@ def card_rows(
         name="flag_everything",
         kind="shortcut",
         description="Calls every case suspicious",
-        exact=None if sample.reviewed.any() else exact,
+        exact=None if sample.reviewed.any() or sample.unknown else exact,
     )
     return [row(each) for each in [*baselines, everything]]
 

@@ -1,20 +1,20 @@
 """How much of the test partition has labels, and the caveats that every score then carries."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from aml_compact_pipeline.core.ledger import labels
-from aml_compact_pipeline.sampling import NAMES, TEST, ReviewCounts
+from aml_compact_pipeline.sampling import NAMES, TEST, ReviewCounts, outcomes
 
 if TYPE_CHECKING:
     from aml_compact_pipeline.release.format import Manifest
 
 
 class Labelling(BaseModel):
-    """Counts of a partition's rows. Cases, weights and scores cover those with a label, or under review."""
+    """Counts of a partition's rows, by what is known of their outcomes."""
 
     split: str = Field("test", exclude=True)
     test_rows: int
@@ -27,58 +27,40 @@ class Labelling(BaseModel):
     alert_recall_by_construction: bool = False
     """Only alerts have labels, so no illicit row that the alerts missed can be among the cases."""
     reviews: ReviewCounts | None = None
+    only_labelled: bool = Field(False, exclude=True)
+    """Whether the labelled rows are the whole task: in a split for tuning, and for Elliptic's nodes."""
+    presumed: int = Field(0, exclude=True)
+    """Rows that a release without a census took for benign, though nobody may have looked at them."""
 
     def caveats(self, unit: str = "transfer") -> list[str]:
         """Whole sentences to stand beside any score. There are none where every test row has a label."""
-        return [*self._of_unlabelled(unit), *self._of_reviews(unit)]
-
-    def _of_reviews(self, unit: str) -> list[str]:
-        if (reviews := self.reviews) is None:
-            return []
-        used = reviews.reviewed > 0
+        reviews, unknown, rows = self.reviews, self.unlabelled + self.presumed, f"{self.split} {unit}s"
         notes = [
-            used
-            and f"People reviewed {reviews.reviewed:,} of the {reviews.rows:,} test {unit}s with neither "
-            f"an alert nor a label, and found {reviews.found:,} illicit. So recall and the number missed are "
-            "estimates, which take every review and every alert's outcome as true.",
-            reviews.blank
-            and f"{reviews.blank:,} cases drawn for review have no label. "
+            unknown
+            and f"{unknown:,} of the {self.test_rows:,} {rows} have no known outcome. "
             + (
-                "The intervals hold only if they are like the answered ones."
-                if used
-                else "No review is used."
+                f"The task is to judge the other {self.test_rows - unknown:,}, and no figure speaks of these."
+                if self.only_labelled
+                else "Estimates rest on the others, and intervals allow for either outcome of each. Close "
+                "the open alerts, or sample the rest with 'aml-compact review draw', to narrow them."
             ),
-            used
-            and len(reviews.rounds) > 1
-            and f"The reviews were drawn in {len(reviews.rounds)} rounds. The intervals do not allow for "
-            "stopping or going on because of what a round found.",
-            reviews.corrected and f"Later sheets changed {reviews.corrected:,} of the reviewers' labels.",
-            reviews.other_rounds
-            and f"Draws for review from other rows than these are on record too ({reviews.other_rounds}), "
-            "and are not used.",
+            self.alert_recall_by_construction
+            and "Only alerts have labels, so the estimated recall of `alert` is 100% by construction.",
         ]
+        if reviews:
+            notes += [
+                reviews.reviewed
+                and f"People reviewed {reviews.reviewed:,} of the {reviews.rows:,} {rows} with neither an "
+                f"alert nor a label, and found {reviews.found:,} illicit. So recall and the number missed "
+                "are estimates, which take every review and every alert's outcome as true.",
+                reviews.blank
+                and f"{reviews.blank:,} cases drawn for review have no label. Intervals allow for either.",
+                reviews.reviewed
+                and len(reviews.rounds) > 1
+                and f"The reviews were drawn in {len(reviews.rounds)} rounds.",
+                reviews.corrected and f"Later sheets changed {reviews.corrected:,} of the reviewers' labels.",
+            ]
         return [note for note in notes if isinstance(note, str)]
-
-    def _of_unlabelled(self, unit: str) -> list[str]:
-        if not self.unlabelled:
-            return []
-        reviewed = bool(self.reviews and self.reviews.reviewed)
-        what = "are alerts with no outcome" if reviewed else "have no label"
-        found = [
-            f"{self.unlabelled:,} of the {self.test_rows:,} {self.split} {unit}s {what}. Every figure "
-            f"describes only the other {self.test_rows - self.unlabelled:,}."
-        ]
-        if self.alert_recall_by_construction:
-            found.append(
-                "Only alerts have labels, so the recall of `alert` is 100% by construction, and no recall "
-                "here counts laundering that was never alerted."
-            )
-        elif not reviewed and self.not_alerted and 2 * (self.not_alerted_labelled or 0) < self.not_alerted:
-            found.append(
-                f"Only {self.not_alerted_labelled:,} of the {self.not_alerted:,} {self.split} {unit}s with "
-                "no alert have a label, so the recall of `alert` may be far too high."
-            )
-        return found
 
 
 def count_labelling(
@@ -88,7 +70,7 @@ def count_labelling(
     split: str = NAMES[TEST],
 ) -> Labelling:
     tested = partition == NAMES.index(split)
-    labelled = labels(transactions)[tested] >= 0
+    labelled = outcomes(transactions, partition)[tested] >= 0
     covered = reviews.rows if reviews else 0
     unlabelled = int(np.count_nonzero(~labelled)) - covered
     counts = Labelling(split=split, test_rows=len(labelled), unlabelled=unlabelled, reviews=reviews)
@@ -102,32 +84,49 @@ def count_labelling(
     return counts
 
 
-def labelling_of(manifest: "Manifest") -> Labelling | None:
-    """None where the counts are neither recorded nor can be worked out."""
-    if manifest.labelling:
-        return manifest.labelling
-    labelled = sum(stratum.population for stratum in manifest.strata)
-    read = manifest.facts.get("transactions", {})
-    if not read.get("unlabelled"):
-        return Labelling(test_rows=labelled, unlabelled=0)
-    if manifest.format_version > 1 or manifest.settings["partitions"]["method"] == "steps":
-        return None
-    # Format 1 took the last fifth of the rows for the test partition.
-    rows = read["rows"] - int(0.8 * read["rows"])
-    illicit = sum(stratum.population for stratum in manifest.strata if stratum.label == 1)
-    alert = next((each.exact for each in manifest.baselines if each.kind == "alert"), None)
+def only_labelled(unit: str, reviews: ReviewCounts | None, limits: Mapping[str, float | None]) -> bool:
+    """Elliptic's published task is its labelled nodes. A review or a limit is about all of them."""
+    return unit == "node" and reviews is None and all(each is None for each in limits.values())
+
+
+def labelling_of(manifest: "Manifest") -> Labelling:
+    counts = manifest.labelling or _worked_out(manifest)
+    alert = next((each.exact or each.labelled for each in manifest.baselines if each.kind == "alert"), None)
+    # Where no row without an alert is illicit, a build leaves those rows unlabelled, and takes a census.
+    doubted = alert and alert["recall"] == 1 and "data/census.parquet" not in manifest.files
+    quiet = counts.not_alerted_labelled
+    if doubted and alert and quiet is None:
+        quiet = counts.test_rows - counts.unlabelled - round(_illicit(manifest) / alert["precision"])
+    narrow = counts.split != "test" or only_labelled(
+        manifest.unit, counts.reviews, manifest.settings.get("limits", {})
+    )
+    return counts.model_copy(update={"only_labelled": narrow, "presumed": quiet if doubted else 0})
+
+
+def _worked_out(manifest: "Manifest") -> Labelling:
+    """For a release that did not record its counts."""
+    labelled, read = sum(each.population for each in manifest.strata), manifest.facts.get("transactions", {})
+    unlabelled = read.get("unlabelled", 0)
+    # Format 1 took the last fifth of the rows for the test partition. Otherwise, all may lie there.
+    if unlabelled and manifest.format_version == 1 and manifest.settings["partitions"]["method"] != "steps":
+        unlabelled = read["rows"] - int(0.8 * read["rows"]) - labelled
+    alert = next((each.exact or each.labelled for each in manifest.baselines if each.kind == "alert"), None)
     only_alerts = (
-        alert is not None and alert["recall"] == 1 and round(illicit / alert["precision"]) == labelled
+        alert and alert["recall"] == 1 and round(_illicit(manifest) / alert["precision"]) == labelled
     )
     return Labelling(
-        test_rows=rows,
-        unlabelled=rows - labelled,
-        alert_recall_by_construction=only_alerts and rows > labelled,
+        test_rows=labelled + unlabelled,
+        unlabelled=unlabelled,
+        alert_recall_by_construction=bool(only_alerts and unlabelled),
     )
+
+
+def _illicit(manifest: "Manifest") -> int:
+    return sum(each.population for each in manifest.strata if each.label == 1)
 
 
 def caveats(manifest: "Manifest") -> list[str]:
     """What must be said wherever a score on this release stands."""
-    if (labelling := labelling_of(manifest)) is None:
-        return [f"Some {manifest.row_name}s have no label. Every figure describes only those that have one."]
-    return labelling.caveats(manifest.row_name)
+    if manifest.labelling is None and manifest.unit == "node":
+        return ["The task is to judge the nodes that have a label, and no figure speaks of the others."]
+    return labelling_of(manifest).caveats(manifest.row_name)

@@ -8,12 +8,12 @@ import pyarrow.parquet as pq
 
 from aml_compact_pipeline.contexts import ContextSettings
 from aml_compact_pipeline.core import cache
-from aml_compact_pipeline.core.files import digest, read_json
+from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.ledger import labels
 from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.features import feature_files
 from aml_compact_pipeline.prompts import prompted_cases, stated_rarity
-from aml_compact_pipeline.release.baselines import built_in_baselines, card_rows
+from aml_compact_pipeline.release.baselines import built_in_baselines, card_rows, scored_rows
 from aml_compact_pipeline.release.card import render
 from aml_compact_pipeline.release.case_tables import (
     attempts_of,
@@ -23,8 +23,11 @@ from aml_compact_pipeline.release.case_tables import (
     stratum_sizes,
     with_case_columns,
 )
+from aml_compact_pipeline.release.census import CENSUS, take_census
 from aml_compact_pipeline.release.format import SPLITS, Baseline, Manifest
-from aml_compact_pipeline.release.labelling import count_labelling
+from aml_compact_pipeline.release.labelling import count_labelling, only_labelled
+from aml_compact_pipeline.release.limits import LimitSettings
+from aml_compact_pipeline.release.order import shuffled
 from aml_compact_pipeline.release.settings import ReleaseSettings
 from aml_compact_pipeline.release.split_stage import earlier_typologies
 from aml_compact_pipeline.release.write import assemble
@@ -38,6 +41,7 @@ from aml_compact_pipeline.sampling import (
     partition_of,
     published_counts,
     review_counts_in,
+    review_strata_in,
 )
 from aml_compact_pipeline.sources import ledger_of
 
@@ -54,17 +58,17 @@ def _assemble(task: Task) -> ReleaseSummary:
     from aml_compact_pipeline.release.shortcuts import audit_shortcuts
 
     cases = prompted_cases(task.inputs["coreset"], task.inputs["prompts"])
-    # Sorting by a seeded hash is a shuffle in which a larger budget keeps the order of a smaller one.
-    seed = task.settings[CoresetSettings].seed
-    cases = cases.sort_values("case_id", key=lambda ids: ids.map(lambda name: digest([seed, name])))
-    # A sequential design is stored in the order in which it is asked, so its first rows are a sample.
-    cases = (cases.sort_values("order") if "order" in cases else cases).reset_index(drop=True)
+    cases = shuffled(cases, task.settings[CoresetSettings].seed)
     ids, rows = pa.array(cases["case_id"], pa.string()), cases["row"].to_numpy()
     cases["attempt"] = attempts_of(cases, ledger_of(task))
     cases = with_case_columns(cases, ledger_of(task))
 
     transfers = by_case_id(pq.read_table(task.inputs["contexts"] / "transfers.parquet"), cases)
-    answers, baselines = built_in_baselines(task.inputs["booster_scores"], ledger_of(task).transactions, rows)
+    census = _census(task, cases)
+    exact = census is None or census["label"].notna().all()
+    answers, baselines = built_in_baselines(
+        task.inputs["booster_scores"], ledger_of(task).transactions, rows, exact
+    )
     validation = pd.read_parquet(task.inputs["contexts"] / "validation.parquet")
     fitted_on = "training" if (partition_of(task)[validation["row"]] == TRAIN).any() else "validation"
     shortcut_answers, shortcuts = audit_shortcuts(cases, transfers, validation, fitted_on)
@@ -93,17 +97,31 @@ def _assemble(task: Task) -> ReleaseSummary:
         "baselines": pa.table({"case_id": ids, **answers}),
         **ledger_tables,
     }
+    if census is not None:
+        tables[CENSUS] = pa.Table.from_pandas(census, preserve_index=False)
     manifest = _manifest(task, splits, baselines)
     method = render(
         "method.md.jinja",
         manifest=manifest,
         facts=manifest.facts,
         settings=manifest.settings,
-        baselines=card_rows(cases, answers, manifest.baselines),
+        baselines=card_rows(cases, answers, manifest.baselines, census),
         published=published_counts(manifest.inputs, task.settings),
     )
     release = assemble(task.out / "release", manifest, tables, method)
     return {"version": release.version, "cases": len(cases)}
+
+
+def _census(task: Task, cases: pd.DataFrame) -> pd.DataFrame | None:
+    """Only where some outcomes are unknown, or a committee asks for counts."""
+    ledger, limits = ledger_of(task), task.settings[LimitSettings].model_dump()
+    reviews = review_counts_in(task.inputs["coreset"])
+    counts = count_labelling(ledger.transactions, partition_of(task))
+    counted = counts.not_alerted is not None or ledger.info.period or set(limits.values()) != {None}
+    if only_labelled(ledger.info.unit, reviews, limits) or not (counted or counts.unlabelled):
+        return None
+    scored = scored_rows(task.inputs["booster_scores"], ledger.transactions)
+    return take_census(scored, ledger, review_strata_in(task.inputs["coreset"]), cases)
 
 
 def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseline]) -> Manifest:
@@ -146,7 +164,7 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
 
 RELEASE = Stage(
     name="release",
-    version=5,
+    version=6,
     description="The immutable, versioned folder: cases, features, demonstrations, card and manifest.",
     run=_assemble,
     inputs=(

@@ -40,6 +40,7 @@ from .schedule import turns as turns
 from .schedule import upper_zones as upper_zones
 from .schedule import zone_sizes as zone_sizes
 from .scores import ENSEMBLE as ENSEMBLE
+from .scores import OPEN as OPEN
 from .scores import SCORES as SCORES
 from .scores import THRESHOLDS as THRESHOLDS
 from .scores import UNLABELLED as UNLABELLED
@@ -65,3 +66,6 @@ from .strata import in_score_order as in_score_order
 from .strata import missing_bands as missing_bands
 from .strata import missing_paper_strata as missing_paper_strata
 from .strata import zone_names as zone_names
+from .unknown import outcomes as outcomes
+from .unknown import review_strata_in as review_strata_in
+from .unknown import unknown_rows as unknown_rows

@@ -8,6 +8,8 @@ import numpy as np
 SCORES, THRESHOLDS = Path("scores.parquet"), Path("thresholds.json")
 # The same scores for the rows that may be drawn for review, if there are any.
 UNLABELLED = Path("unlabelled.parquet")
+# And for the alerts that have no outcome.
+OPEN = Path("open.parquet")
 ENSEMBLE = "ensemble"
 
 

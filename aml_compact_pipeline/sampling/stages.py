@@ -17,11 +17,18 @@ from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import NotApplicable, Stage, Task
 from aml_compact_pipeline.sampling import invariants
 from aml_compact_pipeline.sampling.coreset import draw
-from aml_compact_pipeline.sampling.outputs import coreset_in, partition_of, strata_of
-from aml_compact_pipeline.sampling.partitions import PartitionSettings, count_partitions
+from aml_compact_pipeline.sampling.outputs import (
+    coreset_in,
+    partition_of,
+    review_counts_in,
+    strata_of,
+)
+from aml_compact_pipeline.sampling.partitions import TEST, PartitionSettings, count_partitions
 from aml_compact_pipeline.sampling.published import differences_from_paper, published_counts
+from aml_compact_pipeline.sampling.review_bands import review_bands
 from aml_compact_pipeline.sampling.reviews import (
     REVIEW_COUNTS,
+    ReviewCounts,
     ReviewRecord,
     below_the_line,
     frame_hash,
@@ -30,7 +37,8 @@ from aml_compact_pipeline.sampling.reviews import (
 )
 from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS, UNLABELLED
 from aml_compact_pipeline.sampling.settings import CoresetSettings
-from aml_compact_pipeline.sampling.strata import REVIEW, SEQUENTIAL, assign_strata
+from aml_compact_pipeline.sampling.strata import SEQUENTIAL, assign_strata
+from aml_compact_pipeline.sampling.unknown import REVIEW_STRATA, answered_cases, outcomes, review_strata_in
 from aml_compact_pipeline.sources import ledger_of
 
 
@@ -73,6 +81,11 @@ def _stratify(task: Task) -> StrataSummary:
     folder = task.inputs["booster_scores"]
     scores = pd.read_parquet(folder / SCORES, columns=["row", "label", "score"])
     threshold = read_json(folder / THRESHOLDS)[ENSEMBLE]
+    if scores["label"].all():
+        raise UserError(
+            "Every closed alert of the test partition is illicit, and no row without an alert is, so no "
+            "row is known to be benign. Add the alerts that were cleared, or leave the alert column out."
+        )
     strata = assign_strata(scores["label"], scores["score"], threshold, task.settings[CoresetSettings].design)
     strata["row"] = scores["row"].to_numpy()[strata["row"]]
     strata.to_parquet(task.out / "strata.parquet", index=False)
@@ -118,14 +131,29 @@ def _reviewed(task: Task) -> tuple[pd.DataFrame, list[str]]:
     """The cases that people have reviewed below the line, and warnings."""
     if "reviews" not in task.files:
         return pd.DataFrame(), []
-    transactions = ledger_of(task).transactions
-    frame = frame_hash(transactions, np.flatnonzero(below_the_line(transactions, partition_of(task))))
-    cases, counts, warnings = reviewed_cases(ReviewRecord.read(task.files["reviews"]), frame)
+    strata, counts, warnings = _review_strata(task)
+    cases = answered_cases(strata)
+    counts.reviewed, counts.found = len(cases), int(cases["label"].sum())
+    counts.rows = int(strata["stratum"].isin(cases["stratum"]).sum())
     write_json(task.out / REVIEW_COUNTS, counts.model_dump())
+    strata.to_parquet(task.out / REVIEW_STRATA, index=False)
     if len(cases):
         scores = pd.read_parquet(task.inputs["booster_scores"] / UNLABELLED, columns=["row", "score"])
         cases = cases.merge(scores, on="row")
     return cases, warnings
+
+
+def _review_strata(task: Task) -> tuple[pd.DataFrame, ReviewCounts, list[str]]:
+    transactions, record = ledger_of(task).transactions, ReviewRecord.read(task.files["reviews"])
+    rows = np.flatnonzero(below_the_line(transactions, partition_of(task)))
+    frame = frame_hash(transactions, rows)
+    _, counts, warnings = reviewed_cases(record, frame)
+    if not record.rounds(frame):
+        return review_strata_in(task.out), counts, warnings
+    band = review_bands(pd.read_parquet(task.inputs["booster_scores"] / UNLABELLED)["score"].to_numpy())
+    drawn = record.drawn(frame).set_index("row")["label"]
+    strata = pd.DataFrame({"row": rows, "stratum": [f"review_{each + 1:02}" for each in band]})
+    return strata.assign(drawn=np.isin(rows, drawn.index), label=strata["row"].map(drawn)), counts, []
 
 
 def _test_counts(task: Task) -> dict[str, int]:
@@ -134,10 +162,13 @@ def _test_counts(task: Task) -> dict[str, int]:
 
 def _weights_sum(task: Task) -> str | None:
     """Weights are N/n, and sum to the labelled test rows and any that reviews stand for."""
-    cases, rows = coreset_in(task.out), _test_counts(task)["rows"]
-    if cases["stratum"].str.fullmatch(REVIEW.pattern).any():
-        rows += int(below_the_line(ledger_of(task).transactions, partition_of(task)).sum())
-    return invariants.weights_sum_to_population(cases, rows)
+    partition, reviews = partition_of(task), review_counts_in(task.out)
+    labelled = np.count_nonzero(
+        (partition == TEST) & (outcomes(ledger_of(task).transactions, partition) >= 0)
+    )
+    return invariants.weights_sum_to_population(
+        coreset_in(task.out), labelled + (reviews.rows if reviews else 0)
+    )
 
 
 def _illicit_present(task: Task) -> str | None:
@@ -159,7 +190,7 @@ def _published_counts(task: Task) -> str | NotApplicable | None:
 
 PARTITIONS = Stage(
     name="partitions",
-    version=4,
+    version=5,
     description="Training, validation and test rows: 60/20/20 in file order or by time, and the pool.",
     run=_partition,
     inputs=("transactions",),
@@ -177,7 +208,7 @@ STRATA = Stage(
 
 CORESET = Stage(
     name="coreset",
-    version=2,
+    version=3,
     description="The drawn cases, each weighted by the inverse of its inclusion probability.",
     run=_draw,
     inputs=("transactions", "partitions", "booster_scores", "strata"),

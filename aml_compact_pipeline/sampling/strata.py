@@ -24,7 +24,7 @@ HARD = "hard_negative"
 _PAPER_STRATA = (HARD, "tercile_3", "tercile_2", "tercile_1")
 _BAND = re.compile(r"band_\d\d")
 _ZONE = re.compile(r"zone_(?!00)\d\d")
-REVIEW = re.compile(r"review_\d\d")
+REVIEW = re.compile(r"review_[\d_]+")
 # Joins the first and last of several strata that a tiny budget samples as one.
 THROUGH = ".."
 

@@ -16,12 +16,14 @@ from aml_compact_pipeline.estimation import (
     Ranking,
     Sample,
     describe_sample,
+    is_sequential,
     positions_of,
     rank,
     require_columns,
 )
+from aml_compact_pipeline.estimation.census import Lines
 from aml_compact_pipeline.golden.discriminability import discriminability
-from aml_compact_pipeline.release import Baseline, Release, labelling, load_release
+from aml_compact_pipeline.release import Baseline, Release, census, labelling, load_release
 from aml_compact_pipeline.sampling import ENSEMBLE
 from aml_compact_pipeline.scoring.access import baseline_access, crossings, model_access, shows_later
 from aml_compact_pipeline.scoring.committee import committee_of, has_committee
@@ -44,6 +46,7 @@ from aml_compact_pipeline.scoring.saved import cases_without_text
 from aml_compact_pipeline.scoring.scores import score_tally
 from aml_compact_pipeline.scoring.tally import Tally
 from aml_compact_pipeline.scoring.verdict import verdict
+from aml_compact_pipeline.scoring.withholding import stated, stated_comparison
 from aml_compact_pipeline.scoring.wording import (
     CENSUS_NOTE,
     EVERYTHING,
@@ -60,6 +63,7 @@ Runs = Sequence[pd.DataFrame]
 Cases: TypeAlias = Release | str | Path | pd.DataFrame
 """A release, any name of one that the commands take, or a plain table of cases."""
 
+_VAST = np.finfo(float).max
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl")
 
 
@@ -88,10 +92,11 @@ class Benchmark:
         if split not in (None, "test"):
             raise UserError("A table of cases has no splits. Leave --split out, or give a release.")
         require_columns(cases, ("case_id", "label", "stratum", "ht_weight"))
-        numeric = [name for name in ("ht_weight", "stratum_population", "score", "order") if name in cases]
-        converted = {column: numbers(cases, column) for column in numeric}
+        cases = cases.assign(label=flags(cases, "label"))
+        numeric = ["ht_weight", "stratum_population", "score", *["order"] * is_sequential(cases)]
+        converted = {column: numbers(cases, column) for column in numeric if column in cases}
         ids = cases["case_id"].astype(str).str.strip()
-        return cls(cases.assign(case_id=ids, label=flags(cases, "label"), **converted).reset_index(drop=True))
+        return cls(cases.assign(case_id=ids, **converted).reset_index(drop=True))
 
     @property
     def design(self) -> str | None:
@@ -111,7 +116,11 @@ class Benchmark:
 
     @cached_property
     def sample(self) -> Sample:
-        return describe_sample(self.cases, self.design)
+        sample = describe_sample(self.cases, self.design)
+        return sample.with_census(census.census_of(self.release, sample) if self.release else None)
+
+    def tally(self, runs: Runs) -> Tally:
+        return Tally.of(self.cases, runs, self.design, self.sample.stratification.lines)
 
     @property
     def origin(self) -> dict[str, Any]:
@@ -164,11 +173,11 @@ class Benchmark:
         background: Background | None = None,
     ) -> Score:
         """What `score` reports."""
-        interval, tally = self.interval(interval), Tally.of(self.cases, runs, self.design)
+        interval, tally = self.interval(interval), self.tally(runs)
         score = self._score(tally, interval, self._grouping(by))
         score = self._as_model(score, "This predictor", tally, background or Background())
         notes = self._threshold_notes({None: score.threshold})
-        return replace(score, alerts=self._alerts(interval), caveats=notes + score.caveats)
+        return stated(replace(score, alerts=self._alerts(interval), caveats=notes + score.caveats))
 
     def score_baseline(
         self, name: str, interval: str | None = None, *, by: str | None = None, resample: bool = True
@@ -178,8 +187,8 @@ class Benchmark:
         Without `resample` it has no intervals by attempt, which are most of the work.
         """
         interval = self.interval(interval)
-        score = self._score(self._baseline_tally(name), interval, self._grouping(by), resample)
-        return replace(self._as_baseline(score, name), alerts=self._alerts(interval))
+        score = self._score(self.baseline_tally(name), interval, self._grouping(by), resample)
+        return stated(replace(self._as_baseline(score, name), alerts=self._alerts(interval)))
 
     def compare(
         self,
@@ -194,8 +203,8 @@ class Benchmark:
         refuse_repeated_names([*predictors, *baselines])
         interval, grouping = self.interval(interval), self._grouping(by)
         known = dict.fromkeys(predictors, Background()) | dict(backgrounds or {})
-        tallies = {name: Tally.of(self.cases, runs, self.design) for name, runs in predictors.items()}
-        tallies = comparable(tallies | {name: self._baseline_tally(name) for name in baselines}, interval)
+        tallies = {name: self.tally(runs) for name, runs in predictors.items()}
+        tallies = comparable(tallies | {name: self.baseline_tally(name) for name in baselines}, interval)
         scores = {name: self._score(tally, interval, grouping) for name, tally in tallies.items()}
         ranked = {name: tallies[name] for name in sorted(scores, key=lambda name: -scores[name].f1.value)}
         pairs = differences(ranked, interval)
@@ -218,6 +227,7 @@ class Benchmark:
             differences=pairs,
             discriminability=_discriminability(tallies),
         )
+        comparison = stated_comparison(comparison)
         return replace(comparison, verdict=verdict(comparison, len(self.cases)))
 
     def _basis(self, scores: list[Score], standings: list[Standing]) -> Score:
@@ -277,7 +287,7 @@ class Benchmark:
             score = replace(score, by=Grouping(str(grouping.name), groups))
         score = _with_curve(score, tally)
         if self.release and self._has_committee:
-            rules = next(map(self._baseline_tally, self._named("alert")), None)
+            rules = next(map(self.baseline_tally, self._named("alert")), None)
             committee = committee_of(self.release.manifest, tally, rules, score.curve, interval)
             score = replace(score, committee=committee)
         return score
@@ -305,11 +315,18 @@ class Benchmark:
         flagged = run["prediction"].to_numpy(bool)[None]
         return Tally(self.cases, [run], self.sample, flagged, np.zeros_like(flagged))
 
-    def _baseline_tally(self, name: str) -> Tally:
+    def baseline_tally(self, name: str) -> Tally:
         tally, baseline = self._whole(self.baseline(name)[0]), self.baselines[name]
-        return replace(
-            tally, exact=baseline.exact, labelled=baseline.labelled, quiet=baseline.kind == "alert"
+        lines = census.baseline_lines(self.sample.census.table, name)
+        return self._knowing(
+            replace(tally, quiet=baseline.kind == "alert"), baseline.exact or baseline.labelled, lines
         )
+
+    def _knowing(self, tally: Tally, known: dict[str, float] | None, lines: Lines) -> Tally:
+        """Figures on the labelled rows are exact only if there are no others."""
+        if self.sample.reviewed.any() or self.sample.unknown:
+            return replace(tally, labelled=known, lines=lines)
+        return replace(tally, exact=known, lines=lines)
 
     @cached_property
     def _everything(self) -> Tally:
@@ -318,22 +335,23 @@ class Benchmark:
         share = float(strata.population[0] / max(strata.population[~strata.mixed].sum(), 1))
         known = {"precision": share, "recall": 1.0, "f1": float(f1_of_counts(share, 0, 1 - share))}
         tally = self._whole(self._run_of(np.ones(len(self.cases), np.int8)))
-        return replace(tally, labelled=known) if strata.mixed.any() else replace(tally, exact=known)
+        return self._knowing(tally, known, Lines(1))
 
     def _bars(self, name: str, tally: Tally, interval: str) -> list[Bar]:
         """Against flagging everything, and against the best shortcut and the reader if there are any."""
         groups = (self._named("shortcut"), [READER] * (READER in self.baselines))
-        rivals = [{each: self._baseline_tally(each) for each in group} for group in groups if group]
+        rivals = [{each: self.baseline_tally(each) for each in group} for group in groups if group]
         return [bar(name, tally, each, interval) for each in [{EVERYTHING: self._everything}, *rivals]]
 
     def _alerts(self, interval: str) -> list[AlertScore]:
         """The institution's own alerts, which any new predictor has to beat."""
-        scores = {name: score_tally(self._baseline_tally(name), interval) for name in self._named("alert")}
+        tallies = {name: self.baseline_tally(name) for name in self._named("alert")}
+        scores = {name: score_tally(tally, interval) for name, tally in tallies.items()}
         return [
             AlertScore(
                 **{metric: getattr(score, metric) for metric in METRICS},
                 name=name,
-                exact=self.baselines[name].exact,
+                exact=tallies[name].exact,
             )
             for name, score in scores.items()
         ]
@@ -344,7 +362,7 @@ def _with_curve(score: Score, tally: Tally) -> Score:
     if np.isnan(scores).all(axis=1).any():
         return score
     if np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1:
-        curve = rank(tally.sample, scores, score.interval, tally.failed)
+        curve = rank(tally.sample, scores, score.interval, tally.failed, tally.lines.scores)
     else:
         curve = _rank_on_any_scale(tally, score.interval)
     return replace(score, curve=curve, average_precision=curve.average_precision.value)
@@ -354,11 +372,18 @@ def _rank_on_any_scale(tally: Tally, interval: str) -> Ranking:
     """Scores that are no probabilities rank as well, but have no calibration."""
     scores = tally.probabilities
     # The same map for every draw, since `rank` may put thresholds at fixed places on its scale.
-    squeezed = 0.5 + 0.5 * scores / (1 + np.abs(scores))
-    curve = rank(tally.sample, squeezed, interval, tally.failed)
+    squeezed, by_line = _squeezed(scores), tally.lines.scores
+    curve = rank(
+        tally.sample, squeezed, interval, tally.failed, None if by_line is None else _squeezed(by_line)
+    )
     own = dict(zip(squeezed.ravel().tolist(), scores.ravel().tolist(), strict=True))
     points = [[replace(each, threshold=own.get(each.threshold)) for each in run] for run in curve.points]
     return replace(curve, points=points, calibration=None)
+
+
+def _squeezed(scores: np.ndarray) -> np.ndarray:
+    finite = scores.clip(-_VAST, _VAST)
+    return 0.5 + 0.5 * finite / (1 + np.abs(finite))
 
 
 def _discriminability(tallies: Mapping[str, Tally]) -> dict[str, Any] | None:

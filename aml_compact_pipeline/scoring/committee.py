@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.estimation import Metric, Ranking, Rows, estimate_counts
-from aml_compact_pipeline.release import Manifest
+from aml_compact_pipeline.release import Manifest, census, rebuild_command
 from aml_compact_pipeline.scoring.figures import MOST_GROUPS
 from aml_compact_pipeline.scoring.findings import Cell, Finding, Measurer
-from aml_compact_pipeline.scoring.gaps import Gaps
+from aml_compact_pipeline.scoring.gaps import gap_notes, short_periods, some_parties
 from aml_compact_pipeline.scoring.tally import Tally
 
 FIGURES = {
@@ -25,7 +25,6 @@ FIGURES = {
 
 _ON_ALERTS = ("min_false_alerts_closed", "max_true_alerts_lost")
 _KEPT = (1, 0.95, 0.9, 0.8)
-_BETWEEN_RULES = " + "
 
 _FALSE_THEN_TRUE: tuple[Rows, Rows] = ("benign", "illicit")
 
@@ -101,21 +100,23 @@ def committee_of(
     manifest: Manifest, own: Tally, rules: Tally | None, curve: Ranking | None, interval: str
 ) -> Committee:
     """`rules` is the ledger's own alerts, if it has any. `own` may be those too."""
-    period = manifest.source.period if manifest.source.period != "all" else None
-    periods = max(len(manifest.periods), 1)
-    alerted = None if rules is None or own.quiet else rules.beside(own).flags[0]
-    gaps = Gaps.of(manifest, bool(own.sample.reviewed.any()))
+    rules = None if rules is None or own.quiet else rules
     # The ledger's alerts cannot close or lose any of themselves.
     limits = {
         name: each for name, each in _limits(manifest).items() if not (own.quiet and name in _ON_ALERTS)
     }
-    sitting = _Sitting(own, alerted, periods, limits, titles(period), gaps, curve)
-    beside = None if rules is None or own.quiet else _Sitting(rules, None, periods, {}, {}, gaps, None)
+    sitting = _Sitting(manifest, own, rules and rules.beside(own), limits, curve)
+    overall = sitting.overall(interval)
     notes = [
         "In brackets, and under 'Periods like these', is the interval for the long run. It is wider than "
         "the one for these rows, and supposes that customers, rules and launderers do not change."
     ]
-    if sitting.limits:
+    if overall.alerts_per_period and overall.alerts_per_period.alike is None:
+        notes = [
+            "The cases do not say whose each row is, so nothing is claimed of other periods. Build again: "
+            + rebuild_command(manifest)
+        ]
+    if limits:
         notes.append("A limit passes or fails only if all of the wider interval lies on one side of it.")
     if closures := sitting.closures():
         notes.append(
@@ -123,47 +124,49 @@ def committee_of(
             "that you adopt on a later period."
         )
     return Committee(
-        period=period,
-        periods=periods,
-        overall=sitting.overall(interval),
-        rules=beside.overall(interval) if beside else None,
+        period=sitting.period,
+        periods=sitting.periods,
+        overall=overall,
+        rules=rules and _Sitting(manifest, rules, None, {}, None).overall(interval),
         by={column: sitting.by(column) for column in _columns(manifest, own.cases)},
         closures=closures,
-        notes=notes + gaps.notes(any("period" in name for name in limits)),
+        notes=notes + gap_notes(manifest),
     )
 
 
 @dataclass(frozen=True)
 class _Sitting:
+    manifest: Manifest
     tally: Tally
-    alerted: np.ndarray | None
-    """By case. None where there are no alerts to set the predictor against."""
-    periods: int
+    rules: Tally | None
+    """None where there are no alerts to set the predictor against."""
     limits: dict[str, float]
-    titles: dict[str, str]
-    gaps: Gaps
     curve: Ranking | None
+
+    @property
+    def period(self) -> str | None:
+        return self.manifest.source.period if self.manifest.source.period != "all" else None
+
+    @property
+    def periods(self) -> int:
+        return max(len(self.manifest.periods), 1)
 
     def overall(self, interval: str) -> Outcomes:
         """With the very precision and recall of the predictor's score."""
         tally, every = self.tally, np.ones(len(self.tally.cases), bool)
         measurer, counts = Measurer(tally, every), tally.counts
-        estimate, flagged = estimate_counts(counts, interval), counts.found + counts.false_positives
+        estimate, flagged = estimate_counts(counts, interval), (counts.found + counts.false_positives).mean()
         precision, recall = (
             Metric(*[tally.exact[name]] * 3) if tally.exact else getattr(estimate, name)
             for name in ("precision", "recall")
         )
-        alerts, value = measurer.rows(Cell(True, "all", every)), float(flagged.mean())
-        known = tally.known and tally.known["precision"] and (tally.quiet or not tally.sample.reviewed.any())
-        alerts = Metric(
-            value, *((value, value) if known else (min(alerts.low, value), max(alerts.high, value)))
-        )
         outcomes = replace(
-            self._measured(None, every, self.periods, reviewed=True),
-            alerts_per_period=measurer.as_rate(alerts, self.periods, Cell(True, "all", every)),
-            precision=measurer.as_share(precision, value, every, "illicit") if value else None,
+            self._measured(None, measurer, self.periods),
+            precision=measurer.as_share(precision, flagged, every, "illicit") if flagged else None,
             recall=measurer.as_share(recall, counts.illicit, every, "illicit"),
-            missed_per_period=measurer.as_rate(estimate.missed, self.periods, Cell(False, "illicit", every)),
+            missed_per_period=self._rate(
+                measurer, Cell(False, "illicit", every), self.periods, estimate.missed
+            ),
             budgets=[
                 BudgetFinding(
                     each.share,
@@ -173,111 +176,109 @@ class _Sitting:
                 for each in (self.curve.budgets if self.curve else [])
             ],
         )
-        return self._judged(self._less_constructed(outcomes, self.gaps.blind), self.limits)
+        return self._judged(outcomes, self.limits)
 
     def by(self, column: str) -> list[Outcomes]:
         """A case that several rules alerted counts under each. Only a period is held to limits on counts."""
-        values = self.tally.cases[column].astype("str").replace("", None).reset_index(drop=True)
-        if column == "rule":
-            values = values.str.split(_BETWEEN_RULES, regex=False).explode()
+        tally, joint = self.tally, self.manifest.source.rule_joint if column == "rule" else None
+        values = tally.cases[column].astype("str").replace("", None).reset_index(drop=True)
+        every = pd.concat([values, census.group_names(tally.sample.census.table, column).replace("", None)])
+        if joint:
+            values, every = (each.str.split(joint, regex=False).explode() for each in (values, every))
+        unnamed = column != "rule" and every.isna().any()
+        if column == "typology":
+            values = values[tally.sample.illicit]
+            unnamed = values.isna().any() or tally.sample.reviewed.any() or bool(tally.sample.unknown)
         limits = {
             name: each for name, each in self.limits.items() if column == "period" or "period" not in name
         }
         found = []
-        for name, members in values.groupby(values.to_numpy(), dropna=column in ("rule", "typology")):
-            chosen = np.zeros(len(self.tally.cases), bool)
-            chosen[members.index] = True
-            # Rows under review were never alerted, and a review names no typology.
-            reviewed = column not in ("rule", "typology")
-            title, periods = None if pd.isna(name) else str(name), 1 if column == "period" else self.periods
-            outcomes = self._measured(title, chosen, periods, reviewed)
+        for name in [*sorted(every.dropna().unique()), *[None] * bool(unnamed)]:
+            chosen = np.zeros(len(tally.cases), bool)
+            chosen[values.index[values.isna() if name is None else values == name]] = True
+            measurer = Measurer(tally.within(column, name, joint), chosen)
+            outcomes = self._measured(name, measurer, 1 if column == "period" else self.periods)
             if column == "typology":
                 outcomes = replace(outcomes, alerts_per_period=None, precision=None, false_alerts_closed=None)
-            outcomes = replace(outcomes, budgets=self._budgets(chosen, reviewed))
-            outcomes = self._less_constructed(outcomes, self.gaps.blind or not reviewed)
-            found.append(self._judged(outcomes, limits, title if column == "period" else None))
+            if column == "rule" and tally.quiet:
+                # Among its own alerts, a rule misses none by construction.
+                outcomes = replace(outcomes, recall=None, missed_per_period=None)
+            found.append(self._judged(replace(outcomes, budgets=self._budgets(measurer)), limits))
         return found
 
     def closures(self) -> list[Closure]:
         """The thresholds come from the true alerts. Those must be a census, or the draw would choose them."""
         tally, every = self.tally, np.ones(len(self.tally.cases), bool)
-        if self.alerted is None or self.curve is None:
+        if self.rules is None or self.curve is None:
             return []
-        true, scores = self.alerted & tally.sample.illicit, tally.probabilities
+        true, scores = self.rules.flags[0] & tally.sample.illicit, tally.probabilities
         if (tally.sample.weights[true] > 1).any() or np.isnan(scores[:, true]).all(axis=1).any():
             return []
         cuts = np.nanquantile(scores[:, true], [1 - kept for kept in _KEPT], axis=1, method="lower")
         return [
-            Closure(float(cut.mean()), *_closed_and_lost(Measurer(tally.at(cut), every), self.alerted))
+            Closure(float(cut.mean()), *_closed_and_lost(Measurer(tally.at(cut), every), self.rules))
             for cut in np.unique(cuts, axis=0)
         ]
 
-    def _measured(self, name: str | None, chosen: np.ndarray, periods: int, reviewed: bool) -> Outcomes:
-        measurer, every = Measurer(self.tally, chosen), np.ones(len(chosen), bool)
-        found, missed = (Cell(flagged, "illicit", every, reviewed) for flagged in (True, False))
-
-        def rate(cell: Cell) -> Finding:
-            return measurer.as_rate(measurer.rows(cell), periods, cell)
-
-        closed, lost = (None, None) if self.alerted is None else _closed_and_lost(measurer, self.alerted)
-        unalerted = (
-            None
-            if self.alerted is None or self.gaps.blind or (self.alerted | ~chosen).all()
-            else ~self.alerted
-        )
+    def _measured(self, name: str | None, measurer: Measurer, periods: int) -> Outcomes:
+        every, closed, lost, new = np.ones(len(measurer.chosen), bool), None, None, None
+        found, missed = (Cell(flagged, "illicit", every) for flagged in (True, False))
+        if rules := self.rules:
+            closed, lost = _closed_and_lost(measurer, rules)
+            quiet = replace(measurer, tally=measurer.tally.narrowed(1 - rules.lines.flagged))
+            if quiet.tally.total(None, "all", measurer.chosen & ~rules.flags[0]).high:
+                new = self._rate(quiet, found._replace(among=~rules.flags[0]), periods)
         return Outcomes(
             name=name,
-            cases=int(chosen.sum()),
-            alerts_per_period=rate(Cell(True, "all", every, reviewed)),
-            precision=measurer.share(found, Cell(True, "benign", every, reviewed)),
+            cases=int(measurer.chosen.sum()),
+            alerts_per_period=self._rate(measurer, Cell(True, "all", every), periods),
+            precision=measurer.share(found, Cell(True, "benign", every)),
             recall=measurer.share(found, missed),
-            missed_per_period=rate(missed),
+            missed_per_period=self._rate(measurer, missed, periods),
             false_alerts_closed=closed,
             true_alerts_lost=lost,
-            newly_found_per_period=None if unalerted is None else rate(found._replace(among=unalerted)),
+            newly_found_per_period=new,
             budgets=[],
             limits=[],
         )
 
-    def _budgets(self, chosen: np.ndarray, reviewed: bool) -> list[BudgetFinding]:
+    def _rate(self, measurer: Measurer, cell: Cell, periods: int, rows: Metric | None = None) -> Finding:
+        """In the days that a period lacks, any of its rows may join the count."""
+        finding, more = measurer.as_rate(rows or measurer.rows(cell), periods, cell), 0.0
+        for name in short_periods(self.manifest):
+            chosen = measurer.chosen & (measurer.tally.cases["period"] == name).to_numpy()
+            more += measurer.tally.within("period", name).total(None, "all", chosen).high / periods
+        return replace(
+            finding, alike=finding.alike and replace(finding.alike, high=finding.alike.high + more)
+        )
+
+    def _budgets(self, measurer: Measurer) -> list[BudgetFinding]:
         """A group's recall at the threshold that meets each budget over all rows, taken as fixed."""
-        tally, found = self.tally, []
-        cells = [Cell(flagged, "illicit", chosen, reviewed) for flagged in (True, False)]
+        tally, found = measurer.tally, []
+        cells = [Cell(flagged, "illicit", measurer.chosen) for flagged in (True, False)]
         for budget in self.curve.budgets if self.curve else []:
-            recall = Measurer(tally.at(tally.cuts_for(budget.alerts)), chosen).share(*cells)
+            recall = replace(measurer, tally=tally.at(tally.cuts_for(budget.alerts))).share(*cells)
             found.append(BudgetFinding(budget.share, budget.alerts / self.periods, recall))
         return found
 
-    def _less_constructed(self, outcomes: Outcomes, only_alerts: bool) -> Outcomes:
-        """Among rows that only an alert could bring to light, the alerts miss none by construction."""
-        none_missed = outcomes.recall is None or outcomes.recall.value == 1
-        constructed = self.tally.quiet and only_alerts and none_missed
-        return replace(outcomes, recall=None, missed_per_period=None) if constructed else outcomes
-
-    def _judged(self, outcomes: Outcomes, limits: dict[str, float], period: str | None = None) -> Outcomes:
+    def _judged(self, outcomes: Outcomes, limits: dict[str, float]) -> Outcomes:
         results = []
         for name, limit in limits.items():
             side, _, figure = name.partition("_")
             finding = getattr(outcomes, figure)
-            outcome = "undecided" if finding is None else _outcome(finding.alike, limit, least=side == "min")
-            # Unlabelled rows can only add to a count, but could move a share either way.
-            unseen = figure in ("recall", "missed_per_period") or (
-                figure in ("precision", "alerts_per_period") and not self.tally.quiet
-            )
-            if self.gaps.blind and unseen and (outcome == "pass" or "period" not in figure):
+            alike = finding and finding.alike
+            outcome = _outcome(alike, limit, least=side == "min") if alike else "undecided"
+            if "period" in figure and outcome == "pass" and some_parties(self.manifest):
                 outcome = "undecided"
-            if "period" in figure and outcome == "pass":
-                scale = self.gaps.scale(figure, self.tally.quiet, period)
-                outcome = "pass" if finding.alike.high * scale <= limit else "undecided"
-            title = f"{self.titles[figure]}, at {'least' if side == 'min' else 'most'}"
+            title = f"{titles(self.period)[figure]}, at {'least' if side == 'min' else 'most'}"
             results.append(LimitResult(name, title, limit, finding, outcome))
         return replace(outcomes, limits=results)
 
 
-def _closed_and_lost(measurer: Measurer, alerted: np.ndarray) -> tuple[Finding | None, Finding | None]:
+def _closed_and_lost(measurer: Measurer, rules: Tally) -> tuple[Finding | None, Finding | None]:
+    measurer, alerted = replace(measurer, tally=measurer.tally.narrowed(rules.lines.flagged)), rules.flags[0]
     closed, lost = (
-        measurer.share(Cell(False, rows, alerted, reviewed=False), Cell(True, rows, alerted, reviewed=False))
-        for rows in _FALSE_THEN_TRUE
+        measurer.share(Cell(False, rows, alerted), Cell(True, rows, alerted)) for rows in _FALSE_THEN_TRUE
     )
     return closed, lost
 

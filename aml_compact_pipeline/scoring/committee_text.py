@@ -1,6 +1,7 @@
 """The committee's figures as tables of text. Each is a header, then rows."""
 
 from collections.abc import Mapping
+from math import isnan
 
 from aml_compact_pipeline.estimation import Metric
 from aml_compact_pipeline.scoring.committee import Committee, LimitResult, Outcomes, titles
@@ -12,12 +13,14 @@ _ALIKE = "Periods like these"
 
 def figure_text(name: str, value: float) -> str:
     """A count or a share, by the name of its figure or limit."""
-    if not name.endswith("per_period"):
+    if isnan(value) or not name.endswith("per_period"):
         return percent(value)
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
 
 
-def range_text(name: str, interval: Metric) -> str:
+def range_text(name: str, interval: Metric | None) -> str:
+    if interval is None:
+        return NOTHING
     if interval.low == interval.high:
         return "counted"
     return f"{figure_text(name, interval.low)} to {figure_text(name, interval.high)}"
@@ -107,10 +110,10 @@ def _subject(limit: LimitResult) -> str:
 
 
 def _brief(name: str, finding: Finding | None) -> str:
-    return (
-        NOTHING
-        if finding is None
-        else f"{figure_text(name, finding.value)} ({range_text(name, finding.alike)})"
+    if finding is None:
+        return NOTHING
+    return figure_text(name, finding.value) + (
+        f" ({range_text(name, finding.alike)})" if finding.alike else ""
     )
 
 

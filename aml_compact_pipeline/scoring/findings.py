@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, gammaincinv
 
-from aml_compact_pipeline.estimation import ALPHA, Metric, Rows, total
+from aml_compact_pipeline.estimation import ALPHA, Metric, Rows
 from aml_compact_pipeline.scoring.tally import Tally
 
 
@@ -26,8 +26,6 @@ class Cell(NamedTuple):
     rows: Rows
     among: np.ndarray
     """By case."""
-    reviewed: bool = True
-    """Whether such a row could be among those under review."""
 
 
 @dataclass(frozen=True)
@@ -39,18 +37,7 @@ class Measurer:
 
     def rows(self, cell: Cell, alpha: float = ALPHA) -> Metric:
         """The mean over runs. A failed request may lie in any cell."""
-        tally, sample = self.tally, self.tally.sample
-        among = self._cases(cell)
-        reviewed = cell.reviewed and not (cell.flagged and tally.quiet)
-        surely = (tally.flags == cell.flagged) & ~tally.failed & among
-        ends = [
-            total(sample, marks, failed & among, cell.rows, reviewed, alpha / len(surely))
-            for marks, failed in zip(surely, tally.failed, strict=True)
-        ]
-        value = self._estimate(cell)
-        low, high = np.mean([(each.low, each.high) for each in ends], axis=0).tolist()
-        # With no sampling error, the ends differ from the estimate by rounding alone.
-        return Metric(low, low, low) if low == high else Metric(value, min(low, value), max(high, value))
+        return self.tally.total(cell.flagged, cell.rows, self.chosen & cell.among, alpha)
 
     def share(self, yes: Cell, no: Cell) -> Finding | None:
         """The first cell's share of both. None where neither holds a case."""
@@ -103,8 +90,8 @@ class Measurer:
         return float(1 + pairs / weights.sum()) if own.any() else 1
 
     def _finding(self, rows: Metric, low: float, high: float, most: float) -> Finding:
-        # Independent errors add in squares, as in `attempts.Spread`. Failed requests are no chance error.
-        add = np.add if self.tally.failed[:, self.chosen].any() else np.hypot
+        # Independent errors add in squares, as in `attempts.Spread`. What is unknown is no chance error.
+        add = np.add if self.tally.failed[:, self.chosen].any() or self.tally.sample.unknown else np.hypot
         below = add(rows.value - rows.low, max(rows.value - low, 0))
         above = add(rows.high - rows.value, max(high - rows.value, 0))
         alike = Metric(rows.value, float(max(rows.value - below, 0)), float(min(rows.value + above, most)))

@@ -57,7 +57,7 @@ def groups_of(tally: Tally, values: pd.Series, interval: str) -> list[Group]:
     divides = (codes[~tally.sample.illicit] >= 0).any()
     named: list[tuple[int, str | None]] = [*enumerate(map(str, names)), (-1, None)]
     return [
-        _group(tally, name, chosen, interval, attempts)
+        _group(tally.within(str(values.name), name), name, chosen, interval, attempts)
         for code, name in named
         if (chosen := (codes == code) & (divides | tally.sample.illicit)).any()
     ]
@@ -126,8 +126,10 @@ def _group(
     if not group.illicit:
         return group
 
-    counts = sample.counts(tally.flags, tally.failed, quiet=tally.quiet, among=chosen)
+    counts = sample.counts(tally.flags, tally.failed, among=chosen, lines=tally.lines)
     bounded = estimate_counts(counts, interval)
+    if counts.cells:
+        found, false = counts.found, counts.false_positives
     values = {
         "precision": found / np.maximum(found + false, np.finfo(float).tiny),
         "recall": found / counts.illicit,

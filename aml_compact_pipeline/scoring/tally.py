@@ -1,13 +1,26 @@
 """A predictor's runs as arrays, beside the sample that they answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.estimation import Answers, Counts, Sample, answered_weights, describe_sample
+from aml_compact_pipeline.estimation import (
+    ALPHA,
+    Answers,
+    Counts,
+    Metric,
+    Rows,
+    Sample,
+    answered_weights,
+    describe_sample,
+    total,
+)
+from aml_compact_pipeline.estimation.cells import LabelCells
+from aml_compact_pipeline.estimation.census import MAYBE, Lines, Marks
+from aml_compact_pipeline.release import census
 from aml_compact_pipeline.scoring.predictions import common_cases, failures_of, flags_of
 
 
@@ -23,9 +36,11 @@ class Tally:
     exact: dict[str, float] | None = None
     """A baseline's figures on the whole test partition."""
     labelled: dict[str, float] | None = None
-    """Its figures on the rows that needed no review, where others were reviewed."""
+    """Its figures on the rows that the ledger labels, where others have no label."""
     quiet: bool = False
-    """Whether these are the ledger's own alerts, which flag no row under review."""
+    """Whether these are the ledger's own alerts."""
+    lines: Lines = field(default_factory=Lines)
+    """What is known of it, and of a group, on the rows that are no cases."""
 
     @classmethod
     def of(
@@ -33,31 +48,56 @@ class Tally:
         cases: pd.DataFrame,
         runs: Sequence[pd.DataFrame],
         design: str | None = None,
+        lines: pd.DataFrame | None = None,
     ) -> "Tally":
+        """`lines` is the release's census."""
         cases, cut = common_cases(cases, runs)
-        return cls(cases, cut, describe_sample(cases, design), flags_of(cases, cut), failures_of(cut))
+        sample = describe_sample(cases, design).with_census(lines)
+        return cls(cases, cut, sample, flags_of(cases, cut), failures_of(cut))
 
     def beside(self, other: "Tally") -> "Tally":
         """This one, cut to the other's length if that is shorter."""
         if len(other.cases) >= len(self.cases):
             return self
         cases, runs = common_cases(self.cases, [other.runs[0], *self.runs])
-        cut = Tally.of(cases, runs[1:], self.sample.design)
-        return replace(cut, exact=self.exact, labelled=self.labelled, quiet=self.quiet)
+        cut = Tally.of(cases, runs[1:], self.sample.design, self.sample.stratification.lines)
+        return replace(cut, exact=self.exact, labelled=self.labelled, quiet=self.quiet, lines=self.lines)
 
     def at(self, cuts: np.ndarray) -> "Tally":
         """As if each run flagged the cases whose probability reaches its cut."""
-        return Tally(self.cases, self.runs, self.sample, self.probabilities >= cuts[:, None], self.failed)
+        scores, flags = self.lines.scores, self.probabilities >= cuts[:, None]
+        lines = self.lines._replace(flagged=MAYBE if scores is None else 1.0 * (scores >= cuts[0]))
+        return Tally(self.cases, self.runs, self.sample, flags, self.failed, lines=lines)
+
+    def narrowed(self, marks: Marks) -> "Tally":
+        """For figures on a group, which holds only the lines of the census that have these marks."""
+        among = np.minimum(marks, 1 if self.lines.among is None else self.lines.among)
+        return replace(self, lines=self.lines._replace(among=among))
+
+    def within(self, column: str, name: str | None, joint: str | None = None) -> "Tally":
+        """For figures on the rows that have this value, or that list it between `joint`s."""
+        narrowed = self.narrowed(census.group_marks(self.sample.census.table, column, name, joint))
+        # A review names no typology, so what it finds may be of any.
+        perhaps = self.sample.reviewed & (column == "typology")
+        return replace(narrowed, lines=narrowed.lines._replace(perhaps=perhaps))
 
     def cuts_for(self, alerts: float) -> np.ndarray:
         """By run, the lowest probability from which no more than this many rows are flagged."""
         cuts = []
         for scores, failed in zip(self.probabilities, self.failed, strict=True):
-            given, weights = ~np.isnan(scores), answered_weights(self.sample, failed)
+            weights = answered_weights(self.sample, failed)
+            if self.lines.scores is not None:
+                scores, weights = self.lines.scores, self.sample.census.rows
+            given = np.isfinite(scores)
             values, place = np.unique(-scores[given], return_inverse=True)
             paid = np.searchsorted(np.bincount(place, weights[given]).cumsum(), alerts, "right")
             cuts.append(-values[paid - 1] if paid else np.inf)
         return np.array(cuts)
+
+    def total(self, flagged: bool | None, rows: Rows, among: np.ndarray, alpha: float = ALPHA) -> Metric:
+        """The rows of a kind in a group that it flags or leaves, or with None all. The mean over runs."""
+        whole = self.lines.among is None and among.all()
+        return total(self._cells(None if whole else among), rows, flagged, alpha)
 
     def numbers(self, column: str) -> np.ndarray:
         """Runs × cases, with NaN where a run has none."""
@@ -75,9 +115,9 @@ class Tally:
 
     @cached_property
     def answers(self) -> Answers:
-        precision, recall = (self.known[name] if self.known else None for name in ("precision", "recall"))
         failed = self.failed if self.failed.any() else None
-        return Answers.of(self.sample, self.flags, failed, precision, recall, self.quiet)
+        counts = self.sample.counts(self.flags, failed, *self._known, lines=self.lines)
+        return replace(Answers.of(self.sample, self.flags, failed), counts=counts)
 
     @property
     def counts(self) -> Counts:
@@ -86,22 +126,15 @@ class Tally:
     @cached_property
     def expected(self) -> np.ndarray:
         """`flags`, with each failed request as the share that its run flagged in its stratum."""
-        # A stratum with no answer for a label takes that label's rate in the others, as in `Counts`.
-        illicit, overall = self.sample.illicit, np.zeros(self.flags.shape)
-        for label in (illicit, ~illicit):
-            weights = self.sample.weights * (label & ~self.failed)
-            overall += np.outer(
-                (self.flags * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1), label
-            )
-        return self._filled(np.ones(len(self.cases), bool), overall)
+        return self._cells(None).expected
 
     def expected_among(self, chosen: np.ndarray) -> np.ndarray:
         """`expected`, from the answers in a group of cases wherever a stratum has some there."""
-        return self._filled(chosen, self.expected) if self.failed.any() else self.flags.astype(float)
+        return self._cells(chosen).expected
 
-    def _filled(self, chosen: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-        filled, strata = self.flags.astype(float), 2 * self.sample.strata_codes + self.sample.illicit
-        for run, failed, fallback in zip(filled, self.failed, otherwise, strict=True):
-            answered, flagged = (np.bincount(strata, each * chosen)[strata] for each in (~failed, run))
-            run[failed] = np.where(answered > 0, flagged / np.maximum(answered, 1), fallback)[failed]
-        return filled
+    @property
+    def _known(self) -> tuple[float | None, float | None]:
+        return (self.known["precision"], self.known["recall"]) if self.known else (None, None)
+
+    def _cells(self, among: np.ndarray | None) -> LabelCells:
+        return self.sample.cells(self.flags, self.failed, *self._known, among=among, lines=self.lines)

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from aml_compact_pipeline.release.labelling import caveats, labelling_of
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring.api import score
 from aml_compact_pipeline_tests.small import build
 from aml_compact_pipeline_tests.sources.made_up import MAPPING, traffic
 
@@ -12,9 +14,9 @@ T = traffic(1500)
 ALERTED = T.amount > 400
 
 
-def release_with(home, labelled, typology=None):
+def release_with(home, labelled, typology=None, label=T.illicit):
     columns = {"when": T.time, "from": T.sender, "to": T.receiver, "sum": T.amount, "risk": T.amount}
-    frame = pd.DataFrame(columns | {"bad": T.illicit.where(labelled), "hit": ALERTED, "kind": typology})
+    frame = pd.DataFrame(columns | {"bad": label.where(labelled), "hit": ALERTED, "kind": typology})
     home.raw.mkdir(parents=True)
     frame.to_csv(home.raw / "bank_Trans.csv", index=False)
     (home.raw / "bank_Mapping.toml").write_text(MAPPING + 'score = "risk"\nalert = "hit"\ntypology = "kind"')
@@ -26,21 +28,38 @@ def test_where_only_alerts_have_labels_their_recall_is_by_construction(home):
     labelling, unlabelled = labelling_of(release.manifest), (~ALERTED[1200:]).sum()
     assert (labelling.test_rows, labelling.unlabelled) == (300, unlabelled)
     card = (release.folder / "README.md").read_text()
-    assert f"{unlabelled} of the 300 test transfers have no label" in card
+    assert f"{unlabelled} of the 300 test transfers have no known outcome" in card
     assert card.count("by construction") == 2 and "whole test partition" not in card
     assert "average precision on the test rows that the ledger labels" in card
     # A release from before the counts were recorded has the same caveats.
     older = release.manifest.model_copy(update={"labelling": None, "format_version": 1})
     assert caveats(older) == caveats(release.manifest)
     counted, by_construction = caveats(release.split("validation").manifest)
-    assert counted.startswith(f"{(~ALERTED[900:1200]).sum()} of the 300 validation transfers have no label")
+    assert counted.startswith(
+        f"{(~ALERTED[900:1200]).sum()} of the 300 validation transfers have no known outcome"
+    )
     assert "by construction" in by_construction
 
 
-@pytest.mark.parametrize(("share", "last"), [(0.1, "may be far too high"), (0.9, "describes only the other")])
-def test_labels_on_some_other_rows_soften_the_caveat(home, share, last):
-    manifest = release_with(home, ALERTED | (np.random.default_rng(0).random(1500) < share)).manifest
-    assert not labelling_of(manifest).alert_recall_by_construction and last in caveats(manifest)[-1]
+@pytest.mark.parametrize("share", [0.1, 0.9])
+def test_blank_labels_are_bounded_both_ways_in_old_releases_too(home, share):
+    labelled = ALERTED | (np.random.default_rng(0).random(1500) < share)
+    release, test = release_with(home, labelled), slice(1200, None)
+    assert not labelling_of(release.manifest).alert_recall_by_construction
+    illicit, known, alerted = T.illicit[test] == 1, labelled[test], ALERTED[test]
+    found, missed = (illicit & alerted).sum(), (illicit & known & ~alerted).sum()
+    files = {name: digest for name, digest in release.manifest.files.items() if "census" not in name}
+    for each in (release, Release(release.folder, release.manifest.model_copy(update={"files": files}))):
+        result = score(each, baseline="alert")
+        assert result.exact is None and result.precision.low == result.precision.high
+        assert result.recall.high == pytest.approx(found / (found + missed))
+        assert result.recall.low <= found / (found + missed + (~known).sum()) + 1e-12
+
+
+def test_a_label_that_only_alerts_can_earn_leaves_the_other_rows_unreviewed(home):
+    release = release_with(home, np.ones(1500, bool), label=T.illicit * ALERTED)
+    recall, found = score(release, baseline="alert").recall, (T.illicit * ALERTED)[1200:].sum()
+    assert (recall.low, recall.high) == pytest.approx((found / (found + (~ALERTED[1200:]).sum()), 1))
 
 
 def test_a_fully_labelled_release_has_no_caveat(release):

@@ -103,8 +103,8 @@ def counted(rows, months):
 
 
 def test_on_a_census_every_figure_is_a_count_made_with_pandas(tmp_path, bank):
-    committee = score(release_of(tmp_path, bank), baseline="ensemble").committee
     alerts = bank[bank["alert"]]
+    committee = score(release_of(tmp_path, alerts), baseline="ensemble").committee
     groups = [(committee.overall, alerts, 2)]
     groups += [(each, alerts[alerts["period"] == each.name], 1) for each in committee.by["period"]]
     groups += [(each, alerts[alerts["Segment"] == each.name], 2) for each in committee.by["Segment"]]
@@ -116,7 +116,6 @@ def test_on_a_census_every_figure_is_a_count_made_with_pandas(tmp_path, bank):
             assert [finding.low, finding.value, finding.high] == pytest.approx([expected] * 3)
             assert finding.alike.low < finding.alike.high
     assert committee.rules.alerts_per_period.value == len(alerts) / 2
-    assert committee.rules.recall is committee.rules.missed_per_period is None
     for closure in committee.closures:
         expected = counted(alerts.assign(flag=alerts["score"] >= closure.threshold), 2)
         assert closure.false_alerts_closed.value == pytest.approx(expected["false_alerts_closed"])
@@ -128,7 +127,7 @@ def test_on_a_census_every_figure_is_a_count_made_with_pandas(tmp_path, bank):
 
 
 def test_eleven_of_eleven_is_not_exact_for_another_period(tmp_path, bank):
-    few = bank.drop(index=range(11, 60))
+    few = bank.drop(index=range(11, 60)).query("alert")
     release = release_of(tmp_path, few)
     overall = score(release, answers_of(release, few, few["label"])).committee.overall
     assert (overall.recall.low, overall.true_alerts_lost.high) == (1, 0)
@@ -174,13 +173,15 @@ def test_alerts_with_no_outcome_still_count_against_a_limit(tmp_path, bank):
     release.manifest.labelling.test_rows += int(monthly)
     release.manifest.labelling.unlabelled += int(monthly)
     committee = score(release, baseline="alert").committee
-    assert committee.overall.limits[0].outcome == "undecided" and "in proportion" in committee.notes[-1]
+    assert committee.overall.limits[0].outcome == "fail"
+    assert committee.overall.alerts_per_period.low == monthly + int(monthly) / 2
 
 
 @pytest.mark.parametrize(("last_day", "february"), [("2025-02-26", "pass"), ("2025-02-07", "undecided")])
 def test_a_month_that_the_export_cuts_short_passes_no_limit_as_a_whole_one(
     tmp_path, bank, last_day, february
 ):
+    bank = bank[bank["alert"]]
     release = release_of(tmp_path, bank, max_alerts_per_period=0.7 * bank["alert"].sum())
     release.manifest.facts["transactions"] = {"first_day": "2024-11-20", "last_day": last_day}
     committee = score(release, baseline="alert").committee
@@ -197,6 +198,7 @@ def test_a_rule_with_no_true_alert_is_not_said_to_miss_nothing(tmp_path, bank):
 
 def test_failed_requests_do_not_stretch_a_group_s_budget(tmp_path, bank):
     # Each case has a twin whose request failed, so the answered ones give the whole run's figures.
+    bank = bank[bank["alert"]]
     twins = pd.concat([bank, bank.assign(case_id="d" + bank["case_id"])], ignore_index=True)
     release = release_of(tmp_path, twins)
     release.cases.assign(stratum=np.where(release.cases["label"], "illicit", "rest")).drop(

@@ -1,0 +1,109 @@
+"""The census of a release: every test row, in lines of rows that are alike. It holds no id and no text."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from aml_compact_pipeline.core.ledger import Ledger
+from aml_compact_pipeline.core.subjects import has_subjects
+from aml_compact_pipeline.estimation import Sample
+from aml_compact_pipeline.estimation.census import MAYBE, Lines, Marks
+from aml_compact_pipeline.release.case_tables import case_columns
+from aml_compact_pipeline.release.format import Manifest
+from aml_compact_pipeline.release.labelling import labelling_of
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.sampling import ENSEMBLE
+
+CENSUS = "census"
+# Baselines and groups have names that users chose, so their columns are set apart.
+FLAG, GROUP = "flag:", "group:"
+
+
+def take_census(
+    scored: Iterable[pd.DataFrame], ledger: Ledger, reviews: pd.DataFrame, cases: pd.DataFrame
+) -> pd.DataFrame:
+    """From `scored_rows`, the strata under review and the cases. A party's period has a line of its own.
+
+    Transfers are too many for that, so a score is rounded down to that of a case, and equal lines are joined.
+    """
+    columns = case_columns(ledger) | {"typology": ledger.transactions["typology"]}
+    reviews, steps, parts = reviews.set_index("row"), np.r_[-np.inf, np.unique(cases["score"])], []
+    for lines in scored:
+        rows = lines["row"].to_numpy()
+        reviewed = reviews.reindex(rows).set_axis(lines.index)
+        lines = lines.assign(
+            rows=1,
+            stratum=reviewed["stratum"],
+            drawn=reviewed["drawn"].eq(True),
+            answered=reviewed["label"].notna(),
+            **{GROUP + key: each.take(rows).to_pandas().astype("str") for key, each in columns.items()},
+        )
+        if not has_subjects(ledger.info):
+            score = steps[steps.searchsorted(lines["score"], "right") - 1]
+            lines = _joined(lines.drop(columns="row").assign(score=score))
+        parts.append(lines)
+    whole = pd.concat(parts, ignore_index=True)
+    return whole if has_subjects(ledger.info) else _joined(whole)
+
+
+def _joined(lines: pd.DataFrame) -> pd.DataFrame:
+    return lines.groupby(list(lines.columns.drop("rows")), dropna=False, as_index=False)["rows"].sum()
+
+
+def census_of(release: Release, sample: Sample) -> pd.DataFrame | None:
+    """None where the cases, whose `sample` this is, say all that there is to say."""
+    if release.split_name != "test":
+        return None
+    if f"data/{CENSUS}.parquet" in release.manifest.files:
+        return release.table(CENSUS).to_pandas()
+    return _from_counts(release.manifest, sample)
+
+
+def _from_counts(manifest: Manifest, sample: Sample) -> pd.DataFrame | None:
+    """A release without a census still says how many outcomes are unknown, though not where they lie."""
+    counts, covered = labelling_of(manifest), round(sample.weights @ sample.reviewed)
+    if counts.only_labelled or not (counts.unlabelled or covered or counts.presumed):
+        return None
+    lines, reviews = sample.census.table, counts.reviews
+    lines = lines.assign(**{FLAG + "alert": np.where(lines["stratum"].isna(), MAYBE, 0)})
+    # Any band may hold all the blank reviews.
+    blank = lines["rows"].clip(upper=reviews.blank if reviews else 0) * (
+        lines["label"].isna() & ~lines["drawn"]
+    )
+    unseen, alert = 0, MAYBE
+    if counts.not_alerted is not None:
+        unseen, alert = counts.not_alerted - (counts.not_alerted_labelled or 0) - covered, 1
+    outside = {
+        "rows": [unseen + counts.presumed, counts.unlabelled - unseen],
+        FLAG + "alert": [0, alert],
+        "drawn": False,
+        "answered": False,
+    }
+    parts = lines.assign(rows=lines["rows"] - blank), lines.assign(rows=blank, drawn=True, answered=False)
+    return pd.concat([*parts, pd.DataFrame(outside)], ignore_index=True)
+
+
+def baseline_lines(census: pd.DataFrame, name: str) -> Lines:
+    """What the census knows of a baseline."""
+    flagged = census[FLAG + name].to_numpy(float) if FLAG + name in census else MAYBE
+    return Lines(flagged, census["score"].to_numpy() if name == ENSEMBLE and "score" in census else None)
+
+
+def group_names(census: pd.DataFrame, column: str) -> pd.Series:
+    """The values that some row has in a column of the cases."""
+    return census.get(GROUP + column, pd.Series(dtype="str")).drop_duplicates()
+
+
+def group_marks(census: pd.DataFrame, column: str, name: str | None, joint: str | None = None) -> Marks:
+    """By line, whether its rows have this value in a column of the cases, or list it between `joint`s."""
+    marks: Marks = MAYBE
+    if GROUP + column in census:
+        codes, values = pd.factorize(census[GROUP + column].fillna(""))
+        marks = np.array(
+            [(name or "") in (each.split(joint) if joint else [each]) for each in values], float
+        )[codes]
+    if column == "typology":
+        # Laundering that is yet to be found has no known typology, and may be of any.
+        return np.where(census["label"].isna(), MAYBE if name else 1, marks * census["label"].fillna(0))
+    return np.minimum(marks, baseline_lines(census, "alert").flagged) if column == "rule" and name else marks
