@@ -16,7 +16,6 @@ from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.core.mapped import blocks
 from aml_compact_pipeline.core.shuffle import shuffle_keys
 from aml_compact_pipeline.sampling.partitions import TEST, TRAIN, VALIDATION
-from aml_compact_pipeline.sampling.reviews import below_the_line
 
 # No setting's seed can be this large, so the pool is independent of every other draw.
 _SEED = 2**63 + 1
@@ -46,7 +45,7 @@ def draw_pool(ledger: Ledger, partition: np.ndarray, size: int) -> Pool:
     if not size or ledger.info.unit != "transfer":
         return Pool.whole(np.ones(len(partition), bool))
     label = labels(ledger.transactions)
-    kept = (label >= 0) | below_the_line(ledger.transactions, partition)
+    kept = (label >= 0) | (partition == TEST)
     large = [c for c in (TRAIN, VALIDATION) if np.count_nonzero((partition == c) & (label == 0)) > 2 * size]
     if not large:
         return Pool.whole(kept)
