@@ -23,9 +23,7 @@ def command(
     ],
     mapping: Annotated[Path | None, typer.Option(help="A mapping other than NAME_Mapping.toml.")] = None,
     patterns: Annotated[Path | None, typer.Option(help="Patterns other than NAME_Patterns.txt.")] = None,
-    write_mapping: Annotated[
-        bool, typer.Option("--write-mapping", help="Save a mapping, which makes the file a private ledger.")
-    ] = False,
+    write_mapping: Annotated[bool, typer.Option("--write-mapping", help="Save a mapping to edit.")] = False,
     settings_file: SettingsOption = None,
     overrides: SetOption = None,
     as_json: JsonOption = False,
@@ -69,7 +67,7 @@ def command(
         where = (
             f"It is saved as {saved}." if write_mapping else f"Save it as {saved}, or add --write-mapping."
         )
-        cause = report["problems"][0] if report["problems"] else f"{main.name} is now a private ledger."
+        cause = report["problems"][0] if report["problems"] else f"{main.name} is in a known layout."
         err.print(f"{cause} Edit this mapping, then inspect the file again. {where}")
     elif report["problems"]:
         read = "The file was read, but a build would stop here. " * ("rows" in report)

@@ -84,7 +84,8 @@ class _Case:
         )
         self.named = ~self.within & ~subjects.is_nobody[self.other]
         self.unit, self.value = self._values()
-        self.size = np.abs(np.nan_to_num(self.value))
+        self.amount, self.currency = graph.amount[at], graph.currency.codes[at]
+        self.size = np.abs(np.where(np.isnan(self.value), self.amount, self.value))
         self.ago = self.period - subjects.period_at(graph.time[at])
         self.now = self.ago == 0
         # Accounts are numbered as they are first used, since the table of accounts may know of later ones.
@@ -110,9 +111,7 @@ class _Case:
         _, pair, times = np.unique(self.other, return_inverse=True, return_counts=True)
         familiar = np.where(self.named, 1.5 * np.log(times[pair]), 4.0 * self.within)
         # Rounded, so that another machine's logarithm cannot change the order.
-        worth = (
-            np.log1p(np.where(np.isnan(self.value), np.abs(self.graph.amount[self.at]), self.size)) - familiar
-        ).round(6)
+        worth = (np.log1p(self.size) - familiar).round(6)
         now = np.flatnonzero(self.now)
         return now[np.argsort(-worth[now], kind="stable")[:_MOST_LISTED]]
 
@@ -137,23 +136,31 @@ class _Case:
         """Such as `received 2 for 5200, sent 5 for 1200`, or their means `over` some periods."""
         ways = (("received", self.into), ("sent", self.out), ("moved within", self.within))
         parts = (
-            f"{verb} {round(count / over, 1):.10g} for {figure(np.nansum(self.value[chosen & way]) / over)}"
+            f"{verb} {round(count / over, 1):.10g} for {self._sums(chosen & way, over)}"
             for verb, way in ways
             if (count := np.count_nonzero(chosen & way))
         )
         return ", ".join(parts) or "nothing"
 
+    def _sums(self, chosen: np.ndarray, over: int) -> str:
+        """The total in the case's unit, and one for each currency that has no rate: `5200 and 90.00 NOK`."""
+        unrated, names = chosen & np.isnan(self.value), self.graph.currency.names
+        sums = [figure(np.nansum(self.value[chosen]) / over)] if (chosen & ~unrated).any() else []
+        for code in np.unique(self.currency[unrated]).tolist():
+            total = self.amount[unrated & (self.currency == code)].sum() / over
+            sums.append(f"{figure(total)} {name(names[code]) or 'in no currency'}")
+        return " and ".join(sums)
+
     def _opening(self) -> Iterator[str]:
         writer, subjects = self.writer, self.writer.subjects
-        days = -(-np.diff(subjects.edges)[self.period] // 86_400_000_000)
+        # Rounded, since a change of the clocks adds or takes an hour.
+        days = round(np.diff(subjects.edges)[self.period] / 86_400_000_000)
         unit = f" Values are in {self.unit}." if self.unit else ""
         yield f"{writer.ledger.info.unit.capitalize()} A1 {TARGET_MARK}, over a period of {days} days.{unit}"
         facts = {key: column[self.row].as_py() for key, column in subjects.columns.items()}
         if known := [f"{shown_value(key)}: {shown_value(value)}" for key, value in facts.items() if value]:
             yield "; ".join(known)
         yield f"This period: {self._flow(self.now)}"
-        if unrated := np.count_nonzero(np.isnan(self.value)):
-            yield f"Totals leave out {unrated} transfers in currencies that have no rate."
         parties = np.unique(self.other[self.now & self.named])
         new = len(np.setdiff1d(parties, self.other[~self.now]))
         yield f"Counterparties: {len(parties)}" + (f", of which {new} new" if self.period else "")

@@ -42,7 +42,7 @@ def _select(task: Task) -> ContextsSummary:
 
 CONTEXTS = Stage(
     name="contexts",
-    version=5,
+    version=6,
     description="The transfers that each case shows, as text with the target marked.",
     run=_select,
     inputs=("transactions", "partitions", "coreset"),

@@ -54,6 +54,8 @@ def period_features(ledger: Ledger, units_per_dollar: Mapping[str, float]) -> tu
     value, unrated = in_dollars(np.abs(amount[order]), currency[order], currencies, units_per_dollar)
     sender, receiver = (payments[end].to_numpy()[order] for end in ("source", "target"))
     period = subjects.period_at(time)
+    clocks = pd.to_datetime(time, unit="us", utc=True).tz_convert(ledger.info.time_zone).tz_localize(None)
+    day = clocks.as_unit("us").asi8 // _DAY
     described = {"format": payments["payment_format"]}
     described |= {f"shown{number}": column for number, column in enumerate(subjects.payment_columns.values())}
     kinds = {
@@ -72,7 +74,7 @@ def period_features(ledger: Ledger, units_per_dollar: Mapping[str, float]) -> tu
         if name == "own":
             return
         found = [
-            *_sizes(legs, amount[order[at]], time[at]),
+            *_sizes(legs, amount[order[at]], day[at]),
             *_counterparties(legs, party, other, period[at], subjects, busy),
             *_against_earlier(legs, party, period[at], subjects),
         ]
@@ -115,11 +117,11 @@ class _Busy:
         return found
 
 
-def _sizes(legs: _Legs, amount: np.ndarray, time: np.ndarray) -> Named:
+def _sizes(legs: _Legs, amount: np.ndarray, day: np.ndarray) -> Named:
     yield "largest", legs.most(legs.value)
     yield "mean", legs.total() / np.maximum(legs.count(), 1)
     yield "round_count", legs.count(amount % 10 == 0)
-    day = pd.factorize((time // _DAY) << 32 | legs.row)[0]
+    day = pd.factorize(day << 32 | legs.row)[0]
     yield "busiest_day_count", legs.most(np.bincount(day)[day])
     yield "busiest_day_total", legs.most(np.bincount(day, legs.value)[day])
 

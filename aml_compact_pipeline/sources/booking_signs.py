@@ -7,26 +7,21 @@ Read as a transfer, every credit would be reversed, and a payment between two ow
 from dataclasses import dataclass
 
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.sheets.cells import plain_word
 from aml_compact_pipeline.core.sheets.sheet import Sheet
 from aml_compact_pipeline.sources.column_names import AMOUNT, COUNTERPARTY, FROM, TO, VALUE
 from aml_compact_pipeline.sources.column_sample import ColumnSample, sample_columns
+from aml_compact_pipeline.sources.directions import SIDES, split_marks
+from aml_compact_pipeline.sources.kept_rows import first_words
 from aml_compact_pipeline.sources.settings import SourceSettings
 
-# Money out, then money in.
-SIDES = (
-    ("debit", "credit"), ("d", "c"), ("dr", "cr"), ("db", "cr"), ("dbit", "crdt"), ("out", "in"),
-    ("outgoing", "incoming"), ("outbound", "inbound"), ("outward", "inward"), ("outflow", "inflow"),
-    ("sent", "received"), ("withdrawal", "deposit"), ("soll", "haben"), ("s", "h"), ("af", "bij"),
-    ("débit", "crédit"),
-)  # fmt: skip
 _SAYS_DIRECTION = {"direction", "side", "sign", "indicator", "ind", "type", "dc", "cd", "drcr", "crdr", "sh"}
 _SAYS_DIRECTION |= {word for pair in SIDES for word in pair}
 # A card is debit or credit too, and a status may be C or D.
 _SAYS_OTHERWISE = {"card", "funding", "status", "grade", "rating"}
 _REMEDY = (
     "Map them under [bookings], which turns each into a payment from the payer to the payee. "
-    "'aml-compact inspect' on their folder drafts that mapping."
+    "'aml-compact inspect' on their folder drafts that mapping. If every row does go from its sender to "
+    "its receiver, say so with rows_are_transfers = true under [columns]."
 )
 
 
@@ -52,24 +47,14 @@ class BookingSigns:
     signed: bool
     """In the first rows."""
 
-    def refuse(self, settings: SourceSettings) -> None:
-        """A user who has asked for signs to be dropped is warned instead."""
-        signs_dropped = self.signed and settings.negative_amounts == "absolute"
-        if not signs_dropped and sum(map(bool, (self.direction, self.counterparty, self.signed))) >= 2:
+    def refuse(self, signed: bool = False) -> None:
+        """`signed` is what has been learnt of the whole file."""
+        signed |= self.signed
+        if (self.direction or self.counterparty) if signed else self.direction and not self.ends_named:
             raise UserError(
-                f"{self.file} holds bookings, not transfers: it has {self._evidence(self.signed)}. Read as "
+                f"{self.file} holds bookings, not transfers: it has {self._evidence(signed)}. Read as "
                 f"transfers, every credit would be reversed. {_REMEDY}"
             )
-
-    def warnings(self, signed: bool) -> list[str]:
-        """`signed` is known of the whole file by now."""
-        doubtful = (self.direction or self.counterparty) if signed else self.direction and not self.ends_named
-        if not doubtful:
-            return []
-        return [
-            f"The rows look like bookings, not transfers: the file has {self._evidence(signed)}. If so, "
-            f"every credit was read in reverse, and no score on this data can be trusted. {_REMEDY}"
-        ]
 
     def _evidence(self, signed: bool) -> str:
         counterparty = self.counterparty and f"a counterparty in {self.counterparty!r}"
@@ -91,26 +76,20 @@ def booking_signs(sheet: Sheet[SourceSettings], positions: dict[str, int] | None
     # Debit/Credit names both sides, and so neither.
     sides = {bool(end.words & FROM) for end in ends if bool(end.words & FROM) != bool(end.words & TO)}
     named = len(sides) == 2
+    marked = (f"marks such as DR in {each.name!r}" for each in amounts if split_marks(each.cells)[1])
     return BookingSigns(
         file=sheet.path.name,
-        direction=_direction_column(sheet, columns) or _amount_columns(columns),
+        direction=_direction_column(sheet, columns) or _amount_columns(columns) or next(marked, None),
         counterparty=None if named else next((end.name for end in ends if end.words & COUNTERPARTY), None),
-        ends_named=named,
+        ends_named=named or (positions is None and not any(end.words & COUNTERPARTY for end in ends)),
         signed=any(column.has_both_signs for column in amounts),
     )
 
 
 def _direction_column(sheet: Sheet[SourceSettings], columns: list[ColumnSample]) -> str | None:
     for column in columns:
-        if pair := sides_of(column):
-            # A file sorted by this column shows one side only in its first rows.
-            seen: set[str] = set()
-            for cells in sheet.column(column.position):
-                seen.update(map(plain_word, cells.where(~cells.blank()).text.unique().to_pylist()))
-                if len(seen) > 1:
-                    break
-            if seen == set(pair):
-                return f"a direction in {column.name!r}"
+        if (pair := sides_of(column)) and first_words(sheet, column.position) == set(pair):
+            return f"a direction in {column.name!r}"
     return None
 
 

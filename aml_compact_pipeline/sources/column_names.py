@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from aml_compact_pipeline.core.sheets.header import snake_case
+from aml_compact_pipeline.core.sheets.header import name_key, snake_case
 
 
 def _words(text: str) -> frozenset[str]:
@@ -33,7 +33,8 @@ CURRENCY = _words("currency ccy cur curr")
 RECEIVED = _words("received receiving")
 FORMAT = _words("format channel method rail type action")
 ILLICIT = _words("label laundering sar fraud fraudulent illicit suspicious")
-OUTCOME = _words("outcome disposition verdict class target")
+CLASS = _words("class target")
+OUTCOME = _words("outcome disposition verdict") | CLASS
 ALERT = _words("alert alerted flagged")
 TYPOLOGY = _words("typology pattern scenario")
 SCORE = _words("score probability")
@@ -55,6 +56,12 @@ def words_of(name: str) -> frozenset[str]:
     """`nameOrig`, `NAME_ORIG` and `nameorig` all give `name` and `orig`."""
     parts = re.findall(r"[^\W\d_]{2,}", snake_case(name))
     return frozenset(word for part in parts for word in _run_together(part) or [part]) - _FILLER
+
+
+def places(names: list[str], name: str) -> list[int]:
+    """The positions of a column in a header: by its very name, or else in any letter case and spacing."""
+    exact = [at for at, other in enumerate(names) if other == name]
+    return exact or [at for at, other in enumerate(names) if other and name_key(other) == name_key(name)]
 
 
 def is_personal(name: str) -> bool:

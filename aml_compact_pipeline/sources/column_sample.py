@@ -8,8 +8,9 @@ import numpy as np
 from aml_compact_pipeline.core.sheets.cells import FLAGS, Cells, are_numbers, plain_word
 from aml_compact_pipeline.core.sheets.sheet import Sheet
 from aml_compact_pipeline.sources.column_names import words_of
+from aml_compact_pipeline.sources.directions import split_marks
 from aml_compact_pipeline.sources.settings import SourceSettings
-from aml_compact_pipeline.sources.times import WRITTEN
+from aml_compact_pipeline.sources.times import WRITTEN, with_dashes
 
 # A few bad cells are for the build to name. They do not change what a column is.
 _NEARLY_ALL = 0.9
@@ -57,7 +58,7 @@ class ColumnSample:
 
     @cached_property
     def is_number(self) -> bool:
-        return _nearly_all(are_numbers(self.filled))
+        return _nearly_all(are_numbers(split_marks(self.filled)[0]))
 
     @cached_property
     def has_fractions(self) -> bool:
@@ -71,13 +72,15 @@ class ColumnSample:
     @cached_property
     def is_date(self) -> bool:
         """With or without a time of day."""
-        return self.is_like(WRITTEN) and not self.is_number
+        dashed = with_dashes(self.filled)
+        return _nearly_all(dashed.matches(WRITTEN)) and not _nearly_all(are_numbers(dashed))
 
     @cached_property
     def has_clock(self) -> bool:
         """Typed files give a date as that day's midnight, which is no time of day."""
-        midnight = self.filled.matches(r"[^:]*[ T]0?0:00(?::00(?:\.0+)?)?Z?")
-        return bool((self.filled.matches(f".*{_CLOCK}.*") & ~midnight).any())
+        times = with_dashes(self.filled)
+        midnight = times.matches(r"[^:]*[ T]0?0:00(?::00(?:\.0+)?)?Z?")
+        return bool((times.matches(f".*{_CLOCK}.*") & ~midnight).any())
 
     @cached_property
     def is_clock(self) -> bool:

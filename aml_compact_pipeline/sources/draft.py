@@ -8,6 +8,7 @@ from aml_compact_pipeline.core.sheets.cells import BLANK_OR_BENIGN, FLAGS, label
 from aml_compact_pipeline.core.sheets.sheet import Sheet
 from aml_compact_pipeline.sources.column_sample import ColumnSample, sample_columns
 from aml_compact_pipeline.sources.guess import guess_columns
+from aml_compact_pipeline.sources.kept_rows import BOOKED, NOT_BOOKED, says_status
 from aml_compact_pipeline.sources.mapping import Columns
 from aml_compact_pipeline.sources.settings import SourceSettings
 
@@ -16,7 +17,7 @@ _HELP = {
     "sender": "the paying account",
     "receiver": "the account paid",
     "amount": "the amount paid",
-    "label": "illicit or benign; blank is context",
+    "label": "illicit or benign; blank is context; with none, delete this line",
     "date": "only where `time` holds the time of day alone",
     "time_zone": "each row's zone, where `time` gives none",
     "sender_bank": "with receiver_bank, where numbers repeat between banks",
@@ -53,6 +54,8 @@ def draft_mapping(sheet: Sheet[SourceSettings], known: dict[str, str] | None = N
         "[columns]",
     ]
     for role, field in Columns.model_fields.items():
+        if field.exclude:
+            continue
         active = (
             field.is_required() or role == "label" or (role in guessed and (known or role not in _OFFERED))
         )
@@ -63,12 +66,28 @@ def draft_mapping(sheet: Sheet[SourceSettings], known: dict[str, str] | None = N
     time, label = (
         next((c for c in columns if c.name == guessed.get(role)), None) for role in ("time", "label")
     )
+    lines += keep_line([c for c in columns if c.name not in guessed.values()])
     lines += labels_and_source(label, sheet.settings)
     if time and sheet.settings.time_unit == "auto" and time.is_like(r"\d{1,7}"):
         lines.append(f"""{'# time_unit = "hours"':<40}  # what the time counts: hours, days, seconds, ...""")
     if sheet.settings.time_zone is None:
         lines.append(f"""{'# time_zone = "Europe/London"':<40}  # of times that give none; otherwise UTC""")
     return "\n".join(lines) + "\n"
+
+
+def keep_line(columns: list[ColumnSample]) -> list[str]:
+    """For the columns of statuses. A list is left empty unless every value is a known word."""
+    keep, others = [], list[str]()
+    for column in filter(says_status, columns):
+        values = sorted(column.filled.text.unique().to_pylist())
+        booked = [value for value in values if BOOKED.fullmatch(plain_word(value))]
+        unbooked = [value for value in values if NOT_BOOKED.fullmatch(plain_word(value))]
+        known = len(booked) + len(unbooked) == len(values)
+        if len(values) > 1 or known:
+            keep.append(f"{quoted(column.name)} = [{listed(booked * known)}]")
+            others += unbooked if known else label_words(column.cells)
+    seen = f"; the file also has {listed(others)}" * bool(others)
+    return [f"keep = {{ {', '.join(keep)} }}  # the values of payments that were made{seen}"] if keep else []
 
 
 def labels_and_source(label: ColumnSample | None, settings: SourceSettings) -> list[str]:

@@ -83,6 +83,11 @@ def _typology(column: ColumnSample) -> Fit:
 
 def _label(column: ColumnSample) -> Fit:
     words = column.words
+    # A class may be one of accounts or of risk, so the rest of its name and its values must agree.
+    if words & said.CLASS and not words & (said.ILLICIT | said.OUTCOME - said.CLASS):
+        values = column.is_flag or column.is_number or _FINDING.search(" ".join(column.keywords(12)))
+        if not (values and words <= said.CLASS | said.PAYMENT | said.ALERT):
+            return None
     if not words & (said.ILLICIT | said.OUTCOME) or words & (said.ALERT | said.SCORE | said.IDENTIFIER):
         # "Alert Outcome" is what became of an alert, and so a label.
         return (

@@ -10,11 +10,12 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels, microseconds
 from aml_compact_pipeline.core.sheets.header import SEPARATORS
 from aml_compact_pipeline.sources.bank.payments import Payments
-from aml_compact_pipeline.sources.datasets import name_and_role, with_mapped_files
+from aml_compact_pipeline.sources.datasets import with_mapped_files
 from aml_compact_pipeline.sources.draft import draft_mapping
-from aml_compact_pipeline.sources.layouts import Source, UnknownLayout, open_source, public_warning
+from aml_compact_pipeline.sources.layouts import Source, UnknownLayout, open_source
 from aml_compact_pipeline.sources.read import count_accounts, read_cases, read_source, read_without_layout
 from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
+from aml_compact_pipeline.sources.times import local_times
 
 
 class Inspection(TypedDict, total=False):
@@ -31,6 +32,7 @@ class Inspection(TypedDict, total=False):
     rows: int
     accounts: int
     period: list[str]
+    """The first time and the last, where the bank is."""
     labels: dict[str, int]
     typologies: dict[str, int]
     currencies: list[str]
@@ -76,14 +78,12 @@ def inspect_files(
             report |= _describe_source(source)
             if draft and not source.layout.private:
                 return report | {"mapping": draft_mapping(source.sheet, source.columns)}
-            payments, path = Payments(read_source(source, files)), files["transactions"]
-            public = public_warning(payments.ledger.info, (name_and_role(path) or [""])[0], path)
+            payments = Payments(read_source(source, files))
         else:
-            payments, public = read_without_layout(files, settings), []
+            payments = read_without_layout(files, settings)
         report |= _describe_ledger(payments.ledger)
         ledger = read_cases(payments, files, settings, cases)[0]
         report |= _describe_cases(ledger)
-        report["notes"] += public
         for warning in later_stages(ledger):
             report["warnings"].append(warning)
     except UserError as error:
@@ -95,7 +95,7 @@ def _describe_source(source: Source) -> Inspection:
     sheet, used = source.sheet, set(source.positions.values())
     return {
         "layout": source.layout.name,
-        "private": source.layout.private,
+        "private": True,
         "form": f"text separated by {SEPARATORS[sheet.separator]}" if sheet.separator else "Parquet",
         "columns": source.columns,
         "unused_columns": [name for at, name in enumerate(sheet.names) if name and at not in used],
@@ -105,15 +105,14 @@ def _describe_source(source: Source) -> Inspection:
 def _describe_ledger(ledger: Ledger) -> Inspection:
     table, info = ledger.transactions, ledger.info
     times = microseconds(table)
+    span = np.array([times.min(), times.max()])
     report: Inspection = {
         "layout": info.layout,
         "private": info.private,
         "simulated": info.simulated,
         "rows": table.num_rows,
         "accounts": count_accounts(ledger),
-        "period": [
-            str(np.datetime64(int(time), "us").astype("M8[s]")) for time in (times.min(), times.max())
-        ],
+        "period": [time.isoformat(timespec="seconds") for time in local_times(span, info.time_zone)],
         "currencies": list(filter(None, category_codes(table["payment_currency"])[1])),
         "payment_formats": list(filter(None, category_codes(table["payment_format"])[1])),
         "amounts": {
@@ -154,9 +153,11 @@ def _describe_cases(ledger: Ledger) -> Inspection:
 
 def _reconciliation_lines(counts: dict[str, Any]) -> str:
     sums = "{currency} debits {debits:,.2f}, read as {paid:,.2f} paid; credits {credits:,.2f}, read as "
+    gone = {"left_out": "are left out by keep", "repeated": "stand in a later file too"}
     lines = [
-        "{bookings:,} are {payments:,} payments: {booked_twice:,} were booked twice, and "
-        "{no_counterparty:,} have no counterparty".format(**counts),
+        "{bookings:,} are {payments:,} payments: ".format(**counts)
+        + "".join(f"{counts[key]:,} {why}, " for key, why in gone.items() if counts[key])
+        + "{booked_twice:,} were booked twice, and {no_counterparty:,} have no counterparty".format(**counts),
         *((sums + "{received:,.2f} received").format(**totals).strip() for totals in counts["totals"]),
     ]
     return "\n".join(lines)

@@ -1,13 +1,13 @@
 """A mapping says which column holds what. Users write one for their own ledger; layouts have one built in."""
 
-import tomllib
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
-from pydantic import ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.settings import Section
+from aml_compact_pipeline.core.settings_files import read_toml
 from aml_compact_pipeline.core.sheets.cells import BLANK_OR_BENIGN, FLAGS, plain_word
 from aml_compact_pipeline.core.sheets.header import name_key
 from aml_compact_pipeline.sources.column_names import is_personal
@@ -16,15 +16,42 @@ from aml_compact_pipeline.sources.settings import SourceSettings
 NO_LABEL = "is no known label. List it under [labels] in the mapping, as illicit, benign or unknown."
 # What the role of a column in `show` starts with.
 SHOW = "show "
+Words = tuple[str | int | bool, ...]
 
 
-class Columns(Section):
+class Rows(Section):
+    """What any table may say of its rows. A field that names no column is excluded from a dump."""
+
+    keep: dict[str, Words] = Field(default={}, exclude=True)
+    """A row is read only if each of these columns has one of its values."""
+    encoding: str | None = Field(default=None, exclude=True)
+
+    @field_validator("keep", mode="before")
+    @classmethod
+    def _values(cls, keep: object) -> object:
+        if not isinstance(keep, dict) or [] in keep.values():
+            raise ValueError('list the values of the rows to read, as in keep = { Status = ["Booked"] }')
+        return {name: values if isinstance(values, list) else [values] for name, values in keep.items()}
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            return SourceSettings(encoding=name).encoding
+        except ValidationError as error:
+            raise error.errors()[0]["ctx"]["error"] from None
+
+    def reading(self, settings: SourceSettings) -> SourceSettings:
+        return settings.model_copy(update={"encoding": self.encoding or settings.encoding})
+
+
+class Columns(Rows):
     time: str
     sender: str
     receiver: str
     amount: str
     label: str | None = None
-    """Required, unless another table has the labels."""
+    """A build needs it, unless another table has the labels."""
     date: str | None = None
     """Where `time` holds only the time of day."""
     time_zone: str | None = None
@@ -38,11 +65,13 @@ class Columns(Section):
     attempt: str | None = None
     score: str | None = None
     alert: str | None = None
+    rows_are_transfers: bool = Field(default=False, exclude=True)
+    """Each row goes from its sender to its receiver, though the file looks like bookings."""
 
     @field_validator("*")
     @classmethod
-    def _named(cls, name: str) -> str:
-        if not name.strip():
+    def _named(cls, name: object) -> object:
+        if isinstance(name, str) and not name.strip():
             raise ValueError("it is empty; fill in the name of a column")
         return name
 
@@ -56,15 +85,15 @@ class Columns(Section):
         return self
 
 
-class Table(Section):
-    """One table of a bank's export. Every field but its file, `sheet` and `show` names a column."""
+class Table(Rows):
+    """One table of a bank's export."""
 
     ONE_OF: ClassVar[tuple[str, ...]] = ()
-    sheet: str | None = None
+    sheet: str | None = Field(default=None, exclude=True)
 
     def wanted(self) -> dict[str, str]:
         """Each role's column."""
-        roles = self.model_dump(exclude_none=True, exclude={"file", "files", "sheet"})
+        roles = self.model_dump(exclude_none=True, exclude={"file", "files"})
         shown = {f"{SHOW}{name}": name for name in roles.pop("show", ())}
         return roles | shown
 
@@ -103,17 +132,25 @@ class BookingsTable(Table):
     time: str | None = None
     time_zone: str | None = None
     account: str
-    counterparty: str
+    counterparty: str | None = None
     amount: str
     direction: str | None = None
     currency: str | None = None
     payment_format: str | None = None
     label: str | None = None
     show: tuple[str, ...] = ()
+    repeats: Literal["refuse", "drop", "keep"] = Field(default="refuse", exclude=True)
+    """Of equal rows in two files, where it is not plain that the files overlap."""
+    doubtful_legs: Literal["refuse", "join", "separate"] = Field(default="refuse", exclude=True)
 
 
-class AccountsTable(Table):
-    file: str
+class SideSection(Table):
+    file: str = Field(min_length=1)
+    unmatched: Literal["refuse", "ignore"] = Field(default="refuse", exclude=True)
+    """`ignore` says that what does not join this table to the payments is no part of the bank under test."""
+
+
+class AccountsTable(SideSection):
     account: str
     customer: str | None = None
     label: str | None = None
@@ -121,17 +158,15 @@ class AccountsTable(Table):
     show: tuple[str, ...] = ()
 
 
-class CustomersTable(Table):
-    file: str
+class CustomersTable(SideSection):
     customer: str
     label: str | None = None
     typology: str | None = None
     show: tuple[str, ...] = ()
 
 
-class AlertsTable(Table):
+class AlertsTable(SideSection):
     ONE_OF = ("customer", "account")
-    file: str
     customer: str | None = None
     account: str | None = None
     period: str | None = None
@@ -140,17 +175,12 @@ class AlertsTable(Table):
     typology: str | None = None
 
 
-class ScoresTable(Table):
+class ScoresTable(SideSection):
     ONE_OF = ("customer", "account")
-    file: str
     customer: str | None = None
     account: str | None = None
     period: str | None = None
     score: str
-
-
-SideSection = AccountsTable | CustomersTable | AlertsTable | ScoresTable
-Words = tuple[str | int | bool, ...]
 
 
 class Labels(Section):
@@ -205,8 +235,6 @@ class Mapping(Section):
             raise ValueError(
                 "give [columns] for a file of transfers or [bookings] for bookings, and not both"
             )
-        if self.columns and not self.labels_transfers and not self.side_tables():
-            raise ValueError("columns.label is required: add it")
         tables = (self.bookings, self.accounts, self.customers)
         shown = [name_key(name) for table in tables if table for name in table.show]
         if len(set(shown)) < len(shown):
@@ -240,21 +268,15 @@ SECTIONS: dict[str, type[Section]] = {
 
 def load_mapping(path: Path) -> Mapping:
     try:
-        return Mapping.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except UnicodeError:
-        raise UserError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise UserError(
-            f'{path.name} is not valid TOML: {error}. Write each line as name = "text", in straight quotes.'
-        ) from None
+        return Mapping.model_validate(read_toml(path))
     except ValidationError as error:
-        problems = "; ".join(_problem(dict(problem)) for problem in error.errors())
+        problems = "; ".join(_problem(dict(problem)) for problem in error.errors()[:5])
         raise UserError(f"{path.name}: {problems}.") from None
 
 
 def _problem(problem: dict) -> str:
     name = ".".join(map(str, problem["loc"][:2]))
-    if problem["type"] == "missing":
+    if problem["type"] in ("missing", "string_too_short"):
         return f"{name} is required: add it"
     if problem["type"] == "extra_forbidden":
         section = SECTIONS[problem["loc"][0]] if len(problem["loc"]) > 1 else Mapping

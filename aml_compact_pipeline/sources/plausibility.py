@@ -3,26 +3,20 @@
 import numpy as np
 import pyarrow as pa
 
-from aml_compact_pipeline.core.ledger import category_codes, labels
+from aml_compact_pipeline.core.ledger import labels
 
 # Fewer rows show nothing.
 _FEWEST_ROWS = 20
 _HANDFUL = 10
 # Countries or banks in place of accounts are a few hundred at most, each with very many rows.
 _FEW, _ROWS_EACH = 250, 1_000
-_MANY_NAMES, _RARE_NAMES = 50, 8
-_LONGEST_CODE = 3
 
 
 def implausible(transactions: pa.Table, private: bool) -> list[str]:
     """Whole sentences, which enter the manifest and so hold no value of the ledger's."""
     if transactions.num_rows < _FEWEST_ROWS:
         return []
-    found = [_ends(transactions, private)]
-    if private:
-        found.append(_labels(transactions))
-        for role in ("typology", "payment_format"):
-            found += free_text(role, transactions[role])
+    found = [_ends(transactions, private), private and _labels(transactions)]
     return [sentence for sentence in found if sentence]
 
 
@@ -59,18 +53,3 @@ def _labels(transactions: pa.Table) -> str | None:
             "not filled in after the review."
         )
     return None
-
-
-def free_text(what: str, column: pa.DictionaryArray | pa.ChunkedArray) -> list[str]:
-    """A warning of a category whose values are many or rare. Short codes, as of countries, are no names."""
-    codes, names = category_codes(
-        column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
-    )
-    counts = np.bincount(codes[codes >= 0])
-    rare = np.count_nonzero(counts <= 2)
-    if (len(counts) <= _MANY_NAMES and rare <= _RARE_NAMES) or max(map(len, names)) <= _LONGEST_CODE:
-        return []
-    return [
-        f"{what} has {len(counts):,} different values, {rare:,} of them on one or two rows. A release "
-        "shows them as they are, so check that none holds a name or other free text."
-    ]

@@ -24,6 +24,8 @@ def estimate_size(files: dict[str, Path], settings: SourceSettings, cases: CaseS
         mapping = load_mapping(files["mapping"]) if "mapping" in files else None
         paths = booking_files(files) or [files[role] for role in ("transactions", "nodes") if role in files]
         reading = mapping.under(settings) if mapping else settings
+        if table := mapping and (mapping.bookings or mapping.columns):
+            reading = table.reading(reading)
         rows = sum(open_sheet(path, reading, lambda names: False).rows for path in paths)
         return Size(rows, bool(booking_files(files)) or choose_unit(mapping, cases.unit) != "transfer")
     return None

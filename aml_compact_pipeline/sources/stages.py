@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TypedDict
 
-import pandas as pd
+import numpy as np
 
 from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.core.home import Home
@@ -11,14 +11,15 @@ from aml_compact_pipeline.core.ledger import Ledger, labels, microseconds
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.sources.datasets import DEMO, raw_files, refuse_reserved_name
-from aml_compact_pipeline.sources.mapping import load_mapping
 from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
+from aml_compact_pipeline.sources.times import local_times
 
 
 class PartyFacts(TypedDict, total=False):
     """Where cases are accounts or customers."""
 
     bookings: int
+    bookings_left_out: int
     payments: int
     customers: int
     alerts: int
@@ -50,7 +51,6 @@ def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
 
 
 def _read(task: Task) -> TransactionsSummary:
-    from aml_compact_pipeline.sources.layouts import public_warning
     from aml_compact_pipeline.sources.read import count_accounts, read_dataset
     from aml_compact_pipeline.sources.sorting import save_ledger
 
@@ -69,20 +69,18 @@ def _read(task: Task) -> TransactionsSummary:
         "unlabelled": int((label < 0).sum()),
         "pattern_rows": info.pattern_rows,
         "unmatched_pattern_rows": info.unmatched_pattern_rows,
-        "warnings": info.warnings + public_warning(info, task.dataset),
-        **_party_facts(ledger, task),
+        "warnings": info.warnings,
+        **_party_facts(ledger),
     }
 
 
-def _party_facts(ledger: Ledger, task: Task) -> PartyFacts:
+def _party_facts(ledger: Ledger) -> PartyFacts:
     if ledger.payments is None or ledger.subjects is None:
         return {}
-    times, settings = microseconds(ledger.payments), task.settings[SourceSettings]
-    if "mapping" in task.files:
-        settings = load_mapping(task.files["mapping"]).under(settings)
-    # The bank's days, as its periods are.
-    span = pd.to_datetime([times.min(), times.max()], unit="us", utc=True)
-    first, last = span.tz_convert(settings.time_zone or "UTC").strftime("%Y-%m-%d")
+    times = microseconds(ledger.payments)
+    first, last = local_times(np.array([times.min(), times.max()]), ledger.info.time_zone).strftime(
+        "%Y-%m-%d"
+    )
     facts: PartyFacts = {
         "payments": len(times),
         "alerts": int(ledger.subjects["alerts"].to_numpy().sum()),
@@ -90,8 +88,8 @@ def _party_facts(ledger: Ledger, task: Task) -> PartyFacts:
         "last_day": last,
         "rows_left_out": ledger.info.rows_left_out,
     }
-    if ledger.info.reconciliation:
-        facts["bookings"] = ledger.info.reconciliation.bookings
+    if counts := ledger.info.reconciliation:
+        facts["bookings"], facts["bookings_left_out"] = counts.bookings, counts.left_out + counts.repeated
     if ledger.info.unit == "customer":
         facts["customers"] = len(ledger.transactions["source"].unique())
     return facts
@@ -99,7 +97,7 @@ def _party_facts(ledger: Ledger, task: Task) -> PartyFacts:
 
 TRANSACTIONS = Stage(
     name="transactions",
-    version=4,
+    version=5,
     description="The raw files as typed columns, sorted and indexed, with the patterns file's typologies.",
     run=_read,
     settings=("source", "cases"),

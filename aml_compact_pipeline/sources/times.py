@@ -31,6 +31,8 @@ WRITTEN = (
     r"[\s\x{a0}\x{202f}]*(?P<half>[ap]m)?)?"
     r" *(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?|[a-z]+/[a-z_/-]+)?$"
 )
+# No epoch time from 1980 to 2100 has eight or fourteen digits, and no other order of a date fits this.
+COMPACT = r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)"
 _UNREADABLE = (
     "is not a time that can be read. Write it as 2024-03-01 14:05:00+01:00, give its form in "
     "source.time_format, or remove the row if it is no transfer."
@@ -54,10 +56,29 @@ def _parts(cells: Cells) -> dict[str, pa.Array]:
     return {part.name: found.field(part.name) for part in found.type}
 
 
+def with_dashes(cells: Cells) -> Cells:
+    """20250331 as 2025-03-31, and 20250331T140500 or 20250331140500 as 2025-03-31 14:05:00."""
+    if not mask(pc.ascii_is_decimal(pc.utf8_slice_codeunits(cells.text, 0, 8))).any():
+        return cells
+    clock = r"[T ]?(\d\d)(\d\d)(\d\d)"
+    text = pc.replace_substring_regex(cells.text, rf"^{COMPACT}{clock}($|\D)", r"\1-\2-\3 \4:\5:\6\7")
+    return replace(cells, text=pc.replace_substring_regex(text, rf"^{COMPACT}($|[T ])", r"\1-\2-\3\4"))
+
+
 def _needs_order(parts: dict[str, pa.Array]) -> np.ndarray:
     first, second = parts["first"], parts["second"]
     short = mask(pc.binary_length(first)) <= 2
     return short & mask(pc.ascii_is_decimal(second))
+
+
+def local_days(times: np.ndarray, zone: str | None) -> np.ndarray:
+    """Counted from 1970."""
+    return local_times(times, zone).asi8 // DAY
+
+
+def local_times(times: np.ndarray, zone: str | None) -> pd.DatetimeIndex:
+    """What the bank's clocks showed."""
+    return pd.DatetimeIndex(times.astype("datetime64[us]"), tz="UTC").tz_convert(zone).tz_localize(None)
 
 
 def find_date_order(column: Iterable[Cells]) -> str:
@@ -90,12 +111,15 @@ class Clock:
     date_order: Callable[[], str]
     """Called only if a date needs it, since finding it may take a pass over the file."""
     seen: Counter[str] = field(default_factory=Counter)
+    midnights: set[int] = field(default_factory=set)
+    """The days, from 1970, whose start lies between some time as it is written and as it is in UTC."""
 
     def read(self, batch: Cells) -> np.ndarray:
         cells, positions = batch.distinct()
         cells.refuse(cells.blank(), "is no time. Fill it in, or remove the row.")
         if self.settings.time_format:
             return self._formatted(cells, self.settings.time_format)[positions]
+        cells = with_dashes(cells) if self.settings.time_unit == "auto" else cells
         counted = cells.matches(r"\d{1,19}(?:[.,]\d+)?")
         if counted.all():
             return self._counted(cells)[positions]
@@ -126,7 +150,7 @@ class Clock:
             cells.refuse(
                 (seconds < _USUAL_SECONDS[0]) | (seconds >= _USUAL_SECONDS[1]),
                 "is a number but no epoch time. Say what it counts, as in --set source.time_unit=seconds "
-                "(or hours, days, spreadsheet), or give its form, as in --set source.time_format=%Y%m%d.",
+                "(or hours, days, spreadsheet), or give its form, as in --set source.time_format=%d%m%Y.",
             )
             # 2401131000 is 13 January 2024 at ten, or a second in 2046. True epoch times soon break the form.
             if nanoseconds == 10**9 and mask(pc.match_substring_regex(text, _DIGITS_OF_A_DATE)).all():
@@ -202,6 +226,9 @@ class Clock:
                 )
             if zone:
                 times[chosen] = self._from_zone(cells.where(chosen), local[chosen], zone, bool(written))
+        self.midnights.update(
+            np.unique(np.maximum(times, local)[times // DAY != local // DAY] // DAY).tolist()
+        )
         return times
 
     def _from_zone(self, cells: Cells, local: np.ndarray, zone: str, written: bool) -> np.ndarray:
@@ -220,9 +247,10 @@ class Clock:
             cells.fail(0, "has an unknown time zone. Write it as in Europe/London or +01:00.")
         index = pd.DatetimeIndex(local.astype("datetime64[us]"))
         summer, winter = (
-            index.tz_localize(rules, ambiguous=np.full(len(index), choice), nonexistent="NaT")
-            for choice in (True, False)
+            index.tz_localize(rules, np.full(len(index), choice), "shift_forward") for choice in (True, False)
         )
-        cells.refuse(summer.isna(), f"does not exist in {zone}, where clocks skip it. Check the time zone.")
+        # A date alone stands for its day's first moment, also where clocks skip midnight.
+        skipped = (summer.tz_localize(None) != index) & (local % DAY != 0)
+        cells.refuse(skipped, f"does not exist in {zone}, where clocks skip it. Check the time zone.")
         self.seen["repeated"] += (summer != winter).any()
         return np.minimum(summer.asi8, winter.asi8)

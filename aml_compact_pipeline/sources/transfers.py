@@ -1,7 +1,7 @@
 """Streaming a file of transfers into the transactions and accounts tables."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aml_compact_pipeline.core import mapped
-from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import TRANSACTIONS
 from aml_compact_pipeline.core.mapped import Spool
 from aml_compact_pipeline.core.sheets.cells import Cells, find_decimal, mask, read_flags, read_numbers
 from aml_compact_pipeline.core.sheets.sheet import Sheet
 from aml_compact_pipeline.core.sorted_transfers import CATEGORIES
+from aml_compact_pipeline.sources.booking_signs import booking_signs
 from aml_compact_pipeline.sources.codes import (
     AccountCodes,
     Categories,
@@ -25,6 +25,7 @@ from aml_compact_pipeline.sources.codes import (
     bank_codes,
 )
 from aml_compact_pipeline.sources.disclosure import refuse_disclosure
+from aml_compact_pipeline.sources.kept_rows import ignored_statuses, left_out, no_rows
 from aml_compact_pipeline.sources.layouts import AMLWORLD, Source
 from aml_compact_pipeline.sources.mapping import NO_LABEL
 from aml_compact_pipeline.sources.settings import SourceSettings
@@ -57,6 +58,15 @@ class TransferReader:
         self._parts: defaultdict[str, Spool] = defaultdict(partial(Spool, scratch))
         self._marks: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
+        self.midnights = self._clock.midnights
+        self.warnings: list[str] = []
+        self._signs = None
+        # A built-in layout's header says who pays whom.
+        if source.layout.private and (columns := source.layout.mapping.columns):
+            self.warnings = ignored_statuses(source.sheet, source.positions.values(), "columns")
+            if not columns.rows_are_transfers:
+                self._signs = booking_signs(source.sheet, source.positions)
+                self._signs.refuse()
 
     def read(self, batches: Iterable[dict[int, Cells]]) -> tuple[pa.Table, pa.Table]:
         for columns in batches:
@@ -64,13 +74,15 @@ class TransferReader:
             for name, values in self._convert(batch).items():
                 self._parts[name].append(values)
         if not self._parts:
-            raise UserError(f"{self._source.sheet.path.name} has a header but no rows. Export it again.")
+            raise no_rows(self._source.sheet.path.name, self._source.sheet.tally["left_out"])
+        if self._signs:
+            self._signs.refuse(self._counts["negative"] > 0)
         return self._finish()
 
     def notes(self) -> list[str]:
         """What a user should know about the batches that were read."""
         positions, sheet = self._source.positions, self._source.sheet
-        notes = self._clock.notes()
+        notes = left_out("columns", sheet.tally["left_out"]) + self._clock.notes()
         notes += [note.format(self._counts[kind]) for kind, note in _COUNTED.items() if self._counts[kind]]
         if "comma" in self._marks.values():
             notes.append("Numbers were read with a decimal comma.")
@@ -78,13 +90,9 @@ class TransferReader:
             notes.append("There is no amount received, so the amount paid stands for it in any currency.")
         # Where every row must have a label, a cut in that column has been refused already.
         last = [role for role, at in positions.items() if at == len(sheet.names) - 1]
-        if last and (sheet.private or last != ["label"]) and sheet.ends_in_mid_line():
+        if last and (self._source.layout.private or last != ["label"]) and sheet.ends_in_mid_line():
             notes.append(f"The last line has no line end. Check that its {last[0]} is not cut off.")
         return notes
-
-    @property
-    def dropped_signs(self) -> bool:
-        return self._counts["negative"] > 0
 
     def _convert(self, batch: Batch) -> dict[str, np.ndarray]:
         for cells in batch.values():
@@ -143,17 +151,14 @@ class TransferReader:
 
     def _amounts(self, batch: Batch, role: str) -> np.ndarray:
         cells = batch[role]
-        amounts = read_numbers(cells, self._mark(role))
+        amounts = read_amounts(cells, self._mark(role), self._settings)
         missing, negative = np.isnan(amounts), amounts < 0
-        if self._settings.missing_amounts == "refuse":
-            cells.refuse(missing, "is no amount. Fill it in, or add --set source.missing_amounts=zero.")
         if self._settings.negative_amounts == "refuse":
             cells.refuse(
                 negative,
                 "is negative. If the money went the other way, swap sender and receiver. "
                 "Only if signs say nothing of direction, add --set source.negative_amounts=absolute.",
             )
-        cells.refuse(np.abs(amounts) > MAX_AMOUNT, f"is above the limit of {MAX_AMOUNT:.0e}. Correct it.")
         if (large := amounts >= 1e11).any():  # Spreadsheets save these with six digits, as 1.23457E+11.
             self._counts["shortened"] += int(cells.where(large).matches(r"\d[.,]\d{5}e\+\d+").sum())
         self._counts.update(missing=int(missing.sum()), negative=int(negative.sum()))
@@ -191,10 +196,17 @@ class TransferReader:
         ):
             if (codes := self._take(role)) is not None:
                 columns[name] = categories.column(codes, self._scratch)
-                if self._source.layout.private:
+                if self._source.sheet.private:
                     sheet = self._source.sheet
                     title = sheet.names[self._source.positions[role]]
-                    refuse_disclosure(sheet.path, title, columns[name], accounts["number"], role)
+                    refuse_disclosure(
+                        sheet.path,
+                        title,
+                        columns[name],
+                        accounts["number"],
+                        role,
+                        checked=self._settings.categories,
+                    )
         if "payment_currency" in columns:
             columns.setdefault("receiving_currency", columns["payment_currency"])
         if (labels := self._take("label")) is not None:
@@ -208,6 +220,15 @@ class TransferReader:
         if (alerts := self._take("alert")) is not None:
             columns["alert"] = alerts
         return complete_transactions(columns), accounts
+
+
+def read_amounts(cells: Cells, mark: str, settings: SourceSettings) -> np.ndarray:
+    """With their signs, and NaN for a blank that the settings allow."""
+    amounts = read_numbers(cells, mark)
+    if settings.missing_amounts == "refuse":
+        cells.refuse(np.isnan(amounts), "is no amount. Fill it in, or add --set source.missing_amounts=zero.")
+    cells.refuse(np.abs(amounts) > MAX_AMOUNT, f"is above the limit of {MAX_AMOUNT:.0e}. Correct it.")
+    return amounts
 
 
 def whole_time(batch: Batch) -> Cells:
@@ -224,11 +245,13 @@ def whole_time(batch: Batch) -> Cells:
     return replace(parts[0], text=text, column=" + ".join(part.column for part in parts))
 
 
-def decimal_mark(sheet: Sheet[SourceSettings], position: int) -> str:
+def decimal_mark(
+    sheet: Sheet[SourceSettings], position: int, bare: Callable[[Cells], Cells] = lambda cells: cells
+) -> str:
     if sheet.settings.decimal != "auto":
         return sheet.settings.decimal
     remedy = "Add --set source.decimal=point or --set source.decimal=comma."
-    return find_decimal(sheet.column(position), sheet.point_is_usual, remedy)
+    return find_decimal(map(bare, sheet.column(position)), sheet.point_is_usual, remedy)
 
 
 def complete_transactions(columns: dict[str, pa.Array | np.ndarray]) -> pa.Table:

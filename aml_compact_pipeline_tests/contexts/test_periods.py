@@ -145,7 +145,8 @@ def test_one_foreign_payment_does_not_empty_the_totals_of_a_currency_with_no_rat
     before, after = (texts_of(by_week(payments)) for payments in (home, [*home, foreign]))
     assert before[: 4 * CUSTOMERS] == after[: 4 * CUSTOMERS]
     assert before[4 * CUSTOMERS].partition("This")[0] == after[4 * CUSTOMERS].partition("This")[0]
-    assert "Totals leave out 1 transfers" in after[4 * CUSTOMERS] and "70.00 NOK" in after[4 * CUSTOMERS]
+    assert re.search(r"This period: received \d+ for ([\d.]+ and )?70\.00 NOK", after[4 * CUSTOMERS])
+    assert " for 0.00" not in after[4 * CUSTOMERS]
 
 
 def test_the_illicit_periods_of_one_customer_are_one_attempt():

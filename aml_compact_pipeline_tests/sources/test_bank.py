@@ -137,7 +137,29 @@ def months_as(form):
     )
 
 
+def overlapping(export):
+    export.table("bookings_2025-02")[-50:].to_csv(export.folder / "bookings_late.csv", index=False)
+    export.remap('id = "Booking"', "")
+
+
+def copied(export):
+    shutil.copy(export.folder / "bookings_2025-01.csv", export.folder / "bookings_copy.csv")
+
+
+def credited_later(export):
+    def later(table):
+        own = (table["Direction"] == "Credit") & table["Counterparty"].str.startswith("AC")
+        return table.assign(Date=pd.to_datetime(table["Date"]) + pd.to_timedelta(3 * own, "D"))
+
+    export.change("bookings", later)
+    export.remap('payment_id = "Payment"', "")
+
+
 FORMS = {
+    "overlapping files": overlapping,
+    "a file twice": copied,
+    "credited later": credited_later,
+    "compact dates": lambda e: e.change("bookings", lambda t: t.assign(Date=t["Date"].str.replace("-", ""))),
     "signs too": lambda e: e.change("bookings", signed),
     "signs alone": lambda e: (e.change("bookings", signed), e.remap('direction = "Direction"', "")),
     "one german file": lambda e: e.change("bookings_2025-02", german, sep=";", encoding="utf-8-sig"),
@@ -179,27 +201,21 @@ def one_more(name, **values):
     return lambda e: e.change(name, lambda t: pd.concat([t, t[:1].assign(**values)]))
 
 
-def overlapping(export):
-    export.table("bookings_2025-02")[-5:].to_csv(export.folder / "bookings_late.csv", index=False)
-    export.remap('id = "Booking"', "")
-
-
 def other_spelling(table):
     return table.assign(Counterparty=table["Counterparty"].str.replace("AC", "IBAN"))
-
-
-def people(table):
-    return [f"Person {row % 60}" for row in range(len(table))]
-
-
-def copied(export):
-    shutil.copy(export.folder / "bookings_2025-01.csv", export.folder / "bookings_copy.csv")
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (copied, "repeat an earlier id.*2025-01.csv, line 2 and bookings_copy.csv, line 2"),
+        (
+            one_more("bookings_2025-01", Amount="1"),
+            r"repeat an earlier id.*01.csv, line 2 and .*01.csv, line \d+",
+        ),
+        (cell("alerts", "Customer", "CU999999999"), r"name no known customer: 1 of .*lines 5\)"),
+        (lambda e: e.change("accounts", lambda t: t[:-1]), r"\[accounts\] lacks.*: 1, the first"),
+        (lambda e: (e.folder / "bookings_2025-03.csv").unlink(), "'2025-03', when there is no payment"),
+        (lambda e: e.change("bookings", other_spelling), "do not name each other"),
         (lambda e: e.remap('direction = "Direction"', ""), "no negative amount"),
         (cell("bookings_2025-03", "Amount", "-5"), "03.csv, line 5.*another sign than most"),
         (cell("bookings_2025-03", "Direction", "AC000000001"), "line 5.*neither a debit nor a credit"),
@@ -217,7 +233,7 @@ def copied(export):
         (lambda e: e.remap('label = "Outcome"', ""), "names no labels"),
         (damaged_workbook, "alerts.xlsx cannot be read as a workbook"),
     ],
-    ids=range(17),
+    ids=range(21),
 )
 def test_a_fault_is_named_and_shows_no_id(export, change, message):
     change(export)
@@ -242,21 +258,10 @@ def test_cases_finer_than_their_labels_are_refused(clean, cases, message):
 @pytest.mark.parametrize(
     ("change", "warning"),
     [
-        (
-            cell("alerts", "Customer", "CU999999999"),
-            r"\[alerts\] that name no known customer.*: 1 of .*lines 5\)",
-        ),
         (cell("scores", "Month", "2024-12"), r"\[scores\] that lie outside.*no score: 1 of"),
-        (lambda e: e.change("accounts", lambda t: t[:-1]), r"\[accounts\] lacks.*: 1, the first"),
         (lambda e: e.change("customers", lambda t: t[2:]), r"\[customers\] lacks: 2"),
-        (lambda e: (e.folder / "bookings_2025-03.csv").unlink(), "no payment in '2025-03'"),
-        (lambda e: (copied(e), e.remap('id = "Booking"', "")), "earlier file has too.*line 2 of .* 7"),
-        (overlapping, "earlier file has too: 5, the first on line 2 of bookings file 7"),
-        (lambda e: e.change("bookings", other_spelling), "share their payment_id.*No counterparty is one"),
-        (lambda e: e.change("bookings", lambda t: t.assign(Region=people(t))), "'Region' has 60 different"),
-        (lambda e: e.change("customers", lambda t: t.assign(Segment=people(t))), "'Segment' has 60 diff"),
     ],
-    ids=range(10),
+    ids=range(2),
 )
 def test_what_joins_nothing_is_warned_of(export, change, warning):
     change(export)
@@ -279,7 +284,7 @@ def test_legs_join_across_days_currencies_spellings_and_blanks(home):
         *("p1,2025-01-01,a,b,-10,EUR,0", "p1,2025-01-03,b,a,11,USD,1"),
         *("p2,2025-01-04,a,,-5,EUR,0", "p2,2025-01-04,b,,5,EUR,0"),
         *(f"p3,2025-01-05,a,{iban.lower()},-7,EUR,", f"p3,2025-01-05,{iban.replace(' ', '')},a,7,EUR,"),
-        *("p4,2025-01-06,a,x,-3,EUR,0", "p4,2025-01-06,b,y,3,EUR,0"),
+        *("p4,2025-01-06,a,x,-3,EUR,0", "p6,2025-01-06,b,y,3,EUR,0"),
         "p5,2025-01-07,b,a,2,EUR,0",
     ]
     small_export(home, rows)
@@ -296,7 +301,7 @@ def test_legs_join_across_days_currencies_spellings_and_blanks(home):
     assert found.to_numpy().tolist() == paid
     first = ledger.transactions.to_pylist()[0]
     assert (first["amount_received"], first["receiving_currency"], first["label"]) == (11, "USD", 1)
-    assert "no other leg: 1, the first on line 10" in ledger.info.warnings[0]
+    assert "one payment each: 1, the first on line 10" in ledger.info.notes[0]
     euro = ledger.info.reconciliation.totals[0]
     assert (euro.debits, euro.paid, euro.credits, euro.received) == (25, 27, 17, 17)
 
@@ -360,7 +365,6 @@ def test_labels_may_come_from_a_table_of_accounts(home):
     assert cases.set_index("account")["label"].to_dict() == {str(n): n < 3 for n in range(10)}
     # One case for each account, since its label in any other partition would give it away.
     assert (len(cases), ledger.info.warnings) == (10, [])
-    assert "Set cases.period=all" in read(home, "x", period="week").info.warnings[0]
 
 
 def test_the_draft_of_a_folder_is_its_mapping(export, cli):

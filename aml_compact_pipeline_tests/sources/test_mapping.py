@@ -70,7 +70,7 @@ def test_an_unlisted_label_is_shown_only_if_it_is_common(tmp_path, labels, shown
 @pytest.mark.parametrize(
     ("mapping", "message"),
     [
-        (MAPPING.replace('label = "bad"', ""), "columns.label is required"),
+        (MAPPING.replace('label = "bad"', ""), "a build needs them.*columns"),
         (MAPPING.replace('"bad"', '""'), "columns.label: it is empty"),
         (MAPPING.replace('"bad"', '"worse"'), "no column 'worse'.*'when', 'from'"),
         (MAPPING.replace('"bad"', "“bad”"), "not valid TOML.*line 6"),

@@ -1,7 +1,8 @@
 """Streaming the files of bookings into one table of numbers."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -12,18 +13,21 @@ import pyarrow.compute as pc
 
 from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.sheets.cells import Cells, mask, read_flags, read_numbers
+from aml_compact_pipeline.core.sheets.cells import Cells, mask, read_flags
 from aml_compact_pipeline.sources.bank.tables import OpenTable, open_table, read_ids
-from aml_compact_pipeline.sources.booking_signs import SIDES
 from aml_compact_pipeline.sources.codes import Categories, Codebook
+from aml_compact_pipeline.sources.directions import IS_DEBIT, split_marks
+from aml_compact_pipeline.sources.kept_rows import ignored_statuses, no_rows
 from aml_compact_pipeline.sources.mapping import NO_LABEL, SHOW, BookingsTable, Labels
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline.sources.times import Clock, find_date_order
-from aml_compact_pipeline.sources.transfers import MAX_AMOUNT, decimal_mark, whole_time
+from aml_compact_pipeline.sources.transfers import decimal_mark, read_amounts, whole_time
 
-_IS_DEBIT = {word: debit for pair in (*SIDES, ("-", "+")) for word, debit in zip(pair, (1, 0), strict=True)}
+_NO_SIDE = "is neither a debit nor a credit. Write D or C, DR or CR, or Debit or Credit."
 # Fewer rows may all be credits by chance.
 _SIGNS_EXPECTED_FROM = 20
+# Fewer rows may be equal by chance.
+_OVERLAP_PLAIN_FROM = 3
 # What systems write where cash or a fee has no counterparty.
 _NO_ONE = r"^(?:[0-]+|9{6,}|cash|atm|fees?|unknown|nonref|not ?(?:provided|available|applicable))$"
 
@@ -37,6 +41,11 @@ class Bookings:
     """Of the accounts, by code."""
     categories: dict[str, Categories]
     notes: list[str]
+    warnings: list[str]
+    left_out: int
+    repeated: int
+    midnights: set[int]
+    """As a `Clock` has them."""
 
 
 class BookingReader:
@@ -47,12 +56,14 @@ class BookingReader:
         self._categories: defaultdict[str, Categories] = defaultdict(Categories)
         self._seen: Counter[str] = Counter()
         self._notes: dict[str, None] = {}
+        self._warnings: dict[str, None] = {}
+        self._midnights: set[int] = set()
 
     def read(self, paths: list[Path]) -> Bookings:
         for number, path in enumerate(progress(paths, "Reading bookings")):
             self._read_file(number, open_table(path, "bookings", self._table, self._settings))
         if not self._parts:
-            raise UserError("The files of [bookings] have headers but no rows. Export them again.")
+            raise no_rows("[bookings]", self._seen["left_out"])
         columns = {name: np.concatenate(self._parts.pop(name)) for name in list(self._parts)}
         codes, numbers = self._books["accounts"].finish()
         first = columns.pop("is_account")
@@ -65,30 +76,30 @@ class BookingReader:
         columns["counterparty"] = _spread(np.where(no_one[others], -1, others), columns["counterparty"])
         for role in {"id", "payment_id"} & columns.keys():
             columns[role] = _spread(self._books.pop(role).finish()[0], columns[role])
-        rows = pd.DataFrame(columns, copy=False)
-        if "id" in rows:
-            _refuse_repeats(rows, paths)
-        return Bookings(rows, numbers, dict(self._categories), list(self._notes))
+        rows = _once(pd.DataFrame(columns, copy=False), paths, self._table.repeats)
+        said = list(self._notes), list(self._warnings)
+        counts = self._seen["left_out"], len(columns["line"]) - len(rows)
+        return Bookings(rows, numbers, dict(self._categories), *said, *counts, self._midnights)
 
     def _read_file(self, number: int, table: OpenTable) -> None:
         """Each file may have been saved by another program, so each has its own form of dates and numbers."""
         sheet, positions = table.sheet, table.positions
         dates = positions.get("date", positions.get("time", 0))
-        clock = Clock(self._settings, cache(lambda: find_date_order(sheet.column(dates))), self._seen)
-        mark, signs = decimal_mark(sheet, positions["amount"]), _Signs()
+        date_order = cache(lambda: find_date_order(sheet.column(dates)))
+        clock = Clock(self._settings, date_order, self._seen, self._midnights)
+        self._warnings |= dict.fromkeys(ignored_statuses(sheet, positions.values(), "bookings"))
+        mark, signs = decimal_mark(sheet, positions["amount"], lambda cells: split_marks(cells)[0]), _Signs()
         for batch in table.batches():
-            amounts = self._amounts(batch["amount"], mark)
-            debit = amounts < 0
-            if "direction" in batch:
-                problem = "is neither a debit nor a credit. Write D or C, DR or CR, or Debit or Credit."
-                debit = read_flags(batch["direction"], _IS_DEBIT, problem) == 1
-            signs.add(batch["amount"], amounts, debit)
+            bare, marks = split_marks(batch["amount"])
+            amounts = np.nan_to_num(read_amounts(bare, mark, self._settings))
+            debit = signs.debits(batch, amounts, marks)
             lines = batch["amount"].lines
             values = {"file": np.full(len(lines), number, np.int32), "line": lines.astype(np.int32)}
             values |= {"time": clock.read(whole_time(batch)), "debit": debit, "amount": np.abs(amounts)}
             for name, column in (values | self._codes(batch)).items():
                 self._parts[name].append(column)
-        signs.check(sheet.path, "direction" in positions)
+        signs.check(sheet.path)
+        self._seen["left_out"] += sheet.tally["left_out"]
         self._notes |= dict.fromkeys(clock.notes())
         if mark == "comma":
             self._notes["Numbers were read with a decimal comma."] = None
@@ -97,19 +108,11 @@ class BookingReader:
                 None
             )
 
-    def _amounts(self, cells: Cells, mark: str) -> np.ndarray:
-        amounts = read_numbers(cells, mark)
-        if self._settings.missing_amounts == "refuse":
-            cells.refuse(
-                np.isnan(amounts), "is no amount. Fill it in, or add --set source.missing_amounts=zero."
-            )
-        cells.refuse(np.abs(amounts) > MAX_AMOUNT, f"is above the limit of {MAX_AMOUNT:.0e}. Correct it.")
-        return np.nan_to_num(amounts)
-
     def _codes(self, batch: dict[str, Cells]) -> dict[str, np.ndarray]:
         """Ids wait in their codebooks, and are given here by whether each is filled in."""
-        named = ~batch["counterparty"].blank()
-        for cells in (batch["account"], batch["counterparty"].where(named)):
+        others = batch.get("counterparty", batch["account"])
+        named = ~others.blank() & ("counterparty" in batch)
+        for cells in (batch["account"], others.where(named)):
             if len(cells.lines):
                 self._books["accounts"].add(read_ids(cells, self._settings))
         codes = {"counterparty": named, "is_account": np.repeat([True, False], [len(named), named.sum()])}
@@ -129,24 +132,38 @@ class BookingReader:
 
 
 class _Signs:
-    """The first amount of each side and sign in one file."""
+    """Tells one file's debits from its credits, and holds the first amount of each side and sign."""
 
     def __init__(self) -> None:
         self._first: dict[tuple[bool, bool], Cells] = {}
         self._counts: Counter[tuple[bool, bool]] = Counter()
+        self._marked = False
 
-    def add(self, cells: Cells, amounts: np.ndarray, debit: np.ndarray) -> None:
+    def debits(self, batch: dict[str, Cells], amounts: np.ndarray, marks: Cells | None) -> np.ndarray:
+        cells, debit, direction = batch["amount"], amounts < 0, batch.get("direction")
+        if direction:
+            debit = read_flags(direction, IS_DEBIT, _NO_SIDE) == 1
+        if marks or (self._marked and not direction):
+            sides = read_flags(marks or replace(cells, text=pa.repeat("", len(debit))), IS_DEBIT | {"": -1})
+            if direction:
+                cells.refuse(
+                    (sides >= 0) & (sides != debit), "has another mark than its direction. Correct it."
+                )
+            else:
+                bare = "has no mark, unlike other amounts. Give every amount its DR or CR, or none."
+                for earlier in () if self._marked else self._first.values():
+                    earlier.fail(0, bare)
+                cells.refuse((sides < 0) & (amounts != 0), bare)
+                debit = sides == 1
+        self._marked |= bool(marks or direction)
         for kind in ((True, True), (True, False), (False, True), (False, False)):
             if (rows := (debit == kind[0]) & ((amounts < 0) == kind[1]) & (amounts != 0)).any():
                 self._counts[kind] += int(rows.sum())
                 self._first.setdefault(kind, cells.where(np.arange(len(rows)) == rows.argmax()))
+        return debit
 
-    def check(self, path: Path, has_direction: bool) -> None:
-        if (
-            not has_direction
-            and not self._counts[True, True]
-            and self._counts.total() >= _SIGNS_EXPECTED_FROM
-        ):
+    def check(self, path: Path) -> None:
+        if not self._marked and not self._counts[True, True] and self._counts.total() >= _SIGNS_EXPECTED_FROM:
             raise UserError(
                 f"{path.name} has no negative amount, so nothing tells debits from credits. Name the column "
                 "that does, as direction under [bookings]."
@@ -167,17 +184,42 @@ def _spread(codes: np.ndarray, filled: np.ndarray) -> np.ndarray:
     return spread
 
 
-def _refuse_repeats(rows: pd.DataFrame, paths: list[Path]) -> None:
-    """The two legs of a payment may share an id, so only a repeat on one account counts."""
-    ids = rows["id"].to_numpy()
-    suspects = rows[(ids >= 0) & (np.bincount(ids + 1)[ids + 1] > 1)]
-    if (again := suspects.duplicated(["id", "account", "debit"])).any():
-        second = suspects[again].iloc[0]
-        first = suspects[suspects["id"] == second["id"]].iloc[0]
-        where = " and ".join(
-            f"{paths[int(row['file'])].name}, line {int(row['line'])}" for row in (first, second)
-        )
+def where(rows: pd.DataFrame, at: Iterable[int], paths: list[Path]) -> str:
+    return " and ".join(f"{paths[rows['file'][row]].name}, line {rows['line'][row]}" for row in at)
+
+
+def _once(rows: pd.DataFrame, paths: list[Path], repeats: str) -> pd.DataFrame:
+    """Without the rows that a later file has too. Equal rows within one file are separate payments."""
+    spans = rows.groupby("file")["time"].agg(["min", "max"])
+    starts, ends, time = np.sort(spans["min"]), np.sort(spans["max"]), rows["time"].to_numpy()
+    shared = rows[starts.searchsorted(time, "right") - ends.searchsorted(time, "left") > 1]
+    # A label or a description may have been filled in between two exports.
+    keys = [name for name in rows if name not in ("file", "line", "label") and not name.startswith(SHOW)]
+    shared = shared.assign(nth=shared.groupby(["file", *keys]).cumcount())
+    booking = shared.groupby([*keys, "nth"], sort=False).ngroup()
+    copies = booking[booking.duplicated(keep="last")]
+    # Files plainly overlap if they agree on all the bookings of the time that they share, or on their ids.
+    mirrored = booking.duplicated(keep=False).all() and len(copies) >= _OVERLAP_PLAIN_FROM
+    named = "id" in rows and (rows["id"][copies.index] >= 0).all()
+    if len(copies) and repeats == "refuse" and not (mirrored or named):
         raise UserError(
-            f"Bookings that repeat an earlier id: {again.sum():,}, the first at {where}. Remove a file that "
-            "is there twice, or take id out of [bookings] if it is not unique."
+            f"Bookings that stand in two files: {len(copies):,}, the first at "
+            f"{where(rows, booking.index[booking == copies.iloc[0]][:2], paths)}. Say under [bookings] what "
+            'they are: repeats = "drop" where the files overlap, or "keep" for equal payments.'
         )
+    if len(copies) and repeats != "keep":
+        if "label" in rows:
+            rows.loc[shared.index, "label"] = shared["label"].groupby(booking).transform("max")
+        rows = rows.drop(copies.index).reset_index(drop=True)
+    if "id" in rows:
+        # The two legs of a payment may share an id, so only a repeat on one account counts.
+        ids = rows["id"].to_numpy()
+        suspects = rows[(ids >= 0) & (np.bincount(ids + 1)[ids + 1] > 1)]
+        if (again := suspects.duplicated(["id", "account", "debit"])).any():
+            second = again.idxmax()
+            raise UserError(
+                f"Bookings that repeat an earlier id: {again.sum():,}, the first at "
+                f"{where(rows, [(ids == ids[second]).argmax(), second], paths)}. Remove one of each, or take "
+                "id out of [bookings] if it is not unique."
+            )
+    return rows

@@ -17,12 +17,17 @@ from aml_compact_pipeline.sources.booking_signs import sides_of
 from aml_compact_pipeline.sources.codes import nearly_unique
 from aml_compact_pipeline.sources.column_sample import ColumnSample, sample_columns
 from aml_compact_pipeline.sources.datasets import files_like
-from aml_compact_pipeline.sources.draft import labels_and_source, listed, quoted
+from aml_compact_pipeline.sources.directions import split_marks
+from aml_compact_pipeline.sources.draft import keep_line, labels_and_source, listed, quoted
 from aml_compact_pipeline.sources.guess import fits_account, guess_columns
 from aml_compact_pipeline.sources.mapping import SECTIONS
 from aml_compact_pipeline.sources.settings import SourceSettings
 
-_TABLE = re.compile(r"[^._~].*\.(csv|tsv|txt|parquet|gz|bz2|xz|zst|zip|xlsx|xlsm)", re.IGNORECASE)
+_NO_TABLE = re.compile(r"[._~].*|.*\.(toml|md)|.*_Simulated\.json", re.IGNORECASE)
+_ENCODING_REMEDY = (
+    "Save it as UTF-8. Or, if all the files have one encoding, name it, as in --set source.encoding=utf-16."
+)
+_OF_AN_ALERT = said.IDENTIFIER | said.TIME | said.OUTCOME | {"alert", "raised", "created"}
 _CUSTOMER = frozenset({"customer", "client", "party", "cust", "cif"})
 _JOINS_LEGS = frozenset({"end", "endtoend", "uetr", "payment", "transfer"})
 _NAMES_BOOKING = frozenset({"booking", "posting", "entry", "transaction", "txn", "tx"})
@@ -44,63 +49,96 @@ class _Found:
     sheet: str | None
     columns: list[ColumnSample]
     roles: dict[str, ColumnSample]
+    rivals: dict[str, list[ColumnSample]]
+    """For each role in doubt, the columns that fit it alike."""
+
+    def is_called(self, section: str) -> bool:
+        return section[:-1] in (self.sheet or "").lower() + self.path.name.lower()
 
     @property
     def section(self) -> str | None:
-        has = self.roles.keys()
-        if "amount" in has and has & {"date", "time"} and has & {"counterparty", "direction"}:
-            return "bookings"
-        if not has & {"account", "customer"}:
+        has, amount = self.roles.keys(), self.roles.get("amount")
+        fits = has | self.rivals.keys()
+        if amount and fits & {"date", "time"}:
+            signed = amount.has_both_signs or split_marks(amount.cells)[1]
+            if fits & {"counterparty", "direction"} or (signed and "account" in has):
+                return "bookings"
+        if not (key := self.roles.get("account", self.roles.get("customer"))):
             return None
-        if has >= {"rule"} or has >= {"label", "period"}:
-            return "alerts"
-        if "score" in has and ("period" in has or len(self.columns) == 2):
+        if "score" in has and "rule" not in has and self.is_called("scores"):
             return "scores"
-        return None if "period" in has else "accounts" if "account" in has else "customers"
+        # A table of accounts or customers lists each once, and has no column such as Alert ID.
+        alerts = self.is_called("alerts") or any(
+            "alert" in c.words and c.words < _OF_AN_ALERT and len(c.words) > 1 for c in self.columns
+        )
+        dated = "period" in has or (fits & {"date", "time"} and key.counts[0] > 1)
+        if alerts or "rule" in has or ("label" in fits and dated):
+            return "alerts"
+        if "score" in has and (dated or len(self.columns) == 2):
+            return "scores"
+        return None if dated else "accounts" if "account" in has else "customers"
 
 
 def draft_export(folder: Path, beside: Path, settings: SourceSettings) -> str:
     """The mapping's paths start from the folder `beside`, where it is to be saved."""
     found: defaultdict[str | None, list[_Found]] = defaultdict(list)
-    unused = []
-    for path in sorted(path for path in folder.iterdir() if path.is_file() and _TABLE.fullmatch(path.name)):
+    unread = []
+    for path in sorted(
+        path for path in folder.iterdir() if path.is_file() and not _NO_TABLE.fullmatch(path.name)
+    ):
         try:
             for table in _tables_in(path, settings):
                 found[table.section].append(table)
         except UserError as error:
-            unused.append(f"# Not read: {quoted(str(error))}")
+            unread.append(str(error))
     if not found["bookings"]:
         raise UserError(
-            f"No file in {folder} looks like bookings, with a date, an amount and a counterparty or a "
+            " ".join([f"No file in {folder} can be read as bookings.", *unread[:3]])
+            if unread
+            else f"No file in {folder} looks like bookings, with a date, an amount and a counterparty or a "
             "direction. Inspect one file to see what stops it, or write [bookings] by hand."
         )
     lines = ["# These are guesses. Check each, and fill in any that is empty."]
     lines += [f"# Not used: {quoted(' '.join(filter(None, [t.path.name, t.sheet])))}" for t in found[None]]
-    lines += unused
+    lines += [f"# Not read: {quoted(cause)}" for cause in unread]
     label = None
     for section in filter(found.get, _ROLES):
-        first, *others = tables = found[section]
+        tables = found[section]
+        first, *others = (
+            tables if section == "bookings" else [t for t in tables if t.is_called(section)] or tables
+        )
         lines += ["", f"[{section}]"]
         if section == "bookings":
             lines.append(f"files = {_pattern([table.path for table in tables], beside)}")
+        elif names := sorted({_relative(table.path, beside) for table in tables if table is not first}):
+            chosen = _relative(first.path, beside)
+            lines.append(
+                f'file = ""  # one of {listed([chosen, *names])}'
+                if others
+                else f"file = {quoted(chosen)}  # or {listed(names)}"
+            )
         else:
-            line = f"file = {quoted(_relative(first.path, beside))}"
-            lines.append(line + f"  # or {listed([table.path.name for table in others])}" * bool(others))
-        lines += _column_lines(section, first)
+            lines.append(f"file = {quoted(_relative(first.path, beside))}")
+        # A label of an account or a customer would overrule those of the alerts in every period.
+        offered = section in ("accounts", "customers") and any("label" in t.roles for t in found["alerts"])
+        lines += _column_lines(section, first, offered)
         label = first.roles.get("label", label)
     return "\n".join([*lines, *labels_and_source(label, settings), ""])
 
 
 def _tables_in(path: Path, settings: SourceSettings) -> list[_Found]:
     tables = []
-    for sheet in sheets_in(path, settings, lambda names: False):
+    for sheet in sheets_in(path, settings, lambda names: False, _ENCODING_REMEDY):
         columns = sample_columns(sheet)
         title = sheet.title if isinstance(sheet, WorkbookSheet) else None
-        tables.append(_Found(path, title, columns, _guess(columns)))
+        guessed = _guess(columns)
+        roles = {role: found[0] for role, found in guessed.items() if len(found) == 1}
+        rivals = {role: found for role, found in guessed.items() if len(found) > 1}
+        tables.append(_Found(path, title, columns, roles, rivals))
     return tables
 
 
-def _guess(columns: list[ColumnSample]) -> dict[str, ColumnSample]:
+def _guess(columns: list[ColumnSample]) -> dict[str, list[ColumnSample]]:
     def ids(words: frozenset[str]) -> list[ColumnSample]:
         named = (c for c in columns if c.words & words and c.words <= words | said.IDENTIFIER | {"to"})
         return [
@@ -113,7 +151,7 @@ def _guess(columns: list[ColumnSample]) -> dict[str, ColumnSample]:
     guessed = guess_columns(columns)
     if not guessed.get("date") and guessed["time"] and not guessed["time"][0].has_clock:
         guessed["date"] = guessed.pop("time")
-    guessed |= {
+    return guessed | {
         "id": ids(_NAMES_BOOKING),
         "payment_id": ids(_JOINS_LEGS),
         "account": fitting(lambda c: fits_account(frozenset(), c)),
@@ -123,18 +161,28 @@ def _guess(columns: list[ColumnSample]) -> dict[str, ColumnSample]:
         "period": fitting(lambda c: c.words & {"period", "month", "week"}),
         "rule": fitting(lambda c: c.words & {"rule", "scenario"} and not nearly_unique(c.counts)),
     }
-    return {role: found[0] for role, found in guessed.items() if len(found) == 1}
 
 
-def _column_lines(section: str, table: _Found) -> list[str]:
+def _column_lines(section: str, table: _Found, label_offered: bool) -> list[str]:
     fields = SECTIONS[section].model_fields
     lines = [f"sheet = {quoted(table.sheet)}"] if table.sheet else []
     for role in _ROLES[section]:
-        if role in table.roles or fields[role].is_required():
-            lines.append(f"{role} = {quoted(table.roles[role].name if role in table.roles else '')}")
+        if role in table.roles:
+            lines.append(
+                "# " * (role == "label" and label_offered) + f"{role} = {quoted(table.roles[role].name)}"
+            )
+        elif role in table.rivals and not (role == "label" and label_offered):
+            lines.append(f'{role} = ""  # one of {listed([column.name for column in table.rivals[role]])}')
+        elif fields[role].is_required():
+            lines.append(f'{role} = ""')
         elif role not in ("account", "customer", "label") or (section, role) == ("alerts", "label"):
-            lines.append(f'# {role} = ""')
+            lines.append(
+                f'# {role} = ""'
+                + "  # of the activity, not of the alert" * ((section, role) == ("alerts", "period"))
+            )
     used = {name_key(table.roles[role].name) for role in _ROLES[section] if role in table.roles}
+    if section == "bookings":
+        lines += keep_line([column for column in table.columns if name_key(column.name) not in used])
     categories = [
         column.name
         for column in table.columns

@@ -26,7 +26,11 @@ def choose_unit(mapping: Mapping | None, asked: Literal["auto"] | CaseUnit) -> C
     labelled = [keys[name] for name, table in tables.items() if "label" in table.wanted()]
     own_labels = mapping is None or mapping.labels_transfers
     if not labelled and not own_labels:
-        raise UserError("The mapping names no labels. Add label under [alerts], [accounts] or [bookings].")
+        raise UserError(
+            "The mapping names no labels, and a build needs them. Name their column as label: under "
+            f"[{'bookings' if mapping and mapping.bookings else 'columns'}] if each payment has one, or "
+            "under [alerts], [accounts] or [customers] if they stand in a table of their own."
+        )
     unit = asked
     if unit == "auto":
         unit = "customer" if "customer" in labelled else "account" if labelled else "transfer"

@@ -17,19 +17,20 @@ from aml_compact_pipeline.core.ledger import (
     category_codes,
 )
 from aml_compact_pipeline.sources.bank.bookings import BookingReader, Bookings
-from aml_compact_pipeline.sources.bank.double_counts import alone_with_an_id, double_counts
+from aml_compact_pipeline.sources.bank.legs import join_legs
 from aml_compact_pipeline.sources.bank.tables import Origin
 from aml_compact_pipeline.sources.codes import account_notes
 from aml_compact_pipeline.sources.datasets import booking_files
 from aml_compact_pipeline.sources.disclosure import refuse_disclosure
+from aml_compact_pipeline.sources.kept_rows import left_out
 from aml_compact_pipeline.sources.mapping import SHOW, Mapping
-from aml_compact_pipeline.sources.plausibility import free_text
 from aml_compact_pipeline.sources.settings import SourceSettings
-from aml_compact_pipeline.sources.times import DAY
 from aml_compact_pipeline.sources.transfers import complete_transactions
 
 BOOKINGS = "bookings"
 NO_BANK = "no counterparty"
+# So many accounts of one bank nearly always pay each other at some time.
+_MANY_ACCOUNTS = 200
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,13 @@ class Payments:
 
 def read_payments(files: dict[str, Path], mapping: Mapping, settings: SourceSettings) -> Payments:
     assert mapping.bookings
-    paths = booking_files(files)
-    bookings = BookingReader(mapping.bookings, mapping.labels, mapping.under(settings)).read(paths)
+    paths, settings = booking_files(files), mapping.under(settings)
+    bookings = BookingReader(mapping.bookings, mapping.labels, settings).read(paths)
     rows = bookings.rows
     is_own = np.zeros(len(bookings.numbers) + 1, bool)
     is_own[rows["account"]] = True
     internal = is_own[rows["counterparty"]]
-    debits, credits = _legs(rows, internal)
+    debits, credits = join_legs(bookings, paths, mapping.bookings.doubtful_legs).T
 
     # A payment is its debit, where it has one. `second` is its other booking, or the same again.
     other = np.arange(len(rows))
@@ -65,12 +66,22 @@ def read_payments(files: dict[str, Path], mapping: Mapping, settings: SourceSett
 
     named = mapping.bookings.wanted()
     categories = {role: book.column(rows[role].to_numpy()) for role, book in bookings.categories.items()}
-    paired = np.zeros(len(rows), bool)
-    paired[debits] = paired[credits] = True
-    warnings = double_counts(rows, internal, paired)
+    notes, warnings = left_out(BOOKINGS, bookings.left_out) + bookings.notes, bookings.warnings
+    if len(lone := np.flatnonzero(internal[first] & (first == second))):
+        file, line = rows.loc[first[lone[0]], ["file", "line"]]
+        notes.append(
+            "Bookings between two own accounts that have no other leg, and are one payment each: "
+            f"{len(lone):,}, the first on line {line} of bookings file {file + 1}."
+        )
+    if (rows["counterparty"] < 0).all():
+        warnings.append("No booking has a counterparty, so the cases will show no counterparty.")
+    elif not internal.any() and not len(debits) and is_own.sum() >= _MANY_ACCOUNTS:
+        warnings.append(
+            "No counterparty is one of the bank's own accounts, which is rare in a whole bank's export. "
+            "Check that account and counterparty spell accounts alike."
+        )
     for role, column in categories.items():
-        refuse_disclosure(paths[0], named[role], column, accounts["number"])
-        warnings += free_text(f"The column {named[role]!r}", column)
+        refuse_disclosure(paths[0], named[role], column, accounts["number"], checked=settings.categories)
     amount = rows["amount"].to_numpy()
     columns = {"timestamp": pa.array(rows["time"].to_numpy()[first], pa.timestamp("us"))}
     columns |= {"source": senders, "target": receivers}
@@ -93,11 +104,14 @@ def read_payments(files: dict[str, Path], mapping: Mapping, settings: SourceSett
         simulated="simulated" in files,
         licence=mapping.licence,
         credit=mapping.credit,
-        notes=bookings.notes + account_notes(accounts.filter(~stand_in)),
+        notes=notes + account_notes(accounts.filter(~stand_in)),
         warnings=warnings,
+        midnights=bookings.midnights,
         reconciliation=Reconciliation(
             files=len(paths),
-            bookings=len(rows),
+            bookings=len(rows) + bookings.left_out + bookings.repeated,
+            left_out=bookings.left_out,
+            repeated=bookings.repeated,
             booked_twice=len(debits),
             payments=len(first),
             no_counterparty=int(np.count_nonzero(stand_in[senders] | stand_in[receivers])),
@@ -113,37 +127,6 @@ def read_payments(files: dict[str, Path], mapping: Mapping, settings: SourceSett
     ]
     shown = {named[role]: column.take(first) for role, column in categories.items() if role.startswith(SHOW)}
     return Payments(Ledger(transactions, accounts, info), own, stand_in, shown, origins)
-
-
-def _legs(rows: pd.DataFrame, internal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The debits and the credits that are two bookings of one payment, in pairs."""
-    legs = rows[internal].sort_values("time", kind="stable")
-    keys = legs[[name for name in ("payment_id", "amount", "currency") if name in legs]].assign(
-        payer=np.where(legs["debit"], legs["account"], legs["counterparty"]),
-        payee=np.where(legs["debit"], legs["counterparty"], legs["account"]),
-    )
-    # Only an id can join legs that were booked on different days.
-    keys["day"] = np.where(keys.get("payment_id", -1) >= 0, 0, legs["time"] // DAY)
-    # Equal payments are separate, and an id such as NOTPROVIDED recurs, so the nth goes with the nth.
-    keys["repeat"] = keys.groupby([*keys.columns, legs["debit"]]).cumcount()
-    sides = (keys[side].rename_axis("row").reset_index() for side in (legs["debit"], ~legs["debit"]))
-    pairs = pd.merge(*sides, on=list(keys.columns))
-    debits, credits = pairs["row_x"].to_numpy(), pairs["row_y"].to_numpy()
-    if "payment_id" not in rows:
-        return debits, credits
-    more = _legs_by_id(rows, np.concatenate([debits, credits]))
-    return np.concatenate([debits, more["row_x"]]), np.concatenate([credits, more["row_y"]])
-
-
-def _legs_by_id(rows: pd.DataFrame, taken: np.ndarray) -> pd.DataFrame:
-    """Legs that alone share an id, though they differ in currency or amount, or name no counterparty."""
-    free = np.ones(len(rows), bool)
-    free[taken] = False
-    pairs = alone_with_an_id(rows, free)
-    to, by = pairs["counterparty_x"], pairs["counterparty_y"]
-    names_to, names_by = to == pairs["account_y"], by == pairs["account_x"]
-    alike = (pairs["amount_x"] == pairs["amount_y"]) & (pairs["account_x"] != pairs["account_y"])
-    return pairs[(names_to & names_by) | (alike & (names_to | (to < 0)) & (names_by | (by < 0)))]
 
 
 def _ends(

@@ -3,17 +3,25 @@
 import calendar
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
-from functools import cache
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import Period
 from aml_compact_pipeline.core.sheets.cells import Cells
 from aml_compact_pipeline.sources.settings import SourceSettings
-from aml_compact_pipeline.sources.times import DAY, Clock, find_date_order
+from aml_compact_pipeline.sources.times import (
+    DAY,
+    Clock,
+    find_date_order,
+    local_days,
+    local_times,
+    with_dashes,
+)
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # 2025.1 is left out: a spreadsheet makes that of 2025.10.
@@ -24,6 +32,7 @@ _MONTH_FORMS = (
     rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*[-/. ]*(?P<year>\d\d|\d{{4}})",
 )
 _EPOCH = date(1970, 1, 1)
+_ZONE = r" *(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?|[A-Za-z]+/[\w/-]+)$"
 
 
 @dataclass(frozen=True)
@@ -38,9 +47,7 @@ class Periods:
     @classmethod
     def over(cls, times: np.ndarray, kind: Period, zone: str | None) -> "Periods":
         """A month begins at midnight where the bank is."""
-        first, last = pd.to_datetime([times.min(), times.max()], unit="us", utc=True).tz_convert(
-            zone or "UTC"
-        )
+        first, last = local_times(np.array([times.min(), times.max()]), zone)
         spans = pd.period_range(first.date(), last.date(), freq={"month": "M", "week": "W", "all": "D"}[kind])
         starts = spans.append(spans[-1:] + 1).to_timestamp()
         starts = starts[[0, -1]] if kind == "all" else starts
@@ -61,12 +68,7 @@ class Periods:
             return np.zeros(len(positions), np.int64)
         first, length = np.array([_span(text) for text in texts]).T
         if (dated := length == 0).any():
-            dates = cells.where(dated)
-            local = settings.model_copy(update={"time_zone": None, "time_format": None})
-            first[dated], length[dated] = (
-                Clock(local, cache(lambda: find_date_order([dates]))).read(dates) // DAY,
-                1,
-            )
+            first[dated], length[dated] = _local_days(cells.where(dated), settings), 1
             # A spreadsheet turns a month into its first day.
             days = first[dated].astype("datetime64[D]")
             if len(days) > 1 and (days == days.astype("datetime64[M]")).all():
@@ -80,6 +82,25 @@ class Periods:
         )
         inside = (end >= 0) & (start < len(self.names))
         return np.where(inside, start.clip(0), -1)[positions]
+
+
+def _local_days(cells: Cells, settings: SourceSettings) -> np.ndarray:
+    """The bank's day of each date or time. The form of the payments' times applies if it fits."""
+    # A day's first or last second names that day in any zone. So does any time, if the bank has no zone.
+    clock = r"0?0:00(?::00(?:\.0+)?)?|23:59:59(?:\.9+)?" if settings.time_zone else r"[\d:.]+"
+    text = pc.replace_substring_regex(cells.text, rf"(\d)[T ](?:{clock})(?:{_ZONE}|$)", r"\1")
+    dates, local = with_dashes(replace(cells, text=text)), {"time_zone": settings.time_zone or "UTC"}
+
+    def read(cells: Cells, **changes: None) -> np.ndarray:
+        times = Clock(settings.model_copy(update=local | changes), lambda: find_date_order([cells])).read(
+            cells
+        )
+        return local_days(times, settings.time_zone)
+
+    if settings.time_format and "%z" not in settings.time_format.lower():
+        with suppress(UserError):
+            return read(cells)
+    return read(dates, time_format=None)
 
 
 def _span(text: str) -> tuple[int, int]:

@@ -1,18 +1,18 @@
 """The tables of accounts, customers, alerts and scores, read whole."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.sheets.cells import Cells, read_flags, read_numbers
 from aml_compact_pipeline.sources.bank.tables import OpenTable, open_table, read_ids
 from aml_compact_pipeline.sources.codes import Categories
 from aml_compact_pipeline.sources.datasets import table_role
 from aml_compact_pipeline.sources.disclosure import refuse_disclosure
 from aml_compact_pipeline.sources.mapping import NO_LABEL, SHOW, Mapping
-from aml_compact_pipeline.sources.plausibility import free_text
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline.sources.transfers import decimal_mark
 
@@ -25,8 +25,7 @@ class SideTable:
     ids: dict[str, pa.Array]
     """Of its `account` and `customer` columns."""
     label: np.ndarray | None
-    warnings: list[str] = field(default_factory=list)
-    """Of the categories that have been read."""
+    unmatched: str
 
     @property
     def key(self) -> str:
@@ -52,19 +51,35 @@ class SideTable:
         texts = np.full(len(chosen), "", object)
         if chosen.any():
             column = book.column(book.read(cells.where(chosen)))
-            refuse_disclosure(self.opened.sheet.path, cells.column, column, secrets)
-            self.warnings.extend(free_text(f"The column {cells.column!r}", column))
+            sheet, called = self.opened.sheet, "rule" if role == "rule" else "it"
+            refuse_disclosure(
+                sheet.path, cells.column, column, secrets, called, checked=sheet.settings.categories
+            )
             texts[chosen] = column.to_numpy(zero_copy_only=False)
         return texts
 
-    def joins_nothing(self, lost: np.ndarray, cause: str) -> list[str]:
-        if not lost.any():
-            return []
-        where = f"{self.cells[self.key].place}s {', '.join(map(str, self.lines[lost][:5]))}"
-        return [
-            f"Rows of [{self.name}] that {cause}, and are left out: {lost.sum():,} of {len(lost):,} "
-            f"({where}{', ...' if lost.sum() > 5 else ''})."
-        ]
+    def joins_nothing(self, lost: np.ndarray, cause: str, matter: np.ndarray | bool = False) -> list[str]:
+        """A sentence on the `lost` rows. Those that `matter` to a figure are refused."""
+
+        def counted(rows: np.ndarray) -> str:
+            lines = ", ".join(map(str, self.lines[rows][:5])) + ", ..." * int(rows.sum() > 5)
+            return f"{rows.sum():,} of {len(rows):,} ({self.cells[self.key].place}s {lines})"
+
+        if (lost & matter).any():
+            self.refuse_unmatched(
+                f"{self.opened.sheet.path.name} has rows that {cause}: {counted(lost & matter)}."
+            )
+        return (
+            [f"Rows of [{self.name}] that {cause}, and are left out: {counted(lost)}."] if lost.any() else []
+        )
+
+    def refuse_unmatched(self, finding: str) -> None:
+        if self.unmatched == "refuse":
+            raise UserError(
+                f"{finding} Leaving them out would change the figures. Check that no file or row is "
+                "missing, and that all spell ids alike. If they are no part of what you test, "
+                f'say so with unmatched = "ignore" under [{self.name}].'
+            )
 
 
 def read_side_tables(
@@ -76,7 +91,7 @@ def read_side_tables(
         cells = opened.whole()
         ids = {role: read_ids(cells[role], settings) for role in cells if role in ("account", "customer")}
         label = read_flags(cells["label"], mapping.labels.meanings(), NO_LABEL) if "label" in cells else None
-        tables[name] = SideTable(name, opened, cells, ids, label)
+        tables[name] = SideTable(name, opened, cells, ids, label, table.unmatched)
         if name != "alerts":
             _refuse_contradictions(tables[name])
     return tables

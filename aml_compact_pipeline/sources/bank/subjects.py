@@ -21,8 +21,9 @@ from aml_compact_pipeline.sources.bank.parties import Parties, choose_unit
 from aml_compact_pipeline.sources.bank.payments import Payments
 from aml_compact_pipeline.sources.bank.periods import Periods
 from aml_compact_pipeline.sources.bank.side_tables import SideTable, read_side_tables
-from aml_compact_pipeline.sources.bank.tables import Origin
+from aml_compact_pipeline.sources.bank.tables import Origin, loosely, plain_ids, positions_in
 from aml_compact_pipeline.sources.disclosure import names_an_account
+from aml_compact_pipeline.sources.kept_rows import left_out
 from aml_compact_pipeline.sources.mapping import SHOW, Mapping
 from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
 from aml_compact_pipeline.sources.times import DAY
@@ -53,6 +54,11 @@ def as_cases(
     if kind == "auto":
         kind = _usual_period(tables, np.ptp(times))
     periods = Periods.over(times, kind, source.time_zone)
+    if not source.time_zone and ledger.info.midnights.intersection(periods.days[1:-1].tolist()):
+        raise UserError(
+            f"Some times lie in one {kind} as they are written, and in another in UTC. Say where the bank's "
+            'days begin, as with time_zone = "Europe/Berlin" (or "UTC") under [source].'
+        )
     subjects = _Subjects(payments, Parties.find(payments, unit, tables), periods, tables, source)
     return subjects.ledger(), payments.origins + subjects.origins
 
@@ -97,7 +103,9 @@ class _Subjects:
             self._key(period, parties.of_account[self.transfers[end].to_numpy()])
             for end in ("source", "target")
         ]
-        keyed = {name: self._keys_of(tables[name], source) for name in ("alerts", "scores") if name in tables}
+        self.paid_in = np.bincount(period, minlength=len(periods.names)) > 0
+        placed = {name: self._place(tables[name], source) for name in ("alerts", "scores") if name in tables}
+        keyed = {name: self._key(*place) for name, place in placed.items()}
         keys = np.sort(pd.unique(np.concatenate([*ends, keyed.get("alerts", [-1])])))
         self.keys = pd.Index(keys[keys >= 0])
         if not len(self.keys):
@@ -107,18 +115,16 @@ class _Subjects:
         self.period, self.party = np.divmod(self.keys.to_numpy(), parties.table.num_rows)
         self.senders, self.receivers = (self.keys.get_indexer(end) for end in ends)
         self.rows = {name: self.keys.get_indexer(found) for name, found in keyed.items()}
-        if "scores" in keyed:
-            idle = (keyed["scores"] >= 0) & (self.rows["scores"] < 0)
-            self.info.notes += tables["scores"].joins_nothing(
-                idle, "have no payment or alert in their period"
-            )
-        if empty := [periods.names[at] for at in np.flatnonzero(np.bincount(period) == 0)]:
+        for name, place in placed.items():
+            self._account_for(tables[name], *place)
+        if empty := [periods.names[at] for at in np.flatnonzero(~self.paid_in)]:
             self.info.warnings.append(f"There is no payment in {some(empty)}. Check that no file is missing.")
 
     def _key(self, period: np.ndarray, party: np.ndarray) -> np.ndarray:
         return np.where((period < 0) | (party < 0), -1, period * self.parties.table.num_rows + party)
 
-    def _keys_of(self, table: SideTable, source: SourceSettings) -> np.ndarray:
+    def _place(self, table: SideTable, source: SourceSettings) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's period and party, or -1."""
         party = self.parties.of_rows(table)
         if "period" in table.cells:
             period = self.periods.named_in(table.cells["period"], source)
@@ -126,11 +132,26 @@ class _Subjects:
             period = np.zeros(len(party), np.int64)
         else:
             raise UserError(f"[{table.name}] names no period. Add it, or set cases.period=all.")
-        self.info.warnings += table.joins_nothing(party < 0, f"name no known {table.key}")
-        self.info.warnings += table.joins_nothing(
-            (party >= 0) & (period < 0), "lie outside the payments' periods"
-        )
-        return self._key(period, party)
+        if (period < 0).all():
+            raise UserError(
+                f"No row of [{table.name}] lies in the payments' periods. Check the dates of both."
+            )
+        if len(
+            empty := [self.periods.names[at] for at in np.unique(period[period >= 0]) if not self.paid_in[at]]
+        ):
+            table.refuse_unmatched(f"[{table.name}] has rows of {some(empty)}, when there is no payment.")
+        return np.where(np.append(self.paid_in, False)[period], period, -1), party
+
+    def _account_for(self, table: SideTable, period: np.ndarray, party: np.ndarray) -> None:
+        rows, inside, matter = self.rows[table.name], period >= 0, np.ones(len(period), bool)
+        if table.name == "scores" and table.key == self.parties.unit:
+            # Where every case of its period has a score, a score that names nobody is none of theirs.
+            scored = np.isin(np.arange(len(self.keys)), rows[~table.cells["score"].blank()])
+            matter = np.isin(period, self.period[~scored])
+        self.info.warnings += table.joins_nothing(inside & (party < 0), f"name no known {table.key}", matter)
+        self.info.warnings += table.joins_nothing(~inside, "lie outside the payments' periods")
+        idle = inside & (party >= 0) & (rows < 0)
+        self.info.notes += table.joins_nothing(idle, "have no payment or alert in their period")
 
     def ledger(self) -> Ledger:
         findings = pd.concat(
@@ -208,16 +229,9 @@ class _Subjects:
     def _of_registers(self) -> list[pd.DataFrame]:
         """The label of an account or a customer holds in every period."""
         rows = pd.DataFrame({"party": self.party, "row": np.arange(len(self.party))})
-        registers = _labelled_registers(self.tables)
-        if registers and len(self.periods.names) > 1:
-            self.info.warnings.append(
-                f"A label in [{registers[0].name}] holds in every period. Partitions by time then give a "
-                "test case's label away in the training rows, and whatever is trained on them scores too "
-                "high. Set cases.period=all."
-            )
         return [
             self._said(table).assign(party=self.parties.of_rows(table)).merge(rows, on="party")
-            for table in registers
+            for table in _labelled_registers(self.tables)
         ]
 
     def _of_alerts(self) -> list[pd.DataFrame]:
@@ -244,7 +258,10 @@ class _Subjects:
         if several := np.count_nonzero(counts > 1):
             self.info.notes.append(f"Cases with several alerts, which count as one: {several:,}.")
         if "rule" in table.cells:
-            rule = _joined(rows, table.category("rule", self.secrets), len(rule))
+            names = table.category("rule", self.secrets)
+            while any(self.info.rule_joint in f" {name} " for name in set(names)):
+                self.info.rule_joint = self.info.rule_joint.replace("+", "++", 1)
+            rule = _joined(rows, names, len(rule), self.info.rule_joint)
         return _category(rule), np.maximum(counts, alerted).astype(np.int32)
 
     def _shown(self) -> dict[str, pa.Array]:
@@ -266,7 +283,7 @@ class _Subjects:
         parties, own = self.parties, self.payments.own
         for name, table in self.tables.items():
             path = table.opened.sheet.path
-            self.info.warnings += table.warnings
+            self.info.notes += left_out(name, table.opened.sheet.tally["left_out"])
             if table.opened.may_be_cut():
                 self.info.notes.append(f"[{name}] has no last line end. Check that it is not cut off.")
             if name in self.rows:
@@ -274,6 +291,7 @@ class _Subjects:
                 self.origins.append(Origin(name, path, table.lines, "subject", self.rows[name]))
                 continue
             row = parties.rows_in(table)
+            self._refuse_lost_labels(table, (row[self.party] < 0).any())
             if parties.unit in table.ids:
                 self.origins.append(Origin(name, path, table.lines, "party", parties.of_rows(table)))
             if absent := np.count_nonzero(row[np.unique(self.party)] < 0):
@@ -287,16 +305,37 @@ class _Subjects:
                 (n, o) for n, o in enumerate(self.payments.origins, 1) if touched[o.rows].any()
             )
             line = origin.lines[touched[origin.rows].argmax()]
-            self.info.warnings.append(
+            finding = (
                 f"Accounts with bookings that [accounts] lacks, and that belong to no case: {len(lost):,}, "
                 f"the first in the payment on line {line} of bookings file {number}."
             )
+            self.tables["accounts"].refuse_unmatched(finding)
+            self.info.warnings.append(finding)
         names = [*self.payments.shown.values(), *self.transfers["payment_format"].chunks]
         if self.tables and any(names_an_account(each.dictionary.to_pylist(), self.secrets) for each in names):
             raise UserError(
                 "The payments' format or a column of their show holds customer ids, which would reach the "
                 "prompts. Take it out of the mapping, or clean it."
             )
+
+    def _refuse_lost_labels(self, table: SideTable, cases_unlisted: bool) -> None:
+        """A row with no payment is dormant, unless it may be meant for a party that the table lacks."""
+        if table.label is None:
+            return
+        ids, numbers = (
+            table.ids[table.key],
+            plain_ids(self.payments.ledger.accounts["number"].combine_chunks()),
+        )
+        known = numbers if table.key == "account" else self.parties.table["number"]
+        matter = np.full(len(ids), cases_unlisted)
+        if table.key == "account" and self.payments.own is None:
+            # Among transfers, an account that the table lacks is taken for another bank's.
+            others = numbers.filter(positions_in(numbers, ids) < 0)
+            matter = (table.label == 1) & bool(len(others)) | (
+                positions_in(loosely(ids), loosely(others)) >= 0
+            )
+        lost = (table.label >= 0) & (positions_in(ids, known) < 0)
+        self.info.notes += table.joins_nothing(lost, f"have a label and name no known {table.key}", matter)
 
 
 def _most_common(findings: pd.DataFrame, name: str, count: int) -> pd.Series:
@@ -305,11 +344,11 @@ def _most_common(findings: pd.DataFrame, name: str, count: int) -> pd.Series:
     return sizes.drop_duplicates("row").set_index("row")[name].reindex(range(count))
 
 
-def _joined(rows: np.ndarray, texts: np.ndarray, count: int) -> pd.Series:
+def _joined(rows: np.ndarray, texts: np.ndarray, count: int, joint: str = " + ") -> pd.Series:
     """Each row's different texts in sorted order, or null."""
     pairs = pd.DataFrame({"row": rows, "text": texts})[(rows >= 0) & (texts != "")].drop_duplicates()
     several = pairs.duplicated("row", keep=False)
-    joined = pairs[several].sort_values("text").groupby("row")["text"].agg(" + ".join)
+    joined = pairs[several].sort_values("text").groupby("row")["text"].agg(joint.join)
     return pd.concat([pairs[~several].set_index("row")["text"], joined]).reindex(range(count)).astype(object)
 
 

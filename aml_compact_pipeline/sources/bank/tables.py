@@ -11,10 +11,13 @@ import pyarrow.compute as pc
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.sheets.cells import Cells
-from aml_compact_pipeline.core.sheets.header import Recogniser, name_key
+from aml_compact_pipeline.core.sheets.header import Recogniser
+from aml_compact_pipeline.core.sheets.opening import encoding_remedy
 from aml_compact_pipeline.core.sheets.sheet import Sheet, open_sheet
 from aml_compact_pipeline.core.sheets.workbook import is_workbook, open_workbook
 from aml_compact_pipeline.sources.codes import account_numbers
+from aml_compact_pipeline.sources.column_names import places
+from aml_compact_pipeline.sources.kept_rows import kept, no_rows
 from aml_compact_pipeline.sources.mapping import Table
 from aml_compact_pipeline.sources.settings import SourceSettings
 
@@ -46,7 +49,7 @@ class OpenTable:
 
     def whole(self) -> dict[str, Cells]:
         if not (batches := list(self.batches())):
-            raise UserError(f"{self.sheet.path.name} has a header but no rows. Export it again.")
+            raise no_rows(self.sheet.path.name, self.sheet.tally["left_out"])
         lines = np.concatenate([next(iter(batch.values())).lines for batch in batches])
         return {
             role: replace(first, text=pa.concat_arrays([batch[role].text for batch in batches]), lines=lines)
@@ -58,24 +61,23 @@ class OpenTable:
 
 
 def sheets_in(
-    path: Path, settings: SourceSettings, recognises: Recogniser, title: str | None = None
+    path: Path, settings: SourceSettings, recognises: Recogniser, remedy: str, title: str | None = None
 ) -> list[Sheet[SourceSettings]]:
+    """`remedy` is for text in another encoding."""
     if is_workbook(path):
         return [replace(each, private=True) for each in open_workbook(path, settings, recognises, title)]
-    return [replace(open_sheet(path, settings, recognises), private=True)]
+    return [replace(open_sheet(path, settings, recognises, remedy), private=True)]
 
 
 def open_table(path: Path, section: str, table: Table, settings: SourceSettings) -> OpenTable:
     wanted = table.wanted()
 
-    def places(names: list[str], name: str) -> list[int]:
-        exact = [at for at, other in enumerate(names) if other == name]
-        return exact or [at for at, other in enumerate(names) if other and name_key(other) == name_key(name)]
-
     def found(names: list[str]) -> int:
         return sum(bool(places(names, name)) for name in wanted.values())
 
-    sheets = sheets_in(path, settings, lambda names: 2 * found(names) > len(wanted), table.sheet)
+    settings, remedy = table.reading(settings), encoding_remedy(f"[{section}]")
+    remedy += " That holds for all of the table's files." * (section == "bookings")
+    sheets = sheets_in(path, settings, lambda names: 2 * found(names) > len(wanted), remedy, table.sheet)
     if not sheets:
         raise UserError(f"{path.name} is empty. Copy or export it again.")
     if sum(found(sheet.names) == len(wanted) for sheet in sheets) > 1:
@@ -92,7 +94,9 @@ def open_table(path: Path, section: str, table: Table, settings: SourceSettings)
         )
     if twice := [name for name in wanted.values() if len(places(sheet.names, name)) > 1]:
         raise UserError(f"{path.name} has several columns named like {some(twice)}. Give each its own name.")
-    return OpenTable(sheet, {role: places(sheet.names, name)[0] for role, name in wanted.items()})
+    return OpenTable(
+        kept(sheet, table), {role: places(sheet.names, name)[0] for role, name in wanted.items()}
+    )
 
 
 def read_ids(cells: Cells, settings: SourceSettings) -> pa.Array:
@@ -105,6 +109,12 @@ def plain_ids(ids: pa.Array) -> pa.Array:
     """An IBAN is the same in any spacing and letter case. Other ids stay as they are."""
     squeezed = pc.ascii_upper(pc.replace_substring(ids, " ", ""))
     return ids if squeezed.equals(ids) else pc.if_else(pc.match_substring_regex(ids, _IBAN), squeezed, ids)
+
+
+def loosely(ids: pa.Array) -> pa.Array:
+    """What stays of an id in another system's spelling: its digits without leading zeros, if it has any."""
+    digits = pc.replace_substring_regex(ids, r"^[^1-9]+|\D", "")
+    return pc.if_else(pc.equal(digits, ""), pc.utf8_upper(ids), digits)
 
 
 def positions_in(ids: pa.Array | pa.ChunkedArray, known: pa.Array | pa.ChunkedArray) -> np.ndarray:
