@@ -54,7 +54,7 @@ def as_cases(
     if kind == "auto":
         kind = _usual_period(tables, np.ptp(times))
     periods = Periods.over(times, kind, source.time_zone)
-    if not source.time_zone and ledger.info.midnights.intersection(periods.days[1:-1].tolist()):
+    if not source.time_zone and getattr(ledger.info, "midnights", set()).intersection(periods.days[1:-1].tolist()):
         raise UserError(
             f"Some times lie in one {kind} as they are written, and in another in UTC. Say where the bank's "
             'days begin, as with time_zone = "Europe/Berlin" (or "UTC") under [source].'
