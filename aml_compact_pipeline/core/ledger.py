@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from aml_compact_pipeline.core import mapped
 from aml_compact_pipeline.core.mapped import blocks
@@ -120,6 +120,8 @@ class SourceInfo(BaseModel):
     credit: str | None = None
     time_zone: str | None = None
     """Where days begin at midnight."""
+    midnights: set[int] = Field(default=set(), exclude=True)
+    """The days, from 1970, whose start lies between some time as it is written and as it is in UTC."""
     out_of_order: bool = False
     """The order of the file's rows cannot stand for that of time."""
     lasting_labels: bool = False

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from aml_compact_pipeline.core.errors import UserError, some
-from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.core.sheets.header import name_key
+from aml_compact_pipeline.core.sheets.opening import ENCODING_REMEDY, encoding_remedy
 from aml_compact_pipeline.core.sheets.sheet import Sheet, open_sheet
 from aml_compact_pipeline.sources.booking_signs import booking_signs
-from aml_compact_pipeline.sources.mapping import Columns, Mapping, load_mapping
+from aml_compact_pipeline.sources.kept_rows import kept
+from aml_compact_pipeline.sources.mapping import Columns, Mapping, Rows, load_mapping
 from aml_compact_pipeline.sources.settings import SourceSettings
 
 OWN = "own"
@@ -171,20 +172,20 @@ class Source:
         return names | {"receiver": _TWIN} if names["sender"] == names["receiver"] else names
 
 
-def public_warning(info: SourceInfo, dataset: str, file: Path | None = None) -> list[str]:
-    return []
-
-
 def open_source(path: Path, mapping_file: Path | None, settings: SourceSettings) -> Source:
     layouts: tuple[Layout, ...] = BUILT_IN
+    table, remedy = Rows(), ENCODING_REMEDY
     if mapping_file is not None:
         layouts = (Layout(OWN, load_mapping(mapping_file)),)
-        settings = layouts[0].mapping.under(settings)
+        table, remedy = layouts[0].mapping.columns or table, encoding_remedy("[columns]")
+        settings = table.reading(layouts[0].mapping.under(settings))
 
     def share_found(layout: Layout, names: list[str]) -> float:
         return sum(map(bool, layout.candidates(names).values())) / len(layout.wanted)
 
-    sheet = open_sheet(path, settings, lambda names: any(share_found(one, names) > 0.5 for one in layouts))
+    sheet = open_sheet(
+        path, settings, lambda names: any(share_found(one, names) > 0.5 for one in layouts), remedy
+    )
     sheet = _with_header(sheet)
     layout = max(layouts, key=lambda layout: share_found(layout, sheet.names))
     found = layout.candidates(sheet.names)
@@ -193,7 +194,7 @@ def open_source(path: Path, mapping_file: Path | None, settings: SourceSettings)
             cause = f"{path.name} is in no known layout."
             if share_found(layout, sheet.names) > 0.5:
                 cause += f" To be read as {layout.name}, it lacks the column {some(missing)}."
-            booking_signs(replace(sheet, private=True)).refuse(settings)
+            booking_signs(replace(sheet, private=True)).refuse()
             raise UnknownLayout(sheet, cause)
         raise UserError(
             f"{path.name} has no column {some(missing)}, which {mapping_file.name} asks for. "
@@ -213,8 +214,8 @@ def open_source(path: Path, mapping_file: Path | None, settings: SourceSettings)
     }
     if mapping_file is not None:
         _check_shared_columns(positions, mapping_file)
-    sheet = replace(sheet, private=layout.private, settings=layout.mapping.under(settings))
-    return Source(sheet, layout, positions)
+    sheet = replace(sheet, private=layout.private, settings=table.reading(layout.mapping.under(settings)))
+    return Source(kept(sheet, table), layout, positions)
 
 
 def _with_header(sheet: Sheet[SourceSettings]) -> Sheet[SourceSettings]:

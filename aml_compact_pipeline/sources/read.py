@@ -17,7 +17,6 @@ from aml_compact_pipeline.core.threads import read_ahead
 from aml_compact_pipeline.sources.bank.payments import BOOKINGS, NO_BANK, Payments, read_payments
 from aml_compact_pipeline.sources.bank.subjects import as_cases
 from aml_compact_pipeline.sources.bank.tables import Origin
-from aml_compact_pipeline.sources.booking_signs import booking_signs
 from aml_compact_pipeline.sources.codes import account_notes
 from aml_compact_pipeline.sources.datasets import booking_files
 from aml_compact_pipeline.sources.elliptic import read_elliptic
@@ -107,10 +106,6 @@ def read_source(source: Source, files: dict[str, Path], scratch: Path | None = N
     patterns = (
         read_patterns(files["patterns"], sheet.settings, sheet.private) if "patterns" in files else None
     )
-    # A built-in layout's header says who pays whom.
-    bookings = booking_signs(sheet, source.positions) if layout.private else None
-    if bookings:
-        bookings.refuse(sheet.settings)
     reader = TransferReader(source, scratch)
     plain = sheet.separator and not is_compressed(sheet.path)
     blocks = math.ceil(sheet.path.stat().st_size / MAX_LINE_BYTES) if plain else None
@@ -130,8 +125,8 @@ def read_source(source: Source, files: dict[str, Path], scratch: Path | None = N
         credit=None if simulated else layout.mapping.credit,
         typologies=transactions["typology"].chunk(0).dictionary.to_pylist(),
         notes=reader.notes() + (account_notes(accounts) if layout.private else []),
-        warnings=(bookings.warnings(reader.dropped_signs) if bookings else [])
-        + implausible(transactions, layout.private),
+        warnings=reader.warnings + implausible(transactions, layout.private),
+        midnights=reader.midnights,
     )
     if patterns is not None:
         transactions, unmatched = join_patterns(transactions, accounts, patterns)
