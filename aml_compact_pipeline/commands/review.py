@@ -3,13 +3,16 @@
 import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, PresetOption, SetOption, SettingsOption
 from aml_compact_pipeline.core.console import out, print_json, warn
 from aml_compact_pipeline.core.home import Home
+
+if TYPE_CHECKING:
+    from aml_compact_pipeline.pipeline import Build
 
 command = typer.Typer(
     help="Have people review a sample of what was never alerted, to bound what is missed.",
@@ -32,11 +35,9 @@ def draw(
     json: JsonOption = False,
 ) -> None:
     """Draw unlabelled test cases by bands of score, record the draw, and write a sheet without scores."""
-    from aml_compact_pipeline.pipeline import Build, draw_review, load_settings
+    from aml_compact_pipeline.pipeline import draw_review
 
-    home = Home.default()
-    build = Build(home, dataset, load_settings(home, dataset, preset=preset, file=file, overrides=overrides))
-    drawn = draw_review(build, size, seed, sheet)
+    drawn = draw_review(_build(dataset, preset=preset, file=file, overrides=overrides), size, seed, sheet)
     if waiting := drawn.cases - drawn.new:
         warn(
             f"{waiting:,} cases were drawn before and have no label yet, so they are on this sheet again. "
@@ -47,7 +48,7 @@ def draw(
         return
     out.print(
         f"Wrote {drawn.cases:,} cases to {drawn.sheet}. In all, {drawn.drawn:,} are drawn of the "
-        f"{drawn.population:,} test rows with neither a label nor an alert, as recorded in {drawn.record}.\n"
+        f"{drawn.population:,} test rows below the line, as recorded in {drawn.record}.\n"
         "Fill in label with 1 (illicit), 0 or a word of the mapping's [labels]. Then run:\n"
         f"  aml-compact review import {shlex.quote(dataset)} {shlex.quote(drawn.sheet)}"
     )
@@ -59,22 +60,48 @@ def take_back(
     sheet: Annotated[Path, typer.Argument(metavar="SHEET", help="The sheet, with its labels filled in.")],
     json: JsonOption = False,
 ) -> None:
-    """Keep a filled sheet's labels beside the raw files, for the next build."""
+    """Check a filled sheet against its draw, and keep its labels beside the raw files for the next build."""
     from aml_compact_pipeline.pipeline import import_review
 
-    taken = import_review(Home.default(), dataset, sheet)
+    taken = import_review(_build(dataset), sheet)
     if taken.corrected:
         warn(f"{taken.corrected:,} labels differ from an earlier sheet's. Both are kept; the new count.")
     if taken.blank:
         warn(
-            f"{taken.blank:,} drawn cases have no label. Estimates suppose that they are like the rest, "
-            "which is false if the hard cases were skipped. The next `review draw` lists them again."
+            f"{taken.blank:,} drawn cases have no label. Intervals allow for either outcome of each, and so "
+            "are wider. The next `review draw` lists them again."
         )
     if json:
         print_json(asdict(taken))
         return
     out.print(
         f"Read {taken.labels:,} labels, {taken.illicit:,} of them illicit and {taken.new:,} new, into "
-        f"{taken.record}. Keep that file. Build again, with the settings of the draw:\n"
-        f"  aml-compact build {shlex.quote(dataset)}"
+        f"{taken.record}. Keep that file. They count from the next build of {dataset}."
     )
+
+
+@command.command("set-aside")
+def set_aside(
+    dataset: _Dataset,
+    preset: PresetOption = None,
+    file: SettingsOption = None,
+    overrides: SetOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Let builds go on without the reviews for which a build was refused. Every score states them."""
+    from aml_compact_pipeline.pipeline.reviews import set_reviews_aside
+
+    cases = set_reviews_aside(_build(dataset, preset=preset, file=file, overrides=overrides))
+    if json:
+        print_json({"set_aside": cases})
+        return
+    out.print(
+        f"Reviews set aside: {len(cases):,}. They stay on record, and count whenever a build can use them."
+    )
+
+
+def _build(dataset: str, **settings: Any) -> "Build":
+    from aml_compact_pipeline.pipeline import Build, load_settings
+
+    home = Home.default()
+    return Build(home, dataset, load_settings(home, dataset, **settings))

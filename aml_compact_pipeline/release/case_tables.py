@@ -11,7 +11,7 @@ from aml_compact_pipeline.core.ids import attempt_ids
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.schemas import CASES
 from aml_compact_pipeline.core.subjects import Subjects, has_subjects
-from aml_compact_pipeline.release.format import StratumSize
+from aml_compact_pipeline.release.format import SPLITS, StratumSize
 from aml_compact_pipeline.sampling import strata_of
 from aml_compact_pipeline.sources import Identities
 
@@ -62,6 +62,20 @@ def with_case_columns(cases: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     return pd.concat(
         [cases.assign(party=_parties_of(cases, ledger)), pd.DataFrame(added, cases.index)], axis=1
     )
+
+
+def with_hidden_rows(tables: dict[str, pa.Table], ledger: Ledger) -> dict[str, pa.Table]:
+    """A release's tables, in which no number and no order follows the parties' real ids."""
+    if not has_subjects(ledger.info):
+        return tables
+    place, tables = np.argsort(Identities(ledger).in_release_order), dict(tables)
+    for name in tables.keys() & {*SPLITS, "demonstrations", "census"}:
+        rows = place[tables[name]["row"].to_numpy()]
+        for column, values in (("row", rows), ("context_rows", rows[:, None].tolist())):
+            if (at := tables[name].schema.get_field_index(column)) >= 0:
+                field = tables[name].field(at)
+                tables[name] = tables[name].set_column(at, field, pa.array(values, field.type))
+    return tables | {name: tables[name].sort_by("row") for name in tables.keys() & {"census"}}
 
 
 def periods_of(ledger: Ledger, chosen: np.ndarray) -> list[str]:

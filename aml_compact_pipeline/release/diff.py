@@ -15,7 +15,9 @@ def diff_releases(a: Release, b: Release) -> dict[str, Any]:
         old, new = shared[f"{column}_a"], shared[f"{column}_b"]
         return int(((old != new) & ~(old.isna() & new.isna())).sum())
 
-    reusable = len(shared) - changed("prompt_hash")
+    # An answer goes with its prompt, whatever the case is called.
+    reusable = int(b.cases["prompt_hash"].isin(a.cases["prompt_hash"]).sum())
+    shots = [each.demonstrations.drop(columns="row", errors="ignore") for each in (a, b)]
     return {
         "a": {"dataset": a.dataset, "version": a.version, "cases": len(a.cases)},
         "b": {"dataset": b.dataset, "version": b.version, "cases": len(b.cases)},
@@ -37,7 +39,7 @@ def diff_releases(a: Release, b: Release) -> dict[str, Any]:
         "answers": {
             "still_apply": reusable,
             "to_ask": len(b.cases) - reusable,
-            "few_shot_still_apply": reusable if a.demonstrations.equals(b.demonstrations) else 0,
+            "few_shot_still_apply": reusable if shots[0].equals(shots[1]) else 0,
         },
     }
 

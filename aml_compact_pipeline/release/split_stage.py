@@ -13,7 +13,7 @@ from aml_compact_pipeline import boosters, features
 from aml_compact_pipeline.boosters import BOOSTER_SCORES, BoosterSettings, uses_own_scores
 from aml_compact_pipeline.contexts import ContextSettings, PromptSettings, named_tokenizer
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.core.ids import case_ids, prompt_hash
+from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Task
@@ -30,7 +30,7 @@ from aml_compact_pipeline.sampling import (
     partition_of,
     pool_of,
 )
-from aml_compact_pipeline.sources import ledger_of
+from aml_compact_pipeline.sources import Identities, ledger_of
 
 
 class SplitCounts(TypedDict):
@@ -51,7 +51,8 @@ def _make_splits(task: Task) -> SplitsSummary:
     if not task.settings[SplitSettings].illicit:
         return {"splits": []}
     ledger, partition, contexts = ledger_of(task), partition_of(task), task.settings[ContextSettings]
-    drawn, rates = _draw(task, ledger, partition), task.settings[FeatureSettings].units_per_dollar
+    identities = Identities(ledger)
+    drawn, rates = _draw(task, identities, partition), task.settings[FeatureSettings].units_per_dollar
     writer = open_writer(ledger, contexts, task.settings[PromptSettings], rates)
     typologies = earlier_typologies(ledger.transactions, partition)
     one_in = stated_rarity(labels(ledger.transactions), partition, contexts)
@@ -59,7 +60,7 @@ def _make_splits(task: Task) -> SplitsSummary:
     def write(code: int, cases: pd.DataFrame) -> SplitCounts:
         rows = cases["row"].to_numpy()
         texts, transfers = write_cases(writer.among(partition <= code), rows)
-        cases.insert(0, "case_id", case_ids(task.dataset, ledger.transactions, rows.tolist()))
+        cases.insert(0, "case_id", identities.case_ids(task.dataset, rows))
         cases["typology"] = pd.array(ledger.transactions["typology"].take(rows).to_pylist(), dtype="str")
         cases = cases.merge(texts.to_pandas(), on="row", validate="one_to_one")
         cases["prompt"] = [
@@ -82,8 +83,9 @@ def earlier_typologies(transactions: pa.Table, partition: np.ndarray) -> list[st
     return sorted(transactions["typology"].filter(partition <= VALIDATION).drop_null().unique().to_pylist())
 
 
-def _draw(task: Task, ledger: Ledger, partition: np.ndarray) -> dict[int, pd.DataFrame]:
+def _draw(task: Task, identities: Identities, partition: np.ndarray) -> dict[int, pd.DataFrame]:
     """The cases of each earlier partition that has both illicit and benign rows."""
+    ledger = identities.ledger
     label, settings = labels(ledger.transactions), task.settings[BoosterSettings]
     wanted = (partition <= VALIDATION) & (label >= 0)
     if uses_own_scores(ledger, settings):
@@ -105,6 +107,7 @@ def _draw(task: Task, ledger: Ledger, partition: np.ndarray) -> dict[int, pd.Dat
                 task.settings[SplitSettings],
                 capped=code == TRAIN,
                 unscored=unscored,
+                identify=None if identities.by_line else identities.draws,
             )
     return drawn
 
@@ -132,7 +135,7 @@ def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
 
 SPLIT_CASES = Stage(
     name="splits",
-    version=4,
+    version=5,
     description="Weighted training and validation cases, whose contexts show no row of a later partition.",
     run=_make_splits,
     inputs=("transactions", "partitions", "graph_features", "booster_scores"),

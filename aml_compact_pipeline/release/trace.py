@@ -19,6 +19,7 @@ from aml_compact_pipeline.core.tables import some_ids
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.sources import (
     CaseSettings,
+    Identities,
     Origin,
     Periods,
     SourceSettings,
@@ -31,6 +32,9 @@ from aml_compact_pipeline.sources import (
     read_with_origins,
     real_ids,
 )
+
+# A version of the stage `release`.
+_FIRST_WITH_HIDDEN_ROWS = 6
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,8 @@ def trace(release: Release, case_id: str, home: Home | None = None) -> Trace:
         raise UserError(
             f"{release.title} has no such case: {some_ids([case_id])}. Give an id from its case_id column."
         )
-    row = int(found.iloc[0])
     ledger, origins = _reread(release, _files(release, home or Home.default()))
+    row = int(ledger_rows(release, ledger)[found.iloc[0]])
     wanted, accounts = {"payment": np.array([row])}, []
     if ledger.payments and ledger.subjects and ledger.holders:
         party = ledger.transactions["source"][row].as_py()
@@ -123,7 +127,7 @@ def with_case_ids(release: Release, table: pd.DataFrame, home: Home | None = Non
     if len(periods.names) > 1:
         period = periods.named_in(column("period", "month", "week"), settings)
     known = plain_ids(ledger.parties["number"].combine_chunks())
-    cases = ledger.transactions.take(release.cases["row"].to_numpy())
+    cases = ledger.transactions.take(ledger_rows(release, ledger)[release.cases["row"]])
     of_cases = positions_in(known.take(cases["source"]), known), periods.of_times(microseconds(cases))
     keys = pd.MultiIndex.from_arrays(of_cases)
     if not keys.is_unique:
@@ -134,6 +138,12 @@ def with_case_ids(release: Release, table: pd.DataFrame, home: Home | None = Non
             f"No row of {table.attrs['file']} is a case of {release.title}. Check its ids and periods."
         )
     return table[at >= 0].assign(case_id=release.cases["case_id"].to_numpy()[at[at >= 0]])
+
+
+def ledger_rows(release: Release, ledger: Ledger) -> np.ndarray:
+    """By the release's `row`, the ledger's."""
+    hidden = release.manifest.stages["release"] >= _FIRST_WITH_HIDDEN_ROWS
+    return Identities(ledger).in_release_order if hidden else np.arange(len(ledger.transactions))
 
 
 def _files(release: Release, home: Home) -> dict[str, Path]:

@@ -50,6 +50,7 @@ def draw(
     """Sample the result of `assign_strata`: the first rows of each stratum in one seeded shuffle.
 
     `unlisted` counts, by stratum, the rest of a stratum of which `strata` holds only a random sample.
+    The shuffle is of `identity`, where there is such a column, and else of `row`.
     """
     if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
         raise UserError(f"The seed is {seed!r}. Give a whole number from 0 to 2**63 − 1.")
@@ -64,7 +65,7 @@ def draw(
         name: size + (unlisted or {}).get(name, 0) for name, size in benign_populations(strata).items()
     }
     quotas += allocate(populations, design, benign_budget(illicit, benign_ratio))
-    keys = shuffle_keys(strata["row"].to_numpy(), seed)
+    keys = shuffle_keys(strata.get("identity", strata["row"]).to_numpy(), seed)
     codes, names = strata["stratum"].factorize()
     chosen = []
     for quota in quotas:
@@ -78,7 +79,7 @@ def draw(
     )
     if design == SEQUENTIAL:
         cases["order"] = _order(quotas, keys[np.concatenate(chosen)])
-    return cases.sort_values("row", ignore_index=True)
+    return cases.drop(columns="identity", errors="ignore").sort_values("row", ignore_index=True)
 
 
 def _order(quotas: list[Quota], keys: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from aml_compact_pipeline.core.sorted_transfers import read_column
 from aml_compact_pipeline.core.stage import Task
 from aml_compact_pipeline.sampling.pool import Pool
-from aml_compact_pipeline.sampling.reviews import REVIEW_COUNTS, ReviewCounts
+from aml_compact_pipeline.sampling.review_strata import REVIEW_COUNTS, ReviewCounts
 from aml_compact_pipeline.sampling.strata import REVIEW
 
 

@@ -3,9 +3,11 @@
 import math
 
 import numpy as np
+import pyarrow as pa
 
+from aml_compact_pipeline.core.ledger import labels
 from aml_compact_pipeline.core.shuffle import shuffle_keys
-from aml_compact_pipeline.sampling.allocation import apportion
+from aml_compact_pipeline.sampling.partitions import TEST
 from aml_compact_pipeline.sampling.strata import by_rank
 
 # Where each band ends, as a share of the rows from the highest score down.
@@ -14,6 +16,16 @@ _LEAST_BAND = 10
 # Slots go by size to this power. Near 0 suits the error of the number missed where the score is good, and
 # near 1 suits its upper bound, which the lowest band sets.
 _SIZE_EXPONENT = 0.3
+
+
+def below_the_line(transactions: pa.Table, partition: np.ndarray) -> np.ndarray:
+    """By row, whether it may be drawn for review: a test row with no alert, at which nobody has looked.
+
+    Where only alerted rows are illicit, a label of 0 on the others says no more than that they had no alert.
+    """
+    label, alerted = labels(transactions), transactions["alert"].fill_null(0).to_numpy() == 1
+    unseen = (label < 0) | (alerted.any() and not (label[~alerted] == 1).any())
+    return (partition == TEST) & ~alerted & unseen
 
 
 def review_bands(score: np.ndarray) -> np.ndarray:
@@ -27,16 +39,19 @@ def draw_for_review(band: np.ndarray, taken: np.ndarray, size: int, seed: int) -
     sizes = np.bincount(band)
     # Whole numbers, so that the last bit of a platform's pow() cannot move a slot.
     shares = np.round(1e6 * sizes**_SIZE_EXPONENT)
-    wanted = apportion(sizes, shares, int(taken.sum()) + size) - np.bincount(
-        band[taken], minlength=len(sizes)
-    )
+    # Adams's method, continued: each slot goes to the band that has the fewest cases for its share.
+    had = np.bincount(band[taken], minlength=len(sizes))
+    due = [np.arange(had[at], min(sizes[at], had[at] + size)) / share for at, share in enumerate(shares)]
+    owners = np.repeat(np.arange(len(sizes)), list(map(len, due)))
+    wanted = np.bincount(owners[np.argsort(np.concatenate(due), kind="stable")[:size]])
     # Each round has a shuffle of its own, even under the same seed.
     keys = shuffle_keys(np.arange(len(band)) + int(taken.sum()) * len(band), seed)
     free = np.flatnonzero(~taken)
     free = free[np.argsort(keys[free])]
-    return in_sheet_order(np.concatenate([free[band[free] == at][:count] for at, count in enumerate(wanted)]))
+    chosen = np.concatenate([free[band[free] == at][:count] for at, count in enumerate(wanted)])
+    return chosen[np.argsort(sheet_places(chosen))]
 
 
-def in_sheet_order(rows: np.ndarray) -> np.ndarray:
+def sheet_places(rows: np.ndarray) -> np.ndarray:
     """A shuffle apart from the draw's, whose first places would go to the rows of the largest band."""
-    return rows[np.argsort(shuffle_keys(rows, 2**63 + 1))]
+    return shuffle_keys(rows, 2**63 + 1)

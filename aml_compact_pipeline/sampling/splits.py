@@ -1,5 +1,7 @@
 """The weighted cases of the training and validation partitions."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from pydantic import Field
@@ -33,17 +35,22 @@ def draw_split(
     *,
     capped: bool,
     unscored: np.ndarray | None = None,
+    identify: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> pd.DataFrame:
     """A shuffled, banded sample of one partition's labelled `rows`, in the columns of a coreset.
 
     If `capped`, the illicit rows are sampled too, and then weigh more than 1. The partition's benign rows
     that have no score, which the mask `unscored` marks, make a last band, in which `score` is null.
+    With `identify`, rows are drawn by what it makes of them, and not by their places.
     """
     illicit = np.flatnonzero(label == 1)
-    illicit = illicit[np.argsort(shuffle_keys(rows[illicit], settings.seed + 1))]
+    illicit = illicit[
+        np.argsort(shuffle_keys((identify(rows) if identify else rows)[illicit], settings.seed + 1))
+    ]
     kept = np.ones(len(rows), bool)
     kept[illicit[settings.illicit if capped else len(illicit) :]] = False
-    rows, strata, unlisted = rows[kept], assign_strata(label[kept], score[kept], 0), {}
+    rows, unlisted = rows[kept], {}
+    strata = assign_strata(label[kept], score[kept], 0)
     if unscored is not None and unscored.any():
         budget = benign_budget(int(strata["label"].sum()), settings.benign_ratio)
         listed = _first_shuffled(unscored, budget, settings.seed + 3)
@@ -52,6 +59,7 @@ def draw_split(
         last = pd.DataFrame({"row": places, "label": np.int8(0), "score": np.nan, "stratum": band})
         rows, strata = np.concatenate([rows, listed]), pd.concat([strata, last], ignore_index=True)
         unlisted = {band: int(np.count_nonzero(unscored)) - len(listed)}
+    strata = strata.assign(identity=identify(rows)) if identify else strata
     cases = draw(strata, None, settings.benign_ratio, settings.seed, unlisted=unlisted)
     cases["row"] = rows[cases["row"]]
     sampled = cases["label"] == 1

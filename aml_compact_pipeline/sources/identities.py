@@ -72,6 +72,17 @@ class Identities:
         """What a draw shuffles, so that a row keeps its turn when other rows come and go."""
         return rows if self.by_line else mix(self.of_rows[rows] + np.uint64(int(self.key[:16], 16)))
 
+    @cached_property
+    def in_release_order(self) -> np.ndarray:
+        """The ledger's row for each `row` of a release. A party's own would tell the rank of its real id."""
+        transactions = self.ledger.transactions
+        rows = np.arange(len(transactions))
+        return (
+            rows
+            if self.ledger.subjects is None
+            else np.lexsort((self.draws(rows), microseconds(transactions)))
+        )
+
     def case_ids(self, dataset: str, rows: np.ndarray) -> list[str]:
         if self.by_line:
             return case_ids(dataset, self.ledger.transactions, rows.tolist())

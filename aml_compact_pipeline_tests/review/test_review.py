@@ -12,7 +12,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.release.verify import problems
 from aml_compact_pipeline.sampling.review_bands import draw_for_review, review_bands
-from aml_compact_pipeline.sampling.reviews import ReviewRecord, record_path
+from aml_compact_pipeline.sampling.review_record import ReviewRecord, record_path
 from aml_compact_pipeline.scoring.api import compare
 from aml_compact_pipeline_tests.release.test_bank_release import SECRET, write_export
 from aml_compact_pipeline_tests.small import build, make_build
@@ -92,7 +92,7 @@ def test_two_rounds_with_blanks_end_in_the_rules_true_recall(review, home):
 def test_another_seed_does_not_replace_a_draw_and_unanswered_draws_are_stated(review, home):
     first = review.draw(8)
     assert review.draw(8, "--seed", 5).equals(first)
-    assert len(ReviewRecord.read(record_path(home, "bank")).rounds()) == 1
+    assert len(ReviewRecord.read(record_path(home, "bank")).rounds) == 1
     caveats = " ".join(review.alert()["caveats"])
     assert "by construction" in caveats and "8 cases drawn for review have no label" in caveats
 
