@@ -24,13 +24,21 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--documented", action="store_true", help="also run what the docs tell users to run")
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "documented: runs the docs' own commands; run with --documented")
 
 
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if "slow" in item.keywords and not config.getoption("--slow"):
-            item.add_marker(pytest.mark.skip(reason="slow: run with --slow"))
+        for mark in ("documented", "slow"):
+            if item.get_closest_marker(mark) and not config.getoption(f"--{mark}"):
+                item.add_marker(pytest.mark.skip(reason=f"run with --{mark}"))
+    # The longest go first, so that no worker is left alone with one of them at the end.
+    items.sort(key=lambda item: not item.get_closest_marker("documented"))
 
 
 @pytest.fixture(scope="session")

@@ -59,7 +59,7 @@ def test_the_help_and_the_package_load_no_heavy_library():
     assert not {"dagster", "lightgbm", "xgboost", "numba", "inspect_ai", "matplotlib"} & set(loaded)
 
 
-@pytest.mark.slow
+@pytest.mark.documented
 def test_the_notebook_runs_in_a_real_kernel(tmp_path):
     notebook = nbformat.read(NOTEBOOK, as_version=4)
     NotebookClient(notebook, timeout=900, resources={"metadata": {"path": tmp_path}}).execute()

@@ -36,7 +36,7 @@ def test_every_tutorial_and_command_is_run():
         assert run == written > 0, page
 
 
-@pytest.mark.slow
+@pytest.mark.documented
 def test_the_commands_run_as_written(tmp_path, monkeypatch):
     shutil.copytree(PROJECT / "examples", tmp_path / "examples")
     monkeypatch.delenv("AML_COMPACT_HOME")

@@ -23,6 +23,7 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: .ci/run
 
+  # The same command as in .ci/run, but on the whole demo and without the extras of the tests.
   materialize:
     runs-on: ubuntu-latest
     env:

@@ -3,7 +3,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import dagster as dg
-import pytest
 import yaml
 
 from aml_compact_pipeline import load_release
@@ -80,11 +79,6 @@ def test_the_golden_job_passes_its_checks_and_releases():
     checks = result.get_asset_check_evaluations()
     assert [check.passed for check in checks] == [True] * sum(len(stage.checks) for stage in GOLDEN)
     assert load_release("golden").manifest.kind == "golden"
-
-
-@pytest.mark.slow
-def test_the_studies_run(small):
-    assert run("run_studies").success
 
 
 def test_the_schedule_asks_for_every_dataset_and_one_dataset_s_fault_fails_its_own_run(home):

@@ -19,17 +19,18 @@ def build_slice(root, shared_data, **options):
     return build(Home(root), name="HI-Slice", **options)[0]
 
 
-@pytest.mark.parametrize(
-    ("preset", "least_precision"), [(None, 0.95), pytest.param("paper", 0.92, marks=pytest.mark.slow)]
-)
-def test_the_slice_gives_its_known_counts(shared_data, tmp_path, preset, least_precision):
-    release = build_slice(tmp_path, shared_data, preset=preset)
+def check_known_counts(release, least_precision):
     cases, source = release.cases, release.manifest.source
     assert (source.pattern_rows, source.unmatched_pattern_rows, source.simulated) == (3209, 0, False)
     assert (cases["label"].sum(), cases["typology"].count()) == (1782, 1329)
     assert cases["ht_weight"].sum() == pytest.approx(7319)
     assert release.manifest.facts["booster_scores"]["test_average_precision"] >= least_precision
     assert "cdla-sharing-1.0" in (release.folder / "README.md").read_text()
+
+
+@pytest.mark.slow
+def test_the_papers_preset_gives_the_slices_known_counts(shared_data, tmp_path):
+    check_known_counts(build_slice(tmp_path, shared_data, preset="paper"), least_precision=0.92)
 
 
 @pytest.mark.slow
