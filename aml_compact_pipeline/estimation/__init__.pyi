@@ -1,5 +1,7 @@
 from .attempts import FEWEST_ATTEMPTS as FEWEST_ATTEMPTS
 from .attempts import AttemptGroups as AttemptGroups
+from .clusters import Clusters as Clusters
+from .clusters import Column as Column
 from .counts import Counts as Counts
 from .curves import CurvePoint as CurvePoint
 from .curves import Ranking as Ranking

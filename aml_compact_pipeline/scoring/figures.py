@@ -152,9 +152,12 @@ class Grouping:
 
 
 @dataclass(frozen=True)
-class ByAttempt(Intervals, AttemptCount):
-    """Intervals for other data like this, which also allow for other laundering attempts."""
+class ByAttempt(AttemptCount):
+    """Intervals for other data like this. Precision and F1 need cases that say whose they are."""
 
+    precision: Metric | None
+    recall: Metric
+    f1: Metric | None
     typology_f1: Metric | None = None
     typologies: list[Group] | None = None
 
@@ -169,10 +172,12 @@ class Difference(Result):
     recall: Metric
     f1: Metric
     established: bool
-    """The first has the higher F1 on these rows, whatever any failed request would have answered."""
+    """The first has the higher F1 on these rows, beyond sampling, answer noise and any failed request."""
     run_margin: float | None
     statement: str
     by_attempt: ByAttempt | None = None
+    answer_margin: float = 0
+    """The part of the F1 interval that answer noise gives. More runs shrink it, and more cases do not."""
 
 
 @dataclass(frozen=True, kw_only=True)

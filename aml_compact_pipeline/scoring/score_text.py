@@ -201,7 +201,9 @@ def _main_table(result: "Score") -> Table:
         intervals("95% interval", result),
     ]
     if result.by_attempt:
-        rows.append(intervals("by attempt" + " (too few)" * result.by_attempt.too_few, result.by_attempt))
+        alike = (getattr(result.by_attempt, name) for name in METRICS)
+        cells = [ends(each, result.failed) if each else NOTHING for each in alike]
+        rows.append(["  by attempt" + " (too few)" * result.by_attempt.too_few, *cells])
     is_alert = result.description is not None and any(each.name == result.predictor for each in result.alerts)
     constructed = by_construction(result, "alert")
     if is_alert and constructed:

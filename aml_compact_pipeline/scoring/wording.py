@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aml_compact_pipeline.estimation import FEWEST_ATTEMPTS, ROUNDING, Metric
-from aml_compact_pipeline.scoring.figures import AttemptCount, Difference, Threshold
+from aml_compact_pipeline.scoring.figures import ByAttempt, Difference, Threshold
 
 Table = list[list[str]]
 """A header, then rows."""
@@ -124,15 +124,18 @@ def threshold_note(threshold: Threshold, name: str | None = None) -> str:
     )
 
 
-def attempts_note(count: AttemptCount) -> str:
+def attempts_note(alike: ByAttempt) -> str:
     """Which claim each of the two intervals supports."""
     note = (
         "The 95% interval supports a claim about these rows alone. For a claim about other data like this, "
-        f"use the interval by attempt, which resamples the {count.attempts:,} laundering "
-        f"attempt{'s' * (count.attempts != 1)}."
+        "use the interval by attempt. It resamples illicit rows by attempt, or by party where no attempt is "
+        f"known, in {alike.attempts:,} group{'s' * (alike.attempts != 1)}."
     )
     few = f" These are too few: below {FEWEST_ATTEMPTS}, that interval cannot be relied on."
-    return note + few * count.too_few
+    parties = (
+        " False positives go by party." if alike.f1 else " The cases name no party, so it gives only recall."
+    )
+    return note + few * alike.too_few + parties
 
 
 def leader(f1: Metric) -> int:
