@@ -45,7 +45,7 @@ class Estimate:
     missed: Metric
     """Illicit rows that it does not flag."""
     illicit: Metric
-    """All illicit rows. Only reviews make their number uncertain."""
+    """All illicit rows. Only reviews and unknown outcomes make their number uncertain."""
     design: str
     interval: str
     assumption: str | None = None
@@ -116,13 +116,12 @@ def _with_sampled_illicit(counts: Counts, cells: LabelCells, interval: str, desi
 
     rows = np.array([counts.illicit])
     least, most = (box.found.low + box.missed.low).max(), (box.found.high + box.missed.high).min()
-    counted = cells.among is None and not cells.strata.mixed.any()
     return Estimate(
         precision=metric("precision"),
         recall=metric("recall"),
         f1=metric("f1"),
         missed=mean(missed, box.missed.low, box.missed.high),
-        illicit=mean(rows, rows, rows) if counted else mean(rows, least, most),
+        illicit=mean(rows, rows, rows) if cells.counted else mean(rows, least, most),
         design=design,
         interval=interval,
         failed=counts.failed,

@@ -75,8 +75,8 @@ def score_tally(tally: Tally, interval: str | None, typologies: Sequence[str] | 
         failed=failed,
         precision_lift=Metric(
             precision.value / prevalence,
-            precision.low / (estimate.illicit.high / sample.rows),
-            precision.high / (max(estimate.illicit.low, 1) / sample.rows),
+            precision.low / (estimate.illicit.high / sample.all_rows),
+            precision.high / (max(estimate.illicit.low, 1) / sample.all_rows),
         ),
         flag_everything=Figures(prevalence, 1.0, float(f1_of_counts(prevalence, 0, 1 - prevalence))),
         unweighted=Figures(*(float(np.mean([getattr(run, name) for run in unweighted])) for name in METRICS)),

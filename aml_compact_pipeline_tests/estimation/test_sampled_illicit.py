@@ -12,7 +12,7 @@ from aml_compact_pipeline.estimation.curves import rank
 from aml_compact_pipeline.estimation.intervals import estimate_counts
 from aml_compact_pipeline.estimation.paired import Answers, Pairing
 from aml_compact_pipeline.estimation.sample import describe_sample
-from aml_compact_pipeline.estimation.totals import share, total
+from aml_compact_pipeline.estimation.totals import total
 
 SCORERS = {"precision": precision_score, "recall": recall_score, "f1": f1_score}
 
@@ -164,7 +164,7 @@ def test_reviewing_every_row_gives_the_true_figures_under_any_names(names):
 
 
 @pytest.mark.parametrize(("rows", "sizes"), WORLDS)
-def test_curves_totals_and_shares_are_covered(rows, sizes):
+def test_curves_and_totals_are_covered(rows, sizes):
     label = rows["label"].to_numpy() == 1
     said = 1 / (1 + np.exp(2 - np.random.default_rng(0).normal(3 * label, 1)))
     marks, area, covered = said > 0.5, average_precision_score(label, said), []
@@ -176,8 +176,8 @@ def test_curves_totals_and_shares_are_covered(rows, sizes):
         covered += [
             covers(ranking.average_precision, area)
             and all(covers(each.recall, truth) for each, truth in zip(ranking.budgets, recalls, strict=True)),
-            covers(total(sample, own), marks.sum()),
-            covers(share(sample, own, ~own, rows="illicit"), marks[label].mean()),
+            covers(total(sample.cells(own[None]), "all", True), marks.sum()),
+            covers(total(sample.cells(own[None]), "illicit", False), (label & ~marks).sum()),
         ]
     assert np.mean(covered) >= 0.95
     assert ranking.average_precision.low > 0.05 and ranking.budgets[-1].recall.low > 0.2
