@@ -60,9 +60,9 @@ def test_a_draft_keeps_odd_names_and_the_settings_given(tmp_path, cli):
         "step,type,amount,nameOrig,nameDest,isFraud\n3,PAYMENT,9.5,C1,M2,0\n",
     ],
 )
-def test_own_data_under_a_public_header_is_warned_of_and_can_be_made_private(tmp_path, cli, text):
+def test_own_data_under_a_public_header_is_private_and_can_be_given_a_mapping(tmp_path, cli, text):
     (path := tmp_path / "bank_Trans.csv").write_text(text)
-    assert "taken for public data" in cli("inspect", path)[1]
+    assert ", private, " in cli("inspect", path)[1]
     public = read_dataset({"transactions": path}, SourceSettings())
     assert cli("inspect", path, "--write-mapping")[0] == 0
     private = read_dataset(
@@ -70,7 +70,6 @@ def test_own_data_under_a_public_header_is_warned_of_and_can_be_made_private(tmp
     )
     assert (private.info.private, private.info.licence, private.info.credit) == (True, None, None)
     assert (private.transactions, private.accounts) == (public.transactions, public.accounts)
-    assert "public data" not in cli("inspect", path)[1]
 
 
 def test_a_draft_shows_no_finding_as_the_payment_format(tmp_path, cli):
@@ -172,7 +171,7 @@ def test_a_ledger_reaches_a_scored_release_and_shows_no_account(home, cli, hub, 
     assert "privacy.allow_publishing" in run("publish", "bank", "--repo", "me/set", expect=1)
     run("inspect", path)
     run("show", "bank", "--out", tmp_path / "case.svg")
-    run("report", "bank", predictions, "--out", tmp_path / "report.html")
+    run("report", "bank", predictions, "--out", tmp_path / "report.html", "--max-cases", 1000)
     for file in (*release.folder.rglob("*.*"), tmp_path / "case.svg", tmp_path / "report.html"):
         said.append(pd.read_parquet(file).to_json() if file.suffix == ".parquet" else file.read_text())
     # The report's cases are gzipped, and gzip in base64 starts with H4sI.

@@ -28,7 +28,7 @@ def test_a_layout_is_recognised_and_read(tmp_path, name):
     file = LAYOUTS[name](truth)
     ledger = read_text(tmp_path, file.to_csv(index=False))
     got, numbers = ledger.transactions.to_pandas(), ledger.accounts["number"].to_pandas().str.lstrip("C")
-    assert (ledger.info.layout, ledger.info.private, ledger.info.licence) == (name, False, None)
+    assert (ledger.info.layout, ledger.info.private, ledger.info.licence) == (name, True, None)
     times = pd.to_datetime(file["step"], unit="h") if name == "paysim" else truth["time"]
     assert list(got["timestamp"]) == list(times)
     assert list(numbers[got["source"]].astype(int)) == list(truth["sender"])

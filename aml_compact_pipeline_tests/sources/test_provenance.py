@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from aml_compact_pipeline import UserError, load_release
 from aml_compact_pipeline.release.identity import release_version, sealed
 from aml_compact_pipeline.release.read import open_release
+from aml_compact_pipeline.release.write import install
 from aml_compact_pipeline.sources.checksums import ORIGINALS
 from aml_compact_pipeline.sources.datasets import raw_files
 from aml_compact_pipeline.sources.read import read_dataset
@@ -107,6 +109,17 @@ def test_a_shown_column_is_judged_by_its_values(tmp_path, values, refused):
         assert read_own(tmp_path, mapping, Kind=values).transactions.num_rows == len(values)
 
 
+def test_a_column_that_the_user_has_read_may_have_many_values(tmp_path):
+    mapping = f'{MAPPING}payment_format = "Kind"\n[source]\ncategories = ["Kind"]'
+    assert read_own(tmp_path, mapping, Kind=[f"Code {n}" for n in range(99)]).transactions.num_rows == 99
+
+
+def test_a_message_gives_only_the_shape_of_a_private_value(tmp_path):
+    text = amlsim(traffic(50)).assign(base_amt="AC7391000").to_csv(index=False)
+    with pytest.raises(UserError, match="shaped like 'xx9999999'"):
+        read_text(tmp_path, text)
+
+
 @pytest.fixture
 def usual_umask():
     before = os.umask(0o022)
@@ -123,11 +136,13 @@ def test_privacy_changes_no_case_and_closes_every_way_out(small, release, cli, t
     for command in (["export", "--out", tmp_path / "task"], ["publish", "--repo", "a/b", "--public"]):
         code, _, said = cli(command[0], "small", *command[1:])
         assert code == 1 and "private ledger" in said
+    assert "private ledger" in (private.folder / "README.md").read_text()
     assert not any(path.stat().st_mode & 0o077 for path in small.work.glob("small/*/*/**/*"))
     assert (small.work / "small").stat().st_mode & 0o077 == 0
     assert (private.folder / "manifest.json").stat().st_mode & 0o777 == 0o644
 
-    assert build(small, "contexts.format=typed", "splits.illicit=0")[0].shows_real_ids
+    typed = private.manifest.model_copy(update={"settings": {"contexts": {"format": "typed"}}})
+    install(small, replace(private, manifest=typed))
     assert (small.releases / "small").stat().st_mode & 0o077 == 0
 
 
