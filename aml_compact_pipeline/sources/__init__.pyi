@@ -6,6 +6,7 @@ from .bank.tables import plain_ids as plain_ids
 from .bank.tables import positions_in as positions_in
 from .bank.tables import read_ids as read_ids
 from .checksums import ORIGINALS as ORIGINALS
+from .checksums import PUBLIC as PUBLIC
 from .datasets import AMLWORLD_SETS as AMLWORLD_SETS
 from .datasets import DEMO as DEMO
 from .datasets import dataset_names as dataset_names
@@ -22,6 +23,7 @@ from .inspection import report_lines as report_lines
 from .mapping import load_mapping as load_mapping
 from .outputs import close_ledger as close_ledger
 from .outputs import ledger_of as ledger_of
+from .provenance import WITNESSES as WITNESSES
 from .read import read_with_origins as read_with_origins
 from .settings import CaseSettings as CaseSettings
 from .settings import SourceSettings as SourceSettings
