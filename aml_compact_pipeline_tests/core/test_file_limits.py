@@ -40,8 +40,9 @@ def packed(start, piece, mebibytes):
             "200 times",
         ),
         ("p.jsonl", lambda: b"".join(b'{"k%d": 1}\n' % at for at in range(3000)), "2,000"),
+        ("p.csv", lambda: b"case_id,row\n" + b" \n" * 200_000, "100,000"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_side_table_past_a_limit_is_refused(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content())

@@ -12,7 +12,7 @@ from itertools import islice
 from aml_compact_pipeline.core.sheets.limits import MAX_COLUMNS, MAX_LINE_BYTES
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-_LOOK_AHEAD = 200
+_LOOK_AHEAD, _MOST_LINES = 200, 20_000
 # A number, a date or a time of day: no header holds one, and every row of transfers does.
 _VALUE = re.compile(r"\W{0,3}\d[\d.,' ]{0,40}\W{0,3}|\d+[-/. ]\w+[-/. ]\d.*|.{0,30}\d:\d\d.*")
 
@@ -55,7 +55,7 @@ class Header:
 def _rows(text: str, separator: str) -> list[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    rows = (Row([cell.strip() for cell in cells], reader.line_num) for cells in reader if any(cells))
+    rows = (Row([cell.strip() for cell in cells], reader.line_num) for cells in islice(reader, _MOST_LINES))
     return list(islice((row for row in rows if row.filled), _LOOK_AHEAD))
 
 

@@ -31,7 +31,8 @@ from aml_compact_pipeline.core.sheets.opening import (
 from aml_compact_pipeline.core.sheets.parquet import is_parquet, parquet_batches, parquet_shape
 
 JSON_START = r'(\[\s*)?\{\s*"'
-_MAX_BLANK_LINES = 1 << 20
+# Each costs a call from Arrow to Python. A line with nothing at all on it does not.
+_MAX_BLANK_LINES = 100_000
 _SHORT_ROW = "Complete or delete it. If it is the last row, the file may be cut off: copy it again."
 _LONG_ROW = "Put quotes around any cell that holds the separator."
 
@@ -193,6 +194,11 @@ class Sheet(Generic[R]):
     def _refusal(self, error: Exception, ragged: list[arrow_csv.InvalidRow], line: int) -> UserError:
         if ragged:
             row = ragged[0]
+            if not row.text.strip(f' \t\x1a"{self.separator}'):
+                return UserError(
+                    f"{self.path.name} has more lines of only spaces than the limit of {_MAX_BLANK_LINES:,}. "
+                    "Delete them."
+                )
             if "\0" in row.text:
                 return _holds_nul(self.path, row.number)
             remedy = _SHORT_ROW if row.actual_columns < row.expected_columns else _LONG_ROW
