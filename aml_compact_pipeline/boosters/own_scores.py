@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import write_json
-from aml_compact_pipeline.core.ledger import Ledger, labels
+from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
 from aml_compact_pipeline.core.tables import numbers, read_table
 from aml_compact_pipeline.sampling import (
@@ -19,9 +19,9 @@ from aml_compact_pipeline.sampling import (
     SCORES,
     TEST,
     THRESHOLDS,
-    UNLABELLED,
     VALIDATION,
-    below_the_line,
+    outcomes,
+    unknown_rows,
 )
 
 
@@ -71,12 +71,12 @@ def own_scores(
     """Write the scores as given, on any scale on which higher is more suspicious."""
     own = check_own_scores(ledger, partition, settings)
     pq.write_table(pa.table({"row": own.rows, "label": own.label, "score": own.score}), out / SCORES)
-    if len(below := np.flatnonzero(below_the_line(ledger.transactions, partition))):
-        score = given_scores(ledger, settings)
+    for file, unknown in unknown_rows(ledger.transactions, partition).items():
+        rows, score = np.flatnonzero(unknown), given_scores(ledger, settings)
         # A row with no score ranks last, and is not flagged.
         last = np.nextafter(min(score[np.isfinite(score)].min(), own.threshold), -np.inf)
-        score = np.where(np.isfinite(score[below]), score[below], last)
-        pq.write_table(pa.table({"row": below, "score": score}), out / UNLABELLED)
+        score = np.where(np.isfinite(score[rows]), score[rows], last)
+        pq.write_table(pa.table({"row": rows, "score": score}), out / file)
     write_json(out / THRESHOLDS, {ENSEMBLE: own.threshold})
     return {
         "own_scores": True,
@@ -90,7 +90,7 @@ def own_scores(
 
 
 def check_own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSettings) -> OwnScores:
-    label = labels(ledger.transactions)
+    label = outcomes(ledger.transactions, partition)
     source = settings.scores_file.name if settings.scores_file else "The score column"
     score = given_scores(ledger, settings)
 

@@ -22,7 +22,7 @@ from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.summaries import BoostersSummary, FitSummary, SamplesSummary
 from aml_compact_pipeline.boosters.training_data import draw_training_data
 from aml_compact_pipeline.core.files import digest, read_json, sha256, write_json
-from aml_compact_pipeline.core.ledger import Ledger, labels
+from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
 from aml_compact_pipeline.core.threads import side_by_side
 from aml_compact_pipeline.sampling import (
@@ -30,10 +30,10 @@ from aml_compact_pipeline.sampling import (
     SCORES,
     TEST,
     THRESHOLDS,
-    UNLABELLED,
     Pool,
-    below_the_line,
     family_of,
+    outcomes,
+    unknown_rows,
     with_means,
 )
 
@@ -122,7 +122,7 @@ def score(
     settings: BoosterSettings,
     out: Path,
 ) -> BoostersSummary:
-    """Choose thresholds on the validation sample, then score every labelled test row."""
+    """Choose thresholds on the validation sample, then score every test row."""
     _shared.cache_clear()
     for name in seed_names(settings):
         for path in fitted[name].glob(f"{name}.*"):
@@ -158,7 +158,7 @@ def score(
                 columns[name][at] = values
         return columns
 
-    label = labels(ledger.transactions)
+    label = outcomes(ledger.transactions, partition)
     test = scored((partition == TEST) & (label >= 0))
     rows, named = test.pop("row"), test.pop("typology")
     label, names = label[rows], pa.array(typology_names, pa.string())
@@ -172,8 +172,8 @@ def score(
         pa.table(table), out / SCORES, use_dictionary=["label", "predicted_typology"], compression="none",
         column_encoding={"row": "DELTA_BINARY_PACKED"},
     )  # fmt: skip
-    if (below := below_the_line(ledger.transactions, partition)).any():
-        pq.write_table(pa.table(scored(below)).drop_columns("typology"), out / UNLABELLED)
+    for file, unknown in unknown_rows(ledger.transactions, partition).items():
+        pq.write_table(pa.table(scored(unknown)).drop_columns("typology"), out / file)
     samples: SamplesSummary = read_json(prepared / _SUMMARY)
     facts: dict[str, FitSummary] = {name: read_json(fitted[name] / _SUMMARY) for name in scorers}
     summary: BoostersSummary = {
