@@ -51,7 +51,7 @@ def with_fault(old, new):
 def test_a_bad_row_is_named(tmp_path, old, new, message, remedy):
     text = with_fault(old, new)
     with pytest.raises(UserError, match=rf"t.csv, line 7\b.*{message}") as refusal:
-        read_text(tmp_path, text)
+        read_text(tmp_path, text, public=True)
     if remedy:
         assert f"source.{next(iter(remedy))}" in str(refusal.value)
         ledger = read_text(tmp_path, text, **remedy)
