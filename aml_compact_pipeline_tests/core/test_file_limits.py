@@ -109,7 +109,7 @@ def test_an_encoding_is_told_and_never_guessed(tmp_path, encoding):
     (path := tmp_path / "alerts.csv").write_bytes("Kunde,Art\nK1,Gebühr\n".encode(encoding))
     with pytest.raises(UserError, match=r"alerts\.csv, line \d.*encoding under \[alerts\]") as refusal:
         open_sheet(path, SourceSettings(), lambda names: True, encoding_remedy("[alerts]"))
-    assert ("utf-16" in str(refusal.value)) == (encoding == "utf-16")
+    assert f'encoding = "{encoding}"' in str(refusal.value)
     sheet = open_sheet(path, SourceSettings(encoding=encoding), lambda names: True)
     assert sheet.first_batch()[1].text.to_pylist() == ["Gebühr"]
 

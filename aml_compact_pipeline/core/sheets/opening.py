@@ -22,7 +22,7 @@ from aml_compact_pipeline.core.sheets.limits import (
     too_long,
 )
 
-ENCODING_REMEDY = "Save it as UTF-8, or name its encoding, as in --set source.encoding=cp1252 (or utf-16)."
+ENCODING_REMEDY = "Save it as UTF-8, or name its encoding, as in --set source.encoding=cp1252."
 
 _LONGEST_SAMPLE = 64 << 20
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
@@ -52,9 +52,9 @@ def encoding_remedy(section: str) -> str:
 
 def not_text(path: Path, where: str, encoding: str, remedy: str) -> UserError:
     with open_bytes(path) as (stream, _):
-        is_marked = stream.read(2) in (b"\xff\xfe", b"\xfe\xff")
-    mark = ' It starts with the mark of "utf-16".' * is_marked
-    return UserError(f"{path.name}, {where}: this is not {encoding.upper()} text.{mark} {remedy}")
+        if stream.read(2) in (b"\xff\xfe", b"\xfe\xff") and not encoding.startswith("utf-16"):
+            remedy = f"It starts with the mark of UTF-16. {remedy.replace('cp1252', 'utf-16')}"
+    return UserError(f"{path.name}, {where}: this is not {encoding.upper()} text. {remedy}")
 
 
 def is_compressed(path: Path) -> bool:
