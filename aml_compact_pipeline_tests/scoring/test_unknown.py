@@ -1,0 +1,66 @@
+"""A committee's figures and limits where alerts are open, reviews blank, or rows never looked at."""
+
+import numpy as np
+import pytest
+
+from aml_compact_pipeline.scoring.api import score
+from benchmarks.unknown import MONTHS, Scheme, bank, counted, passes, release_of
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return bank(np.random.default_rng(0), 3_000, 150)
+
+
+def outcomes(result):
+    return {each.name: each.outcome for each in result.committee.overall.limits}
+
+
+def test_no_limit_that_truly_fails_is_passed_when_the_errors_are_withheld():
+    passed, narrowly = passes(Scheme(1), 5)
+    assert not passed and not narrowly
+
+
+def test_open_alerts_are_counted_and_bounded_and_a_limit_that_holds_either_way_passes(tmp_path, rows):
+    lost, truth = rows["alert"] & rows["label"].eq(1) & ~rows["vendor"], counted(rows)
+    limits = {"max_true_alerts_lost": 0.9 * truth["max_true_alerts_lost"], "min_false_alerts_closed": 0.8}
+    release = release_of(tmp_path, rows, lost, 200, limits)
+    answers = release.cases[["case_id"]].assign(prediction=release.cases["vendor"])
+    for result in (score(release, answers), score(release, baseline="vendor")):
+        assert outcomes(result) == {"max_true_alerts_lost": "undecided", "min_false_alerts_closed": "pass"}
+        found = result.committee.overall.true_alerts_lost
+        assert (found.low, found.high) == pytest.approx((0, truth["max_true_alerts_lost"]))
+        alerts = result.committee.rules.alerts_per_period
+        assert alerts.low == alerts.high == rows["alert"].sum() / 3
+    alerts = result.committee.overall.alerts_per_period
+    assert alerts.low == alerts.high == truth["max_alerts_per_period"]
+
+
+@pytest.mark.parametrize("months", [MONTHS[:2], []])
+def test_a_period_with_no_review_may_hold_any_number_of_misses(tmp_path, rows, months):
+    release = release_of(tmp_path, rows, rows["row"] < 0, 10_000, {"min_recall": 0.5}, months)
+    release.manifest.case_columns = ["period"]
+    result, illicit = score(release, baseline="alert", by="period"), rows["label"] == 1
+    unseen = ~rows["alert"] & ~rows["period"].isin(months)
+    found, seen = (illicit & rows["alert"]).sum(), (illicit & ~unseen).sum()
+    assert (result.recall.low, result.recall.high) == pytest.approx(
+        (found / (seen + unseen.sum()), found / seen)
+    )
+    assert outcomes(result) == {"min_recall": "undecided"} and result.exact is None
+    for own, group in zip(result.committee.by["period"], result.by.groups, strict=True):
+        assert (own.recall.low, own.recall.high) == pytest.approx((group.recall.low, group.recall.high))
+        assert (
+            own.missed_per_period.high - own.missed_per_period.low
+            == (unseen & rows["period"].eq(own.name)).sum()
+        )
+
+
+@pytest.mark.parametrize("name", ["alert", "ensemble"])
+def test_misses_by_typology_add_up_and_one_of_no_known_typology_may_be_of_any(tmp_path, rows, name):
+    typed = rows.assign(typology=np.where(rows["alert"] & rows["label"].eq(1), "mule", None))
+    committee = score(release_of(tmp_path, typed, rows["row"] < 0, 10_000, {}), baseline=name).committee
+    mule, unknown = committee.by["typology"]
+    missed = committee.overall.missed_per_period.value
+    assert (mule.name, unknown.name) == ("mule", None) and unknown.missed_per_period.value > 0
+    assert mule.missed_per_period.value + unknown.missed_per_period.value == pytest.approx(missed)
+    assert mule.missed_per_period.high == pytest.approx(missed)
