@@ -34,11 +34,12 @@ class Scheme(NamedTuple):
 
 
 SCHEMES = {
-    "Nothing is withheld": Scheme(0),
     "Every error is withheld": Scheme(1),
     "A third of the errors are withheld": Scheme(1 / 3),
-    "The same, and June has no reviews": Scheme(1 / 3, months=2),
-    "The same, with up to four rounds of reviews": Scheme(1 / 3, rounds=(100, 200, 400, 800)),
+    "A third are withheld, and June has no reviews": Scheme(1 / 3, months=2),
+    "A twentieth are withheld, and reviews go on for up to three rounds": Scheme(
+        1 / 20, rounds=(100, 300, 900)
+    ),
 }
 
 
@@ -116,14 +117,14 @@ def release_of(folder, rows, withheld, reviews, limits, months=MONTHS, seed=0):
     return Release(folder, manifest)
 
 
-def passes(scheme, trials):
+def passes(scheme, seeds):
     """By kind of predictor and limit, the trials that pass it, and those whose narrower interval would.
 
     Each limit lies just beyond the true figure, so it truly fails.
     """
     passed, narrowly = Counter(), Counter()
     with tempfile.TemporaryDirectory() as folder:
-        for seed in range(trials):
+        for seed in seeds:
             rows = bank(random := np.random.default_rng(seed))
             withheld = (rows["vendor"] != rows["label"]) & (random.random(len(rows)) < scheme.hidden)
             limits = {name: true + (1e-9 if "min" in name else -1e-9) for name, true in counted(rows).items()}
@@ -137,7 +138,7 @@ def passes(scheme, trials):
 
 
 def _judged(release):
-    """The limits of `vendor` as a baseline, known on every row, and as a model that answers only the cases."""
+    """The limits of `vendor` as a baseline, known on every row, and as a model known on the cases."""
     benchmark = Benchmark.of(release)
     tallies = {
         "baseline": benchmark.baseline_tally("vendor"),
@@ -160,7 +161,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=500)
     trials = parser.parse_args().trials
-    print("| Outcomes | Passed | The interval for these rows would pass |\n|---|---:|---:|")
-    for title, scheme in SCHEMES.items():
-        worst = (f"{max(each.values(), default=0) / trials:.1%}" for each in passes(scheme, trials))
-        print(f"| {title} | {' | '.join(worst)} |", flush=True)
+    print("| Outcomes | Trials | Passed | The interval for these rows would pass |\n|---|---:|---:|---:|")
+    for first, (title, scheme) in enumerate(SCHEMES.items()):
+        seeds = range(first, trials, len(SCHEMES))
+        worst = (str(max(each.values(), default=0)) for each in passes(scheme, seeds))
+        print(f"| {title} | {len(seeds)} | {' | '.join(worst)} |", flush=True)

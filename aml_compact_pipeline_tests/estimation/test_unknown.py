@@ -9,9 +9,7 @@ from scipy.stats import hypergeom
 
 from aml_compact_pipeline import draw_coreset
 from aml_compact_pipeline.estimation import (
-    MAYBE,
     Answers,
-    Lines,
     Pairing,
     describe_sample,
     estimate_counts,
@@ -19,6 +17,7 @@ from aml_compact_pipeline.estimation import (
     rank,
     total,
 )
+from aml_compact_pipeline.estimation.census import MAYBE, Lines
 from aml_compact_pipeline.sampling.unknown import answered_cases
 
 METRICS = ("precision", "recall", "f1")

@@ -17,8 +17,15 @@ def outcomes(result):
 
 
 def test_no_limit_that_truly_fails_is_passed_when_the_errors_are_withheld():
-    passed, narrowly = passes(Scheme(1), 5)
+    passed, narrowly = passes(Scheme(1), range(5))
     assert not passed and not narrowly
+
+
+def test_the_same_limits_would_pass_if_the_withheld_rows_were_dropped(tmp_path, rows):
+    kept = rows[rows["vendor"] == rows["label"]]
+    limits = {name: true for name, true in counted(rows).items() if "period" not in name}
+    release = release_of(tmp_path, kept, kept["row"] < 0, 10_000, limits)
+    assert set(outcomes(score(release, baseline="vendor")).values()) == {"pass"}
 
 
 def test_open_alerts_are_counted_and_bounded_and_a_limit_that_holds_either_way_passes(tmp_path, rows):
