@@ -60,6 +60,7 @@ class Labelling(BaseModel):
                 and f"The reviews were drawn in {len(reviews.rounds)} rounds. The 95% is for one look at them, "
                 "and not for the best of several.",
                 reviews.corrected and f"Later sheets changed {reviews.corrected:,} of the reviewers' labels.",
+                *reviews.unused(),
             ]
         return [note for note in notes if isinstance(note, str)]
 

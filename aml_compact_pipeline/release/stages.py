@@ -22,6 +22,7 @@ from aml_compact_pipeline.release.case_tables import (
     periods_of,
     stratum_sizes,
     with_case_columns,
+    with_hidden_rows,
 )
 from aml_compact_pipeline.release.census import CENSUS, take_census
 from aml_compact_pipeline.release.format import SPLITS, Baseline, Manifest
@@ -79,7 +80,8 @@ def _assemble(task: Task) -> ReleaseSummary:
     splits = {name: earlier[name].to_pandas() for name in SPLITS if name in earlier} | {"test": cases}
     if task.settings[ReleaseSettings].ledger:
         others = [table for name, table in splits.items() if name != "test"]
-        added = ledger_files(ledger_of(task), cases, validation, task.settings[ContextSettings], others)
+        contexts = task.settings[ContextSettings]
+        added = ledger_files(ledger_of(task), cases, validation, contexts, others, partition_of(task))
         answers, baselines, ledger_tables = answers | added.answers, baselines + added.baselines, added.tables
     if len(splits) == len(SPLITS) and ledger_of(task).info.unit == "transfer":
         shown = {name: earlier.get(f"{name}_transfers", transfers) for name in splits}
@@ -108,7 +110,7 @@ def _assemble(task: Task) -> ReleaseSummary:
         baselines=card_rows(cases, answers, manifest.baselines, census),
         published=published_counts(manifest.inputs, task.settings),
     )
-    release = assemble(task.out / "release", manifest, tables, method)
+    release = assemble(task.out / "release", manifest, with_hidden_rows(tables, ledger_of(task)), method)
     return {"version": release.version, "cases": len(cases)}
 
 
@@ -130,8 +132,6 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
     info, transactions = ledger.info, ledger.transactions
     earlier = [name for name in cases if name != "test"]
     facts = {name: output.summary for name, output in outputs.items()}
-    # Advice on making a dataset private is for its builder, and not for the card's readers.
-    facts["transactions"] = {**facts["transactions"], "warnings": info.warnings}
     recipes = [output.recipe for output in outputs.values()]
     settings = task.settings.as_json()
     # The ratio in force, so that the card states it and a rebuild draws the same cases.

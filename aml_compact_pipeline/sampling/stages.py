@@ -12,7 +12,6 @@ from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import read_json, write_json
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.core.ids import case_ids
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import NotApplicable, Stage, Task
 from aml_compact_pipeline.sampling import invariants
@@ -25,21 +24,13 @@ from aml_compact_pipeline.sampling.outputs import (
 )
 from aml_compact_pipeline.sampling.partitions import TEST, PartitionSettings, count_partitions
 from aml_compact_pipeline.sampling.published import differences_from_paper, published_counts
-from aml_compact_pipeline.sampling.review_bands import review_bands
-from aml_compact_pipeline.sampling.reviews import (
-    REVIEW_COUNTS,
-    ReviewCounts,
-    ReviewRecord,
-    below_the_line,
-    frame_hash,
-    record_path,
-    reviewed_cases,
-)
-from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS, UNLABELLED
+from aml_compact_pipeline.sampling.review_record import ReviewRecord, record_path
+from aml_compact_pipeline.sampling.review_strata import REVIEW_COUNTS, Reviews
+from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS
 from aml_compact_pipeline.sampling.settings import CoresetSettings
 from aml_compact_pipeline.sampling.strata import SEQUENTIAL, assign_strata
-from aml_compact_pipeline.sampling.unknown import REVIEW_STRATA, answered_cases, outcomes, review_strata_in
-from aml_compact_pipeline.sources import ledger_of
+from aml_compact_pipeline.sampling.unknown import REVIEW_STRATA, answered_cases, outcomes
+from aml_compact_pipeline.sources import Identities, ledger_of
 
 
 class PartitionsSummary(TypedDict):
@@ -86,7 +77,9 @@ def _stratify(task: Task) -> StrataSummary:
             "Every closed alert of the test partition is illicit, and no row without an alert is, so no "
             "row is known to be benign. Add the alerts that were cleared, or leave the alert column out."
         )
-    strata = assign_strata(scores["label"], scores["score"], threshold, task.settings[CoresetSettings].design)
+    identities, design = Identities(ledger_of(task)), task.settings[CoresetSettings].design
+    ties = None if identities.by_line else identities.of_rows[scores["row"]]
+    strata = assign_strata(scores["label"], scores["score"], threshold, design, ties)
     strata["row"] = scores["row"].to_numpy()[strata["row"]]
     strata.to_parquet(task.out / "strata.parquet", index=False)
     sizes = strata.groupby("stratum")["score"].agg(population="size", lowest="min", highest="max")
@@ -98,16 +91,17 @@ def _draw(task: Task) -> CoresetSummary:
 
     settings, transactions = task.settings[CoresetSettings], ledger_of(task).transactions
     strata = pd.read_parquet(task.inputs["strata"] / "strata.parquet")
+    identities, reviewed, warnings = _reviewed(task)
+    strata["identity"] = identities.draws(strata["row"].to_numpy())
     ratio = settings.ratio_for(int(strata["label"].sum()))
     cases = draw(strata, settings.design, ratio, settings.seed, settings.illicit).astype({"stratum": str})
-    reviewed, warnings = _reviewed(task)
     if len(reviewed):
         if settings.design == SEQUENTIAL:
             raise UserError("The sequential design cannot hold reviewed cases. Set coreset.design=banded.")
         cases = pd.concat([cases, reviewed], ignore_index=True)
     cases = cases.sort_values("row")
-    rows = cases["row"].tolist()
-    cases.insert(0, "case_id", case_ids(task.dataset, transactions, rows))
+    rows = cases["row"].to_numpy()
+    cases.insert(0, "case_id", identities.case_ids(task.dataset, rows))
     cases["typology"] = pd.array(transactions["typology"].take(rows).to_pylist(), dtype="str")
     cases.to_parquet(task.out / "coreset.parquet", index=False)
     sizes = strata_of(cases)
@@ -127,33 +121,17 @@ def _review_file(home: Home, dataset: str, settings: Declared) -> dict[str, Path
     return {"reviews": path} if path.exists() else {}
 
 
-def _reviewed(task: Task) -> tuple[pd.DataFrame, list[str]]:
-    """The cases that people have reviewed below the line, and warnings."""
+def _reviewed(task: Task) -> tuple[Identities, pd.DataFrame, list[str]]:
+    """The ids that the reviews were drawn under, the cases that people have reviewed, and warnings."""
     if "reviews" not in task.files:
-        return pd.DataFrame(), []
-    strata, counts, warnings = _review_strata(task)
-    cases = answered_cases(strata)
-    counts.reviewed, counts.found = len(cases), int(cases["label"].sum())
-    counts.rows = int(strata["stratum"].isin(cases["stratum"]).sum())
+        return Identities(ledger_of(task)), pd.DataFrame(), []
+    record, scored = ReviewRecord.read(task.files["reviews"]), task.inputs["booster_scores"]
+    reviews = Reviews(record, task.dataset, ledger_of(task), partition_of(task), scored)
+    strata, counts = reviews.strata()
     write_json(task.out / REVIEW_COUNTS, counts.model_dump())
     strata.to_parquet(task.out / REVIEW_STRATA, index=False)
-    if len(cases):
-        scores = pd.read_parquet(task.inputs["booster_scores"] / UNLABELLED, columns=["row", "score"])
-        cases = cases.merge(scores, on="row")
-    return cases, warnings
-
-
-def _review_strata(task: Task) -> tuple[pd.DataFrame, ReviewCounts, list[str]]:
-    transactions, record = ledger_of(task).transactions, ReviewRecord.read(task.files["reviews"])
-    rows = np.flatnonzero(below_the_line(transactions, partition_of(task)))
-    frame = frame_hash(transactions, rows)
-    _, counts, warnings = reviewed_cases(record, frame)
-    if not record.rounds(frame):
-        return review_strata_in(task.out), counts, warnings
-    band = review_bands(pd.read_parquet(task.inputs["booster_scores"] / UNLABELLED)["score"].to_numpy())
-    drawn = record.drawn(frame).set_index("row")["label"]
-    strata = pd.DataFrame({"row": rows, "stratum": [f"review_{each + 1:02}" for each in band]})
-    return strata.assign(drawn=np.isin(rows, drawn.index), label=strata["row"].map(drawn)), counts, []
+    cases = answered_cases(strata).merge(pd.DataFrame({"row": reviews.rows, "score": reviews.score}))
+    return reviews.identities, cases, counts.unused()
 
 
 def _test_counts(task: Task) -> dict[str, int]:
@@ -199,10 +177,10 @@ PARTITIONS = Stage(
 
 STRATA = Stage(
     name="strata",
-    version=1,
+    version=2,
     description="Each test row's stratum: the illicit census, or a band of benign scores.",
     run=_stratify,
-    inputs=("booster_scores",),
+    inputs=("transactions", "booster_scores"),
     settings=("coreset.design",),
 )
 

@@ -43,18 +43,23 @@ def check_design(design: str | None) -> str:
 
 
 def assign_strata(
-    labels: ArrayLike, scores: ArrayLike, threshold: float, design: str | None = None
+    labels: ArrayLike,
+    scores: ArrayLike,
+    threshold: float,
+    design: str | None = None,
+    ties: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """`row`, `label`, `score` and `stratum` for every row, in the order given."""
+    """`row`, `label`, `score` and `stratum` for every row, in the order given. `ties` is as in `by_rank`."""
     design = check_design(design)
     label, score = _checked(labels, scores)
     benign = label == 0
+    ties = None if ties is None else ties[benign]
     if design == "paper":
         names, codes = _paper_strata(score[benign], threshold)
     elif design == SEQUENTIAL:
-        names, codes = _zones(score[benign], int(label.sum()))
+        names, codes = _zones(score[benign], int(label.sum()), ties)
     else:
-        names, codes = _bands(score[benign], int(label.sum()))
+        names, codes = _bands(score[benign], int(label.sum()), ties)
     stratum = np.zeros(len(label), np.int8)
     stratum[benign] = codes + 1
     named = pd.Series([ILLICIT, *names]).array.take(stratum)
@@ -162,7 +167,7 @@ def _paper_strata(score: np.ndarray, threshold: float) -> tuple[Iterable[str], n
     return _PAPER_STRATA, codes
 
 
-def _bands(score: np.ndarray, illicit: int) -> tuple[Iterable[str], np.ndarray]:
+def _bands(score: np.ndarray, illicit: int, ties: np.ndarray | None) -> tuple[Iterable[str], np.ndarray]:
     count = len(score)
     top = min(count, _top_size(illicit))
     ends = [top]
@@ -170,29 +175,32 @@ def _bands(score: np.ndarray, illicit: int) -> tuple[Iterable[str], np.ndarray]:
         wanted = round(math.log(count / top, _BAND_GROWTH))
         bands = max(1, min(wanted, illicit // _ILLICIT_PER_BAND))
         ends += [round(top * (count / top) ** (band / bands)) for band in range(1, bands + 1)]
-    return _band_names(len(ends) - 1), by_rank(score, np.diff(ends, prepend=0))
+    return _band_names(len(ends) - 1), by_rank(score, np.diff(ends, prepend=0), ties)
 
 
-def _zones(score: np.ndarray, illicit: int) -> tuple[Iterable[str], np.ndarray]:
+def _zones(score: np.ndarray, illicit: int, ties: np.ndarray | None) -> tuple[Iterable[str], np.ndarray]:
     # There is always a zone, so that the certain cases alone are never taken for the whole population.
     top = min(max(0, len(score) - 1), _top_size(illicit))
     sizes = zone_sizes(top, len(score) - top)
-    return [TOP, *zone_names(len(sizes))], by_rank(score, np.array([top, *sizes]))
+    return [TOP, *zone_names(len(sizes))], by_rank(score, np.array([top, *sizes]), ties)
 
 
 def _top_size(illicit: int) -> int:
     return math.ceil(_TOP_PER_ILLICIT * illicit - 0.5) or 1
 
 
-def by_rank(score: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Each row's place among strata of these sizes, from the highest scores down."""
+def by_rank(score: np.ndarray, sizes: np.ndarray, ties: np.ndarray | None = None) -> np.ndarray:
+    """Each row's place among strata of these sizes, from the highest scores down.
+
+    Equal scores go by a shuffle of the numbers in `ties`, or else of their positions.
+    """
     count = len(score)
     order = np.argsort(-score)
     ranked = -score[order]
     for cut in np.unique(ranked[[end for end in np.cumsum(sizes) if end < count]]):
         # Ties are broken by a fixed shuffle, so that a band of tied scores is no particular part of the file.
         tied = order[ranked.searchsorted(cut) : ranked.searchsorted(cut, "right")]
-        tied[:] = tied[np.argsort(shuffle_keys(tied, 2**63))]
+        tied[:] = tied[np.argsort(shuffle_keys(tied if ties is None else ties[tied], 2**63))]
     codes = np.empty(count, np.int8)
     codes[order] = np.repeat(np.arange(len(sizes), dtype=np.int8), sizes)
     return codes

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from aml_compact_pipeline.core.ledger import labels
 from aml_compact_pipeline.sampling.partitions import TEST
-from aml_compact_pipeline.sampling.reviews import below_the_line
+from aml_compact_pipeline.sampling.review_bands import below_the_line
 from aml_compact_pipeline.sampling.scores import OPEN, UNLABELLED
 
 REVIEW_STRATA = "review_strata.parquet"
