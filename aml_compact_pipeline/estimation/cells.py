@@ -9,6 +9,7 @@ import pandas as pd
 from aml_compact_pipeline.estimation.anytime import Schedule
 from aml_compact_pipeline.estimation.census import (
     BENIGN,
+    BLANK,
     ILLICIT,
     MAYBE,
     UNSEEN,
@@ -130,7 +131,7 @@ class LabelCells:
         banded = weighted @ reviewed
         if not label and (sure[1:] == may[1:]).all():
             illicit = (expected * strata.weights * self.of_label(True)) @ reviewed
-            banded = np.maximum(sure[1:].sum() - illicit * (label is False), 0)
+            banded = np.maximum(sure[1:].sum() - (illicit + sure[1:, BLANK].sum()) * (label is False), 0)
         return labelled + banded + sure[0, UNSEEN] * (label is None)
 
     @cached_property

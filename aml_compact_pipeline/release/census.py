@@ -5,8 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.subjects import has_subjects
+from aml_compact_pipeline.core.tables import flags
 from aml_compact_pipeline.estimation import Sample
 from aml_compact_pipeline.estimation.census import MAYBE, Lines, Marks
 from aml_compact_pipeline.release.case_tables import case_columns
@@ -15,7 +17,7 @@ from aml_compact_pipeline.release.labelling import labelling_of
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.sampling import ENSEMBLE
 
-CENSUS = "census"
+CENSUS, BY_ROW = "census", "by_row"
 # Baselines and groups have names that users chose, so their columns are set apart.
 FLAG, GROUP = "flag:", "group:"
 
@@ -88,6 +90,32 @@ def baseline_lines(census: pd.DataFrame, name: str) -> Lines:
     """What the census knows of a baseline."""
     flagged = census[FLAG + name].to_numpy(float) if FLAG + name in census else MAYBE
     return Lines(flagged, census["score"].to_numpy() if name == ENSEMBLE and "score" in census else None)
+
+
+def answers_by_row(predictions: pd.DataFrame, own: pd.MultiIndex, every: pd.MultiIndex) -> bytes:
+    """For a run's `attrs`: twice the marks of `every` row, from predictions with their `own` such keys."""
+    try:
+        said = flags(predictions, "prediction").astype(float).fillna(MAYBE)
+    except (UserError, KeyError):
+        # Only the cases need a readable answer.
+        return b""
+    if "status" in predictions:
+        said = said.mask(predictions["status"].astype("str").str.strip().str.lower() == "error", MAYBE)
+    mean = said.set_axis(own).groupby(level=[0, 1]).mean().reindex(every).to_numpy()
+    """For a run's `attrs`: twice the marks of `every` row, from predictions with their `own` keys."""
+        np.where(np.isin(mean, (0, 1)) & ~every.duplicated(keep=False), 2 * mean, 1)
+        .astype(np.uint8)
+        .tobytes()
+    )
+
+
+def answered_lines(sample: Sample, run: pd.DataFrame) -> Lines:
+    """What a run by party and period says of the rows that are no cases, where outcomes are unknown."""
+    if not (run.attrs.get(BY_ROW) and sample.illicit_sampled and "row" in sample.census.table):
+        return Lines()
+    marks = np.frombuffer(run.attrs[BY_ROW], np.uint8)[sample.census.table["row"]] / 2
+    # Which rows a partial file lists may follow the draw, so it speaks only for those that no draw reaches.
+    return Lines(np.where(sample.census.outside | (marks != MAYBE).all(), marks, MAYBE))
 
 
 def group_names(census: pd.DataFrame, column: str) -> pd.Series:

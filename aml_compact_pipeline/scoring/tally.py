@@ -53,7 +53,8 @@ class Tally:
         """`lines` is the release's census."""
         cases, cut = common_cases(cases, runs)
         sample = describe_sample(cases, design).with_census(lines)
-        return cls(cases, cut, sample, flags_of(cases, cut), failures_of(cut))
+        own = census.answered_lines(sample, runs[0]) if len(runs) == 1 else Lines()
+        return cls(cases, cut, sample, flags_of(cases, cut), failures_of(cut), lines=own)
 
     def beside(self, other: "Tally") -> "Tally":
         """This one, cut to the other's length if that is shorter."""

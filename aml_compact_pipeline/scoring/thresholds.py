@@ -7,6 +7,7 @@ import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.metrics import best_threshold, f1
+from aml_compact_pipeline.release import census
 from aml_compact_pipeline.scoring.figures import Threshold
 from aml_compact_pipeline.scoring.tally import Tally
 
@@ -64,7 +65,10 @@ def choose_threshold(validation: Tally, budget: float | None) -> Threshold:
 def at_threshold(run: pd.DataFrame, threshold: Threshold) -> pd.DataFrame:
     """The run with each verdict replaced. An answer with no probability is not flagged."""
     flagged = (run["probability"] >= threshold.value).astype("Int8")
-    return run.assign(prediction=flagged.mask(run["prediction"].isna()))
+    run = run.assign(prediction=flagged.mask(run["prediction"].isna()))
+    # Its verdicts on rows that are no cases were at another threshold.
+    run.attrs.pop(census.BY_ROW, None)
+    return run
 
 
 def _within(budget: float, scores: np.ndarray, weight: np.ndarray) -> float:
