@@ -93,7 +93,7 @@ def baseline_lines(census: pd.DataFrame, name: str) -> Lines:
 
 
 def answers_by_row(predictions: pd.DataFrame, own: pd.MultiIndex, every: pd.MultiIndex) -> bytes:
-    """For a run's `attrs`: twice the marks of `every` row, from predictions with their `own` such keys."""
+    """For a run's `attrs`: twice the marks of `every` row, from predictions with their `own` keys."""
     try:
         said = flags(predictions, "prediction").astype(float).fillna(MAYBE)
     except (UserError, KeyError):
@@ -102,7 +102,7 @@ def answers_by_row(predictions: pd.DataFrame, own: pd.MultiIndex, every: pd.Mult
     if "status" in predictions:
         said = said.mask(predictions["status"].astype("str").str.strip().str.lower() == "error", MAYBE)
     mean = said.set_axis(own).groupby(level=[0, 1]).mean().reindex(every).to_numpy()
-    """For a run's `attrs`: twice the marks of `every` row, from predictions with their `own` keys."""
+    return (
         np.where(np.isin(mean, (0, 1)) & ~every.duplicated(keep=False), 2 * mean, 1)
         .astype(np.uint8)
         .tobytes()

@@ -57,7 +57,7 @@ class Labelling(BaseModel):
                 and f"{reviews.blank:,} cases drawn for review have no label. Intervals allow for either.",
                 reviews.reviewed
                 and len(reviews.rounds) > 1
-                and f"The reviews were drawn in {len(reviews.rounds)} rounds. The 95% is for one look at them, "
+                and f"The reviews were drawn in {len(reviews.rounds)} rounds. The 95% is for one look, "
                 "and not for the best of several.",
                 reviews.corrected and f"Later sheets changed {reviews.corrected:,} of the reviewers' labels.",
                 *reviews.unused(),
