@@ -15,16 +15,17 @@ from aml_compact_pipeline.core.stage import Stage, Summary
 from aml_compact_pipeline.pipeline import FLOW, GOLDEN, Build, install_release, upstream
 from aml_compact_pipeline.release import CARD
 
-# Dagster keeps metadata in its event log, where a ledger's account numbers must not go.
-_NEVER_PREVIEWED = "accounts.parquet"
 _PREVIEW_ROWS, _PREVIEW_COLUMNS, _CELL = 5, 12, 160
 
 
 def describe_stage(build: Build, stage: Stage) -> dict[str, Any]:
     """A release is installed first, since what is shown of it is the folder that users open."""
-    metadata = describe(build.ensure(stage, to_read=False))
-    if "transactions" in upstream(stage):
-        metadata["simulated"] = load_info(build.ensure("transactions", to_read=False).folder).simulated
+    output, read = build.ensure(stage, to_read=False), "transactions" in {stage.name, *upstream(stage)}
+    info = load_info(build.ensure("transactions", to_read=False).folder) if read else None
+    # Dagster keeps metadata in its event log, where no row of a private ledger may go.
+    metadata = describe(output, preview=not (info and info.private))
+    if info:
+        metadata["simulated"] = info.simulated
     for stages in (FLOW, GOLDEN):
         if stage.name == stages[-1].name:
             folder = install_release(build, stages).folder
@@ -33,20 +34,20 @@ def describe_stage(build: Build, stage: Stage) -> dict[str, Any]:
     return metadata
 
 
-def describe(output: Output) -> dict[str, Any]:
+def describe(output: Output, *, preview: bool = False) -> dict[str, Any]:
     metadata = {
         **describe_summary(output.summary),
         "reused": output.reused,
         "seconds": round(output.seconds, 2),
         "folder": dg.MetadataValue.path(output.folder),
     }
-    tables = [path for path in output.folder.glob("*.parquet") if path.name != _NEVER_PREVIEWED]
-    if (output.folder / FOLDER).exists():
+    tables = list(output.folder.glob("*.parquet"))
+    if preview and (output.folder / FOLDER).exists():
         transactions = Ledger.load(output.folder).transactions
         metadata["preview"] = _table(
             transactions.take(range(min(_PREVIEW_ROWS, len(transactions)))).to_pylist()
         )
-    elif tables:
+    elif preview and tables:
         metadata["preview"] = _preview(max(tables, key=lambda path: path.stat().st_size))
     for path in sorted(output.folder.glob("*.png")):
         picture = base64.b64encode(path.read_bytes()).decode()

@@ -45,7 +45,7 @@ def export_prompts(
         table = table.assign(messages=conversations(release, prompts, variant), explanation="generated")[
             _CHAT
         ]
-    with atomic(path) as scratch:
+    with atomic(path, private=release.shows_real_ids) as scratch:
         if kind == ".jsonl":
             table.to_json(scratch, orient="records", lines=True)
         elif kind == ".parquet":
