@@ -125,6 +125,7 @@ def _with_sampled_illicit(counts: Counts, cells: LabelCells, interval: str, desi
         design=design,
         interval=interval,
         failed=counts.failed,
+        steady=is_steady(counts),
     )
 
 

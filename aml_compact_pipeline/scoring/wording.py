@@ -84,13 +84,10 @@ def provenance(result: Mapping[str, Any]) -> str:
     )
     source += "" if result.get("split") in (None, "test") else f", {result['split']} split"
     counts = result.get("labelling")
-    # Reviewed cases stand for rows that have no label.
-    labelled = (
-        "labelled "
-        if counts and counts.unlabelled and not (counts.reviews and counts.reviews.reviewed)
-        else ""
-    )
-    rows = "" if result["design"] == "census" else f" for {result['population']:,} {labelled}rows"
+    rows = "" if result["design"] == "census" else f" for {result['population']:,} rows"
+    if rows and counts and counts.unlabelled:
+        unknown = f"rows and {counts.unlabelled:,} of unknown outcome"
+        rows = rows.replace("rows", "labelled rows" if counts.only_labelled else unknown)
     return (
         f"{source}{' (simulated)' if result.get('simulated') else ''}: {result['cases']:,} cases{rows}, "
         f"{result['design']} design, {result['interval']} interval ({result['confidence']:.0%})"

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from aml_compact_pipeline import UserError, compare, draw_coreset, estimate, score
+from aml_compact_pipeline.sampling import assign_strata, draw
 from aml_compact_pipeline.scoring.wording import percent
 from aml_compact_pipeline_tests.scoring.made_up import Partition, answer
 from aml_compact_pipeline_tests.small import build
@@ -51,6 +52,17 @@ def test_one_flagged_case_that_halves_f1_decides_it_under_a_fixed_design_too():
     assert estimate(cases, flags).f1.value == 1
     flags[cases["ht_weight"].argmax()] = 1
     assert math.isnan(estimate(cases, flags).f1.value)
+
+
+def test_so_does_one_where_illicit_rows_are_sampled_too():
+    label = np.arange(100_000) < 50
+    cases = draw(
+        assign_strata(label, np.linspace(1, 0, 100_000), 0.5, "banded"), "banded", 5, 0, most_illicit=25
+    )
+    flags = cases["label"].to_numpy().copy()
+    assert estimate(cases, flags).steady
+    flags[cases["ht_weight"].argmax()] = 1
+    assert math.isnan(estimate(cases, flags).f1.value) and estimate(cases, flags).recall.value == 1
 
 
 def test_no_output_states_such_an_estimate(small, cli, save, tmp_path):
