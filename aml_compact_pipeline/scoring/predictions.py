@@ -13,7 +13,7 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.sheets.cells import BLANKS
 from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table, some_ids
 from aml_compact_pipeline.estimation import first_cases, is_sequential, positions_of
-from aml_compact_pipeline.release import Release, with_case_ids
+from aml_compact_pipeline.release import Release, census, with_case_ids
 from aml_compact_pipeline.scoring.answers.harness_logs import harness_runs
 from aml_compact_pipeline.scoring.saved import release_answered, releases_in, score_command, stale_hashes
 
@@ -238,7 +238,7 @@ def _checked(loaded: Loaded, release: Release | None) -> Loaded:
         probability=numbers(run, "probability") if "probability" in run else np.nan,
         prompt_hash=text_of(run, "prompt_hash"),
     )
-    table.attrs = {"epoch": run.attrs.get("epoch")}
+    table.attrs = {key: run.attrs.get(key) for key in ("epoch", census.BY_ROW)}
     return loaded._replace(table=table)
 
 

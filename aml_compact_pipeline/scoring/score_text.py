@@ -207,8 +207,7 @@ def _main_table(result: "Score") -> Table:
     is_alert = result.description is not None and any(each.name == result.predictor for each in result.alerts)
     constructed = by_construction(result, "alert")
     if is_alert and constructed:
-        for each in rows[1:]:
-            each[2] = BY_CONSTRUCTION
+        rows[0][2] += f" {BY_CONSTRUCTION}"
     if own_statuses(result) and result.non_answers:
         rows += [row("If non-answers were all right", result.non_answers.best_case)]
         rows += [row("If non-answers were all wrong", result.non_answers.worst_case)]
