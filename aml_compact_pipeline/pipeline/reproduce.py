@@ -17,8 +17,7 @@ from aml_compact_pipeline.pipeline.run import install_release
 from aml_compact_pipeline.pipeline.settings import Settings, combine, parse_override, with_files_in
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
 from aml_compact_pipeline.release import MANIFEST, Manifest, Release, changes
-from aml_compact_pipeline.sources import close_ledger
-from aml_compact_pipeline.sources.provenance import WITNESSES
+from aml_compact_pipeline.sources import WITNESSES, close_ledger
 
 
 @dataclass(frozen=True)

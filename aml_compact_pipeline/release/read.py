@@ -16,7 +16,7 @@ from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.release.format import FORMAT_VERSION, MANIFEST, SPLITS, Manifest
 from aml_compact_pipeline.release.ledger import ReleasedLedger
 from aml_compact_pipeline.release.rebuild import rebuild_command
-from aml_compact_pipeline.sources.checksums import PUBLIC
+from aml_compact_pipeline.sources import PUBLIC
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ def _by_periods(ledger: Ledger, settings: PartitionSettings) -> Division:
         first_test = int(subjects.period_at(start))
         if ledger.info.lasting_labels and first_test > period.min():
             raise UserError(
-                f"A label in [accounts] or [customers] holds in every period, so the periods before "
+                f"Each {unit}'s label holds in every period, so the periods before "
                 f"{settings.test_from} would give the test's labels away. Leave partitions.test_from unset, "
                 f"and the partitions hold different {unit}s. Or give the labels by period, under [alerts]."
             )

@@ -13,6 +13,7 @@ from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import TYPOLOGIES, Ledger, SourceInfo, labels, microseconds
 from aml_compact_pipeline.core.sheets.opening import MAX_LINE_BYTES, is_compressed
+from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.core.threads import read_ahead
 from aml_compact_pipeline.sources.bank.payments import BOOKINGS, NO_BANK, Payments, read_payments
 from aml_compact_pipeline.sources.bank.subjects import as_cases
@@ -21,14 +22,14 @@ from aml_compact_pipeline.sources.codes import account_notes
 from aml_compact_pipeline.sources.datasets import booking_files
 from aml_compact_pipeline.sources.elliptic import read_elliptic
 from aml_compact_pipeline.sources.layouts import AMLWORLD, Source, open_source
-from aml_compact_pipeline.sources.mapping import load_mapping
+from aml_compact_pipeline.sources.mapping import Mapping, load_mapping
 from aml_compact_pipeline.sources.patterns import join_patterns, read_patterns
 from aml_compact_pipeline.sources.plausibility import implausible
 from aml_compact_pipeline.sources.provenance import is_published, is_simulated
 from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
 from aml_compact_pipeline.sources.transfers import TransferReader
 
-_ENOUGH_ROWS = 200_000
+_ENOUGH_ROWS, _ENOUGH_PARTIES = 200_000, 5
 # What two unsorted half hours at the cuts can move, in a large file and in a small one.
 _MOVED_SHARE, _MOVED_ROWS = 0.02, 20
 
@@ -81,12 +82,23 @@ def read_cases(
     cases = cases or CaseSettings()
     if payments.ledger.info.unit != "node":
         mapping = load_mapping(files["mapping"]) if "mapping" in files else None
-        registers = (mapping.accounts, mapping.customers) if mapping else ()
-        payments.ledger.info.lasting_labels = any(table and table.label for table in registers)
-        return as_cases(payments, files, mapping, settings, cases)
+        ledger, origins = as_cases(payments, files, mapping, settings, cases)
+        ledger.info.lasting_labels = has_subjects(ledger.info) and _labels_last(ledger, mapping)
+        return ledger, origins
     if cases.unit != "auto":
         raise UserError("Elliptic's cases are nodes, and it has no accounts. Leave cases.unit unset.")
     return payments.ledger, []
+
+
+def _labels_last(ledger: Ledger, mapping: Mapping | None) -> bool:
+    """A party's own label does. So does one that was copied onto its payments, and marks all its periods."""
+    if mapping and any(table and table.label for table in (mapping.accounts, mapping.customers)):
+        return True
+    if mapping and not mapping.labels_transfers:
+        return False
+    party, illicit = ledger.transactions["source"].to_numpy(), labels(ledger.transactions) == 1
+    marked = np.unique(party[illicit])
+    return bool(np.isin(party, marked).sum() == illicit.sum() >= 2 * len(marked) >= 2 * _ENOUGH_PARTIES)
 
 
 def count_accounts(ledger: Ledger) -> int:

@@ -106,14 +106,14 @@ def by_account(folder, payments, illicit, period="auto", table="accounts", zone=
 @pytest.mark.parametrize(("day", "first"), [("2024-04-30", 3), ("2024-05-01", 4)])
 @pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Etc/GMT+12"])
 def test_a_day_names_the_banks_own_period(tmp_path, zone, day, first):
-    ledger = by_account(tmp_path, [], range(40), table=None, zone=zone)
+    ledger = by_account(tmp_path, [], range(4), table=None, zone=zone)
     assert (divided(ledger, test_from=day).partition == TEST).tolist() == [
         n >= 400 * first for n in range(2400)
     ]
 
 
 @pytest.mark.parametrize("period", ["month", "week"])
-@pytest.mark.parametrize("table", ["accounts", "customers"])
+@pytest.mark.parametrize("table", ["accounts", "customers", None])
 def test_a_party_whose_label_lasts_is_in_one_partition(tmp_path, table, period):
     ledger = by_account(tmp_path, [], range(0, 400, 3), period, table)
     partition = pd.Series(divided(ledger).partition).groupby(ledger.transactions["source"].to_numpy())
@@ -122,6 +122,11 @@ def test_a_party_whose_label_lasts_is_in_one_partition(tmp_path, table, period):
     with pytest.raises(UserError, match="would give the test's labels away"):
         divided(ledger, test_from=date(2024, 5, 1))
     assert set(divided(ledger, test_from=date(2000, 1, 1)).partition) == {TEST}
+
+
+def test_labels_that_come_and_go_divide_by_time(tmp_path):
+    # The payee is illicit in that month only.
+    assert divided(by_account(tmp_path, [(0, 1, 50)], range(0, 400, 3), table=None)).method == "time"
 
 
 def partition_by_account(ledger):
