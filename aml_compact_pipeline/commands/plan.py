@@ -29,7 +29,7 @@ def command(
     recall: Annotated[float | None, typer.Option(help="With no trial: its recall (default 0.8).")] = None,
     correlation: Annotated[
         float,
-        typer.Option(help="With --difference: how alike the two predictors' false positives are, 0 to 1."),
+        typer.Option(help="With --difference: how alike the two predictors' errors are, 0 to 1."),
     ] = 0,
     interval: IntervalOption = None,
     tokenizer: Annotated[

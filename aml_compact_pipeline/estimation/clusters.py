@@ -34,15 +34,10 @@ class Spread:
         Independent errors add in squares (Zou and Donner's MOVER). Where failed requests or unknown labels
         widened `rows`, that is no chance error, and `additive` adds the distances in full.
         """
-        add, centre = np.add if additive else np.hypot, rows.value
-        if np.isnan(centre):
-            low, high = rows.low - self.below, rows.high + self.above
-        else:
-            low, high = (
-                centre - add(centre - rows.low, self.below),
-                centre + add(rows.high - centre, self.above),
-            )
-        return Metric(centre, float(max(low, floor)), float(min(high, ceiling)))
+        add = np.add if additive else np.hypot
+        low = rows.value - add(rows.value - rows.low, self.below)
+        high = rows.value + add(rows.high - rows.value, self.above)
+        return Metric(rows.value, float(max(low, floor)), float(min(high, ceiling)))
 
 
 class Column(NamedTuple):

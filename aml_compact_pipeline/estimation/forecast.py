@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,9 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.estimation.anytime import Schedule, Trail
 from aml_compact_pipeline.estimation.counts import Counts
-from aml_compact_pipeline.estimation.intervals import ANYTIME, estimate_counts
-from aml_compact_pipeline.estimation.paired import Answers, Pairing
+from aml_compact_pipeline.estimation.intervals import ANYTIME, Metric, estimate_counts
+from aml_compact_pipeline.estimation.noise import Verdicts
+from aml_compact_pipeline.estimation.paired import Answers, Pairing, lead, leader
 from aml_compact_pipeline.estimation.sample import Sample
 from aml_compact_pipeline.estimation.stopping import first_enough
 from aml_compact_pipeline.sampling import allocate, benign_budget, turns
@@ -24,8 +25,8 @@ _DRAWS = 100
 _FEWEST_DRAWS, _SIMULATED_CASES = 10, 2_000_000
 # With fewer cases of a class than this, its rate can be off by some 20 points.
 _FAIR_TRIAL = 30
-# The kinds of benign case in a comparison: flagged by both, by the first alone, the second alone, or neither.
-_FIRST, _SECOND = np.array([1, 1, 0, 0]), np.array([1, 0, 1, 0])
+# The kinds of case in a comparison: flagged by both, by the first alone, the second alone, or neither.
+_KINDS = np.array([[1, 1, 0, 0], [1, 0, 1, 0]])
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,10 @@ class Forecast:
         random = np.random.default_rng(0)
         draws = random.binomial(sampled, self.flag_rates, (self._draws(sampled), len(sampled)))
         kinds = np.stack([draws, sampled - draws], axis=2)
+        caught = np.full((len(draws), 1), round(self.recall * self.illicit))
         f1 = [
             estimate_counts(answers.counts, self.interval).f1
-            for (answers,) in self._answers(sampled, kinds, [(np.array([1, 0]), self.recall)], random)
+            for (answers,) in self._answers(sampled, kinds, np.array([[1, 0]]), caught, random)
         ]
         return float(np.quantile([each.high - each.low for each in f1], ASSURANCE))
 
@@ -78,31 +80,46 @@ class Forecast:
             raise UserError(
                 f"A difference of {difference:g} is less than one illicit case makes. Ask for a larger one."
             )
-        if (sampled == self.sample.population).all():
-            return 1.0
-        rate = self.flag_rates
-        alone = (1 - correlation) * rate * (1 - rate)
-        chances = np.column_stack([rate - alone, alone, alone, 1 - rate - alone]).clip(0, 1)
-        strata = np.repeat(np.arange(len(rate)), len(_FIRST))
-        random = np.random.default_rng(0)
-        draws = random.multinomial(sampled, chances, (self._draws(sampled), len(rate)))
-        pairs = self._answers(sampled, draws, [(_FIRST, self.recall), (_SECOND, rival_recall)], random)
-        leads = [
-            Pairing(strata, kinds.ravel(), self.interval).least_lead("f1", *pair)
-            for kinds, pair in zip(draws, pairs, strict=True)
-        ]
-        return float(np.mean(np.greater(leads, 0)))
+        rate, random = self.flag_rates, np.random.default_rng(0)
+        chances, count = _chances(rate, rate, correlation), self._draws(sampled)
+        draws = random.multinomial(sampled, chances, (count, len(rate)))
+        finds = random.multinomial(self.illicit, _chances(self.recall, rival_recall, correlation), count)
+        # Groups go by stratum and then by kind, with the illicit ones last.
+        strata = np.repeat(np.arange(len(rate) + 1), _KINDS.shape[1])
+        illicit, paces = strata == len(rate), np.zeros(len(rate) + 1)
+        if schedule := self.sample.schedule:
+            paces[bool(schedule.certain) : -1] = schedule.pace
+        weights = np.r_[self.sample.population / sampled, 1][strata]
+        wrong = (np.tile(_KINDS, len(rate) + 1) != illicit)[:, None]
+
+        def established(kinds: np.ndarray, found: np.ndarray, pair: list[Answers]) -> bool:
+            cases, pairing = (
+                np.r_[kinds.ravel(), found],
+                Pairing(strata[~illicit], kinds.ravel(), self.interval),
+            )
+            first, second = (
+                replace(each, verdicts=Verdicts(own, own, illicit, weights, cases, paces[strata]))
+                for each, own in zip(pair, wrong, strict=True)
+            )
+            value = lead("f1", first.counts, second.counts)
+            low = min(pairing.least_lead("f1", first, second), value) if first.counts.is_estimated else value
+            return low > 0 and leader(pairing.with_noise("f1", first, second, Metric(value, low, value))) > 0
+
+        pairs = self._answers(sampled, draws, _KINDS, finds @ _KINDS.T, random)
+        return float(np.mean(list(map(established, draws, finds, pairs))))
 
     def least_ratio(self, enough: Callable[[np.ndarray], bool]) -> float:
         """The least of 120 benign ratios, up to a census, whose sample sizes are `enough`."""
         census = math.ceil(self.sample.population.sum() / self.illicit)
+        if not enough(self.sampled(census)):
+            return float(census)
         least = len(self.sample.strata) / self.illicit
         steps = {float(f"{ratio:.2g}") for ratio in np.geomspace(max(0.1, least), max(census, least), 120)}
         ratios = sorted(ratio for ratio in steps if least <= ratio < census)
         return first_enough(ratios, lambda ratio: enough(self.sampled(ratio))) or float(census)
 
     def _draws(self, sampled: np.ndarray) -> int:
-        if self.interval != ANYTIME:
+        if self.interval != ANYTIME or (sampled == self.sample.population).all():
             return _DRAWS
         return int(np.clip(_SIMULATED_CASES // sampled.sum(), _FEWEST_DRAWS, _DRAWS))
 
@@ -110,23 +127,23 @@ class Forecast:
         self,
         sampled: np.ndarray,
         draws: np.ndarray,
-        predictors: list[tuple[np.ndarray, float]],
+        predictors: np.ndarray,
+        finds: np.ndarray,
         random: np.random.Generator,
     ) -> Iterator[list[Answers]]:
-        """From draws × strata × kinds of case, and each predictor's flags by kind and its recall."""
+        """From draws × strata × kinds of case, each predictor's flags by kind, and its true positives by draw."""
         schedule = self._schedule(sampled)
         if schedule:
             place = np.r_[
                 np.arange(schedule.certain), schedule.certain + schedule.zone.argsort(kind="stable")
             ]
-        for kinds in draws:
+        for kinds, found in zip(draws, finds, strict=True):
             if schedule:
                 kind = np.empty(len(place), np.int8)
                 kind[place] = np.concatenate([random.permutation(np.arange(len(n)).repeat(n)) for n in kinds])
             answers = []
-            for flags, recall in predictors:
+            for flags, caught in zip(predictors, found[:, None], strict=True):
                 trail = Trail(schedule, *[flags.astype(bool)[kind][None]] * 2) if schedule else None
-                caught = np.array([round(recall * self.illicit)])
                 counts = Counts(
                     self.sample.population, sampled, (kinds @ flags)[None], caught, self.illicit, trail=trail
                 )
@@ -134,11 +151,17 @@ class Forecast:
             yield answers
 
     def _schedule(self, sampled: np.ndarray) -> Schedule | None:
-        if self.interval != ANYTIME or self.sample.schedule is None:
+        if self.interval != ANYTIME or not self.sample.schedule or (sampled == self.sample.population).all():
             return None
         certain = self.sample.schedule.certain
         zones = self.sample.population[bool(certain) :].astype(int)
         return Schedule(certain, zones, turns(zones, sampled.sum() - certain))
+
+
+def _chances(first: np.ndarray | float, second: np.ndarray | float, correlation: float) -> np.ndarray:
+    """Of each kind of case, from two rates of which the first is no lower. They run from unrelated to nested."""
+    alone = (1 - correlation) * second * (1 - first)
+    return np.stack([second - alone, first - second + alone, alone, 1 - first - alone], axis=-1).clip(0, 1)
 
 
 def forecast_from_trial(

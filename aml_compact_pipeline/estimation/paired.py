@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation.bounds import false_positive_bounds
+from aml_compact_pipeline.estimation.clusters import Spread
 from aml_compact_pipeline.estimation.counts import Bounds, Counts
 from aml_compact_pipeline.estimation.guaranteed import UPPER_SHARE
 from aml_compact_pipeline.estimation.intervals import (
@@ -18,6 +19,7 @@ from aml_compact_pipeline.estimation.intervals import (
     Metric,
     choose_interval,
 )
+from aml_compact_pipeline.estimation.noise import Verdicts, answer_margin, beats_chance, run_margin
 from aml_compact_pipeline.estimation.sample import Sample
 from aml_compact_pipeline.estimation.sampled_illicit import difference_ends
 
@@ -37,6 +39,10 @@ class Answers:
     flags: np.ndarray
     """Runs × groups."""
     failed: np.ndarray | bool = False
+    verdicts: Verdicts | None = None
+    """On the illicit cases too. Without them, a difference allows for the sampling of rows alone."""
+    fixed: bool = False
+    """Whether it is known to give the same answers every time, as a baseline does."""
 
     @classmethod
     def of(
@@ -47,15 +53,13 @@ class Answers:
         precision: float | None = None,
         recall: float | None = None,
         quiet: bool = False,
-        among: np.ndarray | None = None,
     ) -> "Answers":
         """From the arguments of `Sample.counts`."""
-        counts, benign = sample.counts(flags, failed, precision, recall, quiet, among), ~sample.illicit
-        if among is not None:
-            flags, failed = flags & among, None if failed is None else failed & among
+        counts, benign = sample.counts(flags, failed, precision, recall, quiet), ~sample.illicit
+        verdicts = Verdicts.of(sample, flags, failed)
         if failed is None:
-            return cls(counts, flags[:, benign])
-        return cls(counts, (flags & ~failed)[:, benign], failed[:, benign])
+            return cls(counts, flags[:, benign], False, verdicts)
+        return cls(counts, (flags & ~failed)[:, benign], failed[:, benign], verdicts)
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,8 @@ class Pairing:
     """How many are compared. The intervals of all their pairs hold together with probability 95%."""
     known: int = 0
     """How many of those have been scored on every row."""
+    unknown: bool = False
+    """Whether some rows have no known outcome."""
 
     @classmethod
     def of(cls, sample: Sample, interval: str | None, answers: Collection[Answers]) -> "Pairing":
@@ -80,25 +86,53 @@ class Pairing:
                 f"The {interval} interval cannot compare runs of different lengths. Use the anytime interval."
             )
         known = sum(each.counts.known_false_positives is not None for each in answers)
-        return cls(sample.codes, np.ones(len(sample.codes)), interval, len(answers), known)
+        return cls(
+            sample.codes,
+            np.ones(len(sample.codes)),
+            interval,
+            len(answers),
+            known,
+            bool(getattr(sample, "unknown", 0)),
+        )
 
     def difference(self, metric: str, first: Answers, second: Answers) -> Metric:
-        """First minus second, in `precision`, `recall` or `f1`."""
+        """First minus second, in `precision`, `recall` or `f1`, allowing for sampling and for answer noise."""
+        return self.with_noise(metric, first, second, self.on_rows(metric, first, second))
 
-        def lead(a: Counts, b: Counts) -> float:
-            if metric == "recall":
-                return float((a.found.mean() - b.found.mean()) / max(a.illicit, 1))
-            return a.curve(metric).mean(a.false_positives) - b.curve(metric).mean(b.false_positives)
+    def with_noise(self, metric: str, first: Answers, second: Answers, rows: Metric) -> Metric:
+        """Widen an interval that takes the answers as fixed. A lead in F1 must also beat a toss of coins."""
+        a, b = first.verdicts, second.verdicts
+        if not (a and b and (margin := self.answer_margin(metric, first, second))):
+            return rows
+        unknown = self.unknown or bool(first.counts.failed or second.counts.failed)
+        wider = Spread(margin, margin).around(rows, additive=unknown, floor=-1)
+        if metric != "f1" or first.fixed or second.fixed or not (side := leader(wider)):
+            return wider
+        ahead, behind = (a, b) if side > 0 else (b, a)
+        if beats_chance(ahead, behind, self.pair_alpha / 2, anytime=self.interval == ANYTIME):
+            return wider
+        return replace(wider, low=min(wider.low, 0), high=max(wider.high, 0))
 
+    def answer_margin(self, metric: str, first: Answers, second: Answers) -> float:
+        if not (first.verdicts and second.verdicts) or (first.fixed and second.fixed):
+            return 0.0
+        sides = (first.counts, first.verdicts), (second.counts, second.verdicts)
+        return answer_margin(metric, *sides, self.pair_alpha)
+
+    def run_margin(self, first: Answers, second: Answers) -> float | None:
+        return run_margin("f1", first.counts, second.counts, self.pair_alpha)
+
+    def on_rows(self, metric: str, first: Answers, second: Answers) -> Metric:
+        """The difference, if each would give the same answers again."""
         a, b = first.counts, second.counts
-        value = lead(a, b)
+        value = lead(metric, a, b)
         if a.cells and b.cells:
-            alphas = ALPHA / 2 / self.predictors, ALPHA / 2 / math.comb(self.predictors, 2)
+            alphas = ALPHA / 2 / self.predictors, self.pair_alpha / 2
             low, high = difference_ends(metric, a.cells, b.cells, self.interval, *alphas)
             # With no sampling error, the ends differ from the estimate by rounding alone.
             low, high = (value, value) if math.isclose(low, high, abs_tol=ROUNDING) else (low, high)
         elif metric == "recall" or not (a.is_estimated or b.is_estimated):
-            low, high = lead(a.worst, b.best), lead(a.best, b.worst)
+            low, high = lead(metric, a.worst, b.best), lead(metric, a.best, b.worst)
         else:
             low, high = self.least_lead(metric, first, second), -self.least_lead(metric, second, first)
         return Metric(value, min(low, value), max(high, value))
@@ -113,6 +147,10 @@ class Pairing:
             for each in (a, b)
         )
         return least_difference(metric, a.worst, b.best, own_a, own_b, self._excess(first, second))
+
+    @property
+    def pair_alpha(self) -> float:
+        return ALPHA / math.comb(self.predictors, 2)
 
     @property
     def _own_share(self) -> float:
@@ -167,6 +205,17 @@ class Pairing:
 
         greatest = costs.sum() * counts.population[counts.partial].sum()
         return math.inf if evidence(greatest) <= 0 else census + brentq(evidence, weighted @ cases, greatest)
+
+
+def lead(metric: str, first: Counts, second: Counts) -> float:
+    if metric == "recall":
+        return float((first.found.mean() - second.found.mean()) / max(first.illicit, 1))
+    return first.curve(metric).mean(first.false_positives) - second.curve(metric).mean(second.false_positives)
+
+
+def leader(gap: Metric) -> int:
+    """1 if the first is established as higher, −1 if the second is, or else 0."""
+    return int(gap.low > ROUNDING) - int(gap.high < -ROUNDING)
 
 
 def least_difference(

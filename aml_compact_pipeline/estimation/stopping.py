@@ -11,9 +11,10 @@ import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation.anytime import Schedule
-from aml_compact_pipeline.estimation.intervals import ANYTIME, ROUNDING, Estimate, Metric, estimate_counts
-from aml_compact_pipeline.estimation.paired import Answers, Pairing
+from aml_compact_pipeline.estimation.intervals import ANYTIME, Estimate, Metric, estimate_counts
+from aml_compact_pipeline.estimation.paired import Answers, Pairing, leader
 from aml_compact_pipeline.estimation.sample import Sample, describe_sample
+from aml_compact_pipeline.estimation.steadiness import is_steady
 from aml_compact_pipeline.sampling import SEQUENTIAL, turns
 
 # A forecast tries lengths that are 5% apart, in strides of several, and up to a limit.
@@ -32,6 +33,8 @@ class Seen:
     failed: np.ndarray | None = None
     precision: float | None = None
     """On the whole partition, where that is known."""
+    fixed: bool = False
+    """Whether it is a baseline."""
 
     def __len__(self) -> int:
         return self.flags.shape[-1]
@@ -57,8 +60,7 @@ class Look:
 
     @property
     def decided(self) -> bool:
-        lead = self.difference
-        return lead is not None and (lead.low > ROUNDING or lead.high < -ROUNDING)
+        return self.difference is not None and leader(self.difference) != 0
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,7 @@ class Watch:
     def __init__(self, cases: pd.DataFrame) -> None:
         sample = describe_sample(cases)
         if sample.schedule is None or sample.order is None:
-            raise UserError(
-                f"A run can stop on its results only under the sequential design, and these cases have a "
-                f"{sample.design} one. "
-                "Build with --set coreset.design=sequential --set coreset.benign_ratio=40."
-            )
+            raise UserError("A run can stop on its results only under the sequential design.")
         self._schedule = sample.schedule
         self._certain = len(cases) - len(sample.schedule.zone)
         self._illicit = sample.illicit[sample.order[: self._certain]]
@@ -141,9 +139,13 @@ class Watch:
                 np.r_[self._illicit, np.zeros(sampled, bool)], np.arange(len(seen)), own
             )
             flags, failed = seen.marks
-            answers.append(Answers.of(sample, flags, failed, seen.precision))
+            answers.append(replace(Answers.of(sample, flags, failed, seen.precision), fixed=seen.fixed))
         lead = Pairing.of(sample, ANYTIME, answers).difference("f1", *answers) if len(answers) > 1 else None
-        return Look(len(predictors[0]), estimate_counts(answers[0].counts, ANYTIME, SEQUENTIAL), lead)
+        if lead and not all(is_steady(each.counts) for each in answers):
+            lead = replace(lead, value=math.nan)
+        return Look(
+            len(predictors[0]), estimate_counts(answers[0].counts, ANYTIME, SEQUENTIAL).stated(), lead
+        )
 
     def _continued(self, predictors: list[Seen], n: int, lucky: int | None) -> tuple[Schedule, list[Seen]]:
         """Answers to `n` cases, in which each zone repeats those that it has had.
@@ -166,7 +168,7 @@ class Watch:
                 kept = np.floor(np.arange(len(repeats) + 1) * (1 - _LUCK / math.sqrt(hits)) ** 2)
                 dropped[repeats[np.diff(kept) == 0]] = True
         return schedule, [
-            Seen(flags[:, source] & ~dropped, failed[:, source], each.precision)
+            replace(each, flags=flags[:, source] & ~dropped, failed=failed[:, source])
             for (flags, failed), each in zip(marks, predictors, strict=True)
         ]
 

@@ -1,5 +1,6 @@
 """Asking until an interval is narrow enough, or a comparison is decided."""
 
+import math
 import time
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from aml_compact_pipeline.core.console import err, warn
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation import Look, Metric, Outlook, Seen, Watch
 from aml_compact_pipeline.evaluation.runs import Runs, asking_order
-from aml_compact_pipeline.release import Release
+from aml_compact_pipeline.release import Release, rebuild_command
 from aml_compact_pipeline.scoring import Benchmark, money, read_one
 
 # A look comes each time the run has grown by 2%, and the slower forecast each time it has grown by a third.
@@ -54,6 +55,17 @@ class Pursuit:
                 f"The {release.split_name} split is scored only when whole. Leave out --until-width, "
                 "--until-decided and --max-cases, or try --limit."
             )
+        if release.manifest.design != "sequential":
+            changes = {"coreset.design": "sequential", "coreset.benign_ratio": 40}
+            how = (
+                ""
+                if release.manifest.kind == "golden"
+                else f" Build one: {rebuild_command(release.manifest, changes)}"
+            )
+            raise UserError(
+                "A run can stop on its results only under the sequential design, and these cases have a "
+                f"{release.manifest.design} one.{how}"
+            )
         self.watch = Watch(release.cases)
         if max_cases is not None and max_cases < self.watch.least:
             raise UserError(
@@ -63,7 +75,7 @@ class Pursuit:
         self.most = min(max_cases or self.watch.total, self.watch.total)
         self.rival = None if other is None else _rival(release, other)
         self.line = ""
-        self._dataset = release.dataset
+        self._manifest = release.manifest
         self._grid = [self.watch.least]
         while self._grid[-1] < self.most:
             self._grid.append(
@@ -115,7 +127,7 @@ class Pursuit:
         elif look.cases >= self.most:
             stop, why = "max_cases", "Stopped at --max-cases."
         else:
-            stop, why = "out_of_reach", "Stopped early, and --max-cases N would go on."
+            stop, why = "out_of_reach", f"Stopped early, and --max-cases {self.most} would go on."
         outlook = self._outlook(seen) if self.has_goal and not reached else None
         if outlook:
             how = "not reached" if outlook.in_reach else "out of reach"
@@ -141,16 +153,21 @@ class Pursuit:
     def _describe(self, look: Look) -> str:
         if lead := look.difference:
             ends = f"{100 * lead.low:+.1f} to {100 * lead.high:+.1f}"
-            return f"{look.cases:,} cases: F1 {100 * lead.value:+.1f} points ({ends}) against {self.other}"
+            figure = (
+                f"{ends} points" if math.isnan(lead.value) else f"{100 * lead.value:+.1f} points ({ends})"
+            )
+            return f"{look.cases:,} cases: F1 {figure} against {self.other}"
         f1 = look.estimate.f1
         ends = f"{100 * f1.low:.1f} to {100 * f1.high:.1f}"
-        return f"{look.cases:,} cases: F1 {f1.value:.1%} ({ends}), {100 * look.width:.1f} points wide"
+        figure = f"{ends}%" if math.isnan(f1.value) else f"{f1.value:.1%} ({ends})"
+        return f"{look.cases:,} cases: F1 {figure}, {100 * look.width:.1f} points wide"
 
     def _remedy(self, outlook: Outlook, runs: Runs) -> str:
         if failed := sum(record.ending == "failed" for record in runs):
             return f"Failed requests ({failed:,}) widen the interval, and the same command asks them again."
         if outlook.cases is None:
-            return "If the answers go on as so far, no number of cases reaches it."
+            noise = " More --runs of each model shrink the noise of their answers." * (self.rival is not None)
+            return f"If the answers go on as so far, no number of cases reaches it.{noise}"
         remedy = f"If the answers go on as so far, it takes about {outlook.cases:,} cases"
         costs = [cost for record in runs if runs.prices and (cost := runs.prices.of(record)) is not None]
         if costs:
@@ -162,10 +179,9 @@ class Pursuit:
             )
         if outlook.cases <= self.watch.total or not outlook.benign_ratio:
             return f"{remedy}."
+        command = rebuild_command(self._manifest, {"coreset.benign_ratio": outlook.benign_ratio})
         return (
-            f"{remedy}, and this release has {self.watch.total:,}. The saved answers carry over if you add "
-            f"this release's other settings to: aml-compact build {self._dataset} "
-            f"--set coreset.design=sequential --set coreset.benign_ratio={outlook.benign_ratio:g}"
+            f"{remedy}, and this release has {self.watch.total:,}. The saved answers carry over to: {command}"
         )
 
 
@@ -193,4 +209,5 @@ def _rival(release: Release, other: str) -> Seen:
         np.array([table["prediction"].to_numpy(float, na_value=0) == 1 for table in tables]),
         np.array([table["status"].eq("error").to_numpy(bool) for table in tables]),
         precision,
+        fixed=baseline is not None,
     )

@@ -6,10 +6,7 @@ _STAND_INS = ("lightgbm", "xgboost", "single_account_rules")
 
 
 def rivals(benchmark: Benchmark, reference: str, *, alone: bool) -> list[str]:
-    """The baselines that are paired: the reference, the reader and the alerts, and a few more if `alone`.
-
-    The rest stay out, because every further pair widens the intervals of all.
-    """
+    """The baselines that are paired: the reference, the reader and the alerts, and a few more if `alone`."""
     wanted = {reference, "reader", *(_STAND_INS if alone else ())}
     return [name for name, each in benchmark.baselines.items() if name in wanted or each.kind == "alert"]
 

@@ -26,8 +26,6 @@ from aml_compact_pipeline.scoring import (
     committee_text,
     comparison_text,
     ends,
-    established_word,
-    margin_points,
     point_ends,
     points,
     score_text,
@@ -120,7 +118,6 @@ def _environment() -> Environment:
         figure=wording.figure,
         ends=ends,
         points=points,
-        margin=margin_points,
         point_ends=point_ends,
     )
     environment.globals.update(
@@ -130,7 +127,6 @@ def _environment() -> Environment:
         committee_text=committee_text,
         score_text=score_text,
         HALVES=(slice(3), slice(3, None)),
-        established_word=established_word,
         OVERLAP=wording.OVERLAP,
         CONCENTRATION=wording.CONCENTRATION,
         TRIAGE_CAVEAT=TRIAGE_CAVEAT,

@@ -57,9 +57,7 @@ from .wording import CENSUS_NOTE as CENSUS_NOTE
 from .wording import MODEL as MODEL
 from .wording import Table as Table
 from .wording import ends as ends
-from .wording import established_word as established_word
 from .wording import failed_note as failed_note
-from .wording import margin_points as margin_points
 from .wording import money as money
 from .wording import percent as percent
 from .wording import point_ends as point_ends

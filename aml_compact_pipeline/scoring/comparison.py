@@ -1,19 +1,14 @@
 """Differences between predictors on the same cases, and which of them are established."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
-import numpy as np
-from scipy.special import stdtrit
-
 from aml_compact_pipeline.core.metrics import f1_of_counts
-from aml_compact_pipeline.estimation import ALPHA, ANYTIME, ROUNDING, AttemptGroups, Metric, Pairing
+from aml_compact_pipeline.estimation import ANYTIME, Answers, Clusters, Metric, Pairing
+from aml_compact_pipeline.estimation.paired import leader
 from aml_compact_pipeline.scoring.figures import METRICS, Bar, ByAttempt, Difference
-from aml_compact_pipeline.scoring.scores import run_variation
 from aml_compact_pipeline.scoring.tally import Tally
-from aml_compact_pipeline.scoring.wording import difference_statement
 
 
 def comparable(tallies: Mapping[str, Tally], interval: str) -> dict[str, Tally]:
@@ -22,13 +17,22 @@ def comparable(tallies: Mapping[str, Tally], interval: str) -> dict[str, Tally]:
     return {name: each if interval == ANYTIME else each.beside(shortest) for name, each in tallies.items()}
 
 
-def differences(ranked: Mapping[str, Tally], interval: str) -> list[Difference]:
-    """Every pair of predictors, which come by falling F1. Their intervals hold together."""
-    pairing, pairs = _pairing(list(ranked.values()), interval), list(combinations(ranked, 2))
-    return [
-        _difference((a, b), [ranked[a], ranked[b]], _gaps(pairing, ranked[a], ranked[b]), ALPHA / len(pairs))
-        for a, b in pairs
-    ]
+def differences(
+    ranked: Mapping[str, Tally], interval: str, baselines: Collection[str] = ()
+) -> list[Difference]:
+    """Every pair of predictors, which come by falling F1.
+
+    The intervals among the user's own hold together. One with a baseline holds alone, so that no verdict
+    depends on which baselines are shown.
+    """
+    answers = {name: replace(tally.answers, fixed=name in baselines) for name, tally in ranked.items()}
+    own = [each for each in answers.values() if not each.fixed]
+    found = []
+    for a, b in combinations(ranked, 2):
+        pair = [answers[a], answers[b]]
+        pairing = Pairing.of(ranked[a].sample, interval, pair if a in baselines or b in baselines else own)
+        found.append(_difference((a, b), (ranked[a], ranked[b]), pair, pairing))
+    return found
 
 
 def bar(name: str, own: Tally, rivals: Mapping[str, Tally], interval: str) -> Bar:
@@ -41,13 +45,13 @@ def bar(name: str, own: Tally, rivals: Mapping[str, Tally], interval: str) -> Ba
         rivals = {rival: tally.beside(own) for rival, tally in rivals.items()}
     scores = {rival: _f1(tally) for rival, tally in rivals.items()}
     best = max(scores, key=lambda rival: scores[rival])
-    gaps = _gaps(_pairing([own, *rivals.values()], interval), own, rivals[best])
+    fixed = {rival: replace(tally.answers, fixed=True) for rival, tally in rivals.items()}
     low = min(
-        _pairing([own, rival], interval).difference("f1", own.answers, rival.answers).low
-        for rival in rivals.values()
+        Pairing.of(own.sample, interval, [own.answers, rival]).difference("f1", own.answers, rival).low
+        for rival in fixed.values()
     )
-    gaps["f1"] = replace(gaps["f1"], low=low)
-    found = _difference((name, best), [own, rivals[best]], gaps, ALPHA)
+    pairing = Pairing.of(own.sample, interval, [own.answers, *fixed.values()])
+    found = _difference((name, best), (own, rivals[best]), [own.answers, fixed[best]], pairing, low)
     return Bar(**vars(found), second_f1=scores[best])
 
 
@@ -58,51 +62,54 @@ def _f1(tally: Tally) -> float:
     return float(f1_of_counts(counts.found, counts.illicit - counts.found, counts.false_positives).mean())
 
 
-def _pairing(tallies: Sequence[Tally], interval: str) -> Pairing:
-    return Pairing.of(tallies[0].sample, interval, [tally.answers for tally in tallies])
-
-
-def _gaps(pairing: Pairing, first: Tally, second: Tally) -> dict[str, Metric]:
-    return {name: pairing.difference(name, first.answers, second.answers) for name in METRICS}
-
-
 def _difference(
-    names: tuple[str, str], tallies: Sequence[Tally], gaps: dict[str, Metric], alpha: float
+    names: tuple[str, str],
+    tallies: tuple[Tally, Tally],
+    pair: Sequence[Answers],
+    pairing: Pairing,
+    least_f1: float | None = None,
 ) -> Difference:
-    margin = _run_margin(tallies, alpha)
+    first, second = pair
+    rows = {name: pairing.on_rows(name, first, second) for name in METRICS}
+    gaps = {name: pairing.with_noise(name, first, second, rows[name]) for name in METRICS}
+    f1 = gaps["f1"] = gaps["f1"] if least_f1 is None else replace(gaps["f1"], low=least_f1)
     return Difference(
         *names,
         precision=gaps["precision"],
         recall=gaps["recall"],
-        f1=gaps["f1"],
-        established=bool(gaps["f1"].low > ROUNDING),
-        run_margin=margin,
-        statement=difference_statement(*names, gaps["f1"], margin),
-        by_attempt=_by_attempt(tallies[0], tallies[1], gaps),
+        f1=f1,
+        established=leader(f1) > 0,
+        run_margin=pairing.run_margin(first, second),
+        statement=_statement(*names, f1),
+        by_attempt=_by_attempt(tallies, rows, gaps, pairing.unknown),
+        answer_margin=pairing.answer_margin("f1", first, second),
     )
 
 
-def _by_attempt(first: Tally, second: Tally, gaps: dict[str, Metric]) -> ByAttempt | None:
-    # Every prefix holds all the illicit cases, in the same order.
-    attempts = AttemptGroups.of(first.cases[first.sample.illicit])
-    if attempts is None or first.sample.illicit_sampled:
-        return None
-    flags = [tally.expected[:, tally.sample.illicit] for tally in (first, second)]
-    false = [float(tally.counts.false_positives.mean()) for tally in (first, second)]
-    spreads = attempts.differences(flags[0], false[0], flags[1], false[1])
-    failed = bool(first.failed.any() or second.failed.any())
-    precision, recall, f1 = (spreads[name].around(gaps[name], additive=failed, floor=-1) for name in METRICS)
-    return ByAttempt(attempts.attempts, attempts.lone_cases, attempts.too_few, precision, recall, f1)
+def _statement(first: str, second: str, f1: Metric) -> str:
+    if side := leader(f1):
+        return f"{first} has a {'higher' if side > 0 else 'lower'} F1 than {second}."
+    if f1.low == f1.high:
+        return f"{first} and {second} have the same F1."
+    return f"No difference in F1 between {first} and {second} is established."
 
 
-def _run_margin(tallies: Sequence[Tally], alpha: float) -> float | None:
-    """How far new runs could move the F1 difference: half of Welch's interval, over repeated predictors."""
-    repeated = [(len(tally.runs), spread.f1_sd) for tally in tallies if (spread := run_variation(tally))]
-    if not repeated:
+def _by_attempt(
+    tallies: tuple[Tally, Tally], rows: dict[str, Metric], gaps: dict[str, Metric], unknown: bool
+) -> ByAttempt | None:
+    """Resampled clusters hold the answer noise too. So they widen `rows`, and at least as far as `gaps`."""
+    first, second = tallies
+    shared = first.beside(second), second.beside(first)
+    sample = shared[0].sample
+    if sample.illicit_sampled or not (clusters := Clusters.of(shared[0].cases, sample.weights)):
         return None
-    runs, deviation = np.array(repeated).T
-    variance = deviation**2 / runs
-    if not variance.any():
-        return 0.0
-    freedom = variance.sum() ** 2 / (variance**2 / (runs - 1)).sum()
-    return float(stdtrit(freedom, 1 - alpha / 2)) * math.sqrt(variance.sum())
+    false = [float(tally.counts.false_positives.mean()) for tally in tallies]
+    spreads = clusters.metrics(*zip((tally.expected for tally in shared), false, strict=True))
+    unknown, alike = unknown or bool(first.failed.any() or second.failed.any()), {}
+    for name, spread in spreads.items():
+        wider = spread.around(rows[name], additive=unknown, floor=-1)
+        alike[name] = replace(
+            wider, low=min(wider.low, gaps[name].low), high=max(wider.high, gaps[name].high)
+        )
+    counted = clusters.attempts, clusters.lone_cases, clusters.too_few
+    return ByAttempt(*counted, alike.get("precision"), alike["recall"], alike.get("f1"))

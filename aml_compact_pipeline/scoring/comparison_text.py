@@ -1,5 +1,6 @@
 """A comparison as text, CSV or LaTeX."""
 
+import math
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -19,13 +20,12 @@ from aml_compact_pipeline.scoring.score_text import (
     investigation_table,
     own_statuses,
 )
+from aml_compact_pipeline.scoring.verdict import own_ends
 from aml_compact_pipeline.scoring.wording import (
     NOTHING,
     Table,
     ends,
-    established_word,
     listed,
-    margin_points,
     money,
     percent,
     point_ends,
@@ -156,8 +156,8 @@ def _predictor_table(result: "Comparison") -> Table:
         [
             each.name,
             percent(each.f1.value),
-            ends(each.f1, each.failed),
-            ends(each.by_attempt.f1) if each.by_attempt else NOTHING,
+            own_ends(each),
+            ends(each.by_attempt.f1) if each.by_attempt and each.by_attempt.f1 else NOTHING,
             percent(each.precision.value),
             percent(each.recall.value) + f" {BY_CONSTRUCTION}" * by_construction(result, each.kind),
             ranking(each.curve.average_precision, each.failed) if each.curve else NOTHING,
@@ -176,14 +176,13 @@ def _difference_table(result: "Comparison") -> Table:
             f"{each.first} vs {each.second}",
             points(each.f1.value),
             point_ends(each.f1, failed[each.first] + failed[each.second]),
-            established_word(each),
-            point_ends(each.by_attempt.f1) if each.by_attempt else NOTHING,
-            NOTHING if each.run_margin is None else margin_points(each.run_margin),
+            "yes" if each.established else "no",
+            point_ends(each.by_attempt.f1) if each.by_attempt and each.by_attempt.f1 else NOTHING,
         ]
         for each in result.differences
     ]
     return [
-        ["Pair", "F1 difference (points)", "95% interval", "Established", "By attempt", "Run margin"],
+        ["Pair", "F1 difference (points)", "95% interval", "Established", "By attempt"],
         *rows,
     ]
 
@@ -213,7 +212,7 @@ def answer_table(result: "Comparison") -> Table:
 
 
 def comparison_notes(result: "Comparison") -> list[str]:
-    pairs, predictors = result.correction.comparisons, result.predictors
+    predictors = result.predictors
     notes = [
         f"{each.name} answered version {each.ablation.version}, which has the same cases"
         + "".join(f", {key}={value}" for key, value in each.ablation.settings.items())
@@ -221,15 +220,12 @@ def comparison_notes(result: "Comparison") -> list[str]:
         for each in predictors
         if each.ablation
     ]
-    if pairs and result.population > result.cases:
-        together = f", and all {pairs} hold together at 95% (Bonferroni)" if pairs > 1 else ""
-        notes.append(f"The intervals of differences are paired{together}.")
-    if any(each.runs > 1 for each in predictors):
-        notes.append("The run margin is how far new runs could move a difference.")
-    if any((each.run_margin or 0) > 1 for each in result.differences):
-        notes.append("Where it is over 100 points, the runs are too few to bound that.")
-    if any(each.runs == 1 and each.description is None for each in predictors):
-        notes.append("A predictor with one run is taken to answer the same every time.")
+    own = sum(each.description is None for each in predictors)
+    if result.differences:
+        noise = " They allow for answers that vary from run to run." * (own > 0)
+        together = f" The {math.comb(own, 2)} among your predictors hold together at 95% (Bonferroni)."
+        alone = " One with a baseline holds alone." * (own < len(predictors) > 2)
+        notes.append(f"The intervals of differences are paired.{noise}{together * (own > 2)}{alone}")
     if any(map(own_statuses, predictors)):
         notes.append("Non-answers count as not flagged.")
     if versions := sorted(

@@ -16,7 +16,7 @@ from aml_compact_pipeline.estimation import (
     Forecast,
     forecast_from_trial,
 )
-from aml_compact_pipeline.release import Labelling
+from aml_compact_pipeline.release import Labelling, rebuild_command
 from aml_compact_pipeline.sampling import DESIGNS, SEQUENTIAL
 from aml_compact_pipeline.scoring.benchmark import Benchmark
 from aml_compact_pipeline.scoring.figures import Result
@@ -86,6 +86,10 @@ class BudgetPlan(Result):
     tokenizer: str | None
     current: PlannedSize
     needed: PlannedSize
+    reachable: bool
+    """False if answer noise would defeat the goal even with every row as a case, which is then `needed`."""
+    command: str | None
+    """What builds the `needed` cases, if these come from a release."""
     caveats: list[str]
     warnings: list[str]
 
@@ -154,6 +158,7 @@ def make_plan(
     stoppable = sample.design == SEQUENTIAL and forecast.interval != ANYTIME
     assumptions = [FIXED_LENGTH.format(forecast.interval)] if stoppable else []
     flag_rate = forecast.false_positives / float(sample.population.sum())
+    needed, release = size(forecast.sampled(ratio), ratio), benchmark.release
     return BudgetPlan(
         **benchmark.origin,
         labelling=benchmark.release.manifest.labelling if benchmark.release else None,
@@ -167,7 +172,9 @@ def make_plan(
         forecast=Expectation(forecast.f1, forecast.recall, flag_rate),
         tokenizer=tokenizer,
         current=size(sample.sampled),
-        needed=size(forecast.sampled(ratio), ratio),
+        needed=needed,
+        reachable=needed.power is None or needed.power >= ASSURANCE,
+        command=rebuild_command(release.manifest, {"coreset.benign_ratio": ratio}) if release else None,
         caveats=[*assumptions, *benchmark.caveats],
         warnings=[*sample.warnings, *forecast.warnings],
     )
@@ -193,14 +200,20 @@ def plan_lines(plan: BudgetPlan) -> list[str]:
         f"{percent(forecast.recall)}, so F1 is about {percent(forecast.f1)}.",
         f"Goal: {wanted}, in {goal.assurance:.0%} of draws.",
         f"Now: {describe(plan.current)}",
-        f"Needed: {describe(needed)}",
+        f"{'Needed' if plan.reachable else 'With every row'}: {describe(needed)}",
     ]
+    if not plan.reachable:
+        remedy = "Plan for a larger difference, give each model several --runs, or use more test data."
+        return [
+            *lines,
+            f"No number of benign cases is enough, because of answer noise. {remedy}",
+            *plan.caveats,
+        ]
     if needed.cases <= plan.cases:
         lines.append(f"These cases are enough; coreset.benign_ratio={needed.benign_ratio:g} would do.")
     else:
-        lines.append(
-            f"Build it with the same settings and: --set coreset.benign_ratio={needed.benign_ratio:g}"
-        )
+        draw = f"Draw it with benign_ratio={needed.benign_ratio:g}."
+        lines.append(f"Build it with: {plan.command}" if plan.command else draw)
         if plan.design != "paper":
             lines.append(f"It keeps every case of this one, so {needed.cases - plan.cases:,} are new.")
     if plan.interval == ANYTIME:

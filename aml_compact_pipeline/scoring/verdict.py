@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from aml_compact_pipeline.estimation.paired import leader
+from aml_compact_pipeline.release import Manifest, rebuild_command
 from aml_compact_pipeline.scoring.committee_text import limits_sentence
 from aml_compact_pipeline.scoring.figures import Bar, Difference
 from aml_compact_pipeline.scoring.wording import (
@@ -11,10 +13,8 @@ from aml_compact_pipeline.scoring.wording import (
     MODEL,
     READER,
     ends,
-    leader,
     listed,
     percent,
-    reversible,
 )
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _RATIO = 40
 _AHEAD, _UNDECIDED, _LEVEL, _BEHIND = "beats", "cannot be told apart from", "ties with", "falls short of"
 
 
-def verdict(comparison: "Comparison", available: int) -> list[str]:
+def verdict(comparison: "Comparison", available: int, manifest: Manifest | None = None) -> list[str]:
     """Sentences on the user's predictors, or on the baselines if there are none of those.
 
     `available` is the number of cases in the release, of which a stopped run has asked only some.
@@ -32,7 +32,8 @@ def verdict(comparison: "Comparison", available: int) -> list[str]:
     own = [each for each in comparison.predictors if each.kind == MODEL] or comparison.predictors
     best, names = own[0], {each.name for each in own}
     leads = [each for each in comparison.differences if each.first == best.name and each.second in names]
-    sentences = [_opening(best, leads, len(own) < len(comparison.predictors))]
+    ranked = all(each.steady for each in own) or all(lead.established for lead in leads)
+    sentences = [_opening(best, leads, len(own) < len(comparison.predictors), ranked)]
     if leads and all(lead.established and lead.by_attempt for lead in leads):
         sentences.append(_on_other_data(leads))
     against = {each.name: _against(each, comparison.differences, names) for each in own}
@@ -40,7 +41,7 @@ def verdict(comparison: "Comparison", available: int) -> list[str]:
     judged = (limits_sentence(each.committee, each.name) for each in own if each.committee)
     sentences += filter(None, judged)
     for pair in [*leads, *against[best.name].values()]:
-        if step := _next_step(comparison, pair, available):
+        if step := _next_step(comparison, pair, available, manifest):
             return [*sentences, step]
     return sentences
 
@@ -58,9 +59,8 @@ def standing_sentence(name: str, rivals: Mapping[str, Difference]) -> str:
     grouped: dict[str, list[str]] = {_AHEAD: [], _LEVEL: [], _UNDECIDED: [], _BEHIND: []}
     for title, pair in rivals.items():
         side = leader(pair.f1) * (1 if pair.first == name else -1)
-        unsure = side and reversible(pair.f1, pair.run_margin)
         level = _LEVEL if pair.f1.low == pair.f1.high else _UNDECIDED
-        grouped[(level, _AHEAD, _BEHIND)[side]].append(title + (" in these runs" if unsure else ""))
+        grouped[(level, _AHEAD, _BEHIND)[side]].append(title)
     clauses = [
         f"{verb} {listed(titles, 'or' if verb == _UNDECIDED else 'and')}"
         for verb, titles in grouped.items()
@@ -69,16 +69,26 @@ def standing_sentence(name: str, rivals: Mapping[str, Difference]) -> str:
     return f"{name} {', '.join(clauses[:-1])}{', and ' if len(clauses) > 1 else ''}{clauses[-1]}."
 
 
-def _opening(best: "Standing", leads: list[Difference], among_baselines: bool) -> str:
-    interval = ends(best.f1, best.failed)
-    figure = f"{percent(best.f1.value)} ({interval if interval == 'exact' else f'95% interval {interval}'})"
+def own_ends(predictor: "Standing") -> str:
+    """Its F1 interval. Only a baseline is known to give the same answers again."""
+    interval = ends(predictor.f1, predictor.failed)
+    return interval + " for these answers" * (interval == "exact" and predictor.description is None)
+
+
+def _opening(best: "Standing", leads: list[Difference], among_baselines: bool, ranked: bool) -> str:
+    interval = own_ends(best)
+    figure = f"{percent(best.f1.value)} ({'95% interval ' * (not interval.startswith('exact'))}{interval})"
+    if not best.steady:
+        figure = f"{interval} (95% interval)"
     if not leads:
         return f"{best.name} has an F1 of {figure}."
     opening = f"{best.name} has the highest F1{' of your predictors' * among_baselines}, {figure}"
-    if all(lead.established and not reversible(lead.f1, lead.run_margin) for lead in leads):
+    if all(lead.established for lead in leads):
         rivals = leads[0].second if len(leads) == 1 else "each of the others"
         return f"{opening}, and its lead over {rivals} is established."
     standing = standing_sentence(best.name, {lead.second: lead for lead in leads}).removeprefix(best.name)
+    if not ranked:
+        return f"No predictor is established as the best. {best.name} has an F1 of {figure}. It{standing}"
     return f"{opening}, but is not established as the best. It{standing}"
 
 
@@ -86,9 +96,11 @@ def _on_other_data(leads: list[Difference]) -> str:
     alike = {lead.second: lead.by_attempt for lead in leads if lead.by_attempt}
     if any(each.too_few for each in alike.values()):
         return "There are too few laundering attempts to say whether that holds on other data like this."
-    if open_ := [name for name, each in alike.items() if leader(each.f1) < 1]:
+    if not all(each.f1 for each in alike.values()):
+        return "The cases do not say whose each row is, so that is not claimed of other data."
+    if open_ := [name for name, each in alike.items() if each.f1 and leader(each.f1) < 1]:
         return f"On other data like this, a lead over {listed(open_, 'or')} is not established."
-    return "That also holds by attempt, and so on other data like this."
+    return "That also holds by attempt and by party, and so on other data like this."
 
 
 def _against(own: "Standing", pairs: list[Difference], peers: set[str]) -> dict[str, Difference]:
@@ -103,38 +115,50 @@ def _against(own: "Standing", pairs: list[Difference], peers: set[str]) -> dict[
     return bars | rivals
 
 
-def _next_step(comparison: "Comparison", pair: Difference, available: int) -> str | None:
-    """What could settle a pair, if it is open."""
+def _next_step(
+    comparison: "Comparison", pair: Difference, available: int, manifest: Manifest | None
+) -> str | None:
+    """What could settle a pair, if it is open. Every step asks more than has been asked."""
     sides = [each for each in comparison.predictors if each.name in (pair.first, pair.second)]
     if leader(pair.f1):
-        unsure = reversible(pair.f1, pair.run_margin)
-        return "To settle what new runs could reverse, evaluate again with more --runs." if unsure else None
+        return None
     second = "flagging everything" if pair.second == EVERYTHING else pair.second
     goal = f"To decide between {pair.first} and {second}"
     if failed := [each.name for each in sides if each.failed]:
         return f"{goal}, first ask the failed requests again: repeat the eval command of {listed(failed)}."
     models = sorted((each for each in sides if each.kind == MODEL), key=lambda each: each.cases)
-    if pair.f1.low == pair.f1.high or not models or pair.second == EVERYTHING:
+    if not models or pair.second == EVERYTHING:
         return None
-    if comparison.split not in (None, "test"):
-        return f"{goal}, build {comparison.dataset} again with a larger splits.benign_ratio."
-    if comparison.illicit_sampled:
+    # The two parts of the width add in squares.
+    if comparison.population == models[0].cases or pair.f1.high - pair.f1.low <= 2**1.5 * pair.answer_margin:
+        noise = f"{goal}, more cases will do little, since the lead is within the noise of the answers."
+        if all(each.run_variation and not each.run_variation.f1_sd for each in models):
+            return f"{noise} It takes test data with more illicit rows."
+        names, runs = listed([each.name for each in models]), 4 * max(each.runs for each in models)
         return (
-            f"{goal}, sample more: raise coreset.benign_ratio or coreset.illicit, or review more rows with "
-            "'aml-compact review draw'."
+            f"{noise} If those vary from run to run, repeat the eval command of {names} with --runs {runs}."
         )
-    if comparison.dataset is None:
-        return f"{goal}, draw more benign cases, with the sequential design."
-    rival = pair.second if models[0].name == pair.first else pair.first
-    until = f"repeat the eval command of {models[0].name} with --until-decided {shlex.quote(rival)}"
-    if any(each.threshold or each.ablation for each in models):
-        until = f"evaluate {models[0].name} on more cases and compare again"
-    if models[0].cases < available:
-        return f"{goal}, {until}."
+    if manifest is None:
+        return f"{goal}, draw more cases, with the sequential design."
     ratio = max(_RATIO, 4 * round(available / comparison.illicit - 1))
-    design = "--set coreset.design=sequential " * (comparison.design != "sequential")
-    first = f"evaluate {models[1].name} on it, and " if len(models) > 1 else ""
-    return (
-        f"{goal}, build {comparison.dataset} again with {design}--set coreset.benign_ratio={ratio}. "
-        f"Then {first}{until}."
-    )
+    again = f"{goal}, evaluate {listed([each.name for each in models])} again"
+    if comparison.split != "test":
+        return f"{again} on what this builds: {rebuild_command(manifest, {'splits.benign_ratio': ratio})}"
+    if models[0].cases < available:
+        # A run that stopped on this pair alone, or out of reach, would stop at once if it were repeated.
+        more = min(2 * models[0].cases, available)
+        short = listed([each.name for each in models if each.cases < more])
+        return f"{goal}, repeat the eval command of {short} with --max-cases {more}, in place of any --until option."
+    changes: dict[str, object] = {"coreset.benign_ratio": ratio}
+    if manifest.settings.get("coreset", {}).get("illicit"):
+        changes["coreset.illicit"] = 4 * comparison.illicit
+    elif comparison.illicit_sampled:
+        goal += ", close the open alerts or review more rows ('aml-compact review draw'). Or"
+        again = f"{goal} evaluate {listed([each.name for each in models])} again"
+    if comparison.illicit_sampled:
+        return f"{again} on what this builds: {rebuild_command(manifest, changes)}"
+    rival = pair.second if models[0].name == pair.first else pair.first
+    if not any(each.threshold or each.ablation for each in models):
+        first = f"evaluate {models[1].name}, and then " if len(models) > 1 else "evaluate "
+        again = f"{goal}, {first}{models[0].name} with --until-decided {shlex.quote(rival)},"
+    return f"{again} on what this builds: {rebuild_command(manifest, {'coreset.design': 'sequential', **changes})}"

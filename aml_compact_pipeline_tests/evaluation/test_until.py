@@ -128,13 +128,15 @@ def test_the_inspect_task_scores_a_prefix(release, serve, tmp_path):
 
     server = serve(good)
 
-    def run(limit):
+    def run(limit=None, max_cases=None):
         model = open_model(MODEL, server.url)
-        [log] = inspect_ai.eval(cases("small"), model, limit=limit, display="none", ctl_server=False)
+        [log] = inspect_ai.eval(
+            cases("small", max_cases=max_cases), model, limit=limit, display="none", ctl_server=False
+        )
         return log, {name: metric.value for name, metric in log.results.scores[0].metrics.items()}
 
     assert math.isnan(run(5)[1]["f1"])
-    log, figures = run(190)
+    log, figures = run(max_cases=190)
     expected = ask(release, server, max_cases=190).score.f1
     assert (figures["f1"], figures["f1_low"]) == pytest.approx((expected.value, expected.low))
     assert score(release, log.location).f1 == expected

@@ -1,0 +1,162 @@
+"""What answers given at random add to a difference between predictors. See docs/methods/comparisons.md."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import chdtri, logsumexp, ndtri, stdtrit
+
+from aml_compact_pipeline.estimation.counts import Counts
+from aml_compact_pipeline.estimation.sample import Sample
+
+# Each metric is gain · TP / (gain · TP + the misses and the false positives that it counts).
+_TERMS = {"precision": (1, 0, 1), "recall": (1, 1, 0), "f1": (2, 1, 1)}
+# Where a run may stop anywhere, the shares of alpha: all certain cases, the illicit ones, the sampled ones.
+_CERTAIN, _ILLICIT, _SAMPLED = 0.7, 0.1, 0.2
+_BETS, _TIMID_BET, _BOLD_BET = 6, 0.04, 1.5
+_SCORE_LEVELS = 64
+# How often runs of independent answers are taken to drift.
+_DRIFT_LEVEL = 0.01
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """A predictor's answers in the order in which they are asked, by case or by group of cases."""
+
+    surely: np.ndarray
+    possibly: np.ndarray
+    """Runs × groups: the wrong answers, and those with the failed requests."""
+    illicit: np.ndarray
+    weights: np.ndarray
+    cases: np.ndarray
+    """How many each group stands for."""
+    pace: np.ndarray
+    """That of its zone in a sequential sample, and 0 for any other case."""
+
+    @classmethod
+    def of(cls, sample: Sample, flags: np.ndarray, failed: np.ndarray | None) -> "Verdicts":
+        order = slice(None) if sample.order is None else sample.order
+        wrong, pace = flags != sample.illicit, np.zeros(len(sample.illicit))
+        failed = np.zeros_like(wrong) if failed is None else failed
+        if schedule := sample.schedule:
+            pace[len(pace) - len(schedule.zone) :] = schedule.pace[schedule.zone]
+        surely, possibly = (wrong & ~failed)[:, order], (wrong | failed)[:, order]
+        return cls(surely, possibly, sample.illicit[order], sample.weights[order], np.ones(len(pace)), pace)
+
+    def beside(self, other: "Verdicts") -> "Verdicts":
+        """On the cases that both reached."""
+        n = len(other.illicit)
+        if n >= len(self.illicit):
+            return self
+        return replace(other, surely=self.surely[:, :n], possibly=self.possibly[:, :n])
+
+
+Side = tuple[Counts, Verdicts]
+
+
+def answer_margin(metric: str, first: Side, second: Side, alpha: float) -> float:
+    """How far the luck of these answers may have moved a difference, even if every row were a case.
+
+    The square of each case's effect on the difference is at least its variance, on average. That holds
+    whether effects are counted from the right answer or from the wrong one, so the lesser sum is taken.
+    """
+    a, b = first[1].beside(second[1]), second[1].beside(first[1])
+    own, rival = _slopes(metric, first[0]), _slopes(metric, second[0])
+    # One more illicit case on which they differ, or answers that happen to agree would be called exact.
+    variance = max(own[1].mean(), rival[1].mean()) ** 2
+    for label in (0, 1):
+        chosen = a.illicit == label
+        x, y = own[label] / len(a.surely), rival[label] / len(b.surely)
+        ends = ((a.surely, b.possibly), (a.possibly, b.surely))
+        effects = np.array([x @ mine[:, chosen] - y @ theirs[:, chosen] for mine, theirs in ends])
+        rows = (a.weights * a.cases)[chosen]
+        variance += min(((effects - centre) ** 2).max(axis=0) @ rows for centre in (0, x.sum() - y.sum()))
+    margin = float(ndtri(1 - alpha / 2)) * math.sqrt(variance)
+    if _drifts(own, first[1]) or _drifts(rival, second[1]):
+        return max(margin, run_margin(metric, first[0], second[0], alpha) or 0)
+    return margin
+
+
+def run_margin(metric: str, first: Counts, second: Counts, alpha: float) -> float | None:
+    """Half of Welch's interval for a difference, over those of the two that have several runs."""
+    repeated = [_by_run(metric, each)[0] for each in (first, second) if each.runs > 1]
+    if not repeated:
+        return None
+    runs, variance = np.array([(len(each), each.var(ddof=1) / len(each)) for each in repeated]).T
+    if not variance.any():
+        return 0.0
+    freedom = variance.sum() ** 2 / (variance**2 / (runs - 1)).sum()
+    return float(stdtrit(freedom, 1 - alpha / 2)) * math.sqrt(variance.sum())
+
+
+def beats_chance(first: Verdicts, second: Verdicts, alpha: float, *, anytime: bool) -> bool:
+    """Whether the first is right more than a second run of one model would be, but with chance `alpha`.
+
+    Between two such runs, each case favours either with equal chance. A failed request counts against the
+    first. Only equal numbers of runs have that symmetry, so the others are left out.
+    """
+    a, b = first.beside(second), second.beside(first)
+    runs = min(len(a.surely), len(b.surely))
+    own, rival = a.possibly[:runs].mean(axis=0), b.surely[:runs].mean(axis=0)
+    gains, tested = rival - own, (a.pace == 0) | (not anytime)
+    # The F1 of both together, which no swap of their answers changes. It sets the worth of each label.
+    errors = (own + rival) * a.weights * a.cases * tested
+    found = 2 * a.weights[a.illicit] @ a.cases[a.illicit] - errors[a.illicit].sum()
+    pooled = 2 * found / (2 * found + errors.sum())
+    scores = gains * a.weights * np.where(a.illicit, 2 - pooled, pooled) * tested
+    if not anytime:
+        return signs_exceed(scores, a.cases, alpha)
+    if signs_exceed(scores, a.cases, _CERTAIN * alpha) or signs_exceed(
+        gains * a.illicit, a.cases, _ILLICIT * alpha
+    ):
+        return True
+    live = ~tested & (gains != 0)
+    bets = np.geomspace(_TIMID_BET, _BOLD_BET / a.pace[~tested].min(initial=1), _BETS)
+    stakes = np.minimum(bets[:, None] * a.pace[live], 0.95)
+    wealth = logsumexp(np.log1p(stakes * gains[live]) @ a.cases[live], b=1 / _BETS)
+    return bool(wealth >= -math.log(_SAMPLED * alpha))
+
+
+def signs_exceed(scores: np.ndarray, repeats: np.ndarray, alpha: float) -> bool:
+    """Whether random signs would give so high a sum with chance at most `alpha`: a weighted McNemar test.
+
+    The sizes are rounded up to whole numbers, for which the test is exact.
+    """
+    live = (scores != 0) & (repeats > 0)
+    if not live.any():
+        return False
+    scores, repeats = scores[live], repeats[live]
+    sizes = np.ceil(np.abs(scores) / np.abs(scores).max() * _SCORE_LEVELS - 1e-9)
+    total, deviation = round((np.sign(scores) * sizes) @ repeats), math.sqrt(sizes**2 @ repeats)
+    if total <= 0 or total > deviation * math.sqrt(-2 * math.log(alpha)):  # Hoeffding's inequality
+        return total > 0
+    # The sum's distribution, from its characteristic function. Under 1e-13 lies beyond eight deviations.
+    span = 2 ** math.ceil(math.log2(16 * deviation))
+    angles, wave = 2 * np.pi * np.fft.rfftfreq(span), 1.0
+    for size in np.unique(sizes):
+        wave = wave * np.cos(size * angles) ** round(repeats[sizes == size].sum())
+    return bool(np.fft.irfft(wave, span)[total : span // 2].sum() <= alpha)
+
+
+def _by_run(metric: str, counts: Counts) -> tuple[np.ndarray, np.ndarray]:
+    """The metric, and its denominator."""
+    (gain, misses, alarms), found = _TERMS[metric], counts.found
+    whole = np.maximum(gain * found + misses * (counts.illicit - found) + alarms * counts.false_positives, 1)
+    return gain * found / whole, whole
+
+
+def _slopes(metric: str, counts: Counts) -> np.ndarray:
+    """What a wrong answer on one benign row, and on one illicit row, costs each run: 2 × runs."""
+    (gain, misses, alarms), (value, whole) = _TERMS[metric], _by_run(metric, counts)
+    return np.array([alarms * value, gain - (gain - misses) * value]) / whole
+
+
+def _drifts(slopes: np.ndarray, verdicts: Verdicts) -> bool:
+    """Whether whole runs differ by more than independent answers would, as two trainings of a model may."""
+    if (runs := len(verdicts.surely)) < 2:
+        return False
+    answered = (verdicts.surely == verdicts.possibly).all(axis=0)
+    costs = slopes.mean(axis=1)[verdicts.illicit.astype(int)] * verdicts.weights * answered
+    expected = costs**2 @ verdicts.surely.var(axis=0)
+    between = (verdicts.surely @ costs).var()
+    return bool(expected and (runs - 1) * between > chdtri(runs - 1, _DRIFT_LEVEL) * expected)
