@@ -151,7 +151,8 @@ class Forecast:
             yield answers
 
     def _schedule(self, sampled: np.ndarray) -> Schedule | None:
-        if self.interval != ANYTIME or not self.sample.schedule or (sampled == self.sample.population).all():
+        census = (sampled == self.sample.population).all()
+        if self.interval != ANYTIME or self.sample.schedule is None or census:
             return None
         certain = self.sample.schedule.certain
         zones = self.sample.population[bool(certain) :].astype(int)
@@ -159,7 +160,7 @@ class Forecast:
 
 
 def _chances(first: np.ndarray | float, second: np.ndarray | float, correlation: float) -> np.ndarray:
-    """Of each kind of case, from two rates of which the first is no lower. They run from unrelated to nested."""
+    """Of each kind of case, from two rates of which the first is no lower. At 1, the flags are nested."""
     alone = (1 - correlation) * second * (1 - first)
     return np.stack([second - alone, first - second + alone, alone, 1 - first - alone], axis=-1).clip(0, 1)
 

@@ -96,7 +96,7 @@ class Pairing:
         )
 
     def difference(self, metric: str, first: Answers, second: Answers) -> Metric:
-        """First minus second, in `precision`, `recall` or `f1`, allowing for sampling and for answer noise."""
+        """First minus second, in `precision`, `recall` or `f1`, allowing for sampling and answer noise."""
         return self.with_noise(metric, first, second, self.on_rows(metric, first, second))
 
     def with_noise(self, metric: str, first: Answers, second: Answers, rows: Metric) -> Metric:

@@ -148,7 +148,7 @@ def _next_step(
         # A run that stopped on this pair alone, or out of reach, would stop at once if it were repeated.
         more = min(2 * models[0].cases, available)
         short = listed([each.name for each in models if each.cases < more])
-        return f"{goal}, repeat the eval command of {short} with --max-cases {more}, in place of any --until option."
+        return f"{goal}, repeat the eval command of {short} with --max-cases {more} and no --until option."
     changes: dict[str, object] = {"coreset.benign_ratio": ratio}
     if manifest.settings.get("coreset", {}).get("illicit"):
         changes["coreset.illicit"] = 4 * comparison.illicit
@@ -161,4 +161,5 @@ def _next_step(
     if not any(each.threshold or each.ablation for each in models):
         first = f"evaluate {models[1].name}, and then " if len(models) > 1 else "evaluate "
         again = f"{goal}, {first}{models[0].name} with --until-decided {shlex.quote(rival)},"
-    return f"{again} on what this builds: {rebuild_command(manifest, {'coreset.design': 'sequential', **changes})}"
+    changes["coreset.design"] = "sequential"
+    return f"{again} on what this builds: {rebuild_command(manifest, changes)}"
