@@ -9,6 +9,7 @@ from scipy.optimize import brentq
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation.bounds import false_positive_bounds
+from aml_compact_pipeline.estimation.cells import Lines
 from aml_compact_pipeline.estimation.clusters import Spread
 from aml_compact_pipeline.estimation.counts import Bounds, Counts
 from aml_compact_pipeline.estimation.guaranteed import UPPER_SHARE
@@ -53,9 +54,10 @@ class Answers:
         precision: float | None = None,
         recall: float | None = None,
         quiet: bool = False,
+        lines: Lines | None = None,
     ) -> "Answers":
         """From the arguments of `Sample.counts`."""
-        counts, benign = sample.counts(flags, failed, precision, recall, quiet), ~sample.illicit
+        counts, benign = sample.counts(flags, failed, precision, recall, quiet, lines=lines), ~sample.illicit
         verdicts = Verdicts.of(sample, flags, failed)
         if failed is None:
             return cls(counts, flags[:, benign], False, verdicts)
@@ -92,7 +94,7 @@ class Pairing:
             interval,
             len(answers),
             known,
-            bool(getattr(sample, "unknown", 0)),
+            bool(sample.unknown),
         )
 
     def difference(self, metric: str, first: Answers, second: Answers) -> Metric:

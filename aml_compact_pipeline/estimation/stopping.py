@@ -11,6 +11,7 @@ import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation.anytime import Schedule
+from aml_compact_pipeline.estimation.cells import Lines
 from aml_compact_pipeline.estimation.intervals import ANYTIME, Estimate, Metric, estimate_counts
 from aml_compact_pipeline.estimation.paired import Answers, Pairing, leader
 from aml_compact_pipeline.estimation.sample import Sample, describe_sample
@@ -32,7 +33,9 @@ class Seen:
     flags: np.ndarray
     failed: np.ndarray | None = None
     precision: float | None = None
-    """On the whole partition, where that is known."""
+    recall: float | None = None
+    """Both are on the rows that the ledger labels, where they are known."""
+    lines: Lines | None = None
     fixed: bool = False
     """Whether it is a baseline."""
 
@@ -80,11 +83,12 @@ class Outlook:
 class Watch:
     """The cases of a sequential release, ready for a look at any length."""
 
-    def __init__(self, cases: pd.DataFrame) -> None:
+    def __init__(self, cases: pd.DataFrame, census: pd.DataFrame | None = None) -> None:
+        """`census` is the release's, where some rows have no known outcome."""
         sample = describe_sample(cases)
         if sample.schedule is None or sample.order is None:
             raise UserError("A run can stop on its results only under the sequential design.")
-        self._schedule = sample.schedule
+        self._schedule, self._census = sample.schedule, census
         self._certain = len(cases) - len(sample.schedule.zone)
         self._illicit = sample.illicit[sample.order[: self._certain]]
         self.least, self.total, self.rows = self._certain + 1, len(cases), sample.rows
@@ -137,9 +141,14 @@ class Watch:
             )
             sample = Sample.sequential(
                 np.r_[self._illicit, np.zeros(sampled, bool)], np.arange(len(seen)), own
-            )
+            ).with_census(self._census)
             flags, failed = seen.marks
-            answers.append(replace(Answers.of(sample, flags, failed, seen.precision), fixed=seen.fixed))
+            answers.append(
+                replace(
+                    Answers.of(sample, flags, failed, seen.precision, seen.recall, lines=seen.lines),
+                    fixed=seen.fixed,
+                )
+            )
         lead = Pairing.of(sample, ANYTIME, answers).difference("f1", *answers) if len(answers) > 1 else None
         if lead and not all(is_steady(each.counts) for each in answers):
             lead = replace(lead, value=math.nan)

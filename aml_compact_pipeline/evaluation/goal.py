@@ -13,7 +13,7 @@ from aml_compact_pipeline.core.console import err, warn
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation import Look, Metric, Outlook, Seen, Watch
 from aml_compact_pipeline.evaluation.runs import Runs, asking_order
-from aml_compact_pipeline.release import Release, rebuild_command
+from aml_compact_pipeline.release import Release, census, rebuild_command
 from aml_compact_pipeline.scoring import Benchmark, money, read_one
 
 # A look comes each time the run has grown by 2%, and the slower forecast each time it has grown by a third.
@@ -66,14 +66,16 @@ class Pursuit:
                 "A run can stop on its results only under the sequential design, and these cases have a "
                 f"{release.manifest.design} one.{how}"
             )
-        self.watch = Watch(release.cases)
+        benchmark = Benchmark.of(release)
+        self._unknown = benchmark.sample.unknown
+        self.watch = Watch(release.cases, benchmark.sample.stratification.lines if self._unknown else None)
         if max_cases is not None and max_cases < self.watch.least:
             raise UserError(
                 f"A score needs the first {self.watch.least:,} cases. Raise --max-cases, or try --limit."
             )
         self.width, self.other, self.limited = width, other, limited
         self.most = min(max_cases or self.watch.total, self.watch.total)
-        self.rival = None if other is None else _rival(release, other)
+        self.rival = None if other is None else _rival(release, benchmark, other)
         self.line = ""
         self._manifest = release.manifest
         self._grid = [self.watch.least]
@@ -165,6 +167,8 @@ class Pursuit:
     def _remedy(self, outlook: Outlook, runs: Runs) -> str:
         if failed := sum(record.ending == "failed" for record in runs):
             return f"Failed requests ({failed:,}) widen the interval, and the same command asks them again."
+        if outlook.cases is None and self._unknown:
+            return f"No number of cases reaches it while {self._unknown:,} test rows have no known outcome."
         if outlook.cases is None:
             noise = " More --runs of each model shrink the noise of their answers." * (self.rival is not None)
             return f"If the answers go on as so far, no number of cases reaches it.{noise}"
@@ -196,11 +200,12 @@ def _seen(runs: Runs) -> Seen:
     )
 
 
-def _rival(release: Release, other: str) -> Seen:
+def _rival(release: Release, benchmark: Benchmark, other: str) -> Seen:
     """A baseline, a saved evaluation, or files of predictions."""
-    benchmark, precision = Benchmark.of(release), None
+    known, lines = {}, None
     if baseline := benchmark.baselines.get(other):
-        tables, precision = benchmark.baseline(other), (baseline.exact or {}).get("precision")
+        tables, known = benchmark.baseline(other), baseline.exact or baseline.labelled or {}
+        lines = census.baseline_lines(benchmark.sample.census.table, other)
     else:
         tables = read_one(release.cases, release, other, texts=False)
     order = asking_order(release)[: min(map(len, tables))]
@@ -208,6 +213,8 @@ def _rival(release: Release, other: str) -> Seen:
     return Seen(
         np.array([table["prediction"].to_numpy(float, na_value=0) == 1 for table in tables]),
         np.array([table["status"].eq("error").to_numpy(bool) for table in tables]),
-        precision,
+        known.get("precision"),
+        known.get("recall"),
+        lines,
         fixed=baseline is not None,
     )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.estimation import Answers, Pairing, Seen, Watch, describe_sample
+from aml_compact_pipeline.estimation.noise import Verdicts, beats_chance
 from aml_compact_pipeline.estimation.paired import leader
 from aml_compact_pipeline.sampling.coreset import draw_coreset
 from aml_compact_pipeline.scoring.comparison import differences
@@ -74,11 +75,19 @@ class Table:
         """The leader and the cases asked, with the looks of `eval`, against a rival that answered all."""
         random, watch = np.random.default_rng(seed), Watch(self.cases)
         (flags, failed), rival = (model.answer(self.sample.illicit, random) for model in (first, second))
+        own, other = Verdicts.of(self.sample, flags, failed), Verdicts.of(self.sample, *rival)
         n = watch.least
         while True:
-            look = watch.look(Seen(flags[:, :n], failed[:, :n], fixed=fixed), Seen(*rival, fixed=fixed))
-            if look.decided or n == watch.total:
-                return leader(look.difference), n
+            # No winner is named unless this holds, and it is much quicker than a look.
+            part = Verdicts(*(each[..., :n] for each in vars(own).values()))
+            if fixed or any(
+                beats_chance(*pair, 0.025, anytime=True) for pair in ((part, other), (other, part))
+            ):
+                look = watch.look(Seen(flags[:, :n], failed[:, :n], fixed=fixed), Seen(*rival, fixed=fixed))
+                if look.decided:
+                    return leader(look.difference), n
+            if n == watch.total:
+                return 0, n
             n = min(n + max(n // 50, 16), watch.total)
 
 
@@ -87,7 +96,9 @@ def by_account(seed, rates=(0.05, 0.05)):
     random, row = np.random.default_rng(seed), np.arange(1000)
     illicit = row < 100
     cases = pd.DataFrame({"case_id": row.astype(str), "label": illicit * 1, "ht_weight": 1.0})
-    cases = cases.assign(stratum=np.where(illicit, "illicit", "rest"), stratum_population=np.where(illicit, 100, 900))
+    cases = cases.assign(
+        stratum=np.where(illicit, "illicit", "rest"), stratum_population=np.where(illicit, 100, 900)
+    )
     cases = cases.assign(attempt=pd.Series(row // 4).where(illicit), account=row // 20)
     tallies = {
         name: Tally.of(cases, [cases[["case_id"]].assign(prediction=1 * (illicit | flagged[row // 20]))])
