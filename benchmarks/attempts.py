@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from aml_compact_pipeline.estimation.attempts import AttemptGroups
+from aml_compact_pipeline.estimation.clusters import Clusters
 from aml_compact_pipeline.estimation.intervals import Metric
 from aml_compact_pipeline.sources.simulator.laundering import make_laundering
 from aml_compact_pipeline.sources.simulator.population import make_population
@@ -40,13 +40,15 @@ def illicit_test_rows(rows, seed):
 
 def measure(rows, datasets):
     drawn = [illicit_test_rows(rows, seed) for seed in range(2 * datasets)]
-    fresh = [(table, groups) for table in drawn[:datasets] if (groups := AttemptGroups.of(table))]
+    fresh = [
+        (table, groups) for table in drawn[:datasets] if (groups := Clusters.of(table, np.ones(len(table))))
+    ]
     attempts = np.median([groups.attempts for _, groups in fresh])
     for name in ("by_amount", "by_history", "by_typology"):
         truth, results = pd.concat(drawn[datasets:])[name].mean(), []
         for table, groups in fresh:
             found = table[name].to_numpy()
-            interval = groups.metrics(found[None], 0)["recall"].around(Metric(*[found.mean()] * 3))
+            interval = groups.metrics((found[None], 0))["recall"].around(Metric(*[found.mean()] * 3))
             low, high = binomtest(found.sum(), len(found)).proportion_ci()
             results.append(
                 (interval.low <= truth <= interval.high, interval.high - interval.low, low <= truth <= high)

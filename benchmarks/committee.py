@@ -22,6 +22,8 @@ class World(NamedTuple):
     size: float
     sampled: float = 1
     """The share of illicit rows that are cases."""
+    party: int = 1
+    """The benign rows of one party, which are flagged together."""
 
 
 WORLDS = {
@@ -30,6 +32,7 @@ WORLDS = {
     "10 attempts of 8 rows": World(10, 8),
     "40 attempts of 8 rows": World(40, 8),
     "40 attempts of 30 rows, a tenth sampled": World(40, 30, 0.1),
+    "60 lone rows, and false alerts by parties of 10": World(60, 1, party=10),
 }
 
 
@@ -37,7 +40,8 @@ def period(world, random):
     sizes = random.geometric(1 / world.size, max(random.poisson(world.attempts), 1))
     rows = np.repeat(np.arange(len(sizes)), sizes)
     attempt = random.permutation(rows)[: max(round(world.sampled * len(rows)), 1)]
-    found, false = random.random(len(sizes)) < RECALL, random.random(BENIGN) < FALSE_ALERTS / BENIGN
+    party = np.arange(BENIGN) // world.party
+    found, false = random.random(len(sizes)) < RECALL, (random.random(BENIGN) < FALSE_ALERTS / BENIGN)[party]
     counts = [len(attempt), BENIGN]
     cases = pd.DataFrame(
         {
@@ -46,7 +50,7 @@ def period(world, random):
             "stratum": np.repeat(["illicit", "others"], counts),
             "stratum_population": np.repeat([len(rows), BENIGN], counts),
             "ht_weight": np.repeat([len(rows) / len(attempt), 1], counts),
-            "attempt": [*map(str, attempt), *[None] * BENIGN],
+            "party": np.r_[BENIGN + attempt, party],
         }
     )
     return Tally.of(cases, [cases[["case_id"]].assign(prediction=np.r_[found[attempt], false].astype(int))])

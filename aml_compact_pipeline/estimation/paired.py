@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation.bounds import false_positive_bounds
-from aml_compact_pipeline.estimation.cells import Lines
+from aml_compact_pipeline.estimation.census import Lines
 from aml_compact_pipeline.estimation.clusters import Spread
 from aml_compact_pipeline.estimation.counts import Bounds, Counts
 from aml_compact_pipeline.estimation.guaranteed import UPPER_SHARE

@@ -11,7 +11,7 @@ import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation.anytime import Schedule
-from aml_compact_pipeline.estimation.cells import Lines
+from aml_compact_pipeline.estimation.census import Lines
 from aml_compact_pipeline.estimation.intervals import ANYTIME, Estimate, Metric, estimate_counts
 from aml_compact_pipeline.estimation.paired import Answers, Pairing, leader
 from aml_compact_pipeline.estimation.sample import Sample, describe_sample

@@ -114,9 +114,13 @@ def stability_charts(committees: Sequence[Committee]) -> list[Chart]:
             if group.name in names and (finding := getattr(group, figure))
         ]
         title = titles(committees[0].period)[figure]
-        ticks = _round_steps(max((finding.alike.high for *_, finding in found), default=1))
+        ticks = _round_steps(max(((each.alike or each).high for *_, each in found), default=1))
         y = _shares(title) if figure == "recall" else Axis(title, {tick: f"{tick:,.10g}" for tick in ticks})
-        lines = [Line(place, [(at, each.alike.low), (at, each.alike.high)]) for place, at, each in found]
+        lines = [
+            Line(place, [(at, each.alike.low), (at, each.alike.high)])
+            for place, at, each in found
+            if each.alike
+        ]
         charts.append(Chart(x, y, lines, [Dot(place, at, each.value) for place, at, each in found]))
     return charts
 
