@@ -13,6 +13,8 @@ from aml_compact_pipeline.estimation.sample import Sample
 _TERMS = {"precision": (1, 0, 1), "recall": (1, 1, 0), "f1": (2, 1, 1)}
 # Where a run may stop anywhere, the shares of alpha: all certain cases, the illicit ones, the sampled ones.
 _CERTAIN, _ILLICIT, _SAMPLED = 0.7, 0.1, 0.2
+# A test of fixed length could spend all of alpha. The rest is for models that differ and are equally good.
+_FIXED_LENGTH = 0.8
 _BETS, _TIMID_BET, _BOLD_BET = 6, 0.04, 1.5
 _SCORE_LEVELS = 64
 # How often runs of independent answers are taken to drift.
@@ -105,7 +107,7 @@ def beats_chance(first: Verdicts, second: Verdicts, alpha: float, *, anytime: bo
     pooled = 2 * found / (2 * found + errors.sum())
     scores = gains * a.weights * np.where(a.illicit, 2 - pooled, pooled) * tested
     if not anytime:
-        return signs_exceed(scores, a.cases, alpha)
+        return signs_exceed(scores, a.cases, _FIXED_LENGTH * alpha)
     if signs_exceed(scores, a.cases, _CERTAIN * alpha) or signs_exceed(
         gains * a.illicit, a.cases, _ILLICIT * alpha
     ):

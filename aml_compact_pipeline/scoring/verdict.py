@@ -100,7 +100,7 @@ def _on_other_data(leads: list[Difference]) -> str:
         return "The cases do not say whose each row is, so that is not claimed of other data."
     if open_ := [name for name, each in alike.items() if each.f1 and leader(each.f1) < 1]:
         return f"On other data like this, a lead over {listed(open_, 'or')} is not established."
-    return "That also holds by attempt and by party, and so on other data like this."
+    return "That also holds by attempt, and so on other data like this."
 
 
 def _against(own: "Standing", pairs: list[Difference], peers: set[str]) -> dict[str, Difference]:

@@ -36,6 +36,7 @@ class Partition:
             case_id=[f"c{each:015x}" for each in row],
             typology=np.where(illicit, np.array(TYPOLOGIES)[row % attempts % 2], None),
             attempt=np.where(illicit, [f"a{each % attempts}" for each in row], None),
+            party=[f"p{each // 2}" for each in row],
             channel=self.channel[row],
         )
 

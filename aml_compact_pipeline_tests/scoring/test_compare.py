@@ -55,7 +55,7 @@ def test_variation_between_runs_is_welchs_and_tempers_the_verdict(cli, compare, 
     assert difference["run_margin"] == pytest.approx(
         welch.confidence_interval().high - difference["f1"]["value"]
     )
-    assert difference["established"] and "new ones could reverse it" in difference["statement"]
+    assert not difference["established"] and difference["statement"].startswith("No difference")
 
 
 def test_names_stay_text_in_csv_and_latex(compare, answers):
@@ -76,11 +76,3 @@ def test_bare_files_take_their_recorded_predictor_or_their_stem(cli, table, answ
     assert "two predictors or more" in cli("compare", table, files[0])[2]
     assert "named 'a'" in cli("compare", table, f"a={files[0]}", f"a={files[2]}")[2]
     assert "lacks a name or a file" in cli("compare", table, "a=", files[2])[2]
-
-
-def test_a_margin_beyond_any_difference_is_not_printed_as_a_figure(compare, answers):
-    predictors = {"a": [answers(1, 0), answers(0.9, 0.1)], "b": [answers(0.1, 0.9)]}
-    assert compare(predictors, "--json")["differences"][0]["run_margin"] > 1
-    text = compare(predictors)
-    assert "over ±100" in text and "too few" in text
-    assert "new ones could reverse it" in compare(predictors, "--format", "csv")

@@ -29,6 +29,35 @@ def test_an_open_question_ends_in_what_to_run(made, partition):
     sentences = verdict(made, partition, a=(0.9, 0.01), b=(0.88, 0.01))
     assert "not established as the best. It cannot be told apart from b." in sentences[0]
     assert "--set coreset.design=sequential" in sentences[-1] and "--until-decided b" in sentences[-1]
+    assert sentences[-1].partition("aml-compact build made ")[2].startswith("--set contexts.wording=Euro")
+
+
+def test_a_lead_within_the_noise_asks_for_runs_and_a_stopped_run_for_more_cases(home, partition):
+    whole = partition.release(home, ratio=49)
+    assert verdict(whole, partition, a=(0.9, 0.01), b=(0.88, 0.01, 1))[-1].endswith("a and b with --runs 4.")
+    release = partition.release(home, design="sequential", ratio=20)
+    first = release.cases[release.cases["order"] < 300]
+    runs = {"a": answer(first, partition.flags(0.9, 0.01)), "b": answer(release.cases, partition.flags(0.8, 0.01))}
+    assert "command of a with --max-cases 600 and no --until option" in compare(release, runs).verdict[-1]
+
+
+def test_baselines_that_are_shown_change_no_interval(made, partition):
+    runs = {name: answer(made.cases, partition.flags(0.8, 0.1, seed)) for seed, name in enumerate("ab")}
+
+    def intervals(names, baselines):
+        found = compare(made, {name: runs[name] for name in names}, baselines=baselines).differences
+        return {(each.first, each.second): each.f1 for each in found}
+
+    every = intervals("ab", ["ensemble", "sharp", "blunt"])
+    assert (intervals("ab", []) | intervals("a", ["ensemble"])).items() <= every.items()
+    assert every["ensemble", "sharp"] == intervals("", ["ensemble", "sharp"])["ensemble", "sharp"]
+
+
+def test_without_parties_nothing_is_claimed_of_other_data(made, partition):
+    cases = made.cases.drop(columns="party")
+    runs = {"good": answer(cases, partition.flags(1, 0)), "bad": answer(cases, partition.flags(0.3, 0.9))}
+    result = compare(cases, runs)
+    assert "not claimed of other data" in result.verdict[1] and result.differences[0].by_attempt.f1 is None
 
 
 def test_a_baseline_is_never_called_the_users_best(made, partition):
