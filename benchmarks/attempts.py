@@ -40,9 +40,8 @@ def illicit_test_rows(rows, seed):
 
 def measure(rows, datasets):
     drawn = [illicit_test_rows(rows, seed) for seed in range(2 * datasets)]
-    fresh = [
-        (table, groups) for table in drawn[:datasets] if (groups := Clusters.of(table, np.ones(len(table))))
-    ]
+    grouped = ((table, Clusters.of(table, np.ones(len(table)))) for table in drawn[:datasets])
+    fresh = [(table, groups) for table, groups in grouped if groups]
     attempts = np.median([groups.attempts for _, groups in fresh])
     for name in ("by_amount", "by_history", "by_typology"):
         truth, results = pd.concat(drawn[datasets:])[name].mean(), []

@@ -56,7 +56,9 @@ def better(trials):
     for title, pair in BETTER.items():
         cells = []
         for fixed in (False, True):
-            side, cases = np.transpose([WIDE.until_decided(*pair, seed, fixed=fixed) for seed in range(trials)])
+            side, cases = np.transpose(
+                [WIDE.until_decided(*pair, seed, fixed=fixed) for seed in range(trials)]
+            )
             median = np.quantile(np.where(side > 0, cases, np.inf), 0.5, method="higher")
             cells += [f"{np.mean(side > 0):.0%}", f"{median:,.0f}" if np.isfinite(median) else "Not reached"]
         row(title, *cells)

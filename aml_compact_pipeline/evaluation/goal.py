@@ -14,7 +14,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation import Look, Metric, Outlook, Seen, Watch
 from aml_compact_pipeline.evaluation.runs import Runs, asking_order
 from aml_compact_pipeline.release import Release, census, rebuild_command
-from aml_compact_pipeline.scoring import Benchmark, money, read_one
+from aml_compact_pipeline.scoring import Benchmark, Result, money, read_one
 
 # A look comes each time the run has grown by 2%, and the slower forecast each time it has grown by a third.
 _GROWTH, _LEAST_STEP, _LOOKS_A_FORECAST = 0.02, 16, 15
@@ -24,7 +24,7 @@ Stop = Literal["reached", "out_of_reach", "max_cases", "max_cost", "all_cases"]
 
 
 @dataclass(frozen=True)
-class GoalResult:
+class GoalResult(Result):
     until_width: float | None
     until_decided: str | None
     reached: bool | None

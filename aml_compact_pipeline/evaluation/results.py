@@ -196,7 +196,7 @@ class Evaluation:
             | about
             | asdict(self.spending)
             | {"files": list(map(str, self.paths)), "partial": self.partial, "sent": self.sent}
-            | {"goal": self.goal and asdict(self.goal), "run_warnings": self.run_warnings}
+            | {"goal": self.goal and self.goal.to_dict(), "run_warnings": self.run_warnings}
         )
 
     def _repr_html_(self) -> str:

@@ -22,6 +22,7 @@ from .committee import titles as titles
 from .committee_text import limits_sentence as limits_sentence
 from .figures import Background as Background
 from .figures import Difference as Difference
+from .figures import Result as Result
 from .inputs import Named as Named
 from .inputs import read_named as read_named
 from .inputs import read_one as read_one

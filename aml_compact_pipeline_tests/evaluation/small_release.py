@@ -53,7 +53,7 @@ def _release_of(home, cases, labels, design, private, currency, splits=False):
             StratumSize(stratum=stratum, label=label, population=population, sampled=sampled)
             for (stratum, label, population), sampled in strata.items()
         ],
-        settings={"private": private},
+        settings={"test": {"private": private}},
         stages={},
     )
     schema = CASES.append(pa.field("order", pa.int64())) if "order" in cases else CASES

@@ -37,7 +37,10 @@ def test_a_lead_within_the_noise_asks_for_runs_and_a_stopped_run_for_more_cases(
     assert verdict(whole, partition, a=(0.9, 0.01), b=(0.88, 0.01, 1))[-1].endswith("a and b with --runs 4.")
     release = partition.release(home, design="sequential", ratio=20)
     first = release.cases[release.cases["order"] < 300]
-    runs = {"a": answer(first, partition.flags(0.9, 0.01)), "b": answer(release.cases, partition.flags(0.8, 0.01))}
+    runs = {
+        "a": answer(first, partition.flags(0.9, 0.01)),
+        "b": answer(release.cases, partition.flags(0.8, 0.01)),
+    }
     assert "command of a with --max-cases 600 and no --until option" in compare(release, runs).verdict[-1]
 
 
