@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import sha256
@@ -91,8 +92,10 @@ def trace(release: Release, case_id: str, home: Home | None = None) -> Trace:
 def with_case_ids(release: Release, table: pd.DataFrame, home: Home | None = None) -> pd.DataFrame:
     """Predictions by customer or account and period, cut to the cases and given their `case_id`.
 
-    `table` is as `read_table` gives it. It stays as it is if it has `case_id`, or if cases are no parties.
+    `table` is as `read_table` gives it. It stays as it is if it has the release's `case_id`.
     """
+    if "case_id" in table and "prompt_hash" in table:
+        return _by_prompt(release, table)
     unit, kind = release.manifest.unit, release.manifest.source.period
     if kind is None or "case_id" in table:
         return table
@@ -138,6 +141,18 @@ def with_case_ids(release: Release, table: pd.DataFrame, home: Home | None = Non
             f"No row of {table.attrs['file']} is a case of {release.title}. Check its ids and periods."
         )
     return table[at >= 0].assign(case_id=release.cases["case_id"].to_numpy()[at[at >= 0]])
+
+
+def _by_prompt(release: Release, table: pd.DataFrame) -> pd.DataFrame:
+    """Answers to the very prompts of the release, from a build that gave the cases other ids."""
+    files, names = release.folder.glob(f"data/{release.split_name}[.-]*"), ["case_id", "prompt_hash"]
+    cases, given = pq.read_table(sorted(files), columns=names).to_pandas(), table[names].drop_duplicates()
+    if given["case_id"].isin(cases["case_id"]).any() or not given["case_id"].is_unique:
+        return table
+    old, new = (each.sort_values("prompt_hash") for each in (given, cases))
+    if old["prompt_hash"].tolist() != new["prompt_hash"].tolist():
+        return table
+    return table.assign(case_id=table["case_id"].map(dict(zip(old["case_id"], new["case_id"], strict=True))))
 
 
 def ledger_rows(release: Release, ledger: Ledger) -> np.ndarray:

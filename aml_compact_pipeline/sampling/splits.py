@@ -50,7 +50,7 @@ def draw_split(
     kept = np.ones(len(rows), bool)
     kept[illicit[settings.illicit if capped else len(illicit) :]] = False
     rows, unlisted = rows[kept], {}
-    strata = assign_strata(label[kept], score[kept], 0)
+    strata = assign_strata(label[kept], score[kept], 0, ties=identify(rows) if identify else None)
     if unscored is not None and unscored.any():
         budget = benign_budget(int(strata["label"].sum()), settings.benign_ratio)
         listed = _first_shuffled(unscored, budget, settings.seed + 3)
@@ -64,7 +64,8 @@ def draw_split(
     cases["row"] = rows[cases["row"]]
     sampled = cases["label"] == 1
     cases.loc[sampled, ["stratum_population", "ht_weight"]] = len(illicit), len(illicit) / sampled.sum()
-    shuffle = np.argsort(shuffle_keys(cases["row"].to_numpy(), settings.seed + 2), kind="stable")
+    rows = cases["row"].to_numpy()
+    shuffle = np.argsort(shuffle_keys(identify(rows) if identify else rows, settings.seed + 2), kind="stable")
     return cases.astype({"stratum": str}).iloc[shuffle].reset_index(drop=True)
 
 

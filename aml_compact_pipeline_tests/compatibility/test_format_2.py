@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from aml_compact_pipeline import build, load_release, score
+from aml_compact_pipeline.release.trace import trace
 from aml_compact_pipeline_tests.compatibility.stored_settings import as_read_and_as_stored
 
 STORED = Path(__file__).with_name("format_2")
@@ -66,11 +67,19 @@ def test_the_ledger_gives_the_tools_what_the_saved_transcript_read(home, cli):
     assert code == 0 and "I follow it." in out
 
 
-def test_the_mapping_and_the_review_give_the_same_cases_again():
-    columns = ["case_id", "label", "ht_weight", "period"]
-    then = load_release("bank").cases[columns]
-    now = build("bank").cases[columns]
-    pd.testing.assert_frame_equal(*(each.sort_values("case_id", ignore_index=True) for each in (then, now)))
+def test_the_mapping_and_the_review_give_the_same_cases_again(cli):
+    columns = ["prompt", "label", "ht_weight", "period"]
+    then, now = load_release("bank"), build("bank")
+    old, new = (each.cases.sort_values("prompt", ignore_index=True) for each in (then, now))
+    pd.testing.assert_frame_equal(old[columns], new[columns])
+    for release, cases in ((then, old), (now, new)):
+        named = (trace(release, each).ids["customer"] for each in cases["case_id"])
+        cases["customer"] = list(named)
+    sheet = pd.read_csv(next(STORED.glob("raw/bank_Reviews/*")))
+    assert len(old.merge(sheet, on=["case_id", "customer"])) == 20 and old["customer"].equals(new["customer"])
+    assert json.loads(cli("diff", then.folder, now.folder, "--json")[1])["answers"]["to_ask"] == 0
+    answers = old[["case_id", "prompt_hash"]].assign(prediction=old["label"])
+    assert score(then, answers).f1.value == score(now, answers).f1.value == 1
     assert any("reviewed 20 of the 34" in caveat for caveat in score("bank", baseline="alert").caveats)
 
 

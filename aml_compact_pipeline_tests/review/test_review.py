@@ -97,10 +97,10 @@ def test_another_seed_does_not_replace_a_draw_and_unanswered_draws_are_stated(re
     assert "by construction" in caveats and "8 cases drawn for review have no label" in caveats
 
 
-def test_reviews_of_another_test_period_are_not_used(review, home):
+def test_reviews_count_in_a_longer_test_period(review, home):
     review.give(review.draw(8))
     output = make_build(home, "partitions.test_from=2025-04-01", name="bank").ensure("coreset")
-    assert "drawn from other rows" in output.warnings[0] and output.summary["population"] == 40
+    assert not output.warnings and output.summary["population"] == 40 + 20
 
 
 @pytest.mark.parametrize(
