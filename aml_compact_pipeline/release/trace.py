@@ -17,6 +17,7 @@ from aml_compact_pipeline.core.ledger import Ledger, microseconds
 from aml_compact_pipeline.core.sheets.cells import Cells
 from aml_compact_pipeline.core.sheets.header import name_key
 from aml_compact_pipeline.core.tables import some_ids
+from aml_compact_pipeline.release.census import BY_ROW, answers_by_row
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.sources import (
     CaseSettings,
@@ -130,17 +131,20 @@ def with_case_ids(release: Release, table: pd.DataFrame, home: Home | None = Non
     if len(periods.names) > 1:
         period = periods.named_in(column("period", "month", "week"), settings)
     known = plain_ids(ledger.parties["number"].combine_chunks())
-    cases = ledger.transactions.take(ledger_rows(release, ledger)[release.cases["row"]])
-    of_cases = positions_in(known.take(cases["source"]), known), periods.of_times(microseconds(cases))
-    keys = pd.MultiIndex.from_arrays(of_cases)
+    rows = ledger.transactions.take(ledger_rows(release, ledger))
+    parties = positions_in(known.take(rows["source"]), known)
+    every = pd.MultiIndex.from_arrays([parties, periods.of_times(microseconds(rows))])
+    keys, own = every[release.cases["row"]], pd.MultiIndex.from_arrays([positions_in(ids, known), period])
     if not keys.is_unique:
         raise UserError("Some cases have the same account number in two banks. Key predictions by case_id.")
-    at = keys.get_indexer(pd.MultiIndex.from_arrays([positions_in(ids, known), period]))
+    at = keys.get_indexer(own)
     if (at < 0).all():
         raise UserError(
             f"No row of {table.attrs['file']} is a case of {release.title}. Check its ids and periods."
         )
-    return table[at >= 0].assign(case_id=release.cases["case_id"].to_numpy()[at[at >= 0]])
+    run = table[at >= 0].assign(case_id=release.cases["case_id"].to_numpy()[at[at >= 0]])
+    run.attrs[BY_ROW] = answers_by_row(table, own, every)
+    return run
 
 
 def _by_prompt(release: Release, table: pd.DataFrame) -> pd.DataFrame:

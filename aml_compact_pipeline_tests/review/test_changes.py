@@ -16,6 +16,7 @@ from aml_compact_pipeline.sampling import assign_strata, draw
 from aml_compact_pipeline.sampling.review_record import Returned, SetAside
 from aml_compact_pipeline.sources import Identities, SourceSettings, raw_files, real_ids
 from aml_compact_pipeline.sources.read import read_dataset
+from aml_compact_pipeline_tests.evaluation.stand_in import MODEL, stand_in
 from aml_compact_pipeline_tests.review.export import Export, answers, as_set, reviews_of
 from aml_compact_pipeline_tests.small import build
 
@@ -222,7 +223,9 @@ def test_findings_that_become_alerts_do_not_make_the_rest_look_clean(home):
 
 def test_reviews_and_paid_answers_all_count_after_a_new_month_and_a_new_customer(export, home, cli):
     def asked(*options):
-        code, out, err = cli("eval", "bank", "--model", "stand-in/rules", "--variant", "few-shot", *options)
+        with stand_in() as server:
+            model = ("--model", MODEL, "--base-url", server.url)
+            code, out, err = cli("eval", "bank", *model, "--variant", "few-shot", *options)
         assert code == 0, err
         return out
 
@@ -233,13 +236,13 @@ def test_reviews_and_paid_answers_all_count_after_a_new_month_and_a_new_customer
     before = build(home, name="bank")[0]
     asked()
     export.add_month("05")
-    export.add_customer(-1)
+    export.tables["accounts"].append(("QX770", "KND90000"))
+    export.tables["bookings"].append(("BKG80", "2025-01-15", "QX770", "", 500))
     export.write()
     after = build(home, name="bank")[0]
     kept = before.cases.merge(after.cases, on=["case_id", "label", "party"])
     assert len(kept) == len(before.cases) == 24 + 30 and after.manifest.labelling.reviews.reviewed == 30
-    changed = (kept["prompt_x"] != kept["prompt_y"]).sum()
-    assert json.loads(asked("--dry-run", "--json"))["requests"] == 12 + changed and not changed
+    assert json.loads(asked("--dry-run", "--json"))["requests"] == 12
 
     cases = after.cases.merge(sheet, on="case_id")
     assert [trace(after, each).ids["customer"] for each in cases["case_id"][:5]] == [*cases["customer"][:5]]
