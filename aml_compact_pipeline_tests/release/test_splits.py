@@ -94,7 +94,8 @@ def test_each_generated_answer_is_right_and_grounded(release, cli, tmp_path, var
     options = ["--format", "chat", "--variant", variant, "--out", path]
     assert "explanations are generated" in cli("prompts", release.folder, "--split", "train", *options)[1]
     chats, grounder = [json.loads(line) for line in path.read_text().splitlines()], Grounder(split)
-    prompts = split.prompts(variant)["prompt"]
+    prompts, ids = split.prompts(variant)["prompt"], split.cases["case_id"].tolist()
+    chats.sort(key=lambda chat: ids.index(chat["case_id"]))
     for chat, case, prompt in zip(chats, split.cases.itertuples(), prompts, strict=True):
         question, answer = chat["messages"]
         assert question == {"role": "user", "content": prompt}
