@@ -11,6 +11,10 @@ MAYBE = 0.5
 Marks: TypeAlias = np.ndarray | float
 """By line of a census, or for all: 1, 0 or `MAYBE`. So "and" is the minimum, and "not" is 1 − marks."""
 
+# Where a table of cases has these columns, they count the rows that no case stands for, and its stratum's
+# blank reviews. With them the table alone gives sound bounds.
+UNKNOWN_ROWS, BLANK_REVIEWS = "unknown_rows", "blank_reviews"
+
 # The kinds of row: labelled either way by the ledger, never looked at, or drawn for review.
 BENIGN, ILLICIT, UNSEEN, ANSWERED, BLANK = _KINDS = range(5)
 
@@ -73,3 +77,11 @@ class Census:
     @cached_property
     def _cell(self) -> np.ndarray:
         return self.band * len(_KINDS) + self.kind
+
+
+def with_unknown(lines: pd.DataFrame, blank: pd.Series, outside: float) -> pd.DataFrame:
+    """The lines that a sample's strata imply, with `blank` reviews by stratum and one last line of others."""
+    blanks = lines["stratum"].map(blank).fillna(0).clip(upper=lines["rows"]) * ~lines["drawn"]
+    parts = lines.assign(rows=lines["rows"] - blanks), lines.assign(rows=blanks, drawn=True, answered=False)
+    last = pd.DataFrame({"rows": [outside], "drawn": False, "answered": False})
+    return pd.concat([*parts, last], ignore_index=True)

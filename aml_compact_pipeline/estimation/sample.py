@@ -10,7 +10,14 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.tables import some_ids
 from aml_compact_pipeline.estimation.anytime import Schedule, Trail
 from aml_compact_pipeline.estimation.cells import LabelCells, Stratification
-from aml_compact_pipeline.estimation.census import MAYBE, Census, Lines
+from aml_compact_pipeline.estimation.census import (
+    BLANK_REVIEWS,
+    MAYBE,
+    UNKNOWN_ROWS,
+    Census,
+    Lines,
+    with_unknown,
+)
 from aml_compact_pipeline.estimation.counts import Counts, Failures
 from aml_compact_pipeline.estimation.intervals import choose_interval
 from aml_compact_pipeline.estimation.order import read_order
@@ -199,6 +206,19 @@ class Sample:
 
 def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
     """Check that `cases` is a whole stratified sample, or a sequential one's first cases."""
+    sample = _describe_strata(cases, design)
+    if UNKNOWN_ROWS not in cases and BLANK_REVIEWS not in cases:
+        return sample
+    outside, blank = (
+        _numbers(cases, name) if name in cases else np.zeros(len(cases))
+        for name in (UNKNOWN_ROWS, BLANK_REVIEWS)
+    )
+    _refuse(cases, ~((outside >= 0) & (blank >= 0)), f"{UNKNOWN_ROWS} and {BLANK_REVIEWS} must be counts")
+    by_stratum = pd.Series(blank).groupby(cases["stratum"].astype(str).to_numpy()).max()
+    return sample.with_census(with_unknown(sample.census.table, by_stratum, outside.max()))
+
+
+def _describe_strata(cases: pd.DataFrame, design: str | None) -> Sample:
     require_columns(cases, ("label", "stratum", "ht_weight"))
     label, weight = _numbers(cases, "label"), _numbers(cases, "ht_weight")
     _refuse(cases, (label != 0) & (label != 1), "label must be 1 (illicit) or 0 (benign)")

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from aml_compact_pipeline.release.format import SPLITS, Manifest
-from aml_compact_pipeline.release.labelling import caveats
+from aml_compact_pipeline.release.labelling import caveats, labelling_of
 
 
 def as_text(value: object) -> str:
@@ -39,6 +39,7 @@ def render_card(manifest: Manifest, method: str) -> str:
         source=manifest.source,
         method=method.strip(),
         caveats=caveats(manifest),
+        unknown=labelling_of(manifest).any_unknown,
         warnings=[sentence for facts in manifest.facts.values() for sentence in facts.get("warnings", ())],
         # Test first: `datasets` takes the columns from the first split, and only test may have `order`.
         split_files={

@@ -10,7 +10,7 @@ from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.core.tables import flags
 from aml_compact_pipeline.estimation import Sample
-from aml_compact_pipeline.estimation.census import MAYBE, Lines, Marks
+from aml_compact_pipeline.estimation.census import BLANK_REVIEWS, MAYBE, UNKNOWN_ROWS, Lines, Marks
 from aml_compact_pipeline.release.case_tables import case_columns
 from aml_compact_pipeline.release.format import Manifest
 from aml_compact_pipeline.release.labelling import labelling_of
@@ -18,6 +18,7 @@ from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.sampling import ENSEMBLE
 
 CENSUS, BY_ROW = "census", "by_row"
+_FILE = f"data/{CENSUS}.parquet"
 # Baselines and groups have names that users chose, so their columns are set apart.
 FLAG, GROUP = "flag:", "group:"
 
@@ -53,37 +54,42 @@ def _joined(lines: pd.DataFrame) -> pd.DataFrame:
     return lines.groupby(list(lines.columns.drop("rows")), dropna=False, as_index=False)["rows"].sum()
 
 
+def with_unknown_counts(cases: pd.DataFrame, census: pd.DataFrame) -> pd.DataFrame:
+    """The cases with the counts of unknown outcomes, if there are any."""
+    banded = census["stratum"].isin(cases["stratum"])
+    blank = (
+        (census["rows"] * (census["drawn"] & ~census["answered"]))[banded].groupby(census["stratum"]).sum()
+    )
+    outside = census["rows"][census["label"].isna() & ~banded].sum()
+    counts = {UNKNOWN_ROWS: outside, BLANK_REVIEWS: cases["stratum"].map(blank).fillna(0).astype(int)}
+    return cases.assign(**counts) if outside or blank.any() else cases
+
+
+def with_recorded_counts(cases: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
+    """The same for a release without a census, which says how many there are, though not where they lie."""
+    counts = labelling_of(manifest)
+    outside, blank = counts.unlabelled + counts.presumed, counts.reviews.blank if counts.reviews else 0
+    if _FILE in manifest.files or not counts.any_unknown:
+        return cases
+    return cases.assign(**{UNKNOWN_ROWS: outside, BLANK_REVIEWS: blank})
+
+
 def census_of(release: Release, sample: Sample) -> pd.DataFrame | None:
     """None where the cases, whose `sample` this is, say all that there is to say."""
-    if release.split_name != "test":
-        return None
-    if f"data/{CENSUS}.parquet" in release.manifest.files:
+    if release.split_name == "test" and _FILE in release.manifest.files:
         return release.table(CENSUS).to_pandas()
-    return _from_counts(release.manifest, sample)
-
-
-def _from_counts(manifest: Manifest, sample: Sample) -> pd.DataFrame | None:
-    """A release without a census still says how many outcomes are unknown, though not where they lie."""
-    counts, covered = labelling_of(manifest), round(sample.weights @ sample.reviewed)
-    if counts.only_labelled or not (counts.unlabelled or covered or counts.presumed):
+    if not (sample.unknown or sample.reviewed.any()):
         return None
-    lines, reviews = sample.census.table, counts.reviews
-    lines = lines.assign(**{FLAG + "alert": np.where(lines["stratum"].isna(), MAYBE, 0)})
-    # Any band may hold all the blank reviews.
-    blank = lines["rows"].clip(upper=reviews.blank if reviews else 0) * (
-        lines["label"].isna() & ~lines["drawn"]
+    # The manifest's counts also tell the open alerts from the rows that had none.
+    lines, counts, alert = sample.census.table, labelling_of(release.manifest), FLAG + "alert"
+    lines = lines.assign(**{alert: np.where(lines["stratum"].isna(), MAYBE, 0)})
+    if counts.not_alerted is None or not sample.unknown:
+        return lines
+    quiet = counts.not_alerted - (counts.not_alerted_labelled or 0) - round(sample.weights @ sample.reviewed)
+    outside = {"rows": [quiet + counts.presumed, counts.unlabelled - quiet], alert: [0, 1]}
+    return pd.concat(
+        [lines[:-1], pd.DataFrame(outside).assign(drawn=False, answered=False)], ignore_index=True
     )
-    unseen, alert = 0, MAYBE
-    if counts.not_alerted is not None:
-        unseen, alert = counts.not_alerted - (counts.not_alerted_labelled or 0) - covered, 1
-    outside = {
-        "rows": [unseen + counts.presumed, counts.unlabelled - unseen],
-        FLAG + "alert": [0, alert],
-        "drawn": False,
-        "answered": False,
-    }
-    parts = lines.assign(rows=lines["rows"] - blank), lines.assign(rows=blank, drawn=True, answered=False)
-    return pd.concat([*parts, pd.DataFrame(outside)], ignore_index=True)
 
 
 def baseline_lines(census: pd.DataFrame, name: str) -> Lines:

@@ -32,6 +32,12 @@ class Labelling(BaseModel):
     presumed: int = Field(0, exclude=True)
     """Rows that a release without a census took for benign, though nobody may have looked at them."""
 
+    @property
+    def any_unknown(self) -> bool:
+        """Whether the figures describe a row of unknown outcome, other than one that a review stands for."""
+        blank = self.reviews and self.reviews.blank
+        return not self.only_labelled and bool(self.unlabelled or self.presumed or blank)
+
     def caveats(self, unit: str = "transfer") -> list[str]:
         """Whole sentences to stand beside any score. There are none where every test row has a label."""
         reviews, unknown, rows = self.reviews, self.unlabelled + self.presumed, f"{self.split} {unit}s"

@@ -24,7 +24,7 @@ from aml_compact_pipeline.release.case_tables import (
     with_case_columns,
     with_hidden_rows,
 )
-from aml_compact_pipeline.release.census import CENSUS, take_census
+from aml_compact_pipeline.release.census import CENSUS, take_census, with_unknown_counts
 from aml_compact_pipeline.release.format import SPLITS, Baseline, Manifest
 from aml_compact_pipeline.release.labelling import count_labelling, only_labelled
 from aml_compact_pipeline.release.limits import LimitSettings
@@ -66,6 +66,7 @@ def _assemble(task: Task) -> ReleaseSummary:
 
     transfers = by_case_id(pq.read_table(task.inputs["contexts"] / "transfers.parquet"), cases)
     census = _census(task, cases)
+    cases = cases if census is None else with_unknown_counts(cases, census)
     exact = census is None or census["label"].notna().all()
     answers, baselines = built_in_baselines(
         task.inputs["booster_scores"], ledger_of(task).transactions, rows, exact

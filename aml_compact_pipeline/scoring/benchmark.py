@@ -77,7 +77,8 @@ class Benchmark:
     @classmethod
     def of(cls, release: Release, *, texts: bool = True) -> "Benchmark":
         """Without `texts`, the prompts and graphs stay on disk."""
-        return cls(release.cases if texts else cases_without_text(release), release)
+        cases = release.cases if texts else cases_without_text(release)
+        return cls(census.with_recorded_counts(cases, release.manifest), release)
 
     @classmethod
     def open(cls, reference: Cases, *, texts: bool = True, split: str | None = None) -> "Benchmark":

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from aml_compact_pipeline import estimate
 from aml_compact_pipeline.release.labelling import caveats, labelling_of
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.scoring.api import score
@@ -54,6 +55,13 @@ def test_blank_labels_are_bounded_both_ways_in_old_releases_too(home, share):
         assert result.exact is None and result.precision.low == result.precision.high
         assert result.recall.high == pytest.approx(found / (found + missed))
         assert result.recall.low <= found / (found + missed + (~known).sum()) + 1e-12
+    # The cases alone give a model the bounds that its score has.
+    answers = release.cases[["case_id"]].assign(prediction=release.baselines["alert"])
+    scored, alone = score(release, answers), estimate(release.cases, answers["prediction"].to_numpy())
+    assert alone.f1 == scored.f1 and alone.recall.low == pytest.approx(
+        found / (found + missed + (~known).sum())
+    )
+    assert score(each, answers).f1.low <= scored.f1.low
 
 
 def test_a_label_that_only_alerts_can_earn_leaves_the_other_rows_unreviewed(home):
