@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from aml_compact_pipeline.boosters import families_named
-from aml_compact_pipeline.release import Baseline, Release
+from aml_compact_pipeline.release import Baseline, Release, rebuild_command
 from aml_compact_pipeline.scoring.figures import Ablation, Access
 from aml_compact_pipeline.scoring.wording import listed
 
@@ -48,23 +48,21 @@ def access_note(access: Access) -> str | None:
     return f"This predictor {listed(known)}." if known else None
 
 
-def crossings(
-    predictors: Mapping[str, Access], models: Sequence[str], prompts_later: bool | None
-) -> list[str]:
+def crossings(predictors: Mapping[str, Access], models: Sequence[str], release: Release | None) -> list[str]:
     """Sentences on what a comparison holds unequal. `models` are the user's own predictors."""
     past = [name for name, each in predictors.items() if each.later_transfers is False]
     later = [
         name
         for name, each in predictors.items()
-        if each.later_transfers or (each.later_transfers is None and name in models and prompts_later)
+        if each.later_transfers or (each.later_transfers is None and name in models and shows_later(release))
     ]
     trained = [name for name, each in predictors.items() if each.trained_on_labels]
     untrained = [name for name in models if name not in trained]
     found = []
-    if past and later:
+    if past and later and release:
         found.append(
             f"{listed(later)} may see transfers after the target, and {listed(past)} only the past. "
-            f"For equal terms, build with --set {_PAST_ONLY}=true."
+            f"For equal terms, build with `{rebuild_command(release.manifest, {_PAST_ONLY: True})}`."
         )
     if trained and untrained:
         found.append(

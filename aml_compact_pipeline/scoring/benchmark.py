@@ -208,7 +208,7 @@ class Benchmark:
         tallies = comparable(tallies | {name: self.baseline_tally(name) for name in baselines}, interval)
         scores = {name: self._score(tally, interval, grouping) for name, tally in tallies.items()}
         ranked = {name: tallies[name] for name in sorted(scores, key=lambda name: -scores[name].f1.value)}
-        pairs = differences(ranked, interval)
+        pairs = differences(ranked, interval, baselines)
 
         def standing(name: str) -> Standing:
             if name in predictors:
@@ -229,7 +229,8 @@ class Benchmark:
             discriminability=_discriminability(tallies),
         )
         comparison = stated_comparison(comparison)
-        return replace(comparison, verdict=verdict(comparison, len(self.cases)))
+        manifest = self.release.manifest if self.release else None
+        return replace(comparison, verdict=verdict(comparison, len(self.cases), manifest))
 
     def _basis(self, scores: list[Score], standings: list[Standing]) -> Score:
         """The score of the longest run, with the caveats and warnings of a whole comparison."""
@@ -239,7 +240,7 @@ class Benchmark:
             failed_note(own.failed, own.cases * own.runs, own.name) for own in standings if own.failed
         ]
         models = [own.name for own in standings if own.kind == MODEL]
-        unequal = crossings({own.name: own.access for own in standings}, models, shows_later(self.release))
+        unequal = crossings({own.name: own.access for own in standings}, models, self.release)
         caveats = [
             *self._threshold_notes({own.name: own.threshold for own in standings}),
             *filter(None, [assumption]),

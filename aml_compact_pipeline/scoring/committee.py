@@ -160,18 +160,18 @@ class _Sitting:
             Metric(*[tally.exact[name]] * 3) if tally.exact else getattr(estimate, name)
             for name in ("precision", "recall")
         )
+        found, missed = (Cell(flags, "illicit", every) for flags in (True, False))
+        false = Cell(True, "benign", every)
         outcomes = replace(
             self._measured(None, measurer, self.periods),
-            precision=measurer.as_share(precision, flagged, every, "illicit") if flagged else None,
-            recall=measurer.as_share(recall, counts.illicit, every, "illicit"),
-            missed_per_period=self._rate(
-                measurer, Cell(False, "illicit", every), self.periods, estimate.missed
-            ),
+            precision=measurer.as_share(precision, flagged, found, false) if flagged else None,
+            recall=measurer.as_share(recall, counts.illicit, found, missed),
+            missed_per_period=self._rate(measurer, missed, self.periods, estimate.missed),
             budgets=[
                 BudgetFinding(
                     each.share,
                     each.alerts / self.periods,
-                    measurer.as_share(each.recall, counts.illicit, every, "illicit"),
+                    measurer.as_share(each.recall, counts.illicit, found, missed),
                 )
                 for each in (self.curve.budgets if self.curve else [])
             ],

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.core.sheets.header import snake_case
-from aml_compact_pipeline.estimation import AttemptGroups, Metric, estimate_counts
+from aml_compact_pipeline.estimation import Clusters, Metric, estimate_counts
 from aml_compact_pipeline.release import Release
 from aml_compact_pipeline.scoring.figures import METRICS, MOST_GROUPS, ByAttempt, Group, GroupByAttempt
 from aml_compact_pipeline.scoring.results import Score
@@ -44,9 +44,9 @@ def group_values(cases: pd.DataFrame, release: Release | None, column: str) -> p
     return table[name].set_axis(table["case_id"]).rename(name)
 
 
-def attempts_of(tally: Tally) -> AttemptGroups | None:
+def attempts_of(tally: Tally) -> Clusters | None:
     """None where illicit rows are sampled, since the cases then hold only part of each attempt."""
-    return None if tally.sample.illicit_sampled else AttemptGroups.of(tally.cases)
+    return None if tally.sample.illicit_sampled else Clusters.of(tally.cases, tally.sample.weights)
 
 
 def groups_of(tally: Tally, values: pd.Series, interval: str) -> list[Group]:
@@ -66,13 +66,18 @@ def groups_of(tally: Tally, values: pd.Series, interval: str) -> list[Group]:
 def by_attempt(tally: Tally, score: Score, typologies: Sequence[str] | None) -> ByAttempt | None:
     if (attempts := attempts_of(tally)) is None:
         return None
-    spreads = attempts.metrics(tally.expected, float(tally.counts.false_positives.mean()))
+    spreads = attempts.metrics((tally.expected, float(tally.counts.false_positives.mean())))
+    wider = {
+        name: each.around(getattr(score, name), additive=bool(score.failed)) for name, each in spreads.items()
+    }
     typed = "typology" in tally.cases and tally.cases["typology"][tally.sample.illicit].notna().any()
     return ByAttempt(
         attempts=attempts.attempts,
         lone_cases=attempts.lone_cases,
         too_few=attempts.too_few,
-        **{name: spreads[name].around(getattr(score, name), additive=bool(score.failed)) for name in METRICS},
+        precision=wider.get("precision"),
+        recall=wider["recall"],
+        f1=wider.get("f1"),
         typology_f1=_typology_f1(tally, score, attempts, typologies),
         typologies=groups_of(tally, tally.cases["typology"].where(tally.sample.illicit), score.interval)
         if typed
@@ -81,7 +86,7 @@ def by_attempt(tally: Tally, score: Score, typologies: Sequence[str] | None) -> 
 
 
 def _typology_f1(
-    tally: Tally, score: Score, attempts: AttemptGroups, names: Sequence[str] | None
+    tally: Tally, score: Score, attempts: Clusters, names: Sequence[str] | None
 ) -> Metric | None:
     if score.typology is None or (naming := naming_of(tally, names)) is None:
         return None
@@ -104,7 +109,7 @@ def _least_f1(truth: np.ndarray, said: np.ndarray, failed: np.ndarray) -> float:
 
 
 def _group(
-    tally: Tally, name: str | None, chosen: np.ndarray, interval: str, attempts: AttemptGroups | None
+    tally: Tally, name: str | None, chosen: np.ndarray, interval: str, attempts: Clusters | None
 ) -> Group:
     sample, weights = tally.sample, tally.sample.weights
     illicit, benign = chosen & sample.illicit, chosen & ~sample.illicit
@@ -142,9 +147,11 @@ def _group(
     group = replace(group, precision=metrics.get("precision"), recall=metrics["recall"], f1=metrics.get("f1"))
     if attempts is None:
         return group
-    own = attempts.among(illicit)
-    spreads = own.metrics(expected, group.false_positives)
-    wider = {metric: spreads[metric].around(rows, additive=bool(failed)) for metric, rows in metrics.items()}
+    own = attempts.among(chosen)
+    spreads = own.metrics((expected, group.false_positives))
+    wider = {
+        name: spreads[name].around(metrics[name], additive=bool(failed)) for name in metrics.keys() & spreads
+    }
     alike = GroupByAttempt(own.attempts, own.lone_cases, own.too_few, wider["recall"], wider.get("f1"))
     return replace(group, by_attempt=alike)
 
