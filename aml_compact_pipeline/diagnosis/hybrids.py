@@ -8,7 +8,7 @@ import pandas as pd
 
 from aml_compact_pipeline.diagnosis.outcomes import Runs, flagged, illicit, reference_of, run_of
 from aml_compact_pipeline.diagnosis.results import Estimated, Estimates, Hybrid
-from aml_compact_pipeline.release import Release
+from aml_compact_pipeline.release import Release, labelling_of
 from aml_compact_pipeline.scoring import FAILED, Score, failures_of, score_runs
 
 TRIAGE_CAVEAT = (
@@ -73,9 +73,8 @@ def hybrids(
 
     rows = [scored(Route("reference", f"The {reference.name} alone", nothing), [(everything, nothing)])]
     # Its figures on the whole partition are known, and the leaderboard shows the same ones.
-    if exact := next(
-        (each.exact for each in release.manifest.baselines if each.name == reference.name), None
-    ):
+    exact = next((each.exact for each in release.manifest.baselines if each.name == reference.name), None)
+    if exact and not labelling_of(release.manifest).any_unknown:
         rows[0]["precision"], rows[0]["recall"], rows[0]["f1"] = (
             Estimated(value=exact[name], low=exact[name], high=exact[name])
             for name in ("precision", "recall", "f1")
