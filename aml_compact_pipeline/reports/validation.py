@@ -13,6 +13,7 @@ from aml_compact_pipeline.scoring import MODEL, Committee, Comparison, Table, li
 _COUNTS = {
     "bookings": "Bookings read",
     "payments": "Payments, with two legs counted once",
+    "bookings_left_out": "Bookings left out by keep, or repeated in two files",
     "customers": "Customers",
     "accounts": "Accounts, counterparties included",
     "alerts": "Alerts",
@@ -66,7 +67,8 @@ def _data(manifest: Manifest, comparison: Comparison) -> list[tuple[str, str]]:
     if counts := comparison.labelling:
         rows.append((f"Test {unit}s", f"{counts.test_rows:,}"))
         rows += [("Of those, never alerted", f"{counts.not_alerted:,}")] if counts.not_alerted else []
-    rows.append((f"Test {unit}s that the figures describe", f"{comparison.population:,}"))
+        rows += [(f"Test {unit}s with no known outcome", f"{counts.unlabelled:,}")] * bool(counts.unlabelled)
+    rows.append((f"Test {unit}s that the cases stand for", f"{comparison.population:,}"))
     return [*rows, ("Cases", f"{comparison.cases:,}")]
 
 

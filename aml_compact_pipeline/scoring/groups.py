@@ -46,7 +46,9 @@ def group_values(cases: pd.DataFrame, release: Release | None, column: str) -> p
 
 def attempts_of(tally: Tally) -> Clusters | None:
     """None where illicit rows are sampled, since the cases then hold only part of each attempt."""
-    return None if tally.sample.illicit_sampled else Clusters.of(tally.cases, tally.sample.weights)
+    sample = tally.sample
+    sampled = sample.reviewed.any() or (sample.weights[sample.illicit] > 1).any()
+    return None if sampled else Clusters.of(tally.cases, sample.weights)
 
 
 def groups_of(tally: Tally, values: pd.Series, interval: str) -> list[Group]:
@@ -68,7 +70,8 @@ def by_attempt(tally: Tally, score: Score, typologies: Sequence[str] | None) -> 
         return None
     spreads = attempts.metrics((tally.expected, float(tally.counts.false_positives.mean())))
     wider = {
-        name: each.around(getattr(score, name), additive=bool(score.failed)) for name, each in spreads.items()
+        name: each.around(getattr(score, name), additive=bool(score.failed or tally.sample.unknown))
+        for name, each in spreads.items()
     }
     typed = "typology" in tally.cases and tally.cases["typology"][tally.sample.illicit].notna().any()
     return ByAttempt(
@@ -150,7 +153,8 @@ def _group(
     own = attempts.among(chosen)
     spreads = own.metrics((expected, group.false_positives))
     wider = {
-        name: spreads[name].around(metrics[name], additive=bool(failed)) for name in metrics.keys() & spreads
+        name: spreads[name].around(metrics[name], additive=bool(failed or sample.unknown))
+        for name in metrics.keys() & spreads
     }
     alike = GroupByAttempt(own.attempts, own.lone_cases, own.too_few, wider["recall"], wider.get("f1"))
     return replace(group, by_attempt=alike)

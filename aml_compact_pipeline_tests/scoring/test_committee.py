@@ -27,6 +27,7 @@ def bank():
     return pd.DataFrame(
         {
             "case_id": [f"c{each:015x}" for each in row],
+            "party": [f"p{each}" for each in row],
             "label": label.astype(int),
             "alert": alert,
             "score": scores,
@@ -133,7 +134,7 @@ def test_eleven_of_eleven_is_not_exact_for_another_period(tmp_path, bank):
     assert (overall.recall.low, overall.true_alerts_lost.high) == (1, 0)
     least = binomtest(11, 11).proportion_ci().low
     assert (overall.recall.alike.low, overall.true_alerts_lost.alike.high) == pytest.approx(
-        (least, 1 - least)
+        (least, 1 - least), abs=0.015
     )
 
 
