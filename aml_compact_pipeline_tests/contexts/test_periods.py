@@ -116,7 +116,7 @@ def test_partitions_hold_whole_periods(test_from, expected):
 
 def test_too_few_periods_divide_by_party_and_keep_accomplices_together():
     payments = [pay(n, f"c{n}-0", f"c{n + 1}-0") for n in range(CUSTOMERS - 1)]
-    partition, method, [warning] = divide(
+    partition, method, [warning, *_] = divide(
         by_week(payments, 2, lambda party, week: party < 6), PartitionSettings()
     )
     assert method == "parties" and "fewer than three periods" in warning

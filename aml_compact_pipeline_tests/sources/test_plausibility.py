@@ -51,7 +51,7 @@ def test_bookings_are_refused(tmp_path, mapping, columns, evidence):
 
 def test_bookings_sorted_by_direction_are_found_past_the_first_rows(tmp_path, monkeypatch):
     monkeypatch.setattr(sheet, "MAX_LINE_BYTES", 2000)
-    monkeypatch.setattr(sheet, "read_head", lambda path: (path.read_bytes()[:2000], 1.0))
+    monkeypatch.setattr(sheet, "read_head", lambda path, _: (path.read_bytes()[:2000], 300))
     with pytest.raises(UserError, match="holds bookings"):
         statement(tmp_path, way=["Debit"] * 290 + ["Credit"] * 10)
 
