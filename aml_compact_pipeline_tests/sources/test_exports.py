@@ -217,7 +217,7 @@ def test_two_legs_are_one_payment(read, debit, credit):
         ("2024-03-01,1001,1002,-5,0,", "2024-03-02,1002,,5,0,", "do not name"),
         ("2024-03-01,1001,CASH,-5,0,", "2024-03-02,1002,1001,5,0,", "do not name"),
         ("2024-03-01,1001,x,-5,0,p1", "2024-03-01,1002,y,5,0,p1", "do not name"),
-        ("2024-03-01,1001,NL20INGB0000001002,-5,0,", "2024-03-01,1002,01001,5,0,", "spell"),
+        ("2024-03-01,1001,NL20INGB0000001002,-5,0,", "2024-03-01,1002,001001,5,0,", "spell"),
     ],
 )
 def test_doubtful_legs_are_for_the_user_to_settle(read, debit, credit, how):
@@ -231,6 +231,17 @@ def test_doubtful_legs_are_for_the_user_to_settle(read, debit, credit, how):
 def test_legs_that_the_export_s_ends_cut_off_are_no_doubt(read):
     rows = ["2024-01-01,b,a,5,0", "2024-01-31,a,b,-5,0", "2024-02-01,b,a,5,0", "2024-02-29,a,b,-5,0"]
     assert len(paid(read(rows))) == 3
+
+
+def test_a_stranger_s_equal_payment_is_doubtful_only_beside_a_leg_that_should_have_a_partner(read):
+    rows = ["2024-01-01,a,x,-1,0", "2024-01-30,b,y,5,0", "2024-01-31,a,b,-5,0"]
+    assert len(paid(read(rows))) == 3
+    with pytest.raises(UserError, match="do not name"):
+        read([*rows, "2024-02-29,a,x,-1,0"])
+
+
+def test_cash_booked_against_its_own_account_is_not_joined_across_days(read):
+    assert len(paid(read(["2024-01-01,a,a,5,0", "2024-01-03,a,a,-5,0", "2024-01-04,a,a,-9,0"]))) == 3
 
 
 def test_rows_by_which_files_overlap_count_once(read):

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.sources.bank.bookings import Bookings, where
-from aml_compact_pipeline.sources.bank.tables import loosely, pick
+from aml_compact_pipeline.sources.bank.tables import pick
 from aml_compact_pipeline.sources.times import DAY
 
 # A payment made before a long weekend may be credited after it.
@@ -42,15 +41,18 @@ class _Legs:
 
     def __init__(self, bookings: Bookings) -> None:
         rows, self.numbers = bookings.rows, bookings.numbers
+        self.own = rows["account"].unique()
         self.pairs: list[np.ndarray] = []
         self.free = rows[["time", "debit", "amount", "counterparty"]].assign(
             currency=rows.get("currency", 0),
             id=rows.get("payment_id", -1),
             payer=rows["account"].where(rows["debit"], rows["counterparty"]),
             payee=rows["counterparty"].where(rows["debit"], rows["account"]),
-            internal=rows["counterparty"].isin(rows["account"].unique()),
+            internal=rows["counterparty"].isin(self.own),
         )
-        self.span = rows["time"].min(), rows["time"].max()
+        # A credit of the first week may have its debit before the export, and a debit of the last likewise.
+        start, end = rows["time"].min() + _REACH, rows["time"].max() - _REACH
+        self.free["at_an_end"] = np.where(rows["debit"], rows["time"] >= end, rows["time"] <= start)
 
     def join(self, pairs: np.ndarray) -> None:
         self.pairs.append(pairs)
@@ -63,7 +65,8 @@ class _Legs:
         names_to, names_by = debit["payee"] == credit["payee"], debit["payer"] == credit["payer"]
         unopposed = (names_to | (debit["payee"] < 0)) & (names_by | (credit["payer"] < 0))
         yield pairs[(names_to & names_by) | (_alike(debit, credit) & unopposed)]
-        yield _in_turn(self.free.query("internal and id < 0"), [*_ENDS, *_MONEY])
+        yield _in_turn(self._lone().query("id < 0"), [*_ENDS, *_MONEY])
+        yield _in_turn(self.free.query("payer == payee and id < 0"), [*_ENDS, *_MONEY], DAY - 1)
         # What is left may have an id on one leg only, or be an exchange of currencies.
         for money in (_MONEY, []):
             pairs, debit, credit = self._sides(_in_turn(self._lone(), [*_ENDS, *money]))
@@ -74,21 +77,25 @@ class _Legs:
         yield "differ in payment_id", _in_turn(self._lone(), [*_ENDS, *_MONEY])
         yield "differ in amount", _in_turn(self._lone(), _ENDS)
         pairs, debit, credit = self._sides(_in_turn(self._lone(), [*_ENDS, *_MONEY], np.inf))
-        # A standing order may lack its first debit and its last credit, which lie outside the export.
-        cut = (credit["time"] <= self.span[0] + _REACH) & (debit["time"] >= self.span[1] - _REACH)
-        yield "lie more than a week apart", pairs[~cut]
+        yield "lie more than a week apart", pairs[~(debit["at_an_end"] & credit["at_an_end"])]
         pairs, debit, credit = self._alone_with_an_id()
         yield "do not name each other's account", pairs[_alike(debit, credit)]
+        yield "spell the accounts differently", _in_turn(self._by_last_digits(), [*_ENDS, *_MONEY])
         for end, is_debit in (("payee", True), ("payer", False)):
             lone, free = self._lone().query(f"debit == {is_debit}"), self.free
             others = free[~free["internal"] & (free["debit"] != is_debit) & free[end].isin(lone[end])]
-            yield "do not name each other's account", _in_turn(pd.concat([lone, others]), [end, *_MONEY])
-        digits = pc.utf8_lpad(loosely(self.numbers.cast(pa.string())), _LAST_DIGITS, "0")
-        tails = pc.utf8_slice_codeunits(digits, -_LAST_DIGITS).dictionary_encode().indices.to_numpy()
-        named = self.free.query("counterparty >= 0 and not internal")
-        named = named.assign(**{end: pick(tails, named[end].to_numpy()) for end in _ENDS})
-        # Accounts that share their last digits must not make a booking its own account's other leg.
-        yield "spell the accounts differently", _in_turn(named.query("payer != payee"), [*_ENDS, *_MONEY])
+            pairs, *sides = self._sides(_in_turn(pd.concat([lone, others]), [end, *_MONEY]))
+            lone, other = sides if is_debit else sides[::-1]
+            yield "do not name each other's account", pairs[~lone["at_an_end"] | (other["counterparty"] < 0)]
+
+    def _by_last_digits(self) -> pd.DataFrame:
+        """The bookings whose counterparty ends as an own account does, with those digits for their ends."""
+        digits = pc.replace_substring_regex(self.numbers, r"\D", "")
+        tails = pc.utf8_slice_codeunits(pc.utf8_lpad(digits, _LAST_DIGITS, "0"), -_LAST_DIGITS)
+        codes, free = tails.dictionary_encode().indices.to_numpy(), self.free
+        like_own = np.isin(codes, codes[self.own]) & (pc.binary_length(digits).to_numpy() >= _LAST_DIGITS)
+        free = free[pick(like_own, free["counterparty"].to_numpy(), False) | free["internal"]]
+        return free.assign(**{end: codes[free[end]] for end in _ENDS}).query("payer != payee")
 
     def _lone(self) -> pd.DataFrame:
         """Some systems give a booking's own account as the counterparty of cash or a fee."""
