@@ -47,17 +47,14 @@ class BookingSigns:
     signed: bool
     """In the first rows."""
 
-    def refuse(self, signed: object = False) -> None:
+    def refuse(self, signed: bool = False) -> None:
         """`signed` is what has been learnt of the whole file."""
-        signed = signed is True or self.signed
+        signed |= self.signed
         if (self.direction or self.counterparty) if signed else self.direction and not self.ends_named:
             raise UserError(
                 f"{self.file} holds bookings, not transfers: it has {self._evidence(signed)}. Read as "
                 f"transfers, every credit would be reversed. {_REMEDY}"
             )
-
-    def warnings(self, signed: bool) -> list[str]:
-        return []
 
     def _evidence(self, signed: bool) -> str:
         counterparty = self.counterparty and f"a counterparty in {self.counterparty!r}"

@@ -60,7 +60,7 @@ class TransferReader:
         self._counts: Counter[str] = Counter()
         self.midnights = self._clock.midnights
         self.warnings: list[str] = []
-        self._signs, self.dropped_signs = None, False
+        self._signs = None
         # A built-in layout's header says who pays whom.
         if source.layout.private and (columns := source.layout.mapping.columns):
             self.warnings = ignored_statuses(source.sheet, source.positions.values(), "columns")

@@ -21,7 +21,8 @@ from aml_compact_pipeline.sources.bank.parties import Parties, choose_unit
 from aml_compact_pipeline.sources.bank.payments import Payments
 from aml_compact_pipeline.sources.bank.periods import Periods
 from aml_compact_pipeline.sources.bank.side_tables import SideTable, read_side_tables
-from aml_compact_pipeline.sources.bank.tables import Origin, loosely, plain_ids, positions_in
+from aml_compact_pipeline.sources.bank.tables import Origin
+from aml_compact_pipeline.sources.bank.unmatched import lost_labels, unlisted_accounts
 from aml_compact_pipeline.sources.disclosure import names_an_account
 from aml_compact_pipeline.sources.kept_rows import left_out
 from aml_compact_pipeline.sources.mapping import SHOW, Mapping
@@ -54,7 +55,7 @@ def as_cases(
     if kind == "auto":
         kind = _usual_period(tables, np.ptp(times))
     periods = Periods.over(times, kind, source.time_zone)
-    if not source.time_zone and getattr(ledger.info, "midnights", set()).intersection(periods.days[1:-1].tolist()):
+    if not source.time_zone and ledger.info.midnights.intersection(periods.days[1:-1].tolist()):
         raise UserError(
             f"Some times lie in one {kind} as they are written, and in another in UTC. Say where the bank's "
             'days begin, as with time_zone = "Europe/Berlin" (or "UTC") under [source].'
@@ -280,7 +281,7 @@ class _Subjects:
 
     def _check_tables(self) -> None:
         """Record where the side tables' lines went, and count what they leave out."""
-        parties, own = self.parties, self.payments.own
+        parties = self.parties
         for name, table in self.tables.items():
             path = table.opened.sheet.path
             self.info.notes += left_out(name, table.opened.sheet.tally["left_out"])
@@ -291,51 +292,20 @@ class _Subjects:
                 self.origins.append(Origin(name, path, table.lines, "subject", self.rows[name]))
                 continue
             row = parties.rows_in(table)
-            self._refuse_lost_labels(table, (row[self.party] < 0).any())
+            self.info.notes += lost_labels(table, self.payments, parties, (row[self.party] < 0).any())
             if parties.unit in table.ids:
                 self.origins.append(Origin(name, path, table.lines, "party", parties.of_rows(table)))
             if absent := np.count_nonzero(row[np.unique(self.party)] < 0):
                 self.info.warnings.append(
                     f"{parties.unit.title()}s with cases that [{name}] lacks: {absent:,}."
                 )
-        if own is not None and len(lost := np.flatnonzero(own & (parties.of_account < 0))):
-            ends = (np.isin(self.transfers[end].to_numpy(), lost) for end in ("source", "target"))
-            touched = np.logical_or(*ends)
-            number, origin = next(
-                (n, o) for n, o in enumerate(self.payments.origins, 1) if touched[o.rows].any()
-            )
-            line = origin.lines[touched[origin.rows].argmax()]
-            finding = (
-                f"Accounts with bookings that [accounts] lacks, and that belong to no case: {len(lost):,}, "
-                f"the first in the payment on line {line} of bookings file {number}."
-            )
-            self.tables["accounts"].refuse_unmatched(finding)
-            self.info.warnings.append(finding)
+        self.info.warnings += unlisted_accounts(self.payments, parties)
         names = [*self.payments.shown.values(), *self.transfers["payment_format"].chunks]
         if self.tables and any(names_an_account(each.dictionary.to_pylist(), self.secrets) for each in names):
             raise UserError(
                 "The payments' format or a column of their show holds customer ids, which would reach the "
                 "prompts. Take it out of the mapping, or clean it."
             )
-
-    def _refuse_lost_labels(self, table: SideTable, cases_unlisted: bool) -> None:
-        """A row with no payment is dormant, unless it may be meant for a party that the table lacks."""
-        if table.label is None:
-            return
-        ids, numbers = (
-            table.ids[table.key],
-            plain_ids(self.payments.ledger.accounts["number"].combine_chunks()),
-        )
-        known = numbers if table.key == "account" else self.parties.table["number"]
-        matter = np.full(len(ids), cases_unlisted)
-        if table.key == "account" and self.payments.own is None:
-            # Among transfers, an account that the table lacks is taken for another bank's.
-            others = numbers.filter(positions_in(numbers, ids) < 0)
-            matter = (table.label == 1) & bool(len(others)) | (
-                positions_in(loosely(ids), loosely(others)) >= 0
-            )
-        lost = (table.label >= 0) & (positions_in(ids, known) < 0)
-        self.info.notes += table.joins_nothing(lost, f"have a label and name no known {table.key}", matter)
 
 
 def _most_common(findings: pd.DataFrame, name: str, count: int) -> pd.Series:

@@ -111,12 +111,6 @@ def plain_ids(ids: pa.Array) -> pa.Array:
     return ids if squeezed.equals(ids) else pc.if_else(pc.match_substring_regex(ids, _IBAN), squeezed, ids)
 
 
-def loosely(ids: pa.Array) -> pa.Array:
-    """What stays of an id in another system's spelling: its digits without leading zeros, if it has any."""
-    digits = pc.replace_substring_regex(ids, r"^[^1-9]+|\D", "")
-    return pc.if_else(pc.equal(digits, ""), pc.utf8_upper(ids), digits)
-
-
 def positions_in(ids: pa.Array | pa.ChunkedArray, known: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """-1 for an id that is not known."""
     found = pc.index_in(ids.cast(pa.string()), known.cast(pa.string()))
