@@ -105,7 +105,9 @@ class _Subjects:
             for end in ("source", "target")
         ]
         self.paid_in = np.bincount(period, minlength=len(periods.names)) > 0
-        placed = {name: self._place(tables[name], source) for name in ("alerts", "scores") if name in tables}
+        placed = {
+            name: self._place(each, source) for name, each in tables.items() if name in ("alerts", "scores")
+        }
         keyed = {name: self._key(*place) for name, place in placed.items()}
         keys = np.sort(pd.unique(np.concatenate([*ends, keyed.get("alerts", [-1])])))
         self.keys = pd.Index(keys[keys >= 0])

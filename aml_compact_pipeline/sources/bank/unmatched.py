@@ -28,9 +28,8 @@ def lost_labels(table: SideTable, payments: Payments, parties: Parties, some_unl
 def unlisted_accounts(payments: Payments, parties: Parties) -> list[str]:
     if payments.own is None or not len(lost := np.flatnonzero(payments.own & (parties.of_account < 0))):
         return []
-    touched = np.isin(
-        [payments.ledger.transactions[end].to_numpy() for end in ("source", "target")], lost
-    ).any(0)
+    ends = payments.ledger.transactions
+    touched = np.isin(ends["source"].to_numpy(), lost) | np.isin(ends["target"].to_numpy(), lost)
     number, origin = next((n, o) for n, o in enumerate(payments.origins, 1) if touched[o.rows].any())
     finding = (
         f"Accounts with bookings that [accounts] lacks, and that belong to no case: {len(lost):,}, the first "
