@@ -24,6 +24,7 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import sha256
 from aml_compact_pipeline.release.format import CARD, MANIFEST
 from aml_compact_pipeline.release.read import Release, open_release
+from aml_compact_pipeline.release.rebuild import rebuild_command
 from aml_compact_pipeline.release.repo_card import with_release
 from aml_compact_pipeline.release.settings import HubSettings, PrivacySettings
 from aml_compact_pipeline.release.verify import changed_files, problems, refuse
@@ -79,7 +80,7 @@ def publish(release: Release, repo: str, privacy: PrivacySettings, *, public: bo
             f"{'and' if release.shows_real_ids else 'but no'} account numbers."
             f"{whole if 'data/ledger.parquet' in release.manifest.files else ''} "
             "To publish it all the same, add --set privacy.allow_publishing=true. If the data is public, "
-            "build it with --set source.public=true."
+            f"declare it so: {rebuild_command(release.manifest, {'source.public': True})}"
         )
     refuse(release, problems(release))
     if repo.count("/") != 1:
@@ -136,7 +137,7 @@ def _check_card(release: Release) -> None:
         raise UserError(
             f"The licence {release.manifest.source.licence!r} is not on the Hub's list, so nothing was "
             "published. Set `licence` in the mapping to the Hub's name for it, such as 'cc-by-4.0', or to "
-            "'other', and build again."
+            f"'other', and build again: {rebuild_command(release.manifest)}"
         )
     hf_raise_for_status(response)
 
