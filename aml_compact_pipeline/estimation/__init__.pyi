@@ -1,9 +1,8 @@
-from .attempts import FEWEST_ATTEMPTS as FEWEST_ATTEMPTS
-from .attempts import AttemptGroups as AttemptGroups
 from .cells import LabelCells as LabelCells
 from .census import MAYBE as MAYBE
 from .census import Lines as Lines
 from .census import Marks as Marks
+from .clusters import FEWEST_ATTEMPTS as FEWEST_ATTEMPTS
 from .clusters import Clusters as Clusters
 from .clusters import Column as Column
 from .counts import Counts as Counts

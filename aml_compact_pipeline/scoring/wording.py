@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from aml_compact_pipeline.estimation import FEWEST_ATTEMPTS, ROUNDING, Metric
-from aml_compact_pipeline.scoring.figures import ByAttempt, Difference, Threshold
+from aml_compact_pipeline.estimation import FEWEST_ATTEMPTS, Metric
+from aml_compact_pipeline.scoring.figures import ByAttempt, Threshold
 
 Table = list[list[str]]
 """A header, then rows."""
@@ -63,13 +63,6 @@ def money(amount: float) -> str:
 
 def listed(names: Sequence[str], word: str = "and") -> str:
     return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else names[0]
-
-
-def margin_points(margin: float | None) -> str:
-    """A run margin. With few runs, Welch's interval can be wider than any difference in F1."""
-    if margin is None:
-        return "n/a"
-    return "over ±100" if margin > 1 else "±" + points(margin)[1:]
 
 
 def without_empty_columns(table: Table) -> Table:
@@ -133,30 +126,3 @@ def attempts_note(alike: ByAttempt) -> str:
         " False positives go by party." if alike.f1 else " The cases name no party, so it gives only recall."
     )
     return note + few * alike.too_few + parties
-
-
-def leader(f1: Metric) -> int:
-    """Of a difference in F1: 1 if the first is established as higher, −1 if the second is, or else 0."""
-    return int(f1.low > ROUNDING) - int(f1.high < -ROUNDING)
-
-
-def reversible(f1: Metric, run_margin: float | None) -> bool:
-    return (run_margin or 0) >= abs(f1.value)
-
-
-def established_word(difference: Difference) -> str:
-    """`yes`, `no`, or `these runs` for a difference that new runs could reverse."""
-    if not difference.established:
-        return "no"
-    return "these runs" if reversible(difference.f1, difference.run_margin) else "yes"
-
-
-def difference_statement(first: str, second: str, f1: Metric, run_margin: float | None) -> str:
-    if not leader(f1):
-        if f1.low == f1.high:
-            return f"{first} and {second} have the same F1."
-        return f"No difference in F1 between {first} and {second} is established."
-    claim = f"{first} has a {'higher' if leader(f1) > 0 else 'lower'} F1 than {second}"
-    if reversible(f1, run_margin):
-        return f"{claim} in these runs, but runs vary so much that new ones could reverse it."
-    return f"{claim}."
