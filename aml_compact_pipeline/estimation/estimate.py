@@ -66,7 +66,8 @@ def _flags(cases: pd.DataFrame, run: Any, sequential: bool) -> np.ndarray:
     if (wrong := (values != 0) & (values != 1)).any():
         raise UserError(
             f"Predictions must be 1 or 0, but they hold {some(given[wrong].unique())}. "
-            "Apply a threshold to probabilities. Mark a case that was never answered in `failed`."
+            "Apply a threshold to probabilities. Give 0 for a reply with no answer in it, and mark a case "
+            "that got no reply in `failed`."
         )
     return values == 1
 

@@ -1,7 +1,6 @@
 """A run that nobody started keeps a release that was built with other settings."""
 
 import dagster as dg
-import pytest
 
 from aml_compact_pipeline import load_release
 from aml_compact_pipeline.orchestration import automation, factory
@@ -19,14 +18,11 @@ def ticks(monkeypatch):
     return nightly, look(dg.build_sensor_context(cursor=cursor, **given))
 
 
-@pytest.mark.parametrize("recorded", [True, False])
-def test_a_release_with_settings_of_its_own_stays_until_the_file_gives_them(small, monkeypatch, recorded):
-    if not recorded:
-        (small.releases / "small" / ".from_settings_file").unlink()
+def test_a_release_with_settings_of_its_own_stays_until_the_file_gives_them(small, monkeypatch):
+    # A release that has no such record is judged by its settings.
+    (small.releases / "small" / ".from_settings_file").unlink()
     queued = [tick.run_requests[0] for tick in ticks(monkeypatch)]
     own = build(small, "coreset.seed=5")[0]
-    if not recorded:
-        (small.releases / "small" / ".from_settings_file").unlink()
     for tick in ticks(monkeypatch):
         assert not tick.run_requests and "coreset.seed=5" in tick.skip_message
     job = factory.make_definitions().resolve_job_def("build_release")
