@@ -2,18 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from aml_compact_pipeline.contexts import TOOLS_VERSION, Investigation
+from aml_compact_pipeline.contexts import TOOLS_VERSION, Investigation, Transcript
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.prompts import AGENT_VARIANTS, environment, explained
 from aml_compact_pipeline.release import Release
 from aml_compact_pipeline.scoring import Reply
-
-if TYPE_CHECKING:
-    from inspect_ai.model import GenerateConfig, Model
 
 FROM_TARGET, FROM_GRAPH = AGENT_VARIANTS
 DEFAULT_CALLS = 20
@@ -71,10 +68,10 @@ class Agent:
         ledger = self.release.ledger
         return prompt_hash(digest([prompt, ledger.hash, ledger.past_only, TOOLS_VERSION]))
 
-    async def solve(self, model: "Model", config: "GenerateConfig", case_id: str, prompt: str) -> Reply:
-        from aml_compact_pipeline.evaluation.agent_loop import Conversation  # It loads Inspect.
-
-        return await Conversation(self, self.open(case_id), model, config).hold(prompt)
+    def is_about(self, case_id: str, reply: Reply) -> bool:
+        """Two transfers can have the same opening, and other surroundings."""
+        target = self.open(case_id).transcript().positions[0]
+        return reply.transcript is not None and Transcript.read(reply.transcript).positions[0] == target
 
     @cached_property
     def _graph_texts(self) -> dict[str, str]:

@@ -1,188 +1,177 @@
-"""One case on Inspect's `react` loop, within its limits, as one reply."""
+"""One case of an agent's, turn by turn and within its limits, as one reply."""
 
 import json
-from contextlib import AbstractAsyncContextManager, nullcontext
+import re
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
-from uuid import uuid4
+from typing import Any
 
-from inspect_ai.agent import Agent as InspectAgent
-from inspect_ai.agent import AgentState, AgentSubmit, agent, react
-from inspect_ai.dataset import Sample
-from inspect_ai.log import transcript as inspect_transcript
-from inspect_ai.log._samples import active_sample, sample_active
 from inspect_ai.model import ChatMessage, ChatMessageTool, ChatMessageUser, GenerateConfig, Model, ModelOutput
-from inspect_ai.tool import Tool, ToolCall
-from inspect_ai.util import LimitExceededError
+from inspect_ai.tool import ToolCall, ToolCallError
 
-from aml_compact_pipeline.contexts import Call, Investigation, Submission, estimate_tokens
-from aml_compact_pipeline.evaluation.agent_tools import declared_tools, inspect_tools
-from aml_compact_pipeline.evaluation.confidence import LOGPROBS, probability_of
-from aml_compact_pipeline.evaluation.endings import request
+from aml_compact_pipeline.contexts import TOOLS, Call, Investigation, Submission, estimate_tokens
+from aml_compact_pipeline.evaluation.agent import Agent
+from aml_compact_pipeline.evaluation.agent_tools import declared_tools
+from aml_compact_pipeline.evaluation.confidence import LOGPROBS
+from aml_compact_pipeline.evaluation.endings import notes, request
+from aml_compact_pipeline.evaluation.server_check import THEN
 from aml_compact_pipeline.scoring import Reply, parse_answer
-
-if TYPE_CHECKING:
-    from aml_compact_pipeline.evaluation.agent import Agent
 
 _REMINDER = "Call a tool to go on, or call submit with your conclusion."
 _MOST_REMINDERS = 2
-_COUNTS = ("input_tokens", "output_tokens", "reasoning_tokens")
+_COUNTS = ("input_tokens", "output_tokens", "reasoning_tokens", "cache_write_tokens")
+# The ways in which chat templates write a call. A server's tool parser takes them out of the text.
+_WRITTEN_CALL = re.compile(
+    r"""(?:name["']?\s*[:=]\s*["']?|<function=|functions\.|<tool_call>\s*|\[TOOL_CALLS\]|^\[?(?=\w+[({]))"""
+    rf"({'|'.join(TOOLS)})\b",
+    re.MULTILINE,
+)
 
 
 @dataclass
 class Conversation:
-    agent: "Agent"
+    agent: Agent
     case: Investigation
     model: Model
     config: GenerateConfig
+    messages: list[ChatMessage] = field(default_factory=list)
     turns: list[Reply] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    """The case's own, and among them those that could not be read."""
+    read: list[int | None] = field(default_factory=list)
+    """The server's count of each turn's prompt."""
     lookups: int = 0
     tokens: int = 0
     reminders: int = 0
-    ending: Reply | None = None
-    """What ended the case, unless `submit` did."""
-    asked: list[tuple[ToolCall, str]] = field(default_factory=list)
-    """Each call that was let through, with what the model wrote before it."""
+    wrote_calls: bool = False
+    made_calls: bool = False
 
     async def hold(self, prompt: str) -> Reply:
-        # Inspect would declare the tools strict, and a strict tool may have no optional argument.
-        if hasattr(self.model.api, "strict_tools"):
-            self.model.api.strict_tools = False
-        *tools, submit = inspect_tools(self.case, lenient=True, footer=self._calls_left)
-        # One attempt only: a second is granted by the scorer, and so would tell the label.
-        loop = react(
-            prompt=None,
-            tools=tools,
-            model=_turns_of(self),
-            attempts=1,
-            submit=AgentSubmit(tool=submit, keep_in_messages=True),
-            on_continue=self._go_on,
-        )
-        state = AgentState(messages=[ChatMessageUser(content=prompt)])
-        try:
-            async with _within_a_sample(self.model):
-                state = await loop(state)
-        except LimitExceededError as limit:  # one of `inspect eval`'s own
-            self.ending = Reply(ending="over_limit", text=str(limit))
-        transcript = self.case.transcript().model_copy(update={"calls": self._calls(state.messages)})
-        reply = _submitted(self.case.submission) if self.case.submission else self.ending
-        assert reply is not None
+        self.messages.append(ChatMessageUser(content=prompt))
+        while (reply := await self._take_turn()) is None:
+            pass
+        transcript = self.case.transcript().model_copy(update={"calls": self.calls})
         if self.agent.confidence == "stated" and self.case.submission:
             reply.probability = self.case.submission.probability
         if self.agent.confidence == "logprobs" and reply.from_model:
             reply = await self._with_probability(reply, self.agent.closing_prompt(transcript.shown))
+        if self.wrote_calls and not self.made_calls:
+            reply.fault = "text_calls"
         return reply.model_copy(update=self._spent() | {"transcript": transcript.as_text()})
 
-    async def take_turn(self, state: AgentState) -> AgentState:
+    async def _take_turn(self) -> Reply | None:
+        """What ends the case, if this turn does."""
         tools = declared_tools(self.case.needs_confidence)
-        reply, output = await request(self.model, state.messages, self.config, tools)
+        reply, output = await request(self.model, self.messages, self.config, tools)
         self.turns.append(reply)
-        self.ending = self._over_limit(state.messages, reply, output) if output else reply
-        if self.ending or not output:
-            # With no call to make, the loop asks `_go_on`, which stops it.
-            state.output = ModelOutput.from_content(str(self.model), "")
-            return state
-        said = "\n".join(filter(None, (reply.reasoning, reply.text)))
-        self.asked += [(call, "" if at else said) for at, call in enumerate(output.message.tool_calls or [])]
-        state.output = output
-        state.messages.append(output.message)
-        return state
-
-    def _over_limit(self, messages: list[ChatMessage], reply: Reply, output: ModelOutput) -> Reply | None:
-        calls, limits = output.message.tool_calls or [], self.agent
+        if output is None:
+            return reply
+        calls = output.message.tool_calls or []
+        for call in calls:
+            # Some servers leave the marks of gpt-oss's format around a name.
+            call.function = call.function.partition("<|")[0].removeprefix("functions.").strip()
         self.lookups += sum(call.function != "submit" for call in calls)
+        if ending := self._server_cut(reply, output) or self._over_limit(reply):
+            return ending
+        self.messages.append(output.message)
+        said = "\n".join(filter(None, (reply.reasoning, reply.text)))
+        for at, call in enumerate(calls):
+            self._run(call, "" if at else said)
+            if self.case.submission:
+                return _submitted(self.case.submission)
+            if len(self.calls) > self.agent.max_calls + self.agent.most_turns:
+                return Reply(
+                    ending="over_limit", text=f"It submitted nothing valid in {len(self.calls)} calls."
+                )
+        if not calls and (ending := self._without_call(reply, notes(output).get("bad_call"), said)):
+            return ending
+        if len(self.turns) >= self.agent.most_turns:
+            return Reply(ending="over_limit", text=f"It submitted nothing valid in {len(self.turns)} turns.")
+        return None
+
+    def _run(self, call: ToolCall, said: str) -> None:
+        if call.parse_error:
+            made = Call(tool=call.function, arguments={}, output=call.parse_error, ok=False)
+        else:
+            made = self.case.call(call.function, call.arguments)
+        self.made_calls = True
+        self.calls.append(made.model_copy(update={"said": said}))
+        text = made.output + self._calls_left()
+        error = None if made.ok else ToolCallError("unknown", text)
+        self.messages.append(
+            ChatMessageTool(content=text, tool_call_id=call.id, function=call.function, error=error)
+        )
+
+    def _without_call(self, reply: Reply, refused: str | None, said: str) -> Reply | None:
+        """A model that writes its verdict has still answered. A call that no server ran is a bad call."""
+        written = _WRITTEN_CALL.search(reply.text or said)
+        answer = parse_answer(reply.text, self.agent.release.manifest.typologies)
+        plain = answer.prediction is not None and not answer.guessed
+        if not refused and (reply.ending == "cut_short" or (plain and (self.made_calls or not written))):
+            return reply
+        self.made_calls |= bool(refused)
+        self.wrote_calls |= bool(written)
+        self.reminders += not refused
+        text = _REMINDER
+        if refused or written:
+            tool, correction = (
+                written[1] if written else "unknown",
+                refused or "A call in the text is not run.",
+            )
+            self.calls.append(Call(tool=tool, arguments={}, output=correction, ok=False, said=said))
+            self.lookups += tool != "submit"
+            if self.lookups > self.agent.max_calls or self.reminders > _MOST_REMINDERS:
+                return Reply(ending="over_limit", text=f"Its calls could not be run. {correction}")
+            text = f"{correction} {text}{self._calls_left()}"
+        elif self.reminders > _MOST_REMINDERS or len(self.turns) >= self.agent.most_turns:
+            return reply
+        self.messages.append(ChatMessageUser(content=text))
+        return None
+
+    def _server_cut(self, reply: Reply, output: ModelOutput) -> Reply | None:
+        # A provider may make several requests for one turn, and bill their sum.
+        read = getattr(output, "input_context_tokens", None) or reply.input_tokens
+        self.read.append(None if notes(output).get("bad_call") else read)
+        # After a user's message, such as our reminder, chat templates leave out the earlier reasoning.
+        before = self.read[-2] if self.messages[-1].role == "tool" else None
+        if not (self.agent.check_counts and before and (read := self.read[-1]) and read <= before):
+            return None
+        text = f"The server cut the conversation: it read {read:,} tokens, after {before:,} a turn before."
+        return Reply(
+            ending="too_long", text=text, fault="lost_opening" if read < (self.read[0] or 0) else None
+        )
+
+    def _over_limit(self, reply: Reply) -> Reply | None:
+        limits = self.agent
         # A server that counts no tokens must not lift the limit.
         self.tokens += (reply.input_tokens or 0) + (reply.output_tokens or 0) or estimate_tokens(
-            " ".join([*(message.text for message in messages), reply.text])
+            " ".join([*(message.text for message in self.messages), reply.text])
         )
-        # After a user's message, such as our reminder, chat templates leave out the earlier reasoning.
-        before = self.turns[-2].input_tokens if messages[-1].role == "tool" else None
-        if limits.check_counts and before and reply.input_tokens and reply.input_tokens <= before:
-            counts = f"it read {reply.input_tokens:,} tokens, after {before:,} in the turn before"
-            return Reply(ending="too_long", text=f"The server cut the conversation: {counts}.")
         if self.lookups > limits.max_calls:
             return Reply(ending="over_limit", text=f"It asked for more than {limits.max_calls} calls.")
         if limits.max_case_tokens and self.tokens > limits.max_case_tokens:
             return Reply(ending="over_limit", text=f"It used more than {limits.max_case_tokens:,} tokens.")
         return None
 
-    async def _go_on(self, state: AgentState) -> bool | str:
-        if self.ending:
-            return False
-        last, called = self.turns[-1], bool(state.output.message.tool_calls)
-        out_of_turns = len(self.turns) >= self.agent.most_turns
-        if not called and (out_of_turns or self._is_final(last)):
-            self.ending = last
-        elif out_of_turns:
-            self.ending = Reply(
-                ending="over_limit", text=f"It submitted nothing valid in {len(self.turns)} turns."
-            )
-        self.reminders += not called
-        return not self.ending and (called or _REMINDER)
-
-    def _is_final(self, reply: Reply) -> bool:
-        """A model that writes its verdict in place of submitting it has still answered."""
-        answer = parse_answer(reply.text, self.agent.release.manifest.typologies)
-        plain = answer.prediction is not None and not answer.guessed
-        return plain or reply.ending == "cut_short" or self.reminders == _MOST_REMINDERS
-
     def _calls_left(self) -> str:
         left = self.agent.max_calls - self.lookups
-        return "" if self.case.submission else f"\nCalls left: {left}." + " Submit now." * (not left)
-
-    def _calls(self, messages: list[ChatMessage]) -> list[Call]:
-        """The case's own calls, and among them those that Inspect could not parse or had no tool for."""
-        made, calls = iter(self.case.calls), []
-        results = (message for message in messages if isinstance(message, ChatMessageTool))
-        for (asked, said), result in zip(self.asked, results, strict=False):
-            if result.error and result.error.type == "parsing":
-                call = Call(
-                    tool=asked.function, arguments=asked.arguments, output=result.error.message, ok=False
-                )
-            else:
-                call = next(made)
-            calls.append(call.model_copy(update={"said": said}))
-        return calls
+        return f"\nCalls left: {left}." + " Submit now." * (not left)
 
     async def _with_probability(self, reply: Reply, prompt: str) -> Reply:
-        asked, output = await request(self.model, prompt, self.config.merge(GenerateConfig(**LOGPROBS)))
+        asked, _ = await request(self.model, prompt, self.config.merge(GenerateConfig(**LOGPROBS)))
         self.turns.append(asked)
         if asked.ending == "failed":
             return asked
-        return reply.model_copy(update={"probability": output and probability_of(output)})
+        return reply.model_copy(update={"probability": asked.probability, "fault": asked.fault})
 
     def _spent(self) -> dict[str, Any]:
-        counts = {
-            name: [n for turn in self.turns if (n := getattr(turn, name)) is not None] for name in _COUNTS
+        def given(name: str) -> list[Any]:
+            return [value for turn in self.turns if (value := getattr(turn, name)) is not None]
+
+        return {name: sum(given(name)) if given(name) else None for name in _COUNTS} | {
+            "reasoning": "\n".join(given("reasoning")) or None,
+            "served": THEN.join(dict.fromkeys(given("served"))) or None,
+            "sent": next(iter(given("sent")), None),
         }
-        thoughts = "\n".join(turn.reasoning for turn in self.turns if turn.reasoning)
-        spent = {name: sum(each) if each else None for name, each in counts.items()}
-        return spent | {"reasoning": thoughts or None, "sent": self.turns[0].sent if self.turns else None}
-
-
-def _within_a_sample(model: Model) -> AbstractAsyncContextManager[object]:
-    """`react` runs only inside a sample. `inspect eval` has opened one, but `eval` keeps its own records."""
-    if sample_active():
-        return nullcontext()
-    return active_sample(
-        task="cases", log_location="", model=str(model), sample=Sample("", id=1), epoch=1, eval_id="",
-        sample_uuid=uuid4().hex, transcript=inspect_transcript(), fails_on_error=False,
-        message_limit=None, token_limit=None, cost_limit=None, time_limit=None, working_limit=None,
-    )  # fmt: skip
-
-
-@agent(name="investigator")
-def _turns_of(conversation: Conversation) -> InspectAgent:
-    async def turn(state: AgentState, tools: list[Tool]) -> AgentState:
-        """Ask the model for its next calls.
-
-        Args:
-            state: The conversation so far.
-            tools: Those that the loop will run. The model is sent their full schemas instead.
-        """
-        return await conversation.take_turn(state)
-
-    return turn
 
 
 def _submitted(submission: Submission) -> Reply:

@@ -1,6 +1,5 @@
 """A case's tools as Inspect's."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -9,27 +8,20 @@ from inspect_ai.tool import ToolDef, ToolError, ToolInfo, ToolParams
 from aml_compact_pipeline.contexts import TOOLS, Investigation
 
 # Every provider knows these. The descriptions give the defaults and the bounds.
-_KEYWORDS = ("type", "description", "enum", "items")
+_KEYWORDS = ("type", "enum", "items")
 
 
-def inspect_tools(
-    case: Investigation, *, lenient: bool = False, footer: Callable[[], str] = str
-) -> list[ToolDef]:
-    """`account`, `transfers`, `paths` and `submit`, for any Inspect agent.
-
-    Inspect refuses a call that strays from the schema, as `"5"` does for 5. `lenient` tools leave that to
-    the case, but then the model must be sent `declared_tools`. `footer` is added to each result.
-    """
+def inspect_tools(case: Investigation) -> list[ToolDef]:
+    """`account`, `transfers`, `paths` and `submit`, for any Inspect agent."""
 
     def tool(info: ToolInfo) -> ToolDef:
         async def execute(**kwargs: Any) -> str:
             call = case.call(info.name, kwargs)
             if not call.ok:
-                raise ToolError(call.output + footer())
-            return call.output + footer()
+                raise ToolError(call.output)
+            return call.output
 
-        parameters = ToolParams(additionalProperties=True) if lenient else info.parameters
-        return ToolDef(execute, info.name, info.description, parameters)
+        return ToolDef(execute, info.name, info.description, info.parameters)
 
     return [tool(info) for info in declared_tools(case.needs_confidence)]
 
@@ -39,13 +31,16 @@ def declared_tools(needs_confidence: bool) -> list[ToolInfo]:
     declared = []
     for name, arguments in TOOLS.items():
         schema = arguments.model_json_schema()
-        properties = {
-            argument: {
-                key: value for key, value in (field | field.get("anyOf", [{}])[0]).items() if key in _KEYWORDS
-            }
-            for argument, field in schema["properties"].items()
-        }
         required = schema["required"] + ["confidence"] * (needs_confidence and name == "submit")
+        properties = {key: _declared(field, key in required) for key, field in schema["properties"].items()}
         parameters = ToolParams.model_validate({"properties": properties, "required": required})
         declared.append(ToolInfo(name=name, description=schema["description"], parameters=parameters))
     return declared
+
+
+def _declared(field: dict[str, Any], required: bool) -> dict[str, Any]:
+    """Models send null for what they do not mean to give, and some servers check each call."""
+    value = {key: value for key, value in (field | field.get("anyOf", [{}])[0]).items() if key in _KEYWORDS}
+    return (value if required else {"anyOf": [value, {"type": "null"}]}) | {
+        "description": field["description"]
+    }

@@ -8,13 +8,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit
 
-from aml_compact_pipeline.scoring import parse_answer, verdict_offset
+from aml_compact_pipeline.scoring import Reply, parse_answer, verdict_offset
 
 if TYPE_CHECKING:
     from inspect_ai.model import ModelOutput
 
 # The most that OpenAI and vLLM give.
 LOGPROBS: dict[str, Any] = {"logprobs": True, "top_logprobs": 20}
+# What rounding may add to a sum of chances.
+_SLACK = 0.02
+
+
+def with_probability(reply: Reply, output: "ModelOutput") -> Reply:
+    tokens = logprobs.content if (logprobs := output.choices[0].logprobs) else []
+    if tokens:
+        reply.probability = probability_of(output)
+    elif reply.text.strip():
+        reply.fault = "no_logprobs"
+    return reply
 
 
 def probability_of(output: "ModelOutput") -> float | None:
@@ -29,6 +40,11 @@ def probability_of(output: "ModelOutput") -> float | None:
     if (said := _verdict(chosen.token)) is None or said != answer.prediction:
         return None
     listed = {each.token: each.logprob for each in chosen.top_logprobs or []} | {chosen.token: chosen.logprob}
+    # Servers that do not compute them send 0 with nothing beside it, or logits.
+    if (len(listed) == 1 and chosen.logprob >= 0) or np.logaddexp.reduce(list(listed.values())) > _SLACK:
+        return None
+    if max(listed.values()) > 1e-5 or max(token.logprob for token in tokens) > 1e-5:
+        return None
     own, other = (
         [logprob for token, logprob in listed.items() if _verdict(token) is side] for side in (said, not said)
     )

@@ -5,30 +5,29 @@ past the model's context, gives no reason why an answer ended, and lists other t
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from aml_compact_pipeline.evaluation.route import provider_of
-from aml_compact_pipeline.evaluation.sent import note_sent
-from aml_compact_pipeline.evaluation.wrapping import Send, wrap_requests
+from aml_compact_pipeline.evaluation.endings import note
+from aml_compact_pipeline.evaluation.sent import settings_in
 
 if TYPE_CHECKING:
-    from inspect_ai.model import GenerateConfig, Model, ModelOutput
+    from inspect_ai.model import GenerateConfig, ModelOutput
 
 # How byte-level and SentencePiece vocabularies write a space and a new line.
 _NOTATION = str.maketrans("Ġ▁Ċ", "  \n")
 
 
-def adapt_in_process(model: "Model") -> None:
-    if provider_of(model) == "hf":
-        api: Any = model.api
-        wrap_requests(model, "hf", partial(_ask_transformers, api, api.model.generate, api.do_sample))
-    else:
-        wrap_requests(model, "ending", _ask_for_ending)
+def in_process(api: Any, provider: str) -> Callable[..., Any]:
+    """What `attempts.attempt` is for a server."""
+    return partial(_ask_transformers, api.model.generate, api.do_sample) if provider == "hf" else _ask
 
 
-async def _ask_for_ending(send: Send, messages: list[Any], config: "GenerateConfig") -> Any:
-    result = await send(config)
+async def _ask(
+    api: Any, send: Any, input: Any, tools: Any, tool_choice: Any, config: "GenerateConfig"
+) -> Any:
+    result = await send(input, tools, tool_choice, config)
     output = result[0] if isinstance(result, tuple) else result
     if not isinstance(output, Exception) and output.choices and output.stop_reason == "unknown":
         # With no server between, a call that returns has either finished or used up its tokens.
@@ -38,12 +37,13 @@ async def _ask_for_ending(send: Send, messages: list[Any], config: "GenerateConf
 
 
 async def _ask_transformers(
-    api: Any, generate: Any, samples: bool, send: Send, messages: list[Any], config: "GenerateConfig"
-) -> "ModelOutput":
+    generate: Any, samples: bool, api: Any, send: Any, input: Any, tools: Any, tool_choice: Any,
+    config: "GenerateConfig",
+) -> "ModelOutput":  # fmt: skip
     from inspect_ai.model import ModelOutput
 
-    bare = api._effective_chat_template() is None
-    length = len(api.tokenizer(api.hf_chat(messages, []), add_special_tokens=bare)["input_ids"])
+    bare = api.use_chat_template is False or not (api.chat_template or api.tokenizer.chat_template)
+    length = len(api.tokenizer(api.hf_chat(input, tools), add_special_tokens=bare)["input_ids"])
     context = getattr(api.model.config.get_text_config(), "max_position_embeddings", None)
     if context and length >= context:
         text = f"The prompt has {length:,} tokens, and the model's context holds {context:,}."
@@ -63,8 +63,8 @@ async def _ask_transformers(
         changes["max_connections"] = 1
     # The provider reads both before it first waits, so no other request can come between.
     api.do_sample, api.model.generate = not greedy, generate
-    output = await _ask_for_ending(send, messages, config.model_copy(update=changes))
-    note_sent(output, sent)
+    output = await _ask(api, send, input, tools, tool_choice, config.model_copy(update=changes))
+    note(output, sent=settings_in(sent))
     spell_tokens(output)
     return output
 

@@ -25,8 +25,8 @@ _NO_TOOL = (
     "has no place for tools; vLLM needs --enable-auto-tool-choice."
 )
 _NO_PROBABILITY = {
-    "logprobs": "Most answers came with no log-probabilities for the verdict, and so have no probability. "
-    "If the server gives none, use --confidence stated.",
+    "logprobs": "Some answers have no probability, since the log-probabilities of their verdict are missing "
+    "or cannot be true. Mend the server, or use --confidence stated.",
     "stated": "Most answers state no probability. --variant json obliges the model to give one.",
 }
 
@@ -48,7 +48,7 @@ def early_notices(runs: Runs, records: Sequence[Record]) -> Iterator[str]:
     if confidence := runs.questions.setup.get("confidence"):
         rows = [record.columns(runs.typologies, stated=runs.questions.stated) for record in spoken]
         lacking = [row["probability"] is None for row in rows if row["prediction"] is not None]
-        if sum(lacking) > len(lacking) / 2:
+        if sum(lacking) > (len(lacking) / 2 if runs.questions.stated else 0):
             yield _NO_PROBABILITY[confidence]
 
 
@@ -59,7 +59,7 @@ def final_notices(runs: Runs) -> Iterator[str]:
         yield f"Requests that failed: {len(failed):,}. The same command asks them again. One: {failed[0]}"
     if refused := sum(record.ending == "too_long" for record in records):
         yield f"Prompts too long for the model: {refused:,}. {LONGER_CONTEXT} Then add --retry too-long."
-    if over := sum(record.ending == "over_limit" for record in records):
-        yield f"Cases that passed --max-calls or --max-case-tokens, and count as overruns: {over:,}."
+    if over := [record.text for record in records if record.ending == "over_limit"]:
+        yield f"Cases that passed a limit, and count as overruns: {len(over):,}. One: {over[0]}"
     if cut := sum(each.ending == "cut_short" and bool(each.read(runs.typologies).status) for each in records):
-        yield f"Answers that ran out of tokens before a conclusion: {cut:,}. See --max-tokens."
+        yield f"Answers that ran out of tokens before a conclusion: {cut:,}. Raise --max-tokens."

@@ -43,11 +43,17 @@ def on_loopback(url: str) -> bool:
         return False
 
 
+def without_secrets(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+
+
 class NotLocal(UserError):
     """Private cases were about to leave this machine, and were not sent."""
 
-    def __init__(self, model: str, why: str, how: str = f"--set {SETTING}") -> None:
+    def __init__(self, model: str, why: str, how: str) -> None:
         super().__init__(
             f"These cases come from a private ledger, and {model} is not known to run on this machine: "
-            f"{why}. Use a local model or one on loopback, with no proxy between, or allow it with {how}."
+            f"{why}. Use an hf/ model, or openai-api/local/MODEL with a base URL on loopback, "
+            f"or allow it with {how}."
         )

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.core.ids import prompt_hash
-from aml_compact_pipeline.evaluation.agent import agent_for
-from aml_compact_pipeline.evaluation.confidence import LOGPROBS, probability_of
+from aml_compact_pipeline.evaluation.agent import Agent, agent_for
+from aml_compact_pipeline.evaluation.confidence import LOGPROBS
 from aml_compact_pipeline.evaluation.endings import request
 from aml_compact_pipeline.evaluation.plain_table import PlainTable
 from aml_compact_pipeline.prompts import answer_schema
@@ -23,10 +24,15 @@ Ask = Callable[["Model", "GenerateConfig", str, str], Coroutine[Any, Any, Reply]
 
 
 async def ask_once(model: "Model", config: "GenerateConfig", case_id: str, prompt: str) -> Reply:
-    reply, output = await request(model, prompt, config)
-    if output and config.logprobs:
-        reply.probability = probability_of(output)
-    return reply
+    return (await request(model, prompt, config))[0]
+
+
+async def _investigate(
+    agent: Agent, model: "Model", config: "GenerateConfig", case_id: str, prompt: str
+) -> Reply:
+    from aml_compact_pipeline.evaluation.agent_loop import Conversation  # It loads Inspect.
+
+    return await Conversation(agent, agent.open(case_id), model, config).hold(prompt)
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,8 @@ class Questions:
     """What each request holds beside the decoding settings, by Inspect's names."""
     ask: Ask = ask_once
     sent_hash: Callable[[str, str], str] = lambda case_id, prompt: prompt_hash(prompt)
+    is_about: Callable[[str, Reply], bool] = lambda case_id, reply: True
+    """Whether a reply to the same prompt, under another id, answers this case."""
     most_requests: int = 1
     """For one case."""
 
@@ -82,7 +90,8 @@ def questions_for(
             prompts={case_id: agent.prompt(case_id) for case_id in release.cases["case_id"]},
             template=agent.template,
             setup=agent.setup,
-            ask=agent.solve,
+            ask=partial(_investigate, agent),
+            is_about=agent.is_about,
             sent_hash=agent.sent_hash,
             most_requests=agent.most_requests,
         )

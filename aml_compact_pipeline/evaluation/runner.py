@@ -182,7 +182,7 @@ class Runner:
                 self.runs.add(run, case_id, failure, record.endpoint)
 
     def _judge_server(self, cases: list[str]) -> None:
-        self.check.check_that_any_fits()
+        self.check.conclude()
         for replies in self.runs.replies.values():
             got = [replies[case_id] for case_id in cases if case_id in replies]
             if not self.check.stop and mostly_failed(record.ending == "failed" for record in got):

@@ -1,7 +1,9 @@
 """The runs of one predictor on one release: what is answered, what is still to ask, and their tables."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -45,15 +47,21 @@ class Runs:
         return (record for replies in self.replies.values() for record in replies.values())
 
     def load(self) -> None:
-        records = self.store.records()
-        self.replies = {
-            run: {
-                case_id: record
-                for case_id, sent in self._hashes.items()
-                if (record := records.get((run, case_id, sent)))
-            }
-            for run in self.numbers
-        }
+        """A case takes its own answer, or else one to the same prompt that is no other case's."""
+        records, spare = self.store.records(), defaultdict(list)
+        for (run, case_id, sent), each in records.items():
+            if each.ending != "failed" and self._hashes.get(case_id) != sent:
+                spare[run, sent].append(each)
+        self.replies = {run: {} for run in self.numbers}
+        for run, (case_id, sent) in product(self.numbers, self._hashes.items()):
+            record, others = records.get((run, case_id, sent)), spare[run, sent]
+            if (record is None or record.ending == "failed") and (
+                other := next((each for each in others if self.questions.is_about(case_id, each)), None)
+            ):
+                others.remove(other)
+                record = other.model_copy(update={"case_id": case_id, "reading": None})
+            if record:
+                self.replies[run][case_id] = record
 
     def keep_readings(self) -> None:
         """Save what this parser has not read yet. That takes in the answers borrowed from another version."""

@@ -2,12 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
-
-from aml_compact_pipeline.evaluation.wrapping import Send, wrap_requests
-
-if TYPE_CHECKING:
-    from inspect_ai.model import GenerateConfig, Model, ModelOutput
+from typing import Any
 
 Decoding = dict[str, float | int | str]
 
@@ -25,28 +20,11 @@ _NAMES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling 
 # Settings lie at the top of a request or in these parts. A tool's schema may use the same words.
 _PARTS = re.compile("config$|^(?:extrabody|reasoning|thinking|parameters|completionargs|additional.*fields)$")
 _FLAGGED = ("temperature", "top_p", "max_tokens", "seed", "reasoning_effort")
-_KEY = "sent_decoding"
 
 
-def sent_decoding(output: "ModelOutput") -> Decoding | None:
-    """By Inspect's names. A setting that is missing was not sent; None if the provider shows no request."""
-    return (output.metadata or {}).get(_KEY)
-
-
-def note_sent(output: "ModelOutput", request: Mapping[str, Any]) -> None:
-    output.metadata = (output.metadata or {}) | {_KEY: dict(_settings_in(request))}
-
-
-def record_sent(model: "Model") -> None:
-    """Make `sent_decoding` work for this model's outputs."""
-
-    async def step(send: Send, messages: list[Any], config: "GenerateConfig") -> Any:
-        result = await send(config)
-        if isinstance(result, tuple) and not isinstance(result[0], Exception):
-            note_sent(result[0], result[1].request)
-        return result
-
-    wrap_requests(model, "sent", step)
+def settings_in(request: Mapping[str, Any]) -> Decoding:
+    """By Inspect's names. A setting that is missing was not sent."""
+    return dict(_settings_in(request))
 
 
 def _settings_in(request: Mapping[str, Any]) -> Iterator[tuple[str, float | int | str]]:

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Generic, TypeVar
 
 from aml_compact_pipeline.contexts import estimate_tokens
-from aml_compact_pipeline.evaluation.endings import LIMIT_REFUSED
+from aml_compact_pipeline.evaluation.endings import LIMIT_REFUSED, RATE_LIMITED
 from aml_compact_pipeline.scoring import Reply
 
 Key = TypeVar("Key", bound=Hashable)
@@ -24,6 +24,14 @@ LONGER_CONTEXT = (
     "Give the server a longer context (llama.cpp: --ctx-size; vLLM: --max-model-len; Ollama: "
     "OLLAMA_CONTEXT_LENGTH), or build with a smaller contexts.token_budget."
 )
+MISCOUNTS = "If it only miscounts, add --ignore-token-counts."
+THEN = ", then "
+"""Between the names that served the turns of one case."""
+_HABITS = {
+    "no_logprobs": "The server gives no log-probabilities. Turn them on there, or use --confidence stated.",
+    "text_calls": "The server leaves the model's tool calls in the text. It needs a tool parser (vLLM: "
+    "--enable-auto-tool-choice --tool-call-parser NAME; llama.cpp: --jinja).",
+}
 
 
 @dataclass
@@ -36,13 +44,16 @@ class ServerCheck(Generic[Key]):
     _failures: int = 0
     _answered: bool = False
     _fits: bool = False
+    _sound: bool = False
+    _served: str | None = None
+    _habit: dict[Key, str] = field(default_factory=dict)
     _too_long: dict[Key, str] = field(default_factory=dict)
     _counts: list[tuple[int, int, Key]] = field(default_factory=list)
     _ceilings: set[int] = field(default_factory=set)
 
     def recall(self, key: Key, reply: Reply, prompt: str) -> None:
         """Take in an answer that an earlier command got."""
-        self._fits |= reply.from_model or reply.ending == "over_limit"
+        self._take(key, reply)
         # Replies from before the counts were checked have no `sent`, and stay valid.
         if reply.sent is not None:
             self._count(key, reply, prompt)
@@ -50,23 +61,53 @@ class ServerCheck(Generic[Key]):
     def note(self, key: Key, reply: Reply, prompt: str) -> None:
         self._failures = self._failures + 1 if reply.ending == "failed" else 0
         self._answered |= reply.ending != "failed"
-        self._fits |= reply.from_model or reply.ending == "over_limit"
+        self._take(key, reply)
         if self._failures >= (FAILURES_IN_A_ROW if self._answered else FIRST_FEW):
             self.stop = self.stop or keeps_failing(reply.text)
-        if reply.ending == "too_long":
+        if reply.fault == "lost_opening":
+            self._give_up({key: f"{reply.text} {LONGER_CONTEXT} {MISCOUNTS}"})
+        elif reply.ending == "too_long":
             self._too_long[key] = reply.text
             if len(self._too_long) >= FIRST_FEW:
-                self.check_that_any_fits()
+                self._check_that_any_fits()
+        if reply.fault in _HABITS:
+            self._habit[key] = _HABITS[reply.fault]
+            if len(self._habit) >= FIRST_FEW:
+                self._give_up(self._habit)
+        elif reply.from_model:
+            self._habit.clear()
         if self._count(key, reply, prompt):
             self._check_count(reply.input_tokens or 0, prompt)
 
-    def check_that_any_fits(self) -> None:
+    def conclude(self) -> None:
+        """With nothing in flight, judge even fewer replies than `FIRST_FEW`."""
+        self._check_that_any_fits()
+        if self._habit and not self._sound:
+            self._give_up(self._habit)
+
+    def _give_up(self, causes: dict[Key, str]) -> None:
+        self.void |= causes
+        self.stop = self.stop or next(iter(causes.values()))
+
+    def _take(self, key: Key, reply: Reply) -> None:
+        self._fits |= reply.from_model or reply.ending == "over_limit"
+        self._sound |= reply.from_model and reply.fault not in _HABITS
+        for name in reply.served.split(THEN) if reply.served and reply.ending != "failed" else []:
+            self._served = self._served or name
+            if name != self._served:
+                cause = (
+                    f"The server answered as {self._served!r}, and then as {name!r}. Ask for one version by "
+                    "its full name, or give a new --name to evaluate the second from the start."
+                )
+                self._give_up({key: cause})
+
+    def _check_that_any_fits(self) -> None:
         if self._too_long and not self._fits:
             self.void |= self._too_long
             self.stop = (
                 f"The prompts are too long for the model's context. {LONGER_CONTEXT} "
-                f"The server said: {next(iter(self._too_long.values()))}"
-            )
+                f"The server said: {(said := next(iter(self._too_long.values())))}"
+            ) + f" {MISCOUNTS}" * said.startswith("The server cut")
 
     def _count(self, key: Key, reply: Reply, prompt: str) -> bool:
         if not (self.check_counts and reply.from_model and reply.input_tokens):
@@ -89,10 +130,10 @@ class ServerCheck(Generic[Key]):
         self.void |= {key: cause for _, count, key in self._counts if count == read}
         if read not in self._ceilings:
             self._ceilings.add(read)
-            self.stop = f"{cause} {LONGER_CONTEXT} If it only miscounts, add --ignore-token-counts."
+            self.stop = f"{cause} {LONGER_CONTEXT} {MISCOUNTS}"
 
 
 def keeps_failing(message: str) -> str:
-    if message.startswith(LIMIT_REFUSED):
+    if message.startswith((LIMIT_REFUSED, RATE_LIMITED)):
         return message
     return f"Requests keep failing; check the model's name, address and key. {message}"

@@ -39,6 +39,11 @@ class Record(Reply):
     def question(self) -> Question:
         return self.run, self.case_id, self.sent_hash
 
+    @property
+    def marks(self) -> tuple[object, ...]:
+        """What a reply keeps when it is voided, and by which its copies are known."""
+        return self.run, self.sent_hash, self.fault, self.output_tokens, self.input_tokens, self.served
+
 
 class AnswerStore:
     def __init__(self, home: Home, release: Release, predictor: Predictor, name: str, template: str) -> None:
@@ -79,7 +84,7 @@ class AnswerStore:
             lock.release()
 
     def records(self) -> dict[Question, Record]:
-        """The latest reply to each question here, else an answer that another version of the dataset got."""
+        """The latest reply to each question here, else an answer that another version or split got."""
         # A threshold chosen on one split is applied to another, so a name is one predictor in all.
         for folder in (self._named / _split_folder(split) for split in SPLITS):
             saved = _predictor_in(folder)
@@ -89,15 +94,28 @@ class AnswerStore:
                     "Give another --name, or the same model, variant and decoding settings."
                 )
         own = {record.question: record for record in _read_records(self.folder)}
+        # An answer that was borrowed, and then proved to be none, must not be borrowed again.
+        void = {each.marks for each in own.values() if each.ending == "failed" and any(each.marks[-2:])}
         borrowed = {
             # That version may have had other typologies.
             question: record.model_copy(update={"reading": None})
-            for folder in sorted(named / self._split for named in self._dataset.glob(f"*/{self.name}"))
-            if folder != self.folder and _predictor_in(folder) == self.predictor
+            for folder in self._lenders()
             for question, record in _answers_in(folder).items()
-            if not _voids(own.get(question), record)
+            if record.marks not in void
         }
         return own | borrowed | {key: record for key, record in own.items() if record.ending != "failed"}
+
+    def _lenders(self) -> Iterator[Path]:
+        """A plain table's variant, and so its default name, is a hash that changes with any id or prompt."""
+        mine = self.predictor
+        any_table = mine.variant.startswith("prompts-") and self.name == mine.default_name()
+        for named in sorted(self._dataset.glob(f"*/{self.name[:-6]}*" if any_table else f"*/{self.name}")):
+            for folder in (named / _split_folder(split) for split in SPLITS):
+                theirs = _predictor_in(folder)
+                if theirs and any_table and named.name == theirs.default_name():
+                    theirs = theirs.model_copy(update={"variant": mine.variant})
+                if theirs == mine and folder != self.folder:
+                    yield folder
 
     def add(self, *records: Record) -> None:
         if self._synced is None:
@@ -142,13 +160,6 @@ def _split_folder(split: str) -> str:
 def _answers_in(folder: Path) -> dict[Question, Record]:
     latest = {record.question: record for record in _read_records(folder)}
     return {question: record for question, record in latest.items() if record.ending != "failed"}
-
-
-def _voids(own: Record | None, other: Record) -> bool:
-    """An answer that was borrowed, and then proved to be to a cut prompt, must not be borrowed again."""
-    if own is None or own.ending != "failed" or not own.input_tokens:
-        return False
-    return (own.input_tokens, own.output_tokens) == (other.input_tokens, other.output_tokens)
 
 
 def _json_line(row: dict[str, Any]) -> bytes:

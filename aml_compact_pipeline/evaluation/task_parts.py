@@ -22,11 +22,10 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import EarlyStop
 
 from aml_compact_pipeline.core.console import warn
-from aml_compact_pipeline.evaluation.confidence import probability_of
-from aml_compact_pipeline.evaluation.endings import hear, reply_of
+from aml_compact_pipeline.evaluation.endings import reply_of
 from aml_compact_pipeline.evaluation.figures import weighted_figures
 from aml_compact_pipeline.evaluation.models import prepare_for_task
-from aml_compact_pipeline.evaluation.questions import Questions, ask_once
+from aml_compact_pipeline.evaluation.questions import Questions
 from aml_compact_pipeline.evaluation.server_check import ServerCheck
 from aml_compact_pipeline.release import Release, load_release
 from aml_compact_pipeline.scoring import CONCLUSIONS, SCORER, Benchmark, Reply, predictions_table
@@ -115,30 +114,19 @@ def score_of(row: dict[str, Any], target: str) -> Score:
 
 
 def _solver(questions: Questions, gate: Gate) -> Solver:
-    async def ask(state: TaskState, generate: Generate) -> Reply:
-        if questions.ask is not ask_once:
-            return await questions.ask(get_model(), GenerateConfig(), str(state.sample_id), state.input_text)
-
-        async def generation() -> ModelOutput:
-            return (await generate(state)).output
-
-        reply, output = await hear(generation(), get_model())
-        if output and questions.config.get("logprobs"):
-            reply.probability = probability_of(output)
-        return reply
-
     @solver(name="ask_once")
     def ask_case() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            key, reply = (state.epoch, str(state.sample_id)), await ask(state, generate)
+            key, config = (state.epoch, str(state.sample_id)), GenerateConfig(**questions.config)
+            reply = await questions.ask(get_model(), config, key[1], state.input_text)
             gate.check.note(key, reply, state.input_text)
             if key in gate.check.void:
                 reply = Reply(ending="failed", text=gate.check.void[key])
             state.store.set(_REPLY, reply.model_dump(exclude_none=True))
             if reply.ending == "failed":
                 raise RuntimeError(reply.text)
-            if state.output.empty:
-                state.output = output_of(reply, str(state.model))
+            state.output = output_of(reply, str(state.model))
+            state.messages.append(state.output.message)
             return state
 
         return solve

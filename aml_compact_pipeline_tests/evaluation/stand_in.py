@@ -45,13 +45,14 @@ class Handler(BaseHTTPRequestHandler):
         else:
             message = {"content": reply} if isinstance(reply, str) else dict(reply)
             choice = {"index": 0, "finish_reason": message.pop("finish_reason", "stop")}
+            model = message.pop("model", request["model"])
             choice["logprobs"] = message.pop("logprobs", None)
             usage = {"prompt_tokens": tokens_of(prompt), "completion_tokens": 7} | message.pop("usage", {})
             usage.setdefault("total_tokens", usage["prompt_tokens"] + usage["completion_tokens"])
             with server.lock:
                 server.answered[prompt] += 1
             choices = [choice | {"message": {"role": "assistant"} | message}]
-            about = {"id": "1", "object": "chat.completion", "created": 0, "model": request["model"]}
+            about = {"id": "1", "object": "chat.completion", "created": 0, "model": model}
             self.send(200, about | {"choices": choices, "usage": usage})
 
     def send(self, status, body):
@@ -83,7 +84,7 @@ class StandIn(ThreadingHTTPServer):
 def stand_in(behaviour=by_checksum):
     """`behaviour(prompt, attempt)` gives a text, a message's fields, a (status, error) pair, or HANG.
 
-    Among the fields may be the reply's `finish_reason`, `logprobs` and `usage`.
+    Among the fields may be the reply's `finish_reason`, `logprobs`, `model` and `usage`.
     """
     with StandIn(behaviour) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

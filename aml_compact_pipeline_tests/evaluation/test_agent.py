@@ -93,7 +93,6 @@ def test_the_model_is_offered_the_four_tools_with_their_optional_arguments(agent
         "account": ["account"], "transfers": ["account"], "paths": ["source"], "submit": ["conclusion"],
     }  # fmt: skip
     assert list(tools["paths"]["parameters"]["properties"]) == ["source", "target", "max_hops"]
-    assert tools["transfers"]["parameters"]["properties"]["direction"]["enum"] == ["in", "out", "both"]
     assert not any(tool["strict"] for tool in tools.values())
 
 
@@ -111,7 +110,7 @@ def test_it_can_start_from_the_graph_text(with_ledger, agent, ask):
         ([calls(LOOK, LOOK), calls(LOOK, LOOK), calls(CLEAR)], {"max_calls": 3}, "overrun", 2),
         ([calls(LOOK)], {"max_case_tokens": 1000}, "overrun", 2),
         ([calls(("submit", {"conclusion": "perhaps"}))], {"max_calls": 1}, "overrun", 0),
-        ([calls(LOOK), calls(CLEAR) | {"usage": {"prompt_tokens": 200}}], {}, "overrun", 1),
+        ([calls(LOOK), calls(LOOK) | {"usage": {"prompt_tokens": 9000}}, calls(CLEAR)], {}, "overrun", 2),
         ([calls(LOOK) | READ_900, calls(CLEAR) | READ_900], {}, "overrun", 1),
         ([{"content": "Let me think."} | READ_900, calls(CLEAR)], {}, None, 0),
         ([calls(LOOK), LLAMA_TOO_LONG], {}, "overrun", 1),

@@ -102,7 +102,3 @@ def test_the_probability_is_read_at_the_verdict_s_first_token(small, serve, open
     server = serve(lambda prompt, attempt: reply)
     [row] = rows(ask(small, server, confidence="logprobs", limit=1))
     assert row["probability"] == pytest.approx(expected) and server.requests[0]["top_logprobs"] == 20
-
-
-def test_a_server_without_log_probabilities_is_named(small, serve):
-    assert "--confidence stated" in ask(small, serve(), confidence="logprobs", limit=2).run_warnings[0]

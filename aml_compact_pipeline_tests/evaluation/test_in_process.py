@@ -7,9 +7,9 @@ import pytest
 from inspect_ai.model import GenerateConfig, Logprob, Logprobs, ModelOutput, TopLogprob
 
 from aml_compact_pipeline.evaluation.confidence import probability_of
+from aml_compact_pipeline.evaluation.endings import notes
 from aml_compact_pipeline.evaluation.in_process import spell_tokens
 from aml_compact_pipeline.evaluation.models import open_model
-from aml_compact_pipeline.evaluation.sent import sent_decoding
 
 CONTEXT = 64
 
@@ -45,7 +45,7 @@ def ask(model, *prompts, **settings):
 def test_temperature_0_is_greedy_and_a_cut_answer_says_so(model):
     first, second = ask(model, "a", "a", temperature=0, max_tokens=5)
     assert first.completion == second.completion and first.stop_reason == "max_tokens"
-    assert sent_decoding(first) == {"temperature": 0, "max_tokens": 5}
+    assert notes(first)["sent"] == {"temperature": 0, "max_tokens": 5}
 
 
 def test_a_seed_fixes_an_answer_whatever_is_asked_beside_it(model):
@@ -57,7 +57,7 @@ def test_a_seed_fixes_an_answer_whatever_is_asked_beside_it(model):
 def test_an_answer_that_ends_by_itself_is_finished(model):
     model.api.model.generation_config.eos_token_id = list(range(128))
     [output] = ask(model, "a", temperature=0)
-    assert output.stop_reason == "stop" and sent_decoding(output)["max_tokens"] == 2048
+    assert output.stop_reason == "stop" and notes(output)["sent"]["max_tokens"] == 2048
 
 
 def test_nothing_runs_past_the_context(model):

@@ -13,10 +13,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from unittest import mock
 
+import dotenv
 import inspect_ai
 import pytest
-from inspect_ai.model import GenerateConfig
-from inspect_ai.model._providers._vllm_lora import _vllm_servers
+from inspect_ai.model import GenerateConfig, get_model
+from inspect_ai.solver import generate
 
 from aml_compact_pipeline.evaluation.models import endpoint_of, open_model
 from aml_compact_pipeline.evaluation.privacy import NotLocal
@@ -95,7 +96,7 @@ def listen(monkeypatch, on_this_machine):
     monkeypatch.setattr(socket.socket, "connect", connect_to_ours)
     monkeypatch.setattr(socket, "getaddrinfo", resolve_ours)
     # Reading `.env` changes the environment, which must not outlast the test.
-    with mock.patch.dict(os.environ), mock.patch.dict(_vllm_servers, clear=True):
+    with mock.patch.dict(os.environ):
         for name in [name for name in os.environ if name.upper().endswith(("_PROXY", "_URL", "_API_KEY"))]:
             del os.environ[name]
         yield start
@@ -162,24 +163,13 @@ def test_a_key_in_dotenv_is_sent(listen, name):
 
 @pytest.mark.parametrize("name", ["openai-api/local/m", "vllm/m"])
 @pytest.mark.parametrize(("source", "variable"), [("environment", "http_proxy"), (".env", "ALL_PROXY")])
-def test_a_proxy_is_refused_unless_it_is_bypassed(listen, name, source, variable):
+def test_only_public_cases_go_through_a_proxy(listen, name, source, variable):
     server, proxy = listen(), listen()
     configure(source, **{variable: proxy.url.removesuffix("/v1")})
-    with pytest.raises(NotLocal, match="through a proxy"):
-        open_model(name, server.url, local_only=True)
-    configure(source, NO_PROXY=f"127.0.0.1:{server.server_port}")
     say(open_model(name, server.url, local_only=True))
     assert len(server.bodies) == 1 and not proxy.bodies
-
-
-def test_no_proxy_is_read_as_the_client_reads_it(listen):
-    server, proxy = listen(), listen()
-    # To urllib this entry covers 127.0.0.1, and to the client it does not.
-    configure("environment", http_proxy=proxy.url.removesuffix("/v1"), no_proxy=".127.0.0.1")
-    with pytest.raises(NotLocal, match="through a proxy"):
-        open_model("openai-api/local/m", server.url, local_only=True)
     say(open_model("openai-api/local/m", server.url))
-    assert proxy.bodies and not server.bodies
+    assert len(server.bodies) == len(proxy.bodies) == 1
 
 
 @pytest.mark.parametrize("name", ["openai/m", "vllm/m"])
@@ -205,24 +195,24 @@ def test_a_server_that_passes_requests_on_is_refused(listen, name):
     server = listen()
     server.models = [{"name": "copy:latest", "remote_host": server.remote}, {"name": "cloud:7b"}]
     configure("environment", LITELLM_PROXY_API_KEY="a-made-up-key")
-    with pytest.raises(NotLocal, match=r"passes|cloud model"):
+    with pytest.raises(NotLocal, match=r"chooses where|cloud model"):
         open_model(name, server.url, local_only=True)
     assert not server.bodies
     say(open_model("ollama/cloud:7b", server.url, local_only=True))
     assert len(server.bodies) == 1
 
 
-def test_vllm_is_judged_by_the_server_that_it_remembers(listen):
+def test_private_cases_do_not_go_to_the_server_that_vllm_remembers(listen):
     first, second = listen(), listen()
-    asyncio.run(open_model("vllm/m", first.remote).generate("a public case"))
-    with pytest.raises(NotLocal, match=first.remote):
-        open_model("vllm/m", second.url, local_only=True)
+    asyncio.run(open_model("vllm/remembered", first.remote).generate("a public case"))
+    say(open_model("vllm/remembered", second.url, local_only=True))
+    assert len(first.bodies) == len(second.bodies) == 1 and "a private case" in second.bodies[0]
 
 
 def test_eval_judges_and_records_the_address_in_dotenv(listen, home, cli):
     small_release(home, private=True)
     server = listen()
-    command = ("eval", "small", "--limit", 1, "--model", "vllm/m")
+    command = ("eval", "small", "--limit", 1, "--model", "vllm/in-dotenv")
     configure(".env", VLLM_BASE_URL=server.remote)
     code, _, err = cli(*command)
     assert code == 1 and "private ledger" in err and not server.bodies
@@ -231,31 +221,36 @@ def test_eval_judges_and_records_the_address_in_dotenv(listen, home, cli):
     assert json.loads(replies.read_text())["endpoint"] == server.remote
 
 
-def run_task(name):
+def run_task(name, **options):
     [log] = inspect_ai.eval(
-        "aml_compact_pipeline/cases", model=name, limit=1, display="none", ctl_server=False, log_dir="logs",
-        task_args={"release": "small"}, max_retries=0,
+        "aml_compact_pipeline/cases", model=get_model(name, memoize=False), limit=1,
+        display="none", ctl_server=False, log_dir="logs", task_args={"release": "small"}, max_retries=0,
+        **options,
     )  # fmt: skip
     return log
 
 
 @pytest.mark.parametrize("name", ["vllm/m", "ollama/m"])
-@pytest.mark.parametrize("way", ["loopback", "remote", "redirect"])
-def test_the_inspect_task_has_the_same_guard(listen, home, name, way, monkeypatch):
-    monkeypatch.setattr("inspect_ai.model._model._models", {})
+@pytest.mark.parametrize("way", ["loopback", "remote", "redirect", "proxy"])
+@pytest.mark.parametrize("solver", [None, generate])
+def test_the_inspect_task_has_the_same_guard_with_any_solver(listen, home, name, way, solver):
     small_release(home, private=True)
     server, other = listen(), listen()
     server.moved = other.remote if way == "redirect" else None
     aim(name, ".env", other.remote if way == "remote" else server.url)
-    log = run_task(name)
+    configure(".env", **({"ALL_PROXY": other.url.removesuffix("/v1")} if way == "proxy" else {}))
+    dotenv.load_dotenv(".env")
+    log = run_task(name, solver=solver and solver())
     assert not other.bodies and bool(server.bodies) is (way != "remote")
-    assert ("private ledger" in log.model_dump_json(include={"error", "samples"})) is (way != "loopback")
+    assert ("private ledger" in log.model_dump_json(include={"error", "samples"})) is (
+        way in ("remote", "redirect")
+    )
 
 
 def test_the_inspect_task_keeps_its_log_here(listen, home):
     small_release(home, private=True)
     server = listen()
-    aim("vllm/m", ".env", server.url)
+    aim("vllm/m", "environment", server.url)
     # A scheme that fsspec keeps in this process.
     configure(".env", INSPECT_LOG_DIR="memory://logs")
     assert "INSPECT_LOG_DIR" in run_task("vllm/m").error.message and not server.bodies

@@ -3,10 +3,11 @@
 import asyncio
 
 import pytest
-from inspect_ai.model import GenerateConfig, ModelOutput
+from inspect_ai.model import GenerateConfig
 
+from aml_compact_pipeline.evaluation.endings import request
 from aml_compact_pipeline.evaluation.models import open_model
-from aml_compact_pipeline.evaluation.sent import decoding_warnings, note_sent, sent_decoding
+from aml_compact_pipeline.evaluation.sent import decoding_warnings, settings_in
 from aml_compact_pipeline_tests.evaluation.stand_in import MODEL
 
 ASKED = {"temperature": 0.0, "top_p": 0.9, "seed": 3}
@@ -19,7 +20,7 @@ def ask(serve, monkeypatch):
     def run(name, **asked):
         server = serve()
         model = open_model(name, server.url)
-        sent = sent_decoding(asyncio.run(model.generate("a", config=GenerateConfig(**asked))))
+        sent = asyncio.run(request(model, "a", GenerateConfig(**asked)))[0].sent
         return sent, server.requests[0], decoding_warnings(asked, sent)
 
     return run
@@ -60,7 +61,4 @@ def test_an_effort_that_is_changed_or_dropped(ask):
     ],
 )
 def test_other_providers_spellings(request_, expected):
-    output = ModelOutput()
-    assert sent_decoding(output) is None
-    note_sent(output, request_)
-    assert sent_decoding(output) == expected
+    assert settings_in(request_) == expected

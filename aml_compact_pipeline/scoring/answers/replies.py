@@ -40,7 +40,13 @@ class Reply(BaseModel):
     """That the case is illicit."""
     sent: dict[str, Any] | None = None
     """The decoding settings that the request really held, where the provider shows it."""
+    served: str | None = None
+    """The model's name, as the server gave it."""
+    fault: Literal["no_logprobs", "text_calls", "lost_opening"] | None = None
+    """What the server, and not the model, seems to have done wrong."""
     input_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    """Of the input."""
     output_tokens: int | None = None
     """Reasoning included."""
     reasoning_tokens: int | None = None
@@ -80,6 +86,7 @@ class Reply(BaseModel):
             "answer": self.text if self.from_model else "",
             "reasoning": self.reasoning,
             "error": None if self.from_model else self.text,
+            "served_model": self.served,
             "input_tokens": self.input_tokens,
             "output_tokens": self.output_tokens,
             "reasoning_tokens": self.reasoning_tokens,
