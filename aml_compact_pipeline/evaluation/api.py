@@ -24,7 +24,7 @@ from aml_compact_pipeline.evaluation.runner import Runner
 from aml_compact_pipeline.evaluation.runs import Runs, asking_order
 from aml_compact_pipeline.evaluation.server_check import ServerCheck
 from aml_compact_pipeline.evaluation.store import AnswerStore
-from aml_compact_pipeline.release import probe_cases, probe_note
+from aml_compact_pipeline.release import handed_out, probe_cases, probe_note
 from aml_compact_pipeline.scoring import STATUSES, Cases, Predictor, decoding_settings, score
 
 
@@ -105,7 +105,7 @@ def evaluate(
 
     trial = probe or limit is not None
     chosen = (
-        (probe_cases(release) if probe else list(questions.prompts))[:limit]
+        (probe_cases(release) if probe else handed_out(release, release.cases)["case_id"].tolist())[:limit]
         if trial
         else asking_order(release)
     )

@@ -13,7 +13,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.evaluation.figures import FIGURES, weighted_figures
 from aml_compact_pipeline.evaluation.privacy import SETTING
-from aml_compact_pipeline.release import Release, render_variant
+from aml_compact_pipeline.release import Release, handed_out, render_variant
 from aml_compact_pipeline.scoring import CONCLUSIONS, Benchmark, lm_eval_row, predictions_table, variant_label
 
 _HEADER = "# Written by `aml-compact export`."
@@ -84,7 +84,7 @@ def export_task(
     is_ours = config.is_file() and config.read_bytes().startswith(_HEADER.encode())
     if folder.exists() and not is_ours and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} holds other files. Give --out a new or empty folder.")
-    cases = release.cases.filter(_COLUMNS).merge(
+    cases = handed_out(release, release.cases.filter(_COLUMNS)).merge(
         render_variant(release, variant), on="case_id", validate="1:1"
     )
     cases = cases.assign(conclusion=cases["label"].map(CONCLUSIONS), variant=variant_label(variant))

@@ -22,6 +22,7 @@ def cases(
     max_calls: int | None = None,
     max_case_tokens: int | None = None,
     split: str = "test",
+    max_cases: int | None = None,
 ) -> Task:
     """The cases of an AML Compact release, with weighted precision, recall and F1.
 
@@ -34,6 +35,7 @@ def cases(
         max_calls: The most tool calls in a case of the `investigate` variant. Unset, it is 20.
         max_case_tokens: The most input and output tokens over all the turns of such a case.
         split: `test`, `validation` or `train`.
+        max_cases: On a sequential release, ask only so many of the first cases, which are a sample.
     """
     # Inspect loads every entry point for every eval, so the rest waits until this task is chosen.
     from aml_compact_pipeline.core.home import Home
@@ -57,7 +59,7 @@ def cases(
         max_case_tokens=max_case_tokens,
         check_counts=gate.check.check_counts,
     )
-    return build_task(opened, questions, gate)
+    return build_task(opened, questions, gate, max_cases)
 
 
 # Inspect puts the package's name in front, but not in an editable install whose project is named otherwise.

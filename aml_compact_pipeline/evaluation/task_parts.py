@@ -22,12 +22,14 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import EarlyStop
 
 from aml_compact_pipeline.core.console import warn
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.estimation import Watch
 from aml_compact_pipeline.evaluation.endings import reply_of
 from aml_compact_pipeline.evaluation.figures import weighted_figures
 from aml_compact_pipeline.evaluation.models import prepare_for_task
 from aml_compact_pipeline.evaluation.questions import Questions
 from aml_compact_pipeline.evaluation.server_check import ServerCheck
-from aml_compact_pipeline.release import Release, load_release
+from aml_compact_pipeline.release import Release, handed_out, load_release
 from aml_compact_pipeline.scoring import CONCLUSIONS, SCORER, Benchmark, Reply, predictions_table
 
 _STOP_REASONS: dict[str, StopReason] = {
@@ -67,9 +69,8 @@ class Gate:
         return {}
 
 
-def build_task(release: Release, questions: Questions, gate: Gate) -> Task:
-    """On a sequential release the samples are in `order`, so that Inspect's `--limit` gives a sample."""
-    facts = case_facts(release)
+def build_task(release: Release, questions: Questions, gate: Gate, max_cases: int | None = None) -> Task:
+    facts = case_facts(release, max_cases)
     samples = [
         Sample(id=case_id, input=questions.prompts[case_id], target=CONCLUSIONS[fact["label"]], metadata=fact)
         for case_id, fact in facts.items()
@@ -89,8 +90,13 @@ def build_task(release: Release, questions: Questions, gate: Gate) -> Task:
     )
 
 
-def case_facts(release: Release) -> dict[str, dict[str, Any]]:
-    cases = release.cases.sort_values("order") if "order" in release.cases else release.cases
+def case_facts(release: Release, max_cases: int | None = None) -> dict[str, dict[str, Any]]:
+    cases = handed_out(release, release.cases)
+    if max_cases is not None:
+        least = Watch(cases).least
+        if not isinstance(max_cases, int) or max_cases < least:
+            raise UserError(f"max_cases is {max_cases!r}. A sample needs the first {least} cases or more.")
+        cases = cases[cases["order"] < max_cases]
     return cases.set_index("case_id")[["label", "stratum", "ht_weight", "prompt_hash"]].to_dict("index")
 
 
