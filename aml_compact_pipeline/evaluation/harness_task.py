@@ -26,6 +26,8 @@ _COLUMNS = [
     "stratum_population",
     "ht_weight",
     "order",
+    "unknown_rows",
+    "blank_reviews",
     "prompt_hash",
 ]
 
@@ -84,7 +86,7 @@ def export_task(
     is_ours = config.is_file() and config.read_bytes().startswith(_HEADER.encode())
     if folder.exists() and not is_ours and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} holds other files. Give --out a new or empty folder.")
-    cases = handed_out(release, release.cases.filter(_COLUMNS)).merge(
+    cases = handed_out(release, Benchmark.of(release).cases.filter(_COLUMNS)).merge(
         render_variant(release, variant), on="case_id", validate="1:1"
     )
     cases = cases.assign(conclusion=cases["label"].map(CONCLUSIONS), variant=variant_label(variant))

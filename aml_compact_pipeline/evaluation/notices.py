@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from aml_compact_pipeline.contexts import Transcript
+from aml_compact_pipeline.evaluation.agent import FROM_TARGET
 from aml_compact_pipeline.evaluation.runs import Runs
 from aml_compact_pipeline.evaluation.sent import decoding_warnings
 from aml_compact_pipeline.evaluation.server_check import LONGER_CONTEXT
 from aml_compact_pipeline.evaluation.store import Record
+from aml_compact_pipeline.release import rebuild_command
 
 _MOSTLY = {
     "reasoning": "Most replies hold reasoning and no answer. The server likely puts the whole answer in its "
@@ -52,13 +54,24 @@ def early_notices(runs: Runs, records: Sequence[Record]) -> Iterator[str]:
             yield _NO_PROBABILITY[confidence]
 
 
+def shorter_prompts(runs: Runs) -> str:
+    manifest = runs.release.manifest
+    budget = manifest.settings.get("contexts", {}).get("token_budget")
+    if not budget or runs.questions.label == FROM_TARGET:
+        return ""
+    return (
+        f"\nFor shorter prompts instead: {rebuild_command(manifest, {'contexts.token_budget': budget // 2})}"
+    )
+
+
 def final_notices(runs: Runs) -> Iterator[str]:
     records = list(runs)
     yield from early_notices(runs, records)
     if failed := [record.text for record in records if record.ending == "failed"]:
         yield f"Requests that failed: {len(failed):,}. The same command asks them again. One: {failed[0]}"
     if refused := sum(record.ending == "too_long" for record in records):
-        yield f"Prompts too long for the model: {refused:,}. {LONGER_CONTEXT} Then add --retry too-long."
+        remedy = f"{LONGER_CONTEXT} Then add --retry too-long.{shorter_prompts(runs)}"
+        yield f"Prompts too long for the model: {refused:,}. {remedy}"
     if over := [record.text for record in records if record.ending == "over_limit"]:
         yield f"Cases that passed a limit, and count as overruns: {len(over):,}. One: {over[0]}"
     if cut := sum(each.ending == "cut_short" and bool(each.read(runs.typologies).status) for each in records):

@@ -15,10 +15,10 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.evaluation.connection import Connection
 from aml_compact_pipeline.evaluation.goal import Pursuit
 from aml_compact_pipeline.evaluation.models import endpoint_of
-from aml_compact_pipeline.evaluation.notices import early_notices
+from aml_compact_pipeline.evaluation.notices import early_notices, shorter_prompts
 from aml_compact_pipeline.evaluation.prices import Budget
 from aml_compact_pipeline.evaluation.runs import Runs
-from aml_compact_pipeline.evaluation.server_check import FIRST_FEW, ServerCheck, keeps_failing
+from aml_compact_pipeline.evaluation.server_check import FIRST_FEW, LONGER_CONTEXT, ServerCheck, keeps_failing
 from aml_compact_pipeline.evaluation.store import Record
 from aml_compact_pipeline.scoring import Reply, mostly_failed
 
@@ -64,9 +64,10 @@ class Runner:
             finally:
                 runs.write()
         if self.check.stop:
+            rebuild = shorter_prompts(runs) if LONGER_CONTEXT in self.check.stop else ""
             raise UserError(
                 f"Stopped. {self.check.stop}\nThe answers so far are kept in {runs.store.folder}. "
-                "Run the command again to go on."
+                f"Run the command again to go on.{rebuild}"
             )
 
     def warn(self, message: str) -> None:

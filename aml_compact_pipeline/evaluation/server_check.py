@@ -22,7 +22,7 @@ LEVEL_LENGTHS, LEVEL_SPAN = 5, 20
 
 LONGER_CONTEXT = (
     "Give the server a longer context (llama.cpp: --ctx-size; vLLM: --max-model-len; Ollama: "
-    "OLLAMA_CONTEXT_LENGTH), or build with a smaller contexts.token_budget."
+    "OLLAMA_CONTEXT_LENGTH)."
 )
 MISCOUNTS = "If it only miscounts, add --ignore-token-counts."
 THEN = ", then "
