@@ -1,5 +1,6 @@
 """Scores and comparisons on a release, or on a plain table of cases."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -223,7 +224,7 @@ class Benchmark:
         comparison = Comparison(
             **part(self._basis(list(scores.values()), standings), Basis),
             verdict=[],
-            correction=Correction("bonferroni", len(pairs)),
+            correction=Correction("bonferroni", math.comb(len(predictors), 2) or min(len(pairs), 1)),
             predictors=standings,
             differences=pairs,
             discriminability=_discriminability(tallies),
