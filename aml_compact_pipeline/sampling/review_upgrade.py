@@ -122,19 +122,24 @@ def _bands(
     score = score if np.isnan(score).all() else np.where(np.isnan(score), -np.inf, score)
     score[scores["row"]] = scores["score"]
 
+    spans = pd.Series(score[drawn]).groupby(band).agg(["min", "max"]).dropna()
+    lowest, highest = spans.to_numpy().T
+    guessed = bool(np.isnan(score[frame]).any() or (highest[1:] > lowest[:-1]).any())
+
     banded = np.full(len(times), -1)
     if len(frame) and _hash(exact := review_bands(score[frame])) == old.banding:
         banded[frame] = exact
-    else:
-        # The others fill the bands to their recorded sizes. Any that are left over came later.
-        others = np.setdiff1d(frame, drawn)
-        room = np.array(old.bands) - np.bincount(band, minlength=len(old.bands))
-        places = np.repeat(np.arange(len(room)), room)[: len(others)]
-        banded[others[np.argsort(-score[others], kind="stable")][: len(places)]] = places
+    elif len(others := np.setdiff1d(frame, drawn)):
+        # The others fill the bands by rank, to their recorded sizes at most. Any left over came later.
+        ends = np.cumsum(old.bands - np.bincount(band, minlength=len(old.bands)))
+        others = others[np.argsort(-score[others], kind="stable")][: ends[-1]]
+        places = (ends * len(others) / max(ends[-1], 1)).searchsorted(np.arange(len(others)), "right")
+        for each, low, high in [] if guessed else spans.itertuples():
+            places = np.where(score[others] > low, np.minimum(places, each), places)
+            places = np.where(score[others] < high, np.maximum(places, each), places)
+        banded[others] = places
     banded[drawn] = band
-    spans = pd.Series(score[drawn]).groupby(band).agg(["min", "max"]).dropna().to_numpy()
-    guessed = np.isnan(score[frame]).any() or (spans[1:, 1] > spans[:-1, 0]).any()
-    return [packed(of_rows[banded == each]) for each in range(len(old.bands))], bool(guessed)
+    return [packed(of_rows[banded == each]) for each in range(len(old.bands))], guessed
 
 
 def _hash(values: np.ndarray) -> str:

@@ -62,11 +62,14 @@ class Identities:
             return self._fixed_key
         payments = self.ledger.transactions if self.ledger.payments is None else self.ledger.payments
         hashes = _of_payments(payments, account_draws(self.ledger.accounts, 0))
-        late = microseconds(payments) // _KEY_HALF_LIFE
-        rank = np.ldexp(hashes.astype(float), (late - late.min()).clip(max=900).astype(np.int32))
-        count = min(_KEY_PAYMENTS, len(rank))
-        chosen = np.sort(hashes[np.argpartition(rank, count - 1)[:count]])
-        return hashlib.pbkdf2_hmac("sha256", chosen.astype("<u8").tobytes(), b"ids", _KEY_ROUNDS).hex()
+        times, best = microseconds(payments), []
+        first = times.min() // _KEY_HALF_LIFE
+        for block in blocks(len(times)):
+            late = (times[block] // _KEY_HALF_LIFE - first).clip(max=900).astype(np.int32)
+            rank = pd.Series(np.ldexp(hashes[block].astype(float), late), hashes[block])
+            best.append(rank.nsmallest(_KEY_PAYMENTS))
+        chosen = np.sort(pd.concat(best).nsmallest(_KEY_PAYMENTS).index).astype("<u8")
+        return hashlib.pbkdf2_hmac("sha256", chosen.tobytes(), b"ids", _KEY_ROUNDS).hex()
 
     def draws(self, rows: np.ndarray) -> np.ndarray:
         """What a draw shuffles, so that a row keeps its turn when other rows come and go."""

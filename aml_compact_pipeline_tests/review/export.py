@@ -123,3 +123,25 @@ def answers(reviews):
 
 def as_set(sheet):
     return set(sheet.drop(columns="case_id", errors="ignore").itertuples(index=False, name=None))
+
+
+def transfers(home, table):
+    home.raw.mkdir(parents=True, exist_ok=True)
+    table.to_csv(home.raw / "bank_Trans.csv", index=False)
+    roles = "".join(f'{name} = "{name}"\n' for name in table)
+    (home.raw / "bank_Mapping.toml").write_text(f"[columns]\n{roles}")
+    return read_dataset(raw_files(home, "bank"), SourceSettings())
+
+
+def payments(count, rng):
+    return pd.DataFrame(
+        {
+            "time": pd.Timestamp("2025-01-01") + pd.to_timedelta(np.arange(count), "h"),
+            "sender": [f"QX77{each:05}" for each in rng.integers(40, size=count)],
+            "receiver": [f"QX7799{each:03}" for each in rng.integers(40, size=count)],
+            "amount": rng.integers(100, 90_000, count) / 100,
+            "score": rng.random(count),
+            "alert": (np.arange(count) < 2).astype(int),
+            "label": pd.array([1, 0] + [None] * (count - 2), "Int8"),
+        }
+    )

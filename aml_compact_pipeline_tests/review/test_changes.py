@@ -14,10 +14,9 @@ from aml_compact_pipeline.review import draw_sheet
 from aml_compact_pipeline.review.sheets import further_round
 from aml_compact_pipeline.sampling import assign_strata, draw
 from aml_compact_pipeline.sampling.review_record import Returned, SetAside
-from aml_compact_pipeline.sources import Identities, SourceSettings, raw_files, real_ids
-from aml_compact_pipeline.sources.read import read_dataset
+from aml_compact_pipeline.sources import Identities, real_ids
 from aml_compact_pipeline_tests.evaluation.stand_in import MODEL, stand_in
-from aml_compact_pipeline_tests.review.export import Export, answers, as_set, reviews_of
+from aml_compact_pipeline_tests.review.export import Export, answers, as_set, payments, reviews_of, transfers
 from aml_compact_pipeline_tests.small import build
 
 
@@ -144,28 +143,6 @@ def test_a_finding_that_cannot_be_used_is_refused_until_it_is_set_aside(export, 
     assert counts.reviewed + counts.set_aside == 30 and table["drawn"].sum() > counts.reviewed
     export.tables = tables
     assert answers(export.reviews()) == as_set(sheet)
-
-
-def transfers(home, table):
-    home.raw.mkdir(parents=True, exist_ok=True)
-    table.to_csv(home.raw / "bank_Trans.csv", index=False)
-    roles = "".join(f'{name} = "{name}"\n' for name in table)
-    (home.raw / "bank_Mapping.toml").write_text(f"[columns]\n{roles}")
-    return read_dataset(raw_files(home, "bank"), SourceSettings())
-
-
-def payments(count, rng):
-    return pd.DataFrame(
-        {
-            "time": pd.Timestamp("2025-01-01") + pd.to_timedelta(np.arange(count), "h"),
-            "sender": [f"QX77{each:05}" for each in rng.integers(40, size=count)],
-            "receiver": [f"QX7799{each:03}" for each in rng.integers(40, size=count)],
-            "amount": rng.integers(100, 90_000, count) / 100,
-            "score": rng.random(count),
-            "alert": (np.arange(count) < 2).astype(int),
-            "label": pd.array([1, 0] + [None] * (count - 2), "Int8"),
-        }
-    )
 
 
 def test_payments_keep_ids_and_reviews_in_any_order_and_twins_are_told_apart(home):

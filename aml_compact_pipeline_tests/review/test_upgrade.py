@@ -7,12 +7,15 @@ import pandas as pd
 import pytest
 
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.ids import case_ids
 from aml_compact_pipeline.review import draw_sheet
-from aml_compact_pipeline.sampling.review_record import record_path
-from aml_compact_pipeline.sources import SourceSettings, raw_files
+from aml_compact_pipeline.sampling.review_bands import draw_for_review, review_bands
+from aml_compact_pipeline.sampling.review_record import ListedCase, Returned, RoundByRows, record_path
+from aml_compact_pipeline.sources import SourceSettings, raw_files, real_ids
 from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline_tests.compatibility.test_format_2 import STORED
-from aml_compact_pipeline_tests.review.export import answers, as_set, reviews_of
+from aml_compact_pipeline_tests.review.export import Export, answers, as_set, payments, reviews_of, transfers
 
 COPY = "bank_Reviews/b84565c15866.csv"
 SHEET = pd.read_csv(STORED / "raw" / COPY)
@@ -99,3 +102,44 @@ def test_bands_that_are_only_guessed_are_not_drawn_from(home):
     add_july(home)
     draw_sheet(opened(home), 4, 0, home.root / "sheet.csv")
     assert set(pd.read_csv(home.root / "sheet.csv")["period"]) == {"2025-07"}
+
+
+def record_by_rows(reviews, size, **resaved):
+    """A round and its sheet as that version wrote them. Returns the sheet, and each row's band."""
+    ledger, band = reviews.identities.ledger, review_bands(reviews.score)
+    at = draw_for_review(band, band < 0, size, 0)
+    rows = reviews.rows[at]
+    ids = case_ids("bank", ledger.transactions, rows.tolist())
+    cases = [ListedCase(case_id=a, row=b, band=c) for a, b, c in zip(ids, rows, band[at], strict=True)]
+    sheet = real_ids(ledger, rows).assign(case_id=ids, label=rows % 2)
+    reviews.record.add(
+        RoundByRows(seed=0, frame="", banding="", bands=np.bincount(band).tolist(), cases=cases),
+        Returned(sheet="0" * 64, labels=dict(zip(ids, sheet["label"].tolist(), strict=True))),
+    )
+    reviews.record.copies.mkdir()
+    sheet.assign(**resaved).to_csv(reviews.record.copies / f"{'0' * 12}.csv", index=False)
+    return sheet, real_ids(ledger, reviews.rows).assign(band=band, score=reviews.score)
+
+
+def test_bands_are_found_again_when_a_month_has_gone_and_customers_have_come(tmp_path):
+    export = Export(Home(tmp_path / "other"), 200)
+    sheet, bands = record_by_rows(export.reviews(), 90)
+    export.tables = {
+        name: [row for row in rows if "2025-04" not in row[1]] for name, rows in export.tables.items()
+    }
+    export.months.pop()
+    export.add_customer(-1)
+    reviews, march = export.reviews(), sheet[sheet["period"] == "2025-03"]
+    found = real_ids(reviews.identities.ledger, reviews.rows).assign(found=reviews.stratum).merge(bands)
+    assert answers(reviews) == as_set(march) and reviews.strata()[1].outside == 90 - len(march)
+    # Only a row that lies between the drawn scores of two bands can be in doubt.
+    spans = found.merge(march).groupby("band")["score"].agg(["min", "max"]).reindex(found["band"])
+    sure = found[found["score"].between(spans["min"].to_numpy(), spans["max"].to_numpy())]
+    assert len(found) == 150 and len(sure) > 100 and (sure["band"] == sure["found"]).all()
+    assert (found["band"] - found["found"]).abs().max() <= 1
+
+
+def test_a_payment_is_found_again_in_another_order_though_its_time_was_rewritten(tmp_path):
+    home, table = Home(tmp_path / "other"), payments(80, np.random.default_rng(0))
+    sheet, _ = record_by_rows(reviews_of(home, transfers(home, table), "2025-01-01"), 20, time="1/2/25")
+    assert answers(reviews_of(home, transfers(home, table[::-1]), "2025-01-01")) == as_set(sheet)
