@@ -14,6 +14,7 @@ from aml_compact_pipeline.sampling import (
     draw,
     families_among,
 )
+from aml_compact_pipeline.sources import Identities
 from aml_compact_pipeline.studies.designs import TERCILES, UNIFORM, score_designs
 from aml_compact_pipeline.studies.population import Population
 from aml_compact_pipeline.studies.replicates import (
@@ -27,16 +28,23 @@ from aml_compact_pipeline.studies.settings import StudySettings
 
 
 def booster_deviation(
-    population: Population, coreset: CoresetSettings, settings: StudySettings
+    population: Population,
+    coreset: CoresetSettings,
+    settings: StudySettings,
+    identities: Identities | None = None,
 ) -> pd.DataFrame:
     """Each booster's error on the very cases that a release would hold, and over repeated draws."""
     ratio = coreset.ratio_for(population.illicit)
     label, budget = population.label, benign_budget(population.illicit, ratio)
-    plans, cases = {}, {}
+    plans, cases, rows = {}, {}, population.row
+    ties = None if identities is None or identities.by_line else identities.of_rows[rows]
     for name, design in score_designs(population).items():
         plans[name] = design(budget)
-        strata = assign_strata(label, population.scores[ENSEMBLE], population.thresholds[ENSEMBLE], name)
-        cases[name] = draw(strata.assign(row=population.row), name, ratio, coreset.seed)
+        strata = assign_strata(
+            label, population.scores[ENSEMBLE], population.thresholds[ENSEMBLE], name, ties
+        )
+        strata = strata.assign(row=rows, identity=identities.draws(rows) if identities else rows)
+        cases[name] = draw(strata, name, ratio, coreset.seed)
     lines = []
     for model in population.scores:
         flags = population.flags(model)

@@ -9,7 +9,7 @@ from aml_compact_pipeline.core.ledger import load_info
 from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.core.tables import write_csv
 from aml_compact_pipeline.sampling import CoresetSettings, families_among, partition_of
-from aml_compact_pipeline.sources import ledger_of
+from aml_compact_pipeline.sources import Identities, ledger_of
 from aml_compact_pipeline.studies.population import Population
 from aml_compact_pipeline.studies.settings import StudySettings
 from aml_compact_pipeline.studies.summaries import Skipped, StudySummary
@@ -53,7 +53,7 @@ def _deviation(task: Task, population: Population) -> tuple[pd.DataFrame, "Figur
     from aml_compact_pipeline.studies import plots, siblings
 
     table = siblings.booster_deviation(
-        population, task.settings[CoresetSettings], task.settings[StudySettings]
+        population, task.settings[CoresetSettings], task.settings[StudySettings], Identities(ledger_of(task))
     )
     return table, plots.plot_deviation(table)
 
@@ -124,7 +124,7 @@ STAGES = (
     _study("naive", 1, "How large an unweighted sample must be.", _naive, ("studies.naive_tolerance",)),
     _study("samplers", 1, "Rival samplers of the same size.", _samplers, _RATIO),
     _study(
-        "deviation", 1, "Each booster's F1 error on the ensemble's strata.", _deviation,
+        "deviation", 2, "Each booster's F1 error on the ensemble's strata.", _deviation,
         (*_RATIO, "coreset.seed"), families=1,
     ),
     _study(
