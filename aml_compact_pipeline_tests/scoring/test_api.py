@@ -97,7 +97,9 @@ def test_unlabelled_rows_are_counted_wherever_a_score_stands(cli, home, partitio
         *((*compared, "--format", form) for form in ("text", "json", "csv", "latex")),
     ]:
         text = cli(*arguments)[1]
-        assert "84,000 of the 90,000 test transfers have no label" in text and "by construction" in text
+        assert (
+            "84,000 of the 90,000 test transfers have no known outcome" in text and "by construction" in text
+        )
     assert "100.0% by construction" in cli("score", "made", path)[1]
     assert "100.0% by construction" in cli(*compared)[1]
 
@@ -171,7 +173,7 @@ def test_the_interval_by_attempt_is_wider_where_whole_attempts_are_missed(cli, p
     ]
     few = partition.cases(attempts=4)
     text = cli("score", save(few, "few.parquet"), save(answer(few, whole), "run.csv"))[1]
-    assert "4 laundering attempts. These are too few" in text
+    assert "in 4 groups. These are too few" in text
 
 
 def test_a_prefix_of_the_order_is_a_run(home, partition):
