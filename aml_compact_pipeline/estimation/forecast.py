@@ -131,7 +131,7 @@ class Forecast:
         finds: np.ndarray,
         random: np.random.Generator,
     ) -> Iterator[list[Answers]]:
-        """From draws × strata × kinds of case, each predictor's flags by kind, and its true positives by draw."""
+        """From draws × strata × kinds of case, and each predictor's flags by kind and finds by draw."""
         schedule = self._schedule(sampled)
         if schedule:
             place = np.r_[
