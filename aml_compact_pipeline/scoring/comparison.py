@@ -5,9 +5,10 @@ from dataclasses import replace
 from itertools import combinations
 
 from aml_compact_pipeline.core.metrics import f1_of_counts
-from aml_compact_pipeline.estimation import ANYTIME, Answers, Clusters, Metric, Pairing
+from aml_compact_pipeline.estimation import ANYTIME, Answers, Metric, Pairing
 from aml_compact_pipeline.estimation.paired import leader
 from aml_compact_pipeline.scoring.figures import METRICS, Bar, ByAttempt, Difference
+from aml_compact_pipeline.scoring.groups import attempts_of
 from aml_compact_pipeline.scoring.tally import Tally
 
 
@@ -100,8 +101,7 @@ def _by_attempt(
     """Resampled clusters hold the answer noise too. So they widen `rows`, and at least as far as `gaps`."""
     first, second = tallies
     shared = first.beside(second), second.beside(first)
-    sample = shared[0].sample
-    if sample.illicit_sampled or not (clusters := Clusters.of(shared[0].cases, sample.weights)):
+    if not (clusters := attempts_of(shared[0])):
         return None
     false = [float(tally.counts.false_positives.mean()) for tally in tallies]
     spreads = clusters.metrics(*zip((tally.expected for tally in shared), false, strict=True))
