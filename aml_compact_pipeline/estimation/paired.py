@@ -58,10 +58,10 @@ class Answers:
     ) -> "Answers":
         """From the arguments of `Sample.counts`."""
         counts, benign = sample.counts(flags, failed, precision, recall, quiet, lines=lines), ~sample.illicit
-        verdicts = Verdicts.of(sample, flags, failed)
+        verdicts, fixed = Verdicts.of(sample, flags, failed), precision is not None
         if failed is None:
-            return cls(counts, flags[:, benign], False, verdicts)
-        return cls(counts, (flags & ~failed)[:, benign], failed[:, benign], verdicts)
+            return cls(counts, flags[:, benign], False, verdicts, fixed)
+        return cls(counts, (flags & ~failed)[:, benign], failed[:, benign], verdicts, fixed)
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,9 @@ def test_intervals_hold_every_way_in_which_the_failed_cases_could_have_gone(part
         ends = np.array([pick(each[name] for each in outcomes) for pick in (min, max)])
         gap, metric = getattr(result.differences[0], name), getattr(own, name)
         assert [metric.low, metric.high] == pytest.approx(ends)
-        assert [gap.low, gap.high] == pytest.approx(ends - partition.figures(rival, among)[name])
+        low, high = ends - partition.figures(rival, among)[name]
+        assert low - gap.low == pytest.approx(gap.high - high) and low > gap.low
+    assert low - gap.low == pytest.approx(result.differences[0].answer_margin)
     assert not any("exact" in note for note in result.caveats)
 
 
