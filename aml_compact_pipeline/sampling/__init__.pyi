@@ -1,4 +1,8 @@
 from . import review_bands as review_bands
+from . import review_names as review_names
+from . import review_record as review_record
+from . import review_strata as review_strata
+from . import review_upgrade as review_upgrade
 from . import settings as settings
 from . import splits as splits
 from .allocation import allocate as allocate
