@@ -21,7 +21,7 @@ class OfRelease(TypedDict):
 
 class PredictorRow(TypedDict):
     predictor: str
-    f1: float
+    f1: float | None
     f1_low: float
     f1_high: float
     unweighted_f1: float

@@ -3,10 +3,12 @@
 import json
 import os
 import shutil
+import tomllib
 from dataclasses import replace
 
 import pandas as pd
 import pytest
+import tomli_w
 
 from aml_compact_pipeline import UserError, load_release
 from aml_compact_pipeline.release.identity import release_version, sealed
@@ -160,3 +162,14 @@ def test_a_release_that_a_header_alone_made_public_opens_as_private(
     (folder / "manifest.json").write_bytes(sealed(stored | {"version": release_version(stored)}))
     assert load_release(folder).manifest.source.private is private
     assert open_release(folder).split("train").manifest.source.private is private
+
+
+def test_a_show_column_of_names_is_refused_whatever_it_is_called(home):
+    for path in simulate_export(home, "bank", 300).glob("bookings_*"):
+        rows = pd.read_csv(path, dtype=str)
+        rows.assign(Beneficiary="Person " + (rows.index % 100).astype(str)).to_csv(path, index=False)
+    mapping = tomllib.loads((path := home.raw / "bank_Mapping.toml").read_text())
+    mapping["bookings"]["show"] = ["Beneficiary"]
+    path.write_text(tomli_w.dumps(mapping))
+    with pytest.raises(UserError, match="column 'Beneficiary' has 100 different values"):
+        info_of(home, "bank")
