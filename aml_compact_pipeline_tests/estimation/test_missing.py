@@ -29,7 +29,7 @@ def predictor(recall, rate, seed=0):
 
 
 def lead(sample, interval, *answers, metric="f1"):
-    return Pairing.of(sample, interval, answers).difference(metric, *answers[:2])
+    return Pairing.of(sample, interval, answers).on_rows(metric, *answers[:2])
 
 
 def holds(outer, inner, slack=1e-12):

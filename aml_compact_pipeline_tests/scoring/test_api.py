@@ -166,7 +166,7 @@ def test_the_interval_by_attempt_is_wider_where_whole_attempts_are_missed(cli, p
     widths = {name: each.high - each.low for name, each in recalls.items()}
     assert widths["whole"] > 2 * widths["scattered"] > 0
     (pair,) = result.differences
-    assert pair.recall.low == pair.recall.high == 0 and pair.by_attempt.recall.low < -0.1
+    assert pair.recall.value == 0 and pair.by_attempt.recall.low < pair.recall.low < 0
     assert [(each.name, each.by_attempt.attempts) for each in result.predictors[0].by_attempt.typologies] == [
         ("cycle", 12),
         ("fan-in", 12),
