@@ -89,7 +89,7 @@ def set_aside(
     json: JsonOption = False,
 ) -> None:
     """Let builds go on without the reviews for which a build was refused. Every score states them."""
-    from aml_compact_pipeline.pipeline.reviews import set_reviews_aside
+    from aml_compact_pipeline.pipeline import set_reviews_aside
 
     cases = set_reviews_aside(_build(dataset, preset=preset, file=file, overrides=overrides))
     if json:

@@ -23,11 +23,14 @@ REVIEW_COUNTS = "reviews.json"
 _UNUSABLE = {
     "lost": "are of a party or a payment that the files do not hold, as after a change of id",
     "contradicted": "found laundering in a row that the ledger gives as benign",
+    "copied": "found laundering that the ledger has since labelled, so that its 0 on every row that was not "
+    "drawn would pass for a finding too",
     "unplaced": "were drawn by version 0.1 under other scores, and so fit no other test period than theirs",
 }
 _REMEDIES = {
     "lost": "Restore those ids, and the source and cases settings of the draw",
     "contradicted": "Correct the ledger's outcome, or import a sheet that corrects the review",
+    "copied": "Leave the label blank on rows at which nobody has looked",
     "unplaced": "Restore partitions.test_from",
 }
 
@@ -107,12 +110,14 @@ class Reviews:
         in_time = np.array([case.time is None or case.time in span for case in listed], bool)
         outside = pd.Series(np.where(row < 0, ~in_time, self.partition[row] != TEST))
         guessed = np.array([each.guessed for each in self.rounds], bool)[cases["round"]]
+        sampled = any(len(each.cases) < sum(map(len, each.members())) for each in self.rounds)
         fates = {
             "outside": outside,
             "unplaced": guessed & outside.groupby(cases["round"]).transform("any"),
             "lost": row < 0,
             "counts": np.isin(row, self.rows),
             "contradicted": (cases["label"] == 1) & (labels(transactions)[row] == 0),
+            "copied": (cases["label"] == 1) & (sampled and not len(self.rows)),
         }
         return cases.assign(fate=np.select(list(fates.values()), list(fates), "overtaken"))
 

@@ -112,8 +112,8 @@ def _bands(
     cases = [case for case in cases if case.identity is not None]
     drawn = pd.Index(of_rows).get_indexer(np.array([case.identity for case in cases], np.uint64))
     band = np.array([case.band for case in cases], int)
-    ends = (transactions[end].to_numpy()[frame] for end in ("source", "target"))
-    if _hash(np.array([frame, times[frame], *ends])) != old.frame:
+    parties = (transactions[end].to_numpy()[frame] for end in ("source", "target"))
+    if _hash(np.array([frame, times[frame], *parties])) != old.frame:
         # The rows of the time that the draw spans. Where that time has test rows, it drew from those.
         spanned = (times >= times[drawn].min(initial=2**62)) & (times <= times[drawn].max(initial=_NEVER))
         tested = (partition == TEST) | ~np.isin(times, times[partition == TEST])

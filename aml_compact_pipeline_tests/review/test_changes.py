@@ -198,6 +198,17 @@ def test_findings_that_become_alerts_do_not_make_the_rest_look_clean(home):
         assert hypergeom.cdf(unsure, len(own), illicit[own["row"]].sum(), own["drawn"].sum()) > 0.025
 
 
+def test_findings_that_are_copied_into_the_ledger_do_not_clear_the_rows_that_nobody_saw(home):
+    table, illicit = payments(90, np.random.default_rng(1)).fillna(0), np.arange(90) % 3 == 2
+    answered(reviews := reviews_of(home, transfers(home, table), "2025-01-01"), 40, 0, illicit)
+    table.loc[[case.row for case in reviews.record.rounds[0].cases if illicit[case.row]], "label"] = 1
+    with pytest.raises(UserError, match="Leave the label blank"):
+        reviews_of(home, transfers(home, table), "2025-01-01").strata()
+    table["label"] = table["label"].where((table["label"] == 1) | (table["alert"] == 1))
+    counts = reviews_of(home, transfers(home, table), "2025-01-01").strata()[1]
+    assert counts.reviewed + counts.overtaken == 40 and counts.overtaken
+
+
 def test_reviews_and_paid_answers_all_count_after_a_new_month_and_a_new_customer(export, home, cli):
     def asked(*options):
         with stand_in() as server:
