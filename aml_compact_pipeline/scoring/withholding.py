@@ -38,8 +38,10 @@ def stated_comparison(result: Comparison) -> Comparison:
 
 def _without_values(part: Any, name: str = "", budgeted: bool = False) -> Any:
     if isinstance(part, Metric) and (budgeted or name in {*_FROM_FALSE_POSITIVES, "alerts_per_period"}):
-        inner = {key: replace(own, value=nan) for key, own in vars(part).items() if isinstance(own, Metric)}
-        return replace(part, **{"value": nan, **inner})
+        inner: dict[str, Any] = {
+            key: replace(own, value=nan) for key, own in vars(part).items() if isinstance(own, Metric)
+        }
+        return replace(part, value=nan, **inner)
     if isinstance(part, float) and name in _FROM_FALSE_POSITIVES:
         return nan
     if isinstance(part, list):
