@@ -37,8 +37,8 @@ SCHEMES = {
     "Every error is withheld": Scheme(1),
     "A third of the errors are withheld": Scheme(1 / 3),
     "A third are withheld, and June has no reviews": Scheme(1 / 3, months=2),
-    "A twentieth are withheld, and reviews go on for up to three rounds": Scheme(
-        1 / 20, rounds=(100, 300, 900)
+    "A twentieth are withheld, and a limit may pass after either of two rounds": Scheme(
+        1 / 20, rounds=(150, 600)
     ),
 }
 

@@ -50,8 +50,9 @@ def test_unlabelled_rows_are_counted_wherever_a_score_stands(release, tmp_path):
     counts = Labelling(test_rows=9000, unlabelled=7000)
     partly = Release(release.folder, release.manifest.model_copy(update={"labelling": counts}))
     page = page_of(partly, {"m": made_up_run(release, 0)}, tmp_path)
-    assert page.count("7,000 of the 9,000 test transfers have no label") == 3
-    assert not re.search(r"all [\d,]+ test transfers", page)
+    assert page.count("7,000 of the 9,000 test transfers have no known outcome") == 3
+    assert set(re.findall(r"all ([\d,]+) test transfers", page)) == {"9,000"}
+    assert "<small>exact" not in page
 
 
 def test_a_predictor_can_be_marked_as_trained(release, tmp_path):
