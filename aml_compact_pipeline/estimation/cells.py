@@ -42,6 +42,7 @@ class Stratification:
         if self.lines is not None:
             return Census(self.lines, self.names)
         population, mixed = self.population, self.mixed
+        lines: list[tuple[float, float, str | None, bool]]
         lines = [(population[0], 1, None, False), (population[1:] @ ~mixed[1:], 0, None, False)]
         for at in np.flatnonzero(mixed):
             name, drawn = self.names[at - 1], self.sampled[at]

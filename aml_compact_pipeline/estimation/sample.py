@@ -145,7 +145,8 @@ class Sample:
         lines: Lines | None = None,
     ) -> LabelCells:
         """From the arguments of `counts`."""
-        strata, known, failed = self.stratification, None, np.False_ if failed is None else failed
+        strata, known = self.stratification, None
+        failed = np.zeros_like(flags) if failed is None else failed
         if precision and recall:
             found = round(recall * strata.population[0])
             known = found, round(found / precision - found)

@@ -145,7 +145,7 @@ def _weights_sum(task: Task) -> str | None:
         (partition == TEST) & (outcomes(ledger_of(task).transactions, partition) >= 0)
     )
     return invariants.weights_sum_to_population(
-        coreset_in(task.out), labelled + (reviews.rows if reviews else 0)
+        coreset_in(task.out), int(labelled) + (reviews.rows if reviews else 0)
     )
 
 

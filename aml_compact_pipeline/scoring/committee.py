@@ -127,7 +127,7 @@ def committee_of(
         period=sitting.period,
         periods=sitting.periods,
         overall=overall,
-        rules=rules and _Sitting(manifest, rules, None, {}, None).overall(interval),
+        rules=_Sitting(manifest, rules, None, {}, None).overall(interval) if rules else None,
         by={column: sitting.by(column) for column in _columns(manifest, own.cases)},
         closures=closures,
         notes=notes + gap_notes(manifest),
