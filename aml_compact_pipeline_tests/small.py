@@ -12,7 +12,7 @@ COMMAND = [sys.executable, "-m", "aml_compact_pipeline"]
 
 
 def simulate_small(home, name="small", rows=8000, seed=0):
-    from aml_compact_pipeline.sources.simulator.write import simulate
+    from aml_compact_pipeline.sources.simulated import simulate
 
     simulate(home, name, rows, seed)
     (home.raw / f"{name}_Settings.toml").write_text(SETTINGS)

@@ -24,7 +24,7 @@ from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.metrics import average_precision
 from aml_compact_pipeline.core.threads import limited, side_by_side
 from aml_compact_pipeline.features.outputs import feature_files
-from aml_compact_pipeline.sampling.scores import family_of
+from aml_compact_pipeline.partitions.scores import family_of
 from aml_compact_pipeline_tests.small import make_build
 
 GCPAL = {

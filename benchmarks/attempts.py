@@ -14,9 +14,9 @@ from scipy.stats import binomtest
 
 from aml_compact_pipeline.estimation.clusters import Clusters
 from aml_compact_pipeline.estimation.intervals import Metric
-from aml_compact_pipeline.sources.simulator.laundering import make_laundering
-from aml_compact_pipeline.sources.simulator.population import make_population
-from aml_compact_pipeline.sources.simulator.shape import ACH, DAY, Shape
+from aml_compact_pipeline.simulator.laundering import make_laundering
+from aml_compact_pipeline.simulator.population import make_population
+from aml_compact_pipeline.simulator.shape import ACH, DAY, Shape
 
 
 def illicit_test_rows(rows, seed):

@@ -19,9 +19,9 @@ from aml_compact_pipeline.contexts.settings import PAPER, ContextSettings, Promp
 from aml_compact_pipeline.contexts.tokens import estimate_tokens, token_counter
 from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.core.ledger import labels
+from aml_compact_pipeline.partitions.assignment import TEST, assign_partitions
 from aml_compact_pipeline.prompts.invariants import no_label_in_prompts, target_marked_once
 from aml_compact_pipeline.prompts.render import build_prompts
-from aml_compact_pipeline.sampling.partitions import TEST, assign_partitions
 from benchmarks.selector_weights import load_ledger
 
 

@@ -12,7 +12,7 @@ from aml_compact_pipeline.contexts.graph import Graph
 from aml_compact_pipeline.contexts.settings import ContextSettings
 from aml_compact_pipeline.contexts.tokens import estimate_tokens
 from aml_compact_pipeline.contexts.transfer_writer import TransferWriter
-from aml_compact_pipeline.sampling.partitions import NAMES, TEST, VALIDATION, assign_partitions
+from aml_compact_pipeline.partitions.assignment import NAMES, TEST, VALIDATION, assign_partitions
 from benchmarks.selector_weights import load_ledger
 
 

@@ -6,8 +6,8 @@ python -m benchmarks.reading [TEXTS]
 import sys
 import time
 
+from aml_compact_pipeline.answers.parser import parse_answer
 from aml_compact_pipeline.diagnosis.claims import ClaimReader
-from aml_compact_pipeline.scoring.answers.parser import parse_answer
 from aml_compact_pipeline_tests.scoring.hostile import hostile
 
 TYPOLOGIES = ["fan-out", "fan-in", "cycle", "stack"]

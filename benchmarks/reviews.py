@@ -12,10 +12,10 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.estimation.intervals import estimate_counts
 from aml_compact_pipeline.estimation.sample import describe_sample
+from aml_compact_pipeline.partitions.scores import SCORES, UNLABELLED
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.settings import load_settings
-from aml_compact_pipeline.sampling.review_bands import draw_for_review, review_bands
-from aml_compact_pipeline.sampling.scores import SCORES, UNLABELLED
+from aml_compact_pipeline.review.bands import draw_for_review, review_bands
 from aml_compact_pipeline.sources.identities import real_ids
 
 

@@ -15,9 +15,9 @@ from aml_compact_pipeline.contexts.graph import Graph
 from aml_compact_pipeline.contexts.ranked import RankedSelector, Weights
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ledger import Ledger
+from aml_compact_pipeline.partitions.assignment import TEST, assign_partitions
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.settings import load_settings
-from aml_compact_pipeline.sampling.partitions import TEST, assign_partitions
 
 DEPTHS = (20, 40)
 CASES = 700

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.sources.simulator.write import simulate
+from aml_compact_pipeline.sources.simulated import simulate
 from aml_compact_pipeline_tests.sources.simulated_files import measure_shape, read_simulated
 
 

@@ -14,7 +14,7 @@ from aml_compact_pipeline.core.console import err, print_table
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.settings import load_settings
-from aml_compact_pipeline.sources.simulator.write import simulate
+from aml_compact_pipeline.sources.simulated import simulate
 
 
 def measure(home, subsample, overrides):

@@ -14,15 +14,8 @@ from aml_compact_pipeline.core.files import write_json
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
 from aml_compact_pipeline.core.tables import numbers, read_table
-from aml_compact_pipeline.sampling import (
-    ENSEMBLE,
-    SCORES,
-    TEST,
-    THRESHOLDS,
-    VALIDATION,
-    outcomes,
-    unknown_rows,
-)
+from aml_compact_pipeline.partitions import ENSEMBLE, SCORES, TEST, THRESHOLDS, VALIDATION
+from aml_compact_pipeline.sampling import outcomes, unknown_rows
 
 
 class OwnScoresSummary(TypedDict):

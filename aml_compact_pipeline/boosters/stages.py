@@ -11,7 +11,7 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Step, Task
 from aml_compact_pipeline.features import feature_files
-from aml_compact_pipeline.sampling import ENSEMBLE, SCORES, THRESHOLDS, partition_of, pool_of
+from aml_compact_pipeline.partitions import ENSEMBLE, SCORES, THRESHOLDS, partition_of, pool_of
 from aml_compact_pipeline.sources import ledger_of
 
 

@@ -25,17 +25,8 @@ from aml_compact_pipeline.core.files import digest, read_json, sha256, write_jso
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
 from aml_compact_pipeline.core.threads import side_by_side
-from aml_compact_pipeline.sampling import (
-    ENSEMBLE,
-    SCORES,
-    TEST,
-    THRESHOLDS,
-    Pool,
-    family_of,
-    outcomes,
-    unknown_rows,
-    with_means,
-)
+from aml_compact_pipeline.partitions import ENSEMBLE, SCORES, TEST, THRESHOLDS, Pool, family_of, with_means
+from aml_compact_pipeline.sampling import outcomes, unknown_rows
 
 _FINGERPRINT, _SUMMARY = "fingerprint.json", "summary.json"
 # Models that train side by side each need bins of their own, which take up to 1 KB a sampled row.

@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from aml_compact_pipeline.boosters.matrices import gather_features
 from aml_compact_pipeline.boosters.xgboost_model import fit_pilot
-from aml_compact_pipeline.sampling import Pool
+from aml_compact_pipeline.partitions import Pool
 
 Importance = Callable[[np.ndarray], np.ndarray]
 

@@ -14,7 +14,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels
 from aml_compact_pipeline.core.mapped import blocks
 from aml_compact_pipeline.features import feature_names
-from aml_compact_pipeline.sampling import TEST, TRAIN, VALIDATION, Pool
+from aml_compact_pipeline.partitions import TEST, TRAIN, VALIDATION, Pool
 
 _PARTITIONS = {TRAIN: "training", VALIDATION: "validation"}
 

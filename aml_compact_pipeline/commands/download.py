@@ -6,8 +6,7 @@ import typer
 
 from aml_compact_pipeline.core.console import out
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.sources import AMLWORLD_SETS, set_named
-from aml_compact_pipeline.sources.download import download
+from aml_compact_pipeline.sources import AMLWORLD_SETS, download, set_named
 
 
 def command(name: Annotated[str, typer.Argument(metavar="NAME", help=", ".join(AMLWORLD_SETS))]) -> None:

@@ -29,8 +29,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Show how a file would be read, before anything is built. An unknown layout gets a mapping to edit."""
+    from aml_compact_pipeline.inspection import inspect_files, report_lines
     from aml_compact_pipeline.pipeline import load_settings, rehearse
-    from aml_compact_pipeline.sources import inspect_files, report_lines
 
     home = Home.default()
     if file.is_dir() and not (file == Path(file.name) and file.name in dataset_names(home)):
@@ -79,8 +79,8 @@ def command(
 def _draft_folder(
     home: Home, folder: Path, write: bool, as_json: bool, settings_file: Path | None, overrides: list[str]
 ) -> None:
+    from aml_compact_pipeline.inspection import draft_export
     from aml_compact_pipeline.pipeline import load_settings
-    from aml_compact_pipeline.sources import draft_export
 
     folder = folder.resolve()
     name = folder.name if folder != home.raw and is_dataset_name(folder.name) else "bank"

@@ -16,7 +16,8 @@ def command(
     seed: Annotated[int, typer.Option(help="The same rows and seed give the same files.")] = 0,
 ) -> None:
     """Write simulated transactions in the shape of AMLworld's files, or a bank's export."""
-    from aml_compact_pipeline.sources import Shape, simulate, simulate_export, simulated_paths
+    from aml_compact_pipeline.simulator import Shape
+    from aml_compact_pipeline.sources import simulate, simulate_export, simulated_paths
 
     home = Home.default()
     if customers is not None and rows is None:

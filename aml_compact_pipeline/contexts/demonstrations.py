@@ -9,7 +9,7 @@ from aml_compact_pipeline.contexts.listing import Context
 from aml_compact_pipeline.contexts.writers import Writer, first_drawn
 from aml_compact_pipeline.core.ledger import category_codes, labels
 from aml_compact_pipeline.core.schemas import DEMONSTRATIONS
-from aml_compact_pipeline.sampling import TRAIN
+from aml_compact_pipeline.partitions import TRAIN
 
 _TYPOLOGIES = 8
 _EACH_LABEL = 4

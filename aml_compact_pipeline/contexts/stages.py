@@ -11,7 +11,8 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.features import FeatureSettings
-from aml_compact_pipeline.sampling import coreset_in, partition_of
+from aml_compact_pipeline.partitions import partition_of
+from aml_compact_pipeline.sampling import coreset_in
 from aml_compact_pipeline.sources import ledger_of
 
 

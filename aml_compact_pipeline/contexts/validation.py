@@ -8,7 +8,7 @@ import pandas as pd
 from aml_compact_pipeline.contexts.transfer_writer import TransferWriter
 from aml_compact_pipeline.contexts.writers import Writer, first_drawn
 from aml_compact_pipeline.core.ledger import labels
-from aml_compact_pipeline.sampling import TRAIN, VALIDATION
+from aml_compact_pipeline.partitions import TRAIN, VALIDATION
 
 _ILLICIT = 200
 _BENIGN_ALIKE = 400

@@ -20,3 +20,20 @@ def mix(state: np.ndarray) -> np.ndarray:
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return state ^ (state >> np.uint64(31))
+
+
+def by_rank(score: np.ndarray, sizes: np.ndarray, ties: np.ndarray | None = None) -> np.ndarray:
+    """Each row's place among strata of these sizes, from the highest scores down.
+
+    Equal scores go by a shuffle of the numbers in `ties`, or else of their positions.
+    """
+    count = len(score)
+    order = np.argsort(-score)
+    ranked = -score[order]
+    for cut in np.unique(ranked[[end for end in np.cumsum(sizes) if end < count]]):
+        # Ties are broken by a fixed shuffle, so that a band of tied scores is no particular part of the file.
+        tied = order[ranked.searchsorted(cut) : ranked.searchsorted(cut, "right")]
+        tied[:] = tied[np.argsort(shuffle_keys(tied if ties is None else ties[tied], 2**63))]
+    codes = np.empty(count, np.int8)
+    codes[order] = np.repeat(np.arange(len(sizes), dtype=np.int8), sizes)
+    return codes

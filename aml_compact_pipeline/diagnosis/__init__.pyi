@@ -1,10 +1,9 @@
-from . import diagnose as diagnose
-from . import outcomes as outcomes
 from . import wording as wording
 from .audit import QUESTIONS as QUESTIONS
 from .audit import audit_result as audit_result
 from .audit import audit_sample as audit_sample
 from .audit import lexical_rater as lexical_rater
+from .diagnose import diagnose as diagnose
 from .diagnose import heading as heading
 from .grounding import Grounder as Grounder
 from .hybrids import TRIAGE_CAVEAT as TRIAGE_CAVEAT
@@ -16,6 +15,7 @@ from .outcomes import Predictors as Predictors
 from .outcomes import Runs as Runs
 from .outcomes import answered as answered
 from .outcomes import named_typologies as named_typologies
+from .outcomes import outcomes as outcomes
 from .outcomes import reference_of as reference_of
 from .outcomes import texts as texts
 from .plot import plot_diagnosis as plot_diagnosis

@@ -1,5 +1,7 @@
 from .cells import LabelCells as LabelCells
+from .census import BLANK_REVIEWS as BLANK_REVIEWS
 from .census import MAYBE as MAYBE
+from .census import UNKNOWN_ROWS as UNKNOWN_ROWS
 from .census import Lines as Lines
 from .census import Marks as Marks
 from .clusters import FEWEST_ATTEMPTS as FEWEST_ATTEMPTS
@@ -19,12 +21,12 @@ from .intervals import ANYTIME as ANYTIME
 from .intervals import FIXED_INTERVALS as FIXED_INTERVALS
 from .intervals import FIXED_LENGTH as FIXED_LENGTH
 from .intervals import INTERVALS as INTERVALS
-from .intervals import ROUNDING as ROUNDING
 from .intervals import Metric as Metric
 from .intervals import estimate_counts as estimate_counts
 from .order import is_sequential as is_sequential
 from .paired import Answers as Answers
 from .paired import Pairing as Pairing
+from .paired import leader as leader
 from .sample import Sample as Sample
 from .sample import describe_sample as describe_sample
 from .sample import first_cases as first_cases

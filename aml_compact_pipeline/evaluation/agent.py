@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from aml_compact_pipeline.answers import Reply
 from aml_compact_pipeline.contexts import TOOLS_VERSION, Investigation, Transcript
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.prompts import AGENT_VARIANTS, environment, explained
 from aml_compact_pipeline.release import Release
-from aml_compact_pipeline.scoring import Reply
 
 FROM_TARGET, FROM_GRAPH = AGENT_VARIANTS
 DEFAULT_CALLS = 20

@@ -8,13 +8,13 @@ from typing import Any
 from inspect_ai.model import ChatMessage, ChatMessageTool, ChatMessageUser, GenerateConfig, Model, ModelOutput
 from inspect_ai.tool import ToolCall, ToolCallError
 
+from aml_compact_pipeline.answers import Reply, parse_answer
 from aml_compact_pipeline.contexts import TOOLS, Call, Investigation, Submission, estimate_tokens
 from aml_compact_pipeline.evaluation.agent import Agent
 from aml_compact_pipeline.evaluation.agent_tools import declared_tools
 from aml_compact_pipeline.evaluation.confidence import LOGPROBS
 from aml_compact_pipeline.evaluation.endings import notes, request
 from aml_compact_pipeline.evaluation.server_check import THEN
-from aml_compact_pipeline.scoring import Reply, parse_answer
 
 _REMINDER = "Call a tool to go on, or call submit with your conclusion."
 _MOST_REMINDERS = 2

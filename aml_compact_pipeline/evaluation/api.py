@@ -8,6 +8,7 @@ from typing import Literal
 
 import pandas as pd
 
+from aml_compact_pipeline.answers import Predictor, decoding_settings
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.threads import limited
@@ -25,7 +26,7 @@ from aml_compact_pipeline.evaluation.runs import Runs, asking_order
 from aml_compact_pipeline.evaluation.server_check import ServerCheck
 from aml_compact_pipeline.evaluation.store import AnswerStore
 from aml_compact_pipeline.release import handed_out, probe_cases, probe_note
-from aml_compact_pipeline.scoring import STATUSES, Cases, Predictor, decoding_settings, score
+from aml_compact_pipeline.scoring import STATUSES, Cases, score
 
 
 @limited()

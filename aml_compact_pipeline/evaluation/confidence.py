@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit
 
-from aml_compact_pipeline.scoring import Reply, parse_answer, verdict_offset
+from aml_compact_pipeline.answers import Reply, parse_answer, verdict_offset
 
 if TYPE_CHECKING:
     from inspect_ai.model import ModelOutput

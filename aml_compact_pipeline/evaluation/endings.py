@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from aml_compact_pipeline.answers import Ending, Reply
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.evaluation.client import MOST_CHARACTERS, TOO_LARGE
 from aml_compact_pipeline.evaluation.confidence import with_probability
-from aml_compact_pipeline.scoring import Ending, Reply
 
 if TYPE_CHECKING:
     from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from aml_compact_pipeline.answers import mostly_failed
 from aml_compact_pipeline.estimation import Watch
-from aml_compact_pipeline.scoring import mostly_failed, score_runs
+from aml_compact_pipeline.scoring import score_runs
 
 FIGURES = tuple(f"{metric}{end}" for metric in ("f1", "precision", "recall") for end in ("", "_low", "_high"))
 

@@ -8,13 +8,14 @@ from typing import Any
 
 import pandas as pd
 
+from aml_compact_pipeline.answers import CONCLUSIONS, lm_eval_row, predictions_table, variant_label
 from aml_compact_pipeline.contexts import estimate_tokens
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.evaluation.figures import FIGURES, weighted_figures
 from aml_compact_pipeline.evaluation.privacy import SETTING
 from aml_compact_pipeline.release import Release, handed_out, render_variant
-from aml_compact_pipeline.scoring import CONCLUSIONS, Benchmark, lm_eval_row, predictions_table, variant_label
+from aml_compact_pipeline.scoring import Benchmark
 
 _HEADER = "# Written by `aml-compact export`."
 _COLUMNS = [

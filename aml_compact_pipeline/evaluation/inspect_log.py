@@ -11,11 +11,11 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from inspect_ai.log import EvalConfig, EvalDataset, EvalLog, EvalPlan, EvalPlanStep, EvalSample, EvalSpec
 from inspect_ai.model import ChatMessageUser, GenerateConfig
 
+from aml_compact_pipeline.answers import CONCLUSIONS, SCORER
 from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.evaluation.runs import Runs
 from aml_compact_pipeline.evaluation.store import Record
 from aml_compact_pipeline.evaluation.task_parts import case_facts, output_of, score_of, task_metadata
-from aml_compact_pipeline.scoring import CONCLUSIONS, SCORER
 
 
 def write_log(runs: Runs, run: int, records: Sequence[Record]) -> None:

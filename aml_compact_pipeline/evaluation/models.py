@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from aml_compact_pipeline.answers import Reply
 from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.core.errors import UserError, require_extra
 from aml_compact_pipeline.evaluation.client import Client, LoopbackClient
@@ -16,7 +17,6 @@ from aml_compact_pipeline.evaluation.endings import request
 from aml_compact_pipeline.evaluation.in_process import in_process
 from aml_compact_pipeline.evaluation.local import IN_PROCESS, address_of, local_arguments, service_of
 from aml_compact_pipeline.evaluation.privacy import SETTING, on_loopback, without_secrets
-from aml_compact_pipeline.scoring import Reply
 
 if TYPE_CHECKING:
     from inspect_ai.model import Model

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
+from aml_compact_pipeline.answers import Reply
 from aml_compact_pipeline.contexts import estimate_tokens
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.scoring import Reply
 
 # Anthropic and Bedrock charge a quarter more for the tokens that they write to a cache of five minutes.
 _CACHE_WRITE_EXTRA = 0.25

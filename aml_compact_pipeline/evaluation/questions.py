@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from aml_compact_pipeline.answers import Reply, variant_label
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.core.ids import prompt_hash
@@ -14,7 +15,6 @@ from aml_compact_pipeline.evaluation.endings import request
 from aml_compact_pipeline.evaluation.plain_table import PlainTable
 from aml_compact_pipeline.prompts import answer_schema
 from aml_compact_pipeline.release import Release, render_variant, template_text
-from aml_compact_pipeline.scoring import Reply, variant_label
 
 if TYPE_CHECKING:
     from inspect_ai.model import GenerateConfig, Model

@@ -7,12 +7,13 @@ from typing import Any
 
 import pandas as pd
 
+from aml_compact_pipeline.answers import predictions_table
 from aml_compact_pipeline.contexts import summarise_tokens, token_counter
 from aml_compact_pipeline.core.display import html_table
 from aml_compact_pipeline.evaluation.goal import GoalResult
 from aml_compact_pipeline.evaluation.runs import Runs
 from aml_compact_pipeline.evaluation.store import Record
-from aml_compact_pipeline.scoring import Score, money, predictions_table
+from aml_compact_pipeline.scoring import Score, money
 
 TRIAL_HEADER = ("Cases", "Asked", "Flagged", "Right typology", "No answer")
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich.progress import MofNCompleteColumn, Progress
 
+from aml_compact_pipeline.answers import Reply, mostly_failed
 from aml_compact_pipeline.core.console import err, warn
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.evaluation.connection import Connection
@@ -20,7 +21,6 @@ from aml_compact_pipeline.evaluation.prices import Budget
 from aml_compact_pipeline.evaluation.runs import Runs
 from aml_compact_pipeline.evaluation.server_check import FIRST_FEW, LONGER_CONTEXT, ServerCheck, keeps_failing
 from aml_compact_pipeline.evaluation.store import Record
-from aml_compact_pipeline.scoring import Reply, mostly_failed
 
 if TYPE_CHECKING:
     from inspect_ai.model import Model

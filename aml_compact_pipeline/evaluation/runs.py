@@ -7,12 +7,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from aml_compact_pipeline.answers import Reply, mostly_failed
 from aml_compact_pipeline.estimation import Watch
 from aml_compact_pipeline.evaluation.prices import Prices
 from aml_compact_pipeline.evaluation.questions import Questions
 from aml_compact_pipeline.evaluation.store import AnswerStore, Record
 from aml_compact_pipeline.release import Release
-from aml_compact_pipeline.scoring import Reply, mostly_failed
 
 
 def asking_order(release: Release) -> list[str]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Generic, TypeVar
 
+from aml_compact_pipeline.answers import Reply
 from aml_compact_pipeline.contexts import estimate_tokens
 from aml_compact_pipeline.evaluation.endings import LIMIT_REFUSED, RATE_LIMITED
-from aml_compact_pipeline.scoring import Reply
 
 Key = TypeVar("Key", bound=Hashable)
 

@@ -17,9 +17,9 @@ from inspect_ai.model import (
     TopLogprob,
 )
 
+from aml_compact_pipeline.answers import CONCLUSIONS
 from aml_compact_pipeline.contexts import TARGET_MARK, estimate_tokens
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.scoring import CONCLUSIONS
 
 _HEADER = "Transfers (time from the target, sender>receiver"
 _LINE = re.compile(r"^(?P<time>0|[+-]\w+) (?P<sender>A\d+)>(?P<receiver>A\d+) (?P<rest>.*)$", re.MULTILINE)

@@ -17,13 +17,13 @@ from typing import Any
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
+from aml_compact_pipeline.answers import Predictor, Reply
 from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic, write_json
 from aml_compact_pipeline.core.home import Home, is_dataset_name
 from aml_compact_pipeline.evaluation.prices import Prices
 from aml_compact_pipeline.release import SPLITS, Release
-from aml_compact_pipeline.scoring import Predictor, Reply
 
 Question = tuple[int, str, str]
 """A run, a case, and the hash of the prompt that was really sent."""

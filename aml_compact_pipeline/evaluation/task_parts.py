@@ -21,6 +21,7 @@ from inspect_ai.scorer import (
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import EarlyStop
 
+from aml_compact_pipeline.answers import CONCLUSIONS, SCORER, Reply, predictions_table
 from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation import Watch
@@ -30,7 +31,7 @@ from aml_compact_pipeline.evaluation.models import prepare_for_task
 from aml_compact_pipeline.evaluation.questions import Questions
 from aml_compact_pipeline.evaluation.server_check import ServerCheck
 from aml_compact_pipeline.release import Release, handed_out, load_release
-from aml_compact_pipeline.scoring import CONCLUSIONS, SCORER, Benchmark, Reply, predictions_table
+from aml_compact_pipeline.scoring import Benchmark
 
 _STOP_REASONS: dict[str, StopReason] = {
     "finished": "stop",

@@ -9,7 +9,7 @@ from aml_compact_pipeline.core.errors import some
 from aml_compact_pipeline.core.stage import Stage, Step, Summary, Task
 from aml_compact_pipeline.features.outputs import feature_files
 from aml_compact_pipeline.features.settings import FeatureSettings
-from aml_compact_pipeline.sampling import pool_of
+from aml_compact_pipeline.partitions import pool_of
 from aml_compact_pipeline.sources import ledger_of
 
 

@@ -5,10 +5,11 @@ from aml_compact_pipeline.contexts import CONTEXTS
 from aml_compact_pipeline.core.stage import Stage
 from aml_compact_pipeline.features import GRAPH_FEATURES
 from aml_compact_pipeline.golden import stages as golden
+from aml_compact_pipeline.partitions import PARTITIONS
 from aml_compact_pipeline.prompts import PROMPTS
 from aml_compact_pipeline.release import RELEASE, SPLIT_CASES
 from aml_compact_pipeline.reports import stages as diagnosis
-from aml_compact_pipeline.sampling import CORESET, PARTITIONS, STRATA
+from aml_compact_pipeline.sampling import CORESET, STRATA
 from aml_compact_pipeline.sources import TRANSACTIONS
 from aml_compact_pipeline.studies import evidence_stage as evidence
 from aml_compact_pipeline.studies import stages as studies

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from aml_compact_pipeline.boosters import check_own_scores, require_both_classes, uses_own_scores
 from aml_compact_pipeline.core.ledger import Ledger, labels
+from aml_compact_pipeline.partitions import count_partitions, divide
 from aml_compact_pipeline.pipeline.settings import Settings
-from aml_compact_pipeline.sampling import assign_strata, count_partitions, divide
+from aml_compact_pipeline.sampling import assign_strata
 
 
 def rehearse(settings: Settings, ledger: Ledger) -> Iterator[str]:

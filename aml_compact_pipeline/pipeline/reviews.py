@@ -7,10 +7,17 @@ import pandas as pd
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.pipeline.build import Build
-from aml_compact_pipeline.review import SheetDrawn, SheetImported, draw_sheet, import_sheet
-from aml_compact_pipeline.sampling.review_record import ReviewRecord, SetAside, record_path
-from aml_compact_pipeline.sampling.review_strata import Reviews
-from aml_compact_pipeline.sampling.review_upgrade import located
+from aml_compact_pipeline.review import (
+    ReviewRecord,
+    Reviews,
+    SetAside,
+    SheetDrawn,
+    SheetImported,
+    draw_sheet,
+    import_sheet,
+    located,
+    record_path,
+)
 from aml_compact_pipeline.sources import Identities, label_meanings
 
 

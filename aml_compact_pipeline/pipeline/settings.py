@@ -22,9 +22,9 @@ from aml_compact_pipeline.core.settings_files import (
 from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.features import settings as feature_settings
 from aml_compact_pipeline.golden import GoldenSettings
-from aml_compact_pipeline.release import HubSettings, LimitSettings, PrivacySettings, ReleaseSettings
-from aml_compact_pipeline.release.presets import PRESETS
-from aml_compact_pipeline.sampling import CoresetSettings, PartitionSettings
+from aml_compact_pipeline.partitions import PartitionSettings
+from aml_compact_pipeline.release import PRESETS, HubSettings, LimitSettings, PrivacySettings, ReleaseSettings
+from aml_compact_pipeline.sampling import CoresetSettings
 from aml_compact_pipeline.sampling import splits as split_settings
 from aml_compact_pipeline.sources import CaseSettings, SourceSettings
 from aml_compact_pipeline.studies import StudySettings
@@ -64,7 +64,9 @@ class Settings(Section):
             )
         values = self.model_dump()
         if self.partitions.method == "auto":
-            by_default = "steps" if info.unit == "node" else "time" if info.mapped or info.out_of_order else "file"
+            by_default = (
+                "steps" if info.unit == "node" else "time" if info.mapped or info.out_of_order else "file"
+            )
             by_time = self.partitions.test_from or has_subjects(info)
             values["partitions"]["method"] = "time" if by_time else by_default
         if (networks := self.boosters.networks) and info.unit != "transfer":

@@ -20,8 +20,8 @@ from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Task
 from aml_compact_pipeline.core.threads import limited
 from aml_compact_pipeline.features import feature_files
+from aml_compact_pipeline.partitions import partition_of, pool_of
 from aml_compact_pipeline.pipeline.build import Build
-from aml_compact_pipeline.sampling import partition_of, pool_of
 from aml_compact_pipeline.sources import ledger_of
 
 _MARK = b"# Written by aml-compact tune."

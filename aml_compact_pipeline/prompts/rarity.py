@@ -3,7 +3,7 @@
 import numpy as np
 
 from aml_compact_pipeline.contexts import ContextSettings
-from aml_compact_pipeline.sampling import TRAIN
+from aml_compact_pipeline.partitions import TRAIN
 
 
 def stated_rarity(label: np.ndarray, partition: np.ndarray, settings: ContextSettings) -> int | None:

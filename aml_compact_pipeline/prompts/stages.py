@@ -8,11 +8,11 @@ from aml_compact_pipeline.contexts import ContextSettings, PromptSettings, named
 from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.core.ledger import labels, load_info
 from aml_compact_pipeline.core.stage import Stage, Task
+from aml_compact_pipeline.partitions import partition_of
 from aml_compact_pipeline.prompts import invariants
 from aml_compact_pipeline.prompts.outputs import prompted_cases
 from aml_compact_pipeline.prompts.rarity import stated_rarity
 from aml_compact_pipeline.prompts.render import PromptsSummary, build_prompts
-from aml_compact_pipeline.sampling import partition_of
 
 
 def _render(task: Task) -> PromptsSummary:

@@ -1,6 +1,5 @@
 from . import census as census
 from . import labelling as labelling
-from . import trace as trace
 from .baselines import card_rows as card_rows
 from .card import render as render
 from .diff import changes as changes
@@ -24,6 +23,7 @@ from .locate import LATEST as LATEST
 from .locate import load_release as load_release
 from .order import handed_out as handed_out
 from .outputs import release_of as release_of
+from .presets import PRESETS as PRESETS
 from .probe import probe_cases as probe_cases
 from .probe import probe_note as probe_note
 from .read import Release as Release
@@ -35,6 +35,7 @@ from .settings import ReleaseSettings as ReleaseSettings
 from .shortcuts import audit_shortcuts as audit_shortcuts
 from .split_stage import SPLIT_CASES as SPLIT_CASES
 from .stages import RELEASE as RELEASE
+from .trace import trace as trace
 from .trace import with_case_ids as with_case_ids
 from .variants import render_variant as render_variant
 from .variants import template_text as template_text

@@ -12,11 +12,8 @@ import pyarrow.parquet as pq
 from aml_compact_pipeline.boosters import families_named
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.metrics import f1_of_counts
-from aml_compact_pipeline.estimation import describe_sample, estimate_counts
-from aml_compact_pipeline.estimation.census import Lines
-from aml_compact_pipeline.release.census import FLAG, baseline_lines
-from aml_compact_pipeline.release.format import Baseline
-from aml_compact_pipeline.sampling import (
+from aml_compact_pipeline.estimation import Lines, describe_sample, estimate_counts
+from aml_compact_pipeline.partitions import (
     ENSEMBLE,
     OPEN,
     SCORES,
@@ -26,6 +23,8 @@ from aml_compact_pipeline.sampling import (
     family_of,
     with_means,
 )
+from aml_compact_pipeline.release.census import FLAG, baseline_lines
+from aml_compact_pipeline.release.format import Baseline
 
 
 class CardRow(TypedDict):

@@ -9,13 +9,12 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.core.tables import flags
-from aml_compact_pipeline.estimation import Sample
-from aml_compact_pipeline.estimation.census import BLANK_REVIEWS, MAYBE, UNKNOWN_ROWS, Lines, Marks
+from aml_compact_pipeline.estimation import BLANK_REVIEWS, MAYBE, UNKNOWN_ROWS, Lines, Marks, Sample
+from aml_compact_pipeline.partitions import ENSEMBLE
 from aml_compact_pipeline.release.case_tables import case_columns
 from aml_compact_pipeline.release.format import Manifest
 from aml_compact_pipeline.release.labelling import labelling_of
 from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.sampling import ENSEMBLE
 
 CENSUS, BY_ROW = "census", "by_row"
 _FILE = f"data/{CENSUS}.parquet"

@@ -7,7 +7,9 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from aml_compact_pipeline.sampling import NAMES, TEST, ReviewCounts, outcomes
+from aml_compact_pipeline.partitions import NAMES, TEST
+from aml_compact_pipeline.review import ReviewCounts
+from aml_compact_pipeline.sampling import outcomes
 
 if TYPE_CHECKING:
     from aml_compact_pipeline.release.format import Manifest

@@ -7,18 +7,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
+from aml_compact_pipeline.boosters import BoosterSettings
+from aml_compact_pipeline.contexts import ContextSettings, PromptSettings
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Section
 from aml_compact_pipeline.core.settings_files import Layer, dataset_settings_file, merge, read_layer
-from aml_compact_pipeline.features.settings import FeatureSettings
+from aml_compact_pipeline.features import FeatureSettings
+from aml_compact_pipeline.partitions import PartitionSettings
 from aml_compact_pipeline.release.format import Manifest
 from aml_compact_pipeline.release.limits import LimitSettings
 from aml_compact_pipeline.release.presets import PRESETS
 from aml_compact_pipeline.release.settings import ReleaseSettings
-from aml_compact_pipeline.sampling import CoresetSettings, PartitionSettings
-from aml_compact_pipeline.sampling.splits import SplitSettings
+from aml_compact_pipeline.sampling import CoresetSettings, SplitSettings
 from aml_compact_pipeline.sources import CaseSettings, SourceSettings
 
 _SECTIONS: dict[str, type[Section]] = {

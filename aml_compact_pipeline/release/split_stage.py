@@ -19,17 +19,10 @@ from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.features import FeatureSettings, feature_files
+from aml_compact_pipeline.partitions import NAMES, TRAIN, VALIDATION, partition_of, pool_of
 from aml_compact_pipeline.prompts import stated_rarity
 from aml_compact_pipeline.release.case_tables import attempts_of, by_case_id, with_case_columns
-from aml_compact_pipeline.sampling import (
-    NAMES,
-    TRAIN,
-    VALIDATION,
-    SplitSettings,
-    draw_split,
-    partition_of,
-    pool_of,
-)
+from aml_compact_pipeline.sampling import SplitSettings, draw_split
 from aml_compact_pipeline.sources import Identities, ledger_of
 
 

@@ -12,6 +12,7 @@ from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.ledger import labels
 from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.features import feature_files
+from aml_compact_pipeline.partitions import ENSEMBLE, TEST, THRESHOLDS, TRAIN, partition_of
 from aml_compact_pipeline.prompts import prompted_cases, stated_rarity
 from aml_compact_pipeline.release.baselines import built_in_baselines, card_rows, scored_rows
 from aml_compact_pipeline.release.card import render
@@ -33,13 +34,8 @@ from aml_compact_pipeline.release.settings import ReleaseSettings
 from aml_compact_pipeline.release.split_stage import earlier_typologies
 from aml_compact_pipeline.release.write import assemble
 from aml_compact_pipeline.sampling import (
-    ENSEMBLE,
     ILLICIT,
-    TEST,
-    THRESHOLDS,
-    TRAIN,
     CoresetSettings,
-    partition_of,
     published_counts,
     review_counts_in,
     review_strata_in,

@@ -18,10 +18,10 @@ from aml_compact_pipeline.diagnosis import (
     Runs,
     answered,
     named_typologies,
+    outcomes,
     reference_of,
     texts,
 )
-from aml_compact_pipeline.diagnosis.outcomes import outcomes
 from aml_compact_pipeline.release import Release
 from aml_compact_pipeline.reports.case_graph import case_svg
 from aml_compact_pipeline.scoring import cases_without_text, common_cases

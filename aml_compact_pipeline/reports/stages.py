@@ -74,8 +74,7 @@ def _open(task: Task) -> tuple[Release, "Predictors", OfRelease]:
 
 
 def _diagnosis(task: Task) -> DiagnosisSummary | OfRelease:
-    from aml_compact_pipeline.diagnosis import plot_diagnosis
-    from aml_compact_pipeline.diagnosis.diagnose import diagnose
+    from aml_compact_pipeline.diagnosis import diagnose, plot_diagnosis
 
     release, predictors, facts = _open(task)
     if not predictors:

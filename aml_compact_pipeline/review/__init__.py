@@ -1,4 +1,4 @@
-"""Reviews below the line: the sheet that goes out to investigators, and their answers coming back."""
+"""Reviews below the line: the draw, the sheet that goes out, and the record of what came back."""
 
 import lazy_loader
 

@@ -1,4 +1,12 @@
+from .bands import below_the_line as below_the_line
+from .record import ReviewRecord as ReviewRecord
+from .record import SetAside as SetAside
+from .record import record_path as record_path
 from .returned import SheetImported as SheetImported
 from .returned import import_sheet as import_sheet
 from .sheets import SheetDrawn as SheetDrawn
 from .sheets import draw_sheet as draw_sheet
+from .strata import REVIEW_COUNTS as REVIEW_COUNTS
+from .strata import ReviewCounts as ReviewCounts
+from .strata import Reviews as Reviews
+from .upgrade import located as located

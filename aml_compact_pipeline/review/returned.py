@@ -13,9 +13,9 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import atomic, keep_private, private_folder, sha256
 from aml_compact_pipeline.core.sheets.cells import read_flags
 from aml_compact_pipeline.core.tables import column_cells, read_table, some_ids
-from aml_compact_pipeline.sampling.review_bands import sheet_places
-from aml_compact_pipeline.sampling.review_names import NAME_COLUMNS, has_name
-from aml_compact_pipeline.sampling.review_record import ListedCase, Returned, ReviewRecord
+from aml_compact_pipeline.review.bands import sheet_places
+from aml_compact_pipeline.review.names import NAME_COLUMNS, has_name
+from aml_compact_pipeline.review.record import ListedCase, Returned, ReviewRecord
 
 # Labels are taken for sorted if a shuffled sheet would put them in order less often than once in so many.
 _ODDS = 100

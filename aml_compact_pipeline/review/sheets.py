@@ -10,10 +10,10 @@ import pandas as pd
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic, sha256
 from aml_compact_pipeline.core.tables import write_csv
-from aml_compact_pipeline.sampling.review_bands import draw_for_review, review_bands, sheet_places
-from aml_compact_pipeline.sampling.review_names import described
-from aml_compact_pipeline.sampling.review_record import ListedCase, ReviewRecord, Round, packed
-from aml_compact_pipeline.sampling.review_strata import Reviews
+from aml_compact_pipeline.review.bands import draw_for_review, review_bands, sheet_places
+from aml_compact_pipeline.review.names import described
+from aml_compact_pipeline.review.record import ListedCase, ReviewRecord, Round, packed
+from aml_compact_pipeline.review.strata import Reviews
 from aml_compact_pipeline.sources import real_ids
 
 

@@ -1,4 +1,4 @@
-"""Partitions, strata and the coreset draw."""
+"""Strata and the coreset draw."""
 
 import lazy_loader
 

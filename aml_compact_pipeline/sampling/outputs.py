@@ -2,28 +2,10 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 
-from aml_compact_pipeline.core.sorted_transfers import read_column
-from aml_compact_pipeline.core.stage import Task
-from aml_compact_pipeline.sampling.pool import Pool
-from aml_compact_pipeline.sampling.review_strata import REVIEW_COUNTS, ReviewCounts
+from aml_compact_pipeline.review import REVIEW_COUNTS, ReviewCounts
 from aml_compact_pipeline.sampling.strata import REVIEW
-
-
-def partition_of(task: Task) -> np.ndarray:
-    return _by_row(task, "partition")
-
-
-def pool_of(task: Task) -> Pool:
-    sample = pq.read_table(task.inputs["partitions"] / "pool.parquet")
-    return Pool(_by_row(task, "kept"), sample["row"].to_numpy(), sample["weight"].to_numpy())
-
-
-def _by_row(task: Task, name: str) -> np.ndarray:
-    return read_column(task.inputs["partitions"] / "partitions.parquet", name).to_numpy()
 
 
 def coreset_in(folder: Path) -> pd.DataFrame:

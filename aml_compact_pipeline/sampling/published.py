@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from aml_compact_pipeline.core.settings import Declared
-from aml_compact_pipeline.sampling.partitions import PartitionSettings
+from aml_compact_pipeline.partitions import PartitionSettings
 from aml_compact_pipeline.sampling.settings import CoresetSettings
 from aml_compact_pipeline.sources import ORIGINALS
 

@@ -1,12 +1,10 @@
-"""The `partitions`, `strata` and `coreset` stages."""
+"""The `strata` and `coreset` stages."""
 
 from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.errors import UserError
@@ -14,29 +12,20 @@ from aml_compact_pipeline.core.files import read_json, write_json
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import NotApplicable, Stage, Task
+from aml_compact_pipeline.partitions import ENSEMBLE, SCORES, TEST, THRESHOLDS, count_partitions, partition_of
+from aml_compact_pipeline.review import REVIEW_COUNTS, ReviewRecord, Reviews, record_path
 from aml_compact_pipeline.sampling import invariants
 from aml_compact_pipeline.sampling.coreset import draw
 from aml_compact_pipeline.sampling.outputs import (
     coreset_in,
-    partition_of,
     review_counts_in,
     strata_of,
 )
-from aml_compact_pipeline.sampling.partitions import TEST, PartitionSettings, count_partitions
 from aml_compact_pipeline.sampling.published import differences_from_paper, published_counts
-from aml_compact_pipeline.sampling.review_record import ReviewRecord, record_path
-from aml_compact_pipeline.sampling.review_strata import REVIEW_COUNTS, Reviews
-from aml_compact_pipeline.sampling.scores import ENSEMBLE, SCORES, THRESHOLDS
 from aml_compact_pipeline.sampling.settings import CoresetSettings
 from aml_compact_pipeline.sampling.strata import SEQUENTIAL, assign_strata
 from aml_compact_pipeline.sampling.unknown import REVIEW_STRATA, answered_cases, outcomes
 from aml_compact_pipeline.sources import Identities, ledger_of
-
-
-class PartitionsSummary(TypedDict):
-    method: str
-    partitions: list[dict[str, str | int]]
-    warnings: list[str]
 
 
 class StrataSummary(TypedDict):
@@ -50,22 +39,6 @@ class CoresetSummary(TypedDict):
     typed_cases: int
     strata: list[dict[str, str | int | None]]
     warnings: list[str]
-
-
-def _partition(task: Task) -> PartitionsSummary:
-    from aml_compact_pipeline.sampling.division import divide
-    from aml_compact_pipeline.sampling.pool import draw_pool
-
-    partition, method, warnings = divide(ledger_of(task), task.settings[PartitionSettings])
-    counts = count_partitions(ledger_of(task).transactions, partition)
-    pool = draw_pool(ledger_of(task), partition, task.settings[PartitionSettings].pool_rows)
-    pq.write_table(pa.table({"partition": partition, "kept": pool.kept}), task.out / "partitions.parquet")
-    pq.write_table(pa.table({"row": pool.sampled, "weight": pool.weight}), task.out / "pool.parquet")
-    return {
-        "method": method,
-        "partitions": [{"partition": name, **n} for name, n in counts.items()],
-        "warnings": warnings,
-    }
 
 
 def _stratify(task: Task) -> StrataSummary:
@@ -165,15 +138,6 @@ def _published_counts(task: Task) -> str | NotApplicable | None:
         )
     return differences_from_paper(hashes, task.settings, coreset_in(task.out))
 
-
-PARTITIONS = Stage(
-    name="partitions",
-    version=5,
-    description="Training, validation and test rows: 60/20/20 in file order or by time, and the pool.",
-    run=_partition,
-    inputs=("transactions",),
-    settings=("partitions",),
-)
 
 STRATA = Stage(
     name="strata",

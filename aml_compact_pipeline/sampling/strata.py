@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.shuffle import shuffle_keys
+from aml_compact_pipeline.core.shuffle import by_rank
 from aml_compact_pipeline.sampling.schedule import zone_sizes
 
 # The designs whose size is fixed before any answer is seen.
@@ -187,20 +187,3 @@ def _zones(score: np.ndarray, illicit: int, ties: np.ndarray | None) -> tuple[It
 
 def _top_size(illicit: int) -> int:
     return math.ceil(_TOP_PER_ILLICIT * illicit - 0.5) or 1
-
-
-def by_rank(score: np.ndarray, sizes: np.ndarray, ties: np.ndarray | None = None) -> np.ndarray:
-    """Each row's place among strata of these sizes, from the highest scores down.
-
-    Equal scores go by a shuffle of the numbers in `ties`, or else of their positions.
-    """
-    count = len(score)
-    order = np.argsort(-score)
-    ranked = -score[order]
-    for cut in np.unique(ranked[[end for end in np.cumsum(sizes) if end < count]]):
-        # Ties are broken by a fixed shuffle, so that a band of tied scores is no particular part of the file.
-        tied = order[ranked.searchsorted(cut) : ranked.searchsorted(cut, "right")]
-        tied[:] = tied[np.argsort(shuffle_keys(tied if ties is None else ties[tied], 2**63))]
-    codes = np.empty(count, np.int8)
-    codes[order] = np.repeat(np.arange(len(sizes), dtype=np.int8), sizes)
-    return codes

@@ -7,9 +7,8 @@ import pandas as pd
 import pyarrow as pa
 
 from aml_compact_pipeline.core.ledger import labels
-from aml_compact_pipeline.sampling.partitions import TEST
-from aml_compact_pipeline.sampling.review_bands import below_the_line
-from aml_compact_pipeline.sampling.scores import OPEN, UNLABELLED
+from aml_compact_pipeline.partitions import OPEN, TEST, UNLABELLED
+from aml_compact_pipeline.review import below_the_line
 
 REVIEW_STRATA = "review_strata.parquet"
 

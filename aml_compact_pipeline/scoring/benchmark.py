@@ -14,6 +14,7 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table
 from aml_compact_pipeline.estimation import (
+    Lines,
     Ranking,
     Sample,
     describe_sample,
@@ -22,10 +23,9 @@ from aml_compact_pipeline.estimation import (
     rank,
     require_columns,
 )
-from aml_compact_pipeline.estimation.census import Lines
-from aml_compact_pipeline.golden.discriminability import discriminability
+from aml_compact_pipeline.golden import discriminability
+from aml_compact_pipeline.partitions import ENSEMBLE
 from aml_compact_pipeline.release import Baseline, Release, census, labelling, load_release
-from aml_compact_pipeline.sampling import ENSEMBLE
 from aml_compact_pipeline.scoring.access import baseline_access, crossings, model_access, shows_later
 from aml_compact_pipeline.scoring.committee import committee_of, has_committee
 from aml_compact_pipeline.scoring.comparison import bar, comparable, differences

@@ -5,8 +5,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from aml_compact_pipeline.core.metrics import f1_of_counts
-from aml_compact_pipeline.estimation import ANYTIME, Answers, Metric, Pairing
-from aml_compact_pipeline.estimation.paired import leader
+from aml_compact_pipeline.estimation import ANYTIME, Answers, Metric, Pairing, leader
 from aml_compact_pipeline.scoring.figures import METRICS, Bar, ByAttempt, Difference
 from aml_compact_pipeline.scoring.groups import attempts_of
 from aml_compact_pipeline.scoring.tally import Tally

@@ -9,8 +9,12 @@ import pandas as pd
 
 from aml_compact_pipeline.estimation import (
     ALPHA,
+    MAYBE,
     Answers,
     Counts,
+    LabelCells,
+    Lines,
+    Marks,
     Metric,
     Rows,
     Sample,
@@ -18,8 +22,6 @@ from aml_compact_pipeline.estimation import (
     describe_sample,
     total,
 )
-from aml_compact_pipeline.estimation.cells import LabelCells
-from aml_compact_pipeline.estimation.census import MAYBE, Lines, Marks
 from aml_compact_pipeline.release import census
 from aml_compact_pipeline.scoring.predictions import common_cases, failures_of, flags_of
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from aml_compact_pipeline.estimation.paired import leader
+from aml_compact_pipeline.estimation import leader
 from aml_compact_pipeline.release import Manifest, rebuild_command
 from aml_compact_pipeline.scoring.committee_text import limits_sentence
 from aml_compact_pipeline.scoring.figures import Bar, Difference

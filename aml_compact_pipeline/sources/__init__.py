@@ -1,4 +1,4 @@
-"""Readers and the simulator. Each yields the one transactions schema."""
+"""Reading raw files. Every reader yields the one transactions schema."""
 
 import lazy_loader
 

@@ -9,7 +9,7 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import require_file
 from aml_compact_pipeline.core.home import GOLDEN_DATASET, Home, check_dataset_name, is_dataset_name
 from aml_compact_pipeline.sources.mapping import load_mapping
-from aml_compact_pipeline.sources.simulator.marker import marks
+from aml_compact_pipeline.sources.marker import marks
 
 DEMO = "demo"
 AMLWORLD_SETS = ("HI-Small", "LI-Small", "HI-Medium", "LI-Medium", "HI-Large", "LI-Large")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from aml_compact_pipeline.core.files import remembered_sha256
 from aml_compact_pipeline.sources.checksums import PUBLIC
-from aml_compact_pipeline.sources.simulator.marker import read_marker
+from aml_compact_pipeline.sources.marker import read_marker
 
 # The roles of the files that vouch for a dataset. No case depends on them.
 WITNESSES = ("simulated", "downloaded")

@@ -44,7 +44,7 @@ class TransactionsSummary(PartyFacts):
 def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
     refuse_reserved_name(dataset)
     if dataset == DEMO:
-        from aml_compact_pipeline.sources.simulator.write import ensure_demo
+        from aml_compact_pipeline.sources.simulated import ensure_demo
 
         ensure_demo(home)
     return raw_files(home, dataset)

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.metrics import f1_of_counts
-from aml_compact_pipeline.sampling import ENSEMBLE, benign_budget
+from aml_compact_pipeline.partitions import ENSEMBLE
+from aml_compact_pipeline.sampling import benign_budget
 from aml_compact_pipeline.studies.designs import UNIFORM, score_designs
 from aml_compact_pipeline.studies.population import Population
 from aml_compact_pipeline.studies.replicates import FixedFlags, draw_counts, errors, weighted_f1

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from aml_compact_pipeline.partitions import ENSEMBLE
 from aml_compact_pipeline.sampling import (
-    ENSEMBLE,
     FIXED_DESIGNS,
     allocate,
     apportion,

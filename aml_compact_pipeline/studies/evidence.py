@@ -19,7 +19,7 @@ from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.plots import COLOURS, new_figure, save_png
 from aml_compact_pipeline.core.subjects import has_subjects
-from aml_compact_pipeline.sampling import TEST
+from aml_compact_pipeline.partitions import TEST
 from aml_compact_pipeline.studies.summaries import EvidenceSummary, Skipped
 
 BUDGETS = (250, 500, 1000, 1500, 3000)

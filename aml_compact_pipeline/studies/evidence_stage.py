@@ -2,7 +2,7 @@
 
 from aml_compact_pipeline.contexts import ContextSettings, PromptSettings, named_tokenizer
 from aml_compact_pipeline.core.stage import Stage, Task
-from aml_compact_pipeline.sampling import partition_of
+from aml_compact_pipeline.partitions import partition_of
 from aml_compact_pipeline.sources import ledger_of
 from aml_compact_pipeline.studies.summaries import EvidenceSummary, Skipped
 

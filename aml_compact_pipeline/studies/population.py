@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.files import read_json
-from aml_compact_pipeline.sampling import ENSEMBLE, SCORES, THRESHOLDS, family_of, with_means
+from aml_compact_pipeline.partitions import ENSEMBLE, SCORES, THRESHOLDS, family_of, with_means
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from scipy.cluster.vq import kmeans2
 
 from aml_compact_pipeline.core.ledger import Ledger, category_codes
 from aml_compact_pipeline.core.metrics import f1_of_counts
-from aml_compact_pipeline.sampling import ENSEMBLE, benign_budget
+from aml_compact_pipeline.partitions import ENSEMBLE
+from aml_compact_pipeline.sampling import benign_budget
 from aml_compact_pipeline.studies.budgets import proportional_f1
 from aml_compact_pipeline.studies.designs import TERCILES, by_groups, score_designs
 from aml_compact_pipeline.studies.population import Population

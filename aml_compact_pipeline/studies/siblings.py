@@ -6,14 +6,8 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.metrics import f1
-from aml_compact_pipeline.sampling import (
-    ENSEMBLE,
-    CoresetSettings,
-    assign_strata,
-    benign_budget,
-    draw,
-    families_among,
-)
+from aml_compact_pipeline.partitions import ENSEMBLE, families_among
+from aml_compact_pipeline.sampling import CoresetSettings, assign_strata, benign_budget, draw
 from aml_compact_pipeline.sources import Identities
 from aml_compact_pipeline.studies.designs import TERCILES, UNIFORM, score_designs
 from aml_compact_pipeline.studies.population import Population

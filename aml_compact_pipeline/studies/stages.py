@@ -8,7 +8,8 @@ import pandas as pd
 from aml_compact_pipeline.core.ledger import load_info
 from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.core.tables import write_csv
-from aml_compact_pipeline.sampling import CoresetSettings, families_among, partition_of
+from aml_compact_pipeline.partitions import families_among, partition_of
+from aml_compact_pipeline.sampling import CoresetSettings
 from aml_compact_pipeline.sources import Identities, ledger_of
 from aml_compact_pipeline.studies.population import Population
 from aml_compact_pipeline.studies.settings import StudySettings

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels
-from aml_compact_pipeline.sampling import TRAIN, VALIDATION, benign_budget
+from aml_compact_pipeline.partitions import TRAIN, VALIDATION
+from aml_compact_pipeline.sampling import benign_budget
 from aml_compact_pipeline.studies.designs import UNIFORM, score_designs
 from aml_compact_pipeline.studies.logistic import logistic_flags
 from aml_compact_pipeline.studies.population import Population

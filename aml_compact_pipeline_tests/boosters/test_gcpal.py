@@ -14,8 +14,8 @@ from aml_compact_pipeline.boosters.gcpal.inputs import Inputs, make_inputs
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ledger import SourceInfo, labels, microseconds
+from aml_compact_pipeline.partitions.assignment import TEST, TRAIN, assign_partitions
 from aml_compact_pipeline.pipeline.settings import Settings
-from aml_compact_pipeline.sampling.partitions import TEST, TRAIN, assign_partitions
 from aml_compact_pipeline.sources.datasets import raw_files
 from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline.sources.settings import SourceSettings

@@ -6,7 +6,7 @@ from aml_compact_pipeline.boosters.own_scores import own_scores, uses_own_scores
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import read_json
-from aml_compact_pipeline.sampling.partitions import TEST, VALIDATION
+from aml_compact_pipeline.partitions.assignment import TEST, VALIDATION
 from aml_compact_pipeline_tests.boosters.toy import make_toy
 
 TOY = make_toy(500, intercept=-3)

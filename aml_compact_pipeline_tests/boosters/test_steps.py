@@ -9,7 +9,7 @@ from aml_compact_pipeline.boosters import steps, xgboost_model
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import read_json, sha256
-from aml_compact_pipeline.sampling.partitions import TEST, TRAIN, VALIDATION
+from aml_compact_pipeline.partitions.assignment import TEST, TRAIN, VALIDATION
 from aml_compact_pipeline_tests.boosters.toy import SMALL, make_toy, run_steps
 
 MODELS = ["lightgbm_1", "lightgbm_2", "xgboost_1", "xgboost_2"]

@@ -12,7 +12,7 @@ from aml_compact_pipeline.boosters import steps
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.core.ledger import ACCOUNTS, CATEGORY, Ledger, SourceInfo
 from aml_compact_pipeline.core.threads import side_by_side
-from aml_compact_pipeline.sampling.partitions import assign_partitions
+from aml_compact_pipeline.partitions.assignment import assign_partitions
 
 SMALL = {"seeds": (1, 2), "trees": 25, "column_share": 0.8, "lightgbm_rate": 0.25, "xgboost_rate": 0.25}
 

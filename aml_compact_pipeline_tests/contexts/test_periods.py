@@ -10,10 +10,10 @@ import pytest
 from aml_compact_pipeline.contexts.tokens import estimate_tokens
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.features.periods import period_features
+from aml_compact_pipeline.partitions.assignment import PartitionSettings
+from aml_compact_pipeline.partitions.division import divide
 from aml_compact_pipeline.prompts.checks import target_marks
 from aml_compact_pipeline.release.case_tables import attempts_of
-from aml_compact_pipeline.sampling.division import divide
-from aml_compact_pipeline.sampling.partitions import PartitionSettings
 from aml_compact_pipeline_tests.contexts.ledgers import contexts_of, ledger_of, pay, texts_of
 from aml_compact_pipeline_tests.contexts.periods import CUSTOMERS, WEEK, as_frame, by_week, random_payments
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from aml_compact_pipeline.contexts.settings import PAPER
-from aml_compact_pipeline.sampling.partitions import TEST, assign_partitions
+from aml_compact_pipeline.partitions.assignment import TEST, assign_partitions
 from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline_tests.contexts.ledgers import contexts_of

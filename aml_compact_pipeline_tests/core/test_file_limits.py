@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from aml_compact_pipeline.answers.harness_logs import harness_runs
 from aml_compact_pipeline.core import tables
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.sheets.opening import encoding_remedy
 from aml_compact_pipeline.core.sheets.sheet import open_sheet
 from aml_compact_pipeline.core.tables import column_cells, read_table
-from aml_compact_pipeline.prompts import bounded_prompt, environment
-from aml_compact_pipeline.scoring.answers.harness_logs import harness_runs
+from aml_compact_pipeline.prompts.render import bounded_prompt, environment
 from aml_compact_pipeline.sources.settings import SourceSettings
 
 MIB = 1 << 20

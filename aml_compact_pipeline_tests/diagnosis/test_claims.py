@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from aml_compact_pipeline.answers.parser import parse_answer
 from aml_compact_pipeline.diagnosis.claims import LONGEST_TEXT, ClaimReader
 from aml_compact_pipeline.diagnosis.lexical import plain
-from aml_compact_pipeline.scoring.answers.parser import parse_answer
 from aml_compact_pipeline_tests.scoring.hostile import hostile
 
 ALIASES = ClaimReader(["A1", "A2"], ["Euro", "US Dollar"])

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from aml_compact_pipeline.estimation import Answers, Pairing
 from aml_compact_pipeline.estimation.noise import Verdicts, beats_chance, signs_exceed
-from aml_compact_pipeline.estimation.paired import leader
+from aml_compact_pipeline.estimation.paired import Answers, Pairing, leader
 from aml_compact_pipeline_tests.estimation.trials import Model, Table, by_account
 
 CENSUS, SHORT = Table(1000, 100, 900), Table(200, 60, 140, "sequential")

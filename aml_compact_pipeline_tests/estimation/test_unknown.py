@@ -8,16 +8,12 @@ import pytest
 from scipy.stats import hypergeom
 
 from aml_compact_pipeline import draw_coreset
-from aml_compact_pipeline.estimation import (
-    Answers,
-    Pairing,
-    describe_sample,
-    estimate_counts,
-    first_cases,
-    rank,
-    total,
-)
 from aml_compact_pipeline.estimation.census import MAYBE, Lines
+from aml_compact_pipeline.estimation.curves import rank
+from aml_compact_pipeline.estimation.intervals import estimate_counts
+from aml_compact_pipeline.estimation.paired import Answers, Pairing
+from aml_compact_pipeline.estimation.sample import describe_sample, first_cases
+from aml_compact_pipeline.estimation.totals import total
 from aml_compact_pipeline.sampling.unknown import answered_cases
 
 METRICS = ("precision", "recall", "f1")

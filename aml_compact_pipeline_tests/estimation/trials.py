@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.estimation import Answers, Pairing, Seen, Watch, describe_sample
 from aml_compact_pipeline.estimation.noise import Verdicts, beats_chance
-from aml_compact_pipeline.estimation.paired import leader
+from aml_compact_pipeline.estimation.paired import Answers, Pairing, leader
+from aml_compact_pipeline.estimation.sample import describe_sample
+from aml_compact_pipeline.estimation.stopping import Seen, Watch
 from aml_compact_pipeline.sampling.coreset import draw_coreset
 from aml_compact_pipeline.scoring.comparison import differences
 from aml_compact_pipeline.scoring.tally import Tally

@@ -7,9 +7,9 @@ from collections import Counter
 import pandas as pd
 import pytest
 
+from aml_compact_pipeline.answers.replies import Reply
 from aml_compact_pipeline.evaluation.agent import Agent
 from aml_compact_pipeline.evaluation.prices import Budget, Prices
-from aml_compact_pipeline.scoring.answers.replies import Reply
 from aml_compact_pipeline_tests.evaluation.agent_stand_in import agent_stand_in
 from aml_compact_pipeline_tests.evaluation.small_release import f1_by_hand, small_release
 from aml_compact_pipeline_tests.evaluation.stand_in import flags

@@ -6,12 +6,12 @@ from collections import Counter
 
 import pytest
 
+from aml_compact_pipeline.answers import replies
+from aml_compact_pipeline.answers.parser import PARSER_VERSION
+from aml_compact_pipeline.answers.replies import Reply
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.evaluation.api import evaluate
 from aml_compact_pipeline.evaluation.server_check import ServerCheck
-from aml_compact_pipeline.scoring.answers import replies
-from aml_compact_pipeline.scoring.answers.parser import PARSER_VERSION
-from aml_compact_pipeline.scoring.answers.replies import Reply
 from aml_compact_pipeline_tests.evaluation.small_release import f1_by_hand, small_release
 from aml_compact_pipeline_tests.evaluation.stand_in import (
     LLAMA_TOO_LONG,

@@ -11,7 +11,7 @@ import pytest
 
 from aml_compact_pipeline import load_release
 from aml_compact_pipeline.pipeline.studies import STUDIES
-from aml_compact_pipeline.sources.simulator.write import simulate
+from aml_compact_pipeline.sources.simulated import simulate
 from aml_compact_pipeline_tests.pipeline.test_real_slice import check_known_counts
 from aml_compact_pipeline_tests.test_tutorials import PROJECT, blocks
 

@@ -1,7 +1,7 @@
 import pytest
 
 from aml_compact_pipeline.orchestration.metadata import describe_stage
-from aml_compact_pipeline.pipeline import FLOW
+from aml_compact_pipeline.pipeline.flow import FLOW
 from aml_compact_pipeline_tests.small import make_build
 from aml_compact_pipeline_tests.sources.made_up import amlsim, traffic
 

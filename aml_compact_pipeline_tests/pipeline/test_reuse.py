@@ -15,7 +15,8 @@ from aml_compact_pipeline.core.stage import Stage, Step
 from aml_compact_pipeline.pipeline import libraries
 from aml_compact_pipeline.pipeline.flow import FLOW
 from aml_compact_pipeline.pipeline.run import build_release
-from aml_compact_pipeline.sources import ledger_of, sorted_transfers
+from aml_compact_pipeline.sources.outputs import ledger_of
+from aml_compact_pipeline.sources.sorting import sorted_transfers
 from aml_compact_pipeline_tests.small import build, contents, make_build
 
 NAMES = [stage.name for stage in FLOW]

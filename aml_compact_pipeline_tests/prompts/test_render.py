@@ -5,13 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from aml_compact_pipeline.answers.parser import Answer, parse_answer
 from aml_compact_pipeline.contexts.measures import graph_measures
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import TYPOLOGIES
 from aml_compact_pipeline.prompts.render import VARIANTS, answer_schema, zero_shot_prompt
 from aml_compact_pipeline.release.probe import probe_cases
 from aml_compact_pipeline.release.variants import render_variant, template_text
-from aml_compact_pipeline.scoring.answers.parser import Answer, parse_answer
 from aml_compact_pipeline_tests.contexts.ledgers import contexts_of, ledger_of, node_ledger, pay, release_of
 
 

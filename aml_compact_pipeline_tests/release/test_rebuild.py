@@ -5,8 +5,9 @@ import pytest
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.pipeline.settings import load_settings
-from aml_compact_pipeline.release import RELEASE, Manifest
+from aml_compact_pipeline.release.format import Manifest
 from aml_compact_pipeline.release.rebuild import rebuild_command
+from aml_compact_pipeline.release.stages import RELEASE
 
 ODD = [
     "source.time_format=%d %b '%y $(date)",

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from aml_compact_pipeline import UserError, load_release
+from aml_compact_pipeline.answers.parser import parse_answer
 from aml_compact_pipeline.diagnosis.grounding import GROUNDED, Grounder
 from aml_compact_pipeline.sampling.splits import SplitSettings, draw_split
-from aml_compact_pipeline.scoring.answers.parser import parse_answer
 from aml_compact_pipeline_tests.small import build
 
 SHARES = {"train": (0, 0.6), "validation": (0.6, 0.8)}

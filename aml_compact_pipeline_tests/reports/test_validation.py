@@ -11,7 +11,7 @@ from aml_compact_pipeline.diagnosis.grounding import Grounder
 from aml_compact_pipeline.diagnosis.outcomes import run_of
 from aml_compact_pipeline.reports.api import report
 from aml_compact_pipeline.scoring.api import score
-from aml_compact_pipeline.sources.simulator.write import simulate_export
+from aml_compact_pipeline.sources.simulated import simulate_export
 from aml_compact_pipeline_tests.reports.test_page import unpack
 from aml_compact_pipeline_tests.small import build
 

@@ -4,12 +4,17 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.ledger import microseconds
-from aml_compact_pipeline.review import draw_sheet, import_sheet
-from aml_compact_pipeline.sampling import TEST, UNLABELLED, below_the_line
-from aml_compact_pipeline.sampling.review_record import ReviewRecord, record_path
-from aml_compact_pipeline.sampling.review_strata import Reviews
-from aml_compact_pipeline.sources import SourceSettings, raw_files, real_ids
+from aml_compact_pipeline.partitions.assignment import TEST
+from aml_compact_pipeline.partitions.scores import UNLABELLED
+from aml_compact_pipeline.review.bands import below_the_line
+from aml_compact_pipeline.review.record import ReviewRecord, record_path
+from aml_compact_pipeline.review.returned import import_sheet
+from aml_compact_pipeline.review.sheets import draw_sheet
+from aml_compact_pipeline.review.strata import Reviews
+from aml_compact_pipeline.sources.datasets import raw_files
+from aml_compact_pipeline.sources.identities import real_ids
 from aml_compact_pipeline.sources.read import read_dataset
+from aml_compact_pipeline.sources.settings import SourceSettings
 
 MAPPING = """
 [bookings]

@@ -10,11 +10,11 @@ from scipy.stats import hypergeom
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.release.trace import trace
-from aml_compact_pipeline.review import draw_sheet
-from aml_compact_pipeline.review.sheets import further_round
-from aml_compact_pipeline.sampling import assign_strata, draw
-from aml_compact_pipeline.sampling.review_record import Returned, SetAside
-from aml_compact_pipeline.sources import Identities, real_ids
+from aml_compact_pipeline.review.record import Returned, SetAside
+from aml_compact_pipeline.review.sheets import draw_sheet, further_round
+from aml_compact_pipeline.sampling.coreset import draw
+from aml_compact_pipeline.sampling.strata import assign_strata
+from aml_compact_pipeline.sources.identities import Identities, real_ids
 from aml_compact_pipeline_tests.evaluation.stand_in import MODEL, stand_in
 from aml_compact_pipeline_tests.review.export import Export, answers, as_set, payments, reviews_of, transfers
 from aml_compact_pipeline_tests.small import build

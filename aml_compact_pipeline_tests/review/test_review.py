@@ -11,8 +11,8 @@ from aml_compact_pipeline import load_release
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.release.verify import problems
-from aml_compact_pipeline.sampling.review_bands import draw_for_review, review_bands
-from aml_compact_pipeline.sampling.review_record import ReviewRecord, record_path
+from aml_compact_pipeline.review.bands import draw_for_review, review_bands
+from aml_compact_pipeline.review.record import ReviewRecord, record_path
 from aml_compact_pipeline.scoring.api import compare
 from aml_compact_pipeline_tests.release.test_bank_release import SECRET, write_export
 from aml_compact_pipeline_tests.small import build, make_build

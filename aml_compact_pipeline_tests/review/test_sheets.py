@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.sampling.review_record import record_path
+from aml_compact_pipeline.review.record import record_path
 from aml_compact_pipeline_tests.review.export import Export, answers, as_set
 
 

@@ -9,11 +9,13 @@ import pytest
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ids import case_ids
-from aml_compact_pipeline.review import draw_sheet
-from aml_compact_pipeline.sampling.review_bands import draw_for_review, review_bands
-from aml_compact_pipeline.sampling.review_record import ListedCase, Returned, RoundByRows, record_path
-from aml_compact_pipeline.sources import SourceSettings, raw_files, real_ids
+from aml_compact_pipeline.review.bands import draw_for_review, review_bands
+from aml_compact_pipeline.review.record import ListedCase, Returned, RoundByRows, record_path
+from aml_compact_pipeline.review.sheets import draw_sheet
+from aml_compact_pipeline.sources.datasets import raw_files
+from aml_compact_pipeline.sources.identities import real_ids
 from aml_compact_pipeline.sources.read import read_dataset
+from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline_tests.compatibility.test_format_2 import STORED
 from aml_compact_pipeline_tests.review.export import Export, answers, as_set, payments, reviews_of, transfers
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from aml_compact_pipeline import UserError, compare, draw_coreset, estimate, score
-from aml_compact_pipeline.sampling import assign_strata, draw
+from aml_compact_pipeline.sampling.coreset import draw
+from aml_compact_pipeline.sampling.strata import assign_strata
 from aml_compact_pipeline.scoring.wording import percent
 from aml_compact_pipeline_tests.scoring.made_up import Partition, answer
 from aml_compact_pipeline_tests.small import build

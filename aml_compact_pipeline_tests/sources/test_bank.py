@@ -18,7 +18,7 @@ from aml_compact_pipeline.sources.datasets import raw_files
 from aml_compact_pipeline.sources.identities import real_ids
 from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
-from aml_compact_pipeline.sources.simulator.write import simulate_export
+from aml_compact_pipeline.sources.simulated import simulate_export
 from aml_compact_pipeline_tests.small import build, make_build
 from aml_compact_pipeline_tests.sources.made_up import MAPPING, amlsim, traffic
 

@@ -2,7 +2,7 @@ import pytest
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.sources.datasets import dataset_names, raw_files
-from aml_compact_pipeline.sources.simulator.write import simulate
+from aml_compact_pipeline.sources.simulated import simulate
 
 
 def touch(home, *names):

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.sources.bank.draft import draft_export
+from aml_compact_pipeline.inspection.export_draft import draft_export
 from aml_compact_pipeline.sources.datasets import with_mapped_files
 from aml_compact_pipeline.sources.identities import real_ids
 from aml_compact_pipeline.sources.read import read_dataset, read_with_origins

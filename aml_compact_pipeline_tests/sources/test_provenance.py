@@ -18,7 +18,7 @@ from aml_compact_pipeline.sources.checksums import ORIGINALS
 from aml_compact_pipeline.sources.datasets import raw_files
 from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline.sources.settings import SourceSettings
-from aml_compact_pipeline.sources.simulator.write import simulate, simulate_export
+from aml_compact_pipeline.sources.simulated import simulate, simulate_export
 from aml_compact_pipeline_tests.small import build
 from aml_compact_pipeline_tests.sources.made_up import (
     MAPPING,

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from aml_compact_pipeline.sampling.scores import with_means
+from aml_compact_pipeline.partitions.scores import with_means
 from aml_compact_pipeline.studies.population import Population
 
 

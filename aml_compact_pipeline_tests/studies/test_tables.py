@@ -6,8 +6,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 from aml_compact_pipeline.estimation.estimate import estimate
+from aml_compact_pipeline.partitions.scores import with_means
 from aml_compact_pipeline.sampling.coreset import draw
-from aml_compact_pipeline.sampling.scores import with_means
 from aml_compact_pipeline.sampling.settings import CoresetSettings
 from aml_compact_pipeline.sampling.strata import assign_strata
 from aml_compact_pipeline.studies.budgets import budget_sweep, naive_coreset

@@ -14,7 +14,7 @@ from aml_compact_pipeline.boosters.matrices import gather_features
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.features import feature_names
-from aml_compact_pipeline.sampling import TRAIN
+from aml_compact_pipeline.partitions import TRAIN
 
 _NEAREST = 5
 _LARGEST = 10

@@ -1,0 +1,13 @@
+from .harness_logs import SCORER as SCORER
+from .harness_logs import harness_runs as harness_runs
+from .harness_logs import lm_eval_row as lm_eval_row
+from .parser import parse_answer as parse_answer
+from .parser import verdict_offset as verdict_offset
+from .predictor import Predictor as Predictor
+from .predictor import decoding_settings as decoding_settings
+from .predictor import variant_label as variant_label
+from .replies import CONCLUSIONS as CONCLUSIONS
+from .replies import Ending as Ending
+from .replies import Reply as Reply
+from .replies import mostly_failed as mostly_failed
+from .replies import predictions_table as predictions_table

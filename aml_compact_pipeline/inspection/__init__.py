@@ -1,0 +1,5 @@
+"""Looking at raw files before a build, and drafting their mapping."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

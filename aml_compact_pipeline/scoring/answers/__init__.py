@@ -1,1 +1,0 @@
-"""What a model said, and how that becomes a prediction."""

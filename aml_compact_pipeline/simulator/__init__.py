@@ -1,0 +1,5 @@
+"""Invented transfers and bank exports, with laundering planted in them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,9 @@
+from .bank import MAPPING as MAPPING
+from .bank import write_export as write_export
+from .laundering import make_laundering as make_laundering
+from .ordinary import ordinary_rows as ordinary_rows
+from .population import make_population as make_population
+from .shape import BLOCK as BLOCK
+from .shape import Shape as Shape
+from .text import HEADER as HEADER
+from .text import Speller as Speller

@@ -1,0 +1,160 @@
+"""Writing a simulated dataset into a home's `raw/` folder."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from aml_compact_pipeline.core.console import progress
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.files import atomic, sha256, write_json
+from aml_compact_pipeline.core.home import Home, check_dataset_name
+from aml_compact_pipeline.simulator import (
+    BLOCK,
+    HEADER,
+    MAPPING,
+    Shape,
+    Speller,
+    make_laundering,
+    make_population,
+    ordinary_rows,
+    write_export,
+)
+from aml_compact_pipeline.sources.datasets import DEMO, files_in
+from aml_compact_pipeline.sources.marker import Marker, head_sha256, marks, read_marker
+from aml_compact_pipeline.sources.provenance import is_simulated
+
+VERSION = 1  # Raised whenever the same rows and seed would give other bytes.
+DEMO_ROWS = 300_000
+MIN_ROWS, MAX_ROWS = 1_000, 200_000_000
+MIN_CUSTOMERS, MAX_CUSTOMERS = 300, 1_000_000
+_CHUNK = 100_000
+
+
+def simulate(home: Home, name: str, rows: int, seed: int = 0) -> None:
+    """Write `NAME_Trans.csv`, `NAME_Patterns.txt` and their marker, replacing only an earlier simulation."""
+    check_dataset_name(name)
+    if not MIN_ROWS <= rows <= MAX_ROWS:
+        raise UserError(f"Cannot simulate {rows:,} rows. Give --rows from {MIN_ROWS:,} to {MAX_ROWS:,}.")
+    _check_seed(seed)
+    with _lock(home, name):
+        _write(home, name, rows, seed)
+
+
+def simulate_export(home: Home, name: str, customers: int, seed: int = 0) -> Path:
+    """Write a bank's export into `raw/NAME/`, with its mapping and marker. Nothing is replaced."""
+    check_dataset_name(name)
+    if not MIN_CUSTOMERS <= customers <= MAX_CUSTOMERS:
+        raise UserError(
+            f"Cannot simulate {customers:,} customers. Give --customers from {MIN_CUSTOMERS:,} to "
+            f"{MAX_CUSTOMERS:,}."
+        )
+    _check_seed(seed)
+    folder = home.raw / name
+    with _lock(home, name):
+        if name == DEMO or folder.exists() or files_in(home.raw, name):
+            raise UserError(
+                f"The name {name!r} is in use in {home.raw}. Choose another, or move its files away."
+            )
+        home.raw.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=home.raw, prefix=".") as scratch:
+            (draft := Path(scratch) / name).mkdir()
+            write_export(draft, customers, seed)
+            draft.rename(folder)
+        first = min(folder.glob("bookings_*"))
+        facts = Marker(
+            rows=customers,
+            seed=seed,
+            version=VERSION,
+            head_sha256=head_sha256(first),
+            size=0,
+            patterns_sha256="",
+            checksums=[sha256(path) for path in sorted(folder.iterdir())],
+        )
+        write_json(simulated_paths(home, name)[2], facts.model_dump())
+        # The mapping comes last, since it is what makes the files a dataset.
+        with atomic(home.raw / f"{name}_Mapping.toml") as mapping:
+            mapping.write_text(MAPPING.format(folder=name), encoding="utf-8")
+    return folder
+
+
+def _check_seed(seed: int) -> None:
+    if seed < 0:
+        raise UserError(f"The seed is {seed}. Give --seed a whole number from 0 up.")
+
+
+def ensure_demo(home: Home) -> None:
+    """Simulate `demo` unless it is there. Of two callers at once, the second waits for the first."""
+    with _lock(home, DEMO):
+        if "transactions" not in files_in(home.raw, DEMO):
+            _write(home, DEMO, DEMO_ROWS, 0)
+
+
+def simulated_paths(home: Home, name: str) -> tuple[Path, Path, Path]:
+    """The transactions, the patterns and the marker."""
+    raw = home.raw
+    return raw / f"{name}_Trans.csv", raw / f"{name}_Patterns.txt", raw / f"{name}_Simulated.json"
+
+
+def _lock(home: Home, name: str) -> FileLock:
+    return FileLock(home.work / ".locks" / f"simulate-{name}.lock")
+
+
+def _write(home: Home, name: str, rows: int, seed: int) -> None:
+    transactions, patterns, marker = simulated_paths(home, name)
+    _refuse_users_files(home, name)
+    # Leaving the block moves the patterns into place, and then the CSV. So a CSV is never seen unmarked.
+    with atomic(transactions) as new_transactions, atomic(patterns) as new_patterns:
+        _generate(Shape.of(rows), seed, new_transactions, new_patterns)
+        _refuse_users_files(home, name)  # A large set takes minutes, in which a download can arrive.
+        transactions.unlink(missing_ok=True)
+        patterns.unlink(missing_ok=True)
+        facts = Marker(
+            rows=rows,
+            seed=seed,
+            version=VERSION,
+            head_sha256=head_sha256(new_transactions),
+            size=new_transactions.stat().st_size,
+            patterns_sha256=sha256(new_patterns),
+            checksums=[sha256(new_transactions)],
+        )
+        write_json(marker, facts.model_dump())
+
+
+def _refuse_users_files(home: Home, name: str) -> None:
+    transactions, patterns, marker = simulated_paths(home, name)
+    present = set(files_in(home.raw, name).values()) - {marker}
+    present |= {path for path in (transactions, patterns) if path.exists()}
+    if facts := read_marker(marker):
+        files = {"transactions": transactions, "simulated": marker}
+        if transactions in present and marks(marker, transactions) and is_simulated(files):
+            present.remove(transactions)
+        if patterns in present and sha256(patterns) == facts.patterns_sha256:
+            present.remove(patterns)
+    if present:
+        raise UserError(
+            f"{home.raw} holds {some(sorted(path.name for path in present))}, which the simulator did not "
+            "write or which has changed since. Choose another name, or move that away first."
+        )
+
+
+def _generate(shape: Shape, seed: int, transactions: Path, patterns: Path) -> None:
+    rng = np.random.default_rng(seed)
+    population = make_population(shape, rng)
+    laundering = make_laundering(shape, population, rng)
+    speller = Speller(population, shape.days)
+    patterns.write_bytes(speller.patterns(laundering.attempts))
+
+    ordinary = shape.rows - len(laundering.rows)
+    ends = shape.block_ends(ordinary)
+    # The ordinary row before which each of the others goes.
+    places = np.interp(laundering.written, BLOCK * np.arange(len(ends) + 1), np.append(0, ends)).astype(int)
+    with transactions.open("wb") as file:
+        file.write(HEADER)
+        for start in progress(range(0, ordinary, _CHUNK), "Simulating"):
+            stop = min(start + _CHUNK, ordinary)
+            blocks = np.searchsorted(ends, np.arange(start, stop), side="right")
+            rows = ordinary_rows(shape, population, blocks, rng)
+            here = slice(*np.searchsorted(places, [start, stop]))
+            file.write(speller.csv(np.insert(rows, places[here] - start, laundering.rows[here])))

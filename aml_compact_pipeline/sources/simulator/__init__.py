@@ -1,1 +1,0 @@
-"""A seeded generator of files shaped like AMLworld's."""
