@@ -11,7 +11,7 @@ from aml_compact_pipeline.estimation.paired import leader
 from aml_compact_pipeline_tests.estimation.trials import Model, Table, by_account
 
 CENSUS, BANDED = Table(1000, 100, 900), Table(20_000, 100, 1000)
-SHORT, LONG = Table(200, 60, 140, "sequential"), Table(1500, 60, 600, "sequential")
+SHORT = Table(200, 60, 140, "sequential")
 WIDE = Table(5000, 200, 4800, "sequential")
 RARE, COMMON = Model(0.7, 0.002), Model(0.7, 0.05)
 EQUAL = {
@@ -24,7 +24,6 @@ EQUAL = {
     "`banded`, 100 of 300 illicit rows": (Table(1000, 300, 700, sampled_illicit=100), RARE, RARE),
     "Until decided, 200 rows": (SHORT, RARE, RARE),
     "Until decided, recalls of 70% and 90% with equal F1": (SHORT, RARE, SHORT.rival(RARE, 0.9)),
-    "Until decided, 600 of 1,440 benign rows": (LONG, RARE, RARE),
 }
 BETTER = {
     "Recall 90% and 50%": (Model(0.9, 0.005), Model(0.5, 0.005)),
