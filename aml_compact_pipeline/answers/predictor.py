@@ -45,8 +45,13 @@ class Predictor(BaseModel):
         return self.decoding | ({"seed": self.decoding["seed"] + run - 1} if "seed" in self.decoding else {})
 
 
-def decoding_settings(**given: float | str | None) -> dict[str, Any]:
-    settings = {name: value for name, value in given.items() if value is not None}
+def decoding_settings(
+    temperature: float | None, top_p: float | None, **others: int | str | None
+) -> dict[str, Any]:
+    # As the command gives them, since 0 and 0.0 would name two predictors.
+    shares = {"temperature": temperature, "top_p": top_p}
+    settings: dict[str, Any] = {name: float(value) for name, value in shares.items() if value is not None}
+    settings |= {name: value for name, value in others.items() if value is not None}
     if settings.get("reasoning_effort", "low") not in _EFFORTS:
         raise UserError(f"--reasoning-effort must be one of {some(_EFFORTS, len(_EFFORTS))}.")
     if not all(math.isfinite(value) for value in settings.values() if isinstance(value, float)):

@@ -37,10 +37,6 @@ class Agent:
         return self.max_calls + _SPARE_TURNS
 
     @property
-    def most_requests(self) -> int:
-        return self.most_turns + (self.confidence == "logprobs")
-
-    @property
     def setup(self) -> dict[str, Any]:
         given = {name: getattr(self, name) for name in ("max_calls", "max_case_tokens", "confidence")}
         return {name: value for name, value in given.items() if value is not None}
@@ -76,25 +72,13 @@ class Agent:
     @cached_property
     def _graph_texts(self) -> dict[str, str]:
         cases = self.release.cases
-        return (
-            dict(zip(cases["case_id"], cases["graph_text"], strict=True))
-            if self.variant == FROM_GRAPH
-            else {}
-        )
+        return cases.set_index("case_id")["graph_text"].to_dict() if self.variant == FROM_GRAPH else {}
 
     def _render(self, case: str, max_calls: int | None) -> str:
-        return (
-            environment()
-            .get_template(_TEMPLATE)
-            .render(
-                case=case,
-                max_calls=max_calls,
-                typologies=explained(self.release.manifest.typologies),
-                one_in=self.release.manifest.one_in,
-                past_only=self.release.ledger.past_only,
-                stated=self.confidence == "stated",
-            )
-        )
+        manifest, template = self.release.manifest, environment().get_template(_TEMPLATE)
+        about = {"typologies": explained(manifest.typologies), "one_in": manifest.one_in}
+        rules = {"past_only": self.release.ledger.past_only, "stated": self.confidence == "stated"}
+        return template.render(case=case, max_calls=max_calls, **about, **rules)
 
 
 def agent_for(
@@ -110,6 +94,5 @@ def agent_for(
             raise UserError(f"{flag} must be a whole number from 1, and not {limit!r}.")
     if max_calls is not None and max_calls > MOST_CALLS:
         raise UserError(f"--max-calls is at most {MOST_CALLS}, since each call sends all earlier ones again.")
-    if name not in AGENT_VARIANTS:
-        return None
-    return Agent(release, name, max_calls or DEFAULT_CALLS, max_case_tokens)
+    calls = max_calls or DEFAULT_CALLS
+    return Agent(release, name, calls, max_case_tokens) if name in AGENT_VARIANTS else None

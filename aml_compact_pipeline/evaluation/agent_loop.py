@@ -129,7 +129,7 @@ class Conversation:
 
     def _server_cut(self, reply: Reply, output: ModelOutput) -> Reply | None:
         # A provider may make several requests for one turn, and bill their sum.
-        read = getattr(output, "input_context_tokens", None) or reply.input_tokens
+        read = output.input_context_tokens or reply.input_tokens
         self.read.append(None if notes(output).get("bad_call") else read)
         # After a user's message, such as our reminder, chat templates leave out the earlier reasoning.
         before = self.read[-2] if self.messages[-1].role == "tool" else None

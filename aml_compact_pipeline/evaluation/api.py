@@ -18,7 +18,7 @@ from aml_compact_pipeline.evaluation.models import open_model
 from aml_compact_pipeline.evaluation.notices import final_notices
 from aml_compact_pipeline.evaluation.plain_table import PlainTable, open_cases
 from aml_compact_pipeline.evaluation.prices import Budget, given_prices
-from aml_compact_pipeline.evaluation.privacy import NotLocal, remote_allowed
+from aml_compact_pipeline.evaluation.privacy import remote_allowed
 from aml_compact_pipeline.evaluation.questions import questions_for
 from aml_compact_pipeline.evaluation.results import Asked, DryRun, Evaluation, trial_groups
 from aml_compact_pipeline.evaluation.runner import Runner
@@ -70,33 +70,23 @@ def evaluate(
     `model` is PROVIDER/MODEL, as in Inspect. Prices are for a million tokens. `allow_remote_models` lets
     a private ledger's cases leave this machine; unset, the dataset's settings decide.
     """
-    _check_counts(
-        runs=runs, limit=limit, max_tokens=max_tokens, max_connections=max_connections, timeout=timeout
-    )
+    counts = {"runs": runs, "limit": limit, "max_tokens": max_tokens, "max_connections": max_connections}
+    for option, count in (counts | {"timeout": timeout}).items():
+        if count is not None and count < 1:
+            raise UserError(f"{option} must be 1 or more, and is {count}.")
     home = Home.default()
     release = open_cases(release, prompts, split)
     allowed = remote_allowed(home, release) if allow_remote_models is None else allow_remote_models is True
     local_only = release.manifest.source.private and not allowed
+    check: ServerCheck[tuple[int, str]] = ServerCheck(check_counts=not ignore_token_counts)
     questions = questions_for(
-        release,
-        str(variant),
-        confidence=confidence,
-        max_calls=max_calls,
-        max_case_tokens=max_case_tokens,
-        check_counts=not ignore_token_counts,
+        release, str(variant), confidence, max_calls, max_case_tokens, check.check_counts
     )
     decoding = decoding_settings(
-        # As the command gives them, since 0 and 0.0 would name two predictors.
-        temperature=None if temperature is None else float(temperature),
-        top_p=None if top_p is None else float(top_p),
-        max_tokens=max_tokens,
-        seed=seed,
-        reasoning_effort=reasoning_effort,
+        temperature, top_p, max_tokens=max_tokens, seed=seed, reasoning_effort=reasoning_effort
     )
     predictor = Predictor(model=model, variant=questions.label, decoding=decoding, setup=questions.setup)
-    store = AnswerStore(
-        home, release, predictor, predictor.default_name() if name is None else name, questions.template
-    )
+    store = AnswerStore(home, release, predictor, name, questions.template)
     prices = given_prices(input_price, output_price) or store.prices()
     budget = None
     if max_cost is not None:
@@ -105,19 +95,16 @@ def evaluate(
         budget = Budget(max_cost, prices, max_tokens)
 
     trial = probe or limit is not None
-    chosen = (
-        (probe_cases(release) if probe else handed_out(release, release.cases)["case_id"].tolist())[:limit]
-        if trial
-        else asking_order(release)
-    )
+    chosen = asking_order(release)
+    if trial:
+        chosen = (probe_cases(release) if probe else list(handed_out(release, release.cases)["case_id"]))[
+            :limit
+        ]
     pursuit = None
-    if (until_width, until_decided, max_cases) != (None, None, None) or (
-        budget and "order" in release.cases and not trial
-    ):
-        if trial:
-            raise UserError(
-                "A trial (--limit, --probe) has no interval to wait for. Use --max-cases instead."
-            )
+    has_goal = (until_width, until_decided, max_cases) != (None, None, None)
+    if has_goal and trial:
+        raise UserError("A trial (--limit, --probe) has no interval to wait for. Use --max-cases instead.")
+    if has_goal or (budget and "order" in release.cases and not trial):
         other = until_decided.name if isinstance(until_decided, Evaluation) else until_decided
         if other == store.name:
             raise UserError(f"--until-decided needs another predictor, and {other} is this one.")
@@ -126,33 +113,14 @@ def evaluate(
         chosen = chosen[: pursuit.most]
 
     answers = Runs(release, store, questions, chosen, range(1, runs + 1), _to_retry(retry), prices)
-    about = Evaluation(
-        release.dataset,
-        release.version,
-        store.name,
-        store.label,
-        store.folder,
-        release.split_name,
-        len(answers.order),
-    )
+    kept = store.name, store.label, store.folder
+    about = Evaluation(release.dataset, release.version, *kept, release.split_name, len(answers.order))
     if dry_run:
         answers.load()
         return replace(about, dry_run=DryRun.of(answers))
-    try:
-        opened = open_model(model, base_url, local_only=local_only)
-    except NotLocal as error:
-        if isinstance(release, PlainTable):
-            raise UserError(
-                f"A plain table may hold a bank's data, and is guarded as such. {error}"
-            ) from None
-        raise
+    opened = open_model(model, base_url, local_only=local_only)
     runner = Runner(
-        answers,
-        opened,
-        Connection(max_connections, max_retries, timeout),
-        ServerCheck(check_counts=not ignore_token_counts),
-        pursuit,
-        budget,
+        answers, opened, Connection(max_connections, max_retries, timeout), check, pursuit, budget
     )
     runner.ask(named=name is not None)
     if probe:
@@ -196,9 +164,3 @@ def _to_retry(given: str | Iterable[str]) -> frozenset[str]:
             f"--retry takes too-long or the statuses {', '.join(STATUSES)}, and not {some(unknown)}."
         )
     return statuses
-
-
-def _check_counts(**counts: int | None) -> None:
-    for name, count in counts.items():
-        if count is not None and count < 1:
-            raise UserError(f"{name} must be 1 or more, and is {count}.")

@@ -9,7 +9,7 @@ from inspect_ai.model import ChatMessage, GenerateConfig, ModelOutput, ModelUsag
 
 from aml_compact_pipeline.contexts import estimate_tokens
 from aml_compact_pipeline.evaluation.connection import Connection
-from aml_compact_pipeline.evaluation.endings import ServerRefused, note, status_of
+from aml_compact_pipeline.evaluation.endings import NoQuota, note, status_of
 from aml_compact_pipeline.evaluation.privacy import NotLocal
 from aml_compact_pipeline.evaluation.sent import settings_in
 
@@ -44,24 +44,24 @@ async def attempt(
         elif (delay := _stated_delay(output)) and config.max_retries != 0:
             waits += 1
             if waits > _MOST_WAITS or delay > Connection.timeout:
-                raise ServerRefused(f"It asks for a wait of {delay:,.0f} s. {output}", 429)
+                raise NoQuota(f"It asks for a wait of {delay:,.0f} s. {output}")
             await asyncio.sleep(delay)
         elif call is None:
             raise output
         else:
             return result
-    if call is not None:
-        note(
-            output, sent=settings_in(call.request), refusal=json.dumps(call.response) if call.error else None
+    if call is not None and output.choices:
+        refusal, reason = (
+            json.dumps(call.response) if call.error else None,
+            (call.response or {}).get("status"),
         )
-        if (status := (call.response or {}).get("status")) in _UNFINISHED and output.choices:
+        if reason in _UNFINISHED:
             output.choices[0].stop_reason = "unknown"
-            note(output, finish_reason=status)
-        elif output.choices and output.stop_reason == "unknown":
+        elif output.stop_reason == "unknown":
             reason = (_FINISH_REASON.findall(json.dumps(call.response)) or [None])[-1]
-            note(output, finish_reason=reason)
-            if tools and reason == "MALFORMED_FUNCTION_CALL":
-                note(output, finish_reason="stop", bad_call="The call is malformed.")
+        note(output, sent=dict(settings_in(call.request)), refusal=refusal, finish_reason=reason)
+        if tools and reason == "MALFORMED_FUNCTION_CALL":
+            note(output, finish_reason="stop", bad_call="The call is malformed.")
     return result
 
 
@@ -77,16 +77,13 @@ def _refused_generation(error: Exception, input: list[ChatMessage], has_tools: b
     """Groq answers with an error where the model's call, or its JSON, does not fit the schema."""
     body = getattr(error, "body", None)
     said = body.get("error", body) if isinstance(body, dict) else None
-    if not isinstance(said, dict) or not (
-        "failed_generation" in said or said.get("code") == "tool_use_failed"
-    ):
+    said = said if isinstance(said, dict) else {}
+    if "failed_generation" not in said and said.get("code") != "tool_use_failed":
         return None
     output = ModelOutput.from_content("", str(said.get("failed_generation") or ""))
     # It reports no usage, and the model did the work.
-    read, written = (
-        sum(estimate_tokens(message.text) for message in input),
-        estimate_tokens(output.completion),
-    )
+    read = sum(estimate_tokens(message.text) for message in input)
+    written = estimate_tokens(output.completion)
     output.usage = ModelUsage(input_tokens=read, output_tokens=written, total_tokens=read + written)
     note(output, bad_call=str(said.get("message"))[:600] if has_tools else None)
     return output

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit
 
-from aml_compact_pipeline.answers import Reply, parse_answer, verdict_offset
+from aml_compact_pipeline.answers import parse_answer, verdict_offset
 
 if TYPE_CHECKING:
     from inspect_ai.model import ModelOutput
@@ -17,15 +17,6 @@ if TYPE_CHECKING:
 LOGPROBS: dict[str, Any] = {"logprobs": True, "top_logprobs": 20}
 # What rounding may add to a sum of chances.
 _SLACK = 0.02
-
-
-def with_probability(reply: Reply, output: "ModelOutput") -> Reply:
-    tokens = logprobs.content if (logprobs := output.choices[0].logprobs) else []
-    if tokens:
-        reply.probability = probability_of(output)
-    elif reply.text.strip():
-        reply.fault = "no_logprobs"
-    return reply
 
 
 def probability_of(output: "ModelOutput") -> float | None:

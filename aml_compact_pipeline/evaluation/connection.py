@@ -12,8 +12,5 @@ class Connection:
     timeout: int = 600
 
     def for_inspect(self) -> dict[str, Any]:
-        return {
-            "max_connections": self.max_connections,
-            "max_retries": self.max_retries,
-            "attempt_timeout": self.timeout,
-        }
+        counts = {"max_connections": self.max_connections, "max_retries": self.max_retries}
+        return counts | {"attempt_timeout": self.timeout}

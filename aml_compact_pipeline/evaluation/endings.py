@@ -7,26 +7,21 @@ from typing import TYPE_CHECKING, Any
 from aml_compact_pipeline.answers import Ending, Reply
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.evaluation.client import MOST_CHARACTERS, TOO_LARGE
-from aml_compact_pipeline.evaluation.confidence import with_probability
+from aml_compact_pipeline.evaluation.confidence import probability_of
 
 if TYPE_CHECKING:
     from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput
 
 GOOD_ENDINGS: dict[str, Ending] = {
-    # Inspect's names, to which it brings each provider's own.
-    "stop": "finished",
-    "tool_calls": "finished",
+    # The last three are Text Generation Inference's and Anthropic's, which Inspect does not know.
+    **dict.fromkeys(("stop", "tool_calls", "eos_token", "stop_sequence", "end_turn"), "finished"),
     "max_tokens": "cut_short",
     "model_length": "too_long",
     "content_filter": "filtered",
-    # Text Generation Inference's and Anthropic's, which Inspect does not know from an OpenAI-style server.
-    "eos_token": "finished",
-    "stop_sequence": "finished",
-    "end_turn": "finished",
 }
 """Any other ending is a failure, whatever text came with it."""
 
-LIMIT_REFUSED = "The server refused the limit on output tokens. Give a smaller --max-tokens."
+LIMIT_REFUSED = "The server refused the limit on output tokens."
 RATE_LIMITED = "The server limits the rate or the quota. Give a smaller --max-connections, or try later."
 
 _TOO_LONG = re.compile(
@@ -37,7 +32,9 @@ _LIMIT = re.compile(
     r"|\b[1-9]\d* for the completion",
     re.IGNORECASE,
 )
-_RAN_OUT = re.compile(r"limit was reached|(?:higher|larger|increase) (?:the )?`?max[_ ]", re.IGNORECASE)
+_RAN_OUT = re.compile(
+    r"limit was reached|(?:higher|larger|increase) (?:the )?`?max\w*[_ ]tokens", re.IGNORECASE
+)
 _CONTEXT_SIZE = re.compile(r"(?:context length (?:is|of)|<=|>) (\d+)")
 _PROMPT_SIZE = re.compile(
     r"(\d+) (?:\+ \d|in the messages|in your prompt|input tokens|`inputs` tokens|of text input|tokens from)"
@@ -47,12 +44,10 @@ _ABOUT_CONTENT = re.compile(r"content|policy|safety|filter|moderat|guardrail|pro
 _NOTES = "aml_compact"
 
 
-class ServerRefused(Exception):
-    """An error that Inspect does not know, and so does not try again."""
+class NoQuota(Exception):
+    """Inspect does not know this error, and so does not try again."""
 
-    def __init__(self, message: str, status_code: int) -> None:
-        super().__init__(message)
-        self.status_code = status_code
+    status_code = 429
 
 
 def note(output: "ModelOutput", **facts: Any) -> None:
@@ -86,7 +81,10 @@ async def request(
     else:
         reply = reply_of(output)
     if reply.from_model:
-        return with_probability(reply, output) if output and config.logprobs else reply, output
+        if output and config.logprobs:
+            reply.probability, given = probability_of(output), output.choices[0].logprobs
+            reply.fault = "no_logprobs" if reply.text.strip() and not (given and given.content) else None
+        return reply, output
     key = model.api.api_key
     # Some servers quote the key that they refuse. A very short one is a placeholder, found in any text.
     text = reply.text.replace(key, "[key]") if key and len(key) >= 8 else reply.text
@@ -105,19 +103,15 @@ def reply_of(output: "ModelOutput") -> Reply:
     facts: dict[str, Any] = {"sent": noted.get("sent")}
     if usage := output.usage:
         # Inspect counts tokens that the provider had cached apart from the rest of the prompt.
-        read = (
-            usage.input_tokens + (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
-        )
+        written, thought = usage.input_tokens_cache_write or 0, usage.reasoning_tokens or 0
+        read = usage.input_tokens + (usage.input_tokens_cache_read or 0) + written
         # Some providers leave reasoning out of the output's count, though it is billed and in the total.
-        apart = (
-            usage.reasoning_tokens
-            and usage.total_tokens == read + usage.output_tokens + usage.reasoning_tokens
-        )
+        apart = usage.total_tokens == read + usage.output_tokens + thought
         facts |= {
             "input_tokens": read,
-            "output_tokens": usage.total_tokens - read if apart else usage.output_tokens,
+            "output_tokens": usage.output_tokens + thought * apart,
             "reasoning_tokens": usage.reasoning_tokens,
-            "cache_write_tokens": usage.input_tokens_cache_write or None,
+            "cache_write_tokens": written or None,
         }
     reason = output.stop_reason if output.stop_reason != "unknown" else noted.get("finish_reason")
     if (ending := GOOD_ENDINGS.get(str(reason).lower())) is None:
@@ -155,11 +149,12 @@ def _refusal(text: str, status: int | None = None, otherwise: Ending = "failed")
         return Reply(ending="failed", text=f"{RATE_LIMITED} {text}")
     # A rate limit or a crash may speak of tokens too, and says nothing about this prompt.
     about_size = status in (400, 413, 422)
-    if about_size and _LIMIT.search(text) and _RAN_OUT.search(text):
-        return Reply(ending="cut_short")
     if about_size and _LIMIT.search(text):
+        if _RAN_OUT.search(text):
+            return Reply(ending="cut_short")
         context, prompt = _CONTEXT_SIZE.search(text), _PROMPT_SIZE.search(text)
         if context and prompt and int(prompt[1]) >= int(context[1]):
             return Reply(ending="too_long", text=text)
-        return Reply(ending="failed", text=f"{LIMIT_REFUSED} {text}")
+        size = "larger" if re.search("below minimum|must be greater", text) else "smaller"
+        return Reply(ending="failed", text=f"{LIMIT_REFUSED} Give a {size} --max-tokens. {text}")
     return Reply(ending="too_long" if about_size and _TOO_LONG.search(text) else otherwise, text=text)

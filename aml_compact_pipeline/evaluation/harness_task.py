@@ -18,19 +18,8 @@ from aml_compact_pipeline.release import Release, handed_out, render_variant
 from aml_compact_pipeline.scoring import Benchmark
 
 _HEADER = "# Written by `aml-compact export`."
-_COLUMNS = [
-    "case_id",
-    "label",
-    "typology",
-    "score",
-    "stratum",
-    "stratum_population",
-    "ht_weight",
-    "order",
-    "unknown_rows",
-    "blank_reviews",
-    "prompt_hash",
-]
+_WEIGHTS = ["stratum", "stratum_population", "ht_weight", "order", "unknown_rows", "blank_reviews"]
+_COLUMNS = ["case_id", "label", "typology", "score", *_WEIGHTS, "prompt_hash"]
 
 _CONFIG = """\
 {header}

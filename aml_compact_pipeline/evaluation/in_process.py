@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 _NOTATION = str.maketrans("Ġ▁Ċ", "  \n")
 
 
-def in_process(api: Any, provider: str) -> Callable[..., Any]:
+def in_process(model: Any) -> Callable[..., Any]:
     """What `attempts.attempt` is for a server."""
-    return partial(_ask_transformers, api.model.generate, api.do_sample) if provider == "hf" else _ask
+    api, is_hf = model.api, str(model).startswith("hf/")
+    return partial(_ask_transformers, api.model.generate, api.do_sample) if is_hf else _ask
 
 
 async def _ask(
@@ -64,7 +65,7 @@ async def _ask_transformers(
     # The provider reads both before it first waits, so no other request can come between.
     api.do_sample, api.model.generate = not greedy, generate
     output = await _ask(api, send, input, tools, tool_choice, config.model_copy(update=changes))
-    note(output, sent=settings_in(sent))
+    note(output, sent=dict(settings_in(sent)))
     spell_tokens(output)
     return output
 

@@ -47,18 +47,9 @@ def cases(
     opened = load_release(str(release)).split(str(split))
     # `-T` passes on whatever was typed, and the text "no" must not count as consent.
     allowed = allow_remote_models is True or remote_allowed(Home.default(), opened)
-    gate = Gate(
-        local_only=opened.manifest.source.private and not allowed,
-        check_counts=ignore_token_counts is not True,
-    )
-    questions = questions_for(
-        opened,
-        variant,
-        confidence=confidence,
-        max_calls=max_calls,
-        max_case_tokens=max_case_tokens,
-        check_counts=gate.check.check_counts,
-    )
+    check_counts = ignore_token_counts is not True
+    gate = Gate(local_only=opened.manifest.source.private and not allowed, check_counts=check_counts)
+    questions = questions_for(opened, variant, confidence, max_calls, max_case_tokens, check_counts)
     return build_task(opened, questions, gate, max_cases)
 
 

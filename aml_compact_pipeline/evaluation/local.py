@@ -9,7 +9,7 @@ import httpx2
 from aml_compact_pipeline.evaluation.client import LoopbackClient
 from aml_compact_pipeline.evaluation.privacy import NotLocal, on_loopback, without_secrets
 
-IN_PROCESS = ("hf", "mockllm", "nnterp", "stand-in", "transformer_lens")
+IN_PROCESS = ("hf/", "mockllm/", "nnterp/", "stand-in/", "transformer_lens/")
 _GENERAL = ("openai-api", "openai-api-completions")
 _TAKE_A_CLIENT = (*_GENERAL, "openai", "anthropic")
 # These make a client of their own, so `openai-api`, which speaks the same protocol, stands in for them.
@@ -61,20 +61,17 @@ def _ollama_passes_on(name: str, url: str) -> str | None:
     """
     if _CLOUD_TAG.search(name):
         return "Ollama passes a cloud model's requests on"
-    unknown = "its server did not say whether it is one of Ollama's cloud models"
     try:
         listing = httpx2.get(
             f"{without_secrets(url).removesuffix('/v1')}/api/tags", trust_env=False, timeout=30
         )
-    except httpx2.ConnectError:
-        return None  # Nothing listens there, as the first request will report.
-    except httpx2.HTTPError:
-        return unknown if service_of(name) == "OLLAMA" else None
-    try:
+        if listing.status_code == 500:
+            listing.raise_for_status()
         remote = {entry["name"].lower() for entry in listing.json()["models"] if entry.get("remote_host")}
-    except (ValueError, LookupError, TypeError, AttributeError):
-        # Any other server has no such list, and no cloud models.
-        return unknown if service_of(name) == "OLLAMA" and listing.status_code == 500 else None
+    except (httpx2.ConnectError, ValueError, LookupError, TypeError, AttributeError):
+        return None  # Nothing listens there, or a server with no such list, and so no cloud models.
+    except httpx2.HTTPError:
+        return "Ollama did not say whether it is a cloud model" if service_of(name) == "OLLAMA" else None
     # The name that is sent follows the provider's, and for some providers a service's.
     names = {f"/{each}".removesuffix(":latest") for each in remote}
     is_cloud = name.lower().removesuffix(":latest").endswith(tuple(names))

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -31,7 +32,7 @@ def open_model(name: str, base_url: str | None = None, *, local_only: bool = Fal
     dotenv.load_dotenv(dotenv.find_dotenv(usecwd=True))
     if base_url is not None:
         _check_url(base_url)
-    if local_only and _provider(name) not in IN_PROCESS:
+    if local_only and not name.startswith(IN_PROCESS):
         return _adapted(_get_model(name, local_arguments(name, base_url, f"--set {SETTING}")))
     return _adapted(_with_client(_get_model(name, {"model": name, "base_url": base_url})))
 
@@ -44,7 +45,7 @@ def prepare_for_task(model: "Model", *, local_only: bool) -> None:
             "These cases come from a private ledger, and INSPECT_LOG_DIR would put Inspect's log of "
             f"them on another machine. Set it to a local folder, or allow it with {how}."
         )
-    if local_only and _provider(name) not in IN_PROCESS:
+    if local_only and not name.startswith(IN_PROCESS):
         arguments = local_arguments(name, model.explicit_base_url, how)
         own = model.model_args if arguments["model"] == name else {}
         # Any solver then asks through the client that was made here.
@@ -57,7 +58,7 @@ def prepare_for_task(model: "Model", *, local_only: bool) -> None:
 def _get_model(name: str, arguments: dict[str, Any]) -> "Model":
     from inspect_ai.model import get_model
 
-    provider, url = _provider(arguments["model"]), address_of(name, arguments["base_url"])
+    provider, url = arguments["model"].partition("/")[0], address_of(name, arguments["base_url"])
     # Inspect demands a key even for a server on this machine, which seldom has one.
     if provider.startswith("openai") and on_loopback(url or "") and not arguments.get("api_key"):
         arguments["api_key"] = os.environ.get(f"{service_of(name)}_API_KEY") or "no-key-needed"
@@ -83,11 +84,9 @@ def _adapted(model: "Model") -> "Model":
     from aml_compact_pipeline.evaluation.attempts import attempt
 
     api: Any = model.api
-    provider = _provider(str(model))
     if "generate" not in vars(api):
-        api.generate = partial(
-            in_process(api, provider) if provider in IN_PROCESS else attempt, api, api.generate
-        )
+        step = in_process(model) if str(model).startswith(IN_PROCESS) else attempt
+        api.generate = partial(step, api, api.generate)
     # Inspect would declare tools strict, and a strict tool may have no optional argument.
     if hasattr(api, "strict_tools"):
         api.strict_tools = False
@@ -102,18 +101,11 @@ def _with_client(model: "Model") -> "Model":
     return model
 
 
-def _provider(name: str) -> str:
-    return name.partition("/")[0]
-
-
 def _check_url(url: str) -> None:
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid:
-        raise UserError("The base URL is not a web address. Write it like http://127.0.0.1:8000/v1.")
+    with suppress(ValueError):
+        if (parts := urlsplit(url)).scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return
+    raise UserError("The base URL is not a web address. Write it like http://127.0.0.1:8000/v1.")
 
 
 def endpoint_of(model: "Model") -> str | None:

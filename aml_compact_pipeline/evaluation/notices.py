@@ -45,7 +45,7 @@ def early_notices(runs: Runs, records: Sequence[Record]) -> Iterator[str]:
     transcripts = [record.transcript for record in spoken if record.transcript]
     if transcripts and not any(Transcript.read(each).calls for each in transcripts):
         yield _NO_TOOL
-    if spoken:
+    if spoken and spoken[0].sent is not None:
         yield from decoding_warnings(runs.store.predictor.decoding_of_run(spoken[0].run), spoken[0].sent)
     if confidence := runs.questions.setup.get("confidence"):
         rows = [record.columns(runs.typologies, stated=runs.questions.stated) for record in spoken]
@@ -59,9 +59,8 @@ def shorter_prompts(runs: Runs) -> str:
     budget = manifest.settings.get("contexts", {}).get("token_budget")
     if not budget or runs.questions.label == FROM_TARGET:
         return ""
-    return (
-        f"\nFor shorter prompts instead: {rebuild_command(manifest, {'contexts.token_budget': budget // 2})}"
-    )
+    command = rebuild_command(manifest, {"contexts.token_budget": budget // 2})
+    return f"\nFor shorter prompts instead: {command}"
 
 
 def final_notices(runs: Runs) -> Iterator[str]:

@@ -53,7 +53,8 @@ class NotLocal(UserError):
 
     def __init__(self, model: str, why: str, how: str) -> None:
         super().__init__(
-            f"These cases come from a private ledger, and {model} is not known to run on this machine: "
-            f"{why}. Use an hf/ model, or openai-api/local/MODEL with a base URL on loopback, "
+            f"These cases come from a private ledger, or from a plain table, which may hold one. "
+            f"{model} is not known to run on this machine: {why}. "
+            f"Use an hf/ model, or openai-api/local/MODEL with a base URL on loopback, "
             f"or allow it with {how}."
         )

@@ -1,8 +1,6 @@
 """What a variant asks of a model about each case, and how."""
 
-from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from aml_compact_pipeline.answers import Reply, variant_label
@@ -19,21 +17,6 @@ from aml_compact_pipeline.release import Release, render_variant, template_text
 if TYPE_CHECKING:
     from inspect_ai.model import GenerateConfig, Model
 
-Ask = Callable[["Model", "GenerateConfig", str, str], Coroutine[Any, Any, Reply]]
-"""From a model, its settings, a case's id and its prompt to one reply, however many requests that takes."""
-
-
-async def ask_once(model: "Model", config: "GenerateConfig", case_id: str, prompt: str) -> Reply:
-    return (await request(model, prompt, config))[0]
-
-
-async def _investigate(
-    agent: Agent, model: "Model", config: "GenerateConfig", case_id: str, prompt: str
-) -> Reply:
-    from aml_compact_pipeline.evaluation.agent_loop import Conversation  # It loads Inspect.
-
-    return await Conversation(agent, agent.open(case_id), model, config).hold(prompt)
-
 
 @dataclass(frozen=True)
 class Questions:
@@ -46,26 +29,38 @@ class Questions:
     """All else that shapes the answers."""
     config: dict[str, Any] = field(default_factory=dict)
     """What each request holds beside the decoding settings, by Inspect's names."""
-    ask: Ask = ask_once
-    sent_hash: Callable[[str, str], str] = lambda case_id, prompt: prompt_hash(prompt)
-    is_about: Callable[[str, Reply], bool] = lambda case_id, reply: True
-    """Whether a reply to the same prompt, under another id, answers this case."""
-    most_requests: int = 1
-    """For one case."""
+    agent: Agent | None = None
 
     @property
     def stated(self) -> bool:
         return self.setup.get("confidence") == "stated"
 
+    @property
+    def most_requests(self) -> int:
+        return self.agent.most_turns + (self.agent.confidence == "logprobs") if self.agent else 1
+
+    def sent_hash(self, case_id: str) -> str:
+        prompt = self.prompts[case_id]
+        return self.agent.sent_hash(case_id, prompt) if self.agent else prompt_hash(prompt)
+
+    async def ask(self, model: "Model", config: "GenerateConfig", case_id: str) -> Reply:
+        """One reply, however many requests that takes. `eval` and the Inspect task both ask so."""
+        from aml_compact_pipeline.evaluation.agent_loop import Conversation  # It loads Inspect.
+
+        if self.agent is None:
+            return (await request(model, self.prompts[case_id], config))[0]
+        return await Conversation(self.agent, self.agent.open(case_id), model, config).hold(
+            self.prompts[case_id]
+        )
+
 
 def questions_for(
     release: Release,
     variant: str,
-    *,
-    confidence: str | None = None,
-    max_calls: int | None = None,
-    max_case_tokens: int | None = None,
-    check_counts: bool = True,
+    confidence: str | None,
+    max_calls: int | None,
+    max_case_tokens: int | None,
+    check_counts: bool,
 ) -> Questions:
     if confidence not in (None, "logprobs", "stated"):
         raise UserError(f"--confidence is logprobs or stated, and not {confidence!r}.")
@@ -85,25 +80,12 @@ def questions_for(
                 "the rows of later partitions. Leave out --split."
             )
         agent = replace(agent, confidence=confidence, check_counts=check_counts)
-        return Questions(
-            label=agent.variant,
-            prompts={case_id: agent.prompt(case_id) for case_id in release.cases["case_id"]},
-            template=agent.template,
-            setup=agent.setup,
-            ask=partial(_investigate, agent),
-            is_about=agent.is_about,
-            sent_hash=agent.sent_hash,
-            most_requests=agent.most_requests,
-        )
+        prompts = {case_id: agent.prompt(case_id) for case_id in release.cases["case_id"]}
+        return Questions(agent.variant, prompts, agent.template, agent.setup, agent=agent)
     rendered = render_variant(release, variant, stated=stated)
     label = variant_label(variant)
     if label == "json":
         schema = answer_schema(release.manifest.typologies, stated=stated)
         config["response_schema"] = {"name": "answer", "json_schema": schema, "strict": True}
-    return Questions(
-        label=label,
-        prompts=dict(zip(rendered["case_id"], rendered["prompt"], strict=True)),
-        template=template_text(variant),
-        setup=setup,
-        config=config,
-    )
+    prompts = dict(zip(rendered["case_id"], rendered["prompt"], strict=True))
+    return Questions(label, prompts, template_text(variant), setup, config)

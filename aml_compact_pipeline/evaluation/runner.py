@@ -124,22 +124,20 @@ class Runner:
     async def _ask_cases(self, run: int, queue: deque[str]) -> None:
         from inspect_ai.model import GenerateConfig
 
-        questions, budget = self.runs.questions, self.budget
+        questions, budget, most = self.runs.questions, self.budget, self.connection.max_connections
         decoding = self.runs.store.predictor.decoding_of_run(run)
         config = GenerateConfig(**self.connection.for_inspect(), **decoding, **questions.config)
         flying: dict[asyncio.Task[Reply], str] = {}
         refusal: BaseException | None = None
         while True:
-            while (
-                queue and len(flying) < self.connection.max_connections and not (self.check.stop or refusal)
-            ):
+            while queue and len(flying) < most and not (self.check.stop or refusal):
                 if self._retries.stop and self._has_failed(run, queue[0]):
                     queue.popleft()
                     continue
                 if budget and not budget.allows(len(flying), self._prompt(queue[0])):
                     break
                 case_id = queue.popleft()
-                asking = questions.ask(self.model, config, case_id, questions.prompts[case_id])
+                asking = questions.ask(self.model, config, case_id)
                 # In an empty context, what Inspect notes about a case is dropped with it.
                 flying[asyncio.create_task(asking, context=Context())] = case_id
             if not flying:
@@ -148,8 +146,8 @@ class Runner:
             for task in [task for task in flying if task in done]:
                 case_id = flying.pop(task)
                 # The requests in flight are paid for, so they finish before an error is raised.
-                if task.exception():
-                    refusal = task.exception()
+                if error := task.exception():
+                    refusal = error
                 else:
                     self._keep(run, case_id, task.result())
         if refusal:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import product, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,7 @@ class Runs:
         self.least = Watch(cases).least if "order" in cases else len(cases)
         """The fewest cases of `order` that can be scored."""
         self.typologies = self.release.manifest.typologies
-        self._hashes = {case_id: self.questions.sent_hash(case_id, prompts[case_id]) for case_id in prompts}
+        self._hashes = {case_id: self.questions.sent_hash(case_id) for case_id in prompts}
 
     def __iter__(self) -> Iterator[Record]:
         return (record for replies in self.replies.values() for record in replies.values())
@@ -52,11 +52,11 @@ class Runs:
         for (run, case_id, sent), each in records.items():
             if each.ending != "failed" and self._hashes.get(case_id) != sent:
                 spare[run, sent].append(each)
-        self.replies = {run: {} for run in self.numbers}
+        agent, self.replies = self.questions.agent, {run: {} for run in self.numbers}
         for run, (case_id, sent) in product(self.numbers, self._hashes.items()):
             record, others = records.get((run, case_id, sent)), spare[run, sent]
             if (record is None or record.ending == "failed") and (
-                other := next((each for each in others if self.questions.is_about(case_id, each)), None)
+                other := next((each for each in others if not agent or agent.is_about(case_id, each)), None)
             ):
                 others.remove(other)
                 record = other.model_copy(update={"case_id": case_id, "reading": None})
@@ -84,13 +84,7 @@ class Runs:
 
     def length(self, runs: Iterable[int] | None = None) -> int:
         """How many cases of `order` have a reply with no gap before them, in each of the runs."""
-        return min(
-            next(
-                (n for n, case_id in enumerate(self.order) if case_id not in self.replies[run]),
-                len(self.order),
-            )
-            for run in runs or self.numbers
-        )
+        return min(len(list(takewhile(self.replies[run].get, self.order))) for run in runs or self.numbers)
 
     def scorable(self, run: int) -> list[Record]:
         """The replies that are a sample; none if there are too few, or if they measure the server."""
@@ -134,6 +128,6 @@ class Runs:
             )
 
     def _again(self, record: Record) -> bool:
-        if record.ending == "failed" or record.ending in self.retry:
-            return True
-        return bool(self.retry) and record.read(self.typologies).status in self.retry
+        return record.ending in {"failed", *self.retry} or (
+            bool(self.retry) and record.read(self.typologies).status in self.retry
+        )

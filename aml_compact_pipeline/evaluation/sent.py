@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-Decoding = dict[str, float | int | str]
-
 # Each setting under Inspect's name, and as providers spell it, in lower case and without underscores.
 _SPELLINGS = {
     "temperature": ("temperature",),
@@ -22,42 +20,32 @@ _PARTS = re.compile("config$|^(?:extrabody|reasoning|thinking|parameters|complet
 _FLAGGED = ("temperature", "top_p", "max_tokens", "seed", "reasoning_effort")
 
 
-def settings_in(request: Mapping[str, Any]) -> Decoding:
+def settings_in(request: Mapping[str, Any]) -> Iterator[tuple[str, float | int | str]]:
     """By Inspect's names. A setting that is missing was not sent."""
-    return dict(_settings_in(request))
-
-
-def _settings_in(request: Mapping[str, Any]) -> Iterator[tuple[str, float | int | str]]:
     for key, value in request.items():
         spelling = key.lower().replace("_", "")
         if isinstance(value, Mapping) and _PARTS.search(spelling):
             # Under `reasoning`, a count of tokens is the budget for thinking, and not the answer's limit.
-            for name, inner in _settings_in(value):
+            for name, inner in settings_in(value):
                 yield "reasoning_tokens" if (spelling, name) == ("reasoning", "max_tokens") else name, inner
         elif spelling in _NAMES and isinstance(value, float | int | str):
             yield _NAMES[spelling], value
 
 
-def decoding_warnings(asked: Mapping[str, Any], sent: Mapping[str, Any] | None) -> list[str]:
+def decoding_warnings(asked: Mapping[str, Any], sent: Mapping[str, Any]) -> Iterator[str]:
     """A sentence for each way in which the request differed from what the user asked for."""
-    if sent is None:
-        return []
-    warnings = []
     for name in _FLAGGED:
         flag, value = f"--{name.replace('_', '-')}", asked.get(name)
         if value is None or _same(value, sent.get(name)):
             continue
         if name in sent:
-            warnings.append(f"{flag} {value} was sent as {sent[name]}, which is what this model takes.")
+            yield f"{flag} {value} was sent as {sent[name]}, which is what this model takes."
         elif name == "reasoning_effort" and "reasoning_tokens" in sent:
-            warnings.append(f"{flag} {value} was sent as a budget of {sent['reasoning_tokens']} tokens.")
+            yield f"{flag} {value} was sent as a budget of {sent['reasoning_tokens']} tokens."
         else:
-            warnings.append(f"{flag} {value} was not sent: Inspect leaves it out for this model.")
+            yield f"{flag} {value} was not sent: Inspect leaves it out for this model."
     if "max_tokens" in sent and asked.get("max_tokens") is None:
-        warnings.append(
-            f"Inspect limits this model's answers to {sent['max_tokens']:,} tokens. See --max-tokens."
-        )
-    return warnings
+        yield f"Inspect limits this model's answers to {sent['max_tokens']:,} tokens. See --max-tokens."
 
 
 def _same(asked: object, sent: object) -> bool:

@@ -104,10 +104,9 @@ class ServerCheck(Generic[Key]):
     def _check_that_any_fits(self) -> None:
         if self._too_long and not self._fits:
             self.void |= self._too_long
-            self.stop = (
-                f"The prompts are too long for the model's context. {LONGER_CONTEXT} "
-                f"The server said: {(said := next(iter(self._too_long.values())))}"
-            ) + f" {MISCOUNTS}" * said.startswith("The server cut")
+            said = next(iter(self._too_long.values()))
+            said = f"{said} {MISCOUNTS}" if said.startswith("The server cut") else f"The server said: {said}"
+            self.stop = f"The prompts are too long for the model's context. {LONGER_CONTEXT} {said}"
 
     def _count(self, key: Key, reply: Reply, prompt: str) -> bool:
         if not (self.check_counts and reply.from_model and reply.input_tokens):
@@ -134,6 +133,5 @@ class ServerCheck(Generic[Key]):
 
 
 def keeps_failing(message: str) -> str:
-    if message.startswith((LIMIT_REFUSED, RATE_LIMITED)):
-        return message
-    return f"Requests keep failing; check the model's name, address and key. {message}"
+    cause = "Requests keep failing; check the model's name, address and key."
+    return message if message.startswith((LIMIT_REFUSED, RATE_LIMITED)) else f"{cause} {message}"

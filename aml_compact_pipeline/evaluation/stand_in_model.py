@@ -6,16 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from inspect_ai.model import (
-    ChatMessage,
-    GenerateConfig,
-    Logprob,
-    Logprobs,
-    ModelAPI,
-    ModelOutput,
-    ModelUsage,
-    TopLogprob,
-)
+from inspect_ai.model import GenerateConfig, Logprob, Logprobs, ModelAPI, ModelOutput, ModelUsage, TopLogprob
 
 from aml_compact_pipeline.answers import CONCLUSIONS
 from aml_compact_pipeline.contexts import TARGET_MARK, estimate_tokens
@@ -73,9 +64,7 @@ class StandInRules(ModelAPI):
             raise UserError("The stand-ins are stand-in/rules and stand-in/naive.")
         super().__init__(model_name)
 
-    async def generate(
-        self, input: list[ChatMessage], tools: list[Any], tool_choice: Any, config: GenerateConfig
-    ) -> ModelOutput:
+    async def generate(self, input: Any, tools: Any, tool_choice: Any, config: GenerateConfig) -> ModelOutput:
         prompt = input[-1].text
         if tools or (signs := TargetSigns.read(prompt)) is None:
             raise UserError(

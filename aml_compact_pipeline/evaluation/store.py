@@ -10,7 +10,7 @@ import json
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from aml_compact_pipeline.core.home import Home, is_dataset_name
 from aml_compact_pipeline.evaluation.prices import Prices
 from aml_compact_pipeline.release import SPLITS, Release
 
+_FOLDERS = {split: "" if split == "test" else split for split in SPLITS}
 Question = tuple[int, str, str]
 """A run, a case, and the hash of the prompt that was really sent."""
 
@@ -36,28 +37,25 @@ class Record(Reply):
     endpoint: str | None = None
 
     @property
-    def question(self) -> Question:
-        return self.run, self.case_id, self.sent_hash
-
-    @property
     def marks(self) -> tuple[object, ...]:
         """What a reply keeps when it is voided, and by which its copies are known."""
         return self.run, self.sent_hash, self.fault, self.output_tokens, self.input_tokens, self.served
 
 
 class AnswerStore:
-    def __init__(self, home: Home, release: Release, predictor: Predictor, name: str, template: str) -> None:
+    def __init__(
+        self, home: Home, release: Release, predictor: Predictor, name: str | None, template: str
+    ) -> None:
+        name = predictor.default_name() if name is None else name
         if not is_dataset_name(name):
             raise UserError(
                 f"{name!r} cannot name an evaluation. Give --name up to 80 letters, digits, '-', '_' and '.'."
             )
-        self.predictor = predictor
-        self.template = template
+        self.predictor, self.template, self.name = predictor, template, name
         self._synced: float | None = None
-        self.name = name
         self._dataset = home.evaluations / release.dataset
         self._named = self._dataset / release.version / name
-        self._split = _split_folder(release.split_name)
+        self._split = _FOLDERS[release.split_name]
         self.folder = self._named / self._split
 
     @property
@@ -68,32 +66,27 @@ class AnswerStore:
             "" if self.name == self.predictor.default_name() else f" ({self.name})"
         )
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> AbstractContextManager[object]:
         """One lock for a name in all versions of the dataset, since they borrow each other's answers."""
         self._dataset.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self._dataset / f".{self.name}.lock{self._split}")
         try:
-            lock.acquire(blocking=False)
+            return lock.acquire(blocking=False)
         except Timeout:
             err.print(f"Another eval is asking for {self.name}. Waiting to use its answers.")
-            lock.acquire()
-        try:
-            yield
-        finally:
-            lock.release()
+            return lock.acquire()
 
     def records(self) -> dict[Question, Record]:
         """The latest reply to each question here, else an answer that another version or split got."""
         # A threshold chosen on one split is applied to another, so a name is one predictor in all.
-        for folder in (self._named / _split_folder(split) for split in SPLITS):
+        for folder in (self._named / split for split in _FOLDERS.values()):
             saved = _predictor_in(folder)
             if saved not in (None, self.predictor) and _answers_in(folder):
                 raise UserError(
                     f"{self.name} holds the answers of '{saved}', and this is '{self.predictor}'. "
                     "Give another --name, or the same model, variant and decoding settings."
                 )
-        own = {record.question: record for record in _read_records(self.folder)}
+        own = _latest_in(self.folder)
         # An answer that was borrowed, and then proved to be none, must not be borrowed again.
         void = {each.marks for each in own.values() if each.ending == "failed" and any(each.marks[-2:])}
         borrowed = {
@@ -110,7 +103,7 @@ class AnswerStore:
         mine = self.predictor
         any_table = mine.variant.startswith("prompts-") and self.name == mine.default_name()
         for named in sorted(self._dataset.glob(f"*/{self.name[:-6]}*" if any_table else f"*/{self.name}")):
-            for folder in (named / _split_folder(split) for split in SPLITS):
+            for folder in (named / split for split in _FOLDERS.values()):
                 theirs = _predictor_in(folder)
                 if theirs and any_table and named.name == theirs.default_name():
                     theirs = theirs.model_copy(update={"variant": mine.variant})
@@ -153,13 +146,8 @@ class AnswerStore:
         return path
 
 
-def _split_folder(split: str) -> str:
-    return "" if split == "test" else split
-
-
 def _answers_in(folder: Path) -> dict[Question, Record]:
-    latest = {record.question: record for record in _read_records(folder)}
-    return {question: record for question, record in latest.items() if record.ending != "failed"}
+    return {question: record for question, record in _latest_in(folder).items() if record.ending != "failed"}
 
 
 def _json_line(row: dict[str, Any]) -> bytes:
@@ -179,10 +167,10 @@ def _predictor_in(folder: Path) -> Predictor | None:
         ) from error
 
 
-def _read_records(folder: Path) -> Iterator[Record]:
-    path = folder / "replies.jsonl"
+def _latest_in(folder: Path) -> dict[Question, Record]:
+    path, latest = folder / "replies.jsonl", {}
     for line in path.read_bytes().splitlines() if path.exists() else []:
-        try:
-            yield Record.model_validate_json(line)
-        except ValidationError:
-            continue  # Torn by a kill or a full disk; its case is asked again.
+        with suppress(ValidationError):  # Torn by a kill or a full disk; its case is asked again.
+            record = Record.model_validate_json(line)
+            latest[record.run, record.case_id, record.sent_hash] = record
+    return latest

@@ -3,21 +3,11 @@
 from typing import Any
 
 from inspect_ai import Task
+from inspect_ai import scorer as grades
 from inspect_ai.dataset import MemoryDataset, Sample
 from inspect_ai.log import EvalSpec
 from inspect_ai.model import GenerateConfig, ModelOutput, StopReason, get_model
-from inspect_ai.scorer import (
-    CORRECT,
-    INCORRECT,
-    NOANSWER,
-    Metric,
-    SampleScore,
-    Score,
-    Scorer,
-    Target,
-    metric,
-    scorer,
-)
+from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, metric, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import EarlyStop
 
@@ -115,9 +105,10 @@ def output_of(reply: Reply, model: str) -> ModelOutput:
 def score_of(row: dict[str, Any], target: str) -> Score:
     """A sample's row of the predictions table is its score's metadata."""
     if row["prediction"] is None:
-        return Score(value=NOANSWER, answer=row["status"], metadata=row)
+        return Score(value=grades.NOANSWER, answer=row["status"], metadata=row)
     conclusion = CONCLUSIONS[row["prediction"]]
-    return Score(value=CORRECT if conclusion == target else INCORRECT, answer=conclusion, metadata=row)
+    grade = grades.CORRECT if conclusion == target else grades.INCORRECT
+    return Score(value=grade, answer=conclusion, metadata=row)
 
 
 def _solver(questions: Questions, gate: Gate) -> Solver:
@@ -125,7 +116,7 @@ def _solver(questions: Questions, gate: Gate) -> Solver:
     def ask_case() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
             key, config = (state.epoch, str(state.sample_id)), GenerateConfig(**questions.config)
-            reply = await questions.ask(get_model(), config, key[1], state.input_text)
+            reply = await questions.ask(get_model(), config, key[1])
             gate.check.note(key, reply, state.input_text)
             if key in gate.check.void:
                 reply = Reply(ending="failed", text=gate.check.void[key])

@@ -10,6 +10,10 @@ from aml_compact_pipeline_tests.evaluation.small_release import f1_by_hand
 from aml_compact_pipeline_tests.evaluation.stand_in import LLAMA_TOO_LONG, MODEL, by_checksum, flags
 
 
+def sampled_flag(release):
+    return next(filter(flags, release.cases.query("ht_weight > 1")["prompt"]))
+
+
 @pytest.fixture
 def scored(cli):
     def figures(path):
@@ -17,7 +21,11 @@ def scored(cli):
         assert code == 0, err
         ends = {"": "value", "_low": "low", "_high": "high"}
         score = json.loads(out)
-        return {name + end: score[name][ends[end]] for name in ("f1", "precision", "recall") for end in ends}
+        named = {name + end: score[name][ends[end]] for name in ("f1", "precision", "recall") for end in ends}
+        return {
+            name: pytest.approx(math.nan, nan_ok=True) if each is None else each
+            for name, each in named.items()
+        }
 
     return figures
 
@@ -37,8 +45,8 @@ def inspect_eval(small, monkeypatch):
 
 
 def test_inspect_agrees_with_score_and_counts_failed_samples(small, serve, inspect_eval, scored):
-    flagged = [prompt for prompt in small.cases.query("label == 0")["prompt"] if flags(prompt)]
-    faults = {flagged[0]: (400, {"message": "Bad request"}), flagged[1]: LLAMA_TOO_LONG}
+    cleared = next(prompt for prompt in small.cases["prompt"] if not flags(prompt))
+    faults = {sampled_flag(small): (400, {"message": "Bad request"}), cleared: LLAMA_TOO_LONG}
     log, metrics = inspect_eval(serve(lambda prompt, n: faults.get(prompt) or by_checksum(prompt, n)))
     assert metrics == scored(log.location) | {"cases_missing": 0, "non_answers": 2}
     assert metrics["f1"] == f1_by_hand(small, lambda prompt: flags(prompt) and prompt not in faults)
@@ -47,7 +55,7 @@ def test_inspect_agrees_with_score_and_counts_failed_samples(small, serve, inspe
 def test_epochs_are_runs(small, serve, inspect_eval, scored):
     server = serve(lambda prompt, attempt: "Suspicious" if attempt == 1 else "Not Suspicious")
     log, metrics = inspect_eval(server, epochs=2)
-    assert metrics["recall"] == 0.5 and metrics.items() >= scored(log.location).items()
+    assert metrics["recall"] == 0.5 and metrics == metrics | scored(log.location)
 
 
 def test_inspect_gives_no_estimate_for_part_of_the_cases(serve, inspect_eval, cli):
@@ -59,7 +67,7 @@ def test_inspect_gives_no_estimate_for_part_of_the_cases(serve, inspect_eval, cl
 def test_lm_eval_agrees_with_score(small, serve, cli, scored, tmp_path):
     task = json.loads(cli("export", "small", "--out", "exported", "--json")[1])["task"]
     (tmp_path / "exported").rename(tmp_path / "moved")
-    mute = small.cases["prompt"][0]
+    mute = sampled_flag(small)
     server = serve(lambda prompt, attempt: "Hello" if prompt == mute else by_checksum(prompt, attempt))
     # The harness's own thousands of tasks take many seconds to index, and play no part here.
     script = f"""

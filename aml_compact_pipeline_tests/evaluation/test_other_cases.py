@@ -42,7 +42,7 @@ def test_a_table_with_prompts_in_a_second_one_is_asked_resumed_and_scored(small,
 
 def test_a_table_stays_on_this_machine_unless_allowed(small, serve, monkeypatch):
     server, cases = serve(), small.cases[[*WEIGHTS, "prompt"]].assign(order=range(12))
-    monkeypatch.setattr("aml_compact_pipeline.evaluation.models.on_loopback", lambda url: False)
+    monkeypatch.setattr("aml_compact_pipeline.evaluation.local.on_loopback", lambda url: False)
     monkeypatch.setenv("LOCAL_API_KEY", "none")
     with pytest.raises(UserError, match=r"plain table.*allow_remote_models"):
         ask(cases, server)
@@ -75,7 +75,8 @@ def test_a_split_s_answers_lie_apart_and_a_name_is_one_predictor_in_all(home, se
         ask(release, server, name="ours", temperature=1)
     assert ask(release, server, name="ours").spending.asked == 12
     train = ask(release, server, split="train", name="ours")
-    assert train.score.f1.value == pytest.approx(validation.score.f1.value)
+    assert train.score.recall.value == validation.score.recall.value
+    assert train.score.f1.low < validation.score.f1.value < train.score.f1.high
     assert "--split validation" in ask(release, server, name="ours", probe=True).run_warnings[0]
 
 

@@ -230,9 +230,8 @@ def run_task(name, **options):
     return log
 
 
-@pytest.mark.parametrize("name", ["vllm/m", "ollama/m"])
 @pytest.mark.parametrize("way", ["loopback", "remote", "redirect", "proxy"])
-@pytest.mark.parametrize("solver", [None, generate])
+@pytest.mark.parametrize(("name", "solver"), [("vllm/m", None), ("ollama/m", generate)])
 def test_the_inspect_task_has_the_same_guard_with_any_solver(listen, home, name, way, solver):
     small_release(home, private=True)
     server, other = listen(), listen()

@@ -21,7 +21,7 @@ def ask(serve, monkeypatch):
         server = serve()
         model = open_model(name, server.url)
         sent = asyncio.run(request(model, "a", GenerateConfig(**asked)))[0].sent
-        return sent, server.requests[0], decoding_warnings(asked, sent)
+        return sent, server.requests[0], list(decoding_warnings(asked, sent))
 
     return run
 
@@ -61,4 +61,4 @@ def test_an_effort_that_is_changed_or_dropped(ask):
     ],
 )
 def test_other_providers_spellings(request_, expected):
-    assert settings_in(request_) == expected
+    assert dict(settings_in(request_)) == expected
