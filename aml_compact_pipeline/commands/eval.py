@@ -120,7 +120,7 @@ def command(
 ) -> None:
     """Ask a model about each case, keep its answers, and score them. Run it again to resume."""
     from aml_compact_pipeline.core.home import Home
-    from aml_compact_pipeline.evaluation import evaluate, open_cases, print_evaluation, remote_allowed
+    from aml_compact_pipeline.evaluation import evaluate, open_cases, remote_allowed
 
     opened = open_cases(release, prompts, split)
     evaluation = evaluate(
@@ -136,4 +136,4 @@ def command(
     if as_json:
         print_json(evaluation.to_dict())
     else:
-        print_evaluation(evaluation)
+        evaluation.print()

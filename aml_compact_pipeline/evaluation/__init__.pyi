@@ -5,4 +5,3 @@ from .harness_task import export_task as export_task
 from .models import ask as ask
 from .plain_table import open_cases as open_cases
 from .privacy import remote_allowed as remote_allowed
-from .summary import print_evaluation as print_evaluation

@@ -35,10 +35,6 @@ class Questions:
     def stated(self) -> bool:
         return self.setup.get("confidence") == "stated"
 
-    @property
-    def most_requests(self) -> int:
-        return self.agent.most_turns + (self.agent.confidence == "logprobs") if self.agent else 1
-
     def sent_hash(self, case_id: str) -> str:
         prompt = self.prompts[case_id]
         return self.agent.sent_hash(case_id, prompt) if self.agent else prompt_hash(prompt)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,12 @@ import pandas as pd
 
 from aml_compact_pipeline.answers import predictions_table
 from aml_compact_pipeline.contexts import summarise_tokens, token_counter
+from aml_compact_pipeline.core.console import out, print_table
 from aml_compact_pipeline.core.display import html_table
 from aml_compact_pipeline.evaluation.goal import GoalResult
 from aml_compact_pipeline.evaluation.runs import Runs
 from aml_compact_pipeline.evaluation.store import Record
-from aml_compact_pipeline.scoring import Score, money
+from aml_compact_pipeline.scoring import Score, money, print_score
 
 TRIAL_HEADER = ("Cases", "Asked", "Flagged", "Right typology", "No answer")
 
@@ -45,42 +47,37 @@ class DryRun:
     def of(cls, runs: Runs) -> "DryRun":
         pending = [case_id for run in runs.numbers for case_id in runs.pending(run, runs.chosen)]
         tokenizer = runs.release.manifest.settings.get("prompts", {}).get("tokenizer")
-        counted = {
-            case_id: token_counter(tokenizer)(runs.questions.prompts[case_id]) for case_id in set(pending)
-        }
-        tokens = [counted[case_id] for case_id in pending]
+        count = cache(token_counter(tokenizer))
+        tokens = [count(runs.questions.prompts[case_id]) for case_id in pending]
         max_tokens = runs.store.predictor.decoding.get("max_tokens")
         most = max_tokens and max_tokens * len(pending)
 
         def expected(name: str) -> int | None:
-            counts = [
-                count
-                for each in runs
-                if each.ending != "failed" and (count := getattr(each, name)) is not None
-            ]
+            given = (getattr(each, name) for each in runs if each.ending != "failed")
+            counts = [each for each in given if each is not None]
             return round(len(pending) * sum(counts) / len(counts)) if counts else None
 
         def cost(read: int | None, written: int | None) -> float | None:
             known = read is not None and written is not None
             return runs.prices.of_tokens(read or 0, written or 0) if runs.prices and known else None
 
-        single = runs.questions.most_requests == 1
-        read = sum(tokens) if single else expected("input_tokens")
+        agent = runs.questions.agent
+        read = expected("input_tokens") if agent else sum(tokens)
         return cls(
             cases=len(runs.chosen),
             runs=len(runs.numbers),
             reused=len(runs.chosen) * len(runs.numbers) - len(pending),
             requests=len(pending),
-            requests_per_case=runs.questions.most_requests,
+            requests_per_case=agent.most_turns + (agent.confidence == "logprobs") if agent else 1,
             input_tokens=sum(tokens),
             longest_prompt_tokens=max(tokens, default=0),
-            max_output_tokens=most if single else None,
+            max_output_tokens=None if agent else most,
             expected_output_tokens=expected("output_tokens"),
             expected_reasoning_tokens=expected("reasoning_tokens"),
-            expected_input_tokens=None if single else read,
+            expected_input_tokens=read if agent else None,
             input_cost=cost(sum(tokens), 0),
             expected_cost=cost(read, expected("output_tokens")),
-            max_cost=cost(read, most) if single else None,
+            max_cost=None if agent else cost(read, most),
             tokenizer=summarise_tokens([0], tokenizer)["tokenizer"],
         )
 
@@ -95,17 +92,14 @@ class DryRun:
             "at most {}": self.max_cost,
         }
         agent = f"Each case makes up to {self.requests_per_case}, and only its first is counted here"
+        whole = f"; about {self.expected_input_tokens or 0:,} in all, going by the saved answers"
         lines = {
             "Cases": f"{self.cases:,}",
             "Runs": str(self.runs),
             "Requests": f"{self.requests:,}, beside {self.reused:,} answers already saved"
             + (f". {agent}" if self.requests_per_case > 1 else ""),
             "Input tokens": f"{self.input_tokens:,}; the longest prompt has {self.longest_prompt_tokens:,}"
-            + (
-                f"; about {read:,} in all, going by the saved answers"
-                if (read := self.expected_input_tokens)
-                else ""
-            ),
+            + (whole if self.expected_input_tokens else ""),
             "Output tokens": "; ".join(output) or "no limit set (see --max-tokens)",
             "Cost": "; ".join(text.format(money(cost)) for text, cost in costs.items() if cost is not None),
             "Counted by": self.tokenizer,
@@ -128,14 +122,10 @@ class Asked:
     def of(cls, runs: Runs, asked: Sequence[Record]) -> "Asked":
         held = sum(case_id in replies for replies in runs.replies.values() for case_id in runs.chosen)
         costs = [runs.prices.of(record) for record in asked] if runs.prices else [None]
-        return cls(
-            asked=len(asked),
-            reused=held - len(asked),
-            input_tokens=sum(record.input_tokens or 0 for record in asked),
-            output_tokens=sum(record.output_tokens or 0 for record in asked),
-            reasoning_tokens=sum(record.reasoning_tokens or 0 for record in asked),
-            spent=None if None in costs else sum(cost or 0.0 for cost in costs),
-        )
+        names = ("input_tokens", "output_tokens", "reasoning_tokens")
+        tokens = {name: sum(getattr(record, name) or 0 for record in asked) for name in names}
+        spent = None if None in costs else sum(cost or 0.0 for cost in costs)
+        return cls(len(asked), held - len(asked), spent=spent, **tokens)
 
     def __str__(self) -> str:
         reasoning = f" ({self.reasoning_tokens:,} of reasoning)" if self.reasoning_tokens else ""
@@ -185,10 +175,8 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """What `eval --json` prints."""
-        about = {
-            name: str(getattr(self, name))
-            for name in ("dataset", "version", "name", "split", "predictor", "folder")
-        }
+        names = ("dataset", "version", "name", "split", "predictor", "folder")
+        about = {name: str(getattr(self, name)) for name in names}
         if self.dry_run:
             return about | {"dry_run": True} | asdict(self.dry_run)
         figures = self.score.to_dict() if self.score else {"trial": list(map(asdict, self.trial or []))}
@@ -199,6 +187,24 @@ class Evaluation:
             | {"files": list(map(str, self.paths)), "partial": self.partial, "sent": self.sent}
             | {"goal": self.goal and self.goal.to_dict(), "run_warnings": self.run_warnings}
         )
+
+    def print(self) -> None:
+        """What `eval` prints: the cost before, and the score or a trial's counts after."""
+        if self.dry_run:
+            out.print(f"Dry run of {self.predictor}, as {self.name}. Nothing was asked.")
+            out.print("\n".join(f"{name:15}{text}" for name, text in self.dry_run.lines().items()))
+            return
+        sent = self.sent and f"Sent: {' '.join(f'{name}={value}' for name, value in self.sent.items())}"
+        lines = [self.predictor, str(self.spending), f"Answers are in {self.folder}", sent or ""]
+        out.print("\n".join(filter(None, [*lines, self.goal.statement if self.goal else ""])) + "\n")
+        if self.score:
+            print_score(self.score)
+            return
+        out.print(
+            f"PARTIAL: {self.cases_asked:,} of {self.cases_in_release:,} cases. These counts are "
+            "unweighted and estimate nothing. For a score, run again without --limit and --probe.\n"
+        )
+        print_table(TRIAL_HEADER, (group.cells() for group in self.trial or []))
 
     def _repr_html_(self) -> str:
         if self.dry_run:

@@ -9,6 +9,7 @@ from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.core.schemas import CASES, DEMONSTRATIONS, TRANSFERS
 from aml_compact_pipeline.prompts.render import zero_shot_prompt
 from aml_compact_pipeline.release.format import Manifest, StratumSize
+from aml_compact_pipeline.release.order import shuffled
 from aml_compact_pipeline.sampling.coreset import draw_coreset
 from aml_compact_pipeline_tests.small import write_release
 
@@ -16,8 +17,10 @@ TYPOLOGIES = ["cycle", "fan-in"]
 
 
 def small_release(home, *, benign_ratio=2, private=False, currency="Euro", splits=False):
-    scores = np.linspace(1, 0, 300) ** 4
-    labels = np.isin(np.arange(300), [0, 2, 5, 90]).astype(int)
+    # With heavier weights, one of so few cases would decide F1, and no estimate would be given.
+    rows = max(20, 5 * benign_ratio)
+    scores = np.linspace(1, 0, rows) ** 4
+    labels = np.isin(np.arange(rows), [0, 2, 5, 9]).astype(int)
     cases = draw_coreset(labels, scores, 0.9, design="paper", benign_ratio=benign_ratio)
     return _release_of(home, cases, labels, "paper", private, currency, splits)
 
@@ -31,7 +34,6 @@ def sequential_release(home, *, benign_ratio=8):
 
 
 def _release_of(home, cases, labels, design, private, currency, splits=False):
-    cases = cases.sample(frac=1, random_state=0)
     texts = [f"[TARGET] A1 -> A2 {1000 + row}.00 {currency}" for row in cases["row"]]
     prompts = [zero_shot_prompt(text, "transfer", TYPOLOGIES) for text in texts]
     cases = cases.assign(
@@ -42,6 +44,7 @@ def _release_of(home, cases, labels, design, private, currency, splits=False):
         prompt=prompts,
         prompt_hash=list(map(prompt_hash, prompts)),
     )
+    cases = shuffled(cases, 0)
     strata = cases.groupby(["stratum", "label", "stratum_population"]).size()
     manifest = Manifest(
         dataset="small",
@@ -65,9 +68,12 @@ def _release_of(home, cases, labels, design, private, currency, splits=False):
     }
     if splits:
         manifest.facts["splits"] = {"splits": []}
-        # The same draw under other ids. In training, each illicit case stands for two rows.
-        for name, factor in (("validation", 1), ("train", 2)):
+        # The same draw under other ids, in currencies that leave `flags` as it is. In training, each
+        # illicit case stands for two rows.
+        for name, factor, other in (("validation", 1, "Real"), ("train", 2, "Baht")):
             own = cases.assign(case_id=name + cases["case_id"])
+            own[["graph_text", "prompt"]] = own[["graph_text", "prompt"]].replace(currency, other, regex=True)
+            own["prompt_hash"] = own["prompt"].map(prompt_hash)
             own[["ht_weight", "stratum_population"]] *= factor
             tables[name] = pa.Table.from_pandas(own, schema)
             manifest.splits[name] = [
