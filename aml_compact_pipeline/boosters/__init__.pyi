@@ -1,4 +1,7 @@
 from . import settings as settings
+from .earlier import earlier_own_scores as earlier_own_scores
+from .earlier import earlier_scores as earlier_scores
+from .families import FAMILIES as FAMILIES
 from .families import families_named as families_named
 from .own_scores import check_own_scores as check_own_scores
 from .own_scores import uses_own_scores as uses_own_scores

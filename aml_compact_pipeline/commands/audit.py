@@ -40,12 +40,12 @@ def command(
         audit_sample,
         export_sheet,
         given_or_saved,
-        heading,
         import_sheet,
         judge_rater,
         lexical_rater,
         print_audit,
     )
+    from aml_compact_pipeline.diagnosis.diagnose import heading
     from aml_compact_pipeline.evaluation import ask, remote_allowed
     from aml_compact_pipeline.release import load_release
 

@@ -28,7 +28,8 @@ def command(
     With no files, it takes the release's saved evaluations.
     """
     from aml_compact_pipeline.core.home import Home
-    from aml_compact_pipeline.diagnosis import diagnose, given_or_saved, print_diagnosis
+    from aml_compact_pipeline.diagnosis import given_or_saved, print_diagnosis
+    from aml_compact_pipeline.diagnosis.diagnose import diagnose
     from aml_compact_pipeline.release import load_release
 
     opened = load_release(release)

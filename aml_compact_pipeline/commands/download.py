@@ -6,7 +6,8 @@ import typer
 
 from aml_compact_pipeline.core.console import out
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.sources import AMLWORLD_SETS, download, set_named
+from aml_compact_pipeline.sources import AMLWORLD_SETS
+from aml_compact_pipeline.sources.download import download, set_named
 
 
 def command(name: Annotated[str, typer.Argument(metavar="NAME", help=", ".join(AMLWORLD_SETS))]) -> None:

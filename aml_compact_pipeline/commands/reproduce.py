@@ -20,7 +20,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Rebuild a release in a fresh folder, and compare the bytes."""
-    from aml_compact_pipeline.pipeline import reproduce
+    from aml_compact_pipeline.pipeline.reproduce import reproduce
     from aml_compact_pipeline.release import load_release
 
     home, release = Home.default(), load_release(reference)

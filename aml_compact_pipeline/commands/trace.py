@@ -14,7 +14,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Lead from a case to its real ids and its lines in the raw files."""
-    from aml_compact_pipeline.release import load_release, trace
+    from aml_compact_pipeline.release import load_release
+    from aml_compact_pipeline.release.trace import trace
 
     found = trace(load_release(release), case_id.strip())
     if as_json:

@@ -1,4 +1,5 @@
 from . import settings as settings
+from . import signs as signs
 from .budget import BudgetTooSmall as BudgetTooSmall
 from .build import write_cases as write_cases
 from .compact import transfer_line as transfer_line
@@ -21,7 +22,6 @@ from .reading import read_cases as read_cases
 from .settings import PAPER as PAPER
 from .settings import ContextSettings as ContextSettings
 from .settings import PromptSettings as PromptSettings
-from .signs import signs as signs
 from .stages import CONTEXTS as CONTEXTS
 from .stages import named_tokenizer as named_tokenizer
 from .tokens import estimate_tokens as estimate_tokens

@@ -1,9 +1,6 @@
+from . import discriminability as discriminability
 from . import stages as stages
 from .case import NORMAL as NORMAL
-from .discriminability import disagreement as disagreement
-from .discriminability import discriminability as discriminability
-from .discriminability import discriminability_lines as discriminability_lines
-from .discriminability import subsets as subsets
 from .rules import RULE_COLUMNS as RULE_COLUMNS
 from .settings import GoldenSettings as GoldenSettings
 from .stages import STAGES as STAGES

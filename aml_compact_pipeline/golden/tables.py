@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aml_compact_pipeline.contexts import signs
+from aml_compact_pipeline.contexts.signs import signs
 from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.core.schemas import DEMONSTRATIONS, TRANSFERS
 from aml_compact_pipeline.golden.case import CASH, SUBJECT, TYPOLOGIES, Facts, GoldenCase

@@ -1,3 +1,4 @@
+from . import reproduce as reproduce
 from .api import build_dataset as build_dataset
 from .arrivals import datasets_in_raw as datasets_in_raw
 from .arrivals import settled_changes as settled_changes
@@ -10,7 +11,6 @@ from .flow import STUDIES as STUDIES
 from .flow import upstream as upstream
 from .golden import build_golden as build_golden
 from .rehearsal import rehearse as rehearse
-from .reproduce import reproduce as reproduce
 from .reviews import draw_review as draw_review
 from .reviews import import_review as import_review
 from .reviews import set_reviews_aside as set_reviews_aside

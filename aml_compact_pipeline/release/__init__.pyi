@@ -1,5 +1,6 @@
 from . import census as census
 from . import labelling as labelling
+from . import trace as trace
 from .baselines import card_rows as card_rows
 from .card import render as render
 from .diff import changes as changes
@@ -35,8 +36,6 @@ from .settings import ReleaseSettings as ReleaseSettings
 from .shortcuts import audit_shortcuts as audit_shortcuts
 from .split_stage import SPLIT_CASES as SPLIT_CASES
 from .stages import RELEASE as RELEASE
-from .trace import trace as trace
-from .trace import with_case_ids as with_case_ids
 from .variants import render_variant as render_variant
 from .variants import template_text as template_text
 from .verify import broken_invariants as broken_invariants

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aml_compact_pipeline.contexts import signs
+from aml_compact_pipeline.contexts.signs import signs
 from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.release.case_tables import in_batches
 from aml_compact_pipeline.release.format import Baseline

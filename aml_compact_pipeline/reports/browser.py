@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.console import progress
-from aml_compact_pipeline.diagnosis import (
+from aml_compact_pipeline.diagnosis import Grounder
+from aml_compact_pipeline.diagnosis.outcomes import (
     RIGHT,
-    Grounder,
     Predictors,
     Runs,
     answered,

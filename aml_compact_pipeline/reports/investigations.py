@@ -8,7 +8,7 @@ from itertools import chain, zip_longest
 
 import pandas as pd
 
-from aml_compact_pipeline.diagnosis import Predictors
+from aml_compact_pipeline.diagnosis.outcomes import Predictors
 from aml_compact_pipeline.release import LEDGER_FILE, Release
 from aml_compact_pipeline.reports.replay import replay, scripted_run
 from aml_compact_pipeline.scoring import (

@@ -10,14 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic
-from aml_compact_pipeline.diagnosis import (
-    TRIAGE_CAVEAT,
-    Grounder,
-    Predictors,
-    diagnose,
-    reference_of,
-    wording,
-)
+from aml_compact_pipeline.diagnosis import TRIAGE_CAVEAT, Grounder, wording
+from aml_compact_pipeline.diagnosis.diagnose import diagnose
+from aml_compact_pipeline.diagnosis.outcomes import Predictors, reference_of
 from aml_compact_pipeline.estimation import Metric
 from aml_compact_pipeline.release import Release
 from aml_compact_pipeline.reports import charts, leaderboard

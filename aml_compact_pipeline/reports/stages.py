@@ -11,7 +11,7 @@ from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.release import MANIFEST, Release, open_release, release_of
 
 if TYPE_CHECKING:
-    from aml_compact_pipeline.diagnosis import Predictors
+    from aml_compact_pipeline.diagnosis.outcomes import Predictors
 
 
 class OfRelease(TypedDict):
@@ -74,7 +74,8 @@ def _open(task: Task) -> tuple[Release, "Predictors", OfRelease]:
 
 
 def _diagnosis(task: Task) -> DiagnosisSummary | OfRelease:
-    from aml_compact_pipeline.diagnosis import diagnose, plot_diagnosis
+    from aml_compact_pipeline.diagnosis import plot_diagnosis
+    from aml_compact_pipeline.diagnosis.diagnose import diagnose
 
     release, predictors, facts = _open(task)
     if not predictors:

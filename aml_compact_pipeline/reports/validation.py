@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from aml_compact_pipeline.core.files import digest, sha256
-from aml_compact_pipeline.diagnosis import Predictors, texts
+from aml_compact_pipeline.diagnosis.outcomes import Predictors, texts
 from aml_compact_pipeline.release import MANIFEST, Manifest, Release
 from aml_compact_pipeline.reports.charts import Chart, stability_charts
 from aml_compact_pipeline.scoring import MODEL, Committee, Comparison, Table, limits_sentence

@@ -23,7 +23,7 @@ from aml_compact_pipeline.estimation import (
     rank,
     require_columns,
 )
-from aml_compact_pipeline.golden import discriminability
+from aml_compact_pipeline.golden.discriminability import discriminability
 from aml_compact_pipeline.partitions import ENSEMBLE
 from aml_compact_pipeline.release import Baseline, Release, census, labelling, load_release
 from aml_compact_pipeline.scoring.access import baseline_access, crossings, model_access, shows_later

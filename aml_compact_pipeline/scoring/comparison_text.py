@@ -8,7 +8,7 @@ import pandas as pd
 from aml_compact_pipeline.core.console import out, print_table
 from aml_compact_pipeline.core.tables import write_csv
 from aml_compact_pipeline.estimation import Metric
-from aml_compact_pipeline.golden import discriminability_lines
+from aml_compact_pipeline.golden.discriminability import discriminability_lines
 from aml_compact_pipeline.scoring.committee_text import side_by_side_table
 from aml_compact_pipeline.scoring.figures import METRICS, Difference
 from aml_compact_pipeline.scoring.investigation import INVESTIGATION_NOTE

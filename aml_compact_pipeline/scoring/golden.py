@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.golden import NORMAL, RULE_COLUMNS, disagreement, subsets
+from aml_compact_pipeline.golden import NORMAL, RULE_COLUMNS
+from aml_compact_pipeline.golden.discriminability import disagreement, subsets
 from aml_compact_pipeline.release import Release
 from aml_compact_pipeline.scoring.figures import GoldenFigures, GoldenScore
 from aml_compact_pipeline.scoring.predictions import failures_of, flags_of

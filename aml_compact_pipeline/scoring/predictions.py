@@ -14,7 +14,8 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.sheets.cells import BLANKS
 from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table, some_ids
 from aml_compact_pipeline.estimation import first_cases, is_sequential, positions_of
-from aml_compact_pipeline.release import Release, census, with_case_ids
+from aml_compact_pipeline.release import Release, census
+from aml_compact_pipeline.release.trace import with_case_ids
 from aml_compact_pipeline.scoring.saved import release_answered, releases_in, score_command, stale_hashes
 
 FAILED = "error"

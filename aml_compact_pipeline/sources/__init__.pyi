@@ -1,4 +1,5 @@
 from . import column_names as column_names
+from . import download as download
 from .bank.payments import Payments as Payments
 from .bank.periods import Periods as Periods
 from .bank.tables import Origin as Origin
@@ -22,8 +23,6 @@ from .datasets import raw_files as raw_files
 from .datasets import refuse_reserved_name as refuse_reserved_name
 from .datasets import with_mapped_files as with_mapped_files
 from .directions import split_marks as split_marks
-from .download import download as download
-from .download import set_named as set_named
 from .identities import Identities as Identities
 from .identities import label_meanings as label_meanings
 from .identities import real_ids as real_ids
