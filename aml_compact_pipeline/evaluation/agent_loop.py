@@ -104,7 +104,7 @@ class Conversation:
     def _without_call(self, reply: Reply, refused: str | None, said: str) -> Reply | None:
         """A model that writes its verdict has still answered. A call that no server ran is a bad call."""
         written = _WRITTEN_CALL.search(reply.text or said)
-        answer = parse_answer(reply.text, self.agent.release.manifest.typologies)
+        answer = parse_answer(reply.text, self.agent.release.typologies)
         plain = answer.prediction is not None and not answer.guessed
         if not refused and (reply.ending == "cut_short" or (plain and (self.made_calls or not written))):
             return reply

@@ -16,7 +16,7 @@ from aml_compact_pipeline.evaluation.connection import Connection
 from aml_compact_pipeline.evaluation.goal import Pursuit
 from aml_compact_pipeline.evaluation.models import open_model
 from aml_compact_pipeline.evaluation.notices import final_notices
-from aml_compact_pipeline.evaluation.plain_table import PlainTable, open_cases
+from aml_compact_pipeline.evaluation.plain_table import PlainTable, open_cases, to_score
 from aml_compact_pipeline.evaluation.prices import Budget, given_prices
 from aml_compact_pipeline.evaluation.privacy import remote_allowed
 from aml_compact_pipeline.evaluation.questions import questions_for
@@ -31,7 +31,7 @@ from aml_compact_pipeline.scoring import STATUSES, Cases, score
 
 @limited()
 def evaluate(
-    release: Cases,
+    release: Cases | PlainTable,
     model: str,
     *,
     base_url: str | None = None,
@@ -77,7 +77,7 @@ def evaluate(
     home = Home.default()
     release = open_cases(release, prompts, split)
     allowed = remote_allowed(home, release) if allow_remote_models is None else allow_remote_models is True
-    local_only = release.manifest.source.private and not allowed
+    local_only = release.private and not allowed
     check: ServerCheck[tuple[int, str]] = ServerCheck(check_counts=not ignore_token_counts)
     questions = questions_for(
         release, str(variant), confidence, max_calls, max_case_tokens, check.check_counts
@@ -104,7 +104,7 @@ def evaluate(
     has_goal = (until_width, until_decided, max_cases) != (None, None, None)
     if has_goal and trial:
         raise UserError("A trial (--limit, --probe) has no interval to wait for. Use --max-cases instead.")
-    if has_goal or (budget and "order" in release.cases and not trial):
+    if has_goal or (budget and release.design == "sequential" and not trial):
         other = until_decided.name if isinstance(until_decided, Evaluation) else until_decided
         if other == store.name:
             raise UserError(f"--until-decided needs another predictor, and {other} is this one.")
@@ -140,7 +140,6 @@ def _result(about: Evaluation, runner: Runner, *, trial: bool) -> Evaluation:
         runner.warn(notice)
     if spent_up and not runner.pursuit:
         runner.warn("Asking stopped at --max-cost.")
-    cases = runs.release.cases if isinstance(runs.release, PlainTable) else runs.release
     return replace(
         about,
         partial=not complete,
@@ -149,7 +148,7 @@ def _result(about: Evaluation, runner: Runner, *, trial: bool) -> Evaluation:
         paths=runs.paths,
         spending=Asked.of(runs, runner.asked),
         sent=next((record.sent for record in runs if record.sent is not None), None),
-        score=score(cases, runs.paths) if complete else None,
+        score=score(to_score(runs.release), runs.paths) if complete else None,
         trial=None if complete else trial_groups(runs),
         goal=runner.pursuit.result(runs, spent_up) if runner.pursuit and complete else None,
         run_warnings=runner.warnings,

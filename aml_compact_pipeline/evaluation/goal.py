@@ -11,10 +11,13 @@ import numpy as np
 
 from aml_compact_pipeline.core.console import err, warn
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.estimation import Look, Metric, Outlook, Seen, Watch
+from aml_compact_pipeline.evaluation.plain_table import to_score
 from aml_compact_pipeline.evaluation.runs import Runs, asking_order
-from aml_compact_pipeline.release import Release, census, rebuild_command
-from aml_compact_pipeline.scoring import Benchmark, Result, money, read_one
+from aml_compact_pipeline.release import census
+from aml_compact_pipeline.release.case_set import CaseSet
+from aml_compact_pipeline.scoring import Benchmark, Result, money, read_one, saved_evaluations
 
 # A look comes each time the run has grown by 2%, and the slower forecast each time it has grown by a third.
 _GROWTH, _LEAST_STEP, _LOOKS_A_FORECAST = 0.02, 16, 15
@@ -44,7 +47,7 @@ class Pursuit:
     """The looks lie at fixed lengths, so a run that was killed stops where it would have stopped."""
 
     def __init__(
-        self, release: Release, width: float | None, other: str | None, max_cases: int | None, limited: bool
+        self, release: CaseSet, width: float | None, other: str | None, max_cases: int | None, limited: bool
     ) -> None:
         if width is not None and other is not None:
             raise UserError("Give --until-width or --until-decided, and not both.")
@@ -55,18 +58,13 @@ class Pursuit:
                 f"The {release.split_name} split is scored only when whole. Leave out --until-width, "
                 "--until-decided and --max-cases, or try --limit."
             )
-        if release.manifest.design != "sequential":
-            changes = {"coreset.design": "sequential", "coreset.benign_ratio": 40}
-            how = (
-                ""
-                if release.manifest.kind == "golden"
-                else f" Build one: {rebuild_command(release.manifest, changes)}"
-            )
+        if release.design != "sequential":
+            command = release.rebuilt_with({"coreset.design": "sequential", "coreset.benign_ratio": 40})
             raise UserError(
                 "A run can stop on its results only under the sequential design, and these cases have a "
-                f"{release.manifest.design} one.{how}"
+                f"{release.design} one." + (f" Build one: {command}" if command else "")
             )
-        benchmark = Benchmark.of(release)
+        benchmark = Benchmark.open(to_score(release))
         self._unknown = benchmark.sample.unknown
         self.watch = Watch(release.cases, benchmark.sample.stratification.lines if self._unknown else None)
         if max_cases is not None and max_cases < self.watch.least:
@@ -77,7 +75,6 @@ class Pursuit:
         self.most = min(max_cases or self.watch.total, self.watch.total)
         self.rival = None if other is None else _rival(release, benchmark, other)
         self.line = ""
-        self._manifest = release.manifest
         self._grid = [self.watch.least]
         while self._grid[-1] < self.most:
             self._grid.append(
@@ -183,10 +180,9 @@ class Pursuit:
             )
         if outlook.cases <= self.watch.total or not outlook.benign_ratio:
             return f"{remedy}."
-        command = rebuild_command(self._manifest, {"coreset.benign_ratio": outlook.benign_ratio})
-        return (
-            f"{remedy}, and this release has {self.watch.total:,}. The saved answers carry over to: {command}"
-        )
+        command = runs.release.rebuilt_with({"coreset.benign_ratio": outlook.benign_ratio})
+        how = f" The saved answers carry over to: {command}" if command else ""
+        return f"{remedy}, and this release has {self.watch.total:,}.{how}"
 
 
 def _seen(runs: Runs) -> Seen:
@@ -200,14 +196,15 @@ def _seen(runs: Runs) -> Seen:
     )
 
 
-def _rival(release: Release, benchmark: Benchmark, other: str) -> Seen:
+def _rival(release: CaseSet, benchmark: Benchmark, other: str) -> Seen:
     """A baseline, a saved evaluation, or files of predictions."""
     known, lines = {}, None
     if baseline := benchmark.baselines.get(other):
         tables, known = benchmark.baseline(other), baseline.exact or baseline.labelled or {}
         lines = census.baseline_lines(benchmark.sample.census.table, other)
     else:
-        tables = read_one(release.cases, release, other, texts=False)
+        saved = {} if benchmark.release else saved_evaluations(Home.default(), release)
+        tables = read_one(release.cases, benchmark.release, saved.get(other, other), texts=False)
     order = asking_order(release)[: min(map(len, tables))]
     tables = [table.set_index("case_id").loc[order] for table in tables]
     return Seen(

@@ -67,7 +67,7 @@ def export_task(
     release: Release, variant: str, max_tokens: int, folder: Path, *, allow_remote: bool
 ) -> ExportedTask:
     """Write the task into `folder`, which may then be moved."""
-    if release.manifest.source.private and not allow_remote:
+    if release.private and not allow_remote:
         raise UserError(
             "These cases come from a private ledger, and lm_eval will send them to any model that it is "
             f"given. Use `aml-compact eval`, which checks, or allow it with --set {SETTING}."
@@ -81,7 +81,7 @@ def export_task(
     )
     cases = cases.assign(conclusion=cases["label"].map(CONCLUSIONS), variant=variant_label(variant))
     cases = cases.assign(
-        interval=Benchmark.of(release).interval(None), typologies=[release.manifest.typologies] * len(cases)
+        interval=Benchmark.of(release).interval(None), typologies=[release.typologies] * len(cases)
     )
     name = "aml_compact_" + release.dataset.lower().replace("-", "_").replace(".", "_")
     metrics = [_METRIC.format(name=figure, higher="true") for figure in FIGURES]

@@ -48,7 +48,7 @@ def cases(
     # `-T` passes on whatever was typed, and the text "no" must not count as consent.
     allowed = allow_remote_models is True or remote_allowed(Home.default(), opened)
     check_counts = ignore_token_counts is not True
-    gate = Gate(local_only=opened.manifest.source.private and not allowed, check_counts=check_counts)
+    gate = Gate(local_only=opened.private and not allowed, check_counts=check_counts)
     questions = questions_for(opened, variant, confidence, max_calls, max_case_tokens, check_counts)
     return build_task(opened, questions, gate, max_cases)
 

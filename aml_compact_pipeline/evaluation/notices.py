@@ -9,7 +9,6 @@ from aml_compact_pipeline.evaluation.runs import Runs
 from aml_compact_pipeline.evaluation.sent import decoding_warnings
 from aml_compact_pipeline.evaluation.server_check import LONGER_CONTEXT
 from aml_compact_pipeline.evaluation.store import Record
-from aml_compact_pipeline.release import rebuild_command
 
 _MOSTLY = {
     "reasoning": "Most replies hold reasoning and no answer. The server likely puts the whole answer in its "
@@ -55,12 +54,9 @@ def early_notices(runs: Runs, records: Sequence[Record]) -> Iterator[str]:
 
 
 def shorter_prompts(runs: Runs) -> str:
-    manifest = runs.release.manifest
-    budget = manifest.settings.get("contexts", {}).get("token_budget")
-    if not budget or runs.questions.label == FROM_TARGET:
-        return ""
-    command = rebuild_command(manifest, {"contexts.token_budget": budget // 2})
-    return f"\nFor shorter prompts instead: {command}"
+    budget = runs.questions.label != FROM_TARGET and runs.release.setting("contexts.token_budget")
+    command = budget and runs.release.rebuilt_with({"contexts.token_budget": budget // 2})
+    return f"\nFor shorter prompts instead: {command}" if command else ""
 
 
 def final_notices(runs: Runs) -> Iterator[str]:

@@ -1,18 +1,20 @@
 """A table of cases and prompts from elsewhere, such as the paper's, opened so that a model can be asked."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.core.ids import prompt_hash
-from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.core.tables import as_table, read_table
 from aml_compact_pipeline.estimation import positions_of
-from aml_compact_pipeline.release import Manifest, Release
+from aml_compact_pipeline.release import Release
+from aml_compact_pipeline.release.case_set import CaseSet
 from aml_compact_pipeline.sampling import SEQUENTIAL
 from aml_compact_pipeline.scoring import Benchmark, Cases, text_of
 
@@ -20,18 +22,34 @@ from aml_compact_pipeline.scoring import Benchmark, Cases, text_of
 _PROMPTS = ("evaluation_prompt", "prompt")
 
 
-@dataclass(frozen=True, repr=False)
-class PlainTable(Release):
-    """It has cases and nothing else. Its version is their hash, so that its answers are kept as any are."""
+@dataclass(frozen=True, eq=False)
+class PlainTable:
+    """A `CaseSet` that has cases and nothing else. Its version is their hash."""
 
-    rows: pd.DataFrame = field(default_factory=pd.DataFrame)
+    dataset: str
+    version: str
+    design: str
+    typologies: list[str]
+    cases: pd.DataFrame
+    split_name = "test"
+    private = True  # Nothing says where its cases came from.
 
-    @property
-    def cases(self) -> pd.DataFrame:
-        return self.rows
+    def setting(self, key: str) -> None:
+        return None
+
+    def rebuilt_with(self, changes: Mapping[str, Any]) -> None:
+        return None
 
 
-def open_cases(reference: Cases, prompts: str | Path | pd.DataFrame | None, split: str | None) -> Release:
+def to_score(cases: CaseSet) -> Cases:
+    return cases if isinstance(cases, Release) else cases.cases
+
+
+def open_cases(
+    reference: Cases | PlainTable, prompts: str | Path | pd.DataFrame | None, split: str | None
+) -> Release | PlainTable:
+    if isinstance(reference, PlainTable):
+        return reference
     benchmark = Benchmark.open(reference)
     if benchmark.release:
         if prompts is not None:
@@ -50,27 +68,16 @@ def open_cases(reference: Cases, prompts: str | Path | pd.DataFrame | None, spli
         prompt_hash=cases.get("prompt_hash", hashes),
     )
     stem = "cases" if isinstance(reference, pd.DataFrame) else Path(str(reference)).stem
-    manifest = Manifest(
-        dataset=f"table-{re.sub('[^A-Za-z0-9]+', '-', stem)[:60]}".rstrip("-"),
-        version=f"v{digest([hashes.tolist(), cases[['case_id', 'ht_weight']].to_csv()])[:12]}",
-        unit="transfer",
-        design=design,
-        # Nothing says where its cases came from.
-        source=SourceInfo(layout="table", private=True),
-        typologies=sorted(cases["typology"].dropna().unique()),
-        strata=[],
-        settings={},
-        stages={},
-    )
-    return PlainTable(Path(), manifest, rows=cases)
+    dataset = f"table-{re.sub('[^A-Za-z0-9]+', '-', stem)[:60]}".rstrip("-")
+    version = f"v{digest([hashes.tolist(), cases[['case_id', 'ht_weight']].to_csv()])[:12]}"
+    return PlainTable(dataset, version, design, sorted(cases["typology"].dropna().unique()), cases)
 
 
 def _prompts(cases: pd.DataFrame, source: str | Path | pd.DataFrame | None) -> pd.Series:
     table, name = cases, "The table of cases"
     if source is not None:
-        table = (
-            as_table(source) if isinstance(source, pd.DataFrame) else read_table(Path(source).expanduser())
-        )
+        is_frame = isinstance(source, pd.DataFrame)
+        table = as_table(source) if is_frame else read_table(Path(str(source)).expanduser())
         name = "The table of prompts"
     column = next((column for column in _PROMPTS if column in table), None)
     if column is None or "case_id" not in table:

@@ -13,7 +13,8 @@ from aml_compact_pipeline.core.settings_files import (
     override_layer,
     read_layer,
 )
-from aml_compact_pipeline.release import PrivacySettings, Release
+from aml_compact_pipeline.release import PrivacySettings
+from aml_compact_pipeline.release.case_set import CaseSet
 
 SETTING = "privacy.allow_remote_models=true"
 
@@ -22,7 +23,7 @@ class _Consent(Section):
     privacy: PrivacySettings = PrivacySettings()
 
 
-def remote_allowed(home: Home, release: Release, overrides: Sequence[str] = ()) -> bool:
+def remote_allowed(home: Home, release: CaseSet, overrides: Sequence[str] = ()) -> bool:
     """Today's setting, from `--set` or the dataset's settings file. A release carries no consent."""
     if others := [override for override in overrides if not override.strip().startswith("privacy.")]:
         raise UserError(

@@ -10,9 +10,9 @@ from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.evaluation.agent import Agent, agent_for
 from aml_compact_pipeline.evaluation.confidence import LOGPROBS
 from aml_compact_pipeline.evaluation.endings import request
-from aml_compact_pipeline.evaluation.plain_table import PlainTable
 from aml_compact_pipeline.prompts import answer_schema
 from aml_compact_pipeline.release import Release, render_variant, template_text
+from aml_compact_pipeline.release.case_set import CaseSet
 
 if TYPE_CHECKING:
     from inspect_ai.model import GenerateConfig, Model
@@ -51,7 +51,7 @@ class Questions:
 
 
 def questions_for(
-    release: Release,
+    release: CaseSet,
     variant: str,
     confidence: str | None,
     max_calls: int | None,
@@ -63,7 +63,7 @@ def questions_for(
     stated = confidence == "stated"
     setup = {"confidence": confidence} if confidence else {}
     config = dict(LOGPROBS) if confidence == "logprobs" else {}
-    if isinstance(release, PlainTable):
+    if not isinstance(release, Release):
         if (variant, max_calls, max_case_tokens) != ("zero-shot", None, None):
             raise UserError("A plain table is asked in its own prompts. A variant needs a release.")
         prompts = dict(zip(release.cases["case_id"], release.cases["prompt"], strict=True))
@@ -81,7 +81,7 @@ def questions_for(
     rendered = render_variant(release, variant, stated=stated)
     label = variant_label(variant)
     if label == "json":
-        schema = answer_schema(release.manifest.typologies, stated=stated)
+        schema = answer_schema(release.typologies, stated=stated)
         config["response_schema"] = {"name": "answer", "json_schema": schema, "strict": True}
     prompts = dict(zip(rendered["case_id"], rendered["prompt"], strict=True))
     return Questions(label, prompts, template_text(variant), setup, config)

@@ -46,7 +46,7 @@ class DryRun:
     @classmethod
     def of(cls, runs: Runs) -> "DryRun":
         pending = [case_id for run in runs.numbers for case_id in runs.pending(run, runs.chosen)]
-        tokenizer = runs.release.manifest.settings.get("prompts", {}).get("tokenizer")
+        tokenizer = runs.release.setting("prompts.tokenizer")
         count = cache(token_counter(tokenizer))
         tokens = [count(runs.questions.prompts[case_id]) for case_id in pending]
         max_tokens = runs.store.predictor.decoding.get("max_tokens")

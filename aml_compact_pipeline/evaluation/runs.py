@@ -12,17 +12,17 @@ from aml_compact_pipeline.estimation import Watch
 from aml_compact_pipeline.evaluation.prices import Prices
 from aml_compact_pipeline.evaluation.questions import Questions
 from aml_compact_pipeline.evaluation.store import AnswerStore, Record
-from aml_compact_pipeline.release import Release
+from aml_compact_pipeline.release.case_set import CaseSet
 
 
-def asking_order(release: Release) -> list[str]:
+def asking_order(release: CaseSet) -> list[str]:
     cases = release.cases
     return (cases.sort_values("order") if "order" in cases else cases)["case_id"].tolist()
 
 
 @dataclass
 class Runs:
-    release: Release
+    release: CaseSet
     store: AnswerStore
     questions: Questions
     chosen: list[str]
@@ -40,7 +40,7 @@ class Runs:
         self.order = asking_order(self.release)
         self.least = Watch(cases).least if "order" in cases else len(cases)
         """The fewest cases of `order` that can be scored."""
-        self.typologies = self.release.manifest.typologies
+        self.typologies = self.release.typologies
         self._hashes = {case_id: self.questions.sent_hash(case_id) for case_id in prompts}
 
     def __iter__(self) -> Iterator[Record]:

@@ -23,7 +23,8 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic, write_json
 from aml_compact_pipeline.core.home import Home, is_dataset_name
 from aml_compact_pipeline.evaluation.prices import Prices
-from aml_compact_pipeline.release import SPLITS, Release
+from aml_compact_pipeline.release import SPLITS, CaseSet
+from aml_compact_pipeline.release.case_set import CaseSet
 
 _FOLDERS = {split: "" if split == "test" else split for split in SPLITS}
 Question = tuple[int, str, str]
@@ -44,7 +45,7 @@ class Record(Reply):
 
 class AnswerStore:
     def __init__(
-        self, home: Home, release: Release, predictor: Predictor, name: str | None, template: str
+        self, home: Home, release: CaseSet, predictor: Predictor, name: str | None, template: str
     ) -> None:
         name = predictor.default_name() if name is None else name
         if not is_dataset_name(name):

@@ -21,6 +21,7 @@ from aml_compact_pipeline.evaluation.models import prepare_for_task
 from aml_compact_pipeline.evaluation.questions import Questions
 from aml_compact_pipeline.evaluation.server_check import ServerCheck
 from aml_compact_pipeline.release import Release, handed_out, load_release
+from aml_compact_pipeline.release.case_set import CaseSet
 from aml_compact_pipeline.scoring import Benchmark
 
 _STOP_REASONS: dict[str, StopReason] = {
@@ -70,7 +71,7 @@ def build_task(release: Release, questions: Questions, gate: Gate, max_cases: in
         name="cases",
         dataset=MemoryDataset(samples, name=f"{release.dataset}@{release.version}"),
         solver=_solver(questions, gate),
-        scorer=verdict(release.manifest.typologies, questions.stated),
+        scorer=verdict(release.typologies, questions.stated),
         metrics=[weighted(str(release.folder), release.split_name)],
         config=GenerateConfig(**questions.config),
         # Without the second, a failed sample would drop out of the figures unseen.
@@ -81,7 +82,7 @@ def build_task(release: Release, questions: Questions, gate: Gate, max_cases: in
     )
 
 
-def case_facts(release: Release, max_cases: int | None = None) -> dict[str, dict[str, Any]]:
+def case_facts(release: CaseSet, max_cases: int | None = None) -> dict[str, dict[str, Any]]:
     cases = handed_out(release, release.cases)
     if max_cases is not None:
         least = Watch(cases).least
@@ -91,7 +92,7 @@ def case_facts(release: Release, max_cases: int | None = None) -> dict[str, dict
     return cases.set_index("case_id")[["label", "stratum", "ht_weight", "prompt_hash"]].to_dict("index")
 
 
-def task_metadata(release: Release, questions: Questions) -> dict[str, Any]:
+def task_metadata(release: CaseSet, questions: Questions) -> dict[str, Any]:
     about = {"dataset": release.dataset, "version": release.version, "split": release.split_name}
     return about | {"variant": questions.label, "setup": questions.setup, "template": questions.template}
 

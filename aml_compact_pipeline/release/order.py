@@ -3,7 +3,7 @@
 import pandas as pd
 
 from aml_compact_pipeline.core.files import digest
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.release.case_set import CaseSet
 
 
 def shuffled(cases: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -13,9 +13,9 @@ def shuffled(cases: pd.DataFrame, seed: int) -> pd.DataFrame:
     )
 
 
-def handed_out(release: Release, cases: pd.DataFrame) -> pd.DataFrame:
+def handed_out(release: CaseSet, cases: pd.DataFrame) -> pd.DataFrame:
     """Any table of the release's cases, in an order in which a case's place says nothing of its label.
 
     A split lies in the order of time, and a sequential design's `order` begins with the illicit cases.
     """
-    return shuffled(cases, release.manifest.settings.get("coreset", {}).get("seed", 0))
+    return shuffled(cases, release.setting("coreset.seed") or 0)

@@ -1,9 +1,11 @@
 """An opened release."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -35,6 +37,25 @@ class Release:
         return self.manifest.version
 
     @property
+    def design(self) -> str:
+        return self.manifest.design
+
+    @property
+    def typologies(self) -> list[str]:
+        return self.manifest.typologies
+
+    @property
+    def private(self) -> bool:
+        return self.manifest.source.private
+
+    def setting(self, key: str) -> Any:
+        section, _, name = key.partition(".")
+        return self.manifest.settings.get(section, {}).get(name)
+
+    def rebuilt_with(self, changes: Mapping[str, Any]) -> str | None:
+        return None if self.manifest.kind == "golden" else rebuild_command(self.manifest, changes)
+
+    @property
     def title(self) -> str:
         split = "" if self.split_name == "test" else f", {self.split_name} split"
         simulated = " (simulated data)" if self.manifest.source.simulated else ""
@@ -43,10 +64,7 @@ class Release:
     @property
     def shows_real_ids(self) -> bool:
         """The `typed` format prints the account numbers of a file that is read without a mapping."""
-        source, typed = (
-            self.manifest.source,
-            self.manifest.settings.get("contexts", {}).get("format") == "typed",
-        )
+        source, typed = self.manifest.source, self.setting("contexts.format") == "typed"
         return typed and source.private and source.unit == "transfer" and not source.mapped
 
     @property
@@ -72,7 +90,7 @@ class Release:
             return (
                 f"A format 1 release holds only test cases. Build it again: {rebuild_command(self.manifest)}"
             )
-        if self.manifest.settings.get("splits", {}).get("illicit"):
+        if self.setting("splits.illicit"):
             return "That partition lacks illicit or benign rows."
         return "Build it with splits.illicit above 0: " + rebuild_command(
             self.manifest, {"splits.illicit": 1000}

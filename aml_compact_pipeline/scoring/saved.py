@@ -14,17 +14,18 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.home import Home, is_dataset_name
 from aml_compact_pipeline.estimation import is_sequential
 from aml_compact_pipeline.release import MANIFEST, Release, open_release
+from aml_compact_pipeline.release.case_set import CaseSet
 
 _TEXT = ("graph_text", "prompt", "context_rows")
 
 
-def saved_evaluations(home: Home, release: Release) -> dict[str, list[Path]]:
+def saved_evaluations(home: Home, release: CaseSet) -> dict[str, list[Path]]:
     """The scorable runs on a release, by the evaluation's name."""
     folders = sorted((home.evaluations / release.dataset / release.version).glob("*/"))
     return {folder.name: runs for folder in folders if (runs := runs_in(folder, release.split_name))}
 
 
-def find_saved(home: Home, release: Release, text: str) -> tuple[str, list[Path]] | None:
+def find_saved(home: Home, release: CaseSet, text: str) -> tuple[str, list[Path]] | None:
     """The version and runs of the evaluation NAME or NAME@VERSION. A bare name prefers this release's."""
     name, _, version = text.partition("@")
     if not is_dataset_name(name):

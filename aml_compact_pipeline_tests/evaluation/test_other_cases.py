@@ -11,7 +11,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.evaluation.api import evaluate
 from aml_compact_pipeline.scoring.api import score
 from aml_compact_pipeline.scoring.saved import saved_evaluations
-from aml_compact_pipeline_tests.evaluation.small_release import f1_by_hand, small_release
+from aml_compact_pipeline_tests.evaluation.small_release import f1_by_hand, sequential_release, small_release
 from aml_compact_pipeline_tests.evaluation.stand_in import MODEL, flags
 from aml_compact_pipeline_tests.evaluation.test_server import ask
 
@@ -94,3 +94,12 @@ def test_the_inspect_task_takes_a_split(home, serve, monkeypatch):
         score(release, log.location)
     with pytest.raises(UserError, match="scored only when whole"):
         ask(release, server, split="validation", until_width=0.1)
+
+
+def test_a_sequential_table_is_asked_until_it_beats_a_saved_name(home, serve):
+    cases = sequential_release(home).cases[[*WEIGHTS, "stratum_population", "order", "prompt"]]
+    illicit = set(cases.query("label == 1")["prompt"])
+    ask(cases, serve(lambda prompt, attempt: "Not Suspicious"), name="blind", max_cases=300)
+    server = serve(lambda prompt, attempt: "Suspicious" if prompt in illicit else "Not Suspicious")
+    goal = ask(cases, server, until_decided="blind", max_cases=300).goal
+    assert goal.reached and goal.difference.low > 0
