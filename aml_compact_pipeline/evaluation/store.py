@@ -23,7 +23,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic, write_json
 from aml_compact_pipeline.core.home import Home, is_dataset_name
 from aml_compact_pipeline.evaluation.prices import Prices
-from aml_compact_pipeline.release import SPLITS, CaseSet
+from aml_compact_pipeline.release import SPLITS
 from aml_compact_pipeline.release.case_set import CaseSet
 
 _FOLDERS = {split: "" if split == "test" else split for split in SPLITS}
