@@ -1,5 +1,3 @@
-"""`aml-compact audit`."""
-
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -28,7 +26,7 @@ def command(
         list[Path] | None, typer.Option(help="One rater's filled-in sheet. Repeat for several.")
     ] = None,
     overrides: SetOption = None,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Audit a sample of answers by regular expressions, model judges and people, and give their agreement.
 
@@ -66,7 +64,7 @@ def command(
         log = home.evaluations / opened.dataset / "judges.jsonl"
         raters.append(judge_rater(model, asking, sample, typologies, log))
     result = audit_result(sample, raters)
-    if json:
+    if as_json:
         print_json({**heading(opened), "seed": seed, **result})
     else:
         print_audit(heading(opened), result)

@@ -1,7 +1,7 @@
 import os
 import shlex
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,10 +13,7 @@ from aml_compact_pipeline.commands.options import (
     SettingsOption,
 )
 from aml_compact_pipeline.core import threads
-from aml_compact_pipeline.core.console import out, print_json
-
-if TYPE_CHECKING:
-    from aml_compact_pipeline.release import Release
+from aml_compact_pipeline.core.console import print_result
 
 
 def command(
@@ -43,26 +40,16 @@ def command(
         os.environ[threads.VARIABLE] = str(thread_count)
     built = build_dataset(dataset, preset, file, overrides or (), cluster, workers)
     release, publication = built.release, built.publication
-    if as_json:
-        print_json(
-            {
-                "release": str(release.folder),
-                "version": release.version,
-                "simulated": release.manifest.source.simulated,
-                "stages": [asdict(stage) for stage in built.stages],
-                "hub": publication and asdict(publication),
-            }
-        )
-    else:
-        _summarise(release)
-        if publication:
-            out.print(f"\n{publication}")
-
-
-def _summarise(release: "Release") -> None:
     manifest, name = release.manifest, shlex.quote(release.dataset)
     coreset, illicit = manifest.facts["coreset"], int(release.cases["label"].sum())
-    out.print(
+    facts = {
+        "release": str(release.folder),
+        "version": release.version,
+        "simulated": manifest.source.simulated,
+        "stages": [asdict(stage) for stage in built.stages],
+        "hub": publication and asdict(publication),
+    }
+    text = (
         f"\nReleased {release.title}: {coreset['cases']:,} cases ({illicit:,} illicit) stand for "
         f"{coreset['population']:,} test {manifest.row_name}s, under the {manifest.design} design.\n"
         f"  {release.folder}\n\n"
@@ -71,3 +58,4 @@ def _summarise(release: "Release") -> None:
         f"  aml-compact eval {name} --model PROVIDER/MODEL --dry-run\n"
         f"  aml-compact score {name} predictions.csv"
     )
+    print_result(as_json, facts, f"{text}\n\n{publication}" if publication else text)

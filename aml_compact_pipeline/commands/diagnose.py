@@ -1,5 +1,3 @@
-"""`aml-compact diagnose`."""
-
 from typing import Annotated
 
 import typer
@@ -21,7 +19,7 @@ def command(
     release: ReleaseArgument,
     predictions: PredictorsArgument = None,
     interval: IntervalOption = None,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Show why predictors fail: error overlap, over-prediction, typologies, grounding and hybrids.
 
@@ -34,7 +32,7 @@ def command(
 
     opened = load_release(release)
     result = diagnose(opened, given_or_saved(Home.default(), opened, predictions), interval=interval)
-    if json:
+    if as_json:
         print_json(dict(result))
     else:
         print_diagnosis(result)

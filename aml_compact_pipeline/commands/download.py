@@ -1,5 +1,3 @@
-"""`aml-compact download`."""
-
 from typing import Annotated
 
 import typer

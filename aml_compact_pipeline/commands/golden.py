@@ -14,15 +14,8 @@ def command(file: SettingsOption = None, overrides: SetOption = None, as_json: J
     release = build_golden(home, load_settings(home, GOLDEN_DATASET, file=file, overrides=overrides))
     cases, measured = (release.manifest.facts[stage] for stage in ("golden_cases", "discriminability"))
     if as_json:
-        print_json(
-            {
-                "release": str(release.folder),
-                "version": release.version,
-                "simulated": True,
-                "golden": cases,
-                "discriminability": measured,
-            }
-        )
+        facts = {"release": str(release.folder), "version": release.version, "simulated": True}
+        print_json(facts | {"golden": cases, "discriminability": measured})
         return
     out.print(
         f"Released the golden set {cases['version']}: {cases['cases']} generated cases "

@@ -1,5 +1,3 @@
-"""`aml-compact inspect`."""
-
 import shlex
 from functools import partial
 from pathlib import Path
@@ -55,7 +53,7 @@ def command(
         )
 
     if as_json:
-        print_json(dict(report))
+        print_json(report)
     elif "mapping" in report:
         out.print(report["mapping"], end="")
     elif lines := report_lines(report):

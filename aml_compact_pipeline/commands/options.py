@@ -1,9 +1,14 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from aml_compact_pipeline.core.home import Home
+
+if TYPE_CHECKING:
+    from aml_compact_pipeline.pipeline import Build
 
 ReleaseArgument = Annotated[
     str,
@@ -20,3 +25,11 @@ SettingsOption = Annotated[Path | None, typer.Option("--settings", help="A TOML 
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Change one setting.")
 ]
+
+
+def open_build(dataset: str, **options: Any) -> "Build":
+    """The dataset under the settings that `preset`, `file` and `overrides` give."""
+    from aml_compact_pipeline.pipeline import Build, load_settings
+
+    home = Home.default()
+    return Build(home, dataset, load_settings(home, dataset, **options))

@@ -1,12 +1,10 @@
-"""`aml-compact plan`."""
-
 from typing import Annotated
 
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption
 from aml_compact_pipeline.commands.score import CasesArgument, IntervalOption
-from aml_compact_pipeline.core.console import out, print_json, warn
+from aml_compact_pipeline.core.console import print_result, warn
 
 
 def command(
@@ -35,7 +33,7 @@ def command(
     tokenizer: Annotated[
         str | None, typer.Option(help="Count tokens with this, and do not estimate them.")
     ] = None,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Find the cases and tokens needed for a wanted interval width or difference."""
     from aml_compact_pipeline.scoring import Aim, Benchmark, make_forecast, make_plan, plan_lines, read_one
@@ -46,7 +44,4 @@ def command(
     plan = make_plan(benchmark, make_forecast(benchmark, runs, flag_rate, recall, interval), goal, tokenizer)
     for message in plan.warnings:
         warn(message)
-    if json:
-        print_json(plan.to_dict())
-    else:
-        out.print("\n".join(plan_lines(plan)))
+    print_result(as_json, plan.to_dict(), *plan_lines(plan))

@@ -1,12 +1,10 @@
-"""`aml-compact prompts`."""
-
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument, SplitOption
-from aml_compact_pipeline.core import console
+from aml_compact_pipeline.core.console import print_result
 from aml_compact_pipeline.prompts import VARIANTS
 
 VariantOption = Annotated[
@@ -29,25 +27,18 @@ def command(
     tokenizer: Annotated[
         str | None, typer.Option(metavar="NAME", help="Count tokens with this Hub model or tokenizer.json.")
     ] = None,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Write a release's prompts in one variant, without a rebuild."""
     from aml_compact_pipeline.release import export_prompts, load_release, probe_note
 
     opened = load_release(release).split(split)
     result = export_prompts(opened, variant, out, probe=probe, tokenizer=tokenizer, chat=form == "chat")
-    if json:
-        console.print_json(result)
-        return
-    console.out.print(
-        "Wrote {prompts:,} {variant} prompts to {file}\n"
-        "Tokens: {total_tokens:,} in all, median {tokens_p50:,}, longest {tokens_max:,} ({tokenizer})".format(
-            **result
-        )
-    )
+    lines = [
+        "Wrote {prompts:,} {variant} prompts to {file}",
+        "Tokens: {total_tokens:,} in all, median {tokens_p50:,}, longest {tokens_max:,} ({tokenizer})",
+    ]
+    lines = [line.format(**result) for line in lines]
     if form == "chat":
-        console.out.print(
-            "The explanations are generated from each case's true transfers; no person wrote them."
-        )
-    if probe:
-        console.out.print(probe_note(opened))
+        lines.append("The explanations are generated from each case's true transfers; no person wrote them.")
+    print_result(as_json, result, *lines, *([probe_note(opened)] if probe else []))

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument, SetOption, SettingsOption
-from aml_compact_pipeline.core.console import out, print_json
+from aml_compact_pipeline.core.console import print_result
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 
@@ -26,7 +26,4 @@ def command(
     if not (repo := repo or settings.hub.repo):
         raise UserError("No repo is named. Add --repo OWNER/NAME.")
     publication = publish(release, repo, settings.privacy, public=public or settings.hub.public)
-    if as_json:
-        print_json(asdict(publication))
-    else:
-        out.print(str(publication))
+    print_result(as_json, asdict(publication), str(publication))

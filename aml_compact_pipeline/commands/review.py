@@ -1,18 +1,18 @@
-"""`aml-compact review`."""
-
 import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from aml_compact_pipeline.commands.options import JsonOption, PresetOption, SetOption, SettingsOption
-from aml_compact_pipeline.core.console import out, print_json, warn
-from aml_compact_pipeline.core.home import Home
-
-if TYPE_CHECKING:
-    from aml_compact_pipeline.pipeline import Build
+from aml_compact_pipeline.commands.options import (
+    JsonOption,
+    PresetOption,
+    SetOption,
+    SettingsOption,
+    open_build,
+)
+from aml_compact_pipeline.core.console import print_result, warn
 
 command = typer.Typer(
     help="Have people review a sample of what was never alerted, to bound what is missed.",
@@ -32,25 +32,24 @@ def draw(
     preset: PresetOption = None,
     file: SettingsOption = None,
     overrides: SetOption = None,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Draw unlabelled test cases by bands of score, record the draw, and write a sheet without scores."""
     from aml_compact_pipeline.pipeline import draw_review
 
-    drawn = draw_review(_build(dataset, preset=preset, file=file, overrides=overrides), size, seed, sheet)
+    drawn = draw_review(open_build(dataset, preset=preset, file=file, overrides=overrides), size, seed, sheet)
     if waiting := drawn.cases - drawn.new:
         warn(
             f"{waiting:,} cases were drawn before and have no label yet, so they are on this sheet again. "
             "A draw is recorded, and another seed does not replace it."
         )
-    if json:
-        print_json(asdict(drawn))
-        return
-    out.print(
+    print_result(
+        as_json,
+        asdict(drawn),
         f"Wrote {drawn.cases:,} cases to {drawn.sheet}. In all, {drawn.drawn:,} are drawn of the "
         f"{drawn.population:,} test rows below the line, as recorded in {drawn.record}.\n"
         "Fill in label with 1 (illicit), 0 or a word of the mapping's [labels]. Then run:\n"
-        f"  aml-compact review import {shlex.quote(dataset)} {shlex.quote(drawn.sheet)}"
+        f"  aml-compact review import {shlex.quote(dataset)} {shlex.quote(drawn.sheet)}",
     )
 
 
@@ -58,12 +57,12 @@ def draw(
 def take_back(
     dataset: _Dataset,
     sheet: Annotated[Path, typer.Argument(metavar="SHEET", help="The sheet, with its labels filled in.")],
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Check a filled sheet against its draw, and keep its labels beside the raw files for the next build."""
     from aml_compact_pipeline.pipeline import import_review
 
-    taken = import_review(_build(dataset), sheet)
+    taken = import_review(open_build(dataset), sheet)
     if taken.corrected:
         warn(f"{taken.corrected:,} labels differ from an earlier sheet's. Both are kept; the new count.")
     if taken.blank:
@@ -71,12 +70,11 @@ def take_back(
             f"{taken.blank:,} drawn cases have no label. Intervals allow for either outcome of each, and so "
             "are wider. The next `review draw` lists them again."
         )
-    if json:
-        print_json(asdict(taken))
-        return
-    out.print(
+    print_result(
+        as_json,
+        asdict(taken),
         f"Read {taken.labels:,} labels, {taken.illicit:,} of them illicit and {taken.new:,} new, into "
-        f"{taken.record}. Keep that file. They count from the next build of {dataset}."
+        f"{taken.record}. Keep that file. They count from the next build of {dataset}.",
     )
 
 
@@ -86,22 +84,11 @@ def set_aside(
     preset: PresetOption = None,
     file: SettingsOption = None,
     overrides: SetOption = None,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Let builds go on without the reviews for which a build was refused. Every score states them."""
     from aml_compact_pipeline.pipeline import set_reviews_aside
 
-    cases = set_reviews_aside(_build(dataset, preset=preset, file=file, overrides=overrides))
-    if json:
-        print_json({"set_aside": cases})
-        return
-    out.print(
-        f"Reviews set aside: {len(cases):,}. They stay on record, and count whenever a build can use them."
-    )
-
-
-def _build(dataset: str, **settings: Any) -> "Build":
-    from aml_compact_pipeline.pipeline import Build, load_settings
-
-    home = Home.default()
-    return Build(home, dataset, load_settings(home, dataset, **settings))
+    cases = set_reviews_aside(open_build(dataset, preset=preset, file=file, overrides=overrides))
+    text = f"Reviews set aside: {len(cases):,}. They stay on record, and count whenever a build can use them."
+    print_result(as_json, {"set_aside": cases}, text)

@@ -1,5 +1,3 @@
-"""`aml-compact show`."""
-
 from pathlib import Path
 from typing import Annotated
 
@@ -26,7 +24,7 @@ def command(
         ),
     ] = None,
     out: Annotated[Path | None, typer.Option(help="The picture's .svg file. By default, in work/.")] = None,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Print a case's prompt or its investigation, and draw its graph with the target marked."""
     from aml_compact_pipeline.core.tables import some_ids
@@ -54,7 +52,7 @@ def command(
     picture = outside(opened, out or home.work / opened.dataset / "pictures" / name)
     with atomic(picture) as scratch:
         scratch.write_text(svg, encoding="utf-8")
-    if json:
+    if as_json:
         print_json(facts | {"picture": str(picture)})
     else:
         print_text(f"{text}\n")

@@ -3,9 +3,14 @@ from typing import Annotated
 
 import typer
 
-from aml_compact_pipeline.commands.options import JsonOption, PresetOption, SetOption, SettingsOption
+from aml_compact_pipeline.commands.options import (
+    JsonOption,
+    PresetOption,
+    SetOption,
+    SettingsOption,
+    open_build,
+)
 from aml_compact_pipeline.core.console import print_json
-from aml_compact_pipeline.core.home import Home
 
 
 def command(
@@ -26,11 +31,10 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Measure the sampling designs on a dataset's test partition, where the true answer is known."""
-    from aml_compact_pipeline.pipeline import Build, load_settings, run_studies
+    from aml_compact_pipeline.pipeline import run_studies
     from aml_compact_pipeline.studies import print_study
 
-    home = Home.default()
-    build = Build(home, dataset, load_settings(home, dataset, preset=preset, file=file, overrides=overrides))
+    build = open_build(dataset, preset=preset, file=file, overrides=overrides)
     results = {}
     for study, result in run_studies(build, name, folder):
         results[study] = result

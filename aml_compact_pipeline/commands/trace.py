@@ -1,11 +1,9 @@
-"""`aml-compact trace`."""
-
 from typing import Annotated
 
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument
-from aml_compact_pipeline.core.console import out, print_json
+from aml_compact_pipeline.core.console import print_result
 
 
 def command(
@@ -18,9 +16,7 @@ def command(
     from aml_compact_pipeline.release.trace import trace
 
     found = trace(load_release(release), case_id.strip())
-    if as_json:
-        print_json(found.to_dict())
-        return
     facts = [("case", found.case_id), *found.ids.items(), ("accounts", ", ".join(found.accounts))]
     facts += [(each.table, f"{each.file}, line {', '.join(map(str, each.lines))}") for each in found.sources]
-    out.print("\n".join(f"{name.capitalize():<14}{value}" for name, value in facts if value != ""))
+    lines = [f"{name.capitalize():<14}{value}" for name, value in facts if value != ""]
+    print_result(as_json, found.to_dict(), *lines)

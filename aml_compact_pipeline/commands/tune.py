@@ -10,10 +10,10 @@ from aml_compact_pipeline.commands.options import (
     PresetOption,
     SetOption,
     SettingsOption,
+    open_build,
 )
-from aml_compact_pipeline.core.console import out, print_json
+from aml_compact_pipeline.core.console import print_result
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.home import Home
 
 
 def command(
@@ -31,26 +31,19 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Search for better booster settings on validation rows, and save them for `build --settings`."""
-    from aml_compact_pipeline.pipeline import Build, load_settings, tune_dataset
+    from aml_compact_pipeline.pipeline import tune_dataset
 
     if not minutes > 0:
         raise UserError(f"--minutes is {minutes:g}. Give a time above 0, such as 10.")
-    home = Home.default()
-    build = Build(home, dataset, load_settings(home, dataset, preset=preset, file=file, overrides=overrides))
-    path = (path or home.raw / f"{dataset}_Tuned.toml").resolve()
+    build = open_build(dataset, preset=preset, file=file, overrides=overrides)
+    path = (path or build.home.raw / f"{dataset}_Tuned.toml").resolve()
     tuned = tune_dataset(build, 60 * minutes, trials, path)
-    if as_json:
-        print_json(
-            {
-                "settings": str(path),
-                "trials": tuned.trials,
-                "validation_average_precision": {"untuned": tuned.before, "tuned": tuned.after},
-                "boosters": tuned.values,
-            }
-        )
-        return
-    out.print(
+    precision = {"untuned": tuned.before, "tuned": tuned.after}
+    facts = {"settings": str(path), "trials": tuned.trials, "validation_average_precision": precision}
+    print_result(
+        as_json,
+        facts | {"boosters": tuned.values},
         f"Trials: {tuned.trials}. Validation average precision: {tuned.before:.4f} untuned, "
         f"{tuned.after:.4f} at best.\nThe best of many trials is flattered by luck, so expect a smaller gain "
-        f"on the test partition.\n\nNext:\n  aml-compact build {dataset} --settings {shlex.quote(str(path))}"
+        f"on the test partition.\n\nNext:\n  aml-compact build {dataset} --settings {shlex.quote(str(path))}",
     )

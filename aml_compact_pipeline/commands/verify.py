@@ -1,5 +1,5 @@
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument
-from aml_compact_pipeline.core.console import out, print_json
+from aml_compact_pipeline.core.console import print_result
 
 
 def command(reference: ReleaseArgument, as_json: JsonOption = False) -> None:
@@ -9,12 +9,9 @@ def command(reference: ReleaseArgument, as_json: JsonOption = False) -> None:
     release = load_release(reference)
     refuse(release, broken_invariants(release))
     cases = len(release.cases)
-    if as_json:
-        print_json(
-            {"release": str(release.folder), "version": release.version, "cases": cases, "verified": True}
-        )
-    else:
-        out.print(
-            f"{release.title} verifies. Its files match their hashes, the weights of its {cases:,} cases "
-            "sum to the population, each target is marked once, and no prompt holds a label."
-        )
+    print_result(
+        as_json,
+        {"release": str(release.folder), "version": release.version, "cases": cases, "verified": True},
+        f"{release.title} verifies. Its files match their hashes, the weights of its {cases:,} cases "
+        "sum to the population, each target is marked once, and no prompt holds a label.",
+    )

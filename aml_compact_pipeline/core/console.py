@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from rich import box
@@ -41,8 +41,16 @@ def warn(message: str) -> None:
     err.print(f"Warning: {message}", style="yellow")
 
 
-def print_json(value: dict[str, Any]) -> None:
+def print_json(value: Mapping[str, Any]) -> None:
     print(json.dumps(value, allow_nan=False))
+
+
+def print_result(as_json: bool, facts: Mapping[str, Any], *lines: str) -> None:
+    """A command's result: its facts for a program, or its lines for a person."""
+    if as_json:
+        print_json(facts)
+    else:
+        out.print("\n".join(lines))
 
 
 def print_text(text: str) -> None:

@@ -11,6 +11,7 @@ _LAUNDERING = 0.012  # of customer-months; far above a real bank's, so that a sm
 _CASH_LIMIT, _ABROAD_LIMIT = 7_000, 4_000
 _SEGMENTS = {"Personal": (0.8, 1), "Business": (0.17, 4), "Corporate": (0.03, 15)}  # share, and size
 _ABROAD = ("Offshore", "Europe")
+_COLUMNS = "Booking Payment Date Time Account Counterparty Region Direction Amount Currency Channel"
 
 MAPPING = """[bookings]
 files = "{folder}/bookings_*.csv"
@@ -158,21 +159,7 @@ def _bookings(sides: pd.DataFrame, month: pd.Period, payments_before: int) -> pd
         Direction=np.where(rows["amount"] < 0, "Debit", "Credit"),
         Amount=rows["amount"].abs(),
         Currency="EUR",
-    )[
-        [
-            "Booking",
-            "Payment",
-            "Date",
-            "Time",
-            "Account",
-            "Counterparty",
-            "Region",
-            "Direction",
-            "Amount",
-            "Currency",
-            "Channel",
-        ]
-    ]
+    )[_COLUMNS.split()]
 
 
 def write_export(folder: Path, customers: int, seed: int) -> None:
