@@ -59,6 +59,21 @@ class TextTable:
         return replace(self, header=header, rows=rows)
 
 
+class Drawn(str):
+    """A cell that a page also draws on a scale from 0 to 1: as a bar, or with ends as an interval."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+
+    def __new__(
+        cls, text: str, value: float | None, low: float | None = None, high: float | None = None
+    ) -> "Drawn":
+        cell = super().__new__(cls, text)
+        cell.value, cell.low, cell.high = value, low, high
+        return cell
+
+
 class Title(str):
     """A line that heads the blocks after it."""
 
@@ -91,6 +106,26 @@ class Figure(Result):
 
     def _repr_html_(self) -> str:
         return as_html(self.blocks())
+
+
+def places(fraction: float) -> int:
+    """Decimal places of a percentage that keep three digits."""
+    return min(6, max(1, -math.floor(math.log10(abs(fraction))))) if fraction else 1
+
+
+def percent(fraction: float | None) -> str:
+    return NOTHING if fraction is None or math.isnan(fraction) else f"{100 * fraction:.{places(fraction)}f}%"
+
+
+def count(value: float) -> str:
+    """A mean over runs keeps a decimal while it is small."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}".removesuffix(".0")
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:

@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from aml_compact_pipeline.core.display import NOTHING, percent, places
 from aml_compact_pipeline.estimation import FEWEST_ATTEMPTS, Metric
 from aml_compact_pipeline.scoring.figures import ByAttempt, Threshold
 
 Table = list[list[str]]
 """A header, then rows."""
 
-NOTHING = "–"
 MODEL = "model"
 """The kind of a user's own predictor."""
 EVERYTHING = "flag everything"
@@ -22,16 +22,6 @@ REVIEWED_THRESHOLD_NOTE = (
     "The validation cases stand only for rows with a label, and these cases for the reviewed rows too. So a "
     "threshold may flag a very different share of rows here, and need not suit them."
 )
-
-
-def places(*fractions: float) -> int:
-    """Decimal places of a percentage that keep three digits of the largest of `fractions`."""
-    largest = max(map(abs, fractions))
-    return min(6, max(1, -math.floor(math.log10(largest)))) if largest else 1
-
-
-def percent(fraction: float) -> str:
-    return NOTHING if math.isnan(fraction) else f"{100 * fraction:.{places(fraction)}f}%"
 
 
 def ends(metric: Metric, failed: int = 0) -> str:
