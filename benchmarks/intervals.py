@@ -8,7 +8,6 @@ import argparse
 import numpy as np
 
 from aml_compact_pipeline.estimation.intervals import FIXED_INTERVALS, estimate_counts
-from aml_compact_pipeline.sampling.strata import FIXED_DESIGNS
 from aml_compact_pipeline_tests.estimation import population as world
 
 
@@ -29,7 +28,7 @@ def accuracy(placements, draws):
         predictors = [make(seed) for seed in range(placements)]
         truth = np.repeat([world.true_f1(flags, caught) for flags in predictors], draws)
         rmse, cells = {}, {}
-        for design in FIXED_DESIGNS:
+        for design in world.FIXED_DESIGNS:
             counts = [
                 each
                 for seed, flags in enumerate(predictors)

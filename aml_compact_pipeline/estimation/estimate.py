@@ -33,7 +33,7 @@ def estimate(
     interval = sample.interval(interval)
 
     def aligned(given: Any) -> np.ndarray:
-        return np.array([_flags(frame, run, sample.schedule is not None) for run in _runs(given)])
+        return np.array([_flags(frame, run, sample.design.ordered) for run in _runs(given)])
 
     flags, missing = aligned(predictions), None if failed is None else aligned(failed)
     if missing is not None and len(missing) != len(flags):
@@ -42,7 +42,7 @@ def estimate(
         )
     for message in sample.warnings:
         warnings.warn(message, stacklevel=2)
-    return estimate_counts(sample.counts(flags, missing), interval, sample.design).stated()
+    return estimate_counts(sample.counts(flags, missing), interval, sample.design.name).stated()
 
 
 def _runs(predictions: Any) -> Any:
@@ -50,10 +50,10 @@ def _runs(predictions: Any) -> Any:
     return predictions if listed and any(map(is_list_like, predictions)) else [predictions]
 
 
-def _flags(cases: pd.DataFrame, run: Any, sequential: bool) -> np.ndarray:
+def _flags(cases: pd.DataFrame, run: Any, ordered: bool) -> np.ndarray:
     if isinstance(run, pd.Series):
         # Answers may go further along the order than the cases do.
-        if sequential and (ids := cases.get("row" if run.index.name == "row" else "case_id")) is not None:
+        if ordered and (ids := cases.get("row" if run.index.name == "row" else "case_id")) is not None:
             run = run[run.index.isin(ids)] if ids.isin(run.index).all() else run
         run = run.iloc[_positions(cases, run.index)]
     if np.ndim(run) != 1 or len(run) != len(cases):

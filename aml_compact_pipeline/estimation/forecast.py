@@ -16,7 +16,7 @@ from aml_compact_pipeline.estimation.noise import Verdicts
 from aml_compact_pipeline.estimation.paired import Answers, Pairing, lead, leader
 from aml_compact_pipeline.estimation.sample import Sample
 from aml_compact_pipeline.estimation.stopping import first_enough
-from aml_compact_pipeline.sampling import allocate, benign_budget, turns
+from aml_compact_pipeline.sampling import Sampler, benign_budget, turns
 
 # A plan meets its goal in this share of simulated draws.
 ASSURANCE = 0.8
@@ -34,6 +34,7 @@ class Forecast:
     """A predictor as we expect it to behave, on the strata of `sample`."""
 
     sample: Sample
+    design: Sampler
     flag_rates: np.ndarray
     """By benign stratum."""
     recall: float
@@ -56,7 +57,7 @@ class Forecast:
     def sampled(self, ratio: float) -> np.ndarray:
         sizes = dict(zip(self.sample.strata, self.sample.population.astype(int).tolist(), strict=True))
         budget = max(len(sizes), benign_budget(self.illicit, ratio))
-        return np.array([quota.sampled for quota in allocate(sizes, self.sample.design, budget)])
+        return np.array([quota.sampled for quota in self.design.allocate(sizes, budget)])
 
     def width(self, sampled: np.ndarray) -> float:
         """The width that the F1 interval of one run stays within, in `ASSURANCE` of draws."""
@@ -166,7 +167,7 @@ def _chances(first: np.ndarray | float, second: np.ndarray | float, correlation:
 
 
 def forecast_from_trial(
-    cases: pd.DataFrame, sample: Sample, runs: list[pd.DataFrame], interval: str
+    cases: pd.DataFrame, sample: Sample, design: Sampler, runs: list[pd.DataFrame], interval: str
 ) -> Forecast:
     """Take recall and each stratum's flag rate from runs that may cover only some of the cases."""
     answers = pd.concat(runs, ignore_index=True)
@@ -193,4 +194,4 @@ def forecast_from_trial(
         if reached.sum() < min(_FAIR_TRIAL, len(reached))
     )
     # One case's worth of the overall rate stands in for strata that the trial barely reached.
-    return Forecast(sample, (hits + overall) / (tries + 1), recall, interval, warnings)
+    return Forecast(sample, design, (hits + overall) / (tries + 1), recall, interval, warnings)

@@ -20,18 +20,15 @@ from aml_compact_pipeline.estimation.census import (
 )
 from aml_compact_pipeline.estimation.counts import Counts, Failures
 from aml_compact_pipeline.estimation.intervals import choose_interval
-from aml_compact_pipeline.estimation.order import read_order
 from aml_compact_pipeline.sampling import (
-    DRAWN_FROM,
     ILLICIT,
-    REVIEW,
-    SEQUENTIAL,
     TOP,
+    ZONES,
+    Design,
+    Sequential,
+    design_named,
     design_of,
-    in_score_order,
-    missing_bands,
-    missing_paper_strata,
-    zone_names,
+    read_order,
 )
 
 UNCHECKED_WEIGHTS = (
@@ -52,7 +49,7 @@ class Sample:
     """The strata that may hold benign rows."""
     population: np.ndarray
     sampled: np.ndarray
-    design: str
+    design: Design
     warnings: list[str]
     schedule: Schedule | None = None
     """Only for the sequential design, as is `order`."""
@@ -67,13 +64,15 @@ class Sample:
         # The first cases reach the zones from the lowest up. The last one reached stands for those above it.
         unreached = max(0, zones - len(schedule.zone))
         population = np.r_[schedule.population[: unreached + 1].sum(), schedule.population[unreached + 1 :]]
-        strata, codes = zone_names(zones)[unreached:], np.zeros(len(illicit), int)
+        strata, codes = ZONES[unreached:zones], np.zeros(len(illicit), int)
         if schedule.certain:
             strata, population = [TOP, *strata], np.r_[schedule.certain, population]
         codes[order[len(order) - len(schedule.zone) :]] = schedule.zone - unreached + bool(schedule.certain)
         codes = codes[~illicit]
         sampled = np.bincount(codes)
-        return cls(illicit, codes, strata, population.astype(float), sampled, SEQUENTIAL, [], schedule, order)
+        return cls(
+            illicit, codes, strata, population.astype(float), sampled, Sequential(), [], schedule, order
+        )
 
     @property
     def illicit_sampled(self) -> bool:
@@ -201,13 +200,16 @@ class Sample:
         return np.array(benign), marks[:, self.illicit].sum(axis=1)
 
     def interval(self, asked: str | None) -> str:
-        """The interval's name, if these cases support it. None means the recommended one."""
-        return choose_interval(asked, self.schedule is not None)
+        """The interval's name, if these cases support it. None means the design's own."""
+        return choose_interval(self.design.interval if asked is None else asked, self.design.ordered)
 
 
-def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
-    """Check that `cases` is a whole stratified sample, or a sequential one's first cases."""
-    sample = _describe_strata(cases, design)
+def describe_sample(cases: pd.DataFrame, design: Design | str | None = None) -> Sample:
+    """Check that `cases` is a sample under `design`. Without one, it is recognised from the table."""
+    require_columns(cases, ("label", "stratum", "ht_weight"))
+    if design is not None and not isinstance(design, Design):
+        design = design_named(design, design_of(cases).reviewed)
+    sample = _describe_strata(cases, design or design_of(cases))
     if UNKNOWN_ROWS not in cases and BLANK_REVIEWS not in cases:
         return sample
     outside, blank = (
@@ -219,8 +221,7 @@ def describe_sample(cases: pd.DataFrame, design: str | None = None) -> Sample:
     return sample.with_census(with_unknown(sample.census.table, by_stratum, outside.max()))
 
 
-def _describe_strata(cases: pd.DataFrame, design: str | None) -> Sample:
-    require_columns(cases, ("label", "stratum", "ht_weight"))
+def _describe_strata(cases: pd.DataFrame, design: Design) -> Sample:
     label, weight = _numbers(cases, "label"), _numbers(cases, "ht_weight")
     _refuse(cases, (label != 0) & (label != 1), "label must be 1 (illicit) or 0 (benign)")
     _refuse(cases, ~((weight >= 1) & np.isfinite(weight)), "ht_weight must be a number of 1 or more, N/n")
@@ -238,42 +239,25 @@ def _describe_strata(cases: pd.DataFrame, design: str | None) -> Sample:
     drawn = False if stated is None else np.isclose(weight * cases_of, stated, rtol=_WEIGHT_TOLERANCE)
     rule = "illicit cases must have weight 1, unless they were sampled and stratum_population agrees"
     _refuse(cases, illicit & (weight != 1) & np.logical_not(drawn), rule)
-    mixed = _in_mixed_strata(stratum, illicit, weight)
+    mixed = design.under_review(cases)
     pure = illicit & ~mixed
     if (pure & (weight != 1)).any():
         rule = (
             f"where the stratum {ILLICIT!r} is sampled, every other illicit case must be in a sampled stratum"
         )
         _refuse(cases, pure & (stratum != ILLICIT), rule)
-    names = sorted(set(stratum[~illicit & ~mixed]))
-    named_design = design_of(names) if names else None
-    ordered_cases = "order" in cases and cases["order"].notna().any()
-    if design == SEQUENTIAL or (ordered_cases and (named_design == SEQUENTIAL or names == [TOP])):
+    if design.ordered:
         require_columns(cases, ("order", "stratum_population"))
         _refuse(
             cases, illicit & (weight != 1) | mixed, "a sequential sample keeps every illicit row, at weight 1"
         )
         sizes = _numbers(cases, "stratum_population")
-        return Sample.sequential(illicit, *read_order(_numbers(cases, "order"), illicit, stratum, sizes))
-    if named_design == SEQUENTIAL:
-        # Without their order, zones are strata like any user's.
-        named_design = None
+        order, turns = read_order(_numbers(cases, "order"), illicit, stratum, sizes)
+        return Sample.sequential(illicit, order, Schedule(*turns))
     weights = _stratum_weights(stratum, weight, stated)
-    # Without top_scores, bands are ours and not the user's own if the illicit stratum has our name too.
-    ours = named_design == "banded" or (stratum[pure] == ILLICIT).all()
-    if ours and names and stated is not None and (absent := missing_bands(names)):
-        raise UserError(
-            f"The cases lack the stratum {some(absent)}, so totals would be wrong. Use the whole table."
-        )
-    warnings = [UNCHECKED_WEIGHTS] if stated is None else []
-    # A design is given only with a release, whose cases are known to be whole.
-    whole_draw = design is not None or round(weight.sum()) == cases.attrs.get(DRAWN_FROM)
-    if not whole_draw and named_design == "paper" and (absent := missing_paper_strata(names)):
-        warnings.append(
-            f"The cases lack the stratum {some(absent)}. Unless it was empty, the totals are wrong."
-        )
-    reviews = sorted(set(stratum[mixed]))
-    names = [*(in_score_order(names) if named_design else names), *reviews]
+    names, reviews = design.in_score_order(set(stratum[~illicit & ~mixed])), sorted(set(stratum[mixed]))
+    warnings = [UNCHECKED_WEIGHTS] * (stated is None) + design.check(cases.assign(ht_weight=weight), names)
+    names = [*names, *reviews]
     places = np.where(pure, -1, pd.Index(names).get_indexer(stratum)) + 1
     everywhere = np.bincount(places)
     sizes = np.r_[weights[stratum[pure][0]] if pure.any() else 1, weights[names].to_numpy()] * everywhere
@@ -288,29 +272,16 @@ def _describe_strata(cases: pd.DataFrame, design: str | None) -> Sample:
         strata=names,
         population=sizes[1:],
         sampled=everywhere[1:],
-        design=design or named_design or ("census" if (weight == 1).all() else "custom"),
+        design=design,
         warnings=warnings,
         stated=strata if reviews or sizes[0] > everywhere[0] else None,
     )
 
 
-def _in_mixed_strata(stratum: np.ndarray, illicit: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """By case, whether its stratum was drawn before its labels were known.
-
-    Our own such strata go by their names. Where a user's stratum samples an illicit row, any of theirs may.
-    """
-    names = set(stratum)
-    mixed = np.isin(stratum, [name for name in names if REVIEW.fullmatch(name)])
-    pure = (stratum == ILLICIT) & illicit[stratum == ILLICIT].all()
-    if (illicit & (weight != 1) & ~mixed & ~pure).any():
-        return mixed | ((weight != 1) & ~pure)
-    return mixed
-
-
 def first_cases(cases: pd.DataFrame, n: int) -> pd.DataFrame:
     """The first `n` cases of a sequential sample, with the weights that they have on their own."""
-    prefix = cases[cases["order"] < n].reset_index(drop=True)
-    return prefix.assign(ht_weight=describe_sample(prefix, SEQUENTIAL).weights)
+    prefix = Sequential().first(cases, n).reset_index(drop=True)
+    return prefix.assign(ht_weight=describe_sample(prefix, Sequential()).weights)
 
 
 def require_columns(cases: pd.DataFrame, columns: tuple[str, ...]) -> None:

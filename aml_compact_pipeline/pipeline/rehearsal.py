@@ -6,7 +6,6 @@ from aml_compact_pipeline.boosters import check_own_scores, require_both_classes
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.partitions import count_partitions, divide
 from aml_compact_pipeline.pipeline.settings import Settings
-from aml_compact_pipeline.sampling import assign_strata
 
 
 def rehearse(settings: Settings, ledger: Ledger) -> Iterator[str]:
@@ -18,6 +17,6 @@ def rehearse(settings: Settings, ledger: Ledger) -> Iterator[str]:
     if uses_own_scores(ledger, settings.boosters):
         own = check_own_scores(ledger, partition, settings.boosters)
         yield from own.warnings
-        assign_strata(own.label, own.score, own.threshold, settings.coreset.design)
+        settings.coreset.sampler.stratify(own.label, own.score, own.threshold)
     else:
         require_both_classes(labels(transactions), partition)

@@ -10,7 +10,6 @@ from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.settings_files import dataset_settings_file
 from aml_compact_pipeline.pipeline.settings import load_settings
 from aml_compact_pipeline.release import LATEST, Manifest, changes, open_release
-from aml_compact_pipeline.sampling import ILLICIT
 
 # Beside `.latest`, the last version that had no settings but those of the dataset's own file.
 _PLAIN = ".from_settings_file"
@@ -52,7 +51,7 @@ def _not_in_file(home: Home, manifest: Manifest) -> list[str]:
     settings = load_settings(home, manifest.dataset).for_source(manifest.source)
     plain = Declared(settings, manifest.settings).as_json()
     if "coreset" in plain:
-        illicit = sum(each.sampled for each in manifest.strata if each.stratum == ILLICIT)
+        illicit = sum(each.sampled for each in manifest.strata if each.label == 1)
         plain["coreset"]["benign_ratio"] = settings.coreset.ratio_for(max(illicit, 1))
     return [
         f"{name}={change['a']}"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.errors import some
-from aml_compact_pipeline.sampling.strata import REVIEW
+from aml_compact_pipeline.sampling.designs.design import Design
 
 
 def weights_sum_to_population(cases: pd.DataFrame, population: int) -> str | None:
@@ -18,9 +18,11 @@ def weights_sum_to_population(cases: pd.DataFrame, population: int) -> str | Non
     return f"Weights are not N/n in {some(cases['stratum'][wrong].unique())}." if wrong.any() else None
 
 
-def every_illicit_row_present(cases: pd.DataFrame, illicit: int, sampled: int | None = None) -> str | None:
+def every_illicit_row_present(
+    cases: pd.DataFrame, design: Design, illicit: int, sampled: int | None = None
+) -> str | None:
     """Or, if only `sampled` of them were to be drawn, that so many stand for all. Reviews do not count."""
-    weights = cases["ht_weight"][(cases["label"] == 1) & ~cases["stratum"].str.fullmatch(REVIEW.pattern)]
+    weights = cases["ht_weight"][(cases["label"] == 1) & ~design.under_review(cases)]
     sampled = min(illicit, sampled or illicit)
     if len(weights) == sampled and (weights == illicit / max(sampled, 1)).all():
         return None

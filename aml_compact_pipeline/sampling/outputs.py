@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from aml_compact_pipeline.review import REVIEW_COUNTS, ReviewCounts
-from aml_compact_pipeline.sampling.strata import REVIEW
+from aml_compact_pipeline.sampling.designs.catalogue import design_of
 
 
 def coreset_in(folder: Path) -> pd.DataFrame:
@@ -22,14 +22,11 @@ def strata_of(cases: pd.DataFrame) -> pd.DataFrame:
 
     Each has its `stratum`, `label`, `population` and `sampled`. A band under review has no one label.
     """
-    reviewed = cases["stratum"].str.fullmatch(REVIEW.pattern)
+    design = design_of(cases)
+    reviewed = design.under_review(cases)
     ranked = cases[~reviewed].sort_values(["label", "score", "row"], ascending=[False, False, True])
     by_stratum = pd.concat([ranked, cases[reviewed].sort_values("stratum")]).groupby("stratum", sort=False)
     sizes = by_stratum.agg(
         label=("label", "first"), population=("stratum_population", "first"), sampled=("row", "size")
     ).reset_index()
-    labels = [
-        None if REVIEW.fullmatch(name) else label
-        for name, label in zip(sizes["stratum"], sizes["label"], strict=True)
-    ]
-    return sizes.assign(label=pd.Series(labels, dtype=object))
+    return sizes.assign(label=sizes["label"].astype(object).where(~design.under_review(sizes), None))

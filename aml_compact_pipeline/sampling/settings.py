@@ -6,10 +6,10 @@ from typing import Literal
 from pydantic import Field
 
 from aml_compact_pipeline.core.settings import Section
+from aml_compact_pipeline.sampling.designs.catalogue import sampler_named
+from aml_compact_pipeline.sampling.designs.design import Sampler
 
 _USUAL_RATIO = 2.0
-# With fewer benign cases, a predictor that flags one row in a hundred often shows no false positive at all.
-_LEAST_BENIGN = 500
 
 
 class CoresetSettings(Section):
@@ -24,13 +24,16 @@ class CoresetSettings(Section):
     seed: int = Field(0, ge=0, lt=2**63)
     """The seed of the draw."""
 
+    @property
+    def sampler(self) -> Sampler:
+        return sampler_named(self.design)
+
     def ratio_for(self, illicit: int) -> float:
         """The benign ratio in force, for a test partition with so many illicit rows."""
         if self.benign_ratio is not None:
             return self.benign_ratio
         illicit = min(illicit, self.illicit or illicit)
-        enough = 0.0 if self.design == "paper" else float(math.ceil(_LEAST_BENIGN / illicit))
-        return max(_USUAL_RATIO, enough)
+        return max(_USUAL_RATIO, float(math.ceil(self.sampler.least_benign / illicit)))
 
 
 PAPER = {"design": "paper"}

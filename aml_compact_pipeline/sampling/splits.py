@@ -10,8 +10,7 @@ from aml_compact_pipeline.core.mapped import blocks
 from aml_compact_pipeline.core.settings import Section
 from aml_compact_pipeline.core.shuffle import shuffle_keys
 from aml_compact_pipeline.sampling.allocation import benign_budget
-from aml_compact_pipeline.sampling.coreset import draw
-from aml_compact_pipeline.sampling.strata import assign_strata, band_below, benign_populations
+from aml_compact_pipeline.sampling.designs.banded import Banded, band_below
 
 
 class SplitSettings(Section):
@@ -49,18 +48,18 @@ def draw_split(
     ]
     kept = np.ones(len(rows), bool)
     kept[illicit[settings.illicit if capped else len(illicit) :]] = False
-    rows, unlisted = rows[kept], {}
-    strata = assign_strata(label[kept], score[kept], 0, ties=identify(rows) if identify else None)
+    design, rows, unlisted = Banded(), rows[kept], {}
+    strata = design.stratify(label[kept], score[kept], 0, ties=identify(rows) if identify else None)
     if unscored is not None and unscored.any():
         budget = benign_budget(int(strata["label"].sum()), settings.benign_ratio)
         listed = _first_shuffled(unscored, budget, settings.seed + 3)
-        band = band_below(benign_populations(strata))
+        band = band_below(design.populations(strata))
         places = len(rows) + np.arange(len(listed))
         last = pd.DataFrame({"row": places, "label": np.int8(0), "score": np.nan, "stratum": band})
         rows, strata = np.concatenate([rows, listed]), pd.concat([strata, last], ignore_index=True)
         unlisted = {band: int(np.count_nonzero(unscored)) - len(listed)}
     strata = strata.assign(identity=identify(rows)) if identify else strata
-    cases = draw(strata, None, settings.benign_ratio, settings.seed, unlisted=unlisted)
+    cases = design.draw(strata, settings.benign_ratio, settings.seed, unlisted=unlisted)
     cases["row"] = rows[cases["row"]]
     sampled = cases["label"] == 1
     cases.loc[sampled, ["stratum_population", "ht_weight"]] = len(illicit), len(illicit) / sampled.sum()

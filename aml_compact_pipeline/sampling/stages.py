@@ -1,5 +1,6 @@
 """The `strata` and `coreset` stages."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
 
@@ -15,16 +16,10 @@ from aml_compact_pipeline.core.stage import NotApplicable, Stage, Task
 from aml_compact_pipeline.partitions import ENSEMBLE, SCORES, TEST, THRESHOLDS, count_partitions, partition_of
 from aml_compact_pipeline.review import REVIEW_COUNTS, ReviewRecord, Reviews, record_path
 from aml_compact_pipeline.sampling import invariants
-from aml_compact_pipeline.sampling.coreset import draw
-from aml_compact_pipeline.sampling.outputs import (
-    coreset_in,
-    review_counts_in,
-    strata_of,
-)
+from aml_compact_pipeline.sampling.outputs import coreset_in, review_counts_in, strata_of
 from aml_compact_pipeline.sampling.published import differences_from_paper, published_counts
 from aml_compact_pipeline.sampling.settings import CoresetSettings
-from aml_compact_pipeline.sampling.strata import SEQUENTIAL, assign_strata
-from aml_compact_pipeline.sampling.unknown import REVIEW_STRATA, answered_cases, outcomes
+from aml_compact_pipeline.sampling.unknown import REVIEW_STRATA, answered_cases, outcomes, review_strata_in
 from aml_compact_pipeline.sources import Identities, ledger_of
 
 
@@ -50,9 +45,9 @@ def _stratify(task: Task) -> StrataSummary:
             "Every closed alert of the test partition is illicit, and no row without an alert is, so no "
             "row is known to be benign. Add the alerts that were cleared, or leave the alert column out."
         )
-    identities, design = Identities(ledger_of(task)), task.settings[CoresetSettings].design
+    identities, design = Identities(ledger_of(task)), task.settings[CoresetSettings].sampler
     ties = None if identities.by_line else identities.of_rows[scores["row"]]
-    strata = assign_strata(scores["label"], scores["score"], threshold, design, ties)
+    strata = design.stratify(scores["label"], scores["score"], threshold, ties)
     strata["row"] = scores["row"].to_numpy()[strata["row"]]
     strata.to_parquet(task.out / "strata.parquet", index=False)
     sizes = strata.groupby("stratum")["score"].agg(population="size", lowest="min", highest="max")
@@ -67,10 +62,12 @@ def _draw(task: Task) -> CoresetSummary:
     identities, reviewed, warnings = _reviewed(task)
     strata["identity"] = identities.draws(strata["row"].to_numpy())
     ratio = settings.ratio_for(int(strata["label"].sum()))
-    cases = draw(strata, settings.design, ratio, settings.seed, settings.illicit).astype({"stratum": str})
+    cases = settings.sampler.draw(strata, ratio, settings.seed, settings.illicit).astype({"stratum": str})
     if len(reviewed):
-        if settings.design == SEQUENTIAL:
-            raise UserError("The sequential design cannot hold reviewed cases. Set coreset.design=banded.")
+        if settings.sampler.ordered:
+            raise UserError(
+                f"The {settings.design} design cannot hold reviewed cases. Set coreset.design=banded."
+            )
         cases = pd.concat([cases, reviewed], ignore_index=True)
     cases = cases.sort_values("row")
     rows = cases["row"].to_numpy()
@@ -124,8 +121,9 @@ def _weights_sum(task: Task) -> str | None:
 
 def _illicit_present(task: Task) -> str | None:
     """Every illicit test row is a case of weight 1, unless `coreset.illicit` samples them."""
-    most = task.settings[CoresetSettings].illicit
-    return invariants.every_illicit_row_present(coreset_in(task.out), _test_counts(task)["illicit"], most)
+    settings, illicit = task.settings[CoresetSettings], _test_counts(task)["illicit"]
+    design = replace(settings.sampler, reviewed=frozenset(review_strata_in(task.out)["stratum"]))
+    return invariants.every_illicit_row_present(coreset_in(task.out), design, illicit, settings.illicit)
 
 
 def _published_counts(task: Task) -> str | NotApplicable | None:

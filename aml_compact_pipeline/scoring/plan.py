@@ -17,9 +17,9 @@ from aml_compact_pipeline.estimation import (
     forecast_from_trial,
 )
 from aml_compact_pipeline.release import Labelling, rebuild_command
-from aml_compact_pipeline.sampling import DESIGNS, SEQUENTIAL
+from aml_compact_pipeline.sampling import Sampler, sampler_named
 from aml_compact_pipeline.scoring.benchmark import Benchmark
-from aml_compact_pipeline.scoring.figures import Result
+from aml_compact_pipeline.core.display import Result
 from aml_compact_pipeline.scoring.wording import percent, points, provenance
 
 _GUESSED_RECALL = 0.8
@@ -105,10 +105,10 @@ def make_forecast(
     recall: float | None,
     interval: str | None,
 ) -> Forecast:
-    sample = benchmark.sample
-    if sample.design not in DESIGNS:
+    sample, design = benchmark.sample, benchmark.sample.design
+    if not isinstance(design, Sampler):
         raise UserError(
-            f"These cases have a {sample.design} design, which has no budget to change. "
+            f"These cases have a {design.name} design, which has no budget to change. "
             "Plan on a release that build made."
         )
     if sample.illicit_sampled:
@@ -119,10 +119,10 @@ def make_forecast(
     if bool(trial) == (flag_rate is not None) or (trial and recall is not None):
         raise UserError("Give either a trial's predictions, or a guess with --flag-rate and --recall.")
     if flag_rate is None:
-        return forecast_from_trial(benchmark.cases, sample, trial, benchmark.interval(interval))
+        return forecast_from_trial(benchmark.cases, sample, design, trial, benchmark.interval(interval))
     rates = np.full(len(sample.strata), _check_share("--flag-rate", flag_rate))
     recall = _check_share("--recall", _GUESSED_RECALL if recall is None else recall)
-    return Forecast(sample, rates, recall, benchmark.interval(interval))
+    return Forecast(sample, design, rates, recall, benchmark.interval(interval))
 
 
 def make_plan(
@@ -155,14 +155,14 @@ def make_plan(
             benign_ratio=ratio,
         )
 
-    stoppable = sample.design == SEQUENTIAL and forecast.interval != ANYTIME
+    stoppable = sample.design.ordered and forecast.interval != ANYTIME
     assumptions = [FIXED_LENGTH.format(forecast.interval)] if stoppable else []
     flag_rate = forecast.false_positives / float(sample.population.sum())
     needed, release = size(forecast.sampled(ratio), ratio), benchmark.release
     return BudgetPlan(
         **benchmark.origin,
         labelling=benchmark.release.manifest.labelling if benchmark.release else None,
-        design=sample.design,
+        design=sample.design.name,
         interval=forecast.interval,
         confidence=1 - ALPHA,
         assumption=" ".join(assumptions) or None,
@@ -214,7 +214,7 @@ def plan_lines(plan: BudgetPlan) -> list[str]:
     else:
         draw = f"Draw it with benign_ratio={needed.benign_ratio:g}."
         lines.append(f"Build it with: {plan.command}" if plan.command else draw)
-        if plan.design != "paper":
+        if sampler_named(plan.design).nested:
             lines.append(f"It keeps every case of this one, so {needed.cases - plan.cases:,} are new.")
     if plan.interval == ANYTIME:
         option = f"--until-width {goal.width:g}" if goal.width else "--until-decided OTHER"

@@ -7,13 +7,7 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.partitions import ENSEMBLE
-from aml_compact_pipeline.sampling import (
-    FIXED_DESIGNS,
-    allocate,
-    apportion,
-    assign_strata,
-    benign_populations,
-)
+from aml_compact_pipeline.sampling import SAMPLERS, Paper, Sampler, apportion
 from aml_compact_pipeline.studies.population import Population
 
 UNIFORM, TERCILES = "uniform", "terciles"
@@ -38,18 +32,16 @@ def score_designs(population: Population, *extra: str, scorer: str = ENSEMBLE) -
     """The release's designs and the `extra` ones, less those that need probabilities where there are none."""
     score = population.scores[scorer]
     probabilities = score.min() >= 0 and score.max() <= 1
-    designs = {}
-    for name in (*FIXED_DESIGNS, *extra):
-        if name == UNIFORM:
-            designs[name] = by_groups(np.zeros(population.benign, np.int8))
-        elif name == TERCILES and probabilities:
-            designs[name] = _released(
-                assign_strata(population.label, score, _NOTHING_IS_HARD, "paper"), "paper"
-            )
-        elif name == "banded" or probabilities:
-            strata = assign_strata(population.label, score, population.thresholds[scorer], name)
-            designs[name] = _released(strata, name)
-    return designs
+    threshold = population.thresholds[scorer]
+    samplers = {name: (each(), threshold) for name, each in SAMPLERS.items() if not each.ordered}
+    if TERCILES in extra:
+        samplers[TERCILES] = Paper(), _NOTHING_IS_HARD
+    designs = {
+        name: _released(sampler, sampler.stratify(population.label, score, cut))
+        for name, (sampler, cut) in samplers.items()
+        if probabilities or not sampler.needs_probabilities
+    }
+    return designs | ({UNIFORM: by_groups(np.zeros(population.benign, np.int8))} if UNIFORM in extra else {})
 
 
 def by_groups(group: np.ndarray, spread_of: np.ndarray | None = None) -> Design:
@@ -65,12 +57,12 @@ def by_groups(group: np.ndarray, spread_of: np.ndarray | None = None) -> Design:
     return lambda budget: Plan(stratum, apportion(sizes, shares, max(budget, len(sizes))))
 
 
-def _released(strata: pd.DataFrame, design: str) -> Design:
-    populations = benign_populations(strata)
+def _released(sampler: Sampler, strata: pd.DataFrame) -> Design:
+    populations = sampler.populations(strata)
     codes, names = strata["stratum"][strata["label"] == 0].factorize()
 
     def plan(budget: int) -> Plan:
-        quotas = allocate(populations, design, budget)
+        quotas = sampler.allocate(populations, budget)
         place = {name: index for index, quota in enumerate(quotas) for name in quota.members}
         stratum = np.array([place[name] for name in names], np.int8)[codes]
         return Plan(stratum, np.array([quota.sampled for quota in quotas]))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from aml_compact_pipeline.core.metrics import f1
 from aml_compact_pipeline.partitions import ENSEMBLE, families_among
-from aml_compact_pipeline.sampling import CoresetSettings, assign_strata, benign_budget, draw
+from aml_compact_pipeline.sampling import CoresetSettings, benign_budget, sampler_named
 from aml_compact_pipeline.sources import Identities
 from aml_compact_pipeline.studies.designs import TERCILES, UNIFORM, score_designs
 from aml_compact_pipeline.studies.population import Population
@@ -34,11 +34,10 @@ def booster_deviation(
     ties = None if identities is None or identities.by_line else identities.of_rows[rows]
     for name, design in score_designs(population).items():
         plans[name] = design(budget)
-        strata = assign_strata(
-            label, population.scores[ENSEMBLE], population.thresholds[ENSEMBLE], name, ties
-        )
+        sampler = sampler_named(name)
+        strata = sampler.stratify(label, population.scores[ENSEMBLE], population.thresholds[ENSEMBLE], ties)
         strata = strata.assign(row=rows, identity=identities.draws(rows) if identities else rows)
-        cases[name] = draw(strata, name, ratio, coreset.seed)
+        cases[name] = sampler.draw(strata, ratio, coreset.seed)
     lines = []
     for model in population.scores:
         flags = population.flags(model)

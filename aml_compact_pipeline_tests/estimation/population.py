@@ -8,9 +8,9 @@ from scipy.special import expit
 
 from aml_compact_pipeline.estimation.counts import Counts
 from aml_compact_pipeline.estimation.paired import Answers, Pairing
-from aml_compact_pipeline.sampling.allocation import allocate
-from aml_compact_pipeline.sampling.strata import assign_strata, benign_populations
+from aml_compact_pipeline.sampling import sampler_named
 
+FIXED_DESIGNS = ("banded", "paper")
 BENIGN, ILLICIT, BUDGET, HARD, CAUGHT = 1_014_418, 1_251, 2_502, 309, 711
 THRESHOLD = 0.5
 RANKS = np.arange(1, BENIGN + 1)
@@ -72,10 +72,11 @@ def labels_and_scores():
 @cache
 def layout(design):
     """Each benign row's stratum, and each stratum's size and sample size."""
-    strata = assign_strata(*labels_and_scores(), THRESHOLD, design)
-    sizes = benign_populations(strata)
+    sampler = sampler_named(design)
+    strata = sampler.stratify(*labels_and_scores(), THRESHOLD)
+    sizes = sampler.populations(strata)
     codes = pd.Index(sizes).get_indexer(strata["stratum"][:BENIGN])
-    sampled = [quota.sampled for quota in allocate(sizes, design, BUDGET)]
+    sampled = [quota.sampled for quota in sampler.allocate(sizes, BUDGET)]
     return codes, np.array(list(sizes.values())), np.array(sampled)
 
 

@@ -16,9 +16,8 @@ from aml_compact_pipeline.estimation.anytime import AGAINST_EXCESS, AGAINST_FEWE
 from aml_compact_pipeline.estimation.paired import Answers, Pairing
 from aml_compact_pipeline.estimation.sample import describe_sample, first_cases
 from aml_compact_pipeline.estimation.stopping import Seen, Watch
-from aml_compact_pipeline.sampling import coreset
+from aml_compact_pipeline.sampling import Sequential
 from aml_compact_pipeline.sampling.schedule import turns
-from aml_compact_pipeline.sampling.strata import assign_strata
 from aml_compact_pipeline_tests.estimation import population as world
 from aml_compact_pipeline_tests.estimation import sequences
 
@@ -114,9 +113,9 @@ def test_a_prefix_has_the_weights_of_a_draw_of_its_size(drawn):
 def test_prefixes_are_unbiased_and_cover_together():
     flags = predictor(0.7, 0.02 + 0.5 * SCORES**200)
     false_positives, covered = [], []
-    strata = assign_strata(LABELS, SCORES, 0.5, "sequential")
+    strata = Sequential().stratify(LABELS, SCORES, 0.5)
     for seed in range(40):
-        cases = coreset.draw(strata, "sequential", 12, seed)
+        cases = Sequential().draw(strata, 12, seed)
         prefixes = [first_cases(cases, n) for n in (CERTAIN + 1, 300, 700, 1_300)]
         found = [estimate(each, flags[each["row"]]).f1 for each in prefixes]
         covered.append(all(each.low <= f1(LABELS, flags) <= each.high for each in found))

@@ -14,7 +14,6 @@ from aml_compact_pipeline.estimation.envelope import envelope_bounds
 from aml_compact_pipeline.estimation.guaranteed import guaranteed_bounds
 from aml_compact_pipeline.estimation.intervals import FIXED_INTERVALS, estimate_counts
 from aml_compact_pipeline.estimation.paired import Answers, Pairing
-from aml_compact_pipeline.sampling.strata import FIXED_DESIGNS
 from aml_compact_pipeline_tests.estimation import population as world
 
 
@@ -151,7 +150,7 @@ def width_and_coverage(design, name, interval, draws=100):
 )
 def test_the_banded_designs_error_against_the_papers(name, limit):
     banded, paper = (
-        world.squared_errors(design, *world.predictor(name), 20_000).mean() for design in FIXED_DESIGNS
+        world.squared_errors(design, *world.predictor(name), 20_000).mean() for design in world.FIXED_DESIGNS
     )
     assert np.sqrt(banded / paper) <= limit
 
@@ -166,7 +165,7 @@ def test_the_guaranteed_interval_is_narrower_than_the_envelope(design, widest):
         assert guaranteed <= 0.75 * envelope
 
 
-@pytest.mark.parametrize("design", FIXED_DESIGNS)
+@pytest.mark.parametrize("design", world.FIXED_DESIGNS)
 @pytest.mark.parametrize("name", ["Noisy, σ 3", "Flag-most", "Background 0.001", "Hidden"])
 def test_the_guaranteed_interval_covers_awkward_predictors(design, name):
     assert width_and_coverage(design, name, "guaranteed", 1_000)[1] >= 0.95

@@ -8,7 +8,7 @@ from aml_compact_pipeline.pipeline import needs
 from aml_compact_pipeline.pipeline.flow import STAGES
 from aml_compact_pipeline.pipeline.needs import estimate_needs
 from aml_compact_pipeline.pipeline.settings import Settings
-from aml_compact_pipeline.sampling import stages
+from aml_compact_pipeline.sampling import Sampler
 from aml_compact_pipeline_tests.small import contents, make_build, simulate_small
 
 # Rows, and the gigabytes of disk and of memory that `benchmark build` measured at their peaks.
@@ -76,6 +76,6 @@ def test_a_build_that_resumes_is_not_asked_for_the_room_of_its_finished_parts(ho
 
 def test_running_out_of_memory_gives_a_message_and_loses_nothing(small, cli, monkeypatch):
     before = contents(small.releases)
-    monkeypatch.setattr(stages, "draw", lambda *_, **__: np.empty(2**62, np.int8))
+    monkeypatch.setattr(Sampler, "draw", lambda *_, **__: np.empty(2**62, np.int8))
     code, _, err = cli("build", "small", "--set", "coreset.seed=5")
     assert code == 1 and "The memory ran out" in err and contents(small.releases) == before

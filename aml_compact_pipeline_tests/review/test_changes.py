@@ -12,8 +12,7 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.release.trace import trace
 from aml_compact_pipeline.review.record import Returned, SetAside
 from aml_compact_pipeline.review.sheets import draw_sheet, further_round
-from aml_compact_pipeline.sampling.coreset import draw
-from aml_compact_pipeline.sampling.strata import assign_strata
+from aml_compact_pipeline.sampling import Banded
 from aml_compact_pipeline.sources.identities import Identities, real_ids
 from aml_compact_pipeline_tests.evaluation.stand_in import MODEL, stand_in
 from aml_compact_pipeline_tests.review.export import Export, answers, as_set, payments, reviews_of, transfers
@@ -157,8 +156,8 @@ def test_payments_keep_ids_and_reviews_in_any_order_and_twins_are_told_apart(hom
 
 def test_a_coreset_keeps_its_benign_cases_when_rows_come_before_them():
     def drawn(identity):
-        strata = assign_strata(identity % 50 == 0, identity % 3, 0, ties=identity)
-        return set(identity[draw(strata.assign(identity=identity), None, 5, 0)["row"]])
+        strata = Banded().stratify(identity % 50 == 0, identity % 3, 0, ties=identity)
+        return set(identity[Banded().draw(strata.assign(identity=identity), 5, 0)["row"]])
 
     assert len(drawn(np.arange(10, 3000)) & drawn(np.arange(3, 3000))) > 0.97 * 59 * 6
 

@@ -11,10 +11,10 @@ from scipy.stats import chisquare
 from aml_compact_pipeline import draw_coreset
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.shuffle import shuffle_keys
-from aml_compact_pipeline.sampling import coreset
-from aml_compact_pipeline.sampling.allocation import allocate
+from aml_compact_pipeline.sampling import Banded, Paper, design_of, sampler_named
 from aml_compact_pipeline.sampling.settings import CoresetSettings
-from aml_compact_pipeline.sampling.strata import FIXED_DESIGNS, assign_strata, benign_populations, design_of
+
+FIXED_DESIGNS = ("banded", "paper")
 
 
 @st.composite
@@ -49,25 +49,28 @@ def test_a_draw_spends_its_budget_and_stands_for_every_row(rows, design, ratio, 
     assert cases["ht_weight"].sum() == pytest.approx(len(labels))
     by_stratum = cases.groupby("stratum")
     assert np.allclose(by_stratum["ht_weight"].sum(), by_stratum["stratum_population"].first())
-    assert design_of(cases["stratum"][cases["label"] == 0]) == design
+    assert design_of(cases).name == design
 
 
 @given(populations(), st.integers(0, 2**63 - 1))
 def test_a_larger_banded_budget_keeps_every_case(rows, seed):
-    strata, illicit = assign_strata(*rows, 0.5), rows[0].sum()
+    strata, illicit = Banded().stratify(*rows, 0.5), rows[0].sum()
     budgets = [1, 2, 3, 5, 9, 30, 31, 200]
-    draws = [set(coreset.draw(strata, None, budget / illicit, seed)["row"]) for budget in budgets]
+    draws = [set(Banded().draw(strata, budget / illicit, seed)["row"]) for budget in budgets]
     assert all(smaller <= larger for smaller, larger in pairwise(draws))
 
 
 @pytest.mark.parametrize(("design", "budget"), [("banded", 1), ("banded", 3), ("paper", 2), ("paper", 4)])
 def test_over_every_shuffle_each_row_counts_exactly_once(monkeypatch, design, budget):
     # Each row's expected weight is 1, so the weighted count of any set of rows is unbiased.
-    strata = assign_strata([1] * 8 + [0] * 5, [0.9] * 8 + [0.8, 0.1, 0.1, 0.05, 0.01], 0.5, design)
+    strata = sampler_named(design).stratify([1] * 8 + [0] * 5, [0.9] * 8 + [0.8, 0.1, 0.1, 0.05, 0.01], 0.5)
     orders, total = list(permutations(range(5))), np.zeros(13)
     for order in orders:
-        monkeypatch.setattr(coreset, "shuffle_keys", lambda rows, seed, order=order: np.r_[5:13, order])
-        cases = coreset.draw(strata, design, budget / 8, 0)
+        monkeypatch.setattr(
+            "aml_compact_pipeline.sampling.designs.design.shuffle_keys",
+            lambda rows, seed, order=order: np.r_[5:13, order],
+        )
+        cases = sampler_named(design).draw(strata, budget / 8, 0)
         total[cases["row"]] += cases["ht_weight"]
     assert len(cases) == 8 + budget
     assert total / len(orders) == pytest.approx(np.ones(13))
@@ -113,7 +116,7 @@ def test_the_paper_design_gives_the_published_strata():
 )
 def test_the_paper_design_caps_hard_negatives_and_passes_on_unused_slots(sizes, budget, expected):
     named = dict(zip(["hard_negative", "tercile_3", "tercile_2", "tercile_1"], sizes, strict=True))
-    assert [quota.sampled for quota in allocate(named, "paper", budget)] == expected
+    assert [quota.sampled for quota in Paper().allocate(named, budget)] == expected
 
 
 @pytest.mark.parametrize("design", FIXED_DESIGNS)
@@ -126,8 +129,8 @@ def test_bands_follow_rank_on_any_scale_below_a_census_of_the_top():
     cases = draw_coreset(labels, scores, 0.5)
     assert set(100 + np.argsort(-scores[100:])[:30]) == set(cases["row"][cases["stratum"] == "top_scores"])
     assert draw_coreset(labels, 1_000 * np.log(scores), -7)["row"].equals(cases["row"])
-    strata = assign_strata(labels, scores, 0.5)
-    ranges = strata.groupby("stratum")["score"].agg(["min", "max"]).loc[list(benign_populations(strata))]
+    strata = Banded().stratify(labels, scores, 0.5)
+    ranges = strata.groupby("stratum")["score"].agg(["min", "max"]).loc[list(Banded().populations(strata))]
     assert len(ranges) == 11 and (ranges["min"].to_numpy()[:-1] > ranges["max"].to_numpy()[1:]).all()
 
 

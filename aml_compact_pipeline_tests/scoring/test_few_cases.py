@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 from aml_compact_pipeline import UserError, compare, draw_coreset, estimate, score
-from aml_compact_pipeline.sampling.coreset import draw
-from aml_compact_pipeline.sampling.strata import assign_strata
+from aml_compact_pipeline.sampling import Banded
 from aml_compact_pipeline.scoring.wording import percent
 from aml_compact_pipeline_tests.scoring.made_up import Partition, answer
 from aml_compact_pipeline_tests.small import build
@@ -57,9 +56,7 @@ def test_one_flagged_case_that_halves_f1_decides_it_under_a_fixed_design_too():
 
 def test_so_does_one_where_illicit_rows_are_sampled_too():
     label = np.arange(100_000) < 50
-    cases = draw(
-        assign_strata(label, np.linspace(1, 0, 100_000), 0.5, "banded"), "banded", 5, 0, most_illicit=25
-    )
+    cases = Banded().draw(Banded().stratify(label, np.linspace(1, 0, 100_000), 0.5), 5, 0, most_illicit=25)
     flags = cases["label"].to_numpy().copy()
     assert estimate(cases, flags).steady
     flags[cases["ht_weight"].argmax()] = 1

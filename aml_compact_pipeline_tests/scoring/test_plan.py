@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from aml_compact_pipeline import draw_coreset, estimate
-from aml_compact_pipeline.sampling.coreset import draw
-from aml_compact_pipeline.sampling.strata import assign_strata
+from aml_compact_pipeline.sampling import Banded
 from aml_compact_pipeline.scoring.benchmark import Benchmark
 from aml_compact_pipeline.scoring.plan import make_forecast
 
@@ -25,14 +24,14 @@ def test_coresets_of_the_planned_size_meet_the_goal_and_smaller_ones_do_not(plan
     rows = np.arange(20_100)
     labels = rows % 201 == 0
     flags = np.where(labels, rows < 16_080, rows % 10 == 0)
-    strata = assign_strata(labels, np.random.default_rng(0).random(20_100) ** 20, 0.5)
+    strata = Banded().stratify(labels, np.random.default_rng(0).random(20_100) ** 20, 0.5)
 
     def share_narrow_enough(ratio):
-        draws = (draw(strata, None, ratio, seed) for seed in range(20))
+        draws = (Banded().draw(strata, ratio, seed) for seed in range(20))
         f1 = (estimate(cases, flags[cases["row"]]).f1 for cases in draws)
         return np.mean([each.high - each.low <= 0.02 for each in f1])
 
-    assert len(draw(strata, None, needed["benign_ratio"], 0)) == needed["cases"]
+    assert len(Banded().draw(strata, needed["benign_ratio"], 0)) == needed["cases"]
     assert share_narrow_enough(needed["benign_ratio"]) >= 0.6
     assert share_narrow_enough(0.7 * needed["benign_ratio"]) <= 0.2
 

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare, ks_2samp
 
 from aml_compact_pipeline.estimation.estimate import estimate
-from aml_compact_pipeline.sampling.coreset import draw
-from aml_compact_pipeline.sampling.strata import assign_strata
+from aml_compact_pipeline.sampling import sampler_named
 from aml_compact_pipeline.studies.designs import Plan, by_groups, score_designs
 from aml_compact_pipeline.studies.replicates import (
     FixedFlags,
@@ -45,8 +44,8 @@ def test_a_study_sees_what_real_coresets_and_estimates_would(design):
     draws = draw_counts(plan, predictor, StudySettings(draws=2000))
     line = errors_and_intervals(draws[:300], predictor.f1)[0]
 
-    strata = assign_strata(population.label, population.scores["ensemble"], 0.25, design)
-    coresets = [draw(strata, design, 2, seed) for seed in range(120)]
+    strata = sampler_named(design).stratify(population.label, population.scores["ensemble"], 0.25)
+    coresets = [sampler_named(design).draw(strata, 2, seed) for seed in range(120)]
     real = [
         estimate(cases, flags[cases["row"]].astype(int), interval=line["interval"]).f1 for cases in coresets
     ]

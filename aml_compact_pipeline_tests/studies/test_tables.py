@@ -7,9 +7,8 @@ from sklearn.metrics import f1_score
 
 from aml_compact_pipeline.estimation.estimate import estimate
 from aml_compact_pipeline.partitions.scores import with_means
-from aml_compact_pipeline.sampling.coreset import draw
+from aml_compact_pipeline.sampling import Banded
 from aml_compact_pipeline.sampling.settings import CoresetSettings
-from aml_compact_pipeline.sampling.strata import assign_strata
 from aml_compact_pipeline.studies.budgets import budget_sweep, naive_coreset
 from aml_compact_pipeline.studies.logistic import fit_logistic
 from aml_compact_pipeline.studies.population import Population
@@ -50,8 +49,8 @@ def test_the_naive_coreset_agrees_with_samples_of_rows():
 def test_a_boosters_deviation_is_that_of_the_released_cases():
     table = booster_deviation(POPULATION, CoresetSettings(benign_ratio=2, seed=3), StudySettings(draws=5))
     line = table.set_index(["model", "design"]).loc["xgboost_2", "banded"]
-    strata = assign_strata(LABEL, POPULATION.scores["ensemble"], 0.25).assign(row=POPULATION.row)
-    cases, flags = draw(strata, None, 2, 3), POPULATION.flags("xgboost_2")[0]
+    strata = Banded().stratify(LABEL, POPULATION.scores["ensemble"], 0.25).assign(row=POPULATION.row)
+    cases, flags = Banded().draw(strata, 2, 3), POPULATION.flags("xgboost_2")[0]
     weighted = estimate(cases, flags[np.isin(POPULATION.row, cases["row"])].astype(int)).f1.value
     assert line["deviation"] == pytest.approx(weighted - f1_score(LABEL, flags))
     assert line["deviation"] != 0

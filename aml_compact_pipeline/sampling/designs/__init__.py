@@ -1,0 +1,1 @@
+"""The designs. `design.py` says what one is, and `catalogue.py` lists them."""
