@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.contexts import token_counter
+from aml_compact_pipeline.core.display import Result
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation import (
     ALPHA,
@@ -19,7 +20,6 @@ from aml_compact_pipeline.estimation import (
 from aml_compact_pipeline.release import Labelling, rebuild_command
 from aml_compact_pipeline.sampling import Sampler, sampler_named
 from aml_compact_pipeline.scoring.benchmark import Benchmark
-from aml_compact_pipeline.core.display import Result
 from aml_compact_pipeline.scoring.wording import percent, points, provenance
 
 _GUESSED_RECALL = 0.8
