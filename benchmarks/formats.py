@@ -27,7 +27,7 @@ def measure(ledger, budgets):
         for budget in budgets:
             for form in ("valued", "compact"):
                 settings = ContextSettings(format=form, token_budget=budget)
-                writer = TransferWriter(ledger, graph, settings, estimate_tokens)
+                writer = TransferWriter(ledger, settings, estimate_tokens, given_graph=graph)
                 written = [(row, writer.write(position)) for row, position in cases]
                 recall = np.mean([attempts.recall(row, context.rows) for row, context in written])
                 characters = np.mean([len(context.text) for _, context in written])

@@ -12,7 +12,6 @@ import pyarrow as pa
 from aml_compact_pipeline.contexts.budget import BudgetTooSmall
 from aml_compact_pipeline.contexts.demonstrations import build_demonstrations
 from aml_compact_pipeline.contexts.evidence import Attempts
-from aml_compact_pipeline.contexts.node_writer import NodeWriter
 from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
 from aml_compact_pipeline.contexts.signs import signs
 from aml_compact_pipeline.contexts.summary import ContextsSummary, summarise
@@ -23,7 +22,6 @@ from aml_compact_pipeline.core.forks import map_in_forks
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.mapped import unload
 from aml_compact_pipeline.core.schemas import CASES, TRANSFERS
-from aml_compact_pipeline.core.subjects import has_subjects
 
 _CASES = pa.schema([CASES.field(name) for name in ("row", "context_rows", "graph_text")])
 _TRANSFERS = TRANSFERS.set(0, pa.field("case_row", pa.int64()))
@@ -62,10 +60,10 @@ def build_contexts(
     if len(sample):
         texts = cases[len(rows) :].select(["row", "graph_text"]).rename_columns({"row": "case_id"})
         lines = transfers[listed:].rename_columns({"case_row": "case_id"})
-        sample = sample.join(signs(texts.to_pandas(), lines.to_pandas(), periods=has_subjects(ledger.info)))
+        sample = sample.join(signs(texts.to_pandas(), lines.to_pandas(), periods=ledger.info.unit.by_period))
     cases, demonstrations = cases[: len(rows)], build_demonstrations(writer, partition)
     # A period's case shows no other row, so it has no evidence recall.
-    among = np.zeros(len(partition), bool) if has_subjects(ledger.info) else None
+    among = np.zeros(len(partition), bool) if ledger.info.unit.by_period else None
     summary = summarise(cases, Attempts(ledger.transactions, among), demonstrations.num_rows)
     return Contexts(cases, transfers[:listed], demonstrations, sample, summary)
 
@@ -85,17 +83,12 @@ def _write_all(writer: Writer, rows: np.ndarray) -> tuple[pa.Table, pa.Table, li
     if too_small := [needs for batch in batches for needs in batch.too_small]:
         raise BudgetTooSmall(*max(too_small))
     sizes = [size for batch in batches for size in batch.sizes]
-    valued = None if isinstance(writer, NodeWriter) else writer.valued
     unload()
     cases, lines = [_CASES.empty_table()], [_TRANSFERS.empty_table()]
     for batch in batches:
         cases.append(pa.ipc.open_stream(batch.cases).read_all())
         lines.append(pa.ipc.open_stream(batch.transfers).read_all())
-    return (
-        pa.concat_tables(cases),
-        pa.concat_tables(map(valued.with_values, lines) if valued else lines),
-        sizes,
-    )
+    return pa.concat_tables(cases), pa.concat_tables(map(writer.with_values, lines)), sizes
 
 
 class _Written(NamedTuple):

@@ -6,7 +6,7 @@ import pyarrow as pa
 from aml_compact_pipeline.contexts.budget import BudgetTooSmall
 from aml_compact_pipeline.contexts.evidence import Attempts
 from aml_compact_pipeline.contexts.listing import Context
-from aml_compact_pipeline.contexts.writers import Writer, first_drawn
+from aml_compact_pipeline.contexts.writers import Writer
 from aml_compact_pipeline.core.ledger import category_codes, labels
 from aml_compact_pipeline.core.schemas import DEMONSTRATIONS
 from aml_compact_pipeline.partitions import TRAIN
@@ -50,7 +50,7 @@ def build_demonstrations(cases: Writer, partition: np.ndarray) -> pa.Table:
         row = max(candidates, key=lambda row: min(evidence[row], _ENOUGH_EVIDENCE))
         chosen[row] = candidates[row]
     chosen |= write(illicit[~np.isin(illicit, list(chosen))][: max(_EACH_LABEL - len(chosen), 0)])
-    chosen |= write(first_drawn(writer, training & (label == 0), _EACH_LABEL))
+    chosen |= write(writer.first_drawn(training & (label == 0), _EACH_LABEL))
 
     # The benign draws are the least of many, so their high bits would put them all first.
     rows = np.array(list(chosen), np.int64)

@@ -1,7 +1,8 @@
 """The context of a node, as in Elliptic: its own features and the links around it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -9,10 +10,10 @@ from aml_compact_pipeline.contexts.budget import fit
 from aml_compact_pipeline.contexts.graph import Adjacency
 from aml_compact_pipeline.contexts.listing import Context
 from aml_compact_pipeline.contexts.settings import ContextSettings
-from aml_compact_pipeline.contexts.tokens import TokenCounter
 from aml_compact_pipeline.contexts.two_hop import draw_neighbours
 from aml_compact_pipeline.contexts.wording import TARGET_MARK
-from aml_compact_pipeline.core.ledger import Ledger, microseconds
+from aml_compact_pipeline.contexts.writers import Writer
+from aml_compact_pipeline.core.ledger import microseconds
 from aml_compact_pipeline.sources import account_draws
 
 # A budget is shared in steps of one link and this many features.
@@ -20,12 +21,9 @@ _FEATURES_PER_LINK = 4
 
 
 @dataclass
-class NodeWriter:
+class NodeWriter(Writer):
     """Links carry no time or amount to rank by, so both selectors take them breadth first."""
 
-    ledger: Ledger
-    settings: ContextSettings
-    count: TokenCounter
     hops: int = 2
     visible: np.ndarray | None = None
 
@@ -42,18 +40,14 @@ class NodeWriter:
         self._sent, self._received = (Adjacency.of(end, len(self._draw)) for end in (sender, receiver))
         self._features = [column.to_numpy() for column in attributes.columns]
 
-    def locate(self, rows: np.ndarray) -> np.ndarray:
-        return rows
-
     def draws(self, rows: np.ndarray) -> np.ndarray:
         return self._draw[rows]
 
-    def for_demonstrations(self, training: np.ndarray, settings: ContextSettings) -> "NodeWriter":
-        return NodeWriter(self.ledger, settings, self.count, hops=1, visible=training)
+    def for_demonstrations(self, training: np.ndarray, settings: ContextSettings) -> Self:
+        return replace(self, settings=settings, hops=1, visible=training)
 
-    def among(self, visible: np.ndarray) -> "NodeWriter":
-        """A writer that knows only the nodes that a mask marks."""
-        return NodeWriter(self.ledger, self.settings, self.count, visible=visible)
+    def among(self, visible: np.ndarray) -> Self:
+        return replace(self, visible=visible)
 
     def write(self, target: int) -> Context:
         features = [f"{round(float(column[target]), 2) + 0.0:.10g}" for column in self._features]

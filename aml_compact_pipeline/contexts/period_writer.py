@@ -1,19 +1,21 @@
 """The context of an account or a customer: one period, as an analyst would see it at the period's end."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
 from aml_compact_pipeline.contexts.budget import fit
 from aml_compact_pipeline.contexts.graph import Adjacency, Graph
 from aml_compact_pipeline.contexts.listing import Context
 from aml_compact_pipeline.contexts.settings import ContextSettings
-from aml_compact_pipeline.contexts.tokens import TokenCounter
 from aml_compact_pipeline.contexts.valued import ValuedFormat, figure
 from aml_compact_pipeline.contexts.wording import TARGET_MARK, money, name, offset, shown_value
-from aml_compact_pipeline.core.ledger import Ledger, category_codes
+from aml_compact_pipeline.contexts.writers import Writer
+from aml_compact_pipeline.core.ledger import category_codes
 from aml_compact_pipeline.core.shuffle import mix
 from aml_compact_pipeline.core.subjects import Subjects
 
@@ -27,21 +29,17 @@ _MOST_ACCOUNTS, _MOST_FORMATS, _MOST_PERIODS, _MOST_PARTIES = 4, 6, 3, 8
 _MOST_LISTED = 5000
 
 
-class PeriodWriter:
-    def __init__(
-        self, ledger: Ledger, settings: ContextSettings, count: TokenCounter, rates: Mapping[str, float]
-    ) -> None:
-        self.ledger, self.settings, self.count = ledger, settings, count
+@dataclass
+class PeriodWriter(Writer):
+    def __post_init__(self) -> None:
+        ledger, settings = self.ledger, self.settings
         self.subjects = subjects = Subjects.of(ledger)
         self.graph = graph = Graph.of(replace(ledger, transactions=subjects.payments), settings.seed)
-        self.valued = ValuedFormat(graph, rates)
+        self.valued = ValuedFormat(graph, self.units_per_dollar)
         self.rates = np.array([self.valued.rates.get(each, np.nan) for each in graph.currency.names])
         self.horizons = graph.time.searchsorted(subjects.edges)
         self.accounts = Adjacency.of(subjects.owner + 1, subjects.parties + 1)
         self.payment_columns = {key: category_codes(each) for key, each in subjects.payment_columns.items()}
-
-    def locate(self, rows: np.ndarray) -> np.ndarray:
-        return rows
 
     def draws(self, rows: np.ndarray) -> np.ndarray:
         """A seeded number for each row, from its period and its accounts' names."""
@@ -50,14 +48,17 @@ class PeriodWriter:
         np.add.at(by_party, subjects.owner, self.graph.account_draw)
         return mix(by_party[subjects.party[rows]] + subjects.edges[subjects.period[rows]].view(np.uint64))
 
-    def for_demonstrations(self, training: np.ndarray, settings: ContextSettings) -> "PeriodWriter":
+    def for_demonstrations(self, training: np.ndarray, settings: ContextSettings) -> Self:
         smaller = copy(self)
         smaller.settings = settings
         return smaller
 
-    def among(self, visible: np.ndarray) -> "PeriodWriter":
+    def among(self, visible: np.ndarray) -> Self:
         """A case shows no other subject's row, and nothing after its own period, so none needs hiding."""
         return self
+
+    def with_values(self, transfers: pa.Table) -> pa.Table:
+        return self.valued.with_values(transfers)
 
     def write(self, row: int) -> Context:
         case = _Case(self, row)

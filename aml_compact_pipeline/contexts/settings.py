@@ -16,7 +16,8 @@ class ContextSettings(Section):
     token_budget: int | None = Field(default=1500, ge=1, le=1_000_000)
     """The most tokens in a case's graph text. The `paper` preset has no limit."""
     past_only: bool | None = None
-    """Show only transfers up to the target's time. Unset, it is true for a private ledger."""
+    """Show only transfers up to the target's time. Unset, it is true for a ledger with a mapping, and for
+    cases by account or customer."""
     neighbours: int = Field(default=50, ge=1, le=1000)
     """The most neighbours that `two_hop` follows from one account, or any selector from one node."""
     demonstration_budget: int = Field(default=600, ge=1, le=1_000_000)

@@ -1,9 +1,11 @@
 """A transfer's context: one selector, one format and a budget."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
 from aml_compact_pipeline.contexts.budget import fit
 from aml_compact_pipeline.contexts.compact import CompactFormat
@@ -11,11 +13,10 @@ from aml_compact_pipeline.contexts.graph import Graph
 from aml_compact_pipeline.contexts.listing import Context, Listing
 from aml_compact_pipeline.contexts.ranked import RankedSelector
 from aml_compact_pipeline.contexts.settings import ContextSettings
-from aml_compact_pipeline.contexts.tokens import TokenCounter
 from aml_compact_pipeline.contexts.two_hop import TwoHopSelector
 from aml_compact_pipeline.contexts.typed import TypedFormat
 from aml_compact_pipeline.contexts.valued import ValuedFormat
-from aml_compact_pipeline.core.ledger import Ledger
+from aml_compact_pipeline.contexts.writers import Writer
 
 # A line seldom takes fewer, so a budget says how many transfers are worth ranking at first.
 _FEW_TOKENS = {"valued": 7, "compact": 20, "typed": 20}
@@ -24,16 +25,14 @@ _MOST_RANKED = 5000
 
 
 @dataclass
-class TransferWriter:
-    ledger: Ledger
-    graph: Graph
-    settings: ContextSettings
-    count: TokenCounter
+class TransferWriter(Writer):
+    given_graph: Graph | None = None
+    """In place of the whole ledger's."""
     hops: int = 2
-    units_per_dollar: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        graph, settings = self.graph, self.settings
+        settings = self.settings
+        self.graph = graph = self.given_graph or Graph.of(self.ledger, settings.seed)
         self._select: Callable[[int, int, int], np.ndarray]
         self._format: Callable[[np.ndarray, int], Callable[[int], Listing]]
         if settings.selector == "ranked":
@@ -49,15 +48,22 @@ class TransferWriter:
         return self.graph.positions(rows)
 
     def draws(self, rows: np.ndarray) -> np.ndarray:
-        """A seeded number for each row that depends on its content alone."""
-        return self.graph.draw[self.graph.positions(rows)]
+        return self.graph.draw[self.locate(rows)]
 
-    def for_demonstrations(self, training: np.ndarray, settings: ContextSettings) -> "TransferWriter":
-        return replace(self, graph=self.graph.only(training), settings=settings, hops=1)
+    def first_drawn(self, rows: np.ndarray, count: int) -> np.ndarray:
+        return self.graph.lowest_draws(rows, count)
 
-    def among(self, visible: np.ndarray) -> "TransferWriter":
-        """A writer that knows only the rows that a mask marks."""
-        return replace(self, graph=self.graph.only(visible))
+    def looks(self, rows: np.ndarray) -> np.ndarray:
+        return self.graph.looks(self.locate(rows))
+
+    def with_values(self, transfers: pa.Table) -> pa.Table:
+        return self.valued.with_values(transfers) if self.valued else transfers
+
+    def for_demonstrations(self, training: np.ndarray, settings: ContextSettings) -> Self:
+        return replace(self, given_graph=self.graph.only(training), settings=settings, hops=1)
+
+    def among(self, visible: np.ndarray) -> Self:
+        return replace(self, given_graph=self.graph.only(visible))
 
     def write(self, position: int) -> Context:
         # Only file order tells exact duplicates apart, so each takes the place of the first.

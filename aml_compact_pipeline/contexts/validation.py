@@ -5,8 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.contexts.transfer_writer import TransferWriter
-from aml_compact_pipeline.contexts.writers import Writer, first_drawn
+from aml_compact_pipeline.contexts.writers import Writer
 from aml_compact_pipeline.core.ledger import labels
 from aml_compact_pipeline.partitions import TRAIN, VALIDATION
 
@@ -27,11 +26,11 @@ def draw_validation(writer: Writer, partition: np.ndarray) -> pd.DataFrame:
     label = labels(transactions)
     source = VALIDATION if (label[partition == VALIDATION] == 1).any() else TRAIN
     all_illicit, all_benign = ((partition == source) & (label == value) for value in (1, 0))
-    illicit, benign = first_drawn(writer, all_illicit, _ILLICIT), first_drawn(writer, all_benign, _POOL)
+    illicit, benign = writer.first_drawn(all_illicit, _ILLICIT), writer.first_drawn(all_benign, _POOL)
     pool = transactions.select(["amount_paid"]).take(benign)
     benign = benign[np.argsort(pool["amount_paid"].to_numpy(), kind="stable")]
 
-    of_illicit, of_benign = np.split(_looks(writer, np.concatenate([illicit, benign])), [len(illicit)])
+    of_illicit, of_benign = np.split(writer.looks(np.concatenate([illicit, benign])), [len(illicit)])
     looks, counts = np.unique(of_illicit, return_counts=True)
     strata = [(benign[~np.isin(of_benign, looks)], _BENIGN_OTHER)]
     for look, count in zip(looks, counts, strict=True):
@@ -44,10 +43,3 @@ def draw_validation(writer: Writer, partition: np.ndarray) -> pd.DataFrame:
             weights.append(np.full(size, len(members) / size * np.count_nonzero(all_benign) / len(benign)))
     rows = np.concatenate(drawn)
     return pd.DataFrame({"row": rows, "label": label[rows], "ht_weight": np.concatenate(weights)})
-
-
-def _looks(writer: Writer, rows: np.ndarray) -> np.ndarray:
-    """Nodes and periods have no format or pair, and so all look alike."""
-    if not isinstance(writer, TransferWriter):
-        return np.zeros(len(rows))
-    return writer.graph.looks(writer.locate(rows))

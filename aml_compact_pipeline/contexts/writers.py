@@ -1,19 +1,59 @@
-"""The writer that suits a ledger's cases."""
+"""What the writer of every unit does."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
-from aml_compact_pipeline.contexts.graph import Graph
-from aml_compact_pipeline.contexts.node_writer import NodeWriter
-from aml_compact_pipeline.contexts.period_writer import PeriodWriter
+from aml_compact_pipeline.contexts.listing import Context
 from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
-from aml_compact_pipeline.contexts.tokens import token_counter
-from aml_compact_pipeline.contexts.transfer_writer import TransferWriter
+from aml_compact_pipeline.contexts.tokens import TokenCounter, token_counter
 from aml_compact_pipeline.core.ledger import Ledger
-from aml_compact_pipeline.core.subjects import has_subjects
+from aml_compact_pipeline.core.units import load_part
 
-Writer = NodeWriter | PeriodWriter | TransferWriter
+
+@dataclass
+class Writer(ABC):
+    """Writes the graph text of a ledger's rows. It never reads a label."""
+
+    ledger: Ledger
+    settings: ContextSettings
+    count: TokenCounter
+    units_per_dollar: Mapping[str, float] = field(default_factory=dict)
+
+    @abstractmethod
+    def write(self, target: int) -> Context:
+        """The case of a row, given as `locate` gives it."""
+
+    @abstractmethod
+    def draws(self, rows: np.ndarray) -> np.ndarray:
+        """A seeded number for each row that depends on its content alone."""
+
+    @abstractmethod
+    def among(self, visible: np.ndarray) -> Self:
+        """A writer that shows only the rows that a mask marks."""
+
+    def for_demonstrations(self, training: np.ndarray, settings: ContextSettings) -> Self:
+        return replace(self, settings=settings).among(training)
+
+    def locate(self, rows: np.ndarray) -> np.ndarray:
+        return rows
+
+    def first_drawn(self, rows: np.ndarray, count: int) -> np.ndarray:
+        """`count` of the rows that a mask marks, in the order of their `draws`."""
+        marked = np.flatnonzero(rows)
+        return marked[np.argsort(self.draws(marked), kind="stable")[:count]]
+
+    def looks(self, rows: np.ndarray) -> np.ndarray:
+        """A code that rows share if a shortcut would take them for alike."""
+        return np.zeros(len(rows))
+
+    def with_values(self, transfers: pa.Table) -> pa.Table:
+        """The table of the transfers shown, with any values in one currency that the text gives."""
+        return transfers
 
 
 def open_writer(
@@ -21,18 +61,5 @@ def open_writer(
 ) -> Writer:
     if settings.past_only is None:
         settings = settings.model_copy(update={"past_only": ledger.info.mapped})
-    count = token_counter(prompts.tokenizer)
-    if ledger.info.unit == "node":
-        return NodeWriter(ledger, settings, count)
-    if has_subjects(ledger.info):
-        return PeriodWriter(ledger, settings, count, units_per_dollar)
-    graph = Graph.of(ledger, settings.seed)
-    return TransferWriter(ledger, graph, settings, count, units_per_dollar=units_per_dollar)
-
-
-def first_drawn(writer: Writer, rows: np.ndarray, count: int) -> np.ndarray:
-    """`count` of the rows that a mask marks, in a seeded order that depends on their content."""
-    if isinstance(writer, TransferWriter):
-        return writer.graph.lowest_draws(rows, count)
-    marked = np.flatnonzero(rows)
-    return marked[np.argsort(writer.draws(marked), kind="stable")[:count]]
+    writer: type[Writer] = load_part(ledger.info.unit.writer)
+    return writer(ledger, settings, token_counter(prompts.tokenizer), units_per_dollar)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from aml_compact_pipeline.core import mapped
 from aml_compact_pipeline.core.mapped import blocks
@@ -17,6 +17,7 @@ from aml_compact_pipeline.core.sorted_transfers import (
     StoredTransactions,
     read_column,
 )
+from aml_compact_pipeline.core.units import TRANSFER, StoredUnit
 
 TYPOLOGIES = (
     "fan-out",
@@ -29,7 +30,6 @@ TYPOLOGIES = (
     "random",
 )
 
-Unit = Literal["transfer", "node", "account", "customer"]
 Period = Literal["month", "week", "all"]
 
 CATEGORY = pa.dictionary(pa.int32(), pa.string())
@@ -105,8 +105,10 @@ class Reconciliation(BaseModel):
 class SourceInfo(BaseModel):
     """What a source says about itself. It enters the manifest, so it holds no path and no account."""
 
+    model_config = ConfigDict(validate_assignment=True)
+
     layout: str
-    unit: Unit = "transfer"
+    unit: StoredUnit = TRANSFER
     period: Period | None = None
     """Set where cases are parties by period."""
     simulated: bool = False
@@ -153,7 +155,7 @@ class Ledger:
     Where the unit is `node`, each row of `transactions` is a node whose `source` and `target` are its
     own row, `links` holds the edges (`source`, `target`) and `attributes` the nodes' own features.
 
-    Where `info.period` is set, each row is a party in a period, in order of period and then party. Its
+    Where the unit is `by_period`, each row is a party in a period, in order of period and then party. Its
     `timestamp` is the period's start, `source` and `target` are both its row of `parties`, and its amounts
     are what it paid and received, at face value. The payments then lie in `payments`.
     """
@@ -174,6 +176,14 @@ class Ledger:
     """By row of `transactions`, a category for each column that the mapping lets prompts show, if any."""
     payments_shown: pa.Table | None = None
     """The same, by payment."""
+    first_order: pa.Table | None = None
+    """The `identity` of each row and then each party, in the order in which version 0.1 drew from them."""
+
+    @property
+    def periods(self) -> pa.ChunkedArray:
+        """The name of each row's period, where the unit is `by_period`."""
+        assert self.subjects is not None
+        return self.subjects["period"]
 
     def save(self, folder: Path) -> None:
         for name in _TABLES:
@@ -206,6 +216,7 @@ _TABLES = (
     "holders",
     "shown",
     "payments_shown",
+    "first_order",
 )
 
 

@@ -1,13 +1,24 @@
-"""Opening what the `graph_features` stage wrote."""
+"""What a unit computes, and opening what the `graph_features` stage wrote."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.errors import some
+
+
+class Computed(NamedTuple):
+    columns: dict[str, np.ndarray]
+    unrated: Sequence[str] = ()
+    """The ledger's currencies that have no exchange rate."""
+    rows: np.ndarray | None = None
+    """None for all of the ledger's, in order."""
+    over_budget: Sequence[int] = ()
+    """The rows whose cycles were not all counted."""
 
 
 def feature_files(folder: Path) -> list[Path]:

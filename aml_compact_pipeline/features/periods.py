@@ -1,6 +1,6 @@
 """Features of an account's or a customer's period. None reads a label, or anything after the period's end."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,8 @@ import pandas as pd
 from aml_compact_pipeline.core.currencies import in_dollars
 from aml_compact_pipeline.core.ledger import Ledger, category_codes, microseconds
 from aml_compact_pipeline.core.subjects import Subjects
+from aml_compact_pipeline.features.outputs import Computed
+from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.timeline import Columns
 
 _DAY = 86_400_000_000
@@ -41,8 +43,7 @@ class _Legs:
         return found[:-1]
 
 
-def period_features(ledger: Ledger, units_per_dollar: Mapping[str, float]) -> tuple[Columns, list[str]]:
-    """The columns by row, and the currencies that have no rate."""
+def period_features(ledger: Ledger, settings: FeatureSettings, *_: object) -> Computed:
     subjects = Subjects.of(ledger)
     payments = subjects.payments
     order = np.argsort(microseconds(payments), kind="stable")
@@ -51,7 +52,7 @@ def period_features(ledger: Ledger, units_per_dollar: Mapping[str, float]) -> tu
         payments["amount_paid"].to_numpy(),
         category_codes(payments["payment_currency"]),
     )
-    value, unrated = in_dollars(np.abs(amount[order]), currency[order], currencies, units_per_dollar)
+    value, unrated = in_dollars(np.abs(amount[order]), currency[order], currencies, settings.units_per_dollar)
     sender, receiver = (payments[end].to_numpy()[order] for end in ("source", "target"))
     period = subjects.period_at(time)
     clocks = pd.to_datetime(time, unit="us", utc=True).tz_convert(ledger.info.time_zone).tz_localize(None)
@@ -97,7 +98,7 @@ def period_features(ledger: Ledger, units_per_dollar: Mapping[str, float]) -> tu
     for number, column in enumerate(subjects.columns.values()):
         columns[f"shown{number}"] = codes = np.empty(len(by_time), np.int32)
         codes[by_time] = pd.factorize(column.to_pandas().iloc[by_time])[0]
-    return columns, unrated
+    return Computed(columns, unrated)
 
 
 class _Busy:

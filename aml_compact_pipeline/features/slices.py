@@ -1,5 +1,6 @@
 """A ledger's model columns, written as time slices that can be computed apart and in any order."""
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -14,11 +15,11 @@ from aml_compact_pipeline.core.currencies import in_dollars
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.mapped import blocks, unload
 from aml_compact_pipeline.core.sorted_transfers import CATEGORIES, SortedTransfers, stable_order
-from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.core.threads import side_by_side
+from aml_compact_pipeline.core.units import load_part
 from aml_compact_pipeline.features.compute import compute_features, longest_hours
 from aml_compact_pipeline.features.cycles import OVER_BUDGET
-from aml_compact_pipeline.features.periods import period_features
+from aml_compact_pipeline.features.outputs import Computed
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.timeline import Columns, Timeline, Wanted, ticks_in
 from aml_compact_pipeline.sources import sorted_transfers
@@ -50,7 +51,7 @@ class SliceSummary(TypedDict):
 
 def plan_slices(ledger: Ledger, settings: FeatureSettings, wanted: np.ndarray) -> list[Span]:
     """Spans that hold every row that the mask marks. They depend on the data and the settings alone."""
-    if ledger.info.unit != "transfer":
+    if not ledger.info.unit.is_payment:
         return [Span(0, len(wanted))]
     transfers, ticks = sorted_transfers(ledger), ticks_in(longest_hours(settings), _PER_SECOND)
     time = transfers.time
@@ -73,13 +74,18 @@ def write_slice(
     ledger: Ledger, settings: FeatureSettings, wanted: np.ndarray, span: Span, folder: Path
 ) -> SliceSummary:
     """Write `row` and the float32 model columns of a span's wanted rows. The counts add up over slices."""
-    if ledger.info.unit == "node":
-        assert ledger.attributes is not None
-        attributes = {name: ledger.attributes[name].to_numpy() for name in ledger.attributes.column_names}
-        return _write(np.arange(len(wanted)), attributes, [], [], folder)
-    if has_subjects(ledger.info):
-        columns, unrated = period_features(ledger, settings.units_per_dollar)
-        return _write(np.arange(len(wanted)), columns, [], unrated, folder)
+    computed: Computed = load_part(ledger.info.unit.features)(ledger, settings, wanted, span)
+    columns, unrated, rows, over_budget = computed
+    return _write(np.arange(len(wanted)) if rows is None else rows, columns, over_budget, unrated, folder)
+
+
+def own_features(ledger: Ledger, *_: object) -> Computed:
+    """The columns that the source gave."""
+    assert ledger.attributes is not None
+    return Computed({name: ledger.attributes[name].to_numpy() for name in ledger.attributes.column_names})
+
+
+def transfer_features(ledger: Ledger, settings: FeatureSettings, wanted: np.ndarray, span: Span) -> Computed:
     transfers = sorted_transfers(ledger)
     ticks = ticks_in(longest_hours(settings), _PER_SECOND)
     start = int(transfers.time.searchsorted(transfers.time[span.lo] - ticks))
@@ -90,7 +96,7 @@ def write_slice(
     del positions
     unload()
     graph, over_budget = compute_features(timeline, Wanted.in_order(at), settings)
-    return _write(timeline.row[at], raw | graph, over_budget, unrated, folder)
+    return Computed(raw | graph, unrated, timeline.row[at], over_budget)
 
 
 def _ties_by_row(transfers: SortedTransfers, start: int, end: int) -> np.ndarray:
@@ -143,7 +149,7 @@ def _raw_columns(transfers: SortedTransfers, positions: np.ndarray) -> Columns:
 
 
 def _write(
-    rows: np.ndarray, columns: Columns, over_budget: list[int], unrated: list[str], folder: Path
+    rows: np.ndarray, columns: Columns, over_budget: Sequence[int], unrated: Sequence[str], folder: Path
 ) -> SliceSummary:
     arrays = [rows.astype(np.int64), *(column.astype(np.float32, copy=False) for column in columns.values())]
     fields = [pa.field("row", pa.int64(), False), *(pa.field(name, pa.float32(), False) for name in columns)]
@@ -159,4 +165,4 @@ def _write(
         )  # fmt: skip
 
     list(side_by_side([partial(write, *each) for each in enumerate(range(0, len(rows), _FILE_ROWS))]))
-    return {"rows": len(rows), "rows_over_cycle_budget": len(over_budget), "unrated": unrated}
+    return {"rows": len(rows), "rows_over_cycle_budget": len(over_budget), "unrated": list(unrated)}

@@ -8,7 +8,8 @@ import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import Ledger, labels, microseconds
-from aml_compact_pipeline.core.subjects import Subjects, has_subjects
+from aml_compact_pipeline.core.subjects import Subjects
+from aml_compact_pipeline.core.units import load_part
 from aml_compact_pipeline.partitions.assignment import (
     TEST,
     TRAIN,
@@ -28,12 +29,15 @@ class Division(NamedTuple):
 
 
 def divide(ledger: Ledger, settings: PartitionSettings) -> Division:
-    if has_subjects(ledger.info):
-        return _by_periods(ledger, settings)
+    division: Division = load_part(ledger.info.unit.divider)(ledger, settings)
+    return division
+
+
+def by_rows(ledger: Ledger, settings: PartitionSettings) -> Division:
     transactions = ledger.transactions
     if settings.test_from is None:
         partition = assign_partitions(transactions, settings.method)
-    elif ledger.info.unit == "node":
+    elif not ledger.info.unit.dated:
         raise UserError("This data has steps and no dates, so leave partitions.test_from unset.")
     else:
         times = microseconds(transactions)
@@ -53,7 +57,7 @@ def _start(day: date, end: int, zone: str | None) -> int:
     return int(midnight.as_unit("us").asm8.view(np.int64))
 
 
-def _by_periods(ledger: Ledger, settings: PartitionSettings) -> Division:
+def by_periods(ledger: Ledger, settings: PartitionSettings) -> Division:
     """No period is cut in two. The shares are of the periods that have a benign row.
 
     The last days of AMLworld, for one, hold only the ends of laundering attempts.

@@ -42,7 +42,7 @@ class Pool:
 
 def draw_pool(ledger: Ledger, partition: np.ndarray, size: int) -> Pool:
     """About `size` benign rows of each partition that has over twice as many. 0 keeps every row."""
-    if not size or ledger.info.unit != "transfer":
+    if not size or not ledger.info.unit.is_payment:
         return Pool.whole(np.ones(len(partition), bool))
     label = labels(ledger.transactions)
     kept = (label >= 0) | (partition == TEST)

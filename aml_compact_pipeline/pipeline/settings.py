@@ -19,7 +19,6 @@ from aml_compact_pipeline.core.settings_files import (
     override_layer,
     read_layer,
 )
-from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.features import settings as feature_settings
 from aml_compact_pipeline.golden import GoldenSettings
 from aml_compact_pipeline.partitions import PartitionSettings
@@ -57,26 +56,23 @@ class Settings(Section):
 
     def for_source(self, info: SourceInfo) -> "Settings":
         """Fill in the settings whose default depends on the source."""
-        if self.release.ledger and info.unit != "transfer":
+        if self.release.ledger and not info.unit.is_payment:
             raise UserError(
                 f"release.ledger needs transfers between accounts, and the {info.layout} data has "
                 f"{info.unit}s in their place. Build it without that setting."
             )
         values = self.model_dump()
         if self.partitions.method == "auto":
-            by_default = (
-                "steps" if info.unit == "node" else "time" if info.mapped or info.out_of_order else "file"
-            )
-            by_time = self.partitions.test_from or has_subjects(info)
-            values["partitions"]["method"] = "time" if by_time else by_default
-        if (networks := self.boosters.networks) and info.unit != "transfer":
+            usual = info.unit.partition_method or ("time" if info.mapped or info.out_of_order else "file")
+            values["partitions"]["method"] = "time" if self.partitions.test_from else usual
+        if (networks := self.boosters.networks) and not info.unit.is_payment:
             raise UserError(
                 f"{networks[0]} scores transfers between accounts, and the cases here are {info.unit}s. "
                 "Leave it out of boosters.families."
             )
         values["partitions"]["pool_rows"] = self.pool_rows
         if self.contexts.past_only is None:
-            values["contexts"]["past_only"] = info.mapped or has_subjects(info)
+            values["contexts"]["past_only"] = info.mapped or info.unit.by_period
         return Settings.model_validate(values)
 
 

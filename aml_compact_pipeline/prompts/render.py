@@ -11,6 +11,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from aml_compact_pipeline.contexts import ContextSettings, PromptSettings, summarise_tokens, token_counter
 from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.core.sheets.limits import MAX_LINE_BYTES, check_bytes
+from aml_compact_pipeline.core.units import UNITS
 from aml_compact_pipeline.prompts.typologies import explained
 
 VARIANTS = ("zero-shot", "few-shot", "verification", "abstention", "typology-first", "graph-measures", "json")
@@ -43,7 +44,7 @@ def bounded_prompt(template: jinja2.Template, **values: Any) -> str:
 def zero_shot_prompt(graph_text: str, unit: str, typologies: Sequence[str], one_in: int | None = None) -> str:
     template = environment().get_template("zero-shot.jinja")
     return template.render(
-        graph_text=graph_text, unit=unit, typologies=explained(typologies), stated=False, one_in=one_in
+        graph_text=graph_text, unit=UNITS[unit], typologies=explained(typologies), stated=False, one_in=one_in
     )
 
 

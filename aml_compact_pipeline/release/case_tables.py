@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from aml_compact_pipeline.core.ids import attempt_ids
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.schemas import CASES
-from aml_compact_pipeline.core.subjects import Subjects, has_subjects
+from aml_compact_pipeline.core.subjects import Subjects
 from aml_compact_pipeline.release.format import SPLITS, StratumSize
 from aml_compact_pipeline.sampling import strata_of
 from aml_compact_pipeline.sources import Identities
@@ -31,7 +31,7 @@ def attempts_of(cases: pd.DataFrame, ledger: Ledger) -> pd.Series:
     known = ledger.transactions.select(["attempt"]).take(rows)["attempt"].to_pandas()
     attempts = attempt_ids(cases["case_id"], known.where(illicit))
     # A patterns file lists every attempt, so a transfer that it leaves out stands alone.
-    if ledger.info.pattern_rows and not has_subjects(ledger.info):
+    if ledger.info.pattern_rows and not ledger.info.unit.by_period:
         return attempts
     return attempts.fillna(_parties_of(cases, ledger).where(illicit))
 
@@ -42,7 +42,7 @@ def _parties_of(cases: pd.DataFrame, ledger: Ledger) -> pd.Series:
 
 def case_columns(ledger: Ledger) -> dict[str, pa.Array | pa.ChunkedArray]:
     """What scores can be grouped by, for each row: its period, its rule and the columns of `show`."""
-    if not has_subjects(ledger.info):
+    if not ledger.info.unit.by_period:
         return {}
     subjects = Subjects.of(ledger)
     columns = {"period": pa.array(subjects.names).take(subjects.period)}
@@ -66,7 +66,7 @@ def with_case_columns(cases: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
 
 def with_hidden_rows(tables: dict[str, pa.Table], ledger: Ledger) -> dict[str, pa.Table]:
     """A release's tables, in which no number and no order follows the parties' real ids."""
-    if not has_subjects(ledger.info):
+    if not ledger.info.unit.by_period:
         return tables
     place, tables = np.argsort(Identities(ledger).in_release_order), dict(tables)
     for name in tables.keys() & {*SPLITS, "demonstrations", "census"}:
@@ -80,7 +80,7 @@ def with_hidden_rows(tables: dict[str, pa.Table], ledger: Ledger) -> dict[str, p
 
 def periods_of(ledger: Ledger, chosen: np.ndarray) -> list[str]:
     """The periods of the rows that a mask marks, in order."""
-    if not has_subjects(ledger.info):
+    if not ledger.info.unit.by_period:
         return []
     subjects = Subjects.of(ledger)
     return [subjects.names[period] for period in np.unique(subjects.period[chosen])]

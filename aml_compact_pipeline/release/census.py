@@ -7,7 +7,6 @@ import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import Ledger
-from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.core.tables import flags
 from aml_compact_pipeline.estimation import BLANK_REVIEWS, MAYBE, UNKNOWN_ROWS, Lines, Marks, Sample
 from aml_compact_pipeline.partitions import ENSEMBLE
@@ -41,12 +40,12 @@ def take_census(
             answered=reviewed["label"].notna(),
             **{GROUP + key: each.take(rows).to_pandas().astype("str") for key, each in columns.items()},
         )
-        if not has_subjects(ledger.info):
+        if not ledger.info.unit.by_period:
             score = steps[steps.searchsorted(lines["score"], "right") - 1]
             lines = _joined(lines.drop(columns="row").assign(score=score))
         parts.append(lines)
     whole = pd.concat(parts, ignore_index=True)
-    return whole if has_subjects(ledger.info) else _joined(whole)
+    return whole if ledger.info.unit.by_period else _joined(whole)
 
 
 def _joined(lines: pd.DataFrame) -> pd.DataFrame:

@@ -1,10 +1,11 @@
 """What a release holds."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from aml_compact_pipeline.core.ledger import SourceInfo, Unit
+from aml_compact_pipeline.core.ledger import SourceInfo
+from aml_compact_pipeline.core.units import GOLDEN_ACCOUNT, StoredUnit
 from aml_compact_pipeline.release.labelling import Labelling
 
 FORMAT_VERSION = 2
@@ -58,7 +59,7 @@ class Manifest(BaseModel):
     version: str = Field(default="", pattern=r"^\w*$")
     kind: str = "coreset"
     """`coreset` or `golden`."""
-    unit: Unit
+    unit: StoredUnit
     design: str
     """`banded`, `sequential`, `paper`, or `census` where every weight is 1."""
     source: SourceInfo
@@ -93,6 +94,12 @@ class Manifest(BaseModel):
     libraries: dict[str, str] = {}
     files: dict[Annotated[str, Field(pattern=r"^(data/)?\w[\w.-]*$")], str] = {}
     """The SHA-256 of every other file in the folder."""
+
+    @model_validator(mode="after")
+    def _completed(self) -> Self:
+        if self.kind == "golden":
+            self.unit = self.source.unit = GOLDEN_ACCOUNT
+        return self
 
     @property
     def full_settings(self) -> dict[str, Any]:

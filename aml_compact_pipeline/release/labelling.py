@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
+from aml_compact_pipeline.core.units import Unit
 from aml_compact_pipeline.partitions import NAMES, TEST
 from aml_compact_pipeline.review import ReviewCounts
 from aml_compact_pipeline.sampling import outcomes
@@ -94,9 +95,9 @@ def count_labelling(
     return counts
 
 
-def only_labelled(unit: str, reviews: ReviewCounts | None, limits: Mapping[str, float | None]) -> bool:
+def only_labelled(unit: Unit, reviews: ReviewCounts | None, limits: Mapping[str, float | None]) -> bool:
     """Elliptic's published task is its labelled nodes. A review or a limit is about all of them."""
-    return unit == "node" and reviews is None and all(each is None for each in limits.values())
+    return unit.labelled_only and reviews is None and all(each is None for each in limits.values())
 
 
 def labelling_of(manifest: "Manifest") -> Labelling:
@@ -137,6 +138,7 @@ def _illicit(manifest: "Manifest") -> int:
 
 def caveats(manifest: "Manifest") -> list[str]:
     """What must be said wherever a score on this release stands."""
-    if manifest.labelling is None and manifest.unit == "node":
-        return ["The task is to judge the nodes that have a label, and no figure speaks of the others."]
+    if manifest.labelling is None and manifest.unit.labelled_only:
+        task = f"The task is to judge the {manifest.unit}s that have a label"
+        return [f"{task}, and no figure speaks of the others."]
     return labelling_of(manifest).caveats(manifest.row_name)

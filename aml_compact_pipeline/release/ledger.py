@@ -37,7 +37,7 @@ class ReleasedLedger:
         if LEDGER_FILE not in manifest.files:
             remedy = (
                 f"Build one that does: {rebuild_command(manifest, {'release.ledger': True})}"
-                if manifest.unit == "transfer"
+                if manifest.unit.is_payment
                 else f"Its cases are {manifest.unit}s, and the tools investigate transfers."
             )
             raise UserError(f"{manifest.dataset} {manifest.version} holds no ledger to investigate. {remedy}")

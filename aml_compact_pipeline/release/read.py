@@ -65,7 +65,7 @@ class Release:
     def shows_real_ids(self) -> bool:
         """The `typed` format prints the account numbers of a file that is read without a mapping."""
         source, typed = self.manifest.source, self.setting("contexts.format") == "typed"
-        return typed and source.private and source.unit == "transfer" and not source.mapped
+        return typed and source.private and source.unit.is_payment and not source.mapped
 
     @property
     def splits(self) -> list[str]:

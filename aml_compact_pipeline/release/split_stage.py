@@ -17,7 +17,6 @@ from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Task
-from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.features import FeatureSettings, feature_files
 from aml_compact_pipeline.partitions import NAMES, TRAIN, VALIDATION, partition_of, pool_of
 from aml_compact_pipeline.prompts import stated_rarity
@@ -113,7 +112,7 @@ def _features(task: Task, kept: np.ndarray, others: np.ndarray) -> Iterator[tupl
 
 def _with_attempts(transfers: pa.Table, ledger: Ledger) -> pa.Table:
     """Mark the transfers of each case's own laundering attempt, which a generated explanation cites."""
-    if has_subjects(ledger.info):
+    if ledger.info.unit.by_period:
         # A period's label does not say which of its payments earned it.
         return transfers.append_column("in_attempt", pa.array(np.zeros(len(transfers), bool)))
     attempts = ledger.transactions["attempt"].combine_chunks()

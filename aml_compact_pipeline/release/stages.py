@@ -80,7 +80,7 @@ def _assemble(task: Task) -> ReleaseSummary:
         contexts = task.settings[ContextSettings]
         added = ledger_files(ledger_of(task), cases, validation, contexts, others, partition_of(task))
         answers, baselines, ledger_tables = answers | added.answers, baselines + added.baselines, added.tables
-    if len(splits) == len(SPLITS) and ledger_of(task).info.unit == "transfer":
+    if len(splits) == len(SPLITS) and ledger_of(task).info.unit.has_readers:
         shown = {name: earlier.get(f"{name}_transfers", transfers) for name in splits}
         reader_answers, readers = reader_baselines(splits, shown)
         answers, baselines = answers | reader_answers, baselines + readers
@@ -116,7 +116,7 @@ def _census(task: Task, cases: pd.DataFrame) -> pd.DataFrame | None:
     ledger, limits = ledger_of(task), task.settings[LimitSettings].model_dump()
     reviews = review_counts_in(task.inputs["coreset"])
     counts = count_labelling(ledger.transactions, partition_of(task))
-    counted = counts.not_alerted is not None or ledger.info.period or set(limits.values()) != {None}
+    counted = counts.not_alerted is not None or ledger.info.unit.by_period or set(limits.values()) != {None}
     if only_labelled(ledger.info.unit, reviews, limits) or not (counted or counts.unlabelled):
         return None
     scored = scored_rows(task.inputs["booster_scores"], ledger.transactions)

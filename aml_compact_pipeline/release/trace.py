@@ -70,7 +70,8 @@ def trace(release: Release, case_id: str, home: Home | None = None) -> Trace:
     ledger, origins = _reread(release, _files(release, home or Home.default()))
     row = int(ledger_rows(release, ledger)[found.iloc[0]])
     wanted, accounts = {"payment": np.array([row])}, []
-    if ledger.payments and ledger.subjects and ledger.holders:
+    if ledger.info.unit.by_period:
+        assert ledger.payments and ledger.subjects and ledger.holders
         party = ledger.transactions["source"][row].as_py()
         held, times = ledger.holders["party"].to_numpy() == party, microseconds(ledger.payments)
         start, end = (
@@ -79,8 +80,8 @@ def trace(release: Release, case_id: str, home: Home | None = None) -> Trace:
         touches = held[ledger.payments["source"].to_numpy()] | held[ledger.payments["target"].to_numpy()]
         payments = np.flatnonzero(touches & (times >= start) & (times < end))
         wanted = {"payment": payments, "subject": np.array([row]), "party": np.array([party])}
-        accounts = sorted(ledger.accounts["number"].filter(held).to_pylist()) * (
-            ledger.info.unit == "customer"
+        accounts = (
+            sorted(ledger.accounts["number"].filter(held).to_pylist()) * ledger.info.unit.holds_accounts
         )
     sources = [
         SourceLines(origin.table, origin.path.name, lines.tolist())

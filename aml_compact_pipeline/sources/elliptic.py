@@ -13,6 +13,7 @@ from aml_compact_pipeline.core.ledger import ACCOUNTS, Ledger, SourceInfo
 from aml_compact_pipeline.core.sheets.cells import Cells, mask, read_flags, read_numbers
 from aml_compact_pipeline.core.sheets.header import name_key
 from aml_compact_pipeline.core.sheets.sheet import Sheet, open_sheet
+from aml_compact_pipeline.core.units import NODE
 from aml_compact_pipeline.sources.codes import account_numbers
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline.sources.times import DAY
@@ -47,7 +48,7 @@ def read_elliptic(files: dict[str, Path], settings: SourceSettings) -> Ledger:
     }
     info = SourceInfo(
         layout="elliptic",
-        unit="node",
+        unit=NODE,
         publishable=False,
         credit="The Elliptic data set, by Elliptic",
         notes=[f"Nodes of unknown class, which are context only: {np.count_nonzero(labels < 0):,}."],

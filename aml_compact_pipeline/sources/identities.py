@@ -31,19 +31,19 @@ class Identities:
     def __init__(self, ledger: Ledger, key: str | None = None) -> None:
         """`key` is the one that a record of reviews has fixed."""
         self.ledger, self._fixed_key, info = ledger, key, ledger.info
-        self.by_line = info.unit == "node" or (info.unit == "transfer" and info.layout == AMLWORLD.name)
+        self.by_line = not info.unit.has_party or (info.unit.is_payment and info.layout == AMLWORLD.name)
         """AMLworld and Elliptic are finished files, whose published designs know a row by its line."""
 
     @cached_property
     def of_rows(self) -> np.ndarray:
         """A distinct number for each row. It has no key, so it must stay in `raw/` and `work/`."""
-        transactions, subjects = self.ledger.transactions, self.ledger.subjects
-        if self.ledger.info.unit == "transfer":
+        transactions = self.ledger.transactions
+        if self.ledger.info.unit.is_payment:
             return _told_apart(_of_payments(transactions, self._of_parties), transactions)
         party = self._of_parties[transactions["source"].to_numpy()]
-        if subjects is None:
+        if not self.ledger.info.unit.by_period:
             return party
-        codes, names = category_codes(subjects["period"])
+        codes, names = category_codes(self.ledger.periods)
         periods = np.array([xxhash.xxh3_64_intdigest(name.encode()) for name in names], np.uint64)
         return mix(party + periods[codes])
 
@@ -80,11 +80,9 @@ class Identities:
         """The ledger's row for each `row` of a release. A party's own would tell the rank of its real id."""
         transactions = self.ledger.transactions
         rows = np.arange(len(transactions))
-        return (
-            rows
-            if self.ledger.subjects is None
-            else np.lexsort((self.draws(rows), microseconds(transactions)))
-        )
+        if not self.ledger.info.unit.by_period:
+            return rows
+        return np.lexsort((self.draws(rows), microseconds(transactions)))
 
     def case_ids(self, dataset: str, rows: np.ndarray) -> list[str]:
         if self.by_line:
@@ -93,7 +91,7 @@ class Identities:
 
     def party_ids(self, rows: np.ndarray) -> list[str] | None:
         """The customer, the account or the payer of each row. A node has none."""
-        if self.ledger.info.unit == "node":
+        if not self.ledger.info.unit.has_party:
             return None
         party = self.ledger.transactions.select(["source"]).take(rows)["source"].to_numpy()
         return _hidden("p", "", party) if self.by_line else _hidden("p", self.key, self._of_parties[party])
@@ -144,11 +142,9 @@ def real_ids(ledger: Ledger, rows: np.ndarray) -> pd.DataFrame:
         found = (ledger.accounts if ledger.parties is None else ledger.parties).take(chosen[end]).to_pandas()
         return found["number"].where(found["bank"] == "", found["bank"] + " " + found["number"])
 
-    if ledger.subjects is not None:
-        period = ledger.subjects["period"].take(rows).to_pylist()
-        return pd.DataFrame({ledger.info.unit: names("source"), "period": period})
-    if ledger.info.unit == "node":
-        return pd.DataFrame({"node": names("source")})
+    if not (unit := ledger.info.unit).is_payment:
+        period = {"period": ledger.periods.take(rows).to_pylist()} if unit.by_period else {}
+        return pd.DataFrame({str(unit): names("source"), **period})
     return pd.DataFrame(
         {
             "time": chosen["timestamp"].to_pandas().astype(str),

@@ -18,7 +18,6 @@ from aml_compact_pipeline.contexts import (
 from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.plots import COLOURS, new_figure, save_png
-from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.partitions import TEST
 from aml_compact_pipeline.studies.summaries import EvidenceSummary, Skipped
 
@@ -34,7 +33,7 @@ def study_evidence(
 
     Under a budget both selectors use the compact format, so that only the choice of transfers differs.
     """
-    if has_subjects(ledger.info):
+    if ledger.info.unit.by_period:
         return {"skipped": f"The cases are {ledger.info.unit}s, which no selector serves."}
     transactions, attempts = ledger.transactions, Attempts(ledger.transactions)
     typed = transactions["typology"].is_valid().to_numpy()
@@ -54,7 +53,7 @@ def study_evidence(
     ]
     records = []
     for name, changes in progress([*arms, ("paper", PAPER)], "Measuring evidence"):
-        writer = TransferWriter(ledger, graph, settings.model_copy(update=changes), count)
+        writer = TransferWriter(ledger, settings.model_copy(update=changes), count, given_graph=graph)
         contexts = map(writer.write, targets.tolist())
         try:
             records += [

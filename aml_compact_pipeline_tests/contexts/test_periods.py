@@ -10,6 +10,7 @@ import pytest
 from aml_compact_pipeline.contexts.tokens import estimate_tokens
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.features.periods import period_features
+from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.partitions.assignment import PartitionSettings
 from aml_compact_pipeline.partitions.division import divide
 from aml_compact_pipeline.prompts.checks import target_marks
@@ -21,7 +22,7 @@ PAYMENTS = random_payments()
 
 
 def features_of(ledger):
-    return pd.DataFrame(period_features(ledger, {})[0])
+    return pd.DataFrame(period_features(ledger, FeatureSettings())[0])
 
 
 def test_the_text_of_a_case_worked_by_hand():
