@@ -74,7 +74,8 @@ def choose_interval(asked: str | None, sequential: bool) -> str:
     """The interval's name. None means the recommended one for a sample that is `sequential` or not."""
     if asked == ANYTIME and not sequential:
         raise UserError(
-            "The anytime interval needs cases of the sequential design. Use the guaranteed interval."
+            "The anytime interval needs cases of the sequential design. Use the guaranteed interval, or "
+            "build with --set coreset.design=sequential."
         )
     return ANYTIME if asked is None and sequential else check_interval(asked)
 

@@ -16,7 +16,7 @@ from aml_compact_pipeline.estimation.intervals import ANYTIME, Estimate, Metric,
 from aml_compact_pipeline.estimation.paired import Answers, Pairing, leader
 from aml_compact_pipeline.estimation.sample import Sample, describe_sample
 from aml_compact_pipeline.estimation.steadiness import is_steady
-from aml_compact_pipeline.sampling import SEQUENTIAL, turns
+from aml_compact_pipeline.sampling import turns
 
 # A forecast tries lengths that are 5% apart, in strides of several, and up to a limit.
 _STEP, _STRIDE, _FURTHEST = 1.05, 24, 2_000_000
@@ -87,7 +87,9 @@ class Watch:
         """`census` is the release's, where some rows have no known outcome."""
         sample = describe_sample(cases)
         if sample.schedule is None or sample.order is None:
-            raise UserError("A run can stop on its results only under the sequential design.")
+            raise UserError(
+                "A run can stop on its results only if built with --set coreset.design=sequential."
+            )
         self._schedule, self._census = sample.schedule, census
         self._certain = len(cases) - len(sample.schedule.zone)
         self._illicit = sample.illicit[sample.order[: self._certain]]
@@ -153,7 +155,7 @@ class Watch:
         if lead and not all(is_steady(each.counts) for each in answers):
             lead = replace(lead, value=math.nan)
         return Look(
-            len(predictors[0]), estimate_counts(answers[0].counts, ANYTIME, SEQUENTIAL).stated(), lead
+            len(predictors[0]), estimate_counts(answers[0].counts, ANYTIME, sample.design.name).stated(), lead
         )
 
     def _continued(self, predictors: list[Seen], n: int, lucky: int | None) -> tuple[Schedule, list[Seen]]:

@@ -35,11 +35,12 @@ def design_named(name: str, reviewed: Iterable[str] = ()) -> Design:
 
 def design_of(cases: pd.DataFrame) -> Design:
     """The design of a table that has no manifest to name it. `describe_sample` checks that it is sound."""
+    table = cases.reindex(columns=["label", "ht_weight", "stratum"])
     label, weight = (
-        pd.to_numeric(cases[column], errors="coerce").to_numpy(float, na_value=np.nan)
+        pd.to_numeric(table[column], errors="coerce").to_numpy(float, na_value=np.nan)
         for column in ("label", "ht_weight")
     )
-    stratum, illicit, sampled = cases["stratum"].astype(str).fillna(""), label == 1, weight != 1
+    stratum, illicit, sampled = table["stratum"].astype(str).fillna(""), label == 1, weight != 1
     reviewed = frozenset(filter(_REVIEW.fullmatch, stratum.unique()))
     ours = stratum.eq(ILLICIT) & illicit[stratum == ILLICIT].all()
     if (illicit & sampled & ~ours & ~stratum.isin(reviewed)).any():
