@@ -30,7 +30,7 @@ def rival_samplers(
     score = population.scores[ENSEMBLE][benign]
     designs = score_designs(population, TERCILES)
     designs["kmeans_neyman"] = by_groups(_clusters(score, settings.seed), score)
-    has_transfers = ledger.info.unit == "transfer"
+    has_transfers = ledger.info.unit.is_payment
     if has_transfers:
         formats, _ = category_codes(ledger.transactions["payment_format"])
         designs["payment_format"] = by_groups(formats[population.row[benign]])

@@ -49,7 +49,7 @@ def predictors(
     )
     if all(0 < label[part].sum() < len(part) for part in (training, validation)):
         yield "logistic", logistic_flags(ledger, training, validation, rows, rng)
-    if ledger.info.unit == "transfer" and label[training].any():
+    if ledger.info.unit.is_payment and label[training].any():
         yield from _rules(ledger, training, label[training], rows)
     for rate in _RANDOM_RATES:
         yield f"random_{rate:g}", rng.random(len(rows)) < rate
