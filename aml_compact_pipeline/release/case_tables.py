@@ -26,14 +26,24 @@ def by_case_id(transfers: pa.Table, cases: pd.DataFrame) -> pa.Table:
 
 
 def attempts_of(cases: pd.DataFrame, ledger: Ledger) -> pd.Series:
-    """Illicit cases that go together share an id. With no known attempt, it is their party's."""
+    """Illicit cases that go together share an id. With no known attempt, those of one account do."""
     rows, illicit = cases["row"].to_numpy(), cases["label"] == 1
     known = ledger.transactions.select(["attempt"]).take(rows)["attempt"].to_pandas()
     attempts = attempt_ids(cases["case_id"], known.where(illicit))
     # A patterns file lists every attempt, so a transfer that it leaves out stands alone.
     if ledger.info.pattern_rows and not ledger.info.unit.by_period:
         return attempts
-    return attempts.fillna(_parties_of(cases, ledger).where(illicit))
+    return attempts.fillna(_hubs_of(cases[illicit & attempts.isna()], ledger))
+
+
+def _hubs_of(cases: pd.DataFrame, ledger: Ledger) -> pd.Series:
+    """A transfer goes with its payer, or with its payee if more of these cases touch that account."""
+    ends = ledger.transactions.select(["source", "target"]).take(cases["row"].to_numpy())
+    payer, payee = (each.to_numpy() for each in ends.columns)
+    _, account, touching = np.unique([*payer, *payee], return_inverse=True, return_counts=True)
+    hub = np.where(np.less(*touching[account].reshape(2, -1)), payee, payer)
+    parties = _parties_of(cases, ledger)
+    return attempt_ids(cases["case_id"], pd.Series(hub, cases.index).where(parties.notna()))
 
 
 def _parties_of(cases: pd.DataFrame, ledger: Ledger) -> pd.Series:
