@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.core.units import GOLDEN_ACCOUNT, StoredUnit
 from aml_compact_pipeline.release.labelling import Labelling
+from aml_compact_pipeline.sampling import Design, design_named
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -61,7 +62,7 @@ class Manifest(BaseModel):
     """`coreset` or `golden`."""
     unit: StoredUnit
     design: str
-    """`banded`, `sequential`, `paper`, or `census` where every weight is 1."""
+    """The name of `drawn_by`."""
     source: SourceInfo
     typologies: list[str]
     strata: list[StratumSize]
@@ -105,6 +106,10 @@ class Manifest(BaseModel):
     def full_settings(self) -> dict[str, Any]:
         """`settings`, with what the build did in place of those that did not exist yet."""
         return {name: _IMPLIED.get(name, {}) | section for name, section in self.settings.items()}
+
+    @property
+    def drawn_by(self) -> Design:
+        return design_named(self.design, [each.stratum for each in self.strata if each.label is None])
 
     def of_split(self, name: str) -> "Manifest":
         """The manifest as it describes the cases of one of `splits`."""

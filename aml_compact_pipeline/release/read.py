@@ -18,6 +18,7 @@ from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.release.format import FORMAT_VERSION, MANIFEST, SPLITS, Manifest
 from aml_compact_pipeline.release.ledger import ReleasedLedger
 from aml_compact_pipeline.release.rebuild import rebuild_command
+from aml_compact_pipeline.sampling import Design
 from aml_compact_pipeline.sources import PUBLIC
 
 
@@ -37,8 +38,8 @@ class Release:
         return self.manifest.version
 
     @property
-    def design(self) -> str:
-        return self.manifest.design
+    def design(self) -> Design:
+        return self.manifest.drawn_by
 
     @property
     def typologies(self) -> list[str]:

@@ -34,7 +34,6 @@ from aml_compact_pipeline.release.settings import ReleaseSettings
 from aml_compact_pipeline.release.split_stage import earlier_typologies
 from aml_compact_pipeline.release.write import assemble
 from aml_compact_pipeline.sampling import (
-    ILLICIT,
     CoresetSettings,
     published_counts,
     review_counts_in,
@@ -132,7 +131,8 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
     recipes = [output.recipe for output in outputs.values()]
     settings = task.settings.as_json()
     # The ratio in force, so that the card states it and a rebuild draws the same cases.
-    illicit = int((cases["test"]["stratum"] == ILLICIT).sum())
+    strata = stratum_sizes(cases["test"])
+    illicit = sum(each.sampled for each in strata if each.label == 1)
     settings["coreset"]["benign_ratio"] = task.settings[CoresetSettings].ratio_for(illicit)
     return Manifest(
         dataset=task.dataset,
@@ -140,7 +140,7 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
         design=task.settings[CoresetSettings].design,
         source=info,
         typologies=info.typologies,
-        strata=stratum_sizes(cases["test"]),
+        strata=strata,
         splits={name: stratum_sizes(cases[name]) for name in earlier},
         split_labelling={name: count_labelling(transactions, partition, split=name) for name in earlier},
         split_typologies=earlier_typologies(transactions, partition) if earlier else None,
