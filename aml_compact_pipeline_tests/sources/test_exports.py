@@ -258,6 +258,26 @@ def test_rows_by_which_files_overlap_count_once(read):
         assert len(paid(read(rows[:4], rows[4:], more=f'repeats = "{repeats}"'))) == count
 
 
+def test_exports_that_overlap_within_one_file_are_refused(read):
+    rows = [f"2024-01-{day:02},a,x,-{amount},0" for day, amount in product(range(1, 5), range(1, 7))]
+    for joined in (rows[:18] + rows[12:], sorted(rows + rows[12:18])):
+        with pytest.raises(UserError, match=r"stands twice: 12 rows, the first at b0.csv, line 14 and"):
+            read(joined)
+        assert len(paid(read(joined, more='repeats = "keep"'))) == 30
+    assert len(paid(read(rows + rows[12:17]))) == 29
+
+
+def test_an_alert_with_a_mistyped_year_is_refused_and_a_longer_history_is_not(read):
+    alerts = ["who,when,sar", "a,2024-02,0"]
+    for typed in ("2023-03", "2025-01", "2042-03-07"):
+        with pytest.raises(UserError, match=r"mistyped year would: 1 of 2 \(lines 3\)"):
+            read(QUARTER, more=ALERTS, alerts=[*alerts, f"b,{typed},1"])
+    history = [f"b,{month},1" for month in ("2023-03", "2023-06", "2023-10", "2024-04", "2024-07")]
+    assert alerted(read(QUARTER, more=ALERTS, alerts=alerts + history)) == ["2024-02"]
+    ignored = read(QUARTER, more=ALERTS + 'unmatched = "ignore"', alerts=[*alerts, "b,2023-03,1"])
+    assert "lie outside" in ignored.info.warnings[0]
+
+
 SCORES = '[scores]\nfile = "scores.csv"\naccount = "who"\nperiod = "when"\nscore = "risk"\n'
 SCORED = ["who,when,risk", *(f"{own},2024-0{month},0.5" for month in (1, 2, 3) for own in "ab")]
 LISTED = '[accounts]\nfile = "accounts.csv"\naccount = "who"\nlabel = "sar"\n'

@@ -20,14 +20,14 @@ from aml_compact_pipeline.sources.directions import IS_DEBIT, split_marks
 from aml_compact_pipeline.sources.kept_rows import ignored_statuses, no_rows
 from aml_compact_pipeline.sources.mapping import NO_LABEL, SHOW, BookingsTable, Labels
 from aml_compact_pipeline.sources.settings import SourceSettings
-from aml_compact_pipeline.sources.times import Clock, find_date_order
+from aml_compact_pipeline.sources.times import DAY, Clock, find_date_order
 from aml_compact_pipeline.sources.transfers import decimal_mark, read_amounts, whole_time
 
 _NO_SIDE = "is neither a debit nor a credit. Write D or C, DR or CR, or Debit or Credit."
 # Fewer rows may all be credits by chance.
 _SIGNS_EXPECTED_FROM = 20
 # Fewer rows may be equal by chance.
-_OVERLAP_PLAIN_FROM = 3
+_OVERLAP_PLAIN_FROM, _DOUBLED_PLAIN_FROM = 3, 5
 # What systems write where cash or a fee has no counterparty.
 _NO_ONE = r"^(?:[0-]+|9{6,}|cash|atm|fees?|unknown|nonref|not ?(?:provided|available|applicable))$"
 
@@ -211,6 +211,8 @@ def _once(rows: pd.DataFrame, paths: list[Path], repeats: str) -> pd.DataFrame:
         if "label" in rows:
             rows.loc[shared.index, "label"] = shared["label"].groupby(booking).transform("max")
         rows = rows.drop(copies.index).reset_index(drop=True)
+    if "id" not in rows and repeats != "keep":
+        _refuse_doubled_days(rows, keys, paths)
     if "id" in rows:
         # The two legs of a payment may share an id, so only a repeat on one account counts.
         ids = rows["id"].to_numpy()
@@ -223,3 +225,18 @@ def _once(rows: pd.DataFrame, paths: list[Path], repeats: str) -> pd.DataFrame:
                 "id out of [bookings] if it is not unique."
             )
     return rows
+
+
+def _refuse_doubled_days(rows: pd.DataFrame, keys: list[str], paths: list[Path]) -> None:
+    """Exports that overlap may have been joined into one file. Equal payments never fill a whole day."""
+    booking = pd.util.hash_pandas_object(rows[keys], index=False)
+    twice, day = booking.duplicated(keep=False), rows["time"] // DAY
+    doubled = booking[twice & ~day.isin(day[~twice].unique())]
+    doubled = doubled[doubled.groupby(day).transform("nunique") >= _DOUBLED_PLAIN_FROM]
+    if len(doubled):
+        raise UserError(
+            f"Every booking of some days stands twice: {len(doubled):,} rows, the first at "
+            f"{where(rows, doubled.index[doubled == doubled.iloc[0]][:2], paths)}. Remove the copies, or give "
+            'each export as a file of its own. If they are equal payments, say repeats = "keep" under '
+            "[bookings]."
+        )

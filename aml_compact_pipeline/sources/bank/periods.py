@@ -31,6 +31,7 @@ _MONTH_FORMS = (
     r"(?P<month>\d\d?)[-/. ](?P<year>\d{4})",
     rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*[-/. ]*(?P<year>\d\d|\d{{4}})",
 )
+_GAP_DAYS = 130
 _EPOCH = date(1970, 1, 1)
 _ZONE = r" *(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?|[A-Za-z]+/[\w/-]+)$"
 
@@ -62,10 +63,28 @@ class Periods:
     def named_in(self, column: Cells, settings: SourceSettings) -> np.ndarray:
         """Each cell's period, or -1 outside the data. A cell names a month, a week or a day."""
         cells, positions = column.distinct()
+        start, end = (np.searchsorted(self.days, day, "right") - 1 for day in self._days_of(cells, settings))
+        cells.refuse(
+            (start != end) & (self.kind != "all"),
+            f"spans more than one {self.kind}. Set cases.period to what the table has, or to all.",
+        )
+        inside = (end >= 0) & (start < len(self.names))
+        return np.where(inside, start.clip(0), -1)[positions]
+
+    def far_from(self, column: Cells, settings: SourceSettings) -> np.ndarray:
+        """The cells beyond a long gap, as with a mistyped year. A longer history has no such gap."""
+        cells, positions = column.distinct()
+        first, start, end = self._days_of(cells, settings)[0], self.days[0], self.days[-1]
+        days = np.unique(np.r_[first, start, end])
+        stretch = np.r_[0, np.cumsum((np.diff(days) > _GAP_DAYS) & ((days[:-1] < start) | (days[1:] > end)))]
+        return (stretch[days.searchsorted(first)] != stretch[days.searchsorted(start)])[positions]
+
+    def _days_of(self, cells: Cells, settings: SourceSettings) -> tuple[np.ndarray, np.ndarray]:
+        """The first and the last day that each cell names."""
         cells.refuse(cells.blank(), "is no period. Write it as 2025-03, 2025-W10 or a date.")
         texts = [text.lower() for text in cells.text.to_pylist()]
         if self.kind == "all" and set(texts) == {"all"}:
-            return np.zeros(len(positions), np.int64)
+            return self.days[:1].repeat(len(texts)), self.days[:1].repeat(len(texts))
         first, length = np.array([_span(text) for text in texts]).T
         if (dated := length == 0).any():
             first[dated], length[dated] = _local_days(cells.where(dated), settings), 1
@@ -73,15 +92,7 @@ class Periods:
             days = first[dated].astype("datetime64[D]")
             if len(days) > 1 and (days == days.astype("datetime64[M]")).all():
                 length[dated] = 28
-        start, end = (
-            np.searchsorted(self.days, day, side="right") - 1 for day in (first, first + length - 1)
-        )
-        cells.refuse(
-            (start != end) & (self.kind != "all"),
-            f"spans more than one {self.kind}. Set cases.period to what the table has, or to all.",
-        )
-        inside = (end >= 0) & (start < len(self.names))
-        return np.where(inside, start.clip(0), -1)[positions]
+        return first, first + length - 1
 
 
 def _local_days(cells: Cells, settings: SourceSettings) -> np.ndarray:

@@ -139,9 +139,10 @@ class _Subjects:
             raise UserError(
                 f"No row of [{table.name}] lies in the payments' periods. Check the dates of both."
             )
-        if len(
-            empty := [self.periods.names[at] for at in np.unique(period[period >= 0]) if not self.paid_in[at]]
-        ):
+        if table.name == "alerts" and (period < 0).any():
+            far = self.periods.far_from(table.cells["period"], source) & (party >= 0)
+            table.joins_nothing(far, "lie months from all other dates, as a mistyped year would", matter=True)
+        if empty := [self.periods.names[at] for at in np.unique(period[period >= 0]) if not self.paid_in[at]]:
             table.refuse_unmatched(f"[{table.name}] has rows of {some(empty)}, when there is no payment.")
         return np.where(np.append(self.paid_in, False)[period], period, -1), party
 
