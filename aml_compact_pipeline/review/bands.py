@@ -12,6 +12,8 @@ from aml_compact_pipeline.partitions import TEST
 # Where each band ends, as a share of the rows from the highest score down.
 _ENDS = (0.01, 0.025, 0.0625, 0.16, 0.4)
 _LEAST_BAND = 10
+# Rules that seem to miss less than one illicit row in so many have not been checked.
+_ONE_IN = 20
 # Slots go by size to this power. Near 0 suits the error of the number missed where the score is good, and
 # near 1 suits its upper bound, which the lowest band sets.
 _SIZE_EXPONENT = 0.3
@@ -20,11 +22,14 @@ _SIZE_EXPONENT = 0.3
 def below_the_line(transactions: pa.Table, partition: np.ndarray) -> np.ndarray:
     """By row, whether it may be drawn for review: a test row with no alert, at which nobody has looked.
 
-    Where only alerted rows are illicit, a label of 0 on the others says no more than that they had no alert.
+    Where next to no illicit row lacks an alert, in the ledger or in the test partition, the label records
+    reports, of which a few came by other ways. Its 0 then says no more than that a row had no alert.
     """
     label, alerted = labels(transactions), transactions["alert"].fill_null(0).to_numpy() == 1
-    unseen = (label < 0) | (alerted.any() and not (label[~alerted] == 1).any())
-    return (partition == TEST) & ~alerted & unseen
+    tested, illicit = partition == TEST, label == 1
+    parts = [illicit, illicit & tested] if np.count_nonzero(illicit & tested) >= _ONE_IN else [illicit]
+    doubted = any(_ONE_IN * np.count_nonzero(each & ~alerted) < max(each.sum(), 1) for each in parts)
+    return tested & ~alerted & ((label < 0) | (~illicit & (doubted and alerted.any())))
 
 
 def review_bands(score: np.ndarray) -> np.ndarray:
