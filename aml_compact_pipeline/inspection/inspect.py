@@ -9,6 +9,7 @@ import numpy as np
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels, microseconds
 from aml_compact_pipeline.core.sheets.header import SEPARATORS
+from aml_compact_pipeline.core.units import Unit
 from aml_compact_pipeline.inspection.draft import draft_mapping
 from aml_compact_pipeline.sources import (
     CaseSettings,
@@ -36,7 +37,7 @@ class Inspection(TypedDict, total=False):
     columns: dict[str, str]
     unused_columns: list[str]
     simulated: bool
-    unit: str
+    unit: Unit
     rows: int
     accounts: int
     period: list[str]
@@ -147,8 +148,9 @@ def _describe_cases(ledger: Ledger) -> Inspection:
         "notes": list(ledger.info.notes),
         "warnings": list(ledger.info.warnings),
     }
-    if ledger.subjects is None:
+    if not ledger.info.unit.by_period:
         return report
+    assert ledger.subjects is not None
     tables = [ledger.subjects.select(["rule"]), ledger.shown, ledger.payments_shown]
     shown = {name: category_codes(table[name])[1] for table in tables if table for name in table.column_names}
     return report | {
@@ -177,7 +179,7 @@ def _counts(counts: dict[str, int]) -> str:
 
 def _ledger_facts(report: Inspection) -> dict[str, str]:
     first, last = (time.replace("T", " ") for time in report["period"])
-    if report["unit"] == "node":
+    if not report["unit"].dated:
         steps = " to ".join(str(np.datetime64(time, "D").astype(int)) for time in report["period"])
         return {"Nodes": f"{report['rows']:,}", "Time steps": steps, "Labels": _counts(report["labels"])}
     amounts = {name: f"{value:,.15g}" for name, value in report["amounts"].items()}

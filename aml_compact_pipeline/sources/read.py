@@ -13,7 +13,6 @@ from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import TYPOLOGIES, Ledger, SourceInfo, labels, microseconds
 from aml_compact_pipeline.core.sheets.opening import MAX_LINE_BYTES, is_compressed
-from aml_compact_pipeline.core.subjects import has_subjects
 from aml_compact_pipeline.core.threads import read_ahead
 from aml_compact_pipeline.sources.bank.payments import BOOKINGS, NO_BANK, Payments, read_payments
 from aml_compact_pipeline.sources.bank.subjects import as_cases
@@ -80,10 +79,10 @@ def read_cases(
     payments: Payments, files: dict[str, Path], settings: SourceSettings, cases: CaseSettings | None
 ) -> tuple[Ledger, list[Origin]]:
     cases = cases or CaseSettings()
-    if payments.ledger.info.unit != "node":
+    if payments.ledger.info.unit.has_party:
         mapping = load_mapping(files["mapping"]) if "mapping" in files else None
         ledger, origins = as_cases(payments, files, mapping, settings, cases)
-        ledger.info.lasting_labels = has_subjects(ledger.info) and _labels_last(ledger, mapping)
+        ledger.info.lasting_labels = ledger.info.unit.by_period and _labels_last(ledger, mapping)
         return ledger, origins
     if cases.unit != "auto":
         raise UserError("Elliptic's cases are nodes, and it has no accounts. Leave cases.unit unset.")

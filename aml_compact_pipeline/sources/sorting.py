@@ -54,7 +54,7 @@ def sorted_transfers(ledger: Ledger, seed: int = SEED) -> SortedTransfers:
 
 def save_ledger(ledger: Ledger, folder: Path) -> None:
     """A ledger of transfers keeps its payments once, sorted, and only the other columns by row."""
-    if ledger.info.unit == "transfer":
+    if ledger.info.unit.is_payment:
         (folder / FOLDER).mkdir()
         sort_transfers(ledger.transactions, ledger.accounts, folder=folder / FOLDER)
         ledger = replace(ledger, transactions=ledger.transactions.drop_columns(list(COLUMNS)))

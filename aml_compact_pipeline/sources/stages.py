@@ -75,8 +75,9 @@ def _read(task: Task) -> TransactionsSummary:
 
 
 def _party_facts(ledger: Ledger) -> PartyFacts:
-    if ledger.payments is None or ledger.subjects is None:
+    if not ledger.info.unit.by_period:
         return {}
+    assert ledger.payments is not None and ledger.subjects is not None
     times = microseconds(ledger.payments)
     first, last = local_times(np.array([times.min(), times.max()]), ledger.info.time_zone).strftime(
         "%Y-%m-%d"
@@ -90,7 +91,7 @@ def _party_facts(ledger: Ledger) -> PartyFacts:
     }
     if counts := ledger.info.reconciliation:
         facts["bookings"], facts["bookings_left_out"] = counts.bookings, counts.left_out + counts.repeated
-    if ledger.info.unit == "customer":
+    if ledger.info.unit.holds_accounts:
         facts["customers"] = len(ledger.transactions["source"].unique())
     return facts
 

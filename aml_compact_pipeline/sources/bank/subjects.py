@@ -17,6 +17,7 @@ from aml_compact_pipeline.core.ledger import (
     labels,
     microseconds,
 )
+from aml_compact_pipeline.core.units import UNITS
 from aml_compact_pipeline.sources.bank.parties import Parties, choose_unit
 from aml_compact_pipeline.sources.bank.payments import Payments
 from aml_compact_pipeline.sources.bank.periods import Periods
@@ -188,7 +189,7 @@ class _Subjects:
         ends = pa.array(self.periods.bounds[self.period + 1], pa.timestamp("us"))
         shown, accounts = self._shown(), self.payments.ledger.accounts
         self._check_tables()
-        self.info.unit, self.info.period = self.parties.unit, self.periods.kind
+        self.info.unit, self.info.period = UNITS[self.parties.unit], self.periods.kind
         self.info.typologies = self.info.typologies or sorted(typology.dropna().unique())
         stand_in = (
             np.zeros(accounts.num_rows, bool) if self.payments.stand_in is None else self.payments.stand_in
