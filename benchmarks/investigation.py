@@ -18,7 +18,7 @@ from aml_compact_pipeline.contexts.investigation.tools import Investigation
 from aml_compact_pipeline.contexts.tokens import estimate_tokens
 from aml_compact_pipeline.core.metrics import f1
 from aml_compact_pipeline.release.locate import load_release
-from aml_compact_pipeline.scoring.investigation import score_investigation
+from aml_compact_pipeline.scoring.figures.investigation import score_investigation
 
 
 def random_calls(case, rng, own):

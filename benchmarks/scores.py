@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.scoring.comparison import differences
-from aml_compact_pipeline.scoring.scores import score_tally
+from aml_compact_pipeline.scoring.figures.base import Subject
+from aml_compact_pipeline.scoring.figures.differences import differences
 from aml_compact_pipeline.scoring.tally import Tally
 from aml_compact_pipeline_tests.scoring.made_up import Partition, answer
 from aml_compact_pipeline_tests.small import COMMAND
@@ -60,7 +60,10 @@ def failures(draws):
                 name: Tally.of(cases, [answer(cases, flags, lost)])
                 for name, lost in (("whole", False), ("holed", failed))
             }
-            f1, gap = score_tally(tallies["holed"], None).f1, differences(tallies, "guaranteed")[0].f1
+            f1, gap = (
+                Subject(tallies["holed"], "guaranteed").estimate.f1,
+                differences(tallies, "guaranteed")[0].f1,
+            )
             covered += f1.low <= truth <= f1.high
             established += not gap.low <= 0 <= gap.high
         print(

@@ -48,7 +48,8 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """Rank predictors, and say which differences between them are established."""
-    from aml_compact_pipeline.scoring import compare, comparison_text
+    from aml_compact_pipeline.core.display import print_blocks
+    from aml_compact_pipeline.scoring import compare
 
     if json and form in ("csv", "latex"):
         raise UserError(f"--json and --format {form} ask for different output. Give one of them.")
@@ -72,8 +73,8 @@ def command(
     if json or form == "json":
         print_json(result.to_dict())
     elif form == "csv":
-        print_text(comparison_text.comparison_csv(result))
+        print_text(result.to_csv())
     elif form == "latex":
-        print_text(comparison_text.comparison_latex(result))
+        print_text(result.to_latex())
     else:
-        comparison_text.print_comparison(result)
+        print_blocks(result.blocks())

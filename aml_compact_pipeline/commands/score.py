@@ -60,7 +60,8 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """Estimate what a predictor would score on the whole test partition."""
-    from aml_compact_pipeline.scoring import print_score, score
+    from aml_compact_pipeline.core.display import print_blocks
+    from aml_compact_pipeline.scoring import score
 
     result = score(
         release,
@@ -78,4 +79,4 @@ def command(
     if json:
         print_json(result.to_dict())
     else:
-        print_score(result)
+        print_blocks(result.blocks())

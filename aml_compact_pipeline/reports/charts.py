@@ -100,7 +100,7 @@ def cost_chart(own: Sequence[Standing]) -> Chart | None:
 
 def stability_charts(committees: Sequence[Committee]) -> list[Chart]:
     """Recall and alerts in each period, with their intervals for periods like it."""
-    names = [group.name or "" for group in committees[0].by.get("period", [])]
+    names = [group.name or "" for each in committees[:1] for group in each.by.get("period", [])]
     if len(names) < 2:
         return []
     labelled = {float(at): names[at] for at in range(0, len(names), math.ceil(len(names) / _MOST_LABELS))}

@@ -8,14 +8,14 @@ from itertools import chain, zip_longest
 
 import pandas as pd
 
+from aml_compact_pipeline.core.display import Block
 from aml_compact_pipeline.diagnosis.outcomes import Predictors
 from aml_compact_pipeline.release import LEDGER_FILE, Release
 from aml_compact_pipeline.reports.replay import replay, scripted_run
 from aml_compact_pipeline.scoring import (
-    INVESTIGATION_NOTE,
     OUTCOMES,
+    InvestigationScore,
     common_cases,
-    investigation_rows,
     outcomes_of,
     score_investigation,
     transcripts_of,
@@ -27,10 +27,9 @@ _LONGEST_TEXT = 4000
 
 @dataclass(frozen=True)
 class Investigations:
-    rows: list[dict[str, str]]
+    blocks: list[Block]
     packed: str
     """The replays as JSON, gzipped, in base64."""
-    note: str = INVESTIGATION_NOTE
 
 
 def investigations(release: Release, predictors: Predictors, max_cases: int) -> Investigations | None:
@@ -51,9 +50,7 @@ def investigations(release: Release, predictors: Predictors, max_cases: int) -> 
             played = replay(release, runs[0].iloc[at])
             steps = [
                 [
-                    step.call[:_LONGEST_TEXT],
-                    step.said[:_LONGEST_TEXT],
-                    step.output[:_LONGEST_TEXT],
+                    *(text[:_LONGEST_TEXT] for text in (step.call, step.said, step.output)),
                     step.ok,
                     step.repeated,
                 ]
@@ -66,7 +63,7 @@ def investigations(release: Release, predictors: Predictors, max_cases: int) -> 
     if not scores:
         return None
     packed = base64.b64encode(gzip.compress(json.dumps(replays).encode(), mtime=0)).decode()
-    return Investigations(investigation_rows(scores), packed)
+    return Investigations(InvestigationScore.beside(scores), packed)
 
 
 def _spread(cases: pd.DataFrame, limit: int) -> list[int]:

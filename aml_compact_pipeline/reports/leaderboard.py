@@ -17,7 +17,7 @@ def baselines(benchmark: Benchmark, compared: Comparison) -> list[Standing]:
     rows = [
         scored.get(name)
         or Standing(
-            **part(benchmark.score_baseline(name, compared.interval, resample=False), Performance),
+            **part(benchmark.score_baseline(name, compared.interval, brief=True), Performance),
             name=name,
             kind=each.kind,
         )

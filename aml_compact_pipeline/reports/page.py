@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from aml_compact_pipeline.core import display
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.diagnosis import TRIAGE_CAVEAT, Grounder, wording
@@ -18,18 +19,16 @@ from aml_compact_pipeline.release import Release
 from aml_compact_pipeline.reports import charts, leaderboard
 from aml_compact_pipeline.reports.browser import error_browser
 from aml_compact_pipeline.reports.investigations import investigations
-from aml_compact_pipeline.reports.validation import validation
 from aml_compact_pipeline.scoring import (
+    FIGURES,
     MODEL,
     Background,
     Benchmark,
     Comparison,
-    committee_text,
-    comparison_text,
     ends,
     point_ends,
     points,
-    score_text,
+    validation_of,
 )
 
 MOST_CASES = 1000
@@ -59,6 +58,10 @@ def write_report(
     grounder, prevalence = Grounder(release, _MOST_TRACES), compared.flag_everything.precision
     # With no predictors, the scores that came with the ledger are the ones to plot.
     ranked = own or [each for each in compared.predictors if each.name == reference.name and each.committee]
+    validation = validation_of(release, compared, named, reference.name)
+    headings = {
+        key: each.heading for key in FIGURES for each in compared.figures(key).values() if each.heading
+    }
     style, script = (
         "\n".join(_asset(f"{part}.{kind}") for part in ("report", "investigations")) for kind in ("css", "js")
     )
@@ -68,7 +71,10 @@ def write_report(
         .render(
             manifest=release.manifest,
             unit=release.manifest.row_name,
-            validation=validation(release, compared, named, reference.name),
+            validation=validation,
+            stability=charts.stability_charts(list(validation.subjects.values()) if validation else []),
+            headings=headings,
+            notes=list(compared.notes(key for key in FIGURES if key not in {*headings, "committee"})),
             ranked=ranked,
             cases=len(cases),
             weighted=compared.population > compared.cases,
@@ -114,9 +120,9 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         along=_along,
-        percent=wording.rate,
-        count=wording.count,
-        figure=wording.figure,
+        percent=display.percent,
+        count=display.count,
+        figure=display.figure,
         ends=ends,
         points=points,
         point_ends=point_ends,
@@ -124,10 +130,6 @@ def _environment() -> Environment:
     environment.globals.update(
         zip=zip,
         Metric=Metric,
-        comparison_text=comparison_text,
-        committee_text=committee_text,
-        score_text=score_text,
-        HALVES=(slice(3), slice(3, None)),
         OVERLAP=wording.OVERLAP,
         CONCENTRATION=wording.CONCENTRATION,
         TRIAGE_CAVEAT=TRIAGE_CAVEAT,

@@ -9,22 +9,23 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.threads import limited
 from aml_compact_pipeline.release import Release, load_release
 from aml_compact_pipeline.scoring.benchmark import Benchmark, Cases
-from aml_compact_pipeline.scoring.figures import Background, Threshold
-from aml_compact_pipeline.scoring.inputs import (
-    Given,
-    Named,
-    Sources,
-    read_given,
-    read_validation,
-    read_with_ablations,
-)
-from aml_compact_pipeline.scoring.results import Comparison, Score
-from aml_compact_pipeline.scoring.thresholds import (
+from aml_compact_pipeline.scoring.comparisons.comparison import Comparison
+from aml_compact_pipeline.scoring.figures.threshold import (
+    Threshold,
     alert_budget,
     at_threshold,
     choose_threshold,
     has_probabilities,
+    read_validation,
 )
+from aml_compact_pipeline.scoring.predictions.inputs import (
+    Given,
+    Named,
+    Sources,
+    read_given,
+    read_with_ablations,
+)
+from aml_compact_pipeline.scoring.results import Background, Score
 
 _NO_PROBABILITIES = "A threshold needs a probability column, as 'aml-compact eval --confidence' gives."
 

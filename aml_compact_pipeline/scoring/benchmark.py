@@ -15,56 +15,49 @@ from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table
 from aml_compact_pipeline.estimation import (
     Lines,
-    Ranking,
     Sample,
     describe_sample,
     is_sequential,
     positions_of,
-    rank,
     require_columns,
 )
 from aml_compact_pipeline.golden.discriminability import discriminability
 from aml_compact_pipeline.partitions import ENSEMBLE
 from aml_compact_pipeline.release import Baseline, Release, census, labelling, load_release
-from aml_compact_pipeline.scoring.access import baseline_access, crossings, model_access, shows_later
-from aml_compact_pipeline.scoring.committee import committee_of, has_committee
-from aml_compact_pipeline.scoring.comparison import bar, comparable, differences
-from aml_compact_pipeline.scoring.figures import METRICS, AlertScore, Background, Bar, Grouping, Threshold
-from aml_compact_pipeline.scoring.golden import golden_results
-from aml_compact_pipeline.scoring.groups import by_attempt, group_values, groups_of
-from aml_compact_pipeline.scoring.investigation import score_investigation
-from aml_compact_pipeline.scoring.predictions import refuse_repeated_names
+from aml_compact_pipeline.scoring.comparisons.comparison import Comparison, Correction, Standing
+from aml_compact_pipeline.scoring.comparisons.verdict import verdict
+from aml_compact_pipeline.scoring.figures.access import baseline_access, crossings, model_access, shows_later
+from aml_compact_pipeline.scoring.figures.base import Subject, is_validated
+from aml_compact_pipeline.scoring.figures.differences import Bar, bar, comparable, differences
+from aml_compact_pipeline.scoring.figures.groups import group_values
+from aml_compact_pipeline.scoring.figures.threshold import REVIEWED_THRESHOLD_NOTE, Threshold
+from aml_compact_pipeline.scoring.predictions.runs import refuse_repeated_names
+from aml_compact_pipeline.scoring.predictions.saved import cases_without_text
 from aml_compact_pipeline.scoring.results import (
+    AlertScore,
+    Background,
     Basis,
-    Comparison,
-    Correction,
     Performance,
     Score,
-    Standing,
+    origin_of,
     part,
 )
-from aml_compact_pipeline.scoring.saved import cases_without_text
-from aml_compact_pipeline.scoring.scores import score_tally
 from aml_compact_pipeline.scoring.tally import Tally
-from aml_compact_pipeline.scoring.verdict import verdict
 from aml_compact_pipeline.scoring.withholding import stated, stated_comparison
 from aml_compact_pipeline.scoring.wording import (
     CENSUS_NOTE,
     EVERYTHING,
     MODEL,
     READER,
-    REVIEWED_THRESHOLD_NOTE,
     SIMULATED_NOTE,
-    attempts_note,
+    UNNAMED,
     failed_note,
-    threshold_note,
 )
 
 Runs = Sequence[pd.DataFrame]
 Cases: TypeAlias = Release | str | Path | pd.DataFrame
 """A release, any name of one that the commands take, or a plain table of cases."""
 
-_VAST = np.finfo(float).max
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl")
 
 
@@ -109,10 +102,6 @@ class Benchmark:
         return self.release.split_name if self.release else None
 
     @property
-    def typologies(self) -> list[str] | None:
-        return self.release.manifest.typologies if self.release else None
-
-    @property
     def baselines(self) -> dict[str, Baseline]:
         return {each.name: each for each in self.release.manifest.baselines} if self.release else {}
 
@@ -124,17 +113,16 @@ class Benchmark:
     def tally(self, runs: Runs) -> Tally:
         return Tally.of(self.cases, runs, self.design, self.sample.stratification.lines)
 
+    def subject(self, tally: Tally, interval: str, name: str, by: str | None = None) -> Subject:
+        alerts = self._named("alert") if self.split == "test" else []
+        grouping = None if by is None else group_values(self.cases, self.release, by)
+        return Subject(
+            tally, interval, name, self.release, next(map(self.baseline_tally, alerts), None), grouping
+        )
+
     @property
     def origin(self) -> dict[str, Any]:
-        """All null for a plain table, which does not say where it came from."""
-        if self.release is None:
-            return dict.fromkeys(("dataset", "version", "simulated"))
-        manifest = self.release.manifest
-        return {
-            "dataset": manifest.dataset,
-            "version": manifest.version,
-            "simulated": manifest.source.simulated,
-        }
+        return origin_of(self.release)
 
     @property
     def caveats(self) -> list[str]:
@@ -159,7 +147,7 @@ class Benchmark:
                 f"There is no baseline {name!r}. These cases come with {some(self.baselines, 20) or 'none'}."
             )
         run = self._run_of(self._baseline_answers[name]).assign(predictor=name)
-        if name == ENSEMBLE and self._has_committee:
+        if name == ENSEMBLE and is_validated(self.release):
             run["probability"] = self.cases["score"].replace(-np.inf, np.nan).to_numpy(float)
         if self.baselines[name].kind == "investigator":
             transcripts = self.release.table("investigations")[name]
@@ -175,22 +163,22 @@ class Benchmark:
         background: Background | None = None,
     ) -> Score:
         """What `score` reports."""
-        interval, tally = self.interval(interval), self.tally(runs)
-        score = self._score(tally, interval, self._grouping(by))
-        score = self._as_model(score, "This predictor", tally, background or Background())
-        notes = self._threshold_notes({None: score.threshold})
-        return stated(replace(score, alerts=self._alerts(interval), caveats=notes + score.caveats))
+        interval = self.interval(interval)
+        score = self._model(self.subject(self.tally(runs), interval, UNNAMED, by), background or Background())
+        notes = self._threshold_notes({UNNAMED: score.threshold})
+        return stated(
+            replace(score, alerts=self._alerts(interval), caveats=[*notes, *score.caveats, *self.caveats])
+        )
 
     def score_baseline(
-        self, name: str, interval: str | None = None, *, by: str | None = None, resample: bool = True
+        self, name: str, interval: str | None = None, *, by: str | None = None, brief: bool = False
     ) -> Score:
-        """Where the release has its figures on the whole test partition, those are its score.
-
-        Without `resample` it has no intervals by attempt, which are most of the work.
-        """
+        """A `brief` one lacks the figures that are slow to compute."""
         interval = self.interval(interval)
-        score = self._score(self.baseline_tally(name), interval, self._grouping(by), resample)
-        return stated(replace(self._as_baseline(score, name), alerts=self._alerts(interval)))
+        score = self._baseline(
+            replace(self.subject(self.baseline_tally(name), interval, name, by), brief=brief)
+        )
+        return stated(replace(score, alerts=self._alerts(interval), caveats=[*score.caveats, *self.caveats]))
 
     def compare(
         self,
@@ -203,24 +191,26 @@ class Benchmark:
     ) -> Comparison:
         """What `compare` reports. A lone predictor has no pairs, but still gets its verdict."""
         refuse_repeated_names([*predictors, *baselines])
-        interval, grouping = self.interval(interval), self._grouping(by)
+        interval = self.interval(interval)
         known = dict.fromkeys(predictors, Background()) | dict(backgrounds or {})
         tallies = {name: self.tally(runs) for name, runs in predictors.items()}
         tallies = comparable(tallies | {name: self.baseline_tally(name) for name in baselines}, interval)
-        scores = {name: self._score(tally, interval, grouping) for name, tally in tallies.items()}
+        subjects = {name: self.subject(tally, interval, name, by) for name, tally in tallies.items()}
+        scores = {
+            name: self._model(each, known[name]) if name in predictors else self._baseline(each)
+            for name, each in subjects.items()
+        }
         ranked = {name: tallies[name] for name in sorted(scores, key=lambda name: -scores[name].f1.value)}
         pairs = differences(ranked, interval, baselines)
-
-        def standing(name: str) -> Standing:
-            if name in predictors:
-                own = self._as_model(scores[name], name, tallies[name], known[name])
-                return Standing(
-                    **part(own, Performance), name=name, kind=MODEL, ablation=known[name].ablation
-                )
-            own = self._as_baseline(scores[name], name)
-            return Standing(**part(own, Performance), name=name, kind=self.baselines[name].kind)
-
-        standings = list(map(standing, ranked))
+        standings = [
+            Standing(
+                **part(scores[name], Performance),
+                name=name,
+                kind=MODEL if name in predictors else self.baselines[name].kind,
+                ablation=known[name].ablation if name in predictors else None,
+            )
+            for name in ranked
+        ]
         comparison = Comparison(
             **part(self._basis(list(scores.values()), standings), Basis),
             verdict=[],
@@ -247,63 +237,31 @@ class Benchmark:
             *filter(None, [assumption]),
             *(failures or [CENSUS_NOTE] * (longest.design == "census")),
             *unequal,
-            *([attempts_note(longest.by_attempt)] if longest.by_attempt else []),
+            *(note for each in longest.figures for note in each.caveats()),
             *self.caveats,
         ]
         warnings = [*dict.fromkeys(each for score in scores for each in score.warnings), *unequal]
         return replace(longest, caveats=caveats, assumption=assumption, warnings=warnings)
 
-    def _threshold_notes(self, thresholds: Mapping[str | None, Threshold | None]) -> list[str]:
-        notes = [threshold_note(each, name) for name, each in thresholds.items() if each]
+    def _threshold_notes(self, thresholds: Mapping[str, Threshold | None]) -> list[str]:
+        notes = [each.caveat(name) for name, each in thresholds.items() if each]
         return [*notes, REVIEWED_THRESHOLD_NOTE] if notes and self.sample.reviewed.any() else notes
 
-    def _as_model(self, score: Score, name: str, tally: Tally, background: Background) -> Score:
-        access = model_access(tally.runs, shows_later(self.release, background.ablation), background.trained)
-        bars = self._bars(name, tally, score.interval)
-        return replace(score, bars=bars, access=access, threshold=background.threshold)
+    def _model(self, subject: Subject, background: Background) -> Score:
+        access = model_access(
+            subject.tally.runs, shows_later(self.release, background.ablation), background.trained
+        )
+        return replace(
+            Score.of(subject), bars=self._bars(subject), access=access, threshold=background.threshold
+        )
 
-    def _as_baseline(self, score: Score, name: str) -> Score:
-        baseline = self.baselines[name]
+    def _baseline(self, subject: Subject) -> Score:
+        baseline, score = self.baselines[subject.name], Score.of(subject)
         access = baseline_access(self.release, baseline) if self.release else score.access
         return replace(score, description=baseline.description, access=access)
 
-    def _score(self, tally: Tally, interval: str, grouping: pd.Series | None, resample: bool = True) -> Score:
-        score = score_tally(tally, interval, self.typologies)
-        attempts = by_attempt(tally, score, self.typologies) if resample else None
-        score = replace(
-            score,
-            **self.origin,
-            split=self.split,
-            exact=tally.exact,
-            by_attempt=attempts,
-            investigation=score_investigation(
-                self.release if self.split == "test" else None, tally.cases, tally.runs
-            ),
-            caveats=[*score.caveats, *([attempts_note(attempts)] if attempts else []), *self.caveats],
-        )
-        if self.release and self.split == "test":
-            score = replace(score, labelling=labelling.labelling_of(self.release.manifest))
-        if self.release and self.release.manifest.kind == "golden":
-            score = replace(score, golden=golden_results(self.release, tally.runs))
-        if grouping is not None:
-            groups = groups_of(tally, grouping.reindex(tally.cases["case_id"]), interval)
-            score = replace(score, by=Grouping(str(grouping.name), groups))
-        score = _with_curve(score, tally)
-        if self.release and self._has_committee:
-            rules = next(map(self.baseline_tally, self._named("alert")), None)
-            committee = committee_of(self.release.manifest, tally, rules, score.curve, interval)
-            score = replace(score, committee=committee)
-        return score
-
-    @property
-    def _has_committee(self) -> bool:
-        return self.release is not None and self.split == "test" and has_committee(self.release.manifest)
-
     def _named(self, kind: str) -> list[str]:
         return [each.name for each in self.baselines.values() if each.kind == kind]
-
-    def _grouping(self, by: str | None) -> pd.Series | None:
-        return None if by is None else group_values(self.cases, self.release, by)
 
     @cached_property
     def _baseline_answers(self) -> pd.DataFrame:
@@ -340,53 +298,28 @@ class Benchmark:
         tally = self._whole(self._run_of(np.ones(len(self.cases), np.int8)))
         return self._knowing(tally, known, Lines(1))
 
-    def _bars(self, name: str, tally: Tally, interval: str) -> list[Bar]:
+    def _bars(self, subject: Subject) -> list[Bar]:
         """Against flagging everything, and against the best shortcut and the reader if there are any."""
         groups = (self._named("shortcut"), [READER] * (READER in self.baselines))
         rivals = [{each: self.baseline_tally(each) for each in group} for group in groups if group]
-        return [bar(name, tally, each, interval) for each in [{EVERYTHING: self._everything}, *rivals]]
+        rivals = [{EVERYTHING: self._everything}, *rivals]
+        return [bar(subject.name, subject.tally, each, subject.interval) for each in rivals]
 
     def _alerts(self, interval: str) -> list[AlertScore]:
         """The institution's own alerts, which any new predictor has to beat."""
         tallies = {name: self.baseline_tally(name) for name in self._named("alert")}
-        scores = {name: score_tally(tally, interval) for name, tally in tallies.items()}
         return [
-            AlertScore(
-                **{metric: getattr(score, metric) for metric in METRICS},
-                name=name,
-                exact=tallies[name].exact,
-            )
-            for name, score in scores.items()
+            AlertScore(**Subject(tally, interval).metrics, name=name, exact=tally.exact)
+            for name, tally in tallies.items()
         ]
 
 
-def _with_curve(score: Score, tally: Tally) -> Score:
-    scores = tally.probabilities
-    if np.isnan(scores).all(axis=1).any():
-        return score
-    if np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1:
-        curve = rank(tally.sample, scores, score.interval, tally.failed, tally.lines.scores)
-    else:
-        curve = _rank_on_any_scale(tally, score.interval)
-    return replace(score, curve=curve, average_precision=curve.average_precision.value)
-
-
-def _rank_on_any_scale(tally: Tally, interval: str) -> Ranking:
-    """Scores that are no probabilities rank as well, but have no calibration."""
-    scores = tally.probabilities
-    # The same map for every draw, since `rank` may put thresholds at fixed places on its scale.
-    squeezed, by_line = _squeezed(scores), tally.lines.scores
-    curve = rank(
-        tally.sample, squeezed, interval, tally.failed, None if by_line is None else _squeezed(by_line)
-    )
-    own = dict(zip(squeezed.ravel().tolist(), scores.ravel().tolist(), strict=True))
-    points = [[replace(each, threshold=own.get(each.threshold)) for each in run] for run in curve.points]
-    return replace(curve, points=points, calibration=None)
-
-
-def _squeezed(scores: np.ndarray) -> np.ndarray:
-    finite = scores.clip(-_VAST, _VAST)
-    return 0.5 + 0.5 * finite / (1 + np.abs(finite))
+def score_runs(
+    cases: pd.DataFrame, runs: Runs, *, interval: str | None = None, design: str | None = None
+) -> Score:
+    """A quick score of runs as `read_runs` gives them. `Benchmark.score` has all that `score` reports."""
+    tally = Tally.of(cases, runs, design)
+    return stated(Score.of(Subject(tally, tally.sample.interval(interval), brief=True)))
 
 
 def _discriminability(tallies: Mapping[str, Tally]) -> dict[str, Any] | None:

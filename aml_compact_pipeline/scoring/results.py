@@ -1,38 +1,66 @@
-"""What `score` and `compare` return."""
+"""A score: what one predictor would achieve on the whole test partition."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Self, get_args
 
-from aml_compact_pipeline.core.display import html_table
-from aml_compact_pipeline.estimation import Metric, Ranking
-from aml_compact_pipeline.release import Labelling
-from aml_compact_pipeline.scoring import comparison_text, score_text
-from aml_compact_pipeline.scoring.committee import Committee
-from aml_compact_pipeline.scoring.figures import (
-    Ablation,
-    Access,
-    AlertScore,
-    Bar,
-    ByAttempt,
-    Cost,
-    Difference,
-    Figures,
-    GoldenScore,
-    Grouping,
-    NonAnswers,
-    Parsing,
-    Result,
-    RunFigures,
-    RunVariation,
-    Threshold,
-    TypologyScore,
+import numpy as np
+
+from aml_compact_pipeline.core.display import Block, Figure, Result, TextTable, Title, print_blocks
+from aml_compact_pipeline.core.metrics import f1_of_counts
+from aml_compact_pipeline.estimation import ALPHA, Metric
+from aml_compact_pipeline.release import Labelling, Release, labelling
+from aml_compact_pipeline.scoring.figures.access import Access
+from aml_compact_pipeline.scoring.figures.answers import NonAnswers, Parsing, RunVariation
+from aml_compact_pipeline.scoring.figures.base import (
+    METRICS,
+    Intervals,
+    Rates,
+    ScoreFigure,
+    Subject,
+    whole_if_so,
 )
-from aml_compact_pipeline.scoring.investigation import InvestigationScore
-from aml_compact_pipeline.scoring.wording import provenance
+from aml_compact_pipeline.scoring.figures.by_attempt import ByAttempt
+from aml_compact_pipeline.scoring.figures.cost import Cost
+from aml_compact_pipeline.scoring.figures.curve import RankingScore
+from aml_compact_pipeline.scoring.figures.differences import Bar, standing_sentence
+from aml_compact_pipeline.scoring.figures.golden import GoldenScore
+from aml_compact_pipeline.scoring.figures.groups import Grouping
+from aml_compact_pipeline.scoring.figures.investigation import InvestigationScore
+from aml_compact_pipeline.scoring.figures.threshold import Threshold
+from aml_compact_pipeline.scoring.figures.typology import TypologyScore
+from aml_compact_pipeline.scoring.predictions.inputs import Ablation
+from aml_compact_pipeline.scoring.predictions.runs import recorded_predictors
+from aml_compact_pipeline.scoring.tally import Tally
+from aml_compact_pipeline.scoring.validation.committee import Committee
+from aml_compact_pipeline.scoring.wording import CENSUS_NOTE, failed_note, provenance
+
+_BY_CONSTRUCTION = " by construction"
+
+
+@dataclass(frozen=True)
+class RunFigures(Rates):
+    true_positives: float
+    false_positives: float
+
+
+@dataclass(frozen=True)
+class AlertScore(Intervals):
+    name: str
+    exact: dict[str, float] | None
+
+
+@dataclass(frozen=True)
+class Background:
+    """What is known of a user's predictor beyond its runs."""
+
+    ablation: Ablation | None = None
+    threshold: Threshold | None = None
+    trained: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Basis(Result):
+class Basis(Figure):
     """The cases and the method that figures rest on."""
 
     dataset: str | None
@@ -50,7 +78,7 @@ class Basis(Result):
     """Illicit cases, which are all the illicit rows unless `illicit_sampled`."""
     illicit_sampled: bool
     population: int
-    flag_everything: Figures
+    flag_everything: Rates
     caveats: list[str]
     """Sentences that belong wherever one of the figures stands."""
     warnings: list[str]
@@ -59,14 +87,16 @@ class Basis(Result):
     def title(self) -> str:
         return provenance(vars(self))
 
+    def constructed(self, kind: str) -> str:
+        """Words for a predictor that has its recall only because it chose which rows got a label."""
+        chose = kind == "alert" and self.labelling is not None and self.labelling.alert_recall_by_construction
+        return _BY_CONSTRUCTION * chose
+
 
 @dataclass(frozen=True, kw_only=True)
-class Performance(Result):
+class Performance(Intervals, Result):
     """One predictor's figures, as means over its runs."""
 
-    precision: Metric
-    recall: Metric
-    f1: Metric
     missed: Metric
     """Illicit rows that it does not flag."""
     steady: bool
@@ -77,29 +107,42 @@ class Performance(Result):
     failed: int
     """Requests that failed. Every interval allows for either outcome of each."""
     precision_lift: Metric
-    unweighted: Figures
-    typology: TypologyScore | None
-    average_precision: float | None
+    unweighted: Rates
     per_run: list[RunFigures]
-    run_variation: RunVariation | None
-    non_answers: NonAnswers | None
-    parser: Parsing | None
     bars: list[Bar]
     access: Access
     threshold: Threshold | None = None
-    cost: Cost | None = None
-    curve: Ranking | None = None
-    by_attempt: ByAttempt | None = None
-    by: Grouping | None = None
-    committee: Committee | None = None
-    golden: GoldenScore | None = None
-    investigation: InvestigationScore | None = None
     description: str | None = None
     """A baseline's. Only a baseline has the key `exact`."""
     exact: dict[str, float] | None = None
 
+    # Each field whose type is a ScoreFigure is computed by that class, and shown in this order.
+    by_attempt: ByAttempt | None = None
+    typology: TypologyScore | None
+    curve: RankingScore | None = None
+    run_variation: RunVariation | None
+    non_answers: NonAnswers | None
+    parser: Parsing | None
+    cost: Cost | None = None
+    golden: GoldenScore | None = None
+    investigation: InvestigationScore | None = None
+    committee: Committee | None = None
+    by: Grouping | None = None
+
+    @property
+    def figures(self) -> list[ScoreFigure]:
+        return [each for key in FIGURES if (each := getattr(self, key))]
+
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | ({} if self.description is None else {"exact": self.exact})
+
+
+FIGURES: dict[str, type[ScoreFigure]] = {
+    each.name: kind
+    for each in fields(Performance)
+    for kind in get_args(each.type)
+    if ScoreFigure in getattr(kind, "__mro__", ())
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,40 +151,121 @@ class Score(Basis, Performance):
 
     alerts: list[AlertScore]
 
-    def _repr_html_(self) -> str:
-        tables = score_text.score_tables(self)
-        return _html(self.title, tables, [*score_text.score_notes(self), *self.caveats])
+    @classmethod
+    def of(cls, subject: Subject) -> Self:
+        """`Benchmark` adds what sets it beside other predictors, and withholds what is not steady."""
+        tally, release, estimate, metrics = subject.tally, subject.release, subject.estimate, subject.metrics
+        sample, counts, plain, precision = (
+            tally.sample,
+            tally.counts,
+            tally.counts.unweighted,
+            metrics["precision"],
+        )
+        prevalence = float(counts.illicit / sample.rows)
+        unweighted = _by_run(plain.found, plain.false_positives, plain.illicit)
+        figures: dict[str, Any] = {key: subject.figure(kind) for key, kind in FIGURES.items()}
+        caveats = [
+            estimate.assumption,
+            failed_note(subject.failed, tally.failed.size)
+            if subject.failed
+            else sample.design == "census" and CENSUS_NOTE,
+            *(note for each in figures.values() if each for note in each.caveats()),
+        ]
+        return cls(
+            **origin_of(release),
+            **figures,
+            precision=precision,
+            recall=metrics["recall"],
+            f1=metrics["f1"],
+            split=release.split_name if release else None,
+            labelling=labelling.labelling_of(release.manifest)
+            if release and release.split_name == "test"
+            else None,
+            design=sample.design,
+            interval=subject.interval,
+            confidence=1 - ALPHA,
+            assumption=estimate.assumption,
+            steady=estimate.steady,
+            predictor=next(iter(recorded_predictors(tally.runs)), None),
+            runs=len(tally.runs),
+            cases=len(tally.cases),
+            illicit=int(sample.illicit.sum()),
+            illicit_sampled=sample.illicit_sampled,
+            missed=estimate.missed,
+            population=sample.rows,
+            failed=subject.failed,
+            precision_lift=Metric(
+                precision.value / prevalence,
+                precision.low / (estimate.illicit.high / sample.all_rows),
+                precision.high / (max(estimate.illicit.low, 1) / sample.all_rows),
+            ),
+            flag_everything=Rates(prevalence, 1.0, float(f1_of_counts(prevalence, 0, 1 - prevalence))),
+            unweighted=Rates(
+                *(float(np.mean([getattr(run, name) for run in unweighted])) for name in METRICS)
+            ),
+            per_run=_by_run(counts.found, counts.false_positives, counts.illicit),
+            exact=tally.exact,
+            caveats=[note for note in caveats if note],
+            warnings=[*sample.warnings, *_unanswered_classes(tally)],
+            access=Access(None, None),
+            alerts=[],
+            bars=[],
+        )
+
+    def blocks(self) -> Iterator[Block]:
+        yield Title(self.title)
+        yield from filter(None, [self.predictor and f"Predictor: {self.predictor}", self.description])
+        yield from self.tables()
+        for lines in filter(None, (list(self.sentences()), self.caveats)):
+            yield from ["", *lines]
+
+    def tables(self) -> Iterator[TextTable]:
+        mean = f" (mean of {self.runs} runs)" * (self.runs > 1)
+        rows = [
+            self.row("On the whole test partition" if self.exact else f"Estimate{mean}"),
+            self.ends_row(self.failed),
+        ]
+        rows += [row for each in self.figures for row in each.rows()]
+        constructed = self.constructed("alert")
+        for alert in self.alerts:
+            if self.description is not None and alert.name == self.predictor:
+                rows[0][2] += constructed
+                continue
+            rows.append(
+                alert.row(f"Alerts: {alert.name}" + " (exact)" * bool(alert.exact and not constructed))
+            )
+            rows[-1][2] += constructed
+            rows += [] if alert.exact else [alert.ends_row(self.failed)]
+        rows.append(self.flag_everything.row("Flag everything"))
+        if self.population > self.cases and not self.exact:
+            rows.append(self.unweighted.row("Unweighted (these cases only)"))
+        yield TextTable(["", "Precision", "Recall", "F1"], rows)
+        yield from (table for each in self.figures for table in each.tables())
+
+    def sentences(self) -> Iterator[str]:
+        if self.committee:
+            yield from self.committee.judgement()
+        if self.bars:
+            yield standing_sentence(self.bars[0].first, {bar.title: bar for bar in self.bars})
+        yield from self.access.sentences()
+        if self.steady:
+            yield f"Precision lift: {self.precision_lift.value:,.2f}× the share of illicit rows."
+        yield from (sentence for each in self.figures for sentence in each.sentences())
 
 
-@dataclass(frozen=True, kw_only=True)
-class Standing(Performance):
-    """A predictor in a comparison."""
-
-    name: str
-    kind: str
-    """`model` for the user's own, and otherwise the baseline's kind."""
-    ablation: Ablation | None = None
+def print_score(score: Score) -> None:
+    print_blocks(score.blocks())
 
 
-@dataclass(frozen=True)
-class Correction:
-    method: str
-    comparisons: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Comparison(Basis):
-    """Predictors by falling F1, and each pair's difference."""
-
-    verdict: list[str]
-    correction: Correction
-    predictors: list[Standing]
-    differences: list[Difference]
-    discriminability: dict[str, Any] | None
-
-    def _repr_html_(self) -> str:
-        tables = comparison_text.comparison_tables(self)
-        return _html(" ".join(self.verdict), tables, [self.title, *comparison_text.comparison_notes(self)])
+def origin_of(release: Release | None) -> dict[str, Any]:
+    """All null for a plain table, which does not say where it came from."""
+    if release is None:
+        return dict.fromkeys(("dataset", "version", "simulated"))
+    return {
+        "dataset": release.dataset,
+        "version": release.version,
+        "simulated": release.manifest.source.simulated,
+    }
 
 
 def part(result: Result, kind: type[Result]) -> dict[str, Any]:
@@ -149,12 +273,24 @@ def part(result: Result, kind: type[Result]) -> dict[str, Any]:
     return {field.name: getattr(result, field.name) for field in fields(kind)}
 
 
-def _html(title: str, tables: list[list[list[str]]], notes: list[str]) -> str:
-    return "".join(
-        html_table(
-            "" if place else title,
-            [dict(zip(header, row, strict=True)) for row in rows],
-            notes if place == len(tables) - 1 else (),
+def _unanswered_classes(tally: Tally) -> list[str]:
+    classes = {"illicit": tally.sample.illicit, "benign": ~tally.sample.illicit}
+    return [
+        f"Every request for a{'n' * (name == 'illicit')} {name} case failed in a run, so the estimates mean "
+        "nothing. Only the intervals hold."
+        for name, chosen in classes.items()
+        if tally.failed[:, chosen].all(axis=1).any()
+    ]
+
+
+def _by_run(found: np.ndarray, false: np.ndarray, illicit: float) -> list[RunFigures]:
+    return [
+        RunFigures(
+            precision=caught / (caught + wrong) if caught else 0.0,
+            recall=caught / illicit,
+            f1=float(f1_of_counts(caught, illicit - caught, wrong)),
+            true_positives=whole_if_so(caught),
+            false_positives=wrong,
         )
-        for place, (header, *rows) in enumerate(tables)
-    )
+        for caught, wrong in zip(found.tolist(), false.tolist(), strict=True)
+    ]

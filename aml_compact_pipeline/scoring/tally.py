@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.estimation import (
     ALPHA,
     MAYBE,
     Answers,
+    Clusters,
     Counts,
     LabelCells,
     Lines,
@@ -23,7 +25,7 @@ from aml_compact_pipeline.estimation import (
     total,
 )
 from aml_compact_pipeline.release import census
-from aml_compact_pipeline.scoring.predictions import common_cases, failures_of, flags_of
+from aml_compact_pipeline.scoring.predictions.runs import common_cases, failures_of, flags_of
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,11 @@ class Tally:
     def counts(self) -> Counts:
         return self.answers.counts
 
+    @property
+    def f1_by_run(self) -> np.ndarray:
+        counts = self.counts
+        return f1_of_counts(counts.found, counts.illicit - counts.found, counts.false_positives)
+
     @cached_property
     def expected(self) -> np.ndarray:
         """`flags`, with each failed request as the share that its run flagged in its stratum."""
@@ -134,6 +141,13 @@ class Tally:
     def expected_among(self, chosen: np.ndarray) -> np.ndarray:
         """`expected`, from the answers in a group of cases wherever a stratum has some there."""
         return self._cells(chosen).expected
+
+    @cached_property
+    def attempts(self) -> Clusters | None:
+        """None where illicit rows are sampled, since the cases then hold only part of each attempt."""
+        sample = self.sample
+        sampled = sample.reviewed.any() or (sample.weights[sample.illicit] > 1).any()
+        return None if sampled else Clusters.of(self.cases, sample.weights)
 
     @property
     def _known(self) -> tuple[float | None, float | None]:

@@ -5,8 +5,8 @@ from math import nan
 from typing import Any
 
 from aml_compact_pipeline.estimation import Metric, Ranking
-from aml_compact_pipeline.scoring.results import Comparison, Score
-from aml_compact_pipeline.scoring.wording import unsteady_note
+from aml_compact_pipeline.scoring.comparisons.comparison import Comparison
+from aml_compact_pipeline.scoring.results import Score
 
 _FROM_FALSE_POSITIVES = {
     *("precision", "precision_lift", "f1", "f1_sd", "f1_min", "f1_max", "average_precision"),
@@ -20,7 +20,7 @@ def stated(result: Score) -> Score:
     """A predictor's figures as users get them: NaN in place of each value that is not steady."""
     if result.steady:
         return result
-    return replace(_without_values(result), caveats=[unsteady_note(), *result.caveats])
+    return replace(_without_values(result), caveats=[_unsteady_note(), *result.caveats])
 
 
 def stated_comparison(result: Comparison) -> Comparison:
@@ -32,7 +32,14 @@ def stated_comparison(result: Comparison) -> Comparison:
             _without_values(each) if each.first in names or each.second in names else each
             for each in result.differences
         ],
-        caveats=[*map(unsteady_note, names), *result.caveats],
+        caveats=[*map(_unsteady_note, names), *result.caveats],
+    )
+
+
+def _unsteady_note(name: str | None = None) -> str:
+    return (
+        f"A few sampled cases would decide the precision and F1{f' of {name}' if name else ''}, so only "
+        "their intervals are given. Answers to more benign cases give an estimate."
     )
 
 

@@ -5,23 +5,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aml_compact_pipeline.core.display import NOTHING, percent, places
-from aml_compact_pipeline.estimation import FEWEST_ATTEMPTS, Metric
-from aml_compact_pipeline.scoring.figures import ByAttempt, Threshold
-
-Table = list[list[str]]
-"""A header, then rows."""
+from aml_compact_pipeline.estimation import Metric
 
 MODEL = "model"
 """The kind of a user's own predictor."""
 EVERYTHING = "flag everything"
 READER = "reader"
+UNNAMED = "This predictor"
 
 CENSUS_NOTE = "Every case has weight 1: the figures are exact for these answers and estimate no population."
 SIMULATED_NOTE = "The data is simulated. These figures say nothing of real transactions."
-REVIEWED_THRESHOLD_NOTE = (
-    "The validation cases stand only for rows with a label, and these cases for the reviewed rows too. So a "
-    "threshold may flag a very different share of rows here, and need not suit them."
-)
 
 
 def ends(metric: Metric, failed: int = 0) -> str:
@@ -55,11 +48,6 @@ def listed(names: Sequence[str], word: str = "and") -> str:
     return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else names[0]
 
 
-def without_empty_columns(table: Table) -> Table:
-    kept = [column for column in zip(*table, strict=True) if set(column[1:]) != {NOTHING}]
-    return [list(row) for row in zip(*kept, strict=True)]
-
-
 def provenance(result: Mapping[str, Any]) -> str:
     """The line that names a result's cases, design and interval."""
     source = (
@@ -83,36 +71,3 @@ def failed_note(failed: int, requests: int, name: str | None = None) -> str:
         "that those cases go like the answered ones, and the intervals allow for either outcome of each. "
         "The same eval command asks them again."
     )
-
-
-def unsteady_note(name: str | None = None) -> str:
-    return (
-        f"A few sampled cases would decide the precision and F1{f' of {name}' if name else ''}, so only "
-        "their intervals are given. Answers to more benign cases give an estimate."
-    )
-
-
-def threshold_note(threshold: Threshold, name: str | None = None) -> str:
-    goal = (
-        "the highest F1" if threshold.budget is None else f"a budget of {100 * threshold.budget:g}% of rows"
-    )
-    return (
-        f"{name or 'This predictor'} is scored on its probabilities and not its verdicts, flagging from "
-        f"{threshold.value:.4g} up. That was chosen for {goal} on {threshold.validation_cases:,} validation "
-        f"cases, where it flags {percent(threshold.validation_flagged)} of rows with an F1 of "
-        f"{percent(threshold.validation_f1)}."
-    )
-
-
-def attempts_note(alike: ByAttempt) -> str:
-    """Which claim each of the two intervals supports."""
-    note = (
-        "The 95% interval supports a claim about these rows alone. For a claim about other data like this, "
-        "use the interval by attempt. It resamples illicit rows by attempt, or by party where no attempt is "
-        f"known, in {alike.attempts:,} group{'s' * (alike.attempts != 1)}."
-    )
-    few = f" These are too few: below {FEWEST_ATTEMPTS}, that interval cannot be relied on."
-    parties = (
-        " False positives go by party." if alike.f1 else " The cases name no party, so it gives only recall."
-    )
-    return note + few * alike.too_few + parties

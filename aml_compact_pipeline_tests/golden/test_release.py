@@ -10,7 +10,7 @@ from aml_compact_pipeline.golden.text import graph_text
 from aml_compact_pipeline.golden.versions import validation
 from aml_compact_pipeline.prompts.render import VARIANTS
 from aml_compact_pipeline.release.variants import render_variant
-from aml_compact_pipeline.scoring.golden import golden_results
+from aml_compact_pipeline.scoring.figures.golden import golden_results
 
 
 def answers(golden, path, prediction, typology=None):

@@ -20,7 +20,7 @@ from aml_compact_pipeline.pipeline.settings import combine
 from aml_compact_pipeline.release.ledger_files import ledger_files
 from aml_compact_pipeline.release.locate import load_release
 from aml_compact_pipeline.reports.replay import replay, scripted_run
-from aml_compact_pipeline.scoring.investigation import score_investigation
+from aml_compact_pipeline.scoring.figures.investigation import score_investigation
 from aml_compact_pipeline_tests.contexts.ledgers import ledger_of, pay
 from aml_compact_pipeline_tests.release.with_ledger import released_with_ledger
 

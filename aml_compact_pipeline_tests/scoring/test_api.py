@@ -124,8 +124,7 @@ def test_the_curve_agrees_with_scikit_learn(made, partition):
     probability = (cases["score"] + np.random.default_rng(0).random(len(cases))).round(1) / 2
     result = score(made, answer(cases, partition.label, probability=probability))
     weighted = (cases["label"], probability)
-    assert result.average_precision == result.curve.average_precision.value
-    assert result.average_precision == pytest.approx(
+    assert result.curve.average_precision.value == pytest.approx(
         metrics.average_precision_score(*weighted, sample_weight=cases["ht_weight"])
     )
     precision, recall, cuts = metrics.precision_recall_curve(*weighted, sample_weight=cases["ht_weight"])
@@ -135,7 +134,7 @@ def test_the_curve_agrees_with_scikit_learn(made, partition):
     scaled = score(made, answer(cases, partition.label, probability=100 * probability))
     assert scaled.curve.calibration is None and scaled.curve.budgets == result.curve.budgets
     assert scaled.curve.points[0][0].threshold == pytest.approx(100 * result.curve.points[0][0].threshold)
-    assert scaled.average_precision == pytest.approx(result.average_precision)
+    assert scaled.curve.average_precision.value == pytest.approx(result.curve.average_precision.value)
 
 
 @pytest.mark.parametrize("design", ["banded", "sequential"])

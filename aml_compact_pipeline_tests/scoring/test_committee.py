@@ -6,13 +6,14 @@ import pytest
 from scipy.stats import binomtest
 
 from aml_compact_pipeline import draw_coreset
+from aml_compact_pipeline.core.display import print_blocks
 from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.release.format import Baseline, Manifest
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.scoring.api import compare, score
 from aml_compact_pipeline.scoring.benchmark import Benchmark
-from aml_compact_pipeline.scoring.figures import Background, Threshold
-from aml_compact_pipeline.scoring.score_text import group_table, print_score
+from aml_compact_pipeline.scoring.figures.threshold import Threshold
+from aml_compact_pipeline.scoring.results import Background
 from benchmarks.committee import World, coverage
 
 MONTHS = ["2025-01", "2025-02"]
@@ -150,7 +151,7 @@ def test_limits_pass_fail_or_stay_undecided(tmp_path, bank, capsys):
     outcomes = [each.outcome for each in result.committee.overall.limits]
     # Recall among alerts is far above its limit, but says nothing of what was never alerted.
     assert outcomes == ["pass", "fail", "undecided", "undecided"]
-    print_score(result)
+    print_blocks(result.blocks())
     text = capsys.readouterr().out
     assert "passes 1 of 4 limits set beforehand. It fails on alerts a month" in text and "review draw" in text
     reviewed = release_of(tmp_path / "reviewed", bank, reviews=2000, **limits)
@@ -223,7 +224,8 @@ def test_the_long_run_interval_covers_where_attempts_are_large_and_sampled():
 def test_a_group_is_found_in_any_letter_case_and_a_sampled_recall_has_its_interval(tmp_path, bank):
     release = release_of(tmp_path, bank, reviews=2000)
     result = score(release, answers_of(release, bank), by="segment")
-    header, *rows = group_table(result.by.column, [([each.name], each) for each in result.by.groups])
+    table = result.by.beside({"m": result.by})[0]
+    header, rows = table.header, table.rows
     assert header[0] == "Segment" and all(" to " in row[header.index("Recall")] for row in rows)
 
 

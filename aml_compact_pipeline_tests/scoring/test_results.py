@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from aml_compact_pipeline import load_release
+from aml_compact_pipeline.core.display import print_blocks
 from aml_compact_pipeline.scoring.benchmark import Benchmark
-from aml_compact_pipeline.scoring.score_text import print_score
 
 
 def test_a_baseline_has_its_exact_figure_which_its_file_would_only_estimate(cli, release, save):
@@ -36,7 +36,7 @@ def test_an_institutions_alerts_stand_beside_every_score(release, capsys):
     )
     result = benchmark.score(benchmark.baseline(second.name))
     assert [each.f1 for each in result.alerts] == [benchmark.score_baseline(alert.name).f1]
-    print_score(result)
+    print_blocks(result.blocks())
     assert f"Alerts: {alert.name}" in capsys.readouterr().out
 
 

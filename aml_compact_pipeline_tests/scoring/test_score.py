@@ -56,7 +56,7 @@ def test_figures_agree_with_scikit_learn(cases, table, answers, save, score):
         assert result[name]["value"] == pytest.approx(oracle(label, flagged, sample_weight=weight))
         assert result["unweighted"][name] == pytest.approx(oracle(label, flagged))
     average = metrics.average_precision_score(label, run["probability"], sample_weight=weight)
-    assert result["average_precision"] == pytest.approx(average)
+    assert result["curve"]["average_precision"]["value"] == pytest.approx(average)
     said, typed = np.where(flagged, said, "none"), cases["typology"].notna()
     for name, chosen in [("f1", typed), ("f1_on_true_positives", typed & (flagged == 1))]:
         expected = metrics.f1_score(cases["typology"][chosen], said[chosen], average="macro")

@@ -1,14 +1,16 @@
 """What turns the report into a validation report, where a release has alerts, periods or limits."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
+from aml_compact_pipeline.core.display import TextTable
 from aml_compact_pipeline.core.files import digest, sha256
-from aml_compact_pipeline.diagnosis.outcomes import Predictors, texts
 from aml_compact_pipeline.release import MANIFEST, Manifest, Release
-from aml_compact_pipeline.reports.charts import Chart, stability_charts
-from aml_compact_pipeline.scoring import MODEL, Committee, Comparison, Table, limits_sentence
+from aml_compact_pipeline.scoring.comparisons.comparison import Comparison
+from aml_compact_pipeline.scoring.validation.committee import Committee
+from aml_compact_pipeline.scoring.wording import MODEL
 
 _COUNTS = {
     "bookings": "Bookings read",
@@ -27,27 +29,25 @@ class Validation:
     """What is under validation: the user's predictors, or else the scores that the release was built on."""
     verdict: list[str]
     data: list[tuple[str, str]]
-    reconciliation: Table | None
-    stability: list[Chart]
+    reconciliation: TextTable
     hashes: dict[str, str]
 
 
-def validation(
-    release: Release, comparison: Comparison, predictors: Predictors, reference: str
+def validation_of(
+    release: Release, comparison: Comparison, predictors: Mapping[str, Sequence[pd.DataFrame]], reference: str
 ) -> Validation | None:
     """`predictors` are the runs of the user's own."""
     compared = {each.name: each.committee for each in comparison.predictors if each.committee}
     names = [each.name for each in comparison.predictors if each.kind == MODEL] or [reference]
     if not (subjects := {name: compared[name] for name in names if name in compared}):
         return None
-    judged = [sentence for name, each in subjects.items() if (sentence := limits_sentence(each, name))]
+    judged = [sentence for each in subjects.values() for sentence in each.judgement()]
     inputs = release.manifest.inputs
     return Validation(
         subjects=subjects,
         verdict=list(dict.fromkeys([*judged, *comparison.verdict])),
         data=_data(release.manifest, comparison),
         reconciliation=_reconciliation(release.manifest),
-        stability=stability_charts(list(subjects.values())),
         hashes={
             f"The release's {MANIFEST}": sha256(release.folder / MANIFEST),
             **{f"Input: {role.replace('_', ' ')}": inputs[role] for role in sorted(inputs)},
@@ -72,23 +72,22 @@ def _data(manifest: Manifest, comparison: Comparison) -> list[tuple[str, str]]:
     return [*rows, ("Cases", f"{comparison.cases:,}")]
 
 
-def _reconciliation(manifest: Manifest) -> Table | None:
-    if (found := manifest.source.reconciliation) is None:
-        return None
+def _reconciliation(manifest: Manifest) -> TextTable:
+    found = manifest.source.reconciliation
     rows = [
         [
             each.currency or "(none)",
             *(f"{x:,.2f}" for x in (each.debits, each.paid, each.credits, each.received)),
         ]
-        for each in found.totals
+        for each in (found.totals if found else [])
     ]
-    return [
+    return TextTable(
         ["Currency", "Debits in the files", "Paid, as read", "Credits in the files", "Received, as read"],
-        *rows,
-    ]
+        rows,
+    )
 
 
 def _scored(run: pd.DataFrame) -> list[list[str]]:
     """What of a run enters a figure, so that the hash is the same whatever the file's form and order."""
-    columns = ("case_id", "prediction", "status", "typology", "probability")
-    return [texts(run, column).tolist() for column in columns]
+    columns = ["case_id", "prediction", "status", "typology", "probability"]
+    return run.reindex(columns=columns).astype("string").fillna("").to_numpy().T.tolist()

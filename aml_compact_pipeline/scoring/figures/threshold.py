@@ -1,15 +1,69 @@
 """Flagging by a predictor's probabilities, at a threshold chosen on the validation split."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.display import percent
+from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.metrics import best_threshold, f1
 from aml_compact_pipeline.release import census
-from aml_compact_pipeline.scoring.figures import Threshold
+from aml_compact_pipeline.scoring.predictions.inputs import Given, Sources, read_one
+from aml_compact_pipeline.scoring.predictions.runs import recorded_predictors
+from aml_compact_pipeline.scoring.predictions.saved import cases_without_text, runs_in
 from aml_compact_pipeline.scoring.tally import Tally
+
+REVIEWED_THRESHOLD_NOTE = (
+    "The validation cases stand only for rows with a label, and these cases for the reviewed rows too. So a "
+    "threshold may flag a very different share of rows here, and need not suit them."
+)
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """The probability from which a case counts as flagged, and how it did where it was chosen."""
+
+    rule: str
+    """`f1` or `budget`."""
+    budget: float | None
+    value: float
+    validation_cases: int
+    validation_f1: float
+    validation_flagged: float
+    """The share of validation rows that it flags."""
+
+    def caveat(self, name: str) -> str:
+        goal = "the highest F1" if self.budget is None else f"a budget of {100 * self.budget:g}% of rows"
+        return (
+            f"{name} is scored on its probabilities and not its verdicts, flagging from {self.value:.4g} up. "
+            f"That was chosen for {goal} on {self.validation_cases:,} validation cases, where it flags "
+            f"{percent(self.validation_flagged)} of rows with an F1 of {percent(self.validation_f1)}."
+        )
+
+
+def read_validation(given: Given, sources: Sources | None, name: str) -> Tally:
+    """A predictor's runs on the validation split: those named, or else those saved beside its test runs."""
+    if given.release is None:
+        raise UserError("A table of cases has no validation split to choose a threshold on. Give a release.")
+    split = given.release.split("validation")
+    if sources is None:
+        folders = dict.fromkeys(path.parent for path in given.paths)
+        sources = [path for folder in folders for path in runs_in(folder, split.split_name)]
+        if not sources:
+            raise UserError(
+                f"A threshold is chosen on validation answers, and {name} has none. Repeat its eval command "
+                "with --split validation, or give their file with --validation."
+            )
+    cases = cases_without_text(split)
+    runs = read_one(cases, split, sources, texts=False)
+    if len(recorded := recorded_predictors([*given.runs, *runs])) > 1:
+        raise UserError(
+            f"The test and validation answers of {name} record different predictors: {some(recorded)}. "
+            "A threshold suits only the predictor that it was chosen for."
+        )
+    return Tally.of(cases, runs, split.manifest.design)
 
 
 def alert_budget(rule: str | float) -> float | None:

@@ -1,16 +1,70 @@
 """What `score` and `report` add on a golden release."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from aml_compact_pipeline.core.display import NOTHING, TextTable
 from aml_compact_pipeline.golden import NORMAL, RULE_COLUMNS
 from aml_compact_pipeline.golden.discriminability import disagreement, subsets
 from aml_compact_pipeline.release import Release
-from aml_compact_pipeline.scoring.figures import GoldenFigures, GoldenScore
-from aml_compact_pipeline.scoring.predictions import failures_of, flags_of
-from aml_compact_pipeline.scoring.typology import plain_name
+from aml_compact_pipeline.scoring.figures.base import ScoreFigure, Subject
+from aml_compact_pipeline.scoring.figures.typology import plain_name
+from aml_compact_pipeline.scoring.predictions.runs import failures_of, flags_of
+
+
+@dataclass(frozen=True)
+class GoldenFigures:
+    """Means over answers. A figure is None where it has none."""
+
+    cases: int
+    accuracy: float | None
+    category_accuracy: float | None
+    recall: float | None
+    false_positive_rate: float | None
+    discrim: dict[str, float | None]
+    failed: int
+    """Failed requests, which the figures leave out."""
+    ranges: dict[str, list[float]] | None
+    """With failed requests, the least and the most that each share could be over all the cases."""
+
+    def row(self) -> list[str]:
+        def shown(*values: float | None) -> str:
+            return " to ".join(NOTHING if value is None else f"{value:.1%}" for value in values)
+
+        names = ("recall", "false_positive_rate", "category_accuracy")
+        shares = (shown(*(self.ranges or {}).get(name, [getattr(self, name)])) for name in names)
+        return [str(self.cases), *shares, *map(shown, self.discrim.values())]
+
+
+@dataclass(frozen=True)
+class GoldenScore(GoldenFigures, ScoreFigure):
+    rules_version: str
+    by_tier: dict[str, GoldenFigures]
+    by_kind: dict[str, GoldenFigures]
+
+    heading = "By difficulty"
+
+    @classmethod
+    def of(cls, subject: Subject) -> "GoldenScore | None":
+        release = subject.release
+        return (
+            golden_results(release, subject.tally.runs)
+            if release and release.manifest.kind == "golden"
+            else None
+        )
+
+    def tables(self) -> Iterator[TextTable]:
+        header = ["Tier", "Cases", "Recall", "False positives", "Right category", "Discrim"]
+        rows = [[title, *tier.row()] for title, tier in {**self.by_tier, "All": self}.items()]
+        yield TextTable([*header, "Discrim, MULE-03 off"], rows)
+
+    def sentences(self) -> Iterator[str]:
+        cases = "answered cases" if self.failed else "cases"
+        rules = f"the rules {self.rules_version}"
+        yield f"Discrim is the share of {cases} on which the answers and {rules} differ."
 
 
 def golden_results(release: Release, runs: Sequence[pd.DataFrame]) -> GoldenScore:

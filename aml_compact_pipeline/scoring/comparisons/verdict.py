@@ -1,30 +1,18 @@
 """A comparison in words: which predictor is best, how sure that is, and what to run next."""
 
 import shlex
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
+from aml_compact_pipeline.core.display import percent
 from aml_compact_pipeline.estimation import leader
 from aml_compact_pipeline.release import Manifest, rebuild_command
-from aml_compact_pipeline.scoring.committee_text import limits_sentence
-from aml_compact_pipeline.scoring.figures import Bar, Difference
-from aml_compact_pipeline.scoring.wording import (
-    EVERYTHING,
-    MODEL,
-    READER,
-    ends,
-    listed,
-    percent,
-)
-
-if TYPE_CHECKING:
-    from aml_compact_pipeline.scoring.results import Comparison, Standing
+from aml_compact_pipeline.scoring.comparisons.comparison import Comparison, Standing
+from aml_compact_pipeline.scoring.figures.differences import Difference, standing_sentence
+from aml_compact_pipeline.scoring.wording import EVERYTHING, MODEL, listed
 
 _RATIO = 40
-_AHEAD, _UNDECIDED, _LEVEL, _BEHIND = "beats", "cannot be told apart from", "ties with", "falls short of"
 
 
-def verdict(comparison: "Comparison", available: int, manifest: Manifest | None = None) -> list[str]:
+def verdict(comparison: Comparison, available: int, manifest: Manifest | None = None) -> list[str]:
     """Sentences on the user's predictors, or on the baselines if there are none of those.
 
     `available` is the number of cases in the release, of which a stopped run has asked only some.
@@ -38,45 +26,15 @@ def verdict(comparison: "Comparison", available: int, manifest: Manifest | None 
         sentences.append(_on_other_data(leads))
     against = {each.name: _against(each, comparison.differences, names) for each in own}
     sentences += [standing_sentence(name, rivals) for name, rivals in against.items() if rivals]
-    judged = (limits_sentence(each.committee, each.name) for each in own if each.committee)
-    sentences += filter(None, judged)
+    sentences += [sentence for each in own if each.committee for sentence in each.committee.judgement()]
     for pair in [*leads, *against[best.name].values()]:
         if step := _next_step(comparison, pair, available, manifest):
             return [*sentences, step]
     return sentences
 
 
-def bar_title(bar: Bar) -> str:
-    if bar.second == EVERYTHING:
-        return "flagging everything"
-    if bar.second == READER:
-        return f"the reader ({percent(bar.second_f1)})"
-    return f"the best shortcut ({bar.second}, {percent(bar.second_f1)})"
-
-
-def standing_sentence(name: str, rivals: Mapping[str, Difference]) -> str:
-    """How one predictor stands against each rival, which is given by the words for it."""
-    grouped: dict[str, list[str]] = {_AHEAD: [], _LEVEL: [], _UNDECIDED: [], _BEHIND: []}
-    for title, pair in rivals.items():
-        side = leader(pair.f1) * (1 if pair.first == name else -1)
-        level = _LEVEL if pair.f1.low == pair.f1.high else _UNDECIDED
-        grouped[(level, _AHEAD, _BEHIND)[side]].append(title)
-    clauses = [
-        f"{verb} {listed(titles, 'or' if verb == _UNDECIDED else 'and')}"
-        for verb, titles in grouped.items()
-        if titles
-    ]
-    return f"{name} {', '.join(clauses[:-1])}{', and ' if len(clauses) > 1 else ''}{clauses[-1]}."
-
-
-def own_ends(predictor: "Standing") -> str:
-    """Its F1 interval. Only a baseline is known to give the same answers again."""
-    interval = ends(predictor.f1, predictor.failed)
-    return interval + " for these answers" * (interval == "exact" and predictor.description is None)
-
-
-def _opening(best: "Standing", leads: list[Difference], among_baselines: bool, ranked: bool) -> str:
-    interval = own_ends(best)
+def _opening(best: Standing, leads: list[Difference], among_baselines: bool, ranked: bool) -> str:
+    interval = best.f1_ends
     figure = f"{percent(best.f1.value)} ({'95% interval ' * (not interval.startswith('exact'))}{interval})"
     if not best.steady:
         figure = f"{interval} (95% interval)"
@@ -103,7 +61,7 @@ def _on_other_data(leads: list[Difference]) -> str:
     return "That also holds by attempt, and so on other data like this."
 
 
-def _against(own: "Standing", pairs: list[Difference], peers: set[str]) -> dict[str, Difference]:
+def _against(own: Standing, pairs: list[Difference], peers: set[str]) -> dict[str, Difference]:
     """Its differences from the bars and from the baselines. A shortcut that is compared is named once."""
     rivals = {
         rival: pair
@@ -111,12 +69,12 @@ def _against(own: "Standing", pairs: list[Difference], peers: set[str]) -> dict[
         for one, rival in ((pair.first, pair.second), (pair.second, pair.first))
         if one == own.name and rival not in peers
     }
-    bars = {bar_title(bar): rivals.pop(bar.second, bar) for bar in own.bars}
+    bars = {bar.title: rivals.pop(bar.second, bar) for bar in own.bars}
     return bars | rivals
 
 
 def _next_step(
-    comparison: "Comparison", pair: Difference, available: int, manifest: Manifest | None
+    comparison: Comparison, pair: Difference, available: int, manifest: Manifest | None
 ) -> str | None:
     """What could settle a pair, if it is open. Every step asks more than has been asked."""
     sides = [each for each in comparison.predictors if each.name in (pair.first, pair.second)]

@@ -1,14 +1,50 @@
 """Differences between predictors on the same cases, and which of them are established."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 
-from aml_compact_pipeline.core.metrics import f1_of_counts
+from aml_compact_pipeline.core.display import Result, percent
 from aml_compact_pipeline.estimation import ANYTIME, Answers, Metric, Pairing, leader
-from aml_compact_pipeline.scoring.figures import METRICS, Bar, ByAttempt, Difference
-from aml_compact_pipeline.scoring.groups import attempts_of
+from aml_compact_pipeline.scoring.figures.base import METRICS
+from aml_compact_pipeline.scoring.figures.by_attempt import ByAttempt
 from aml_compact_pipeline.scoring.tally import Tally
+from aml_compact_pipeline.scoring.wording import EVERYTHING, READER, listed
+
+_AHEAD, _UNDECIDED, _LEVEL, _BEHIND = "beats", "cannot be told apart from", "ties with", "falls short of"
+
+
+@dataclass(frozen=True)
+class Difference(Result):
+    """The first's figures minus the second's."""
+
+    first: str
+    second: str
+    precision: Metric
+    recall: Metric
+    f1: Metric
+    established: bool
+    """The first has the higher F1 on these rows, beyond sampling, answer noise and any failed request."""
+    run_margin: float | None
+    statement: str
+    by_attempt: ByAttempt | None = None
+    answer_margin: float = 0
+    """The part of the F1 interval that answer noise gives. More runs shrink it, and more cases do not."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bar(Difference):
+    """A predictor minus one that it has to beat: flagging everything, the best shortcut or the reader."""
+
+    second_f1: float
+
+    @property
+    def title(self) -> str:
+        if self.second == EVERYTHING:
+            return "flagging everything"
+        if self.second == READER:
+            return f"the reader ({percent(self.second_f1)})"
+        return f"the best shortcut ({self.second}, {percent(self.second_f1)})"
 
 
 def comparable(tallies: Mapping[str, Tally], interval: str) -> dict[str, Tally]:
@@ -43,7 +79,10 @@ def bar(name: str, own: Tally, rivals: Mapping[str, Tally], interval: str) -> Ba
     """
     if interval != ANYTIME:
         rivals = {rival: tally.beside(own) for rival, tally in rivals.items()}
-    scores = {rival: _f1(tally) for rival, tally in rivals.items()}
+    scores = {
+        rival: tally.exact["f1"] if tally.exact else float(tally.f1_by_run.mean())
+        for rival, tally in rivals.items()
+    }
     best = max(scores, key=lambda rival: scores[rival])
     fixed = {rival: replace(tally.answers, fixed=True) for rival, tally in rivals.items()}
     low = min(
@@ -55,11 +94,19 @@ def bar(name: str, own: Tally, rivals: Mapping[str, Tally], interval: str) -> Ba
     return Bar(**vars(found), second_f1=scores[best])
 
 
-def _f1(tally: Tally) -> float:
-    counts = tally.counts
-    if tally.exact:
-        return tally.exact["f1"]
-    return float(f1_of_counts(counts.found, counts.illicit - counts.found, counts.false_positives).mean())
+def standing_sentence(name: str, rivals: Mapping[str, Difference]) -> str:
+    """How one predictor stands against each rival, which is given by the words for it."""
+    grouped: dict[str, list[str]] = {_AHEAD: [], _LEVEL: [], _UNDECIDED: [], _BEHIND: []}
+    for title, pair in rivals.items():
+        side = leader(pair.f1) * (1 if pair.first == name else -1)
+        level = _LEVEL if pair.f1.low == pair.f1.high else _UNDECIDED
+        grouped[(level, _AHEAD, _BEHIND)[side]].append(title)
+    clauses = [
+        f"{verb} {listed(titles, 'or' if verb == _UNDECIDED else 'and')}"
+        for verb, titles in grouped.items()
+        if titles
+    ]
+    return f"{name} {', '.join(clauses[:-1])}{', and ' if len(clauses) > 1 else ''}{clauses[-1]}."
 
 
 def _difference(
@@ -100,7 +147,7 @@ def _by_attempt(
     """Resampled clusters hold the answer noise too. So they widen `rows`, and at least as far as `gaps`."""
     first, second = tallies
     shared = first.beside(second), second.beside(first)
-    if not (clusters := attempts_of(shared[0])):
+    if not (clusters := shared[0].attempts):
         return None
     false = [float(tally.counts.false_positives.mean()) for tally in tallies]
     spreads = clusters.metrics(*zip((tally.expected for tally in shared), false, strict=True))

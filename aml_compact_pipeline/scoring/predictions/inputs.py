@@ -2,37 +2,34 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.home import Home, is_dataset_name
 from aml_compact_pipeline.release import Release, changes
-from aml_compact_pipeline.scoring.figures import Ablation
-from aml_compact_pipeline.scoring.predictions import (
+from aml_compact_pipeline.scoring.predictions.runs import (
     Evaluated,
     Loaded,
     Source,
     align_runs,
     load_runs,
     name_predictors,
-    recorded_predictors,
     split_files,
     split_name,
 )
-from aml_compact_pipeline.scoring.saved import (
+from aml_compact_pipeline.scoring.predictions.saved import (
     answers_it,
     cases_without_text,
     find_saved,
     release_answered,
     releases_in,
-    runs_in,
     saved_evaluations,
     score_command,
 )
-from aml_compact_pipeline.scoring.tally import Tally
 
 Sources: TypeAlias = Source | Sequence[Source]
 """The runs of one predictor."""
@@ -41,6 +38,14 @@ Named: TypeAlias = Mapping[str, Sources] | Sources
 
 # What fixes a case and its weight. Releases that agree on these differ only in how the cases are shown.
 _DRAW = ("label", "stratum", "stratum_population", "ht_weight", "order")
+
+
+@dataclass(frozen=True)
+class Ablation:
+    """The release that a predictor answered, where it is not the one named, and how its settings differ."""
+
+    version: str
+    settings: dict[str, Any]
 
 
 class Given(NamedTuple):
@@ -89,29 +94,6 @@ def read_with_ablations(
         own_cases = _in_the_order_of(cases, release, own, runs[0])
         read[name] = Given(_read(own_cases, own, runs), own, paths, ablation)
     return read
-
-
-def read_validation(given: Given, sources: Sources | None, name: str) -> Tally:
-    """A predictor's runs on the validation split: those named, or else those saved beside its test runs."""
-    if given.release is None:
-        raise UserError("A table of cases has no validation split to choose a threshold on. Give a release.")
-    split = given.release.split("validation")
-    if sources is None:
-        folders = dict.fromkeys(path.parent for path in given.paths)
-        sources = [path for folder in folders for path in runs_in(folder, split.split_name)]
-        if not sources:
-            raise UserError(
-                f"A threshold is chosen on validation answers, and {name} has none. Repeat its eval command "
-                "with --split validation, or give their file with --validation."
-            )
-    cases = cases_without_text(split)
-    runs = read_one(cases, split, sources, texts=False)
-    if len(recorded := recorded_predictors([*given.runs, *runs])) > 1:
-        raise UserError(
-            f"The test and validation answers of {name} record different predictors: {some(recorded)}. "
-            "A threshold suits only the predictor that it was chosen for."
-        )
-    return Tally.of(cases, runs, split.manifest.design)
 
 
 def _named(release: Release | None, predictors: Named, texts: bool) -> dict[str, list[Loaded]]:

@@ -16,7 +16,12 @@ from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_tabl
 from aml_compact_pipeline.estimation import first_cases, is_sequential, positions_of
 from aml_compact_pipeline.release import Release, census
 from aml_compact_pipeline.release.trace import with_case_ids
-from aml_compact_pipeline.scoring.saved import release_answered, releases_in, score_command, stale_hashes
+from aml_compact_pipeline.scoring.predictions.saved import (
+    release_answered,
+    releases_in,
+    score_command,
+    stale_hashes,
+)
 
 FAILED = "error"
 STATUSES = (FAILED, "empty", "overrun", "abstained", "unparsed")

@@ -1,4 +1,4 @@
-"""What a risk committee asks of a predictor: its workload, what it closes and loses, and if it passes."""
+"""A predictor's workload, what it closes and loses of the ledger's alerts, and how it meets each limit."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -6,14 +6,14 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.estimation import Metric, Ranking, Rows, estimate_counts
-from aml_compact_pipeline.release import Manifest, census, rebuild_command
-from aml_compact_pipeline.scoring.figures import MOST_GROUPS
-from aml_compact_pipeline.scoring.findings import Cell, Finding, Measurer
-from aml_compact_pipeline.scoring.gaps import gap_notes, short_periods, some_parties
+from aml_compact_pipeline.estimation import Metric, Ranking, Rows
+from aml_compact_pipeline.release import Manifest, census
+from aml_compact_pipeline.scoring.figures.base import Subject
 from aml_compact_pipeline.scoring.tally import Tally
+from aml_compact_pipeline.scoring.validation.findings import Cell, Finding, Measurer
+from aml_compact_pipeline.scoring.validation.gaps import short_periods, some_parties
 
-FIGURES = {
+_TITLES = {
     "alerts_per_period": "Alerts{per}",
     "precision": "Precision",
     "recall": "Recall",
@@ -22,8 +22,6 @@ FIGURES = {
     "true_alerts_lost": "True alerts lost",
     "newly_found_per_period": "Newly found{per}",
 }
-
-_ON_ALERTS = ("min_false_alerts_closed", "max_true_alerts_lost")
 _KEPT = (1, 0.95, 0.9, 0.8)
 
 _FALSE_THEN_TRUE: tuple[Rows, Rows] = ("benign", "illicit")
@@ -74,103 +72,44 @@ class Closure:
     true_alerts_lost: Finding | None
 
 
-@dataclass(frozen=True)
-class Committee:
-    period: str | None
-    """`month` or `week`. With None, counts are for the whole test partition."""
-    periods: int
-    overall: Outcomes
-    rules: Outcomes | None
-    """The ledger's own alerts, beside any other predictor."""
-    by: dict[str, list[Outcomes]]
-    closures: list[Closure]
-    notes: list[str]
-
-
-def has_committee(manifest: Manifest) -> bool:
-    alerts = any(each.kind == "alert" for each in manifest.baselines)
-    return alerts or manifest.source.period is not None or bool(_limits(manifest))
-
-
 def titles(period: str | None) -> dict[str, str]:
-    return {name: title.format(per=f" a {period}" if period else "") for name, title in FIGURES.items()}
-
-
-def committee_of(
-    manifest: Manifest, own: Tally, rules: Tally | None, curve: Ranking | None, interval: str
-) -> Committee:
-    """`rules` is the ledger's own alerts, if it has any. `own` may be those too."""
-    rules = None if rules is None or own.quiet else rules
-    # The ledger's alerts cannot close or lose any of themselves.
-    limits = {
-        name: each for name, each in _limits(manifest).items() if not (own.quiet and name in _ON_ALERTS)
-    }
-    sitting = _Sitting(manifest, own, rules and rules.beside(own), limits, curve)
-    overall = sitting.overall(interval)
-    notes = [
-        "In brackets, and under 'Periods like these', is the interval for the long run. It is wider than "
-        "the one for these rows, and supposes that customers, rules and launderers do not change."
-    ]
-    if overall.alerts_per_period and overall.alerts_per_period.alike is None:
-        notes = [
-            "The cases do not say whose each row is, so nothing is claimed of other periods. Build again: "
-            + rebuild_command(manifest)
-        ]
-    if limits:
-        notes.append("A limit passes or fails only if all of the wider interval lies on one side of it.")
-    if closures := sitting.closures():
-        notes.append(
-            "The thresholds for closing alerts are read off the true alerts of these very cases. Judge one "
-            "that you adopt on a later period."
-        )
-    return Committee(
-        period=sitting.period,
-        periods=sitting.periods,
-        overall=overall,
-        rules=_Sitting(manifest, rules, None, {}, None).overall(interval) if rules else None,
-        by={column: sitting.by(column) for column in _columns(manifest, own.cases)},
-        closures=closures,
-        notes=notes + gap_notes(manifest),
-    )
+    return {name: title.format(per=f" a {period}" if period else "") for name, title in _TITLES.items()}
 
 
 @dataclass(frozen=True)
-class _Sitting:
+class Sitting:
+    """Measures a predictor's outcomes, and holds them to the limits."""
+
     manifest: Manifest
-    tally: Tally
+    subject: Subject
     rules: Tally | None
     """None where there are no alerts to set the predictor against."""
     limits: dict[str, float]
     curve: Ranking | None
 
     @property
-    def period(self) -> str | None:
-        return self.manifest.source.period if self.manifest.source.period != "all" else None
+    def tally(self) -> Tally:
+        return self.subject.tally
 
-    @property
-    def periods(self) -> int:
-        return max(len(self.manifest.periods), 1)
-
-    def overall(self, interval: str) -> Outcomes:
+    def overall(self) -> Outcomes:
         """With the very precision and recall of the predictor's score."""
         tally, every = self.tally, np.ones(len(self.tally.cases), bool)
         measurer, counts = Measurer(tally, every), tally.counts
-        estimate, flagged = estimate_counts(counts, interval), (counts.found + counts.false_positives).mean()
-        precision, recall = (
-            Metric(*[tally.exact[name]] * 3) if tally.exact else getattr(estimate, name)
-            for name in ("precision", "recall")
-        )
+        precision, recall, _ = self.subject.metrics.values()
+        flagged = (counts.found + counts.false_positives).mean()
         found, missed = (Cell(flags, "illicit", every) for flags in (True, False))
         false = Cell(True, "benign", every)
         outcomes = replace(
-            self._measured(None, measurer, self.periods),
+            self._measured(None, measurer, self.subject.periods),
             precision=measurer.as_share(precision, flagged, found, false) if flagged else None,
             recall=measurer.as_share(recall, counts.illicit, found, missed),
-            missed_per_period=self._rate(measurer, missed, self.periods, estimate.missed),
+            missed_per_period=self._rate(
+                measurer, missed, self.subject.periods, self.subject.estimate.missed
+            ),
             budgets=[
                 BudgetFinding(
                     each.share,
-                    each.alerts / self.periods,
+                    each.alerts / self.subject.periods,
                     measurer.as_share(each.recall, counts.illicit, found, missed),
                 )
                 for each in (self.curve.budgets if self.curve else [])
@@ -197,7 +136,7 @@ class _Sitting:
             chosen = np.zeros(len(tally.cases), bool)
             chosen[values.index[values.isna() if name is None else values == name]] = True
             measurer = Measurer(tally.within(column, name, joint), chosen)
-            outcomes = self._measured(name, measurer, 1 if column == "period" else self.periods)
+            outcomes = self._measured(name, measurer, 1 if column == "period" else self.subject.periods)
             if column == "typology":
                 outcomes = replace(outcomes, alerts_per_period=None, precision=None, false_alerts_closed=None)
             if column == "rule" and tally.quiet:
@@ -258,7 +197,7 @@ class _Sitting:
         cells = [Cell(flagged, "illicit", measurer.chosen) for flagged in (True, False)]
         for budget in self.curve.budgets if self.curve else []:
             recall = replace(measurer, tally=tally.at(tally.cuts_for(budget.alerts))).share(*cells)
-            found.append(BudgetFinding(budget.share, budget.alerts / self.periods, recall))
+            found.append(BudgetFinding(budget.share, budget.alerts / self.subject.periods, recall))
         return found
 
     def _judged(self, outcomes: Outcomes, limits: dict[str, float]) -> Outcomes:
@@ -270,7 +209,7 @@ class _Sitting:
             outcome = _outcome(alike, limit, least=side == "min") if alike else "undecided"
             if "period" in figure and outcome == "pass" and some_parties(self.manifest):
                 outcome = "undecided"
-            title = f"{titles(self.period)[figure]}, at {'least' if side == 'min' else 'most'}"
+            title = f"{titles(self.subject.period)[figure]}, at {'least' if side == 'min' else 'most'}"
             results.append(LimitResult(name, title, limit, finding, outcome))
         return replace(outcomes, limits=results)
 
@@ -288,13 +227,3 @@ def _outcome(interval: Metric, limit: float, *, least: bool) -> Outcome:
         (interval.low, interval.high, limit) if least else (-interval.high, -interval.low, -limit)
     )
     return "pass" if low >= limit else "fail" if high < limit else "undecided"
-
-
-def _limits(manifest: Manifest) -> dict[str, float]:
-    return {name: limit for name, limit in manifest.settings.get("limits", {}).items() if limit is not None}
-
-
-def _columns(manifest: Manifest, cases: pd.DataFrame) -> list[str]:
-    """Those that divide the cases into a few groups."""
-    columns = dict.fromkeys([*manifest.case_columns, "typology"])
-    return [name for name in columns if name in cases and 1 <= cases[name].nunique() <= MOST_GROUPS]

@@ -1,14 +1,16 @@
 """Scores for how a case was investigated, beside those for its verdict."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.contexts import Transcript, estimate_tokens
+from aml_compact_pipeline.core.display import NOTHING, Block, TextTable
 from aml_compact_pipeline.release import LEDGER_FILE, Release
+from aml_compact_pipeline.scoring.figures.base import ScoreFigure, Subject
 
 OUTCOMES = {
     "true_positive": "caught",
@@ -18,7 +20,8 @@ OUTCOMES = {
     "no_answer": "no verdict",
 }
 
-INVESTIGATION_NOTE = (
+
+_NOTE = (
     "Evidence is the other transfers of the target's laundering attempt, over the cases that have any. "
     "Totals count the sample. The calls and tokens of a case are weighted means for the whole partition."
 )
@@ -38,7 +41,7 @@ class Effort:
 
 
 @dataclass(frozen=True)
-class InvestigationScore:
+class InvestigationScore(ScoreFigure):
     evidence_cases: int
     """The illicit cases whose attempt has other transfers. The next four figures are over these."""
     evidence_recall: float | None
@@ -55,8 +58,52 @@ class InvestigationScore:
     overall: Effort
     by_outcome: list[Effort]
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+    @classmethod
+    def of(cls, subject: Subject) -> "InvestigationScore | None":
+        release = subject.release if subject.release and subject.release.split_name == "test" else None
+        return score_investigation(release, subject.tally.cases, subject.tally.runs)
+
+    def tables(self) -> Iterator[TextTable]:
+        yield self._table({"": self})
+
+    def sentences(self) -> Iterator[str]:
+        yield _NOTE
+
+    @classmethod
+    def beside(cls, figures: Mapping[str, Self]) -> list[Block]:
+        return [cls._table(figures), _NOTE]
+
+    @classmethod
+    def _table(cls, scores: Mapping[str, Self]) -> TextTable:
+        """A row for each figure, and a column for each predictor."""
+        columns = [each._cells() for each in scores.values()]
+        rows = [[title, *(column[title] for column in columns)] for title in columns[0]]
+        return TextTable(["Investigation", *scores], [row for row in rows if set(row[1:]) != {NOTHING}])
+
+    def _cells(self) -> dict[str, str]:
+        efforts = {
+            words: next((each for each in self.by_outcome if each.outcome == outcome), None)
+            for outcome, words in OUTCOMES.items()
+        }
+        figures = {
+            "Evidence retrieved": (self.evidence_recall, ".1%"),
+            "Evidence in the fixed context": (self.context_recall, ".1%"),
+            "Precision of cited evidence": (self.cited_precision, ".1%"),
+            "Recall of cited evidence": (self.cited_recall, ".1%"),
+            "Ids made up": (self.made_up_ids, ",.0f"),
+            "Calls in all": (self.calls, ",.0f"),
+            "Repeated calls": (self.repeated_calls, ",.0f"),
+            "Bad calls": (self.bad_calls, ",.0f"),
+            "Tokens shown in a case": (self.overall.tokens_shown, ",.0f"),
+            "Calls in a case": (self.overall.calls, ".1f"),
+            **{f"Calls, {words}": (each and each.calls, ".1f") for words, each in efforts.items()},
+            "Tokens used in a case": (self.overall.tokens, ",.0f"),
+            **{f"Tokens, {words}": (each and each.tokens, ",.0f") for words, each in efforts.items()},
+        }
+        return {
+            title: NOTHING if value is None else format(value, form)
+            for title, (value, form) in figures.items()
+        }
 
 
 def score_investigation(
@@ -155,36 +202,3 @@ def _effort(outcome: str, rows: pd.DataFrame, runs: int) -> Effort:
     counted = rows.dropna(subset="tokens")
     tokens = mean(counted, "tokens") if len(counted) else None
     return Effort(outcome, len(rows) / runs, mean(rows, "calls"), mean(rows, "tokens_shown"), tokens)
-
-
-def investigation_rows(scores: Mapping[str, InvestigationScore]) -> list[dict[str, str]]:
-    """Finished text, a row for each figure and a column for each predictor."""
-
-    def row(title: str, form: str, value: Callable[[InvestigationScore], float | None]) -> dict[str, str]:
-        cells = {
-            name: "-" if (x := value(score)) is None else format(x, form) for name, score in scores.items()
-        }
-        # The leading space keeps a predictor's name from taking the column's place.
-        return {" Investigation": title} | cells if set(cells.values()) != {"-"} else {}
-
-    def of(outcome: str, figure: str) -> Callable[[InvestigationScore], float | None]:
-        return lambda score: next(
-            (getattr(e, figure) for e in score.by_outcome if e.outcome == outcome), None
-        )
-
-    rows = [
-        row("Evidence retrieved", ".1%", lambda score: score.evidence_recall),
-        row("Evidence in the fixed context", ".1%", lambda score: score.context_recall),
-        row("Precision of cited evidence", ".1%", lambda score: score.cited_precision),
-        row("Recall of cited evidence", ".1%", lambda score: score.cited_recall),
-        row("Ids made up", ",.0f", lambda score: score.made_up_ids),
-        row("Calls in all", ",.0f", lambda score: score.calls),
-        row("Repeated calls", ",.0f", lambda score: score.repeated_calls),
-        row("Bad calls", ",.0f", lambda score: score.bad_calls),
-        row("Tokens shown in a case", ",.0f", lambda score: score.overall.tokens_shown),
-        row("Calls in a case", ".1f", lambda score: score.overall.calls),
-        *(row(f"Calls, {words}", ".1f", of(outcome, "calls")) for outcome, words in OUTCOMES.items()),
-        row("Tokens used in a case", ",.0f", lambda score: score.overall.tokens),
-        *(row(f"Tokens, {words}", ",.0f", of(outcome, "tokens")) for outcome, words in OUTCOMES.items()),
-    ]
-    return list(filter(None, rows))

@@ -1,20 +1,41 @@
 """What each predictor can see and has learnt from, and the warning where a comparison crosses that."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 
 from aml_compact_pipeline.boosters import families_named
+from aml_compact_pipeline.core.display import NOTHING
 from aml_compact_pipeline.release import Baseline, Release, rebuild_command
-from aml_compact_pipeline.scoring.figures import Ablation, Access
+from aml_compact_pipeline.scoring.predictions.inputs import Ablation
 from aml_compact_pipeline.scoring.wording import listed
 
 _PAST_ONLY = "contexts.past_only"
 
 
+@dataclass(frozen=True)
+class Access:
+    """None stands for what is not known."""
+
+    later_transfers: bool | None
+    trained_on_labels: bool | None
+
+    def sentences(self) -> list[str]:
+        later = {True: "can see transfers after the target", False: "sees only the past"}
+        trained = {True: "trained on labels", False: "did not train on labels"}
+        pairs = (later, self.later_transfers), (trained, self.trained_on_labels)
+        known = [words[value] for words, value in pairs if value is not None]
+        return [f"This predictor {listed(known)}."] if known else []
+
+    def cells(self) -> dict[str, str]:
+        words = {True: "yes", False: "no", None: NOTHING}
+        return {"Sees later": words[self.later_transfers], "Trained": words[self.trained_on_labels]}
+
+
 def shows_later(release: Release | None, ablation: Ablation | None = None) -> bool | None:
     """Whether a release's prompts and tools show transfers after the target."""
-    past_only = release.manifest.settings.get("contexts", {}).get("past_only") if release else None
+    past_only = release.setting(_PAST_ONLY) if release else None
     past_only = ablation.settings.get(_PAST_ONLY, past_only) if ablation else past_only
     return None if past_only is None else not past_only
 
@@ -35,17 +56,6 @@ def baseline_access(release: Release, baseline: Baseline) -> Access:
         return Access(later_transfers=False, trained_on_labels=True)
     # Manifests of every format say in these words which shortcuts were fitted.
     return Access(shows_later(release), baseline.kind == "reader" or "Fitted on" in baseline.description)
-
-
-def access_note(access: Access) -> str | None:
-    later = {True: "can see transfers after the target", False: "sees only the past"}
-    trained = {True: "trained on labels", False: "did not train on labels"}
-    known = [
-        words[value]
-        for words, value in ((later, access.later_transfers), (trained, access.trained_on_labels))
-        if value is not None
-    ]
-    return f"This predictor {listed(known)}." if known else None
 
 
 def crossings(predictors: Mapping[str, Access], models: Sequence[str], release: Release | None) -> list[str]:

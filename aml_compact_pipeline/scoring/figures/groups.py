@@ -1,25 +1,120 @@
-"""Figures for the rows that share a value of some column, and for other data like this."""
+"""Figures for the rows that share a value of some column."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from aml_compact_pipeline.core.display import NOTHING, Block, TextTable, percent
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.core.sheets.header import snake_case
 from aml_compact_pipeline.estimation import Clusters, Metric, estimate_counts
 from aml_compact_pipeline.release import Release
-from aml_compact_pipeline.scoring.figures import METRICS, MOST_GROUPS, ByAttempt, Group, GroupByAttempt
-from aml_compact_pipeline.scoring.results import Score
-from aml_compact_pipeline.scoring.saved import table_files
+from aml_compact_pipeline.scoring.figures.base import METRICS, MOST_GROUPS, ScoreFigure, Subject
+from aml_compact_pipeline.scoring.predictions.saved import table_files
 from aml_compact_pipeline.scoring.tally import Tally
-from aml_compact_pipeline.scoring.typology import macro_f1, naming_of
+from aml_compact_pipeline.scoring.wording import ends
 
 _OF_THE_TARGET = ("payment_format", "currency", "receiving_currency")
+
+
+@dataclass(frozen=True)
+class AttemptCount:
+    attempts: int
+    lone_cases: int
+    """Illicit cases of no known attempt. Each is resampled alone."""
+    too_few: bool
+
+
+@dataclass(frozen=True)
+class GroupByAttempt(AttemptCount):
+    recall: Metric
+    f1: Metric | None
+
+
+@dataclass(frozen=True)
+class Group:
+    """The rows that share a value. Recall needs illicit cases, and precision and F1 benign ones too."""
+
+    name: str | None
+    cases: int
+    illicit: int
+    rows: float
+    precision: Metric | None
+    recall: Metric | None
+    f1: Metric | None
+    false_positives: float
+    false_positive_rate: float | None
+    failed: int
+    by_attempt: GroupByAttempt | None = None
+
+    def cells(self, mixed: bool) -> dict[str, str]:
+        """`mixed` says whether any group of the table has benign cases."""
+        recall, wider = self.recall, self.by_attempt
+        unsure = (
+            f" ({ends(recall, self.failed)})" if recall and (self.failed or recall.low < recall.high) else ""
+        )
+        counted = math.isfinite(self.false_positives) and self.false_positive_rate is not None
+        return {
+            "Cases": f"{self.cases:,}",
+            "Illicit": f"{self.illicit:,}" if mixed else NOTHING,
+            "Recall": percent(recall.value) + unsure if recall else NOTHING,
+            "Recall by attempt": NOTHING
+            if wider is None
+            else "too few"
+            if wider.too_few
+            else ends(wider.recall),
+            "False positives": f"{self.false_positives:,.0f}" if counted else NOTHING,
+            "Precision": percent(self.precision.value) if self.precision else NOTHING,
+            "F1": percent(self.f1.value) if self.f1 else NOTHING,
+            "95% interval": ends(self.f1, self.failed) if self.f1 else NOTHING,
+        }
+
+
+@dataclass(frozen=True)
+class Grouping(ScoreFigure):
+    column: str
+    groups: list[Group]
+    validated: bool = field(repr=False)
+    """Whether a validation has fuller tables of these groups."""
+
+    @classmethod
+    def of(cls, subject: Subject) -> Self | None:
+        if (values := subject.grouping) is None:
+            return None
+        groups = groups_of(subject.tally, values.reindex(subject.tally.cases["case_id"]), subject.interval)
+        return cls(str(values.name), groups, values.name in subject.validated_by)
+
+    @property
+    def heading(self) -> str:
+        return f"By {self.column}"
+
+    def tables(self) -> list[TextTable]:
+        return [] if self.validated else [self._table([(NOTHING, group) for group in self.groups])]
+
+    def sentences(self) -> Iterator[str]:
+        if any(group.false_positive_rate is not None for group in self.groups):
+            yield "Groups are weighted to the whole partition. Each interval holds alone, not all at once."
+        else:
+            yield "Only illicit cases fall in these groups, so they have a recall and no precision."
+
+    @classmethod
+    def beside(cls, figures: Mapping[str, Self]) -> list[Block]:
+        named = [(name, group) for name, each in figures.items() for group in each.groups]
+        order, first = [group.name for _, group in named], next(iter(figures.values()))
+        return [first._table(sorted(named, key=lambda each: order.index(each[1].name))), *first.sentences()]
+
+    def _table(self, named: Sequence[tuple[str, Group]]) -> TextTable:
+        mixed = any(group.illicit < group.cases for _, group in named)
+        rows = [[group.name or "(none)", name, *group.cells(mixed).values()] for name, group in named]
+        header = [self.column, "Predictor", *named[0][1].cells(mixed)] if named else []
+        return TextTable(header, rows).trimmed()
 
 
 def group_values(cases: pd.DataFrame, release: Release | None, column: str) -> pd.Series:
@@ -44,71 +139,17 @@ def group_values(cases: pd.DataFrame, release: Release | None, column: str) -> p
     return table[name].set_axis(table["case_id"]).rename(name)
 
 
-def attempts_of(tally: Tally) -> Clusters | None:
-    """None where illicit rows are sampled, since the cases then hold only part of each attempt."""
-    sample = tally.sample
-    sampled = sample.reviewed.any() or (sample.weights[sample.illicit] > 1).any()
-    return None if sampled else Clusters.of(tally.cases, sample.weights)
-
-
 def groups_of(tally: Tally, values: pd.Series, interval: str) -> list[Group]:
     """`values` is by case. Cases with none come last, as a group with no name."""
     codes, names = pd.factorize(values.replace("", None), sort=True)
-    attempts = attempts_of(tally)
     # A column that only illicit cases have, such as typology, divides no benign rows among its groups.
     divides = (codes[~tally.sample.illicit] >= 0).any()
     named: list[tuple[int, str | None]] = [*enumerate(map(str, names)), (-1, None)]
     return [
-        _group(tally.within(str(values.name), name), name, chosen, interval, attempts)
+        _group(tally.within(str(values.name), name), name, chosen, interval, tally.attempts)
         for code, name in named
         if (chosen := (codes == code) & (divides | tally.sample.illicit)).any()
     ]
-
-
-def by_attempt(tally: Tally, score: Score, typologies: Sequence[str] | None) -> ByAttempt | None:
-    if (attempts := attempts_of(tally)) is None:
-        return None
-    spreads = attempts.metrics((tally.expected, float(tally.counts.false_positives.mean())))
-    wider = {
-        name: each.around(getattr(score, name), additive=bool(score.failed or tally.sample.unknown))
-        for name, each in spreads.items()
-    }
-    typed = "typology" in tally.cases and tally.cases["typology"][tally.sample.illicit].notna().any()
-    return ByAttempt(
-        attempts=attempts.attempts,
-        lone_cases=attempts.lone_cases,
-        too_few=attempts.too_few,
-        precision=wider.get("precision"),
-        recall=wider["recall"],
-        f1=wider.get("f1"),
-        typology_f1=_typology_f1(tally, score, attempts, typologies),
-        typologies=groups_of(tally, tally.cases["typology"].where(tally.sample.illicit), score.interval)
-        if typed
-        else None,
-    )
-
-
-def _typology_f1(
-    tally: Tally, score: Score, attempts: Clusters, names: Sequence[str] | None
-) -> Metric | None:
-    if score.typology is None or (naming := naming_of(tally, names)) is None:
-        return None
-    value, typed = score.typology.f1, naming.typed
-    low = high = value
-    if score.typology.failed:
-        truth, said, failed = naming.truth[typed], naming.said[:, typed], tally.failed[:, typed]
-        low = min(value, float(np.mean([_least_f1(truth, *run) for run in zip(said, failed, strict=True)])))
-        high = max(value, float(np.mean([macro_f1(truth, run) for run in np.where(failed, truth, said)])))
-    spread = attempts.among(typed).macro_f1(naming.truth, naming.said)
-    return spread.around(Metric(value, low, high), additive=True)
-
-
-def _least_f1(truth: np.ndarray, said: np.ndarray, failed: np.ndarray) -> float:
-    """A bound on macro F1: as if every failed case were missed in its own class and named in each other."""
-    true, named = (each == np.union1d(truth, said)[:, None] for each in (truth, said))
-    named = np.where(failed, ~true, named)
-    cells = (true & named, true & ~named, ~true & named)
-    return float(f1_of_counts(*(cell.sum(axis=1) for cell in cells)).mean())
 
 
 def _group(

@@ -1,0 +1,1 @@
+"""Several predictors on the same cases: their ranking, and the verdict on it."""

@@ -1,0 +1,172 @@
+"""What a figure of a score is, and what it is computed from.
+
+To add one, subclass `ScoreFigure` in a file of this folder, and give `results.Performance` a field of that
+type. `cost.py` is a short example.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import pandas as pd
+
+from aml_compact_pipeline.core.display import Block, Figure, percent
+from aml_compact_pipeline.estimation import Metric, estimate_counts
+from aml_compact_pipeline.release import Manifest, Release
+from aml_compact_pipeline.scoring.tally import Tally
+from aml_compact_pipeline.scoring.wording import UNNAMED, ends
+
+METRICS = ("precision", "recall", "f1")
+MOST_GROUPS = 50
+
+_F = TypeVar("_F", bound="ScoreFigure")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One predictor's runs, and all else that its figures may be computed from."""
+
+    tally: Tally
+    interval: str
+    name: str = UNNAMED
+    release: Release | None = None
+    rules: Tally | None = None
+    """The ledger's own alerts, if it has any."""
+    grouping: pd.Series | None = None
+    """With `--by`, each case's value by its id."""
+    brief: bool = False
+    """Whether to leave out the figures that are slow to compute."""
+    _figures: dict[type, Any] = field(default_factory=dict, init=False)
+
+    def figure(self, kind: type[_F]) -> _F | None:
+        """Each is computed once, so one figure may build on another."""
+        if kind not in self._figures:
+            self._figures[kind] = kind.of(self)
+        return self._figures[kind]
+
+    @cached_property
+    def estimate(self) -> Any:
+        return estimate_counts(self.tally.counts, self.interval, self.tally.sample.design)
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        """Where a baseline's figures on the whole test partition are known, they are its score."""
+        exact = self.tally.exact
+        return {
+            name: Metric(*[exact[name]] * 3) if exact else getattr(self.estimate, name) for name in METRICS
+        }
+
+    @property
+    def failed(self) -> int:
+        return int(self.tally.failed.sum())
+
+    @property
+    def validated(self) -> Manifest | None:
+        """The manifest, if these cases get a bank's validation."""
+        return self.release.manifest if self.release and is_validated(self.release) else None
+
+    @property
+    def period(self) -> str | None:
+        """`month` or `week`. With None, counts are for the whole partition."""
+        period = self.validated.source.period if self.validated else None
+        return None if period == "all" else period
+
+    @property
+    def periods(self) -> int:
+        return max(len(self.validated.periods), 1) if self.validated else 1
+
+    @property
+    def validated_by(self) -> list[str]:
+        """The columns for whose groups a validation gives figures: those with few values."""
+        cases = self.tally.cases
+        columns = dict.fromkeys([*self.validated.case_columns, "typology"] if self.validated else [])
+        return [name for name in columns if name in cases and 1 <= cases[name].nunique() <= MOST_GROUPS]
+
+
+@dataclass(frozen=True)
+class ScoreFigure(Figure):
+    """Its fields are its JSON, and a score shows its `tables` and `sentences`. Only `of` is required."""
+
+    @classmethod
+    def of(cls, subject: Subject) -> Self | None:
+        """None where it does not apply."""
+        raise NotImplementedError
+
+    @property
+    def heading(self) -> str:
+        """Of its own section in the report. A figure with none is left out there and in comparisons."""
+        return ""
+
+    def rows(self) -> Iterable[list[str]]:
+        """For a score's first table: a title, then precision, recall and F1."""
+        return ()
+
+    def caveats(self) -> Iterable[str]:
+        """Sentences that belong wherever the score stands."""
+        return ()
+
+    def cells(self) -> dict[str, str]:
+        """For a comparison's table of how each predictor answered."""
+        return {}
+
+    def columns(self) -> dict[str, Any]:
+        """For the predictor's line in a comparison's CSV."""
+        return {}
+
+    @classmethod
+    def beside(cls, figures: Mapping[str, Self]) -> Iterable[Block]:
+        """How a comparison shows those of its predictors, by their names."""
+        for name, each in figures.items():
+            if each.heading:
+                yield from (
+                    replace(table, title=f"{name}: {table.title}".strip(": ")) for table in each.tables()
+                )
+                yield from (f"{name}: {sentence}" for sentence in each.sentences())
+
+
+@dataclass(frozen=True)
+class Rates:
+    precision: float
+    recall: float
+    f1: float
+
+    def row(self, title: str) -> list[str]:
+        return [title, *(percent(getattr(self, name)) for name in METRICS)]
+
+
+@dataclass(frozen=True)
+class Intervals:
+    precision: Metric
+    recall: Metric
+    f1: Metric
+
+    def row(self, title: str) -> list[str]:
+        return [title, *(percent(getattr(self, name).value) for name in METRICS)]
+
+    def ends_row(self, failed: int) -> list[str]:
+        return ["  95% interval", *(ends(getattr(self, name), failed) for name in METRICS)]
+
+
+def is_validated(release: Release) -> bool:
+    """Whether these are the test cases of a release with alerts, periods or limits."""
+    manifest = release.manifest
+    alerts = any(each.kind == "alert" for each in manifest.baselines)
+    return release.split_name == "test" and bool(alerts or manifest.source.period or limits_of(manifest))
+
+
+def limits_of(manifest: Manifest) -> dict[str, float]:
+    return {name: limit for name, limit in manifest.settings.get("limits", {}).items() if limit is not None}
+
+
+def csv_columns(**metrics: Metric | None) -> dict[str, float]:
+    return {
+        key: value
+        for name, each in metrics.items()
+        if each
+        for key, value in ((name, each.value), (f"{name}_low", each.low), (f"{name}_high", each.high))
+    }
+
+
+def whole_if_so(number: float) -> float:
+    return int(number) if float(number).is_integer() else float(number)
