@@ -1,6 +1,5 @@
 """The `strata` and `coreset` stages."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
 
@@ -16,6 +15,7 @@ from aml_compact_pipeline.core.stage import NotApplicable, Stage, Task
 from aml_compact_pipeline.partitions import ENSEMBLE, SCORES, TEST, THRESHOLDS, count_partitions, partition_of
 from aml_compact_pipeline.review import REVIEW_COUNTS, ReviewRecord, Reviews, record_path
 from aml_compact_pipeline.sampling import invariants
+from aml_compact_pipeline.sampling.designs.catalogue import design_named
 from aml_compact_pipeline.sampling.outputs import coreset_in, review_counts_in, strata_of
 from aml_compact_pipeline.sampling.published import differences_from_paper, published_counts
 from aml_compact_pipeline.sampling.settings import CoresetSettings
@@ -122,7 +122,7 @@ def _weights_sum(task: Task) -> str | None:
 def _illicit_present(task: Task) -> str | None:
     """Every illicit test row is a case of weight 1, unless `coreset.illicit` samples them."""
     settings, illicit = task.settings[CoresetSettings], _test_counts(task)["illicit"]
-    design = replace(settings.sampler, reviewed=frozenset(review_strata_in(task.out)["stratum"]))
+    design = design_named(settings.design, review_strata_in(task.out)["stratum"].unique())
     return invariants.every_illicit_row_present(coreset_in(task.out), design, illicit, settings.illicit)
 
 

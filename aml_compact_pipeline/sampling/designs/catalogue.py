@@ -30,7 +30,7 @@ def design_named(name: str, reviewed: Iterable[str] = ()) -> Design:
     """The design that a release or a result names."""
     if name not in _DESIGNS:
         raise UserError(f"This version of aml-compact has no design {name!r}. Upgrade it.")
-    return _DESIGNS[name](frozenset(reviewed), released=True)
+    return _DESIGNS[name](reviewed, released=True)
 
 
 def design_of(cases: pd.DataFrame) -> Design:

@@ -5,7 +5,6 @@ A caller asks the design, and never tests its name. A release stores the name an
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from numbers import Integral
 from typing import ClassVar
 
@@ -19,7 +18,6 @@ from aml_compact_pipeline.sampling.allocation import Quota, benign_budget
 from aml_compact_pipeline.sampling.strata import ILLICIT, TOP, checked_rows
 
 
-@dataclass(frozen=True, eq=False)
 class Design(str):
     """How a table of cases was sampled. This class serves for a user's own strata."""
 
@@ -36,10 +34,11 @@ class Design(str):
     remark: ClassVar[str] = ""
     """What a reader of its own interval should know."""
 
-    reviewed: frozenset[str] = frozenset()
-    """The strata that were drawn before their labels were known. Any other holds rows of one label."""
-    released: bool = False
-    """Whether a release vouches that the cases are whole."""
+    def __init__(self, reviewed: Iterable[str] = (), released: bool = False) -> None:
+        self.reviewed = frozenset(reviewed)
+        """The strata that were drawn before their labels were known. Any other holds rows of one label."""
+        self.released = released
+        """Whether a release vouches that the cases are whole."""
 
     @property
     def interval(self) -> str:
