@@ -10,7 +10,8 @@ from aml_compact_pipeline.cli import COMMANDS
 from aml_compact_pipeline.pipeline.settings import PRESETS, Settings
 
 PROJECT = Path(__file__).parents[1]
-PAGES = [PROJECT / "README.md", PROJECT / "CONTRIBUTING.md", *sorted(PROJECT.glob("docs/**/*.md"))]
+PAGES = [PROJECT / f"{name}.md" for name in ("README", "CONTRIBUTING", "CHANGELOG")]
+PAGES += sorted(PROJECT.glob("docs/**/*.md"))
 SETTINGS_PAGE = PROJECT / "docs" / "settings.md"
 MARK = "<!-- The tables below are generated from the code. -->\n"
 
