@@ -41,6 +41,5 @@ def declared_tools(needs_confidence: bool) -> list[ToolInfo]:
 def _declared(field: dict[str, Any], required: bool) -> dict[str, Any]:
     """Models send null for what they do not mean to give, and some servers check each call."""
     value = {key: value for key, value in (field | field.get("anyOf", [{}])[0]).items() if key in _KEYWORDS}
-    return (value if required else {"anyOf": [value, {"type": "null"}]}) | {
-        "description": field["description"]
-    }
+    value = value if required else {"anyOf": [value, {"type": "null"}]}
+    return value | {"description": field["description"]}

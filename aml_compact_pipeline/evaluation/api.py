@@ -78,7 +78,7 @@ def evaluate(
     release = open_cases(release, prompts, split)
     allowed = remote_allowed(home, release) if allow_remote_models is None else allow_remote_models is True
     local_only = release.private and not allowed
-    check: ServerCheck[tuple[int, str]] = ServerCheck(check_counts=not ignore_token_counts)
+    check = ServerCheck(check_counts=not ignore_token_counts)
     questions = questions_for(
         release, str(variant), confidence, max_calls, max_case_tokens, check.check_counts
     )

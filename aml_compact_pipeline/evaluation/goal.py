@@ -10,14 +10,14 @@ from typing import Literal
 import numpy as np
 
 from aml_compact_pipeline.core.console import err, warn
+from aml_compact_pipeline.core.display import Result
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.estimation import Look, Metric, Outlook, Seen, Watch
 from aml_compact_pipeline.evaluation.plain_table import to_score
 from aml_compact_pipeline.evaluation.runs import Runs, asking_order
-from aml_compact_pipeline.release import census
-from aml_compact_pipeline.release.case_set import CaseSet
-from aml_compact_pipeline.scoring import Benchmark, Result, money, read_one, saved_evaluations
+from aml_compact_pipeline.release import CaseSet, census
+from aml_compact_pipeline.scoring import Benchmark, money, read_one, saved_evaluations
 
 # A look comes each time the run has grown by 2%, and the slower forecast each time it has grown by a third.
 _GROWTH, _LEAST_STEP, _LOOKS_A_FORECAST = 0.02, 16, 15
@@ -77,9 +77,8 @@ class Pursuit:
         self.line = ""
         self._grid = [self.watch.least]
         while self._grid[-1] < self.most:
-            self._grid.append(
-                min(self._grid[-1] + max(int(self._grid[-1] * _GROWTH), _LEAST_STEP), self.most)
-            )
+            step = max(int(self._grid[-1] * _GROWTH), _LEAST_STEP)
+            self._grid.append(min(self._grid[-1] + step, self.most))
         self._out_of_reach = self._passed_rival = False
         self._printed = -np.inf
 

@@ -44,8 +44,8 @@ _METRIC = """\
     aggregation: !function hooks.{name}
     higher_is_better: {higher}
 """
-_HOOKS = """\
-{header}
+_HOOKS = f"""\
+{_HEADER}
 from pathlib import Path
 
 from aml_compact_pipeline.evaluation.harness_task import hooks
@@ -86,12 +86,8 @@ def export_task(
     name = "aml_compact_" + release.dataset.lower().replace("-", "_").replace(".", "_")
     metrics = [_METRIC.format(name=figure, higher="true") for figure in FIGURES]
     metrics.append(_METRIC.format(name="non_answers", higher="false"))
-    texts = {
-        config: _CONFIG.format(header=_HEADER, name=name, max_tokens=max_tokens, version=release.version)
-        + "".join(metrics),
-        folder / "hooks.py": _HOOKS.format(header=_HEADER),
-    }
-    for path, text in texts.items():
+    task = _CONFIG.format(header=_HEADER, name=name, max_tokens=max_tokens, version=release.version)
+    for path, text in ((config, task + "".join(metrics)), (folder / "hooks.py", _HOOKS)):
         with atomic(path) as scratch:
             scratch.write_bytes(text.encode())
     with atomic(folder / "cases.parquet") as scratch:
@@ -123,8 +119,5 @@ def hooks(folder: Path) -> dict[str, Callable[..., Any]]:
     def aggregation(name: str) -> Callable[[list[dict[str, Any]]], float]:
         return lambda rows: weighted_figures(cases, [predictions_table(rows)], interval)[name]
 
-    return {name: aggregation(name) for name in FIGURES} | {
-        "dataset": dataset,
-        "process_results": process_results,
-        "non_answers": sum,
-    }
+    others: dict[str, Any] = {"dataset": dataset, "process_results": process_results, "non_answers": sum}
+    return {**{name: aggregation(name) for name in FIGURES}, **others}

@@ -13,8 +13,7 @@ from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.core.tables import as_table, read_table
 from aml_compact_pipeline.estimation import positions_of
-from aml_compact_pipeline.release import Release
-from aml_compact_pipeline.release.case_set import CaseSet
+from aml_compact_pipeline.release import CaseSet, Release
 from aml_compact_pipeline.sampling import SEQUENTIAL
 from aml_compact_pipeline.scoring import Benchmark, Cases, text_of
 

@@ -13,8 +13,7 @@ from aml_compact_pipeline.core.settings_files import (
     override_layer,
     read_layer,
 )
-from aml_compact_pipeline.release import PrivacySettings
-from aml_compact_pipeline.release.case_set import CaseSet
+from aml_compact_pipeline.release import CaseSet, PrivacySettings
 
 SETTING = "privacy.allow_remote_models=true"
 

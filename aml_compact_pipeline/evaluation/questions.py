@@ -11,8 +11,7 @@ from aml_compact_pipeline.evaluation.agent import Agent, agent_for
 from aml_compact_pipeline.evaluation.confidence import LOGPROBS
 from aml_compact_pipeline.evaluation.endings import request
 from aml_compact_pipeline.prompts import answer_schema
-from aml_compact_pipeline.release import Release, render_variant, template_text
-from aml_compact_pipeline.release.case_set import CaseSet
+from aml_compact_pipeline.release import CaseSet, Release, render_variant, template_text
 
 if TYPE_CHECKING:
     from inspect_ai.model import GenerateConfig, Model

@@ -31,7 +31,7 @@ class Runner:
     runs: Runs
     model: "Model"
     connection: Connection
-    check: ServerCheck[tuple[int, str]]
+    check: ServerCheck
     pursuit: Pursuit | None = None
     budget: Budget | None = None
     asked: list[Record] = field(default_factory=list)
@@ -41,7 +41,7 @@ class Runner:
     def __post_init__(self) -> None:
         self._endpoint = endpoint_of(self.model)
         # Cases that fail a second time may always fail. They end the asking of their kind, and not the run.
-        self._retries: ServerCheck[tuple[int, str]] = ServerCheck(check_counts=False)
+        self._retries = ServerCheck(check_counts=False)
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         self._bar = Progress(*columns, console=err, transient=True, disable=not err.is_terminal)
         self._line = self._bar.add_task("Asking")

@@ -12,7 +12,7 @@ from aml_compact_pipeline.estimation import Watch
 from aml_compact_pipeline.evaluation.prices import Prices
 from aml_compact_pipeline.evaluation.questions import Questions
 from aml_compact_pipeline.evaluation.store import AnswerStore, Record
-from aml_compact_pipeline.release.case_set import CaseSet
+from aml_compact_pipeline.release import CaseSet
 
 
 def asking_order(release: CaseSet) -> list[str]:
@@ -128,6 +128,5 @@ class Runs:
             )
 
     def _again(self, record: Record) -> bool:
-        return record.ending in {"failed", *self.retry} or (
-            bool(self.retry) and record.read(self.typologies).status in self.retry
-        )
+        status = record.read(self.typologies).status if self.retry else None
+        return record.ending == "failed" or not self.retry.isdisjoint((record.ending, status))

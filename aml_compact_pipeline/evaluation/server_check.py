@@ -1,16 +1,14 @@
 """Noticing, from the replies as they come, that a server cannot give this run a meaning."""
 
 from bisect import insort
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Generic, TypeVar
 
 from aml_compact_pipeline.answers import Reply
 from aml_compact_pipeline.contexts import estimate_tokens
 from aml_compact_pipeline.evaluation.endings import LIMIT_REFUSED, RATE_LIMITED
 
-Key = TypeVar("Key", bound=Hashable)
+Key = tuple[int, str]  # a run and a case
 
 FIRST_FEW = 8
 # A server that has answered gets longer: one that fails 40% at random then stops one run in 100,000.
@@ -35,7 +33,7 @@ _HABITS = {
 
 
 @dataclass
-class ServerCheck(Generic[Key]):
+class ServerCheck:
     """`stop` says why no more should be asked. The replies in `void` prove not to be the model's answers."""
 
     check_counts: bool = True

@@ -23,8 +23,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic, write_json
 from aml_compact_pipeline.core.home import Home, is_dataset_name
 from aml_compact_pipeline.evaluation.prices import Prices
-from aml_compact_pipeline.release import SPLITS
-from aml_compact_pipeline.release.case_set import CaseSet
+from aml_compact_pipeline.release import SPLITS, CaseSet
 
 _FOLDERS = {split: "" if split == "test" else split for split in SPLITS}
 Question = tuple[int, str, str]
@@ -63,9 +62,8 @@ class AnswerStore:
     def label(self) -> str:
         """With the name that the user chose, since other weights may answer under the same model's name."""
         rules = " (fixed rules, no language model)" if self.predictor.model.startswith("stand-in/") else ""
-        return f"{self.predictor}{rules}" + (
-            "" if self.name == self.predictor.default_name() else f" ({self.name})"
-        )
+        chosen = "" if self.name == self.predictor.default_name() else f" ({self.name})"
+        return f"{self.predictor}{rules}{chosen}"
 
     def locked(self) -> AbstractContextManager[object]:
         """One lock for a name in all versions of the dataset, since they borrow each other's answers."""

@@ -1,5 +1,6 @@
 """The solver, scorer and metrics of the Inspect task."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from inspect_ai import Task
@@ -20,8 +21,7 @@ from aml_compact_pipeline.evaluation.figures import weighted_figures
 from aml_compact_pipeline.evaluation.models import prepare_for_task
 from aml_compact_pipeline.evaluation.questions import Questions
 from aml_compact_pipeline.evaluation.server_check import ServerCheck
-from aml_compact_pipeline.release import Release, handed_out, load_release
-from aml_compact_pipeline.release.case_set import CaseSet
+from aml_compact_pipeline.release import CaseSet, Release, handed_out, load_release
 from aml_compact_pipeline.scoring import Benchmark
 
 _STOP_REASONS: dict[str, StopReason] = {
@@ -34,15 +34,15 @@ _STOP_REASONS: dict[str, StopReason] = {
 _REPLY = "aml_compact_reply"
 
 
+@dataclass
 class Gate:
     """Inspect's early stopping, which keeps private cases at home and gives up on a server that misbehaves.
 
     Unlike Inspect's `fail_on_error`, it lets the requests in flight finish, since they are paid for.
     """
 
-    def __init__(self, *, local_only: bool, check_counts: bool = True) -> None:
-        self.local_only = local_only
-        self.check: ServerCheck[tuple[int, str]] = ServerCheck(check_counts)
+    local_only: bool
+    check: ServerCheck
 
     async def start_task(self, task: EvalSpec, samples: list[Sample], epochs: int) -> str:
         self.check = ServerCheck(self.check.check_counts)

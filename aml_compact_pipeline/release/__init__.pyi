@@ -3,6 +3,7 @@ from . import labelling as labelling
 from . import trace as trace
 from .baselines import card_rows as card_rows
 from .card import render as render
+from .case_set import CaseSet as CaseSet
 from .diff import changes as changes
 from .diff import diff_releases as diff_releases
 from .export import export_prompts as export_prompts

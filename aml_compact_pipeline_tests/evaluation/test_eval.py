@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from aml_compact_pipeline.evaluation.store import AnswerStore
-from aml_compact_pipeline.scoring.saved import saved_evaluations
+from aml_compact_pipeline.scoring import saved_evaluations
 from aml_compact_pipeline_tests.evaluation.small_release import f1_by_hand, small_release
 from aml_compact_pipeline_tests.evaluation.stand_in import (
     HANG,

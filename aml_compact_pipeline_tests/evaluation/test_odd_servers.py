@@ -10,7 +10,7 @@ from aml_compact_pipeline.contexts.investigation.transcript import Transcript
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.evaluation.api import evaluate
 from aml_compact_pipeline.evaluation.client import MOST_CHARACTERS
-from aml_compact_pipeline.scoring.saved import saved_evaluations
+from aml_compact_pipeline.scoring import saved_evaluations
 from aml_compact_pipeline_tests.evaluation.agent_stand_in import agent_stand_in, calls
 from aml_compact_pipeline_tests.evaluation.stand_in import MODEL, by_checksum, tokens_of
 from aml_compact_pipeline_tests.evaluation.test_server import VERDICT, ask, rows

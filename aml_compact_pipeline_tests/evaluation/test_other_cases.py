@@ -9,8 +9,8 @@ import pytest
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.evaluation.api import evaluate
+from aml_compact_pipeline.scoring import saved_evaluations
 from aml_compact_pipeline.scoring.api import score
-from aml_compact_pipeline.scoring.saved import saved_evaluations
 from aml_compact_pipeline_tests.evaluation.small_release import f1_by_hand, sequential_release, small_release
 from aml_compact_pipeline_tests.evaluation.stand_in import MODEL, flags
 from aml_compact_pipeline_tests.evaluation.test_server import ask
