@@ -174,7 +174,8 @@ class Clusters:
 
         (rows, squares), (all_rows, all_squares) = moments(marks.max(axis=0)), moments(np.ones(len(codes)))
         # The size of a marked row's cluster, on average, with one more row whose whole cluster is marked.
-        size = (squares.sum() + max(all_squares.sum() / max(all_rows.sum(), 1), 1)) / (rows.sum() + 1)
+        typical = max(all_squares.sum() / max(all_rows.sum(), 1), 1)
+        size = (squares.sum() + typical) / (rows.sum() + 1)
         live = rows > 0
         sums = np.array([np.bincount(codes, weights * each)[live] for each in marks])
         # A sampled cluster stands for `shape` like it. Equal ones share a draw, as gamma variables add up.
@@ -186,4 +187,5 @@ class Clusters:
         )
         draws *= np.minimum(means / np.maximum(seen, _TINY**0.5), 1)[:, None]
         draws += random.gamma(np.maximum(means - seen, 0)[:, None] / size, size, draws.shape)
-        return means, draws, random.exponential(size, _DRAWS)
+        # Few missed attempts may all be small by luck, and the next one may be like any attempt.
+        return means, draws, random.exponential(max(size, typical * columns[0].illicit), _DRAWS)

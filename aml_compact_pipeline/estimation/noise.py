@@ -8,9 +8,8 @@ from scipy.special import chdtri, logsumexp, ndtri, stdtrit
 
 from aml_compact_pipeline.estimation.counts import Counts
 from aml_compact_pipeline.estimation.sample import Sample
+from aml_compact_pipeline.estimation.sampled_illicit import TERMS
 
-# Each metric is gain · TP / (gain · TP + the misses and the false positives that it counts).
-_TERMS = {"precision": (1, 0, 1), "recall": (1, 1, 0), "f1": (2, 1, 1)}
 # Where a run may stop anywhere, the shares of alpha: all certain cases, the illicit ones, the sampled ones.
 _CERTAIN, _ILLICIT, _SAMPLED = 0.7, 0.1, 0.2
 # A test of fixed length could spend all of alpha. The rest is for models that differ and are equally good.
@@ -73,7 +72,8 @@ def answer_margin(metric: str, first: Side, second: Side, alpha: float) -> float
         effects = np.array([x @ mine[:, chosen] - y @ theirs[:, chosen] for mine, theirs in ends])
         rows = (a.weights * a.cases)[chosen]
         variance += min(((effects - centre) ** 2).max(axis=0) @ rows for centre in (0, x.sum() - y.sum()))
-    margin = float(ndtri(1 - alpha / 2)) * math.sqrt(variance)
+    # A sequential run has many looks, so each has the share that the certain cases have in `beats_chance`.
+    margin = float(ndtri(1 - alpha * (_CERTAIN if a.pace.any() else 1) / 2)) * math.sqrt(variance)
     if _drifts(own, first[1]) or _drifts(rival, second[1]):
         return max(margin, run_margin(metric, first[0], second[0], alpha) or 0)
     return margin
@@ -142,14 +142,14 @@ def signs_exceed(scores: np.ndarray, repeats: np.ndarray, alpha: float) -> bool:
 
 def _by_run(metric: str, counts: Counts) -> tuple[np.ndarray, np.ndarray]:
     """The metric, and its denominator."""
-    (gain, misses, alarms), found = _TERMS[metric], counts.found
+    (gain, misses, alarms), found = TERMS[metric], counts.found
     whole = np.maximum(gain * found + misses * (counts.illicit - found) + alarms * counts.false_positives, 1)
     return gain * found / whole, whole
 
 
 def _slopes(metric: str, counts: Counts) -> np.ndarray:
     """What a wrong answer on one benign row, and on one illicit row, costs each run: 2 × runs."""
-    (gain, misses, alarms), (value, whole) = _TERMS[metric], _by_run(metric, counts)
+    (gain, misses, alarms), (value, whole) = TERMS[metric], _by_run(metric, counts)
     return np.array([alarms * value, gain - (gain - misses) * value]) / whole
 
 

@@ -13,7 +13,7 @@ from aml_compact_pipeline.estimation.guaranteed import UPPER_SHARE
 from aml_compact_pipeline.estimation.marked import bound_together
 
 # Each metric is gain · TP / (gain · TP + the misses and the false positives that it counts).
-_TERMS = {"precision": (1, 0, 1), "recall": (1, 1, 0), "f1": (2, 1, 1)}
+TERMS = {"precision": (1, 0, 1), "recall": (1, 1, 0), "f1": (2, 1, 1)}
 _SLICES = 128
 
 
@@ -57,7 +57,7 @@ class Box:
 
 
 def metric_of(metric: str, found: np.ndarray, missed: np.ndarray, false: np.ndarray) -> np.ndarray:
-    gain, misses, alarms = _TERMS[metric]
+    gain, misses, alarms = TERMS[metric]
     return gain * found / np.maximum(gain * found + misses * missed + alarms * false, np.finfo(float).tiny)
 
 
@@ -103,7 +103,7 @@ def _shared(cells: LabelCells, shorter: LabelCells) -> np.ndarray:
 
 def _least(metric: str, cells: dict[tuple[bool, ...], Bounds], at: int) -> float:
     """The first's least lead, from bounds by label, its own answer and the second's."""
-    gain, misses, alarms = _TERMS[metric]
+    gain, misses, alarms = TERMS[metric]
     low, high = ({kind: getattr(each, end)[at] for kind, each in cells.items()} for end in ("low", "high"))
     # Where the two differ, the worst end is plain. What they share moves both, so its range is cut in slices.
     hits = np.linspace(low[True, True, True], high[True, True, True], _SLICES + 1)[:, None]

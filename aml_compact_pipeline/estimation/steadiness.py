@@ -11,7 +11,7 @@ _SMALL, _SMALL_IN_SEQUENCE = 30, 400
 
 
 def is_steady(counts: Counts) -> bool:
-    """False if one flagged case halves F1, or if in a small sample one more could take a quarter off it."""
+    """False if one flagged case quarters F1, or if in a small sample one more could take a quarter off."""
     partial = counts.partial
     if cells := counts.cells:
         every_answer = cells.known or not np.any(cells.lines.flagged == MAYBE)
@@ -21,7 +21,7 @@ def is_steady(counts: Counts) -> bool:
     flagged, weight = counts.flagged[:, partial], counts.weight[partial]
     # F1 is twice the true positives over this.
     denominator = counts.illicit + counts.found + counts.false_positives
-    if np.mean((weight * (flagged > 0)).max(axis=1) / denominator) > 1 / 2:
+    if np.mean((weight * (flagged > 0)).max(axis=1) / denominator) > 3 / 4:
         return False
     enough = max(counts.illicit, _SMALL_IN_SEQUENCE if counts.trail else _SMALL)
     if counts.sampled[partial].sum() >= enough or flagged.sum(axis=1).mean() >= _FEW_FLAGGED:

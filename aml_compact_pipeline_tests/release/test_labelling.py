@@ -64,10 +64,16 @@ def test_blank_labels_are_bounded_both_ways_in_old_releases_too(home, share):
     assert score(each, answers).f1.low <= scored.f1.low
 
 
-def test_a_label_that_only_alerts_can_earn_leaves_the_other_rows_unreviewed(home):
-    release = release_with(home, np.ones(1500, bool), label=T.illicit * ALERTED)
-    recall, found = score(release, baseline="alert").recall, (T.illicit * ALERTED)[1200:].sum()
-    assert (recall.low, recall.high) == pytest.approx((found / (found + (~ALERTED[1200:]).sum()), 1))
+@pytest.mark.parametrize("referred", [slice(0), slice(1), slice(-1, None), slice(200)])
+def test_a_label_that_few_but_alerts_earn_leaves_the_other_rows_unreviewed(home, referred):
+    """No report came without an alert, or one did, early or late, or many did before the test partition."""
+    label = 1 * (ALERTED & (T.index % 3 > 0))
+    label[np.flatnonzero(~ALERTED)[referred]] = 1
+    release = release_with(home, np.ones(1500, bool), label=label)
+    recall, found = score(release, baseline="alert").recall, label[ALERTED].loc[1200:].sum()
+    assert (recall.low, recall.high) == pytest.approx(
+        (found / (found + (~ALERTED[1200:]).sum()), found / label[1200:].sum())
+    )
 
 
 def test_a_fully_labelled_release_has_no_caveat(release):
