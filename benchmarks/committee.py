@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.scoring.findings import Cell, Measurer
 from aml_compact_pipeline.scoring.tally import Tally
+from aml_compact_pipeline.scoring.validation.findings import Cell, Measurer
 
 RECALL, FALSE_ALERTS, BENIGN = 0.8, 20, 300
 

@@ -19,7 +19,7 @@ from aml_compact_pipeline.release.format import Baseline, Manifest
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.sampling.unknown import answered_cases
 from aml_compact_pipeline.scoring.benchmark import Benchmark
-from aml_compact_pipeline.scoring.committee import committee_of
+from aml_compact_pipeline.scoring.validation.committee import Committee
 
 MONTHS = ["2025-04", "2025-05", "2025-06"]
 
@@ -144,11 +144,10 @@ def _judged(release):
         "baseline": benchmark.baseline_tally("vendor"),
         "model": benchmark.tally(benchmark.baseline("vendor")),
     }
-    rules = benchmark.baseline_tally("alert")
     return [
         (kind, each)
         for kind, tally in tallies.items()
-        for each in committee_of(release.manifest, tally, rules, None, "guaranteed").overall.limits
+        for each in Committee.of(benchmark.subject(tally, "guaranteed", kind)).overall.limits
     ]
 
 

@@ -11,7 +11,7 @@ from aml_compact_pipeline.estimation.paired import Answers, Pairing, leader
 from aml_compact_pipeline.estimation.sample import describe_sample
 from aml_compact_pipeline.estimation.stopping import Seen, Watch
 from aml_compact_pipeline.sampling.coreset import draw_coreset
-from aml_compact_pipeline.scoring.comparison import differences
+from aml_compact_pipeline.scoring.figures.differences import differences
 from aml_compact_pipeline.scoring.tally import Tally
 
 
