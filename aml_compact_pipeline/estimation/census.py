@@ -68,6 +68,11 @@ class Census:
         """Those rows and the blank reviews. Each may have either outcome, whatever the others have."""
         return round(self.rows @ (self.outside | (self.kind == BLANK)))
 
+    @property
+    def looks(self) -> int:
+        """The rounds of review, from a column `rounds`. A user may have stopped after any, on its result."""
+        return max(int(self.table["rounds"].iloc[0]), 1) if "rounds" in self.table else 1
+
     def tally(self, marks: Marks) -> tuple[np.ndarray, np.ndarray]:
         """The rows that surely have a mark, and those that may. Each is `band` × `kind`."""
         size = (len(self.strata) + 1) * len(_KINDS)

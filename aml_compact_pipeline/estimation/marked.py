@@ -18,9 +18,9 @@ def bound_together(
     interval: str,
     alpha: float,
 ) -> list[Bounds]:
-    """Bounds on every total in every run. Those with sampling error share `alpha` equally."""
+    """Bounds on every total in every run. Those with sampling error share `alpha` equally, as do looks."""
     totals = [_Total(strata, each) for each in marked]
-    share = alpha / max(1, sum(each.is_estimated for each in totals))
+    share = alpha / max(1, sum(each.is_estimated for each in totals)) / strata.census.looks
     return [each.bounds(interval, share, upper) for each, upper in zip(totals, upper_shares, strict=True)]
 
 

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import binomtest
 from sklearn.metrics import f1_score
 
-from aml_compact_pipeline.estimation.clusters import Clusters, Spread
+from aml_compact_pipeline.estimation.clusters import Clusters, Column, Spread
 from aml_compact_pipeline.estimation.intervals import Metric
 
 
@@ -119,3 +119,14 @@ def test_it_always_holds_the_interval_for_these_rows():
     assert Spread(0.1, 0.03).around(rows, additive=True) == Metric(
         0.5, pytest.approx(0.1), pytest.approx(0.57)
     )
+
+
+def test_a_count_of_misses_allows_for_a_large_attempt_though_the_missed_ones_were_small():
+    rng, short = np.random.default_rng(0), 0
+    for _ in range(200):
+        sizes = rng.geometric(1 / 8, rng.poisson(40))
+        missed = (rng.random(len(sizes)) < 0.2).repeat(sizes)
+        grouped = groups(np.arange(len(sizes)).repeat(sizes))
+        spread = grouped.spreads([Column(True, missed, 0, 1)], lambda totals: {"": totals[0]})[""]
+        short += missed.sum() + spread.above < 0.2 * 40 * 8
+    assert short <= 7

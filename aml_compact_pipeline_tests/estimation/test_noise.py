@@ -8,6 +8,7 @@ from scipy.stats import binom
 
 from aml_compact_pipeline.estimation.noise import Verdicts, beats_chance, signs_exceed
 from aml_compact_pipeline.estimation.paired import Answers, Pairing, leader
+from aml_compact_pipeline.estimation.steadiness import is_steady
 from aml_compact_pipeline_tests.estimation.trials import Model, Table, by_account
 
 CENSUS, SHORT = Table(1000, 100, 900), Table(200, 60, 140, "sequential")
@@ -81,3 +82,10 @@ def test_false_positives_by_account_give_no_lead_on_other_data():
     assert sum(leader(each.f1) != 0 for each in pairs) > 15
     assert sum(leader(each.by_attempt.f1) != 0 for each in pairs) <= 1
     assert leader(by_account(0, (0.02, 0.6)).by_attempt.f1) > 0
+
+
+def test_an_ordinary_predictor_has_an_estimate_on_a_default_draw():
+    table, random = Table(200_000, 250, 500), np.random.default_rng(0)
+    for rate in (0.001, 0.005):
+        runs = (Model(0.7, rate).answer(table.sample.illicit, random)[0] for _ in range(50))
+        assert all(is_steady(table.sample.counts(flags)) for flags in runs)
