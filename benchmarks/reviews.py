@@ -10,6 +10,7 @@ import pandas as pd
 
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ledger import Ledger
+from aml_compact_pipeline.estimation import MAYBE, Lines
 from aml_compact_pipeline.estimation.intervals import estimate_counts
 from aml_compact_pipeline.estimation.sample import describe_sample
 from aml_compact_pipeline.partitions.scores import SCORES, UNLABELLED
@@ -34,7 +35,9 @@ def estimates(score, illicit, caught, size, draws):
             }
         )
         flags = np.arange(len(cases)) < caught
-        yield estimate_counts(describe_sample(cases).counts(flags[None], quiet=True))
+        sample = describe_sample(cases)
+        quiet = Lines(np.where(sample.census.band > 0, 0, MAYBE))
+        yield estimate_counts(sample.counts(flags[None], lines=quiet))
 
 
 def measure(score, illicit, caught, size, draws):

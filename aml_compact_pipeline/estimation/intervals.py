@@ -62,22 +62,17 @@ class Estimate:
         return replace(self, precision=replace(self.precision, value=nan), f1=replace(self.f1, value=nan))
 
 
-def check_interval(interval: str | None) -> str:
-    """The interval's name. None means the recommended one."""
-    if interval is not None and interval not in INTERVALS:
-        why = ", because it can miss the truth more often than it holds it" * (interval == "model")
-        raise UserError(f"There is no interval {interval!r}{why}. Use one of: {', '.join(INTERVALS)}.")
-    return interval or INTERVALS[0]
-
-
-def choose_interval(asked: str | None, sequential: bool) -> str:
-    """The interval's name. None means the recommended one for a sample that is `sequential` or not."""
-    if asked == ANYTIME and not sequential:
+def choose_interval(asked: str | None, ordered: bool) -> str:
+    """The interval's name. None means the one that suits a sample that is `ordered` or not."""
+    if asked is not None and asked not in INTERVALS:
+        why = ", because it can miss the truth more often than it holds it" * (asked == "model")
+        raise UserError(f"There is no interval {asked!r}{why}. Use one of: {', '.join(INTERVALS)}.")
+    if asked == ANYTIME and not ordered:
         raise UserError(
             "The anytime interval needs cases of the sequential design. Use the guaranteed interval, or "
             "build with --set coreset.design=sequential."
         )
-    return ANYTIME if asked is None and sequential else check_interval(asked)
+    return asked or (ANYTIME if ordered else INTERVALS[0])
 
 
 def estimate_counts(counts: Counts, interval: str | None = None, design: str = "custom") -> Estimate:

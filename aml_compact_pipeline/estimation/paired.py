@@ -18,7 +18,6 @@ from aml_compact_pipeline.estimation.intervals import (
     ANYTIME,
     ROUNDING,
     Metric,
-    choose_interval,
 )
 from aml_compact_pipeline.estimation.noise import Verdicts, answer_margin, beats_chance, run_margin
 from aml_compact_pipeline.estimation.sample import Sample
@@ -53,11 +52,10 @@ class Answers:
         failed: np.ndarray | None = None,
         precision: float | None = None,
         recall: float | None = None,
-        quiet: bool = False,
         lines: Lines | None = None,
     ) -> "Answers":
         """From the arguments of `Sample.counts`."""
-        counts, benign = sample.counts(flags, failed, precision, recall, quiet, lines=lines), ~sample.illicit
+        counts, benign = sample.counts(flags, failed, precision, recall, lines=lines), ~sample.illicit
         verdicts, fixed = Verdicts.of(sample, flags, failed), precision is not None
         if failed is None:
             return cls(counts, flags[:, benign], False, verdicts, fixed)
@@ -82,7 +80,7 @@ class Pairing:
 
     @classmethod
     def of(cls, sample: Sample, interval: str | None, answers: Collection[Answers]) -> "Pairing":
-        interval = choose_interval(interval, sample.schedule is not None)
+        interval = sample.interval(interval)
         if interval != ANYTIME and any(each.flags.shape[1] != len(sample.codes) for each in answers):
             raise UserError(
                 f"The {interval} interval cannot compare runs of different lengths. Use the anytime interval."

@@ -1,5 +1,6 @@
 """A checked table of cases, and the stratified sample that it describes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,14 +11,7 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.tables import some_ids
 from aml_compact_pipeline.estimation.anytime import Schedule, Trail
 from aml_compact_pipeline.estimation.cells import LabelCells, Stratification
-from aml_compact_pipeline.estimation.census import (
-    BLANK_REVIEWS,
-    MAYBE,
-    UNKNOWN_ROWS,
-    Census,
-    Lines,
-    with_unknown,
-)
+from aml_compact_pipeline.estimation.census import BLANK_REVIEWS, UNKNOWN_ROWS, Census, Lines, with_unknown
 from aml_compact_pipeline.estimation.counts import Counts, Failures
 from aml_compact_pipeline.estimation.intervals import choose_interval
 from aml_compact_pipeline.sampling import (
@@ -43,42 +37,53 @@ _WEIGHT_TOLERANCE = 1e-4
 class Sample:
     illicit: np.ndarray
     """By case."""
-    codes: np.ndarray
-    """By benign case, its place in `strata`."""
-    strata: list[str]
-    """The strata that may hold benign rows."""
-    population: np.ndarray
-    sampled: np.ndarray
+    stratification: Stratification
     design: Design
-    warnings: list[str]
-    schedule: Schedule | None = None
-    """Only for the sequential design, as is `order`."""
+    warnings: Sequence[str] = ()
     order: np.ndarray | None = None
-    """The positions of the cases, in the order in which they are asked."""
-    stated: Stratification | None = None
-    """Only where the other fields do not say it all."""
+    """Under an ordered design, the positions of the cases in the order in which they are asked."""
 
     @classmethod
     def sequential(cls, illicit: np.ndarray, order: np.ndarray, schedule: Schedule) -> "Sample":
         zones = len(schedule.population)
         # The first cases reach the zones from the lowest up. The last one reached stands for those above it.
         unreached = max(0, zones - len(schedule.zone))
-        population = np.r_[schedule.population[: unreached + 1].sum(), schedule.population[unreached + 1 :]]
-        strata, codes = ZONES[unreached:zones], np.zeros(len(illicit), int)
-        if schedule.certain:
-            strata, population = [TOP, *strata], np.r_[schedule.certain, population]
-        codes[order[len(order) - len(schedule.zone) :]] = schedule.zone - unreached + bool(schedule.certain)
-        codes = codes[~illicit]
-        sampled = np.bincount(codes)
-        return cls(
-            illicit, codes, strata, population.astype(float), sampled, Sequential(), [], schedule, order
-        )
+        reached = np.r_[schedule.population[: unreached + 1].sum(), schedule.population[unreached + 1 :]]
+        top = int(schedule.certain > 0)
+        codes = np.where(illicit, 0, 1)
+        codes[order[len(order) - len(schedule.zone) :]] = 1 + top + schedule.zone - unreached
+        sizes = np.array([illicit.sum(), *[schedule.certain] * top, *reached], float)
+        names, mixed = [TOP] * top + ZONES[unreached:zones], np.zeros(len(sizes), bool)
+        asked = order[~illicit[order]]
+        strata = Stratification(sizes, np.bincount(codes), mixed, codes, names, None, schedule, asked)
+        return cls(illicit, strata, Sequential(), order=order)
+
+    @property
+    def strata(self) -> list[str]:
+        """The strata that may hold benign rows. `population` and `sampled` are of these."""
+        return self.stratification.names
+
+    @property
+    def population(self) -> np.ndarray:
+        return self.stratification.population[1:]
+
+    @property
+    def sampled(self) -> np.ndarray:
+        return self.stratification.sampled[1:]
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """By benign case, its place in `strata`."""
+        return self.strata_codes[~self.illicit] - 1
+
+    @property
+    def schedule(self) -> Schedule | None:
+        return self.stratification.schedule
 
     @property
     def illicit_sampled(self) -> bool:
         """Whether some illicit rows are not cases, or may not be."""
-        if (strata := self.stated) is None:
-            return False
+        strata = self.stratification
         return bool(strata.mixed.any() or strata.sampled[0] < strata.population[0] or self.unknown)
 
     @property
@@ -88,25 +93,12 @@ class Sample:
     @property
     def unknown(self) -> int:
         """The rows whose outcome is unknown and that no draw stands for, and the blank reviews."""
-        return self.census.unknown if self.stated else 0
-
-    @cached_property
-    def stratification(self) -> Stratification:
-        if self.stated:
-            return self.stated
-        codes, illicit = np.zeros(len(self.illicit), int), self.illicit.sum()
-        codes[~self.illicit] = self.codes + 1
-        mixed = np.zeros(len(self.strata) + 1, bool)
-        sizes = np.r_[illicit, self.population], np.r_[illicit, self.sampled]
-        return Stratification(*sizes, mixed, codes, self.strata, None, self.schedule, self._asked)
-
-    @property
-    def _asked(self) -> np.ndarray | None:
-        return None if self.order is None else self.order[~self.illicit[self.order]]
+        return 0 if self.stratification.lines is None else self.census.unknown
 
     def with_census(self, lines: pd.DataFrame | None) -> "Sample":
         """With what a release knows of the rows that are no cases."""
-        return self if lines is None else replace(self, stated=replace(self.stratification, lines=lines))
+        strata = self.stratification
+        return self if lines is None else replace(self, stratification=replace(strata, lines=lines))
 
     @property
     def strata_codes(self) -> np.ndarray:
@@ -139,7 +131,6 @@ class Sample:
         failed: np.ndarray | None = None,
         precision: float | None = None,
         recall: float | None = None,
-        quiet: bool = False,
         among: np.ndarray | None = None,
         lines: Lines | None = None,
     ) -> LabelCells:
@@ -149,8 +140,9 @@ class Sample:
         if precision and recall:
             found = round(recall * strata.population[0])
             known = found, round(found / precision - found)
-        lines = lines or Lines(np.where(self.census.band > 0, 0, MAYBE) if quiet else MAYBE)
-        return LabelCells(strata, self.illicit, flags & ~failed, flags | failed, among, known, lines)
+        return LabelCells(
+            strata, self.illicit, flags & ~failed, flags | failed, among, known, lines or Lines()
+        )
 
     def counts(
         self,
@@ -158,39 +150,29 @@ class Sample:
         failed: np.ndarray | None = None,
         precision: float | None = None,
         recall: float | None = None,
-        quiet: bool = False,
         among: np.ndarray | None = None,
         lines: Lines | None = None,
     ) -> Counts:
         """Count the true entries of `flags`, which is runs × cases, in all cases or `among` some.
 
         `failed` marks the requests that failed. `precision` and `recall` are those of a single run on all the
-        rows that needed no review, where they are known. A `quiet` predictor flags none of the other rows.
-        `lines` is what is known of the rows that are no cases.
+        rows that needed no review, where they are known. `lines` is what is known of the others.
         """
-        cells = None
-        if self.illicit_sampled:
-            cells = self.cells(flags, failed, precision, recall, quiet, among, lines)
+        cells = self.cells(flags, failed, precision, recall, among, lines) if self.illicit_sampled else None
+        failed = np.zeros_like(flags) if failed is None else failed
         if among is not None:
-            flags, failed, precision = flags & among, None if failed is None else failed & among, None
-        failures = Failures(*self._tally(failed)) if failed is not None and failed.any() else None
-        possible = flags
-        if failed is not None:
-            flags, possible = flags & ~failed, flags | failed
+            flags, failed, precision = flags & among, failed & among, None
+        failures = Failures(*self._tally(failed)) if failed.any() else None
+        flags, possible, asked = flags & ~failed, flags | failed, self.stratification.asked
         flagged, caught = self._tally(flags)
-        trail = known = None
-        if self.schedule is not None:
-            trail = Trail(self.schedule, flags[:, self._asked], possible[:, self._asked])
+        trail = None if self.schedule is None else Trail(self.schedule, flags[:, asked], possible[:, asked])
         if cells:
             rows = cells.illicit_rows
             return Counts(self.population, self.sampled, flagged, caught, rows, failures, None, trail, cells)
-        if precision is not None:
+        known = np.round(caught / precision - caught) if precision else None
+        if precision == 0:
             # With no true positive, precision and F1 are 0 whatever the false positives are.
-            known = (
-                np.round(caught / precision - caught)
-                if precision
-                else flagged @ (self.population / self.sampled)
-            )
+            known = flagged @ (self.population / self.sampled)
         illicit = int((self.illicit if among is None else self.illicit & among).sum())
         return Counts(self.population, self.sampled, flagged, caught, illicit, failures, known, trail)
 
@@ -248,9 +230,8 @@ def _describe_strata(cases: pd.DataFrame, design: Design) -> Sample:
         _refuse(cases, pure & (stratum != ILLICIT), rule)
     if design.ordered:
         require_columns(cases, ("order", "stratum_population"))
-        _refuse(
-            cases, illicit & (weight != 1) | mixed, "a sequential sample keeps every illicit row, at weight 1"
-        )
+        rule = f"a {design.name} sample keeps every illicit row, at weight 1"
+        _refuse(cases, illicit & (weight != 1) | mixed, rule)
         sizes = _numbers(cases, "stratum_population")
         order, turns = read_order(_numbers(cases, "order"), illicit, stratum, sizes)
         return Sample.sequential(illicit, order, Schedule(*turns))
@@ -263,19 +244,8 @@ def _describe_strata(cases: pd.DataFrame, design: Design) -> Sample:
     sizes = np.r_[weights[stratum[pure][0]] if pure.any() else 1, weights[names].to_numpy()] * everywhere
     whole = np.isclose(sizes, sizes.round(), rtol=1e-12 if stated is not None else 1e-7, atol=0)
     sizes = np.where(whole, sizes.round(), sizes)
-    strata = Stratification(
-        sizes, everywhere, np.arange(len(sizes)) >= len(sizes) - len(reviews), places, names
-    )
-    return Sample(
-        illicit=illicit,
-        codes=places[~illicit] - 1,
-        strata=names,
-        population=sizes[1:],
-        sampled=everywhere[1:],
-        design=design,
-        warnings=warnings,
-        stated=strata if reviews or sizes[0] > everywhere[0] else None,
-    )
+    has_both = np.arange(len(sizes)) >= len(sizes) - len(reviews)
+    return Sample(illicit, Stratification(sizes, everywhere, has_both, places, names), design, warnings)
 
 
 def first_cases(cases: pd.DataFrame, n: int) -> pd.DataFrame:

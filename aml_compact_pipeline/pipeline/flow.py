@@ -11,7 +11,6 @@ from aml_compact_pipeline.release import RELEASE, SPLIT_CASES
 from aml_compact_pipeline.reports import stages as diagnosis
 from aml_compact_pipeline.sampling import CORESET, STRATA
 from aml_compact_pipeline.sources import TRANSACTIONS
-from aml_compact_pipeline.studies import evidence_stage as evidence
 from aml_compact_pipeline.studies import stages as studies
 
 FLOW = (
@@ -26,7 +25,7 @@ FLOW = (
     SPLIT_CASES,
     RELEASE,
 )
-STUDIES = (*studies.STAGES, *evidence.STAGES)
+STUDIES = (*studies.STAGES, studies.EVIDENCE)
 DIAGNOSIS = diagnosis.STAGES
 GOLDEN = golden.STAGES
 

@@ -1,4 +1,4 @@
-"""Stratified designs that keep every illicit row: the release's two, and simpler ones to compare with."""
+"""Stratified designs that keep every illicit row: a release's, and simpler ones to compare with."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,10 +25,11 @@ class Plan:
     """By stratum."""
 
 
-Design = Callable[[int], Plan]
+Planner = Callable[[int], Plan]
+"""From a benign budget."""
 
 
-def score_designs(population: Population, *extra: str, scorer: str = ENSEMBLE) -> dict[str, Design]:
+def score_designs(population: Population, *extra: str, scorer: str = ENSEMBLE) -> dict[str, Planner]:
     """The release's designs and the `extra` ones, less those that need probabilities where there are none."""
     score = population.scores[scorer]
     probabilities = score.min() >= 0 and score.max() <= 1
@@ -44,7 +45,7 @@ def score_designs(population: Population, *extra: str, scorer: str = ENSEMBLE) -
     return designs | ({UNIFORM: by_groups(np.zeros(population.benign, np.int8))} if UNIFORM in extra else {})
 
 
-def by_groups(group: np.ndarray, spread_of: np.ndarray | None = None) -> Design:
+def by_groups(group: np.ndarray, spread_of: np.ndarray | None = None) -> Planner:
     """A stratum for each group of benign rows, with proportional allocation or Neyman's for `spread_of`."""
     stratum = pd.factorize(group, sort=True)[0]
     sizes = np.bincount(stratum)
@@ -57,7 +58,7 @@ def by_groups(group: np.ndarray, spread_of: np.ndarray | None = None) -> Design:
     return lambda budget: Plan(stratum, apportion(sizes, shares, max(budget, len(sizes))))
 
 
-def _released(sampler: Sampler, strata: pd.DataFrame) -> Design:
+def _released(sampler: Sampler, strata: pd.DataFrame) -> Planner:
     populations = sampler.populations(strata)
     codes, names = strata["stratum"][strata["label"] == 0].factorize()
 

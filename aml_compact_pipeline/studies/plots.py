@@ -55,10 +55,7 @@ def plot_deviation(table: pd.DataFrame) -> Figure:
     _dots(left, table, "model", "deviation", "F1 on the coreset less the full F1, points")
     _dots(right, table, "model", "rmse", _RMSE)
     right.tick_params(labelleft=False)
-    figure.legend(
-        *left.get_legend_handles_labels(), title="Design", frameon=False, loc="outside right center"
-    )
-    return figure
+    return _with_legend(figure)
 
 
 def plot_held_out(table: pd.DataFrame) -> Figure:
@@ -76,9 +73,7 @@ def plot_held_out(table: pd.DataFrame) -> Figure:
             _lines(axes, group, column, label)
             axes.set_ylim(0, 110 * table[column].max() or 1)
             axes.set_title(f"{other} on strata from {family}", fontsize=10)
-    handles = panels[0].get_legend_handles_labels()
-    figure.legend(*handles, title="Design", frameon=False, loc="outside right center")
-    return figure
+    return _with_legend(figure)
 
 
 def plot_predictors(table: pd.DataFrame) -> Figure:
@@ -89,9 +84,16 @@ def plot_predictors(table: pd.DataFrame) -> Figure:
         if (table[column] > 0).all():
             axes.set_xscale("log")
     right.tick_params(labelleft=False)
-    figure.legend(
-        *left.get_legend_handles_labels(), title="Design", frameon=False, loc="outside right center"
-    )
+    return _with_legend(figure)
+
+
+PLOTS = {"budget": plot_budget, "naive": plot_naive, "samplers": plot_samplers, "deviation": plot_deviation}
+PLOTS |= {"held_out": plot_held_out, "predictors": plot_predictors}
+
+
+def _with_legend(figure: Figure) -> Figure:
+    handles = figure.axes[0].get_legend_handles_labels()
+    figure.legend(*handles, title="Design", frameon=False, loc="outside right center")
     return figure
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.vq import kmeans2
 
 from aml_compact_pipeline.core.ledger import Ledger, category_codes
 from aml_compact_pipeline.core.metrics import f1_of_counts
@@ -78,6 +77,8 @@ def _walked(
 
 
 def _clusters(score: np.ndarray, seed: int) -> np.ndarray:
+    from scipy.cluster.vq import kmeans2
+
     clusters = min(_CLUSTERS, len(np.unique(score)))
     with warnings.catch_warnings():
         # An empty cluster is only a stratum fewer.

@@ -65,15 +65,6 @@ def held_out_family(population: Population, settings: StudySettings) -> pd.DataF
         for name, design in score_designs(population, TERCILES, UNIFORM, scorer=family).items():
             for ratio in sorted(set(settings.held_out_ratios)):
                 draws = draw_counts(design(benign_budget(population.illicit, ratio)), predictor, settings)
-                lines += [
-                    {
-                        "strata_from": family,
-                        "predictor": other,
-                        "design": name,
-                        "benign_ratio": ratio,
-                        **line,
-                        **facts,
-                    }
-                    for line in errors_and_intervals(draws, predictor.f1)
-                ]
+                about = {"strata_from": family, "predictor": other, "design": name, "benign_ratio": ratio}
+                lines += [about | line | facts for line in errors_and_intervals(draws, predictor.f1)]
     return pd.DataFrame(lines)

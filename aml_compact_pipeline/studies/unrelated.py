@@ -9,7 +9,6 @@ from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels
 from aml_compact_pipeline.partitions import TRAIN, VALIDATION
 from aml_compact_pipeline.sampling import benign_budget
 from aml_compact_pipeline.studies.designs import UNIFORM, score_designs
-from aml_compact_pipeline.studies.logistic import logistic_flags
 from aml_compact_pipeline.studies.population import Population
 from aml_compact_pipeline.studies.replicates import FixedFlags, draw_counts, errors_and_intervals
 from aml_compact_pipeline.studies.settings import StudySettings
@@ -41,6 +40,8 @@ def predictors(
     ledger: Ledger, partition: np.ndarray, rows: np.ndarray, seed: int
 ) -> Iterator[tuple[str, np.ndarray]]:
     """What each predictor flags among the test `rows`, less any that the dataset cannot support."""
+    from aml_compact_pipeline.studies.logistic import logistic_flags  # It loads SciPy's optimisers.
+
     # A stream of its own, so that the flags are independent of the draws that the same seed makes.
     rng = np.random.default_rng([seed, 1])
     label = labels(ledger.transactions)

@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import average_precision_score, f1_score, precision_score, recall_score
 
 from aml_compact_pipeline import estimate
+from aml_compact_pipeline.estimation import MAYBE, Lines
 from aml_compact_pipeline.estimation.curves import rank
 from aml_compact_pipeline.estimation.intervals import estimate_counts
 from aml_compact_pipeline.estimation.paired import Answers, Pairing
@@ -120,7 +121,8 @@ def test_pairing_finds_a_lead_in_recall_that_separate_intervals_miss():
 def test_the_alerts_keep_an_exact_precision_and_gain_an_interval_for_recall():
     cases = draw(*WORLDS[0], 0)
     sample, alerted = describe_sample(cases), ~cases["stratum"].str.startswith("review").to_numpy()
-    result = estimate_counts(sample.counts(alerted[None], precision=60 / 660, recall=1, quiet=True))
+    quiet = Lines(np.where(sample.census.band > 0, 0, MAYBE))
+    result = estimate_counts(sample.counts(alerted[None], precision=60 / 660, recall=1, lines=quiet))
     assert result.precision.low == result.precision.high == pytest.approx(60 / 660)
     assert covers(result.missed, 43) and covers(result.illicit, 103) and covers(result.recall, 60 / 103)
     assert result.recall.low == pytest.approx(60 / (60 + result.missed.high)) and result.recall.high < 0.8
