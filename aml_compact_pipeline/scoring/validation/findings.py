@@ -1,7 +1,7 @@
 """Counts and shares of the population, each with an interval for these rows and for others like them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -46,13 +46,13 @@ class Measurer:
             return None
         pairs = (a.value, b.value), (a.low, b.high), (a.high, b.low)
         rows = Metric(*(part / (part + rest) if part else 0.0 for part, rest in pairs))
-        return self.as_share(rows, a.value + b.value, yes, no)
+        return self.as_share(rows, np.sum(pairs, axis=1), yes, no)
 
-    def as_share(self, rows: Metric, whole: float, yes: Cell, no: Cell) -> Finding:
-        """For the first cell's share of the `whole` rows in both."""
+    def as_share(self, rows: Metric, whole: np.ndarray | float, yes: Cell, no: Cell) -> Finding:
+        """For the first cell's share of the `whole` rows in both, which may be given for each end too."""
         columns = [
-            self._column(yes, 0, 1, rows.value * whole),
-            self._column(no, 1, 0, (1 - rows.value) * whole),
+            [self._column(yes, 0, 1, share * total), self._column(no, 1, 0, (1 - share) * total)]
+            for share, total in zip((rows.value, rows.low, rows.high), np.broadcast_to(whole, 3), strict=True)
         ]
         return self._finding(
             rows, columns, lambda totals: totals[0] / np.maximum(totals.sum(axis=0), 1e-9), 1
@@ -60,12 +60,11 @@ class Measurer:
 
     def as_rate(self, rows: Metric, periods: int, cell: Cell) -> Finding:
         """For a count in each period."""
-        columns, rest = [], rows.value
-        if cell.rows == "all":
-            columns.append(self._column(cell._replace(rows="illicit"), 0, 1))
-            rest = max(rest - (columns[0].marks * self.tally.sample.illicit) @ self.tally.sample.weights, 0)
-        columns.append(self._column(cell, 0, 1, rest))
-        each = Metric(rows.value / periods, rows.low / periods, rows.high / periods)
+        illicit = [self._column(cell._replace(rows="illicit"), 0, 1)] if cell.rows == "all" else []
+        seen = sum((each.marks * self.tally.sample.illicit) @ self.tally.sample.weights for each in illicit)
+        totals = rows.value, rows.low, rows.high
+        columns = [[*illicit, self._column(cell, 0, 1, max(total - seen, 0))] for total in totals]
+        each = Metric(*(total / periods for total in totals))
         return self._finding(each, columns, lambda totals: totals.sum(axis=0) / periods, np.inf)
 
     @cached_property
@@ -81,11 +80,19 @@ class Measurer:
         return Column(cell.rows == "illicit", marks, worst, best, total)
 
     def _finding(
-        self, rows: Metric, columns: list[Column], figure: Callable[[np.ndarray], np.ndarray], most: float
+        self,
+        rows: Metric,
+        columns: list[list[Column]],
+        figure: Callable[[np.ndarray], np.ndarray],
+        most: float,
     ) -> Finding:
+        """`columns` are for the value and both ends. Unknown rows vary too, and only the ends hold them."""
         clusters, alike = self._clusters, None
-        if clusters and (clusters.has_parties or all(column.illicit for column in columns)):
-            spreads = clusters.among(self.chosen).spreads(columns, lambda totals: {"": figure(totals)})
+        if clusters and (clusters.has_parties or all(column.illicit for column in columns[0])):
             unknown = bool(self.tally.failed[:, self.chosen].any() or self.tally.sample.unknown)
-            alike = spreads[""].around(rows, additive=unknown, ceiling=most)
+            spreads = [
+                clusters.among(self.chosen).spreads(each, lambda totals: {"": figure(totals)})[""]
+                for each in (columns[1:] if unknown and rows.low < rows.high else columns[:1])
+            ]
+            alike = replace(spreads[0], above=spreads[-1].above).around(rows, additive=unknown, ceiling=most)
         return Finding(rows.value, rows.low, rows.high, alike)
