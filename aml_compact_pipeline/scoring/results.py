@@ -87,6 +87,11 @@ class Basis(Figure):
     def title(self) -> str:
         return provenance(vars(self))
 
+    @property
+    def any_unknown(self) -> bool:
+        """If so, values are for the rows with an outcome, and only the intervals for all rows."""
+        return self.labelling is not None and self.labelling.any_unknown
+
     def constructed(self, kind: str) -> str:
         """Words for a predictor that has its recall only because it chose which rows got a label."""
         chose = kind == "alert" and self.labelling is not None and self.labelling.alert_recall_by_construction
@@ -221,10 +226,15 @@ class Score(Basis, Performance):
 
     def tables(self) -> Iterator[TextTable]:
         mean = f" (mean of {self.runs} runs)" * (self.runs > 1)
+        title = "On the rows with an outcome" if self.any_unknown else "Estimate"
         rows = [
-            self.row("On the whole test partition" if self.exact else f"Estimate{mean}"),
+            self.row("On the whole test partition" if self.exact else title + mean),
             self.ends_row(self.failed),
         ]
+        if self.any_unknown:
+            rows[1][0] += ", all rows"
+        elif self.description is None and "exact" in rows[1]:
+            rows[1][0] += ", these answers"
         rows += [row for each in self.figures for row in each.rows()]
         constructed = self.constructed("alert")
         for alert in self.alerts:

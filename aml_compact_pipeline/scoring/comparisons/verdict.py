@@ -21,7 +21,7 @@ def verdict(comparison: Comparison, available: int, manifest: Manifest | None = 
     best, names = own[0], {each.name for each in own}
     leads = [each for each in comparison.differences if each.first == best.name and each.second in names]
     ranked = all(each.steady for each in own) or all(lead.established for lead in leads)
-    sentences = [_opening(best, leads, len(own) < len(comparison.predictors), ranked)]
+    sentences = [_opening(comparison, best, leads, ranked)]
     if leads and all(lead.established and lead.by_attempt for lead in leads):
         sentences.append(_on_other_data(leads))
     against = {each.name: _against(each, comparison.differences, names) for each in own}
@@ -33,9 +33,13 @@ def verdict(comparison: Comparison, available: int, manifest: Manifest | None = 
     return sentences
 
 
-def _opening(best: Standing, leads: list[Difference], among_baselines: bool, ranked: bool) -> str:
-    interval = best.f1_ends
+def _opening(comparison: Comparison, best: Standing, leads: list[Difference], ranked: bool) -> str:
+    interval, among_baselines = best.f1_ends, len(leads) + 1 < len(comparison.predictors)
     figure = f"{percent(best.f1.value)} ({'95% interval ' * (not interval.startswith('exact'))}{interval})"
+    if comparison.any_unknown:
+        figure = (
+            f"{percent(best.f1.value)} on the rows with an outcome (95% interval for all rows {interval})"
+        )
     if not best.steady:
         figure = f"{interval} (95% interval)"
     if not leads:
@@ -45,7 +49,7 @@ def _opening(best: Standing, leads: list[Difference], among_baselines: bool, ran
         rivals = leads[0].second if len(leads) == 1 else "each of the others"
         return f"{opening}, and its lead over {rivals} is established."
     standing = standing_sentence(best.name, {lead.second: lead for lead in leads}).removeprefix(best.name)
-    if not ranked:
+    if not ranked or any(lead.f1.value == 0 for lead in leads):
         return f"No predictor is established as the best. {best.name} has an F1 of {figure}. It{standing}"
     return f"{opening}, but is not established as the best. It{standing}"
 
