@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from aml_compact_pipeline.sampling import design_named
 from aml_compact_pipeline.core import display
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic
@@ -129,6 +130,7 @@ def _environment() -> Environment:
     )
     environment.globals.update(
         zip=zip,
+        design_named=design_named,
         Metric=Metric,
         OVERLAP=wording.OVERLAP,
         CONCENTRATION=wording.CONCENTRATION,

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from aml_compact_pipeline.sampling import Design, design_of
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table
@@ -88,14 +89,14 @@ class Benchmark:
             raise UserError("A table of cases has no splits. Leave --split out, or give a release.")
         require_columns(cases, ("case_id", "label", "stratum", "ht_weight"))
         cases = cases.assign(label=flags(cases, "label"))
-        numeric = ["ht_weight", "stratum_population", "score", *["order"] * is_sequential(cases)]
+        numeric = ["ht_weight", "stratum_population", "score", *design_of(cases).columns]
         converted = {column: numbers(cases, column) for column in numeric if column in cases}
         ids = cases["case_id"].astype(str).str.strip()
         return cls(cases.assign(case_id=ids, **converted).reset_index(drop=True))
 
-    @property
-    def design(self) -> str | None:
-        return self.release.manifest.design if self.release else None
+    @cached_property
+    def design(self) -> Design:
+        return self.release.design if self.release else design_of(self.cases)
 
     @property
     def split(self) -> str | None:
@@ -135,8 +136,7 @@ class Benchmark:
         return found + [SIMULATED_NOTE] * manifest.source.simulated
 
     def interval(self, asked: str | None) -> str:
-        """The one asked for. Failing that, a release of the paper's design keeps the paper's envelope."""
-        return "envelope" if asked is None and self.design == "paper" else self.sample.interval(asked)
+        return self.sample.interval(asked)
 
     def baseline(self, name: str) -> list[pd.DataFrame]:
         """One of the release's own predictors, as a single run."""
@@ -235,7 +235,7 @@ class Benchmark:
         caveats = [
             *self._threshold_notes({own.name: own.threshold for own in standings}),
             *filter(None, [assumption]),
-            *(failures or [CENSUS_NOTE] * (longest.design == "census")),
+            *(failures or [CENSUS_NOTE] * (not self.design.weighted)),
             *unequal,
             *(note for each in longest.figures for note in each.caveats()),
             *self.caveats,
@@ -315,7 +315,7 @@ class Benchmark:
 
 
 def score_runs(
-    cases: pd.DataFrame, runs: Runs, *, interval: str | None = None, design: str | None = None
+    cases: pd.DataFrame, runs: Runs, *, interval: str | None = None, design: Design | None = None
 ) -> Score:
     """A quick score of runs as `read_runs` gives them. `Benchmark.score` has all that `score` reports."""
     tally = Tally.of(cases, runs, design)

@@ -173,7 +173,7 @@ class Score(Basis, Performance):
             estimate.assumption,
             failed_note(subject.failed, tally.failed.size)
             if subject.failed
-            else sample.design == "census" and CENSUS_NOTE,
+            else not sample.design.weighted and CENSUS_NOTE,
             *(note for each in figures.values() if each for note in each.caveats()),
         ]
         return cls(
@@ -186,7 +186,7 @@ class Score(Basis, Performance):
             labelling=labelling.labelling_of(release.manifest)
             if release and release.split_name == "test"
             else None,
-            design=sample.design,
+            design=sample.design.name,
             interval=subject.interval,
             confidence=1 - ALPHA,
             assumption=estimate.assumption,

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from aml_compact_pipeline.sampling import Design
 from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.estimation import (
     ALPHA,
@@ -51,7 +52,7 @@ class Tally:
         cls,
         cases: pd.DataFrame,
         runs: Sequence[pd.DataFrame],
-        design: str | None = None,
+        design: Design | None = None,
         lines: pd.DataFrame | None = None,
     ) -> "Tally":
         """`lines` is the release's census."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from aml_compact_pipeline.sampling import design_named
 from aml_compact_pipeline.core.display import NOTHING, percent, places
 from aml_compact_pipeline.estimation import Metric
 
@@ -55,7 +56,7 @@ def provenance(result: Mapping[str, Any]) -> str:
     )
     source += "" if result.get("split") in (None, "test") else f", {result['split']} split"
     counts = result.get("labelling")
-    rows = "" if result["design"] == "census" else f" for {result['population']:,} rows"
+    rows = f" for {result['population']:,} rows" * design_named(result["design"]).weighted
     if rows and counts and counts.unlabelled:
         unknown = f"rows and {counts.unlabelled:,} of unknown outcome"
         rows = rows.replace("rows", "labelled rows" if counts.only_labelled else unknown)

@@ -47,7 +47,7 @@ class Subject:
 
     @cached_property
     def estimate(self) -> Any:
-        return estimate_counts(self.tally.counts, self.interval, self.tally.sample.design)
+        return estimate_counts(self.tally.counts, self.interval, self.tally.sample.design.name)
 
     @property
     def metrics(self) -> dict[str, Metric]:

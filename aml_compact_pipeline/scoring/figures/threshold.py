@@ -63,7 +63,7 @@ def read_validation(given: Given, sources: Sources | None, name: str) -> Tally:
             f"The test and validation answers of {name} record different predictors: {some(recorded)}. "
             "A threshold suits only the predictor that it was chosen for."
         )
-    return Tally.of(cases, runs, split.manifest.design)
+    return Tally.of(cases, runs, split.design)
 
 
 def alert_budget(rule: str | float) -> float | None:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 import numpy as np
 import pandas as pd
 
+from aml_compact_pipeline.sampling import design_of
 from aml_compact_pipeline.answers import harness_runs
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.home import Home
@@ -168,7 +169,7 @@ def common_cases(
 ) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
     """The cases that every run reached, with the weights of that prefix, and the runs cut to them."""
     length = min(map(len, runs))
-    if all(len(table) == length for table in (cases, *runs)) or not is_sequential(cases):
+    if all(len(table) == length for table in (cases, *runs)) or not design_of(cases).ordered:
         return cases, list(runs)
     reached = first_cases(cases, length).reset_index(drop=True)
     ids = pd.Index(reached["case_id"])
@@ -259,10 +260,7 @@ def _if_readable(run: pd.DataFrame, column: str) -> pd.Series | float:
 def _aligned(cases: pd.DataFrame, loaded: Loaded, trial: bool) -> pd.DataFrame:
     run, source = loaded.table, loaded.source
     held = pd.Index(run["case_id"].unique()).get_indexer(cases["case_id"].astype(str)) >= 0
-    if trial:
-        cases = cases[held]
-    elif is_sequential(cases) and held.any():
-        cases = cases[cases["order"] <= cases["order"][held].max()]
+    cases = cases[held] if trial else design_of(cases).reach(cases, held)
     try:
         run = run.iloc[positions_of(cases["case_id"], run["case_id"], source)].reset_index(drop=True)
         if (stale := stale_hashes(run, cases)).any():

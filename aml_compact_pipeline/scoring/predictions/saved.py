@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from aml_compact_pipeline.sampling import design_of
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.home import Home, is_dataset_name
 from aml_compact_pipeline.estimation import is_sequential
@@ -73,10 +74,7 @@ def releases_in(folders: Iterable[Path]) -> list[Release]:
 def answers_it(run: pd.DataFrame, cases: pd.DataFrame) -> bool:
     """Whether the run holds these cases, or a prefix of their order, under their own `prompt_hash`."""
     at = pd.Index(cases["case_id"]).get_indexer(run["case_id"])
-    reached = (
-        (cases["order"] < len(run)).to_numpy().nonzero()[0] if is_sequential(cases) else range(len(cases))
-    )
-    return len(run) > 0 and sorted(at) == list(reached) and not stale_hashes(run, cases.iloc[at]).any()
+    return design_of(cases).is_sample(cases, run["case_id"]) and not stale_hashes(run, cases.iloc[at]).any()
 
 
 def stale_hashes(run: pd.DataFrame, cases: pd.DataFrame) -> pd.Series:
