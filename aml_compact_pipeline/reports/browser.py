@@ -33,7 +33,6 @@ _MOST_CLAIMS = 40
 @dataclass(frozen=True)
 class Browser:
     packed: str
-    """JSON, gzipped, in base64: small, and with no character that could end the element that holds it."""
     shown: int
     total: int
     """Cases on which any predictor errs."""
@@ -72,8 +71,12 @@ def error_browser(
         for error in wrong:
             run, row = cut[error["predictor"]][1][error.pop("run")], error.pop("row")
             data["errors"].append(error | _checked(grounder, case_id, run, row, answered=not error["status"]))
-    packed = base64.b64encode(gzip.compress(json.dumps(data).encode(), compresslevel=4, mtime=0)).decode()
-    return Browser(packed, len(chosen), errors["position"].nunique())
+    return Browser(packed(data), len(chosen), errors["position"].nunique())
+
+
+def packed(data: Any) -> str:
+    """JSON, gzipped, in base64: small, and with no character that could end the element that holds it."""
+    return base64.b64encode(gzip.compress(json.dumps(data).encode(), compresslevel=4, mtime=0)).decode()
 
 
 def _checked(

@@ -1,8 +1,5 @@
 """The report's section on investigations: their scores, and a few of each to replay."""
 
-import base64
-import gzip
-import json
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
@@ -11,6 +8,7 @@ import pandas as pd
 from aml_compact_pipeline.core.display import Block
 from aml_compact_pipeline.diagnosis.outcomes import Predictors
 from aml_compact_pipeline.release import LEDGER_FILE, Release
+from aml_compact_pipeline.reports.browser import packed
 from aml_compact_pipeline.reports.replay import replay, scripted_run
 from aml_compact_pipeline.scoring import (
     OUTCOMES,
@@ -29,7 +27,7 @@ _LONGEST_TEXT = 4000
 class Investigations:
     blocks: list[Block]
     packed: str
-    """The replays as JSON, gzipped, in base64."""
+    """The replays."""
 
 
 def investigations(release: Release, predictors: Predictors, max_cases: int) -> Investigations | None:
@@ -60,10 +58,7 @@ def investigations(release: Release, predictors: Predictors, max_cases: int) -> 
             replays.append(
                 about | {"truth": played.truth, "summary": played.summary, "steps": steps, "svg": played.svg}
             )
-    if not scores:
-        return None
-    packed = base64.b64encode(gzip.compress(json.dumps(replays).encode(), mtime=0)).decode()
-    return Investigations(InvestigationScore.beside(scores), packed)
+    return Investigations(InvestigationScore.beside(scores), packed(replays)) if scores else None
 
 
 def _spread(cases: pd.DataFrame, limit: int) -> list[int]:

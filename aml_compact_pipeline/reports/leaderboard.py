@@ -1,6 +1,6 @@
 """Predictors beside a release's baselines: their scores, and the differences between them."""
 
-from aml_compact_pipeline.scoring import Benchmark, Comparison, Difference, Performance, Standing, part
+from aml_compact_pipeline.scoring import Benchmark, Comparison, Difference, Standing
 
 _STAND_INS = ("lightgbm", "xgboost", "single_account_rules")
 
@@ -14,15 +14,7 @@ def rivals(benchmark: Benchmark, reference: str, *, alone: bool) -> list[str]:
 def baselines(benchmark: Benchmark, compared: Comparison) -> list[Standing]:
     """All of the release's own predictors, by falling F1."""
     scored = {each.name: each for each in compared.predictors}
-    rows = [
-        scored.get(name)
-        or Standing(
-            **part(benchmark.score_baseline(name, compared.interval, brief=True), Performance),
-            name=name,
-            kind=each.kind,
-        )
-        for name, each in benchmark.baselines.items()
-    ]
+    rows = [scored.get(name) or benchmark.standing(name, compared.interval) for name in benchmark.baselines]
     return sorted(rows, key=lambda row: -row.f1.value)
 
 

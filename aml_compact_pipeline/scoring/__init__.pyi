@@ -31,10 +31,7 @@ from .predictions.saved import saved_evaluations as saved_evaluations
 from .predictions.saved import table_files as table_files
 from .results import FIGURES as FIGURES
 from .results import Background as Background
-from .results import Performance as Performance
-from .results import Result as Result
 from .results import Score as Score
-from .results import part as part
 from .results import print_score as print_score
 from .validation.committee import Committee as Committee
 from .validation.outcomes import titles as titles

@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.sampling import Design, design_of
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table
@@ -18,13 +17,13 @@ from aml_compact_pipeline.estimation import (
     Lines,
     Sample,
     describe_sample,
-    is_sequential,
     positions_of,
     require_columns,
 )
 from aml_compact_pipeline.golden.discriminability import discriminability
 from aml_compact_pipeline.partitions import ENSEMBLE
 from aml_compact_pipeline.release import Baseline, Release, census, labelling, load_release
+from aml_compact_pipeline.sampling import Design, design_of
 from aml_compact_pipeline.scoring.comparisons.comparison import Comparison, Correction, Standing
 from aml_compact_pipeline.scoring.comparisons.verdict import verdict
 from aml_compact_pipeline.scoring.figures.access import baseline_access, crossings, model_access, shows_later
@@ -163,22 +162,20 @@ class Benchmark:
         background: Background | None = None,
     ) -> Score:
         """What `score` reports."""
-        interval = self.interval(interval)
-        score = self._model(self.subject(self.tally(runs), interval, UNNAMED, by), background or Background())
-        notes = self._threshold_notes({UNNAMED: score.threshold})
-        return stated(
-            replace(score, alerts=self._alerts(interval), caveats=[*notes, *score.caveats, *self.caveats])
+        subject = self.subject(self.tally(runs), self.interval(interval), UNNAMED, by)
+        return self._alone(self._model(subject, background or Background()))
+
+    def score_baseline(self, name: str, interval: str | None = None, *, by: str | None = None) -> Score:
+        return self._alone(
+            self._baseline(self.subject(self.baseline_tally(name), self.interval(interval), name, by))
         )
 
-    def score_baseline(
-        self, name: str, interval: str | None = None, *, by: str | None = None, brief: bool = False
-    ) -> Score:
-        """A `brief` one lacks the figures that are slow to compute."""
-        interval = self.interval(interval)
-        score = self._baseline(
-            replace(self.subject(self.baseline_tally(name), interval, name, by), brief=brief)
+    def standing(self, name: str, interval: str) -> Standing:
+        """A baseline that is shown and not paired, without the figures that are slow to compute."""
+        score = stated(
+            self._baseline(Subject(self.baseline_tally(name), interval, name, self.release, brief=True))
         )
-        return stated(replace(score, alerts=self._alerts(interval), caveats=[*score.caveats, *self.caveats]))
+        return Standing(**part(score, Performance), name=name, kind=self.baselines[name].kind)
 
     def compare(
         self,
@@ -222,6 +219,10 @@ class Benchmark:
         comparison = stated_comparison(comparison)
         manifest = self.release.manifest if self.release else None
         return replace(comparison, verdict=verdict(comparison, len(self.cases), manifest))
+
+    def _alone(self, score: Score) -> Score:
+        caveats = [*self._threshold_notes({UNNAMED: score.threshold}), *score.caveats, *self.caveats]
+        return stated(replace(score, alerts=self._alerts(score.interval), caveats=caveats))
 
     def _basis(self, scores: list[Score], standings: list[Standing]) -> Score:
         """The score of the longest run, with the caveats and warnings of a whole comparison."""

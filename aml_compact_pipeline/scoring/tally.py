@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.sampling import Design
 from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.estimation import (
     ALPHA,
@@ -26,6 +25,7 @@ from aml_compact_pipeline.estimation import (
     total,
 )
 from aml_compact_pipeline.release import census
+from aml_compact_pipeline.sampling import Design
 from aml_compact_pipeline.scoring.predictions.runs import common_cases, failures_of, flags_of
 
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from aml_compact_pipeline.sampling import design_named
 from aml_compact_pipeline.core.display import NOTHING, percent, places
 from aml_compact_pipeline.estimation import Metric
+from aml_compact_pipeline.sampling import design_named
 
 MODEL = "model"
 """The kind of a user's own predictor."""

@@ -7,7 +7,7 @@ from typing import Any, Self
 from aml_compact_pipeline.core.display import NOTHING
 from aml_compact_pipeline.estimation import FEWEST_ATTEMPTS, Metric
 from aml_compact_pipeline.scoring.figures.base import ScoreFigure, Subject, csv_columns
-from aml_compact_pipeline.scoring.figures.groups import AttemptCount, Group, groups_of
+from aml_compact_pipeline.scoring.figures.groups import AttemptCount, Group, groups_of, widened
 from aml_compact_pipeline.scoring.figures.typology import TypologyScore
 from aml_compact_pipeline.scoring.wording import ends
 
@@ -28,9 +28,11 @@ class ByAttempt(AttemptCount, ScoreFigure):
         tally = subject.tally
         if subject.brief or (attempts := tally.attempts) is None:
             return None
-        spreads = attempts.metrics((tally.expected, float(tally.counts.false_positives.mean())))
-        unknown = bool(subject.failed or tally.sample.unknown)
-        wider = {name: each.around(subject.metrics[name], additive=unknown) for name, each in spreads.items()}
+        false, unknown = (
+            float(tally.counts.false_positives.mean()),
+            bool(subject.failed or tally.sample.unknown),
+        )
+        wider = widened(subject.metrics, attempts, tally.expected, false, unknown=unknown)
         naming = subject.figure(TypologyScore)
         names = tally.cases.reindex(columns=["typology"])["typology"].where(tally.sample.illicit)
         return cls(

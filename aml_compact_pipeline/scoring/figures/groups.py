@@ -121,7 +121,7 @@ def group_values(cases: pd.DataFrame, release: Release | None, column: str) -> p
     """By case id: a column of the cases, of the target transfer, or of the graph features."""
     spellings = {snake_case(each): each for each in cases}
     name = column if column in cases else spellings.get(snake_case(column), snake_case(column))
-    table, of_transfers = cases, release is not None and release.manifest.unit == "transfer"
+    table, of_transfers = cases, release is not None and release.manifest.unit.is_payment
     if release and of_transfers and name not in cases and name in _OF_THE_TARGET:
         table = _targets(release)
     elif release and name not in cases and release.split_name == "test":
@@ -150,6 +150,18 @@ def groups_of(tally: Tally, values: pd.Series, interval: str) -> list[Group]:
         for code, name in named
         if (chosen := (codes == code) & (divides | tally.sample.illicit)).any()
     ]
+
+
+def widened(
+    metrics: Mapping[str, Metric], attempts: Clusters, expected: np.ndarray, false: float, *, unknown: bool
+) -> dict[str, Metric]:
+    """Those of the intervals for these rows that the attempts can widen to other data like this."""
+    spreads = attempts.metrics((expected, false))
+    return {
+        name: each.around(metrics[name], additive=unknown)
+        for name, each in spreads.items()
+        if name in metrics
+    }
 
 
 def _group(
@@ -192,11 +204,7 @@ def _group(
     if attempts is None:
         return group
     own = attempts.among(chosen)
-    spreads = own.metrics((expected, group.false_positives))
-    wider = {
-        name: spreads[name].around(metrics[name], additive=bool(failed or sample.unknown))
-        for name in metrics.keys() & spreads
-    }
+    wider = widened(metrics, own, expected, group.false_positives, unknown=bool(failed or sample.unknown))
     alike = GroupByAttempt(own.attempts, own.lone_cases, own.too_few, wider["recall"], wider.get("f1"))
     return replace(group, by_attempt=alike)
 

@@ -8,15 +8,15 @@ from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.sampling import design_of
 from aml_compact_pipeline.answers import harness_runs
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.sheets.cells import BLANKS
 from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table, some_ids
-from aml_compact_pipeline.estimation import first_cases, is_sequential, positions_of
+from aml_compact_pipeline.estimation import first_cases, positions_of
 from aml_compact_pipeline.release import Release, census
 from aml_compact_pipeline.release.trace import with_case_ids
+from aml_compact_pipeline.sampling import design_of
 from aml_compact_pipeline.scoring.predictions.saved import (
     release_answered,
     releases_in,

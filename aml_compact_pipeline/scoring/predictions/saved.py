@@ -10,12 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.sampling import design_of
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.home import Home, is_dataset_name
-from aml_compact_pipeline.estimation import is_sequential
 from aml_compact_pipeline.release import MANIFEST, Release, open_release
 from aml_compact_pipeline.release.case_set import CaseSet
+from aml_compact_pipeline.sampling import design_of
 
 _TEXT = ("graph_text", "prompt", "context_rows")
 
