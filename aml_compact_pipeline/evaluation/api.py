@@ -104,7 +104,7 @@ def evaluate(
     has_goal = (until_width, until_decided, max_cases) != (None, None, None)
     if has_goal and trial:
         raise UserError("A trial (--limit, --probe) has no interval to wait for. Use --max-cases instead.")
-    if has_goal or (budget and release.design == "sequential" and not trial):
+    if has_goal or (budget and release.design.ordered and not trial):
         other = until_decided.name if isinstance(until_decided, Evaluation) else until_decided
         if other == store.name:
             raise UserError(f"--until-decided needs another predictor, and {other} is this one.")

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from aml_compact_pipeline.answers import mostly_failed
-from aml_compact_pipeline.estimation import Watch
+from aml_compact_pipeline.sampling import design_of
 from aml_compact_pipeline.scoring import score_runs
 
 FIGURES = tuple(f"{metric}{end}" for metric in ("f1", "precision", "recall") for end in ("", "_low", "_high"))
@@ -22,6 +22,4 @@ def weighted_figures(cases: pd.DataFrame, runs: list[pd.DataFrame], interval: st
 
 
 def _is_sample(cases: pd.DataFrame, run: pd.DataFrame) -> bool:
-    if "order" in cases and len(run) >= Watch(cases).least:
-        cases = cases[cases["order"] < len(run)]
-    return sorted(run["case_id"]) == sorted(cases["case_id"]) and not mostly_failed(run["status"].eq("error"))
+    return design_of(cases).is_sample(cases, run["case_id"]) and not mostly_failed(run["status"].eq("error"))

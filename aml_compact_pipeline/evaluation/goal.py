@@ -58,11 +58,11 @@ class Pursuit:
                 f"The {release.split_name} split is scored only when whole. Leave out --until-width, "
                 "--until-decided and --max-cases, or try --limit."
             )
-        if release.design != "sequential":
+        if not release.design.ordered:
             command = release.rebuilt_with({"coreset.design": "sequential", "coreset.benign_ratio": 40})
             raise UserError(
                 "A run can stop on its results only under the sequential design, and these cases have a "
-                f"{release.design} one." + (f" Build one: {command}" if command else "")
+                f"{release.design.name} one." + (f" Build one: {command}" if command else "")
             )
         benchmark = Benchmark.open(to_score(release))
         self._unknown = benchmark.sample.unknown

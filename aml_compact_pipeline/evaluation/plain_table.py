@@ -14,7 +14,7 @@ from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.core.tables import as_table, read_table
 from aml_compact_pipeline.estimation import positions_of
 from aml_compact_pipeline.release import CaseSet, Release
-from aml_compact_pipeline.sampling import SEQUENTIAL
+from aml_compact_pipeline.sampling import Design
 from aml_compact_pipeline.scoring import Benchmark, Cases, text_of
 
 # The first is the paper's prompt with the target marked.
@@ -27,7 +27,7 @@ class PlainTable:
 
     dataset: str
     version: str
-    design: str
+    design: Design
     typologies: list[str]
     cases: pd.DataFrame
     split_name = "test"
@@ -58,9 +58,6 @@ def open_cases(
         raise UserError("A plain table has no splits. Leave out --split.")
     design = benchmark.sample.design  # Weights that cannot be scored are refused before anything is bought.
     cases = benchmark.cases.assign(prompt=_prompts(benchmark.cases, prompts))
-    if design != SEQUENTIAL:
-        # Under another design, a column of that name is the user's own.
-        cases = cases.drop(columns="order", errors="ignore")
     hashes = cases["prompt"].map(prompt_hash)
     cases = cases.assign(
         typology=text_of(cases, "typology").where(cases["label"].eq(1)),

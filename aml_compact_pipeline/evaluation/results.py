@@ -11,11 +11,11 @@ import pandas as pd
 from aml_compact_pipeline.answers import predictions_table
 from aml_compact_pipeline.contexts import summarise_tokens, token_counter
 from aml_compact_pipeline.core.console import out, print_table
-from aml_compact_pipeline.core.display import html_table
+from aml_compact_pipeline.core.display import html_table, print_blocks
 from aml_compact_pipeline.evaluation.goal import GoalResult
 from aml_compact_pipeline.evaluation.runs import Runs
 from aml_compact_pipeline.evaluation.store import Record
-from aml_compact_pipeline.scoring import Score, money, print_score
+from aml_compact_pipeline.scoring import Score, money
 
 TRIAL_HEADER = ("Cases", "Asked", "Flagged", "Right typology", "No answer")
 
@@ -198,7 +198,7 @@ class Evaluation:
         lines = [self.predictor, str(self.spending), f"Answers are in {self.folder}", sent or ""]
         out.print("\n".join(filter(None, [*lines, self.goal.statement if self.goal else ""])) + "\n")
         if self.score:
-            print_score(self.score)
+            print_blocks(self.score.blocks())
             return
         out.print(
             f"PARTIAL: {self.cases_asked:,} of {self.cases_in_release:,} cases. These counts are "

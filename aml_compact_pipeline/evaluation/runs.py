@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from aml_compact_pipeline.answers import Reply, mostly_failed
-from aml_compact_pipeline.estimation import Watch
 from aml_compact_pipeline.evaluation.prices import Prices
 from aml_compact_pipeline.evaluation.questions import Questions
 from aml_compact_pipeline.evaluation.store import AnswerStore, Record
@@ -16,8 +15,7 @@ from aml_compact_pipeline.release import CaseSet
 
 
 def asking_order(release: CaseSet) -> list[str]:
-    cases = release.cases
-    return (cases.sort_values("order") if "order" in cases else cases)["case_id"].tolist()
+    return release.design.in_order(release.cases)["case_id"].tolist()
 
 
 @dataclass
@@ -38,7 +36,7 @@ class Runs:
     def __post_init__(self) -> None:
         cases, prompts = self.release.cases, self.questions.prompts
         self.order = asking_order(self.release)
-        self.least = Watch(cases).least if "order" in cases else len(cases)
+        self.least = self.release.design.least(cases)
         """The fewest cases of `order` that can be scored."""
         self.typologies = self.release.typologies
         self._hashes = {case_id: self.questions.sent_hash(case_id) for case_id in prompts}

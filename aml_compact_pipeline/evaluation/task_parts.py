@@ -88,7 +88,7 @@ def case_facts(release: CaseSet, max_cases: int | None = None) -> dict[str, dict
         least = Watch(cases).least
         if not isinstance(max_cases, int) or max_cases < least:
             raise UserError(f"max_cases is {max_cases!r}. A sample needs the first {least} cases or more.")
-        cases = cases[cases["order"] < max_cases]
+        cases = release.design.first(cases, max_cases)
     return cases.set_index("case_id")[["label", "stratum", "ht_weight", "prompt_hash"]].to_dict("index")
 
 
