@@ -249,9 +249,10 @@ def _describe_strata(cases: pd.DataFrame, design: Design) -> Sample:
 
 
 def first_cases(cases: pd.DataFrame, n: int) -> pd.DataFrame:
-    """The first `n` cases of a sequential sample, with the weights that they have on their own."""
-    prefix = Sequential().first(cases, n).reset_index(drop=True)
-    return prefix.assign(ht_weight=describe_sample(prefix, Sequential()).weights)
+    """The first `n` cases of an ordered sample, with the weights that they have on their own."""
+    design = design_of(cases)
+    prefix = design.first(cases, n).reset_index(drop=True)
+    return prefix.assign(ht_weight=describe_sample(prefix, design).weights)
 
 
 def require_columns(cases: pd.DataFrame, columns: tuple[str, ...]) -> None:

@@ -10,6 +10,9 @@ from .designs.catalogue import sampler_named as sampler_named
 from .designs.design import Design as Design
 from .designs.design import Sampler as Sampler
 from .designs.paper import Paper as Paper
+from .designs.schedule import clock as clock
+from .designs.schedule import paces as paces
+from .designs.schedule import turns as turns
 from .designs.sequential import SEQUENTIAL as SEQUENTIAL
 from .designs.sequential import ZONES as ZONES
 from .designs.sequential import Sequential as Sequential
@@ -20,9 +23,6 @@ from .outputs import coreset_in as coreset_in
 from .outputs import review_counts_in as review_counts_in
 from .outputs import strata_of as strata_of
 from .published import published_counts as published_counts
-from .schedule import clock as clock
-from .schedule import paces as paces
-from .schedule import turns as turns
 from .settings import CoresetSettings as CoresetSettings
 from .splits import SplitSettings as SplitSettings
 from .splits import draw_split as draw_split

@@ -146,14 +146,9 @@ def make_plan(
         # Each case stands for its share of the stratum's new size, since prompts' lengths differ by stratum.
         copies = np.ones(len(cases))
         copies[~sample.illicit] = (sampled / sample.sampled)[sample.codes]
+        spent = None if tokens is None else round(tokens @ copies)
         outcome = goal.outcome(forecast, sampled)
-        return PlannedSize(
-            cases=forecast.illicit + int(sampled.sum()),
-            prompt_tokens=None if tokens is None else round(tokens @ copies),
-            width=outcome.get("width"),
-            power=outcome.get("power"),
-            benign_ratio=ratio,
-        )
+        return PlannedSize(forecast.illicit + int(sampled.sum()), spent, **outcome, benign_ratio=ratio)
 
     stoppable = sample.design.ordered and forecast.interval != ANYTIME
     assumptions = [FIXED_LENGTH.format(forecast.interval)] if stoppable else []
@@ -161,7 +156,7 @@ def make_plan(
     needed, release = size(forecast.sampled(ratio), ratio), benchmark.release
     return BudgetPlan(
         **benchmark.origin,
-        labelling=benchmark.release.manifest.labelling if benchmark.release else None,
+        labelling=release.manifest.labelling if release else None,
         design=sample.design.name,
         interval=forecast.interval,
         confidence=1 - ALPHA,
@@ -204,11 +199,8 @@ def plan_lines(plan: BudgetPlan) -> list[str]:
     ]
     if not plan.reachable:
         remedy = "Plan for a larger difference, give each model several --runs, or use more test data."
-        return [
-            *lines,
-            f"No number of benign cases is enough, because of answer noise. {remedy}",
-            *plan.caveats,
-        ]
+        lines.append(f"No number of benign cases is enough, because of answer noise. {remedy}")
+        return lines + plan.caveats
     if needed.cases <= plan.cases:
         lines.append(f"These cases are enough; coreset.benign_ratio={needed.benign_ratio:g} would do.")
     else:

@@ -17,7 +17,7 @@ from aml_compact_pipeline.estimation.paired import Answers, Pairing
 from aml_compact_pipeline.estimation.sample import describe_sample, first_cases
 from aml_compact_pipeline.estimation.stopping import Seen, Watch
 from aml_compact_pipeline.sampling import Sequential
-from aml_compact_pipeline.sampling.schedule import turns
+from aml_compact_pipeline.sampling.designs.schedule import turns
 from aml_compact_pipeline_tests.estimation import population as world
 from aml_compact_pipeline_tests.estimation import sequences
 

@@ -1,7 +1,6 @@
 """The sequential design: cases in an order, of which any long enough beginning is a sample."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,11 +9,13 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.shuffle import by_rank
 from aml_compact_pipeline.sampling.allocation import Quota
 from aml_compact_pipeline.sampling.designs.design import Sampler
-from aml_compact_pipeline.sampling.schedule import turns, upper_zones, zone_sizes
+from aml_compact_pipeline.sampling.designs.schedule import turns, upper_zones, zone_sizes
 from aml_compact_pipeline.sampling.strata import TOP, top_size
 
 SEQUENTIAL = "sequential"
 ZONES = [f"zone_{zone:02}" for zone in range(1, 100)]
+# The certain benign cases, the rows in each zone, and the zone of each later case.
+Turns = tuple[int, np.ndarray, np.ndarray]
 _REMEDY = 'Use the cases as they were drawn, whole or cut as cases[cases["order"] < n].'
 
 
@@ -81,15 +82,6 @@ class Sequential(Sampler):
         return "order" in cases and cases["order"].notna().any() and strata <= {TOP, *ZONES}
 
 
-class Turns(NamedTuple):
-    """The benign cases in their order: `certain` ones, and then one from each `zone` in turn."""
-
-    certain: int
-    population: np.ndarray
-    """Rows in each zone."""
-    zone: np.ndarray
-
-
 def read_order(
     order: np.ndarray, illicit: np.ndarray, stratum: np.ndarray, population: np.ndarray
 ) -> tuple[np.ndarray, Turns]:
@@ -126,4 +118,4 @@ def _turns(top: int, stratum: np.ndarray, population: np.ndarray) -> Turns | Non
         return None
     zone, rows = turns(sizes, len(stratum)), np.array(sizes)
     agree = (np.array(ZONES, object)[zone] == stratum).all() and (rows[zone] == population).all()
-    return Turns(top, rows, zone) if agree else None
+    return (top, rows, zone) if agree else None
