@@ -21,7 +21,7 @@ _SLACK = 0.3
 
 
 def by_parties(
-    subjects: Subjects, illicit_rows: np.ndarray, shares: tuple[float, ...]
+    subjects: Subjects, illicit_rows: np.ndarray, shares: tuple[float, ...], identities: object = None
 ) -> tuple[np.ndarray, list[str]]:
     """Each row's partition, and warnings. A fixed shuffle decides, unless it is unfair to a partition."""
     illicit = np.unique(subjects.party[illicit_rows])
