@@ -32,39 +32,35 @@ def command(
 
     With no files, it takes the release's saved evaluations.
     """
-    from aml_compact_pipeline.diagnosis import (
-        QUESTIONS,
-        audit_result,
-        audit_sample,
-        export_sheet,
-        given_or_saved,
-        import_sheet,
-        judge_rater,
-        lexical_rater,
-        print_audit,
-    )
-    from aml_compact_pipeline.diagnosis.diagnose import heading
+    from aml_compact_pipeline import diagnosis
+    from aml_compact_pipeline.core.display import print_blocks
+    from aml_compact_pipeline.diagnosis.diagnose import heading, title
     from aml_compact_pipeline.evaluation import ask, remote_allowed
     from aml_compact_pipeline.release import load_release
 
     home, opened = Home.default(), load_release(release)
     typologies = opened.manifest.typologies
-    sample = audit_sample(opened.cases, given_or_saved(home, opened, predictions), size, seed)
+    sample = diagnosis.audit_sample(
+        opened.cases, diagnosis.given_or_saved(home, opened, predictions), size, seed
+    )
     if sample.empty:
         raise UserError("No verdict in these predictions comes with text. Put it in a column named 'answer'.")
     # Sheets come first, so that a mistake in one is found before any judge is paid.
-    raters = [lexical_rater(sample, typologies), *(import_sheet(sample, path) for path in ratings or [])]
+    raters = [
+        diagnosis.lexical_rater(sample, typologies),
+        *(diagnosis.import_sheet(sample, path) for path in ratings or []),
+    ]
     if export:
-        export_sheet(sample, export)
+        diagnosis.export_sheet(sample, export)
         err.print(f"Wrote {len(sample):,} traces to {export}. Raters write yes or no in each column:")
-        err.print("\n".join(f"  {name}: {question}" for name, question in QUESTIONS.items()))
+        err.print("\n".join(f"  {name}: {question}" for name, question in diagnosis.QUESTIONS.items()))
     for model in dict.fromkeys(judge or []):
         private, allowed = opened.manifest.source.private, remote_allowed(home, opened, overrides or [])
         asking = partial(ask, model, base_url=base_url, private=private, allow_remote=allowed)
         log = home.evaluations / opened.dataset / "judges.jsonl"
-        raters.append(judge_rater(model, asking, sample, typologies, log))
-    result = audit_result(sample, raters)
+        raters.append(diagnosis.judge_rater(model, asking, sample, typologies, log))
+    result = diagnosis.Audit.of(sample, raters)
     if as_json:
-        print_json({**heading(opened), "seed": seed, **result})
+        print_json({**heading(opened), "seed": seed, **result.to_dict()})
     else:
-        print_audit(heading(opened), result)
+        print_blocks([title(**heading(opened)), *result.blocks()])

@@ -25,14 +25,15 @@ def command(
 
     With no files, it takes the release's saved evaluations.
     """
+    from aml_compact_pipeline.core.display import print_blocks
     from aml_compact_pipeline.core.home import Home
-    from aml_compact_pipeline.diagnosis import given_or_saved, print_diagnosis
+    from aml_compact_pipeline.diagnosis import given_or_saved
     from aml_compact_pipeline.diagnosis.diagnose import diagnose
     from aml_compact_pipeline.release import load_release
 
     opened = load_release(release)
     result = diagnose(opened, given_or_saved(Home.default(), opened, predictions), interval=interval)
     if as_json:
-        print_json(dict(result))
+        print_json(result.to_dict())
     else:
-        print_diagnosis(result)
+        print_blocks(result.blocks())

@@ -1,12 +1,13 @@
 """The trace audit: four checks on a sample of answers, and how far their raters agree."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TypedDict
+from typing import Any, Self
 
 import pandas as pd
 
+from aml_compact_pipeline.core.display import NOTHING, Block, Figure, TextTable, percent
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.diagnosis.agreement import cohen_kappa, fleiss_kappa
@@ -36,34 +37,6 @@ class Rater:
     """By `record_id`, a nullable boolean column for each question."""
 
 
-class Kappa(TypedDict):
-    kappa: float | None
-    traces: int
-
-
-class Agreement(TypedDict):
-    raters: list[str]
-    parse: Kappa
-    recall: Kappa
-    match: Kappa
-    conclude: Kappa
-
-
-class RaterResult(TypedDict):
-    name: str
-    kind: str
-    rated: int
-    pass_rates: dict[str, dict[str, float | None]]
-
-
-class Audit(TypedDict):
-    traces: int
-    sampled: dict[str, int]
-    raters: list[RaterResult]
-    cohen_kappa: list[Agreement]
-    fleiss_kappa: Agreement | None
-
-
 def audit_sample(
     cases: pd.DataFrame, predictors: Predictors, size: int = SAMPLE_SIZE, seed: int = 0
 ) -> pd.DataFrame:
@@ -89,20 +62,27 @@ def lexical_rater(sample: pd.DataFrame, typologies: Iterable[str]) -> Rater:
     return Rater("regex", "lexical", ratings.astype("boolean"))
 
 
-def audit_result(sample: pd.DataFrame, raters: Sequence[Rater]) -> Audit:
+@dataclass(frozen=True)
+class Audit(Figure):
     """Each rater's pass rates, which are shares of this sample, and the kappas between raters."""
-    names = [rater.name for rater in raters]
-    if len(set(names)) < len(names):
-        raise UserError(
-            f"Two of the raters {some(names, 10)} share a name. Give each once, or rename a file."
-        )
-    passes = {rater.name: _passes(sample, rater.ratings) for rater in raters}
-    groups = {outcome: sample["outcome"] == outcome for outcome in OUTCOMES}
-    groups |= {"right": sample["right"], "wrong": ~sample["right"]}
-    return {
-        "traces": len(sample),
-        "sampled": {outcome: int(groups[outcome].sum()) for outcome in OUTCOMES},
-        "raters": [
+
+    traces: int
+    sampled: dict[str, int]
+    raters: list[dict[str, Any]]
+    cohen_kappa: list[dict[str, Any]]
+    fleiss_kappa: dict[str, Any] | None
+
+    @classmethod
+    def of(cls, sample: pd.DataFrame, raters: Sequence[Rater]) -> Self:
+        names = [rater.name for rater in raters]
+        if len(set(names)) < len(names):
+            raise UserError(
+                f"Two of the raters {some(names, 10)} share a name. Give each once, or rename a file."
+            )
+        passes = {rater.name: _passes(sample, rater.ratings) for rater in raters}
+        groups = {outcome: sample["outcome"] == outcome for outcome in OUTCOMES}
+        groups |= {"right": sample["right"], "wrong": ~sample["right"]}
+        rated = [
             {
                 "name": rater.name,
                 "kind": rater.kind,
@@ -110,10 +90,41 @@ def audit_result(sample: pd.DataFrame, raters: Sequence[Rater]) -> Audit:
                 "pass_rates": {group: _rates(passes[rater.name][among]) for group, among in groups.items()},
             }
             for rater in raters
-        ],
-        "cohen_kappa": [_agreement({a: passes[a], b: passes[b]}) for a, b in combinations(names, 2)],
-        "fleiss_kappa": _agreement(passes) if len(names) > 2 else None,
-    }
+        ]
+        sampled = {outcome: int(groups[outcome].sum()) for outcome in OUTCOMES}
+        pairs = [_agreement({a: passes[a], b: passes[b]}) for a, b in combinations(names, 2)]
+        return cls(len(sample), sampled, rated, pairs, _agreement(passes) if len(names) > 2 else None)
+
+    def blocks(self) -> Iterator[Block]:
+        sampled = ", ".join(f"{name.replace('_', ' ')} {size:,}" for name, size in self.sampled.items())
+        yield f"{self.traces:,} traces ({sampled})."
+        checks = [check.capitalize() for check in CHECKS]
+        yield TextTable(
+            ["Rater", "Kind", "Rated in all", "Verdict", *checks, "First three"],
+            [
+                [rater["name"], rater["kind"], f"{rater['rated']:,}", verdict, *map(percent, rates.values())]
+                for rater in self.raters
+                for verdict, rates in rater["pass_rates"].items()
+                if verdict in ("right", "wrong")
+            ],
+            "Shares of this sample that pass. The first three checks read words alone, "
+            "and show no grounding.",
+        )
+        kappas = [*(("Cohen", each) for each in self.cohen_kappa), ("Fleiss", self.fleiss_kappa)]
+        yield TextTable(
+            ["Kappa", "Raters", *checks],
+            [
+                [kind, ", ".join(of["raters"]), *(_cell(**of[check]) for check in CHECKS)]
+                for kind, of in kappas
+                if of
+            ],
+            f"Agreement, with the traces compared. {NOTHING} is undefined: "
+            "no trace, or one rating throughout.",
+        )
+
+
+def _cell(kappa: float | None, traces: int) -> str:
+    return f"{NOTHING if kappa is None else format(kappa, '.2f')} ({traces:,})"
 
 
 def _passes(sample: pd.DataFrame, ratings: pd.DataFrame) -> pd.DataFrame:
@@ -127,15 +138,14 @@ def _rates(passes: pd.DataFrame) -> dict[str, float | None]:
     return rates | {"first_three": share(steps.sum(), len(steps))}
 
 
-def _agreement(passes: dict[str, pd.DataFrame]) -> Agreement:
+def _agreement(passes: dict[str, pd.DataFrame]) -> dict[str, Any]:
     """For each check, over the traces that all these raters rated."""
 
-    def kappa(check: str) -> Kappa:
+    def kappa(check: str) -> dict[str, Any]:
         table = pd.concat([each[check] for each in passes.values()], axis=1).dropna().to_numpy(bool)
         return {
             "kappa": cohen_kappa(*table.T) if len(passes) == 2 else fleiss_kappa(table),
             "traces": len(table),
         }
 
-    parse, recall, match, conclude = map(kappa, CHECKS)
-    return {"raters": list(passes), "parse": parse, "recall": recall, "match": match, "conclude": conclude}
+    return {"raters": list(passes)} | {check: kappa(check) for check in CHECKS}

@@ -1,15 +1,130 @@
-"""Why predictors fail on a release: every measure, in one JSON object."""
+"""Why predictors fail on a release: every figure of each, in one JSON object.
+
+A key that ends in `_cases` counts cases of the sample. One that ends in `_rows` is weighted, and estimates
+rows of the whole test partition.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
 
 import pandas as pd
 
+from aml_compact_pipeline.core.display import Block, Figure, Title, count, percent
+from aml_compact_pipeline.core.metrics import kendall_tau
 from aml_compact_pipeline.core.threads import limited
-from aml_compact_pipeline.diagnosis import measures
 from aml_compact_pipeline.diagnosis.grounding import Grounder
-from aml_compact_pipeline.diagnosis.hybrids import estimates, hybrids
+from aml_compact_pipeline.diagnosis.hybrids import Hybrids
+from aml_compact_pipeline.diagnosis.measures import ErrorOverlap, OverPrediction
 from aml_compact_pipeline.diagnosis.outcomes import Predictors, Runs, reference_of, traces
-from aml_compact_pipeline.diagnosis.results import Diagnosis, Heading, PredictorDiagnosis
+from aml_compact_pipeline.diagnosis.traces import Traces
+from aml_compact_pipeline.diagnosis.typologies import Typologies
+from aml_compact_pipeline.estimation import Metric
 from aml_compact_pipeline.release import Release, labelling
-from aml_compact_pipeline.scoring import Benchmark, common_cases, failed_note, score_runs
+from aml_compact_pipeline.sampling import design_named
+from aml_compact_pipeline.scoring import (
+    CENSUS_NOTE,
+    FAILED,
+    Benchmark,
+    common_cases,
+    ends,
+    failed_note,
+    score_runs,
+)
+
+
+@dataclass(frozen=True)
+class Scores(Figure):
+    runs: int
+    cases: int
+    """Fewer than the release's, for a run that was stopped."""
+    precision: Metric
+    recall: Metric
+    f1: Metric
+    assumption: str | None
+    caveats: list[str]
+    unweighted_f1: float
+    non_answer_cases: dict[str, float]
+
+    @classmethod
+    def of(cls, release: Release, cases: pd.DataFrame, runs: Runs, interval: str) -> Self:
+        score = score_runs(cases, runs, interval=interval, design=release.design)
+        statuses = score.non_answers.by_status if score.non_answers else {}
+        caveats = [failed_note(score.failed, len(cases) * len(runs))] if score.failed else []
+        if len(cases) < (available := sum(stratum.sampled for stratum in release.manifest.strata)):
+            caveats.append(
+                f"It was stopped after {len(cases):,} of {available:,} cases, and is weighted for those."
+            )
+        metrics = score.precision, score.recall, score.f1
+        missing = {status: size / len(runs) for status, size in statuses.items()}
+        return cls(score.runs, len(cases), *metrics, score.assumption, caveats, score.unweighted.f1, missing)
+
+    def sentences(self) -> Iterator[str]:
+        interval = ends(self.f1, FAILED in self.non_answer_cases)
+        yield f"F1 {percent(self.f1.value)} ({interval}); unweighted {percent(self.unweighted_f1)}."
+        yield from filter(None, [self.assumption, *self.caveats])
+        if missing := [
+            f"{count(n)} {status}" for status, n in self.non_answer_cases.items() if status != FAILED
+        ]:
+            yield f"Cases without a verdict, counted as not flagged: {', '.join(missing)}."
+
+
+@dataclass(frozen=True)
+class Diagnosed:
+    """One predictor. Its JSON holds the keys of its scores and of all its figures."""
+
+    scores: Scores
+    figures: list[Figure]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: value for each in (self.scores, *self.figures) for key, value in each.to_dict().items()}
+
+    def title(self, name: str) -> Title:
+        return Title(name + f" (means over {self.scores.runs} runs)" * (self.scores.runs > 1))
+
+
+@dataclass(frozen=True)
+class Diagnosis(Figure):
+    """It is also indexed as its JSON is."""
+
+    dataset: str
+    version: str
+    simulated: bool
+    design: str
+    interval: str
+    reference: str
+    caveats: list[str]
+    predictors: dict[str, Diagnosed]
+    rank_correlation: dict[str, float] | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"predictors": {name: one.to_dict() for name, one in self.predictors.items()}}
+
+    def __getitem__(self, key: str) -> Any:
+        return self.to_dict()[key]
+
+    def sentences(self) -> Iterator[str]:
+        if ranks := self.rank_correlation:
+            yield (
+                "Rank correlation of weighted and unweighted F1 across predictors: "
+                f"Spearman {ranks['spearman']:.2f}, Kendall {ranks['kendall']:.2f}."
+            )
+
+    def blocks(self) -> Iterator[Block]:
+        whose = title(self.dataset, self.version, self.simulated)
+        yield f"{whose}; design {self.design}, {self.interval} 95% interval."
+        if design_named(self.design).weighted:
+            yield "Cases are counts in the sample. Rows are weighted estimates for the whole test partition."
+        elif not any(FAILED in one.scores.non_answer_cases for one in self.predictors.values()):
+            yield CENSUS_NOTE
+        yield from self.caveats
+        for name, one in self.predictors.items():
+            yield one.title(name)
+            for each in (one.scores, *one.figures):
+                yield from each.blocks()
+        for sentence in self.sentences():
+            yield from ("", sentence)
 
 
 @limited()
@@ -18,55 +133,45 @@ def diagnose(
 ) -> Diagnosis:
     """Each predictor is diagnosed on the cases that all of its runs reached."""
     benchmark, grounder = Benchmark.of(release, texts=False), grounder or Grounder(release)
-    interval = benchmark.interval(interval)
-    results = {
-        name: _diagnose_one(release, *common_cases(benchmark.cases, runs), grounder, interval)
-        for name, runs in predictors.items()
-    }
-    return {
+    interval, results = benchmark.interval(interval), {}
+    for name, given in predictors.items():
+        cases, runs = common_cases(benchmark.cases, given)
+        figures = [
+            OverPrediction.of(cases, runs),
+            ErrorOverlap.of(cases, runs, reference_of(release, cases)),
+            Typologies.of(cases, runs),
+            Traces.of(traces(cases, runs), grounder),
+            Hybrids.of(release, cases, runs, interval),
+        ]
+        results[name] = Diagnosed(Scores.of(release, cases, runs, interval), figures)
+    stated = [one.scores for one in results.values() if not math.isnan(one.scores.f1.value)]
+    return Diagnosis(
         **heading(release),
-        "design": release.manifest.design,
-        "interval": interval,
-        "reference": reference_of(release, benchmark.cases).name,
-        "caveats": labelling.caveats(release.manifest),
-        "predictors": results,
-        "rank_correlation": measures.rank_correlation(
-            [f1 for result in results.values() if (f1 := result["f1"]["value"]) is not None],
-            [result["unweighted_f1"] for result in results.values() if result["f1"]["value"] is not None],
+        design=release.manifest.design,
+        interval=interval,
+        reference=reference_of(release, benchmark.cases).name,
+        caveats=labelling.caveats(release.manifest),
+        predictors=results,
+        rank_correlation=rank_correlation(
+            [each.f1.value for each in stated], [each.unweighted_f1 for each in stated]
         ),
-    }
+    )
 
 
-def heading(release: Release) -> Heading:
+def heading(release: Release) -> dict[str, Any]:
     simulated = release.manifest.source.simulated or release.manifest.kind == "golden"
     return {"dataset": release.dataset, "version": release.version, "simulated": simulated}
 
 
-def _diagnose_one(
-    release: Release, cases: pd.DataFrame, runs: Runs, grounder: Grounder, interval: str
-) -> PredictorDiagnosis:
-    score = score_runs(cases, runs, interval=interval, design=release.manifest.design)
-    statuses = score.non_answers.by_status if score.non_answers else {}
-    written = traces(cases, runs)
-    caveats = [failed_note(score.failed, len(cases) * len(runs))] if score.failed else []
-    if len(cases) < (available := sum(stratum.sampled for stratum in release.manifest.strata)):
-        caveats.append(
-            f"It was stopped after {len(cases):,} of {available:,} cases, and is weighted for those."
-        )
+def title(dataset: str, version: str, simulated: bool) -> str:
+    return f"{dataset} {version}" + ", simulated data" * simulated
+
+
+def rank_correlation(weighted: list[float], unweighted: list[float]) -> dict[str, float] | None:
+    """Whether ignoring the weights keeps the order of predictors. It takes three, not all tied."""
+    if len(weighted) < 3 or len(set(weighted)) == 1 or len(set(unweighted)) == 1:
+        return None
     return {
-        "runs": score.runs,
-        "cases": len(cases),
-        **estimates(score),
-        "assumption": score.assumption,
-        "caveats": caveats,
-        "unweighted_f1": score.unweighted.f1,
-        "non_answer_cases": {status: count / len(runs) for status, count in statuses.items()},
-        "over_prediction": measures.over_prediction(cases, runs),
-        "error_overlap": measures.error_overlap(cases, runs, reference_of(release, cases).flagged),
-        "recall_by_typology": measures.recall_by_typology(cases, runs),
-        "typology_confusion": measures.typology_confusion(cases, runs),
-        "typology_concentration": measures.typology_concentration(cases, runs),
-        "trace_length": measures.trace_length(written),
-        "grounding": grounder.summarise(written),
-        "hybrids": hybrids(release, runs, interval, cases),
+        "spearman": float(pd.Series(weighted).rank().corr(pd.Series(unweighted).rank())),
+        "kendall": kendall_tau(weighted, unweighted),
     }

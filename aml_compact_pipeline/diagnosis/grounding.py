@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from functools import cached_property, lru_cache
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -11,7 +12,6 @@ import pandas as pd
 
 from aml_compact_pipeline.diagnosis.amounts import Amount
 from aml_compact_pipeline.diagnosis.claims import Claim, ClaimReader, cited_name
-from aml_compact_pipeline.diagnosis.results import Grounding
 from aml_compact_pipeline.diagnosis.shapes import accounts_in
 from aml_compact_pipeline.diagnosis.shown import Columns, Shown
 from aml_compact_pipeline.release import Release
@@ -166,7 +166,7 @@ class Grounder:
         """
         return self._check(self._graph(case_id, transcript or ""), self.reader.read(trace))
 
-    def summarise(self, traces: pd.DataFrame) -> list[Grounding]:
+    def summarise(self, traces: pd.DataFrame) -> list[dict[str, Any]]:
         """For right and for wrong verdicts: shares of traces by grade, and counts of claims by finding.
 
         `grounded_by_chance` is the share that would also pass against another case's graph.

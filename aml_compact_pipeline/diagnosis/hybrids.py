@@ -1,20 +1,17 @@
 """What the model and the reference score together, from answers already given."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from aml_compact_pipeline.core.display import Drawn, Figure, TextTable, count, percent
 from aml_compact_pipeline.diagnosis.outcomes import Runs, flagged, illicit, reference_of, run_of
-from aml_compact_pipeline.diagnosis.results import Estimated, Estimates, Hybrid
+from aml_compact_pipeline.estimation import Metric
 from aml_compact_pipeline.release import Release, labelling_of
-from aml_compact_pipeline.scoring import FAILED, Score, failures_of, score_runs
-
-TRIAGE_CAVEAT = (
-    "Doubt Triage uses labels: every illicit case has weight 1 because it is illicit. It cannot be "
-    "deployed, and a model adds nothing to it unless it beats the control, which asks no model."
-)
+from aml_compact_pipeline.scoring import FAILED, ends, failures_of, score_runs
 
 
 @dataclass(frozen=True)
@@ -41,56 +38,86 @@ def routes(release: Release, cases: pd.DataFrame) -> list[Route]:
             description = f"Model decides scores {low:.3g} to {high:.3g}"
             found.append(Route(name, description, (low <= score) & (score < high)))
     certain = cases["ht_weight"].to_numpy() == 1
-    if certain[illicit(cases)].all() and not cases["stratum"].str.startswith("review").any():
+    if certain[illicit(cases)].all() and not release.design.reviewed:
         found.append(Route("doubt_triage", "Doubt Triage", certain & ~flags, uses_labels=True))
     return found
 
 
-def hybrids(
-    release: Release, runs: Runs, interval: str | None = None, cases: pd.DataFrame | None = None
-) -> list[Hybrid]:
-    """Weighted scores of the reference alone and of each route. Doubt Triage is followed by its control.
+@dataclass(frozen=True)
+class Hybrid:
+    name: str
+    description: str
+    uses_labels: bool
+    routed_rows: float
+    precision: Metric
+    recall: Metric
+    f1: Metric
 
-    `cases` are those of the runs, where they were stopped before the end of the release's.
-    """
-    cases = release.cases if cases is None else cases
-    reference = reference_of(release, cases)
-    everything, nothing = np.ones(len(cases), bool), np.zeros(len(cases), bool)
 
-    def scored(route: Route, answers: list[tuple[np.ndarray, np.ndarray]]) -> Hybrid:
-        joint = []
-        for flags, failed in answers:
-            run = run_of(cases, np.where(route.asked, flags, reference.flagged))
-            run.loc[route.asked & failed, ["prediction", "status"]] = [pd.NA, FAILED]
-            joint.append(run)
-        return {
-            "name": route.name,
-            "description": route.description,
-            "uses_labels": route.uses_labels,
-            "routed_rows": float(cases["ht_weight"].to_numpy() @ route.asked),
-            **estimates(score_runs(cases, joint, interval=interval, design=release.manifest.design)),
-        }
+@dataclass(frozen=True)
+class Hybrids(Figure):
+    """Weighted scores of the reference alone and of each route. Doubt Triage is followed by its control."""
 
-    rows = [scored(Route("reference", f"The {reference.name} alone", nothing), [(everything, nothing)])]
-    # Its figures on the whole partition are known, and the leaderboard shows the same ones.
-    exact = next((each.exact for each in release.manifest.baselines if each.name == reference.name), None)
-    if exact and not labelling_of(release.manifest).any_unknown:
-        rows[0]["precision"], rows[0]["recall"], rows[0]["f1"] = (
-            Estimated(value=exact[name], low=exact[name], high=exact[name])
-            for name in ("precision", "recall", "f1")
+    hybrids: list[Hybrid]
+    reference: str = field(repr=False)
+    failed: bool = field(repr=False)
+
+    @classmethod
+    def of(cls, release: Release, cases: pd.DataFrame, runs: Runs, interval: str | None = None) -> Self:
+        reference = reference_of(release, cases)
+        always = [(np.ones(len(cases), bool), nothing := np.zeros(len(cases), bool))]
+
+        def scored(route: Route, answers: list[tuple[np.ndarray, np.ndarray]]) -> Hybrid:
+            joint = []
+            for flags, failed in answers:
+                run = run_of(cases, np.where(route.asked, flags, reference.flagged))
+                run.loc[route.asked & failed, ["prediction", "status"]] = [pd.NA, FAILED]
+                joint.append(run)
+            score = score_runs(cases, joint, interval=interval, design=release.design)
+            routed = float(cases["ht_weight"].to_numpy() @ route.asked)
+            return Hybrid(
+                route.name,
+                route.description,
+                route.uses_labels,
+                routed,
+                score.precision,
+                score.recall,
+                score.f1,
+            )
+
+        rows = [scored(Route("reference", f"The {reference.name} alone", nothing), always)]
+        # Its figures on the whole partition are known, and the leaderboard shows the same ones.
+        exact = next((each.exact for each in release.manifest.baselines if each.name == reference.name), None)
+        if exact and not labelling_of(release.manifest).any_unknown:
+            precision, recall, f1 = (Metric(*[exact[name]] * 3) for name in ("precision", "recall", "f1"))
+            rows[0] = replace(rows[0], precision=precision, recall=recall, f1=f1)
+        answers = list(zip(map(flagged, runs), failures_of(runs), strict=True))
+        for route in routes(release, cases):
+            rows.append(scored(route, answers))
+            if route.uses_labels:
+                control = Route(f"{route.name}_control", "Its control: always illicit", route.asked, True)
+                rows.append(scored(control, always))
+        return cls(rows, reference.name, bool(failures_of(runs).any()))
+
+    def tables(self) -> Iterator[TextTable]:
+        rows = (
+            {
+                "": row.description + " (uses labels)" * row.uses_labels,
+                "F1": percent(row.f1.value),
+                "95% interval": Drawn(ends(row.f1, self.failed and place > 0), **vars(row.f1)),
+                "Precision": percent(row.precision.value),
+                "Recall": percent(row.recall.value),
+                "Rows routed": count(row.routed_rows),
+            }
+            for place, row in enumerate(self.hybrids)
         )
-    answers = list(zip(map(flagged, runs), failures_of(runs), strict=True))
-    for route in routes(release, cases):
-        rows.append(scored(route, answers))
-        if route.uses_labels:
-            control = Route(f"{route.name}_control", "Its control: always illicit", route.asked, True)
-            rows.append(scored(control, [(everything, nothing)]))
-    return rows
+        yield TextTable.of(rows, "Hybrids")
 
-
-def estimates(score: Score) -> Estimates:
-    precision, recall, f1 = (
-        Estimated(value=None if math.isnan(each.value) else each.value, low=each.low, high=each.high)
-        for each in (score.precision, score.recall, score.f1)
-    )
-    return {"precision": precision, "recall": recall, "f1": f1}
+    def sentences(self) -> Iterator[str]:
+        yield f"The model decides the rows routed to it, and the {self.reference} all others."
+        if any(row.uses_labels for row in self.hybrids):
+            yield (
+                "Doubt Triage uses labels: every illicit case has weight 1 because it is illicit. "
+                "It cannot be deployed, and a model adds nothing to it unless it beats the control, "
+                "which asks no model."
+            )

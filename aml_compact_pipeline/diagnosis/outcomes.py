@@ -16,7 +16,6 @@ Predictors = Mapping[str, Runs]
 OUTCOMES = ("true_positive", "false_negative", "false_positive", "true_negative")
 RIGHT = ("true_positive", "true_negative")
 NO_PATTERN, NOT_FLAGGED = "no pattern", "not flagged"
-REQUEST_FAILED = "request failed"
 
 
 @dataclass(frozen=True)

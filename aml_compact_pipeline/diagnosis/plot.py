@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.ticker import PercentFormatter
 
 from aml_compact_pipeline.core.plots import new_figure, save_png
-from aml_compact_pipeline.diagnosis.results import Diagnosis
+from aml_compact_pipeline.diagnosis.diagnose import Diagnosis
 
 
 def plot_diagnosis(result: Diagnosis, path: Path) -> None:
@@ -28,7 +28,7 @@ def plot_diagnosis(result: Diagnosis, path: Path) -> None:
         panel.set(xlabel=label, xlim=(0, 1))
         panel.xaxis.set_major_formatter(PercentFormatter(1))
         panel.invert_yaxis()
-    title = result["dataset"] + (", simulated data" if result["simulated"] else "")
+    title = result.dataset + ", simulated data" * result.simulated
     figure.legend(
         panels[0].containers, list(predictors), loc="outside upper center", frameon=False, title=title
     )

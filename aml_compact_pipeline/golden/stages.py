@@ -9,6 +9,7 @@ from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.files import read_json, write_json
 from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.core.stage import Stage, Summary, Task
+from aml_compact_pipeline.core.units import GOLDEN_ACCOUNT
 from aml_compact_pipeline.golden import invariants
 from aml_compact_pipeline.golden.case import TYPOLOGIES, GoldenCase
 from aml_compact_pipeline.golden.difficulty import graded
@@ -60,12 +61,11 @@ def _grade(task: Task) -> Summary:
 
 
 def _measure(task: Task) -> Summary:
-    from aml_compact_pipeline.golden.discriminability import discriminability
+    from aml_compact_pipeline.golden.discriminability import Discriminability
 
     frame = pd.read_parquet(task.inputs["difficulty_tiers"] / _TIERS).assign(ht_weight=1.0)
-    result = discriminability(
-        frame, {name: frame[column].to_numpy() for name, column in RULE_COLUMNS.items()}
-    )
+    systems = {name: frame[column].to_numpy() for name, column in RULE_COLUMNS.items()}
+    result = Discriminability.of(frame, systems).to_dict()
     write_json(task.out / "discriminability.json", result)
     tiers = [
         {"tier": name, "cases": t["cases"], "discrim": t["discrim"]} for name, t in result["by_tier"].items()
@@ -88,9 +88,9 @@ def _assemble(task: Task) -> Summary:
     manifest = Manifest(
         dataset=task.dataset,
         kind="golden",
-        unit="account",
+        unit=GOLDEN_ACCOUNT,
         design="census",
-        source=SourceInfo(layout="golden", unit="account", simulated=True, typologies=list(TYPOLOGIES)),
+        source=SourceInfo(layout="golden", unit=GOLDEN_ACCOUNT, simulated=True, typologies=list(TYPOLOGIES)),
         typologies=list(TYPOLOGIES),
         strata=[
             StratumSize(stratum=tables.STRATA[label], label=label, population=size, sampled=size)

@@ -2,47 +2,16 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any
 
 from aml_compact_pipeline.core.files import write_json
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
-from aml_compact_pipeline.core.stage import Stage, Task
+from aml_compact_pipeline.core.stage import Stage, Summary, Task
 from aml_compact_pipeline.release import MANIFEST, Release, open_release, release_of
 
 if TYPE_CHECKING:
     from aml_compact_pipeline.diagnosis.outcomes import Predictors
-
-
-class OfRelease(TypedDict):
-    release_version: str
-    note: NotRequired[str]
-
-
-class PredictorRow(TypedDict):
-    predictor: str
-    f1: float | None
-    f1_low: float
-    f1_high: float
-    unweighted_f1: float
-    flags_per_illicit_row: float | None
-
-
-class DiagnosisSummary(OfRelease):
-    simulated: bool
-    design: str
-    interval: str
-    predictors: list[PredictorRow]
-
-
-class AuditSummary(OfRelease):
-    traces: int
-    pass_rates: list[dict[str, str | float | None]]
-
-
-class ReportSummary(OfRelease):
-    file: str
-    predictors: int
 
 
 def about(stage: Stage, release: Release) -> Stage:
@@ -62,18 +31,18 @@ def _run_files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in folder.glob("*/*/run-*.jsonl")}
 
 
-def _open(task: Task) -> tuple[Release, "Predictors", OfRelease]:
+def _open(task: Task) -> tuple[Release, "Predictors", dict[str, Any]]:
     from aml_compact_pipeline.diagnosis import saved_predictors
 
     release = open_release(task.files[MANIFEST].parent) if MANIFEST in task.files else release_of(task)
-    predictors, facts = saved_predictors(task.home, release), OfRelease(release_version=release.version)
+    predictors, facts = saved_predictors(task.home, release), {"release_version": release.version}
     if not predictors:
         name = f"{release.dataset}@{release.version}"
         facts["note"] = f"This release has no complete evaluation yet. Run 'aml-compact eval {name}'."
     return release, predictors, facts
 
 
-def _diagnosis(task: Task) -> DiagnosisSummary | OfRelease:
+def _diagnosis(task: Task) -> Summary:
     from aml_compact_pipeline.diagnosis import plot_diagnosis
     from aml_compact_pipeline.diagnosis.diagnose import diagnose
 
@@ -81,9 +50,9 @@ def _diagnosis(task: Task) -> DiagnosisSummary | OfRelease:
     if not predictors:
         return facts
     result = diagnose(release, predictors)
-    write_json(task.out / "diagnosis.json", result)
+    write_json(task.out / "diagnosis.json", result.to_dict())
     plot_diagnosis(result, task.out / "diagnosis.png")
-    rows: list[PredictorRow] = [
+    rows = [
         {
             "predictor": name,
             "f1": one["f1"]["value"],
@@ -94,34 +63,24 @@ def _diagnosis(task: Task) -> DiagnosisSummary | OfRelease:
         }
         for name, one in result["predictors"].items()
     ]
-    return {
-        **facts,
-        "simulated": result["simulated"],
-        "design": result["design"],
-        "interval": result["interval"],
-        "predictors": rows,
-    }
+    return facts | {key: result[key] for key in ("simulated", "design", "interval")} | {"predictors": rows}
 
 
-def _trace_audit(task: Task) -> AuditSummary | OfRelease:
-    from aml_compact_pipeline.diagnosis import audit_result, audit_sample, export_sheet, lexical_rater
+def _trace_audit(task: Task) -> Summary:
+    from aml_compact_pipeline.diagnosis import Audit, audit_sample, export_sheet, lexical_rater
 
     release, predictors, facts = _open(task)
     if not predictors:
         return facts
     sample = audit_sample(release.cases, predictors)
-    result = audit_result(sample, [lexical_rater(sample, release.manifest.typologies)])
-    write_json(task.out / "audit.json", result)
+    result = Audit.of(sample, [lexical_rater(sample, release.manifest.typologies)])
+    write_json(task.out / "audit.json", result.to_dict())
     export_sheet(sample, task.out / "sample.csv")
-    rates = result["raters"][0]["pass_rates"]
-    return {
-        **facts,
-        "traces": len(sample),
-        "pass_rates": [{"group": group, **each} for group, each in rates.items()],
-    }
+    rates = result.raters[0]["pass_rates"]
+    return facts | {"traces": len(sample), "pass_rates": [{"group": key, **of} for key, of in rates.items()]}
 
 
-def _report(task: Task) -> ReportSummary:
+def _report(task: Task) -> Summary:
     from aml_compact_pipeline.reports.api import usual_cases
     from aml_compact_pipeline.reports.page import write_report
 

@@ -9,7 +9,7 @@ from statsmodels.stats import inter_rater
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import TYPOLOGIES
-from aml_compact_pipeline.diagnosis.audit import QUESTIONS, Rater, audit_result, audit_sample, lexical_rater
+from aml_compact_pipeline.diagnosis.audit import QUESTIONS, Audit, Rater, audit_sample, lexical_rater
 from aml_compact_pipeline.diagnosis.judges import judge_prompt, judge_rater, read_rating
 from aml_compact_pipeline.diagnosis.lexical import lexical_checks
 from aml_compact_pipeline.diagnosis.outcomes import run_of
@@ -56,7 +56,7 @@ def test_kappas_and_rates_use_the_traces_that_were_rated(sample):
     tables = [pd.DataFrame(random.random((65, 4)) < 0.6, sample.index, list(QUESTIONS)) for _ in range(3)]
     raters = [Rater(name, "imported", table) for name, table in zip("abc", tables, strict=True)]
     raters[1] = Rater("b", "imported", tables[1].iloc[:9:-1])
-    result = audit_result(sample, raters)
+    result = Audit.of(sample, raters).to_dict()
     a, b, c = (table.iloc[10:] for table in tables)
     expected = {"kappa": pytest.approx(cohen_kappa_score(a["match"], b["match"])), "traces": 55}
     assert result["cohen_kappa"][0]["match"] == expected
@@ -68,7 +68,7 @@ def test_kappas_and_rates_use_the_traces_that_were_rated(sample):
 
 
 def test_conclude_is_passed_by_right_verdicts_alone(sample):
-    rates = audit_result(sample, [lexical_rater(sample, TYPOLOGIES)])["raters"][0]["pass_rates"]
+    rates = Audit.of(sample, [lexical_rater(sample, TYPOLOGIES)]).to_dict()["raters"][0]["pass_rates"]
     assert (rates["right"]["conclude"], rates["wrong"]["conclude"]) == (1, 0)
 
 
@@ -81,7 +81,7 @@ def test_a_sheet_is_blind_and_safe_and_comes_back_as_a_spreadsheet_saves_it(samp
     with path.open("w", newline="", encoding="utf-8-sig") as file:
         filled = [[*row[:2], "Yes", "no", "", "TRUE"] for row in rows[:0:-1]]
         csv.writer(file, delimiter=";").writerows([[name.upper() for name in header], *filled])
-    rater = audit_result(sample, [import_sheet(sample, path)])["raters"][0]
+    rater = Audit.of(sample, [import_sheet(sample, path)]).to_dict()["raters"][0]
     assert (rater["name"], rater["rated"]) == ("first", 64)
     assert list(rater["pass_rates"]["true_positive"].values()) == [1, 0, None, 1, None]
     with pytest.raises(UserError, match="may hold ratings"):

@@ -4,10 +4,11 @@ import shlex
 import pytest
 
 from aml_compact_pipeline.core.stage import Task
-from aml_compact_pipeline.diagnosis import measures
 from aml_compact_pipeline.diagnosis.diagnose import diagnose
-from aml_compact_pipeline.diagnosis.hybrids import hybrids
-from aml_compact_pipeline.diagnosis.outcomes import run_of
+from aml_compact_pipeline.diagnosis.hybrids import Hybrids
+from aml_compact_pipeline.diagnosis.measures import ErrorOverlap, OverPrediction
+from aml_compact_pipeline.diagnosis.outcomes import Reference, run_of
+from aml_compact_pipeline.diagnosis.typologies import Typologies
 from aml_compact_pipeline.reports.stages import STAGES
 from aml_compact_pipeline.scoring.benchmark import Benchmark
 from aml_compact_pipeline_tests.diagnosis.made_up import made_up_run, saved
@@ -94,7 +95,9 @@ def test_failed_requests_are_missing_data_and_no_misses(release):
     assert f"{failed.sum()} of {len(cases)} requests failed" in one["caveats"][0]
     # Whatever the failed requests would have said, each hybrid's interval holds its score.
     for said in (cases["label"], 1 - cases["label"]):
-        whole = hybrids(release, [run_of(cases, cases["label"].mask(failed, said))])
+        whole = Hybrids.of(release, cases, [run_of(cases, cases["label"].mask(failed, said))]).to_dict()[
+            "hybrids"
+        ]
         for partial, full in zip(one["hybrids"], whole, strict=True):
             assert partial["f1"]["low"] - 1e-9 <= full["f1"]["value"] <= partial["f1"]["high"] + 1e-9
 
@@ -103,18 +106,21 @@ def test_the_range_of_each_rate_is_what_the_failed_requests_could_make_it(releas
     cases = release.cases
     failed = (cases.groupby("stratum").cumcount() % 3 == 1).to_numpy()
     run = with_failures(run_of(cases, cases["label"]), failed)
-    over, by_typology = measures.over_prediction(cases, [run]), measures.recall_by_typology(cases, [run])
+    over, by_typology = (
+        OverPrediction.of(cases, [run]).over_prediction,
+        Typologies.of(cases, [run]).recall_by_typology,
+    )
     assert len(over["either_way"]) == 5 and any(row["either_way"] for row in by_typology)
     for end in (0, 1):
         whole = [run_of(cases, cases["label"].mask(failed, end))]
-        found = measures.over_prediction(cases, whole)
+        found = OverPrediction.of(cases, whole).over_prediction
         assert found.pop("either_way") == {}
         assert found == pytest.approx({key: ends[end] for key, ends in over["either_way"].items()})
-        for row, full in zip(by_typology, measures.recall_by_typology(cases, whole), strict=True):
+        for row, full in zip(by_typology, Typologies.of(cases, whole).recall_by_typology, strict=True):
             assert row["either_way"].get("recall", [1, 1])[end] == pytest.approx(full["recall"])
-    lost = measures.error_overlap(cases, [run], cases["label"].to_numpy() == 1)[-1]
+    lost = ErrorOverlap.of(cases, [run], Reference("other", cases["label"].to_numpy() == 1)).error_overlap[-1]
     assert lost["group"] == "failed" and lost["illicit_cases"] + lost["benign_cases"] == failed.sum()
-    confusion = measures.typology_confusion(cases, [run])
+    confusion = Typologies.of(cases, [run]).typology_confusion
     assert (
         sum(map(sum, confusion["illicit_cases"])) == (cases["typology"].notna() & (cases["label"] == 1)).sum()
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from aml_compact_pipeline.diagnosis.hybrids import hybrids, routes
+from aml_compact_pipeline.diagnosis.hybrids import Hybrids, routes
 from aml_compact_pipeline.diagnosis.outcomes import run_of
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline_tests.diagnosis.made_up import made_up_run
@@ -22,7 +22,7 @@ def test_each_hybrid_agrees_with_scikit_learn(release):
         "doubt_triage": booster | (model & certain),
         "doubt_triage_control": booster | certain,
     }
-    found = hybrids(release, [run])
+    found = Hybrids.of(release, release.cases, [run]).to_dict()["hybrids"]
     assert [row["name"] for row in found] == list(expected)
     exact = next(each.exact["f1"] for each in release.manifest.baselines if each.name == "ensemble")
     assert found[0]["f1"] == {"value": exact, "low": exact, "high": exact}
@@ -32,9 +32,10 @@ def test_each_hybrid_agrees_with_scikit_learn(release):
 
 
 def test_flagging_everything_equals_the_control_of_doubt_triage(release):
-    *_, triage, control = hybrids(release, [run_of(release.cases, np.ones(len(release.cases)))])
-    assert triage["f1"] == control["f1"]
-    assert triage["uses_labels"] and control["uses_labels"]
+    cases = release.cases
+    *_, triage, control = Hybrids.of(release, cases, [run_of(cases, np.ones(len(cases)))]).hybrids
+    assert triage.f1 == control.f1
+    assert triage.uses_labels and control.uses_labels
 
 
 def test_only_routes_so_marked_change_with_labels_and_weights(release):

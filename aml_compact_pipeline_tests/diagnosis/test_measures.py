@@ -3,8 +3,11 @@ import pandas as pd
 import pytest
 from sklearn.metrics import confusion_matrix
 
-from aml_compact_pipeline.diagnosis import measures
-from aml_compact_pipeline.diagnosis.outcomes import run_of, traces
+from aml_compact_pipeline.diagnosis.diagnose import rank_correlation
+from aml_compact_pipeline.diagnosis.measures import ErrorOverlap, OverPrediction
+from aml_compact_pipeline.diagnosis.outcomes import Reference, run_of, traces
+from aml_compact_pipeline.diagnosis.traces import trace_length
+from aml_compact_pipeline.diagnosis.typologies import Typologies
 
 CASES = pd.DataFrame(
     [
@@ -30,7 +33,7 @@ def test_overlap_counts_the_population_written_out_row_by_row(runs):
     rows = rows.iloc[np.repeat(np.arange(len(rows)), rows["ht_weight"].astype(int))]
     model, booster = rows["flag"] == rows["label"], (rows["score"] >= 0.5) == rows["label"]
     groups = [model & booster, model & ~booster, ~model & booster, ~model & ~booster]
-    overlap = measures.error_overlap(CASES, runs, CASES["score"].to_numpy() >= 0.5)
+    overlap = ErrorOverlap.of(CASES, runs, Reference("other", CASES["score"].to_numpy() >= 0.5)).error_overlap
     for found, group in zip(overlap, groups, strict=True):
         for label, name in enumerate(("benign", "illicit")):
             part = rows[group & (rows["label"] == label)]
@@ -40,7 +43,7 @@ def test_overlap_counts_the_population_written_out_row_by_row(runs):
 
 
 def test_over_prediction_is_weighted():
-    assert measures.over_prediction(CASES, [FIRST]) == {
+    assert OverPrediction.of(CASES, [FIRST]).over_prediction == {
         "either_way": {},
         "flagged_rows": 13,
         "ratio": 13 / 4,
@@ -51,7 +54,7 @@ def test_over_prediction_is_weighted():
 
 
 def test_recall_by_typology_is_a_mean_over_runs():
-    assert [tuple(row.values())[:4] for row in measures.recall_by_typology(CASES, [FIRST, SECOND])] == [
+    assert [tuple(row.values())[:4] for row in Typologies.of(CASES, [FIRST, SECOND]).recall_by_typology] == [
         ("cycle", 1, 0.5, 0),
         ("fan-out", 2, 0.75, 0.25),
         (None, 1, 0.5, None),
@@ -59,7 +62,7 @@ def test_recall_by_typology_is_a_mean_over_runs():
 
 
 def test_confusion_agrees_with_scikit_learn():
-    found = measures.typology_confusion(CASES, [FIRST, SECOND])
+    found = Typologies.of(CASES, [FIRST, SECOND]).typology_confusion
     said = ["fan-out", "no pattern", "fan-out", "smurfing", "not flagged", "not flagged"]
     expected = confusion_matrix(["fan-out", "fan-out", "cycle"] * 2, said, labels=found["predicted"]) / 2
     assert found["predicted"] == ["cycle", "fan-out", "smurfing", "no pattern", "not flagged"]
@@ -67,11 +70,11 @@ def test_confusion_agrees_with_scikit_learn():
 
 
 def test_concentration_weighs_flags_on_benign_cases():
-    found = measures.typology_concentration(CASES, [FIRST])
+    found = Typologies.of(CASES, [FIRST]).typology_concentration
     assert found["all_flags"]["shares"] == {"cycle": 10 / 12, "fan-out": 2 / 12}
     assert found["illicit_flags"]["effective_typologies"] == 1
     assert found["truth"]["effective_typologies"] == pytest.approx(9 / 5)
-    assert measures.typology_concentration(CASES, [run_of(CASES, np.ones(7))])["all_flags"] is None
+    assert Typologies.of(CASES, [run_of(CASES, np.ones(7))]).typology_concentration["all_flags"] is None
 
 
 def test_trace_length_counts_reasoning_and_leaves_out_non_answers():
@@ -79,7 +82,7 @@ def test_trace_length_counts_reasoning_and_leaves_out_non_answers():
         answer=["x", "x x x", " ", "x x", None, "x", "error"], reasoning=[None] * 5 + ["y y y", None]
     )
     run.loc[6, "prediction"] = pd.NA
-    lengths = measures.trace_length(traces(CASES, [run]))
+    lengths = trace_length(traces(CASES, [run]))
     assert [(row["verdict"], row["traces"], row["median"]) for row in lengths] == [
         ("right", 2, 2),
         ("wrong", 2, 3),
@@ -87,19 +90,17 @@ def test_trace_length_counts_reasoning_and_leaves_out_non_answers():
 
 
 def test_rank_correlation_needs_three_predictors_that_differ():
-    assert measures.rank_correlation([1, 2, 3], [1, 3, 2]) == pytest.approx(
-        {"spearman": 0.5, "kendall": 1 / 3}
-    )
-    assert measures.rank_correlation([1, 2], [1, 2]) is None
-    assert measures.rank_correlation([1, 2, 3], [2, 2, 2]) is None
+    assert rank_correlation([1, 2, 3], [1, 3, 2]) == pytest.approx({"spearman": 0.5, "kendall": 1 / 3})
+    assert rank_correlation([1, 2], [1, 2]) is None
+    assert rank_correlation([1, 2, 3], [2, 2, 2]) is None
 
 
 def test_confusion_gathers_free_text_in_one_column():
     runs = [FIRST.assign(typology=f"story {number}") for number in range(20)]
-    found = measures.typology_confusion(CASES, runs)
+    found = Typologies.of(CASES, runs).typology_confusion
     assert len(found["predicted"]) == 2 + 8 + 3
     assert found["illicit_cases"][0][found["predicted"].index("other names")] == 12 / 20
 
 
 def test_a_release_without_typologies_has_an_empty_confusion():
-    assert measures.typology_confusion(CASES.assign(typology=None), [FIRST])["illicit_cases"] == []
+    assert Typologies.of(CASES.assign(typology=None), [FIRST]).typology_confusion["illicit_cases"] == []

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.golden.discriminability import discriminability, discriminability_lines
+from aml_compact_pipeline.golden.discriminability import Discriminability
 
 CASES = pd.DataFrame(
     {
@@ -23,7 +23,7 @@ CASES = pd.DataFrame(
 
 @given(arrays(int, st.tuples(st.integers(2, 4), st.integers(1, 3), st.just(6)), elements=st.integers(0, 1)))
 def test_every_measure_agrees_with_counting(answers):
-    result = discriminability(CASES, {f"s{n}": runs for n, runs in enumerate(answers)})
+    result = Discriminability.of(CASES, {f"s{n}": runs for n, runs in enumerate(answers)}).to_dict()
     systems, labels = answers.tolist(), CASES["label"].tolist()
     differ = [
         mean(a[case] != b[case] for pair in combinations(systems, 2) for a, b in product(*pair))
@@ -48,14 +48,18 @@ def test_every_measure_agrees_with_counting(answers):
 def test_a_tier_can_rank_systems_against_the_whole_set():
     cases = CASES.assign(difficulty=["HARD"] * 2 + ["EASY"] * 4, label=1)
     systems = {"x": [0, 0, 1, 1, 1, 1], "y": [1, 0, 1, 1, 0, 0], "z": [1, 1, 0, 0, 0, 0]}
-    tiers = discriminability(cases, {name: np.array(flags) for name, flags in systems.items()})["by_tier"]
+    tiers = Discriminability.of(cases, {name: np.array(flags) for name, flags in systems.items()}).to_dict()[
+        "by_tier"
+    ]
     assert {name: tier["rank_agreement"] for name, tier in tiers.items()} == {"EASY": 1, "HARD": -1}
 
 
 def test_the_lines_name_what_separates_two_systems():
-    result = discriminability(CASES, {"x": np.array([1, 1, 0, 0, 0, 0]), "y": np.array([1, 1, 0, 1, 0, 0])})
-    assert result["by_stratum"]["easy"]["rank_agreement"] is None
-    text = "\n".join(discriminability_lines(result))
+    result = Discriminability.of(
+        CASES, {"x": np.array([1, 1, 0, 0, 0, 0]), "y": np.array([1, 1, 0, 1, 0, 0])}
+    )
+    assert result.by_stratum["easy"]["rank_agreement"] is None
+    text = "\n".join(result.sentences())
     assert "16.7% (30.00% of the population" in text
     assert "separate the systems: 'd'" in text
     assert "4 that all get right, 1 that all get wrong" in text
@@ -63,4 +67,4 @@ def test_the_lines_name_what_separates_two_systems():
 
 def test_one_system_is_refused():
     with pytest.raises(UserError, match="at least two"):
-        discriminability(CASES, {"x": np.zeros(6)})
+        Discriminability.of(CASES, {"x": np.zeros(6)}).to_dict()
