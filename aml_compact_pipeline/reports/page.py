@@ -8,11 +8,10 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from aml_compact_pipeline.sampling import design_named
 from aml_compact_pipeline.core import display
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic
-from aml_compact_pipeline.diagnosis import TRIAGE_CAVEAT, Grounder, wording
+from aml_compact_pipeline.diagnosis import Grounder
 from aml_compact_pipeline.diagnosis.diagnose import diagnose
 from aml_compact_pipeline.diagnosis.outcomes import Predictors, reference_of
 from aml_compact_pipeline.estimation import Metric
@@ -20,6 +19,7 @@ from aml_compact_pipeline.release import Release
 from aml_compact_pipeline.reports import charts, leaderboard
 from aml_compact_pipeline.reports.browser import error_browser
 from aml_compact_pipeline.reports.investigations import investigations
+from aml_compact_pipeline.sampling import design_named
 from aml_compact_pipeline.scoring import (
     FIGURES,
     MODEL,
@@ -128,12 +128,5 @@ def _environment() -> Environment:
         points=points,
         point_ends=point_ends,
     )
-    environment.globals.update(
-        zip=zip,
-        design_named=design_named,
-        Metric=Metric,
-        OVERLAP=wording.OVERLAP,
-        CONCENTRATION=wording.CONCENTRATION,
-        TRIAGE_CAVEAT=TRIAGE_CAVEAT,
-    )
+    environment.globals.update(zip=zip, design_named=design_named, Metric=Metric)
     return environment

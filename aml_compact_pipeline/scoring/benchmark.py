@@ -20,7 +20,7 @@ from aml_compact_pipeline.estimation import (
     positions_of,
     require_columns,
 )
-from aml_compact_pipeline.golden.discriminability import discriminability
+from aml_compact_pipeline.golden.discriminability import Discriminability
 from aml_compact_pipeline.partitions import ENSEMBLE
 from aml_compact_pipeline.release import Baseline, Release, census, labelling, load_release
 from aml_compact_pipeline.sampling import Design, design_of
@@ -323,7 +323,7 @@ def score_runs(
     return stated(Score.of(Subject(tally, tally.sample.interval(interval), brief=True)))
 
 
-def _discriminability(tallies: Mapping[str, Tally]) -> dict[str, Any] | None:
+def _discriminability(tallies: Mapping[str, Tally]) -> Discriminability | None:
     """On the cases that every run reached and that no request failed on."""
     shortest = min(tallies.values(), key=lambda tally: len(tally.cases))
     cut = {name: tally.beside(shortest) for name, tally in tallies.items()}
@@ -331,4 +331,4 @@ def _discriminability(tallies: Mapping[str, Tally]) -> dict[str, Any] | None:
     if len(cut) < 2 or not answered.any():
         return None
     systems = {name: tally.flags[:, answered] for name, tally in cut.items()}
-    return discriminability(shortest.cases[answered], systems)
+    return Discriminability.of(shortest.cases[answered], systems)

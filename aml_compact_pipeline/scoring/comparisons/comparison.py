@@ -10,7 +10,7 @@ import pandas as pd
 
 from aml_compact_pipeline.core.display import NOTHING, Block, TextTable, Title, as_latex, percent
 from aml_compact_pipeline.core.tables import write_csv
-from aml_compact_pipeline.golden.discriminability import discriminability_lines
+from aml_compact_pipeline.golden.discriminability import Discriminability
 from aml_compact_pipeline.scoring.figures.base import METRICS, ScoreFigure, csv_columns
 from aml_compact_pipeline.scoring.figures.differences import Difference
 from aml_compact_pipeline.scoring.predictions.inputs import Ablation
@@ -48,15 +48,14 @@ class Comparison(Basis):
     correction: Correction
     predictors: list[Standing]
     differences: list[Difference]
-    discriminability: dict[str, Any] | None
+    discriminability: Discriminability | None
 
     def blocks(self) -> Iterator[Block]:
         yield from (*self.verdict, Title(self.title))
         yield from self.tables()
         yield from ("", *self.sentences())
         if found := self.discriminability:
-            # The figures by tier are what the golden set is for. Those by stratum stay in the JSON.
-            yield from ["", *discriminability_lines(found)[: None if "by_tier" in found else 1]]
+            yield from ["", *found.blocks()]
 
     def tables(self) -> list[TextTable]:
         """The predictors, their pairs, and then only what applies. A column that says nothing is left out."""
