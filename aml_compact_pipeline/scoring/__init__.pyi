@@ -32,7 +32,6 @@ from .predictions.saved import table_files as table_files
 from .results import FIGURES as FIGURES
 from .results import Background as Background
 from .results import Score as Score
-from .results import print_score as print_score
 from .validation.committee import Committee as Committee
 from .validation.outcomes import titles as titles
 from .validation.report import validation_of as validation_of
@@ -41,6 +40,5 @@ from .wording import MODEL as MODEL
 from .wording import ends as ends
 from .wording import failed_note as failed_note
 from .wording import money as money
-from .wording import percent as percent
 from .wording import point_ends as point_ends
 from .wording import points as points

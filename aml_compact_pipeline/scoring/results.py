@@ -6,7 +6,7 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
-from aml_compact_pipeline.core.display import Block, Figure, Result, TextTable, Title, print_blocks
+from aml_compact_pipeline.core.display import Block, Figure, Result, TextTable, Title
 from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.estimation import ALPHA, Metric
 from aml_compact_pipeline.release import Labelling, Release, labelling
@@ -261,10 +261,6 @@ class Score(Basis, Performance):
         if self.steady:
             yield f"Precision lift: {self.precision_lift.value:,.2f}× the share of illicit rows."
         yield from (sentence for each in self.figures for sentence in each.sentences())
-
-
-def print_score(score: Score) -> None:
-    print_blocks(score.blocks())
 
 
 def origin_of(release: Release | None) -> dict[str, Any]:

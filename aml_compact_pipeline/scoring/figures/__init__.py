@@ -1,3 +1,1 @@
 """The figures of a score, each with its computation, its JSON and its text. `base` says what one is."""
-
-from aml_compact_pipeline.core.display import Result as Result

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 import pandas as pd
 
 from aml_compact_pipeline.core.display import Block, Figure, percent
-from aml_compact_pipeline.estimation import Metric, estimate_counts
+from aml_compact_pipeline.estimation import Estimate, Metric, estimate_counts
 from aml_compact_pipeline.release import Manifest, Release
 from aml_compact_pipeline.scoring.tally import Tally
 from aml_compact_pipeline.scoring.wording import UNNAMED, ends
@@ -46,7 +46,7 @@ class Subject:
         return self._figures[kind]
 
     @cached_property
-    def estimate(self) -> Any:
+    def estimate(self) -> Estimate:
         return estimate_counts(self.tally.counts, self.interval, self.tally.sample.design.name)
 
     @property
