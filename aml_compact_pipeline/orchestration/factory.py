@@ -11,7 +11,7 @@ from aml_compact_pipeline.pipeline import DIAGNOSIS, FLOW, GOLDEN, STUDIES
 from aml_compact_pipeline.sources import dataset_names
 
 
-def make_definitions(pipeline: Pipeline | None = None) -> dg.Definitions:
+def make_definitions() -> dg.Definitions:
     # Dynamic partitions would have to be registered before `dagster asset materialize` could name one.
     datasets = dg.StaticPartitionsDefinition(dataset_names(Home.default()))
     return dg.Definitions(
@@ -27,7 +27,7 @@ def make_definitions(pipeline: Pipeline | None = None) -> dg.Definitions:
         jobs=JOBS,
         schedules=[rebuild_schedule(datasets)],
         sensors=[arrivals_sensor(datasets)],
-        resources={"pipeline": pipeline or Pipeline()},
+        resources={"pipeline": Pipeline()},
         # The stages use every core themselves, and a process for each would cost seconds apiece.
         executor=dg.in_process_executor,
     )
