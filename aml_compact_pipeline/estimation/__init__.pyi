@@ -24,7 +24,6 @@ from .intervals import INTERVALS as INTERVALS
 from .intervals import Estimate as Estimate
 from .intervals import Metric as Metric
 from .intervals import estimate_counts as estimate_counts
-from .order import is_sequential as is_sequential
 from .paired import Answers as Answers
 from .paired import Pairing as Pairing
 from .paired import leader as leader

@@ -20,7 +20,6 @@ from aml_compact_pipeline.sampling import (
     ZONES,
     Design,
     Sequential,
-    design_named,
     design_of,
     read_order,
 )
@@ -186,11 +185,9 @@ class Sample:
         return choose_interval(self.design.interval if asked is None else asked, self.design.ordered)
 
 
-def describe_sample(cases: pd.DataFrame, design: Design | str | None = None) -> Sample:
+def describe_sample(cases: pd.DataFrame, design: Design | None = None) -> Sample:
     """Check that `cases` is a sample under `design`. Without one, it is recognised from the table."""
     require_columns(cases, ("label", "stratum", "ht_weight"))
-    if design is not None and not isinstance(design, Design):
-        design = design_named(design, design_of(cases).reviewed)
     sample = _describe_strata(cases, design or design_of(cases))
     if UNKNOWN_ROWS not in cases and BLANK_REVIEWS not in cases:
         return sample

@@ -5,6 +5,8 @@ from typing import Any, Protocol
 
 import pandas as pd
 
+from aml_compact_pipeline.sampling import Design
+
 
 class CaseSet(Protocol):
     """A `Release` is one, and so is a plain table of cases. Answers are kept by the first three names."""
@@ -18,7 +20,7 @@ class CaseSet(Protocol):
     @property
     def cases(self) -> pd.DataFrame: ...
     @property
-    def design(self) -> str: ...
+    def design(self) -> Design: ...
     @property
     def typologies(self) -> list[str]: ...
     @property

@@ -6,7 +6,7 @@ from aml_compact_pipeline.prompts import invariants
 from aml_compact_pipeline.release.format import MANIFEST
 from aml_compact_pipeline.release.identity import release_version, sealed
 from aml_compact_pipeline.release.read import Release
-from aml_compact_pipeline.sampling import design_named, every_illicit_row_present, weights_sum_to_population
+from aml_compact_pipeline.sampling import every_illicit_row_present, weights_sum_to_population
 
 
 def changed_files(release: Release) -> list[str]:
@@ -32,11 +32,12 @@ def broken_invariants(release: Release) -> list[str]:
 def _broken_in(release: Release) -> list[str]:
     cases, strata = release.cases, release.manifest.strata
     illicit = sum(s.population for s in strata if s.label == 1)
-    design = design_named(release.design, [s.stratum for s in strata if s.label is None])
     found = [
         invariants.ids_unique(cases),
         weights_sum_to_population(cases, sum(s.population for s in strata)),
-        every_illicit_row_present(cases, design, illicit, sum(s.sampled for s in strata if s.label == 1)),
+        every_illicit_row_present(
+            cases, release.design, illicit, sum(s.sampled for s in strata if s.label == 1)
+        ),
         invariants.target_marked_once(cases),
         invariants.no_label_in_prompts(cases, release.manifest.typologies),
         invariants.prompt_hashes_match(cases),

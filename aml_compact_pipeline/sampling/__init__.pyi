@@ -13,7 +13,6 @@ from .designs.paper import Paper as Paper
 from .designs.schedule import clock as clock
 from .designs.schedule import paces as paces
 from .designs.schedule import turns as turns
-from .designs.sequential import SEQUENTIAL as SEQUENTIAL
 from .designs.sequential import ZONES as ZONES
 from .designs.sequential import Sequential as Sequential
 from .designs.sequential import read_order as read_order

@@ -18,11 +18,8 @@ from aml_compact_pipeline.sampling.allocation import Quota, benign_budget
 from aml_compact_pipeline.sampling.strata import ILLICIT, TOP, checked_rows
 
 
-class Design(str):
+class Design:
     """How a table of cases was sampled. This class serves for a user's own strata."""
-
-    def __new__(cls, *_: object, **__: object):  # type: ignore[no-untyped-def]
-        return super().__new__(cls, cls.name)
 
     name: ClassVar[str] = "custom"
     weighted: ClassVar[bool] = True

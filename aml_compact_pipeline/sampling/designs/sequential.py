@@ -12,7 +12,6 @@ from aml_compact_pipeline.sampling.designs.design import Sampler
 from aml_compact_pipeline.sampling.designs.schedule import turns, upper_zones, zone_sizes
 from aml_compact_pipeline.sampling.strata import TOP, top_size
 
-SEQUENTIAL = "sequential"
 ZONES = [f"zone_{zone:02}" for zone in range(1, 100)]
 # The certain benign cases, the rows in each zone, and the zone of each later case.
 Turns = tuple[int, np.ndarray, np.ndarray]
