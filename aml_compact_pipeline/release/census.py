@@ -74,12 +74,14 @@ def with_recorded_counts(cases: pd.DataFrame, manifest: Manifest) -> pd.DataFram
 
 def census_of(release: Release, sample: Sample) -> pd.DataFrame | None:
     """None where the cases, whose `sample` this is, say all that there is to say."""
+    counts, alert = labelling_of(release.manifest), FLAG + "alert"
+    rounds = len(counts.reviews.rounds) if counts.reviews else 0
     if release.split_name == "test" and _FILE in release.manifest.files:
-        return release.table(CENSUS).to_pandas()
+        return release.table(CENSUS).to_pandas().assign(rounds=rounds)
     if not (sample.unknown or sample.reviewed.any()):
         return None
     # The manifest's counts also tell the open alerts from the rows that had none.
-    lines, counts, alert = sample.census.table, labelling_of(release.manifest), FLAG + "alert"
+    lines = sample.census.table.assign(rounds=rounds)
     lines = lines.assign(**{alert: np.where(lines["stratum"].isna(), MAYBE, 0)})
     if counts.not_alerted is None or not sample.unknown:
         return lines
