@@ -6,11 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aml_compact_pipeline.core.ledger import Ledger, SourceInfo, category_codes, microseconds
-
-
-def has_subjects(info: SourceInfo) -> bool:
-    return info.period is not None
+from aml_compact_pipeline.core.ledger import Ledger, category_codes, microseconds
 
 
 @dataclass(frozen=True)

@@ -118,6 +118,6 @@ def _changed_records(old: Manifest, new: Manifest) -> Iterator[str]:
     for part, kind in kinds.items():
         for name, change in changes(getattr(old, part), getattr(new, part)).items():
             yield f"The {kind.format(name)} was {change['a']}, and is now {change['b']}."
-    then, now = (", ".join(each.facts.get("booster_scores", {}).get("devices", ())) for each in (old, new))
+    then, now = (", ".join(each.facts.booster_scores.devices) for each in (old, new))
     if then and now and then != now:
         yield f"The scores depend on the device, which was {then}, and is now {now}."

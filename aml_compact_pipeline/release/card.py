@@ -40,7 +40,7 @@ def render_card(manifest: Manifest, method: str) -> str:
         method=method.strip(),
         caveats=caveats(manifest),
         unknown=labelling_of(manifest).any_unknown,
-        warnings=[sentence for facts in manifest.facts.values() for sentence in facts.get("warnings", ())],
+        warnings=manifest.facts.warnings,
         # Test first: `datasets` takes the columns from the first split, and only test may have `order`.
         split_files={
             split: name

@@ -2,11 +2,12 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_serializer, model_validator
 
 from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.core.units import GOLDEN_ACCOUNT, StoredUnit
-from aml_compact_pipeline.release.labelling import Labelling
+from aml_compact_pipeline.release.facts import Facts
+from aml_compact_pipeline.review import ReviewCounts
 from aml_compact_pipeline.sampling import Design, design_named
 
 FORMAT_VERSION = 2
@@ -35,6 +36,32 @@ class StratumSize(BaseModel):
     sampled: int
 
 
+class Labelling(BaseModel):
+    """Counts of a partition's rows, by what is known of their outcomes."""
+
+    split: str = Field("test", exclude=True)
+    test_rows: int
+    """The partition's, with or without a label."""
+    unlabelled: int
+    """Leaving out those that reviewed cases stand for."""
+    not_alerted: int | None = None
+    """None where the ledger has no alert column."""
+    not_alerted_labelled: int | None = None
+    alert_recall_by_construction: bool = False
+    """Only alerts have labels, so no illicit row that the alerts missed can be among the cases."""
+    reviews: ReviewCounts | None = None
+    only_labelled: bool = Field(False, exclude=True)
+    """Whether the labelled rows are the whole task: in a split for tuning, and for Elliptic's nodes."""
+    presumed: int = Field(0, exclude=True)
+    """Rows that a release without a census took for benign, though nobody may have looked at them."""
+
+    @property
+    def any_unknown(self) -> bool:
+        """Whether the figures describe a row of unknown outcome, other than one that a review stands for."""
+        blank = self.reviews and self.reviews.blank
+        return not self.only_labelled and bool(self.unlabelled or self.presumed or blank)
+
+
 class Baseline(BaseModel):
     """A predictor that needs no language model. Its 0/1 answers are a column of `data/baselines.parquet`."""
 
@@ -42,6 +69,8 @@ class Baseline(BaseModel):
     kind: str
     """`booster`, `reader`, `shortcut`, `alert`, `rule` or `investigator`."""
     description: str
+    fitted: bool = False
+    """Whether the build fitted it to the labels of earlier partitions."""
     exact: dict[str, float] | None = None
     """Precision, recall and F1 on the whole test partition, where every row's answer is known."""
     labelled: dict[str, float] | None = None
@@ -83,8 +112,7 @@ class Manifest(BaseModel):
     baselines: list[Baseline] = []
     labelling: Labelling | None = None
     """How many test rows have no label. Read it through `labelling_of`, which also serves older releases."""
-    facts: dict[str, Any] = {}
-    """What each stage measured, by stage name."""
+    facts: Facts = Facts()
     inputs: dict[str, str] = {}
     """The SHA-256 of each input file, by role."""
     settings: dict[str, Any]
@@ -101,6 +129,10 @@ class Manifest(BaseModel):
         if self.kind == "golden":
             self.unit = self.source.unit = GOLDEN_ACCOUNT
         return self
+
+    @field_serializer("facts")
+    def _only_what_was_measured(self, facts: Facts) -> dict[str, dict[str, Any]]:
+        return facts.as_stored()
 
     @property
     def full_settings(self) -> dict[str, Any]:

@@ -1,77 +1,15 @@
 """How much of the test partition has labels, and the caveats that every score then carries."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-from pydantic import BaseModel, Field
 
 from aml_compact_pipeline.core.units import Unit
 from aml_compact_pipeline.partitions import NAMES, TEST
+from aml_compact_pipeline.release.format import Labelling, Manifest
 from aml_compact_pipeline.review import ReviewCounts
 from aml_compact_pipeline.sampling import outcomes
-
-if TYPE_CHECKING:
-    from aml_compact_pipeline.release.format import Manifest
-
-
-class Labelling(BaseModel):
-    """Counts of a partition's rows, by what is known of their outcomes."""
-
-    split: str = Field("test", exclude=True)
-    test_rows: int
-    """The partition's, with or without a label."""
-    unlabelled: int
-    """Leaving out those that reviewed cases stand for."""
-    not_alerted: int | None = None
-    """None where the ledger has no alert column."""
-    not_alerted_labelled: int | None = None
-    alert_recall_by_construction: bool = False
-    """Only alerts have labels, so no illicit row that the alerts missed can be among the cases."""
-    reviews: ReviewCounts | None = None
-    only_labelled: bool = Field(False, exclude=True)
-    """Whether the labelled rows are the whole task: in a split for tuning, and for Elliptic's nodes."""
-    presumed: int = Field(0, exclude=True)
-    """Rows that a release without a census took for benign, though nobody may have looked at them."""
-
-    @property
-    def any_unknown(self) -> bool:
-        """Whether the figures describe a row of unknown outcome, other than one that a review stands for."""
-        blank = self.reviews and self.reviews.blank
-        return not self.only_labelled and bool(self.unlabelled or self.presumed or blank)
-
-    def caveats(self, unit: str = "transfer") -> list[str]:
-        """Whole sentences to stand beside any score. There are none where every test row has a label."""
-        reviews, unknown, rows = self.reviews, self.unlabelled + self.presumed, f"{self.split} {unit}s"
-        notes = [
-            unknown
-            and f"{unknown:,} of the {self.test_rows:,} {rows} have no known outcome. "
-            + (
-                f"The task is to judge the other {self.test_rows - unknown:,}, and no figure speaks of these."
-                if self.only_labelled
-                else "Estimates rest on the others, and intervals allow for either outcome of each. Close "
-                "the open alerts, or sample the rest with 'aml-compact review draw', to narrow them."
-            ),
-            self.alert_recall_by_construction
-            and "Only alerts have labels, so the estimated recall of `alert` is 100% by construction.",
-        ]
-        if reviews:
-            notes += [
-                reviews.reviewed
-                and f"People reviewed {reviews.reviewed:,} of the {reviews.rows:,} {rows} with neither an "
-                f"alert nor a label, and found {reviews.found:,} illicit. So recall and the number missed "
-                "are estimates, which take every review and every alert's outcome as true.",
-                reviews.blank
-                and f"{reviews.blank:,} cases drawn for review have no label. Intervals allow for either.",
-                reviews.reviewed
-                and len(reviews.rounds) > 1
-                and f"The reviews were drawn in {len(reviews.rounds)} rounds. The 95% is for one look, "
-                "and not for the best of several.",
-                reviews.corrected and f"Later sheets changed {reviews.corrected:,} of the reviewers' labels.",
-                *reviews.unused(),
-            ]
-        return [note for note in notes if isinstance(note, str)]
 
 
 def count_labelling(
@@ -100,7 +38,7 @@ def only_labelled(unit: Unit, reviews: ReviewCounts | None, limits: Mapping[str,
     return unit.labelled_only and reviews is None and all(each is None for each in limits.values())
 
 
-def labelling_of(manifest: "Manifest") -> Labelling:
+def labelling_of(manifest: Manifest) -> Labelling:
     counts = manifest.labelling or _worked_out(manifest)
     alert = next((each.exact or each.labelled for each in manifest.baselines if each.kind == "alert"), None)
     # Where no row without an alert is illicit, a build leaves those rows unlabelled, and takes a census.
@@ -114,13 +52,13 @@ def labelling_of(manifest: "Manifest") -> Labelling:
     return counts.model_copy(update={"only_labelled": narrow, "presumed": quiet if doubted else 0})
 
 
-def _worked_out(manifest: "Manifest") -> Labelling:
+def _worked_out(manifest: Manifest) -> Labelling:
     """For a release that did not record its counts."""
-    labelled, read = sum(each.population for each in manifest.strata), manifest.facts.get("transactions", {})
-    unlabelled = read.get("unlabelled", 0)
+    labelled, read = sum(each.population for each in manifest.strata), manifest.facts.transactions
+    unlabelled = read.unlabelled
     # Format 1 took the last fifth of the rows for the test partition. Otherwise, all may lie there.
     if unlabelled and manifest.format_version == 1 and manifest.settings["partitions"]["method"] != "steps":
-        unlabelled = read["rows"] - int(0.8 * read["rows"]) - labelled
+        unlabelled = read.rows - int(0.8 * read.rows) - labelled
     alert = next((each.exact or each.labelled for each in manifest.baselines if each.kind == "alert"), None)
     only_alerts = (
         alert and alert["recall"] == 1 and round(_illicit(manifest) / alert["precision"]) == labelled
@@ -132,13 +70,46 @@ def _worked_out(manifest: "Manifest") -> Labelling:
     )
 
 
-def _illicit(manifest: "Manifest") -> int:
+def _illicit(manifest: Manifest) -> int:
     return sum(each.population for each in manifest.strata if each.label == 1)
 
 
-def caveats(manifest: "Manifest") -> list[str]:
-    """What must be said wherever a score on this release stands."""
+def caveats(manifest: Manifest) -> list[str]:
+    """Sentences to stand beside any score. There are none where every test row has a label."""
     if manifest.labelling is None and manifest.unit.labelled_only:
         task = f"The task is to judge the {manifest.unit}s that have a label"
         return [f"{task}, and no figure speaks of the others."]
-    return labelling_of(manifest).caveats(manifest.row_name)
+    counts = labelling_of(manifest)
+    reviews, unknown, rows = (
+        counts.reviews,
+        counts.unlabelled + counts.presumed,
+        f"{counts.split} {manifest.row_name}s",
+    )
+    notes = [
+        unknown
+        and f"{unknown:,} of the {counts.test_rows:,} {rows} have no known outcome. "
+        + (
+            f"The task is to judge the other {counts.test_rows - unknown:,}, and no figure speaks of these."
+            if counts.only_labelled
+            else "Estimates rest on the others, and intervals allow for either outcome of each. Close "
+            "the open alerts, or sample the rest with 'aml-compact review draw', to narrow them."
+        ),
+        counts.alert_recall_by_construction
+        and "Only alerts have labels, so the estimated recall of `alert` is 100% by construction.",
+    ]
+    if reviews:
+        notes += [
+            reviews.reviewed
+            and f"People reviewed {reviews.reviewed:,} of the {reviews.rows:,} {rows} with neither an "
+            f"alert nor a label, and found {reviews.found:,} illicit. So recall and the number missed "
+            "are estimates, which take every review and every alert's outcome as true.",
+            reviews.blank
+            and f"{reviews.blank:,} cases drawn for review have no label. Intervals allow for either.",
+            reviews.reviewed
+            and len(reviews.rounds) > 1
+            and f"The reviews were drawn in {len(reviews.rounds)} rounds. The intervals are wider for "
+            "that, since the drawing may have stopped on a result.",
+            reviews.corrected and f"Later sheets changed {reviews.corrected:,} of the reviewers' labels.",
+            *reviews.unused(),
+        ]
+    return [note for note in notes if isinstance(note, str)]

@@ -26,6 +26,7 @@ from aml_compact_pipeline.release.ledger import TARGETS
 _DAY = 24 * HOUR
 # A day is quiet below this share of the transfers on a typical transfer's day.
 _QUIET = 0.2
+_FITTED = "hours_left"
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,9 @@ def ledger_files(
     views, validation_views = ([View(index, at, past_only) for at in each] for each in (positions, fitted_on))
     for name, (flags, description) in audit_ledger_end(views, validation_views, validation).items():
         answers[name] = flags
-        baselines.append(Baseline(name=name, kind="shortcut", description=description))
+        baselines.append(
+            Baseline(name=name, kind="shortcut", description=description, fitted=name == _FITTED)
+        )
     investigations = pa.table({"case_id": targets["case_id"][: len(cases)], **transcripts})
     return LedgerFiles(
         {"ledger": table, "targets": targets, "investigations": investigations, **more},
@@ -121,7 +124,7 @@ def audit_ledger_end(
     if not views[0].past_only and validation["label"].nunique() == 2:
         label, weight = validation["label"].to_numpy(), validation["ht_weight"].to_numpy()
         most = -best_threshold(label, -_spans(validation_views)["left"].to_numpy(), weight)
-        found["hours_left"] = (
+        found[_FITTED] = (
             spans["left"].to_numpy() <= most,
             f"The account tool shows the target's two accounts active for at most {int(most):,} more hours. "
             "Fitted on earlier cases.",

@@ -180,8 +180,17 @@ def open_release(folder: Path) -> Release:
             f"{folder} has format version {stored['format_version']}, and this AML Compact reads up to "
             f"{FORMAT_VERSION}. Upgrade it."
         )
+    _fill_in(manifest)
+    return Release(folder, manifest)
+
+
+def _fill_in(manifest: Manifest) -> None:
+    """What an earlier version did not record."""
     if "public" not in manifest.settings.get("source", {"public": None}):
         # Before that setting existed, a known header was enough to make a ledger public.
         source = manifest.source
         source.private |= not source.simulated and manifest.inputs.get("transactions") not in PUBLIC
-    return Release(folder, manifest)
+    for each in manifest.baselines:
+        if "fitted" not in each.model_fields_set:
+            boosted = each.kind == "booster" and not manifest.facts.booster_scores.own_scores
+            each.fitted = boosted or each.kind == "reader" or "Fitted on" in each.description

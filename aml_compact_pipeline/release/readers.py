@@ -30,8 +30,8 @@ def reader_baselines(
     for name, seen in views.items():
         reader = Reader.fit(seen["train"], cases["train"], seen["validation"], cases["validation"])
         answers[name] = reader.flags(seen["test"]).astype(np.int8)
-        description, fitted = _DESCRIPTIONS[name], round(reader.validation_f1, 4)
-        baselines.append(Baseline(name=name, kind="reader", description=description, validation_f1=fitted))
+        text, f1 = _DESCRIPTIONS[name], round(reader.validation_f1, 4)
+        baselines.append(Baseline(name=name, kind="reader", description=text, fitted=True, validation_f1=f1))
     return answers, baselines
 
 

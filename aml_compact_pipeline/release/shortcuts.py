@@ -52,7 +52,10 @@ def audit_shortcuts(
             combined = fit_rule(validation)
             found["combined"] = combined.flags(shown), f"The best short rule. {combined} {fitted}"
     answers = {name: flags.astype(np.int8) for name, (flags, _) in found.items()}
-    baselines = [Baseline(name=name, kind="shortcut", description=text) for name, (_, text) in found.items()]
+    baselines = [
+        Baseline(name=name, kind="shortcut", description=text, fitted=name not in _FIXED)
+        for name, (_, text) in found.items()
+    ]
     return pd.DataFrame({"case_id": cases["case_id"].to_numpy(), **answers}), baselines
 
 

@@ -26,6 +26,7 @@ from aml_compact_pipeline.release.case_tables import (
     with_hidden_rows,
 )
 from aml_compact_pipeline.release.census import CENSUS, take_census, with_unknown_counts
+from aml_compact_pipeline.release.facts import Facts
 from aml_compact_pipeline.release.format import SPLITS, Baseline, Manifest
 from aml_compact_pipeline.release.labelling import count_labelling, only_labelled
 from aml_compact_pipeline.release.limits import LimitSettings
@@ -127,7 +128,6 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
     ledger, partition = ledger_of(task), partition_of(task)
     info, transactions = ledger.info, ledger.transactions
     earlier = [name for name in cases if name != "test"]
-    facts = {name: output.summary for name, output in outputs.items()}
     recipes = [output.recipe for output in outputs.values()]
     settings = task.settings.as_json()
     # The ratio in force, so that the card states it and a rebuild draws the same cases.
@@ -150,7 +150,7 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
         threshold=read_json(task.inputs["booster_scores"] / THRESHOLDS)[ENSEMBLE],
         baselines=baselines,
         labelling=count_labelling(transactions, partition, review_counts_in(task.inputs["coreset"])),
-        facts=facts,
+        facts=Facts.model_validate({name: output.summary for name, output in outputs.items()}),
         inputs={role: value for recipe in recipes for role, value in recipe["files"].items()},
         settings=settings,
         stages={recipe["stage"]: recipe["version"] for recipe in recipes} | {RELEASE.name: RELEASE.version},

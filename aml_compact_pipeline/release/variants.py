@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import jinja2
 import pandas as pd
@@ -21,7 +21,7 @@ from aml_compact_pipeline.prompts import (
     explained,
     written,
 )
-from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.release.format import Manifest
 
 _VARIABLES = "graph_text, unit, typologies, demonstrations, stated, one_in and measures()"
 # For a user's template that words its own request, and leaves the probability out.
@@ -32,8 +32,21 @@ _PROBABILITY = (
 )
 
 
+class Prompted(Protocol):
+    """What a template is given of a `Release`."""
+
+    @property
+    def manifest(self) -> Manifest: ...
+    @property
+    def cases(self) -> pd.DataFrame: ...
+    @property
+    def demonstrations(self) -> pd.DataFrame: ...
+    @property
+    def transfers(self) -> pd.DataFrame: ...
+
+
 def render_variant(
-    release: Release, variant: str, case_ids: Iterable[str] | None = None, *, stated: bool = False
+    release: Prompted, variant: str, case_ids: Iterable[str] | None = None, *, stated: bool = False
 ) -> pd.DataFrame:
     """`case_id` and `prompt` in the release's order. `variant` is a name or a template's path.
 
@@ -115,12 +128,12 @@ def _read_template(variant: str) -> str:
         raise UserError(f"The template {variant} is not UTF-8 text. Save it as UTF-8.") from error
 
 
-def _demonstrations(release: Release) -> list[dict[str, Any]]:
+def _demonstrations(release: Prompted) -> list[dict[str, Any]]:
     return [
         {
             "graph_text": each["graph_text"],
             "conclusion": "Suspicious" if each["label"] == 1 else "Not Suspicious",
             "pattern": written(each["typology"]) if each["typology"] else "none",
         }
-        for each in release.table("demonstrations").to_pylist()
+        for each in release.demonstrations.fillna({"typology": ""}).to_dict("records")
     ]

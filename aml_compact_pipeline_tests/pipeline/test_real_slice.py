@@ -24,7 +24,7 @@ def check_known_counts(release, least_precision):
     assert (source.pattern_rows, source.unmatched_pattern_rows, source.simulated) == (3209, 0, False)
     assert (cases["label"].sum(), cases["typology"].count()) == (1782, 1329)
     assert cases["ht_weight"].sum() == pytest.approx(7319)
-    assert release.manifest.facts["booster_scores"]["test_average_precision"] >= least_precision
+    assert release.manifest.facts.booster_scores.test_average_precision >= least_precision
     assert "cdla-sharing-1.0" in (release.folder / "README.md").read_text()
 
 

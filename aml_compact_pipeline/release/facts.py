@@ -1,0 +1,72 @@
+"""What the stages measured, as a manifest keeps it.
+
+A stage's summary is stored whole. The fields here are those that are read from an opened release, and each
+has a value for a release that does not record it.
+"""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Measured(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    warnings: list[str] = []
+
+
+class SourceFacts(Measured):
+    rows: int = 0
+    unlabelled: int = 0
+    accounts: int | None = None
+    first_day: str | None = None
+    """This and the rest are known where cases are parties by period."""
+    last_day: str | None = None
+    bookings: int | None = None
+    bookings_left_out: int | None = None
+    payments: int | None = None
+    customers: int | None = None
+    alerts: int | None = None
+    rows_left_out: int | None = None
+
+
+class PartitionFacts(Measured):
+    method: str | None = None
+    """`file`, `time`, `steps` or `parties`."""
+
+
+class ScoreFacts(Measured):
+    own_scores: bool = False
+    """The scores came with the ledger, and no model was fitted."""
+    threshold_from: str | None = None
+    devices: list[str] = []
+    """Those on which the scores depend."""
+
+
+class Facts(BaseModel):
+    """By the name of the stage."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Measured] = Field(init=False)
+
+    transactions: SourceFacts = SourceFacts()
+    partitions: PartitionFacts = PartitionFacts()
+    graph_features: Measured = Measured()
+    booster_scores: ScoreFacts = ScoreFacts()
+
+    @property
+    def warnings(self) -> list[str]:
+        """In the order of the stages."""
+        return [sentence for _, stage in self for sentence in stage.warnings]
+
+    def as_stored(self) -> dict[str, dict[str, Any]]:
+        return self.model_dump(mode="json", exclude_unset=True)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self.as_stored().get(key, default)
+
+    def __getitem__(self, key: str) -> Any:
+        return self.as_stored()[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        setattr(self, key, getattr(Facts.model_validate({key: value}), key))
