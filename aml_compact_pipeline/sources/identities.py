@@ -37,11 +37,11 @@ class Identities:
     @cached_property
     def of_rows(self) -> np.ndarray:
         """A distinct number for each row. It has no key, so it must stay in `raw/` and `work/`."""
-        transactions = self.ledger.transactions
-        if self.ledger.info.unit.is_payment:
+        transactions, unit = self.ledger.transactions, self.ledger.info.unit
+        if unit.has_party and not unit.by_period:
             return _told_apart(_of_payments(transactions, self._of_parties), transactions)
         party = self._of_parties[transactions["source"].to_numpy()]
-        if not self.ledger.info.unit.by_period:
+        if not unit.by_period:
             return party
         codes, names = category_codes(self.ledger.periods)
         periods = np.array([xxhash.xxh3_64_intdigest(name.encode()) for name in names], np.uint64)
