@@ -4,7 +4,6 @@ import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -148,21 +147,18 @@ def _guess(columns: list[ColumnSample]) -> dict[str, list[ColumnSample]]:
             c for c in named if 4 * len(c.counts) > len(c.cells.lines) and not (c.has_fractions or c.is_date)
         ]
 
-    def fitting(test: Callable[[ColumnSample], object]) -> list[ColumnSample]:
-        return list(filter(test, columns))
-
     guessed = guess_columns(columns)
     if not guessed.get("date") and guessed["time"] and not guessed["time"][0].has_clock:
         guessed["date"] = guessed.pop("time")
     return guessed | {
         "id": ids(_NAMES_BOOKING),
         "payment_id": ids(_JOINS_LEGS),
-        "account": fitting(lambda c: fits_account(frozenset(), c)),
-        "counterparty": fitting(lambda c: fits_account(said.COUNTERPARTY, c)),
-        "customer": fitting(lambda c: c.words & _CUSTOMER and c.words <= _CUSTOMER | said.IDENTIFIER),
-        "direction": fitting(sides_of),
-        "period": fitting(lambda c: c.words & {"period", "month", "week"}),
-        "rule": fitting(lambda c: c.words & {"rule", "scenario"} and not nearly_unique(c.counts)),
+        "account": [c for c in columns if fits_account(frozenset(), c)],
+        "counterparty": [c for c in columns if fits_account(said.COUNTERPARTY, c)],
+        "customer": [c for c in columns if c.words & _CUSTOMER and c.words <= _CUSTOMER | said.IDENTIFIER],
+        "direction": [c for c in columns if sides_of(c)],
+        "period": [c for c in columns if c.words & {"period", "month", "week"}],
+        "rule": [c for c in columns if c.words & {"rule", "scenario"} and not nearly_unique(c.counts)],
     }
 
 
@@ -170,19 +166,16 @@ def _column_lines(section: str, table: _Found, label_offered: bool) -> list[str]
     fields = SECTIONS[section].model_fields
     lines = [f"sheet = {quoted(table.sheet)}"] if table.sheet else []
     for role in _ROLES[section]:
+        offered = role == "label" and label_offered
         if role in table.roles:
-            lines.append(
-                "# " * (role == "label" and label_offered) + f"{role} = {quoted(table.roles[role].name)}"
-            )
-        elif role in table.rivals and not (role == "label" and label_offered):
+            lines.append("# " * offered + f"{role} = {quoted(table.roles[role].name)}")
+        elif role in table.rivals and not offered:
             lines.append(f'{role} = ""  # one of {listed([column.name for column in table.rivals[role]])}')
         elif fields[role].is_required():
             lines.append(f'{role} = ""')
         elif role not in ("account", "customer", "label") or (section, role) == ("alerts", "label"):
-            lines.append(
-                f'# {role} = ""'
-                + "  # of the activity, not of the alert" * ((section, role) == ("alerts", "period"))
-            )
+            hint = "  # of the activity, not of the alert" * ((section, role) == ("alerts", "period"))
+            lines.append(f'# {role} = ""{hint}')
     used = {name_key(table.roles[role].name) for role in _ROLES[section] if role in table.roles}
     if section == "bookings":
         lines += keep_line([column for column in table.columns if name_key(column.name) not in used])

@@ -47,24 +47,13 @@ def described(cases: list[ListedCase], rows: np.ndarray, identities: Identities)
     """The cases, with what these rows of the ledger are about."""
     ledger = identities.ledger
     times = microseconds(ledger.transactions.select(["timestamp"]).take(rows)).tolist()
-    return [
-        case.model_copy(
-            update={
-                "identity": identity,
-                "time": time,
-                "period": ids.get("period"),
-                "names": {
-                    column: sorted(_hashed(case.case_id, form) for form in _forms(ids[column]))
-                    for column in NAME_COLUMNS
-                    if column in ids
-                },
-            }
-        )
-        for case, identity, time, ids in zip(
-            cases,
-            identities.of_rows[rows].tolist(),
-            times,
-            real_ids(ledger, rows).to_dict("records"),
-            strict=True,
-        )
-    ]
+    named, found = real_ids(ledger, rows).to_dict("records"), []
+    for case, identity, time, ids in zip(cases, identities.of_rows[rows].tolist(), times, named, strict=True):
+        names = {
+            column: sorted(_hashed(case.case_id, form) for form in _forms(ids[column]))
+            for column in NAME_COLUMNS
+            if column in ids
+        }
+        facts = {"identity": identity, "time": time, "period": ids.get("period"), "names": names}
+        found.append(case.model_copy(update=facts))
+    return found

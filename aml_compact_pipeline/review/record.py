@@ -1,5 +1,6 @@
 """The record of every draw for review and every answer."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.files import atomic
+from aml_compact_pipeline.core.files import atomic, keep_private
 from aml_compact_pipeline.core.home import Home
 
 
@@ -84,6 +85,10 @@ Event = Round | RoundByRows | Returned | SetAside
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")])
 
 
+def _is_open(path: Path) -> bool:
+    return path.exists() and bool(path.stat().st_mode & 0o77)
+
+
 def record_path(home: Home, dataset: str) -> Path:
     return home.raw / f"{dataset}_Reviews.jsonl"
 
@@ -105,6 +110,10 @@ class ReviewRecord:
                 raise UserError(
                     f"Line {number} of {path} is not as `aml-compact review` wrote it. Restore the file."
                 ) from error
+        # Version 0.1 left the sheets, with their real ids, open to everyone.
+        copies = path.with_suffix("")
+        with suppress(OSError):
+            keep_private(*(each for each in (path, copies, *copies.glob("*")) if _is_open(each)))
         return cls(path, events)
 
     def add(self, *events: Event) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError, some
-from aml_compact_pipeline.core.files import atomic, keep_private, private_folder, sha256
+from aml_compact_pipeline.core.files import atomic, private_folder, sha256
 from aml_compact_pipeline.core.sheets.cells import read_flags
 from aml_compact_pipeline.core.tables import column_cells, read_table, some_ids
 from aml_compact_pipeline.review.bands import sheet_places
@@ -63,7 +63,6 @@ def import_sheet(
     kept = private_folder(record.copies) / f"{digest[:12]}{path.suffix}"
     with atomic(kept, private=True) as scratch:
         shutil.copyfile(path, scratch)
-    keep_private(*record.copies.iterdir())
     if changed or not seen:
         record.add(Returned.model_validate({"sheet": digest, "labels": changed}))
     corrected, blank = sum(case in known for case in changed), drawn.keys() - known.keys() - given.keys()

@@ -46,13 +46,10 @@ def draw_sheet(reviews: Reviews, size: int, seed: int, out: Path) -> SheetDrawn:
             "reviews count. To add to them, draw once with the scores and the settings of that round."
         )
     added = new.cases if new else []
-    rows = dict(zip(waiting["case_id"], waiting["row"], strict=True)) | {
-        case.case_id: case.row for case in added
-    }
-    first_row = {case.case_id: case.row for each in reviews.rounds for case in each.cases}
-    ids = np.array(list(rows))[
-        np.argsort(sheet_places(np.array([first_row.get(*each) for each in rows.items()])))
-    ]
+    rows = dict(zip(waiting["case_id"], waiting["row"], strict=True))
+    rows |= {case.case_id: case.row for case in added}
+    first_row = rows | {case.case_id: case.row for each in reviews.rounds for case in each.cases}
+    ids = np.array(list(rows))[np.argsort(sheet_places(np.array([first_row[each] for each in rows])))]
     sheet = real_ids(reviews.identities.ledger, np.array([rows[each] for each in ids])).assign(label=None)
     text = write_csv(pd.concat([pd.Series(ids, name="case_id"), sheet], axis=1)).encode()
     written = hashlib.sha256(text).hexdigest()

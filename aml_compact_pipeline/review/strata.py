@@ -137,10 +137,8 @@ class Reviews:
         """By row below the line, from 0, or -1 if no round could have drawn it."""
         code, framed = np.zeros(len(self.rows), np.int64), np.zeros(len(self.rows), bool)
         for band in self.bands:
-            code, framed = (
-                np.unique(code << 16 | band.view(np.uint16), return_inverse=True)[1],
-                framed | (band >= 0),
-            )
+            code = np.unique(code << 16 | band.view(np.uint16), return_inverse=True)[1]
+            framed |= band >= 0
         return np.where(framed, code, -1)
 
     @property

@@ -4,8 +4,6 @@ A booking is one account's side of a payment: the account, its counterparty, and
 Read as a transfer, every credit would be reversed, and a payment between two own accounts counted twice.
 """
 
-from dataclasses import dataclass
-
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.sheets.sheet import Sheet
 from aml_compact_pipeline.sources.column_names import AMOUNT, COUNTERPARTY, FROM, TO, VALUE
@@ -35,35 +33,13 @@ def sides_of(column: ColumnSample) -> tuple[str, str] | None:
     return pair if len(pair[0]) > 1 or not column.words or column.words & _SAYS_DIRECTION else None
 
 
-@dataclass(frozen=True)
-class BookingSigns:
-    file: str
-    direction: str | None
-    """In words, what says which way each row's money went, apart from a sign."""
-    counterparty: str | None
-    """The column of an end that is named as the other party, and not as the payer or the payee."""
-    ends_named: bool
-    """Whether the two ends are named as the payer and the payee."""
-    signed: bool
-    """In the first rows."""
+def refuse_bookings(
+    sheet: Sheet[SourceSettings], positions: dict[str, int] | None = None, signed: bool = False
+) -> None:
+    """`positions` are a mapping's. Without them, every column is taken for a possible end or amount.
 
-    def refuse(self, signed: bool = False) -> None:
-        """`signed` is what has been learnt of the whole file."""
-        signed |= self.signed
-        if (self.direction or self.counterparty) if signed else self.direction and not self.ends_named:
-            raise UserError(
-                f"{self.file} holds bookings, not transfers: it has {self._evidence(signed)}. Read as "
-                f"transfers, every credit would be reversed. {_REMEDY}"
-            )
-
-    def _evidence(self, signed: bool) -> str:
-        counterparty = self.counterparty and f"a counterparty in {self.counterparty!r}"
-        *first, last = filter(None, ("signed amounts" if signed else None, self.direction, counterparty))
-        return " and ".join(filter(None, (", ".join(first), last)))
-
-
-def booking_signs(sheet: Sheet[SourceSettings], positions: dict[str, int] | None = None) -> BookingSigns:
-    """`positions` are a mapping's. Without them, every column is taken for a possible end or amount."""
+    `signed` is what has been learnt of the whole file.
+    """
     columns = sample_columns(sheet)
     if positions is None:
         ends = [column for column in columns if not (column.has_fractions or column.is_date)]
@@ -77,13 +53,17 @@ def booking_signs(sheet: Sheet[SourceSettings], positions: dict[str, int] | None
     sides = {bool(end.words & FROM) for end in ends if bool(end.words & FROM) != bool(end.words & TO)}
     named = len(sides) == 2
     marked = (f"marks such as DR in {each.name!r}" for each in amounts if split_marks(each.cells)[1])
-    return BookingSigns(
-        file=sheet.path.name,
-        direction=_direction_column(sheet, columns) or _amount_columns(columns) or next(marked, None),
-        counterparty=None if named else next((end.name for end in ends if end.words & COUNTERPARTY), None),
-        ends_named=named or (positions is None and not any(end.words & COUNTERPARTY for end in ends)),
-        signed=any(column.has_both_signs for column in amounts),
-    )
+    direction = _direction_column(sheet, columns) or _amount_columns(columns) or next(marked, None)
+    others = (f"a counterparty in {end.name!r}" for end in ends if end.words & COUNTERPARTY and not named)
+    counterparty, signed = next(others, None), signed or any(column.has_both_signs for column in amounts)
+    ends_named = named or (positions is None and not counterparty)
+    if (direction or counterparty) if signed else direction and not ends_named:
+        *first, last = filter(None, ("signed amounts" * signed, direction, counterparty))
+        evidence = " and ".join(filter(None, (", ".join(first), last)))
+        raise UserError(
+            f"{sheet.path.name} holds bookings, not transfers: it has {evidence}. Read as transfers, every "
+            f"credit would be reversed. {_REMEDY}"
+        )
 
 
 def _direction_column(sheet: Sheet[SourceSettings], columns: list[ColumnSample]) -> str | None:

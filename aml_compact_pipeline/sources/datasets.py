@@ -9,7 +9,7 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import require_file
 from aml_compact_pipeline.core.home import GOLDEN_DATASET, Home, check_dataset_name, is_dataset_name
 from aml_compact_pipeline.sources.mapping import load_mapping
-from aml_compact_pipeline.sources.marker import marks
+from aml_compact_pipeline.sources.provenance import read_marker
 
 DEMO = "demo"
 AMLWORLD_SETS = ("HI-Small", "LI-Small", "HI-Medium", "LI-Medium", "HI-Large", "LI-Large")
@@ -88,7 +88,7 @@ def with_mapped_files(files: dict[str, Path]) -> dict[str, Path]:
         files = {role: path for role, path in files.items() if role not in ("transactions", "patterns")}
     # A marker outlives the simulated file that it was written for.
     main = [files["transactions"]] if "transactions" in files else booking_files(files)
-    if "simulated" in files and not (main and marks(files["simulated"], main[0])):
+    if "simulated" in files and not (main and read_marker(files["simulated"], main[0])):
         files = {role: path for role, path in files.items() if role != "simulated"}
     return files
 

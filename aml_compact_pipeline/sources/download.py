@@ -3,9 +3,9 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 from aml_compact_pipeline.core.errors import UserError, require_extra, some
 from aml_compact_pipeline.core.files import atomic, sha256
@@ -14,6 +14,7 @@ from aml_compact_pipeline.sources.checksums import ORIGINALS
 from aml_compact_pipeline.sources.datasets import AMLWORLD_SETS, files_in
 
 HANDLE = "ealtman2019/ibm-transactions-for-anti-money-laundering-aml"
+_NO_SHARED_CACHE = {"DISABLE_KAGGLE_CACHE": "1", "DISABLE_COLAB_CACHE": "1"}
 _ENDINGS = {"patterns": "_Patterns.txt", "transactions": "_Trans.csv"}
 
 
@@ -55,19 +56,6 @@ def _folder(home: Home, name: str) -> Path:
     return home.work / name / "download"
 
 
-@contextmanager
-def _cache_in(folder: Path) -> Iterator[None]:
-    """kagglehub resumes a download only in its cache. Ours is on raw/'s disk, so nothing is kept twice."""
-    before = dict(os.environ)
-    os.environ.update(KAGGLEHUB_CACHE=str(folder), DISABLE_KAGGLE_CACHE="1", DISABLE_COLAB_CACHE="1")
-    try:
-        yield
-    finally:
-        for name in os.environ.keys() - before.keys():
-            del os.environ[name]
-        os.environ.update(before)
-
-
 def _fetch(home: Home, name: str, file: str, checksum: str | None) -> Path:
     by_hand = (
         f"To place the files by hand, get {name}_Trans.csv and {name}_Patterns.txt from "
@@ -80,7 +68,8 @@ def _fetch(home: Home, name: str, file: str, checksum: str | None) -> Path:
         except UserError as error:
             raise UserError(f"{error}\n{by_hand}") from error
         try:
-            with _cache_in(folder):
+            # kagglehub resumes only in its cache. Ours is on raw/'s disk, so nothing is kept twice.
+            with patch.dict(os.environ, _NO_SHARED_CACHE, KAGGLEHUB_CACHE=str(folder)):
                 path = Path(kagglehub.dataset_download(HANDLE, path=file))
         except Exception as error:  # kagglehub lets the errors of several libraries through
             cause = " ".join(str(error).split())[:300]

@@ -8,7 +8,7 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.sheets.header import name_key
 from aml_compact_pipeline.core.sheets.opening import ENCODING_REMEDY, encoding_remedy
 from aml_compact_pipeline.core.sheets.sheet import Sheet, open_sheet
-from aml_compact_pipeline.sources.booking_signs import booking_signs
+from aml_compact_pipeline.sources.booking_signs import refuse_bookings
 from aml_compact_pipeline.sources.kept_rows import kept
 from aml_compact_pipeline.sources.mapping import Columns, Mapping, Rows, load_mapping
 from aml_compact_pipeline.sources.settings import SourceSettings
@@ -194,7 +194,7 @@ def open_source(path: Path, mapping_file: Path | None, settings: SourceSettings)
             cause = f"{path.name} is in no known layout."
             if share_found(layout, sheet.names) > 0.5:
                 cause += f" To be read as {layout.name}, it lacks the column {some(missing)}."
-            booking_signs(replace(sheet, private=True)).refuse()
+            refuse_bookings(replace(sheet, private=True))
             raise UnknownLayout(sheet, cause)
         raise UserError(
             f"{path.name} has no column {some(missing)}, which {mapping_file.name} asks for. "

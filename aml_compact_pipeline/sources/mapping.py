@@ -16,6 +16,7 @@ from aml_compact_pipeline.sources.settings import SourceSettings
 NO_LABEL = "is no known label. List it under [labels] in the mapping, as illicit, benign or unknown."
 # What the role of a column in `show` starts with.
 SHOW = "show "
+_MAY_SHARE = ({"label", "typology"}, {"rule", "typology"}, {"id", "payment_id"})
 Words = tuple[str | int | bool, ...]
 
 
@@ -114,11 +115,7 @@ class Table(Rows):
         # One column in two roles could put labels or ids into prompts.
         for name in wanted.values():
             roles = {role for role, other in wanted.items() if name_key(other) == name_key(name)}
-            if len(roles) > 1 and roles not in (
-                {"label", "typology"},
-                {"rule", "typology"},
-                {"id", "payment_id"},
-            ):
+            if len(roles) > 1 and roles not in _MAY_SHARE:
                 raise ValueError(f"{name!r} is named for more than one role; give each its own")
         return self
 

@@ -67,11 +67,8 @@ def read_without_layout(files: dict[str, Path], settings: SourceSettings) -> Pay
         payments = Payments(read_elliptic(files, settings))
     # A simulated export stays private, since it is for rehearsing what a bank does.
     info = payments.ledger.info
-    info.private, info.simulated, info.time_zone = (
-        not settings.public,
-        is_simulated(files),
-        settings.time_zone,
-    )
+    info.private, info.simulated = not settings.public, is_simulated(files)
+    info.time_zone = settings.time_zone
     return payments
 
 

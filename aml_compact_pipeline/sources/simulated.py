@@ -22,8 +22,7 @@ from aml_compact_pipeline.simulator import (
     write_export,
 )
 from aml_compact_pipeline.sources.datasets import DEMO, files_in
-from aml_compact_pipeline.sources.marker import Marker, head_sha256, marks, read_marker
-from aml_compact_pipeline.sources.provenance import is_simulated
+from aml_compact_pipeline.sources.provenance import Marker, head_sha256, is_simulated, read_marker
 
 VERSION = 1  # Raised whenever the same rows and seed would give other bytes.
 DEMO_ROWS = 300_000
@@ -34,23 +33,14 @@ _CHUNK = 100_000
 
 def simulate(home: Home, name: str, rows: int, seed: int = 0) -> None:
     """Write `NAME_Trans.csv`, `NAME_Patterns.txt` and their marker, replacing only an earlier simulation."""
-    check_dataset_name(name)
-    if not MIN_ROWS <= rows <= MAX_ROWS:
-        raise UserError(f"Cannot simulate {rows:,} rows. Give --rows from {MIN_ROWS:,} to {MAX_ROWS:,}.")
-    _check_seed(seed)
+    _check(name, seed, "rows", rows, MIN_ROWS, MAX_ROWS)
     with _lock(home, name):
         _write(home, name, rows, seed)
 
 
 def simulate_export(home: Home, name: str, customers: int, seed: int = 0) -> Path:
     """Write a bank's export into `raw/NAME/`, with its mapping and marker. Nothing is replaced."""
-    check_dataset_name(name)
-    if not MIN_CUSTOMERS <= customers <= MAX_CUSTOMERS:
-        raise UserError(
-            f"Cannot simulate {customers:,} customers. Give --customers from {MIN_CUSTOMERS:,} to "
-            f"{MAX_CUSTOMERS:,}."
-        )
-    _check_seed(seed)
+    _check(name, seed, "customers", customers, MIN_CUSTOMERS, MAX_CUSTOMERS)
     folder = home.raw / name
     with _lock(home, name):
         if name == DEMO or folder.exists() or files_in(home.raw, name):
@@ -62,16 +52,8 @@ def simulate_export(home: Home, name: str, customers: int, seed: int = 0) -> Pat
             (draft := Path(scratch) / name).mkdir()
             write_export(draft, customers, seed)
             draft.rename(folder)
-        first = min(folder.glob("bookings_*"))
-        facts = Marker(
-            rows=customers,
-            seed=seed,
-            version=VERSION,
-            head_sha256=head_sha256(first),
-            size=0,
-            patterns_sha256="",
-            checksums=[sha256(path) for path in sorted(folder.iterdir())],
-        )
+        head, checksums = head_sha256(min(folder.glob("bookings_*"))), map(sha256, sorted(folder.iterdir()))
+        facts = Marker(rows=customers, seed=seed, version=VERSION, head_sha256=head, checksums=[*checksums])
         write_json(simulated_paths(home, name)[2], facts.model_dump())
         # The mapping comes last, since it is what makes the files a dataset.
         with atomic(home.raw / f"{name}_Mapping.toml") as mapping:
@@ -79,7 +61,10 @@ def simulate_export(home: Home, name: str, customers: int, seed: int = 0) -> Pat
     return folder
 
 
-def _check_seed(seed: int) -> None:
+def _check(name: str, seed: int, what: str, count: int, least: int, most: int) -> None:
+    check_dataset_name(name)
+    if not least <= count <= most:
+        raise UserError(f"Cannot simulate {count:,} {what}. Give --{what} from {least:,} to {most:,}.")
     if seed < 0:
         raise UserError(f"The seed is {seed}. Give --seed a whole number from 0 up.")
 
@@ -128,7 +113,7 @@ def _refuse_users_files(home: Home, name: str) -> None:
     present |= {path for path in (transactions, patterns) if path.exists()}
     if facts := read_marker(marker):
         files = {"transactions": transactions, "simulated": marker}
-        if transactions in present and marks(marker, transactions) and is_simulated(files):
+        if transactions in present and read_marker(marker, transactions) and is_simulated(files):
             present.remove(transactions)
         if patterns in present and sha256(patterns) == facts.patterns_sha256:
             present.remove(patterns)

@@ -16,7 +16,7 @@ from aml_compact_pipeline.core.mapped import Spool
 from aml_compact_pipeline.core.sheets.cells import Cells, find_decimal, mask, read_flags, read_numbers
 from aml_compact_pipeline.core.sheets.sheet import Sheet
 from aml_compact_pipeline.core.sorted_transfers import CATEGORIES
-from aml_compact_pipeline.sources.booking_signs import booking_signs
+from aml_compact_pipeline.sources.booking_signs import refuse_bookings
 from aml_compact_pipeline.sources.codes import (
     AccountCodes,
     Categories,
@@ -59,14 +59,15 @@ class TransferReader:
         self._marks: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
         self.midnights = self._clock.midnights
-        self.warnings: list[str] = []
-        self._signs = None
-        # A built-in layout's header says who pays whom.
-        if source.layout.private and (columns := source.layout.mapping.columns):
-            self.warnings = ignored_statuses(source.sheet, source.positions.values(), "columns")
-            if not columns.rows_are_transfers:
-                self._signs = booking_signs(source.sheet, source.positions)
-                self._signs.refuse()
+        own = source.layout.private
+        self.warnings = ignored_statuses(source.sheet, source.positions.values(), "columns") if own else []
+        self._refuse_bookings(signed=False)
+
+    def _refuse_bookings(self, *, signed: bool) -> None:
+        """A built-in layout's header says who pays whom."""
+        layout = self._source.layout
+        if layout.private and layout.mapping.columns and not layout.mapping.columns.rows_are_transfers:
+            refuse_bookings(self._source.sheet, self._source.positions, signed)
 
     def read(self, batches: Iterable[dict[int, Cells]]) -> tuple[pa.Table, pa.Table]:
         for columns in batches:
@@ -75,8 +76,8 @@ class TransferReader:
                 self._parts[name].append(values)
         if not self._parts:
             raise no_rows(self._source.sheet.path.name, self._source.sheet.tally["left_out"])
-        if self._signs:
-            self._signs.refuse(self._counts["negative"] > 0)
+        if self._counts["negative"]:
+            self._refuse_bookings(signed=True)
         return self._finish()
 
     def notes(self) -> list[str]:
@@ -183,7 +184,7 @@ class TransferReader:
 
     def _finish(self) -> tuple[pa.Table, pa.Table]:
         senders, receivers, accounts = self._accounts.finish()
-        rows = len(senders)
+        rows, sheet = len(senders), self._source.sheet
         times = pa.array(self._take("time"), pa.timestamp("us"))
         columns = {"timestamp": times, "source": senders, "target": receivers}
         for name, role in (("amount_paid", "amount"), ("amount_received", "amount_received")):
@@ -196,17 +197,9 @@ class TransferReader:
         ):
             if (codes := self._take(role)) is not None:
                 columns[name] = categories.column(codes, self._scratch)
-                if self._source.sheet.private:
-                    sheet = self._source.sheet
-                    title = sheet.names[self._source.positions[role]]
-                    refuse_disclosure(
-                        sheet.path,
-                        title,
-                        columns[name],
-                        accounts["number"],
-                        role,
-                        checked=self._settings.categories,
-                    )
+                if sheet.private:
+                    title, checked = sheet.names[self._source.positions[role]], self._settings.categories
+                    refuse_disclosure(sheet.path, title, columns[name], accounts["number"], role, checked)
         if "payment_currency" in columns:
             columns.setdefault("receiving_currency", columns["payment_currency"])
         if (labels := self._take("label")) is not None:

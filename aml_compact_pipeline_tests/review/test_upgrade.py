@@ -80,6 +80,13 @@ def test_each_review_keeps_its_customer_and_its_weight(home, change):
     assert answers(reviews) == as_set(SHEET) and sizes.to_numpy().tolist() == [[14, 9], [20, 11]]
 
 
+def test_its_sheets_are_closed_to_others_at_the_first_build(home):
+    for path in (paths := [record_path(home, "bank"), home.raw / COPY, (home.raw / COPY).parent]):
+        path.chmod(0o755)
+    opened(home)
+    assert not any(path.stat().st_mode & 0o77 for path in paths)
+
+
 def test_a_review_does_not_pass_to_the_customer_who_takes_its_row(home):
     rename(home, SHEET["customer"][0], SHEET["customer"][1] + "B")
     reviews = opened(home)

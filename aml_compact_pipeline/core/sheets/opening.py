@@ -118,11 +118,8 @@ def read_head(path: Path, max_rows: int) -> tuple[bytes, int]:
             if not (block := stream.read(MAX_LINE_BYTES)):
                 break
             ends = max(block.count(b"\n"), block.count(b"\r"))
-            unpacked, seen, unbroken = (
-                unpacked + len(block),
-                seen + ends,
-                0 if ends else unbroken + len(block),
-            )
+            unpacked, seen = unpacked + len(block), seen + ends
+            unbroken = 0 if ends else unbroken + len(block)
         if unbroken > MAX_LINE_BYTES:
             raise too_long(path, seen + 1)
         lines = int(seen * path.stat().st_size / file.tell())

@@ -41,10 +41,8 @@ class WorkbookSheet(Sheet[R]):
         step = _BATCH_CELLS // len(columns)
         for start in range(0, len(self.below_header), step):
             lines, rows = zip(*self.below_header[start : start + step], strict=True)
-            yield (
-                [pa.array([row.get(at, "") for row in rows], pa.string()) for at in columns],
-                np.array(lines),
-            )
+            arrays = [pa.array([row.get(at, "") for row in rows], pa.string()) for at in columns]
+            yield arrays, np.array(lines)
 
 
 def is_workbook(path: Path) -> bool:
@@ -84,18 +82,8 @@ def _sheet(path: Path, page: Page, settings: R, recognises: Recogniser) -> Workb
             covered = lines[bisect_right(lines, span.min_row) : bisect_right(lines, span.max_row)]
             for line in covered:
                 page.rows[line][left] = value
-            for at in range(left if covered and _QUANTITY.fullmatch(value) else left + 1, span.max_col)[
-                :width
-            ]:
+            first = left if covered and _QUANTITY.fullmatch(value) else left + 1
+            for at in range(first, span.max_col)[:width]:
                 faults.setdefault(at, f"the cells {span} are merged. Unmerge them, and fill in each.")
-    return WorkbookSheet(
-        path,
-        header.names,
-        None,
-        above,
-        len(below),
-        settings,
-        title=page.title,
-        below_header=below,
-        faults=faults,
-    )
+    plain = path, header.names, None, above, len(below), settings
+    return WorkbookSheet(*plain, title=page.title, below_header=below, faults=faults)

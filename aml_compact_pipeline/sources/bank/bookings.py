@@ -236,7 +236,7 @@ def _refuse_doubled_days(rows: pd.DataFrame, keys: list[str], paths: list[Path])
     if len(doubled):
         raise UserError(
             f"Every booking of some days stands twice: {len(doubled):,} rows, the first at "
-            f"{where(rows, doubled.index[doubled == doubled.iloc[0]][:2], paths)}. Remove the copies, or give "
-            'each export as a file of its own. If they are equal payments, say repeats = "keep" under '
+            f"{where(rows, doubled.index[doubled == doubled.iloc[0]][:2], paths)}. Remove the copies, or "
+            'give each export as a file of its own. If they are equal payments, say repeats = "keep" under '
             "[bookings]."
         )
