@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from aml_compact_pipeline.scoring.api import score
 from benchmarks.unknown import MONTHS, Scheme, bank, counted, passes, release_of
@@ -41,6 +42,18 @@ def test_open_alerts_are_counted_and_bounded_and_a_limit_that_holds_either_way_p
         assert alerts.low == alerts.high == rows["alert"].sum() / 3
     alerts = result.committee.overall.alerts_per_period
     assert alerts.low == alerts.high == truth["max_alerts_per_period"]
+
+
+@pytest.mark.parametrize("kept", [6, 80])
+def test_the_long_run_bound_is_that_of_the_worst_outcomes_of_the_open_alerts(tmp_path, rows, kept):
+    true = rows["alert"] & rows["label"].eq(1)
+    rows = rows[~true | (true.cumsum() <= kept + 20)].reset_index(drop=True)
+    lost = rows["alert"] & rows["label"].eq(1)
+    lost &= lost.cumsum() > kept
+    rows = rows.assign(vendor=rows["label"].eq(1) & ~lost)
+    result = score(release_of(tmp_path, rows, lost, 200, {}), baseline="vendor")
+    exact = binomtest(20, kept + 20).proportion_ci().high
+    assert result.committee.overall.true_alerts_lost.alike.high == pytest.approx(exact, abs=0.01)
 
 
 @pytest.mark.parametrize("months", [MONTHS[:2], []])
