@@ -14,6 +14,7 @@ import pandas as pd
 
 from aml_compact_pipeline import draw_coreset
 from aml_compact_pipeline.core.ledger import SourceInfo
+from aml_compact_pipeline.release.case_tables import stratum_sizes
 from aml_compact_pipeline.release.census import FLAG, GROUP
 from aml_compact_pipeline.release.format import Baseline, Manifest
 from aml_compact_pipeline.release.read import Release
@@ -104,7 +105,7 @@ def release_of(folder, rows, withheld, reviews, limits, months=MONTHS, seed=0):
         design="banded",
         source=SourceInfo(layout="bookings", unit="customer", period="month"),
         typologies=[],
-        strata=[],
+        strata=stratum_sizes(cases),
         periods=MONTHS,
         baselines=[
             Baseline(name=name, kind="alert" if name == "alert" else "booster", description=name)
