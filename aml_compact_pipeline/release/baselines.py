@@ -86,6 +86,7 @@ def built_in_baselines(
             name=name,
             kind="alert" if name == "alert" else "booster",
             description=descriptions[name],
+            fitted=bool(families) and name != "alert",
             exact=_exact(counts) if exact else None,
             labelled=None if exact else _exact(counts),
         )
