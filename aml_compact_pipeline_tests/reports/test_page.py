@@ -44,7 +44,7 @@ def test_failed_requests_curves_costs_and_groups_show_with_the_figures_of_score(
     exact = next(each.exact for each in release.manifest.baselines if each.name == "ensemble")
     # On the leaderboard and among the hybrids.
     assert f"{percent(exact['f1'])}</strong><small>exact" in page
-    assert re.search(rf"ensemble alone</th>\s*<td>{percent(exact['f1'])}</td>.*?<small>exact", page, re.S)
+    assert re.search(rf"ensemble alone</th>[^/]*>{percent(exact['f1'])}</td>.*?<small>exact", page, re.S)
 
 
 def test_unlabelled_rows_are_counted_wherever_a_score_stands(release, tmp_path):

@@ -8,6 +8,7 @@ from scipy.stats import binomtest
 from aml_compact_pipeline import draw_coreset
 from aml_compact_pipeline.core.display import print_blocks
 from aml_compact_pipeline.core.ledger import SourceInfo
+from aml_compact_pipeline.release.case_tables import stratum_sizes
 from aml_compact_pipeline.release.format import Baseline, Manifest
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.scoring.api import compare, score
@@ -66,7 +67,7 @@ def release_of(folder, bank, ratio=1000, reviews=0, seed=0, **limits):
         design="banded",
         source=SourceInfo(layout="bookings", unit="customer", period="month"),
         typologies=[],
-        strata=[],
+        strata=stratum_sizes(cases.assign(row=cases.index)),
         periods=MONTHS,
         case_columns=["period", "rule", "Segment"],
         baselines=[

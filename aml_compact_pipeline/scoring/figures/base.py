@@ -117,12 +117,19 @@ class ScoreFigure(Figure):
     @classmethod
     def beside(cls, figures: Mapping[str, Self]) -> Iterable[Block]:
         """How a comparison shows those of its predictors, by their names."""
-        for name, each in figures.items():
-            if each.heading:
-                yield from (
-                    replace(table, title=f"{name}: {table.title}".strip(": ")) for table in each.tables()
-                )
-                yield from (f"{name}: {sentence}" for sentence in each.sentences())
+        shown = {name: each for name, each in figures.items() if each.heading}
+        said = {name: list(each.sentences()) for name, each in shown.items()}
+        for name, each in shown.items():
+            yield from (
+                replace(table, title=f"{name}: {table.title}" if table.title else name)
+                for table in each.tables()
+            )
+        # What holds for all is said once.
+        yield from dict.fromkeys(
+            sentence if all(sentence in other for other in said.values()) else f"{name}: {sentence}"
+            for name, own in said.items()
+            for sentence in own
+        )
 
 
 @dataclass(frozen=True)

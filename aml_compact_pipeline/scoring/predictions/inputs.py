@@ -64,10 +64,10 @@ def read_one(
     return _read(cases, release, _load(release, sources, texts), trial)
 
 
-def read_named(release: Release, predictors: Named, *, texts: bool = True) -> dict[str, list[pd.DataFrame]]:
+def read_named(release: Release, predictors: Named) -> dict[str, list[pd.DataFrame]]:
     """Each predictor's runs, all of which must have answered this release."""
     cases = cases_without_text(release)
-    return {name: _read(cases, release, runs) for name, runs in _named(release, predictors, texts).items()}
+    return {name: _read(cases, release, runs) for name, runs in _named(release, predictors, True).items()}
 
 
 def read_given(cases: pd.DataFrame, release: Release | None, sources: Sources) -> Given:
