@@ -11,7 +11,7 @@ from aml_compact_pipeline.boosters.model import Scorer
 from aml_compact_pipeline.boosters.samples import TrainingData
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.small_trees import SmallTrees
-from aml_compact_pipeline.boosters.summaries import FitSummary
+from aml_compact_pipeline.core.stage import Summary
 from aml_compact_pipeline.core.threads import threads
 
 SUFFIX = ".txt"
@@ -70,7 +70,7 @@ def train(
     )
 
 
-def save(booster: lgb.Booster, path: Path) -> FitSummary:
+def save(booster: lgb.Booster, path: Path) -> Summary:
     text = booster.model_to_string().replace(f"[num_threads: {threads()}]", "[num_threads: 0]")
     path.write_bytes(text.encode())
     return {"trees": booster.current_iteration()}

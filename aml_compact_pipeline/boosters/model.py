@@ -10,7 +10,7 @@ import numpy as np
 from aml_compact_pipeline.boosters.families import families_named
 from aml_compact_pipeline.boosters.samples import TrainingData
 from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.boosters.summaries import FitSummary
+from aml_compact_pipeline.core.stage import Summary
 
 # From some rows and their features to each one's probability of being illicit. Threads may share it.
 Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -26,7 +26,8 @@ class Model(Protocol):
 
     def train(self, data: TrainingData, opened: Any, settings: BoosterSettings, seed: int) -> Any: ...
 
-    def save(self, model: Any, path: Path) -> FitSummary: ...
+    def save(self, model: Any, path: Path) -> Summary:
+        """Facts for people, such as `trees`. With `device` where the model's last digits depend on it."""
 
     def scorer(self, path: Path, prepared: Path) -> Scorer: ...
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -13,19 +12,10 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import write_json
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
+from aml_compact_pipeline.core.stage import Summary
 from aml_compact_pipeline.core.tables import numbers, read_table
 from aml_compact_pipeline.partitions import ENSEMBLE, SCORES, TEST, THRESHOLDS, VALIDATION
 from aml_compact_pipeline.sampling import outcomes, unknown_rows
-
-
-class OwnScoresSummary(TypedDict):
-    own_scores: bool
-    test_rows: int
-    threshold: float
-    threshold_from: str
-    test_average_precision: float
-    test_f1: float
-    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -58,9 +48,7 @@ def given_scores(ledger: Ledger, settings: BoosterSettings) -> np.ndarray:
     return _read_scores(settings.scores_file, ledger.transactions.num_rows)
 
 
-def own_scores(
-    ledger: Ledger, partition: np.ndarray, settings: BoosterSettings, out: Path
-) -> OwnScoresSummary:
+def own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSettings, out: Path) -> Summary:
     """Write the scores as given, on any scale on which higher is more suspicious."""
     own = check_own_scores(ledger, partition, settings)
     pq.write_table(pa.table({"row": own.rows, "label": own.label, "score": own.score}), out / SCORES)

@@ -3,13 +3,12 @@
 from pathlib import Path
 
 from aml_compact_pipeline.boosters.families import families_named
-from aml_compact_pipeline.boosters.own_scores import OwnScoresSummary, own_scores, uses_own_scores
+from aml_compact_pipeline.boosters.own_scores import own_scores, uses_own_scores
 from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.boosters.summaries import BoostersSummary, FitSummary, SamplesSummary
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
-from aml_compact_pipeline.core.stage import Stage, Step, Task
+from aml_compact_pipeline.core.stage import Stage, Step, Summary, Task
 from aml_compact_pipeline.features import feature_files
 from aml_compact_pipeline.partitions import ENSEMBLE, SCORES, THRESHOLDS, partition_of, pool_of
 from aml_compact_pipeline.sources import ledger_of
@@ -24,7 +23,7 @@ def _trains(task: Task) -> bool:
     return not uses_own_scores(ledger_of(task), task.settings[BoosterSettings])
 
 
-def _prepare(task: Task, name: str) -> SamplesSummary:
+def _prepare(task: Task, name: str) -> Summary:
     from aml_compact_pipeline.boosters.steps import prepare
 
     features = feature_files(task.inputs["graph_features"])
@@ -45,18 +44,17 @@ def _small(task: Task) -> bool:
     return is_small(task.parts["samples"]["all"])
 
 
-def _fit(task: Task, name: str) -> FitSummary:
+def _fit(task: Task, name: str) -> Summary:
     from aml_compact_pipeline.boosters.steps import fit
 
     return fit(task.parts["samples"]["all"], name, task.settings[BoosterSettings], task.out)
 
 
-def _score(task: Task) -> BoostersSummary | OwnScoresSummary:
+def _score(task: Task) -> Summary:
     from aml_compact_pipeline.boosters.plot import plot_scores
     from aml_compact_pipeline.boosters.steps import score
 
     ledger, partition, settings = ledger_of(task), partition_of(task), task.settings[BoosterSettings]
-    summary: BoostersSummary | OwnScoresSummary
     if prepared := task.parts["samples"].get("all"):
         features = feature_files(task.inputs["graph_features"])
         summary = score(ledger, partition, features, prepared, task.parts["seeds"], settings, task.out)

@@ -19,11 +19,11 @@ from aml_compact_pipeline.boosters.matrices import map_features
 from aml_compact_pipeline.boosters.model import model_of
 from aml_compact_pipeline.boosters.samples import RowSample, TrainingData
 from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.boosters.summaries import BoostersSummary, FitSummary, SamplesSummary
 from aml_compact_pipeline.boosters.training_data import draw_training_data
 from aml_compact_pipeline.core.files import digest, read_json, sha256, write_json
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
+from aml_compact_pipeline.core.stage import Summary
 from aml_compact_pipeline.core.threads import side_by_side
 from aml_compact_pipeline.partitions import ENSEMBLE, SCORES, TEST, THRESHOLDS, Pool, family_of, with_means
 from aml_compact_pipeline.sampling import outcomes, unknown_rows
@@ -41,7 +41,7 @@ def prepare(
     settings: BoosterSettings,
     out: Path,
     pool: Pool | None = None,
-) -> SamplesSummary:
+) -> Summary:
     """Write the training and validation samples that every model shares."""
     data = draw_training_data(ledger, partition, feature_files, settings, pool)
     data.save(out)
@@ -49,7 +49,7 @@ def prepare(
         if family.reads_neighbours:
             import_module(family.module).prepare(ledger, partition, feature_files, settings, out)
     write_json(out / _FINGERPRINT, digest([sha256(path) for path in sorted(out.iterdir())]))
-    summary: SamplesSummary = {
+    summary = {
         "features": len(data.features),
         "samples": [
             {
@@ -80,7 +80,7 @@ def _ensemble(settings: BoosterSettings) -> list[str]:
     return [f"{family}_{seed}" for family in settings.families for seed in settings.seeds]
 
 
-def fit(prepared: Path, name: str, settings: BoosterSettings, out: Path) -> FitSummary:
+def fit(prepared: Path, name: str, settings: BoosterSettings, out: Path) -> Summary:
     """Fit one of `seed_names`, and save it in its family's format."""
     with _loading:
         data, idle = _shared(prepared, read_json(prepared / _FINGERPRINT))
@@ -112,7 +112,7 @@ def score(
     fitted: Mapping[str, Path],
     settings: BoosterSettings,
     out: Path,
-) -> BoostersSummary:
+) -> Summary:
     """Choose thresholds on the validation sample, then score every test row."""
     _shared.cache_clear()
     for name in seed_names(settings):
@@ -165,9 +165,9 @@ def score(
     )  # fmt: skip
     for file, unknown in unknown_rows(ledger.transactions, partition).items():
         pq.write_table(pa.table(scored(unknown)).drop_columns("typology"), out / file)
-    samples: SamplesSummary = read_json(prepared / _SUMMARY)
-    facts: dict[str, FitSummary] = {name: read_json(fitted[name] / _SUMMARY) for name in scorers}
-    summary: BoostersSummary = {
+    samples = read_json(prepared / _SUMMARY)
+    facts = {name: read_json(fitted[name] / _SUMMARY) for name in scorers}
+    summary = {
         **samples,
         "test_rows": len(rows),
         "threshold": thresholds[ENSEMBLE],

@@ -9,15 +9,15 @@ import numpy as np
 from aml_compact_pipeline.boosters import lightgbm_model
 from aml_compact_pipeline.boosters.samples import RowSample, TrainingData
 from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.boosters.summaries import FitSummary
 from aml_compact_pipeline.core.files import read_json, write_json
+from aml_compact_pipeline.core.stage import Summary
 
 NAME = "typology"
 _MODEL, _CLASSES = "typology.txt", "typology.json"
 _MOST_ROUNDS = 100
 
 
-def fit_typology(data: TrainingData, settings: BoosterSettings, out: Path) -> FitSummary:
+def fit_typology(data: TrainingData, settings: BoosterSettings, out: Path) -> Summary:
     """Save the typologies seen in training and, where there are two or more, a model of them."""
     classes = np.unique(data.training.typology[data.training.typology >= 0])
     write_json(out / _CLASSES, [data.typologies[code] for code in classes])

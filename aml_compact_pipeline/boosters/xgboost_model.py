@@ -13,7 +13,7 @@ from aml_compact_pipeline.boosters.model import Scorer
 from aml_compact_pipeline.boosters.samples import TrainingData
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.small_trees import SmallTrees
-from aml_compact_pipeline.boosters.summaries import FitSummary
+from aml_compact_pipeline.core.stage import Summary
 from aml_compact_pipeline.core.threads import threads
 
 SUFFIX = ".ubj"
@@ -74,7 +74,7 @@ def fit_pilot(features: np.ndarray, label: np.ndarray) -> Callable[[np.ndarray],
     return _log_odds(booster)
 
 
-def save(booster: xgb.Booster, path: Path) -> FitSummary:
+def save(booster: xgb.Booster, path: Path) -> Summary:
     path.write_bytes(booster.save_raw())
     return {"trees": booster.num_boosted_rounds()}
 

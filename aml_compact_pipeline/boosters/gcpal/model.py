@@ -14,9 +14,9 @@ from aml_compact_pipeline.boosters.gcpal.training import fine_tune, predict, pre
 from aml_compact_pipeline.boosters.model import Scorer
 from aml_compact_pipeline.boosters.samples import TrainingData
 from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.boosters.summaries import FitSummary
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import Ledger
+from aml_compact_pipeline.core.stage import Summary
 
 SUFFIX = ".npz"
 
@@ -47,7 +47,7 @@ def train(data: TrainingData, inputs: Inputs, settings: BoosterSettings, seed: i
         )
 
 
-def save(model: Trained, path: Path) -> FitSummary:
+def save(model: Trained, path: Path) -> Summary:
     """Plain arrays, since loading PyTorch's own format can run code."""
     device = model.network.first.epsilon.device
     weights = {name: each.cpu().numpy() for name, each in model.network.state_dict().items()}
