@@ -41,7 +41,7 @@ def command(
     built = build_dataset(dataset, preset, file, overrides or (), cluster, workers)
     release, publication = built.release, built.publication
     manifest, name = release.manifest, shlex.quote(release.dataset)
-    coreset, illicit = manifest.facts["coreset"], int(release.cases["label"].sum())
+    population, illicit = sum(each.population for each in manifest.strata), int(release.cases["label"].sum())
     facts = {
         "release": str(release.folder),
         "version": release.version,
@@ -50,8 +50,8 @@ def command(
         "hub": publication and asdict(publication),
     }
     text = (
-        f"\nReleased {release.title}: {coreset['cases']:,} cases ({illicit:,} illicit) stand for "
-        f"{coreset['population']:,} test {manifest.row_name}s, under the {manifest.design} design.\n"
+        f"\nReleased {release.title}: {len(release.cases):,} cases ({illicit:,} illicit) stand for "
+        f"{population:,} test {manifest.row_name}s, under the {manifest.design} design.\n"
         f"  {release.folder}\n\n"
         "Next:\n"
         f"  aml-compact report {name} --out report.html\n"

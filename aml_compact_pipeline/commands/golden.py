@@ -12,7 +12,9 @@ def command(file: SettingsOption = None, overrides: SetOption = None, as_json: J
 
     home = Home.default()
     release = build_golden(home, load_settings(home, GOLDEN_DATASET, file=file, overrides=overrides))
-    cases, measured = (release.manifest.facts[stage] for stage in ("golden_cases", "discriminability"))
+    cases, measured = (
+        release.manifest.facts.as_stored()[stage] for stage in ("golden_cases", "discriminability")
+    )
     if as_json:
         facts = {"release": str(release.folder), "version": release.version, "simulated": True}
         print_json(facts | {"golden": cases, "discriminability": measured})
