@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from aml_compact_pipeline.release.labelling import Labelling
 from aml_compact_pipeline.scoring.api import score
 from benchmarks.unknown import MONTHS, Scheme, bank, counted, passes, release_of
 
@@ -54,6 +55,16 @@ def test_the_long_run_bound_is_that_of_the_worst_outcomes_of_the_open_alerts(tmp
     result = score(release_of(tmp_path, rows, lost, 200, {}), baseline="vendor")
     exact = binomtest(20, kept + 20).proportion_ci().high
     assert result.committee.overall.true_alerts_lost.alike.high == pytest.approx(exact, abs=0.01)
+
+
+def test_the_same_reviews_bound_the_misses_more_loosely_if_drawn_in_rounds(tmp_path, rows):
+    release, highs = release_of(tmp_path, rows, rows["row"] < 0, 100, {}), []
+    for rounds in (1, 3):
+        counts = dict.fromkeys(("reviewed", "found", "blank", "rows", "corrected"), 0)
+        reviews = counts | {"rounds": [{"seed": 0, "size": 1}] * rounds}
+        release.manifest.labelling = Labelling(test_rows=len(rows), unlabelled=0, reviews=reviews)
+        highs.append(score(release, baseline="alert").missed.high)
+    assert highs[0] < highs[1] < 1.3 * highs[0]
 
 
 @pytest.mark.parametrize("months", [MONTHS[:2], []])
