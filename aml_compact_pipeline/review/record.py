@@ -85,10 +85,6 @@ Event = Round | RoundByRows | Returned | SetAside
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")])
 
 
-def _is_open(path: Path) -> bool:
-    return path.exists() and bool(path.stat().st_mode & 0o77)
-
-
 def record_path(home: Home, dataset: str) -> Path:
     return home.raw / f"{dataset}_Reviews.jsonl"
 
@@ -111,10 +107,10 @@ class ReviewRecord:
                     f"Line {number} of {path} is not as `aml-compact review` wrote it. Restore the file."
                 ) from error
         # Version 0.1 left the sheets, with their real ids, open to everyone.
-        copies = path.with_suffix("")
+        record = cls(path, events)
         with suppress(OSError):
-            keep_private(*(each for each in (path, copies, *copies.glob("*")) if _is_open(each)))
-        return cls(path, events)
+            keep_private(record.copies, *record.copies.iterdir())
+        return record
 
     def add(self, *events: Event) -> None:
         self.events.extend(events)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.files import stamp
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ids import case_ids
 from aml_compact_pipeline.review.bands import draw_for_review, review_bands
@@ -81,10 +82,13 @@ def test_each_review_keeps_its_customer_and_its_weight(home, change):
 
 
 def test_its_sheets_are_closed_to_others_at_the_first_build(home):
-    for path in (paths := [record_path(home, "bank"), home.raw / COPY, (home.raw / COPY).parent]):
+    for path in (paths := [home.raw / COPY, (home.raw / COPY).parent]):
         path.chmod(0o755)
+    before = stamp(record_path(home, "bank"))
     opened(home)
     assert not any(path.stat().st_mode & 0o77 for path in paths)
+    # A build stops if one of its inputs changes under it.
+    assert stamp(record_path(home, "bank")) == before
 
 
 def test_a_review_does_not_pass_to_the_customer_who_takes_its_row(home):
