@@ -190,9 +190,8 @@ class _Case:
         codes, names = self.graph.payment_format.codes[self.at], self.graph.payment_format.names
         for code in self._largest(codes, _MOST_FORMATS):
             if names[code]:
-                usual = f"; earlier mean: {self._flow(~self.now & (codes == code), self.period)}" * bool(
-                    self.period
-                )
+                earlier = ~self.now & (codes == code)
+                usual = f"; earlier mean: {self._flow(earlier, self.period)}" if self.period else ""
                 yield f"By {name(names[code])}: {self._flow(self.now & (codes == code))}{usual}"
 
     def _listing(self, listed: np.ndarray, alias: dict[int, str]) -> tuple[list[str], list[tuple]]:
@@ -221,13 +220,7 @@ class _Case:
             transfers.append((int(rows[place]), sender, receiver, seconds, *each[4:], False))
         if not lines:
             return [], []
-        parts = [
-            "time into the period",
-            "sender>receiver",
-            "value",
-            "format",
-            *["its account"] * several,
-        ]
+        parts = ["time into the period", "sender>receiver", "value", "format", *["its account"] * several]
         parts += map(shown_value, self.writer.payment_columns)
         nobody = f"; {NOBODY} is no counterparty" if any(NOBODY in each[1:3] for each in transfers) else ""
         return [f"Transfers ({', '.join(parts)}{nobody}):", *lines], transfers

@@ -1,6 +1,5 @@
 """A ledger's model columns, written as time slices that can be computed apart and in any order."""
 
-from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -76,7 +75,22 @@ def write_slice(
     """Write `row` and the float32 model columns of a span's wanted rows. The counts add up over slices."""
     computed: Computed = load_part(ledger.info.unit.features)(ledger, settings, wanted, span)
     columns, unrated, rows, over_budget = computed
-    return _write(np.arange(len(wanted)) if rows is None else rows, columns, over_budget, unrated, folder)
+    rows = np.arange(len(wanted)) if rows is None else rows
+    arrays = [rows.astype(np.int64), *(column.astype(np.float32, copy=False) for column in columns.values())]
+    fields = [pa.field("row", pa.int64(), False), *(pa.field(name, pa.float32(), False) for name in columns)]
+    table = pa.table(arrays, schema=pa.schema(fields))
+
+    def write(number: int, start: int) -> None:
+        part = table.slice(start, _FILE_ROWS)
+        listed = np.intersect1d(np.array(over_budget, np.int64), part["row"]).tolist() if over_budget else []
+        # Dictionaries and statistics would take longer than the features themselves.
+        pq.write_table(
+            part.replace_schema_metadata({OVER_BUDGET: str(listed)}), folder / f"{number:04}.parquet",
+            compression="lz4", use_dictionary=False, write_statistics=False, write_batch_size=_FILE_ROWS,
+        )  # fmt: skip
+
+    list(side_by_side([partial(write, *each) for each in enumerate(range(0, len(rows), _FILE_ROWS))]))
+    return {"rows": len(rows), "rows_over_cycle_budget": len(over_budget), "unrated": list(unrated)}
 
 
 def own_features(ledger: Ledger, *_: object) -> Computed:
@@ -146,23 +160,3 @@ def _raw_columns(transfers: SortedTransfers, positions: np.ndarray) -> Columns:
     paid, received = transfers.currency, transfers.receiving_currency
     same = pd.Index(received.names).get_indexer(paid.names)
     return columns | {"cross_currency": same[paid.codes[positions]] != received.codes[positions]}
-
-
-def _write(
-    rows: np.ndarray, columns: Columns, over_budget: Sequence[int], unrated: Sequence[str], folder: Path
-) -> SliceSummary:
-    arrays = [rows.astype(np.int64), *(column.astype(np.float32, copy=False) for column in columns.values())]
-    fields = [pa.field("row", pa.int64(), False), *(pa.field(name, pa.float32(), False) for name in columns)]
-    table = pa.table(arrays, schema=pa.schema(fields))
-
-    def write(number: int, start: int) -> None:
-        part = table.slice(start, _FILE_ROWS)
-        listed = np.intersect1d(np.array(over_budget, np.int64), part["row"]).tolist() if over_budget else []
-        # Dictionaries and statistics would take longer than the features themselves.
-        pq.write_table(
-            part.replace_schema_metadata({OVER_BUDGET: str(listed)}), folder / f"{number:04}.parquet",
-            compression="lz4", use_dictionary=False, write_statistics=False, write_batch_size=_FILE_ROWS,
-        )  # fmt: skip
-
-    list(side_by_side([partial(write, *each) for each in enumerate(range(0, len(rows), _FILE_ROWS))]))
-    return {"rows": len(rows), "rows_over_cycle_budget": len(over_budget), "unrated": list(unrated)}

@@ -9,11 +9,11 @@ from .flow import FLOW as FLOW
 from .flow import GOLDEN as GOLDEN
 from .flow import STUDIES as STUDIES
 from .flow import upstream as upstream
-from .golden import build_golden as build_golden
 from .rehearsal import rehearse as rehearse
 from .reviews import draw_review as draw_review
 from .reviews import import_review as import_review
 from .reviews import set_reviews_aside as set_reviews_aside
+from .run import build_golden as build_golden
 from .run import install_release as install_release
 from .settings import load_settings as load_settings
 from .studies import run_studies as run_studies

@@ -12,8 +12,7 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import FLOW
-from aml_compact_pipeline.pipeline.golden import build_golden
-from aml_compact_pipeline.pipeline.run import install_release
+from aml_compact_pipeline.pipeline.run import build_golden, install_release
 from aml_compact_pipeline.pipeline.settings import Settings, combine, parse_override, with_files_in
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
 from aml_compact_pipeline.release import MANIFEST, Manifest, Release, changes

@@ -5,9 +5,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from aml_compact_pipeline.core.console import err
+from aml_compact_pipeline.core.home import GOLDEN_DATASET, Home
 from aml_compact_pipeline.core.stage import Stage
 from aml_compact_pipeline.pipeline.build import Build
-from aml_compact_pipeline.pipeline.flow import FLOW
+from aml_compact_pipeline.pipeline.flow import FLOW, GOLDEN
+from aml_compact_pipeline.pipeline.settings import Settings
 from aml_compact_pipeline.pipeline.unattended import note_settings
 from aml_compact_pipeline.release import Release, install, open_release
 from aml_compact_pipeline.sources import close_ledger
@@ -35,6 +37,10 @@ def build_release(build: Build) -> tuple[Release, list[StageRun]]:
             runs.append(StageRun(stage.name, round(output.seconds, 3), output.reused, output.warnings))
             err.print(str(runs[-1]))
         return install_release(build), runs
+
+
+def build_golden(home: Home, settings: Settings) -> Release:
+    return install_release(Build(home, GOLDEN_DATASET, settings), GOLDEN)
 
 
 def install_release(build: Build, stages: Sequence[Stage] = FLOW) -> Release:

@@ -52,8 +52,5 @@ PROMPTS = Stage(
     settings=("contexts", "prompts"),
     libraries=("jinja2",),
     outside=named_tokenizer,
-    checks={
-        "target_marked_once": _marked_once,
-        "no_label_in_prompts": _no_label,
-    },
+    checks={"target_marked_once": _marked_once, "no_label_in_prompts": _no_label},
 )

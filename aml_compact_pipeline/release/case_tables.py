@@ -69,9 +69,8 @@ def with_case_columns(cases: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     added = {
         key: pd.array(each.take(rows).to_pylist(), dtype="str") for key, each in case_columns(ledger).items()
     }
-    return pd.concat(
-        [cases.assign(party=_parties_of(cases, ledger)), pd.DataFrame(added, cases.index)], axis=1
-    )
+    ours = cases.assign(attempt=attempts_of(cases, ledger), party=_parties_of(cases, ledger))
+    return pd.concat([ours, pd.DataFrame(added, cases.index)], axis=1)
 
 
 def with_hidden_rows(tables: dict[str, pa.Table], ledger: Ledger) -> dict[str, pa.Table]:

@@ -40,16 +40,16 @@ def only_labelled(unit: Unit, reviews: ReviewCounts | None, limits: Mapping[str,
 
 def labelling_of(manifest: Manifest) -> Labelling:
     counts = manifest.labelling or _worked_out(manifest)
-    alert = next((each.exact or each.labelled for each in manifest.baselines if each.kind == "alert"), None)
     # Where no row without an alert is illicit, a build leaves those rows unlabelled, and takes a census.
-    doubted = alert and alert["recall"] == 1 and "data/census.parquet" not in manifest.files
-    quiet = counts.not_alerted_labelled
-    if doubted and alert and quiet is None:
-        quiet = counts.test_rows - counts.unlabelled - round(_illicit(manifest) / alert["precision"])
+    alerts, quiet = _alerts_that_miss_nothing(manifest), counts.not_alerted_labelled
+    if alerts is None or "data/census.parquet" in manifest.files:
+        quiet = 0
+    elif quiet is None:
+        quiet = counts.test_rows - counts.unlabelled - alerts
     narrow = counts.split != "test" or only_labelled(
         manifest.unit, counts.reviews, manifest.settings.get("limits", {})
     )
-    return counts.model_copy(update={"only_labelled": narrow, "presumed": quiet if doubted else 0})
+    return counts.model_copy(update={"only_labelled": narrow, "presumed": quiet})
 
 
 def _worked_out(manifest: Manifest) -> Labelling:
@@ -59,19 +59,17 @@ def _worked_out(manifest: Manifest) -> Labelling:
     # Format 1 took the last fifth of the rows for the test partition. Otherwise, all may lie there.
     if unlabelled and manifest.format_version == 1 and manifest.settings["partitions"]["method"] != "steps":
         unlabelled = read.rows - int(0.8 * read.rows) - labelled
-    alert = next((each.exact or each.labelled for each in manifest.baselines if each.kind == "alert"), None)
-    only_alerts = (
-        alert and alert["recall"] == 1 and round(_illicit(manifest) / alert["precision"]) == labelled
-    )
+    only_alerts = bool(unlabelled) and _alerts_that_miss_nothing(manifest) == labelled
     return Labelling(
-        test_rows=labelled + unlabelled,
-        unlabelled=unlabelled,
-        alert_recall_by_construction=bool(only_alerts and unlabelled),
+        test_rows=labelled + unlabelled, unlabelled=unlabelled, alert_recall_by_construction=only_alerts
     )
 
 
-def _illicit(manifest: Manifest) -> int:
-    return sum(each.population for each in manifest.strata if each.label == 1)
+def _alerts_that_miss_nothing(manifest: Manifest) -> int | None:
+    """How many labelled rows have an alert, if every illicit one does."""
+    alert = next((each.exact or each.labelled for each in manifest.baselines if each.kind == "alert"), None)
+    illicit = sum(each.population for each in manifest.strata if each.label == 1)
+    return round(illicit / alert["precision"]) if alert and alert["recall"] == 1 else None
 
 
 def caveats(manifest: Manifest) -> list[str]:

@@ -113,9 +113,8 @@ class Release:
     @cached_property
     def transfers(self) -> pd.DataFrame:
         """Each case's graph, a row per transfer shown."""
-        return self.table(
-            "transfers" if self.split_name == "test" else f"{self.split_name}_transfers"
-        ).to_pandas()
+        name = "transfers" if self.split_name == "test" else f"{self.split_name}_transfers"
+        return self.table(name).to_pandas()
 
     @cached_property
     def baselines(self) -> pd.DataFrame:

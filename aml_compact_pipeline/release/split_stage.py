@@ -20,7 +20,7 @@ from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.features import FeatureSettings, feature_files
 from aml_compact_pipeline.partitions import NAMES, TRAIN, VALIDATION, partition_of, pool_of
 from aml_compact_pipeline.prompts import stated_rarity
-from aml_compact_pipeline.release.case_tables import attempts_of, by_case_id, with_case_columns
+from aml_compact_pipeline.release.case_tables import by_case_id, with_case_columns
 from aml_compact_pipeline.sampling import SplitSettings, draw_split
 from aml_compact_pipeline.sources import Identities, ledger_of
 
@@ -59,7 +59,6 @@ def _make_splits(task: Task) -> SplitsSummary:
             zero_shot_prompt(text, ledger.info.unit, typologies, one_in) for text in cases["graph_text"]
         ]
         cases["prompt_hash"] = cases["prompt"].map(prompt_hash)
-        cases["attempt"] = attempts_of(cases, ledger)
         cases = with_case_columns(cases, ledger)
         cases.to_parquet(task.out / f"{NAMES[code]}.parquet", index=False, compression="zstd")
         transfers = by_case_id(_with_attempts(transfers, ledger), cases)

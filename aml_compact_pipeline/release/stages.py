@@ -11,13 +11,12 @@ from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.ledger import labels
 from aml_compact_pipeline.core.stage import Stage, Task
-from aml_compact_pipeline.features import feature_files
+from aml_compact_pipeline.features import feature_files, gather_rows
 from aml_compact_pipeline.partitions import ENSEMBLE, TEST, THRESHOLDS, TRAIN, partition_of
 from aml_compact_pipeline.prompts import prompted_cases, stated_rarity
 from aml_compact_pipeline.release.baselines import built_in_baselines, card_rows, scored_rows
 from aml_compact_pipeline.release.card import render
 from aml_compact_pipeline.release.case_tables import (
-    attempts_of,
     by_case_id,
     case_columns,
     periods_of,
@@ -49,44 +48,37 @@ class ReleaseSummary(TypedDict):
 
 
 def _assemble(task: Task) -> ReleaseSummary:
-    from aml_compact_pipeline.features import gather_rows
     from aml_compact_pipeline.release.ledger_files import ledger_files
     from aml_compact_pipeline.release.readers import reader_baselines
     from aml_compact_pipeline.release.shortcuts import audit_shortcuts
 
-    cases = prompted_cases(task.inputs["coreset"], task.inputs["prompts"])
+    ledger, cases = ledger_of(task), prompted_cases(task.inputs["coreset"], task.inputs["prompts"])
     cases = shuffled(cases, task.settings[CoresetSettings].seed)
     ids, rows = pa.array(cases["case_id"], pa.string()), cases["row"].to_numpy()
-    cases["attempt"] = attempts_of(cases, ledger_of(task))
-    cases = with_case_columns(cases, ledger_of(task))
+    cases = with_case_columns(cases, ledger)
 
     transfers = by_case_id(pq.read_table(task.inputs["contexts"] / "transfers.parquet"), cases)
     census = _census(task, cases)
     cases = cases if census is None else with_unknown_counts(cases, census)
     exact = census is None or census["label"].notna().all()
-    answers, baselines = built_in_baselines(
-        task.inputs["booster_scores"], ledger_of(task).transactions, rows, exact
-    )
+    answers, baselines = built_in_baselines(task.inputs["booster_scores"], ledger.transactions, rows, exact)
     validation = pd.read_parquet(task.inputs["contexts"] / "validation.parquet")
     fitted_on = "training" if (partition_of(task)[validation["row"]] == TRAIN).any() else "validation"
     shortcut_answers, shortcuts = audit_shortcuts(cases, transfers, validation, fitted_on)
-    aligned = shortcut_answers.set_index("case_id").loc[cases["case_id"]]
-    answers |= {shortcut.name: aligned[shortcut.name].to_numpy("int8") for shortcut in shortcuts}
+    answers |= {shortcut.name: shortcut_answers[shortcut.name].to_numpy() for shortcut in shortcuts}
     baselines, ledger_tables = [*baselines, *shortcuts], {}
     earlier = {path.stem: pq.read_table(path) for path in sorted(task.inputs["splits"].glob("*.parquet"))}
     splits = {name: earlier[name].to_pandas() for name in SPLITS if name in earlier} | {"test": cases}
     if task.settings[ReleaseSettings].ledger:
         others = [table for name, table in splits.items() if name != "test"]
         contexts = task.settings[ContextSettings]
-        added = ledger_files(ledger_of(task), cases, validation, contexts, others, partition_of(task))
+        added = ledger_files(ledger, cases, validation, contexts, others, partition_of(task))
         answers, baselines, ledger_tables = answers | added.answers, baselines + added.baselines, added.tables
-    if len(splits) == len(SPLITS) and ledger_of(task).info.unit.has_readers:
+    if len(splits) == len(SPLITS) and ledger.info.unit.has_readers:
         shown = {name: earlier.get(f"{name}_transfers", transfers) for name in splits}
         reader_answers, readers = reader_baselines(splits, shown)
         answers, baselines = answers | reader_answers, baselines + readers
-    features = gather_rows(
-        feature_files(task.inputs["graph_features"]), rows, ledger_of(task).transactions.num_rows
-    )
+    features = gather_rows(feature_files(task.inputs["graph_features"]), rows, ledger.transactions.num_rows)
     tables = {
         "test": pa.Table.from_pandas(cases, preserve_index=False),
         "features": features.add_column(0, "case_id", ids),
@@ -107,7 +99,7 @@ def _assemble(task: Task) -> ReleaseSummary:
         baselines=card_rows(cases, answers, manifest.baselines, census),
         published=published_counts(manifest.inputs, task.settings),
     )
-    release = assemble(task.out / "release", manifest, with_hidden_rows(tables, ledger_of(task)), method)
+    release = assemble(task.out / "release", manifest, with_hidden_rows(tables, ledger), method)
     return {"version": release.version, "cases": len(cases)}
 
 

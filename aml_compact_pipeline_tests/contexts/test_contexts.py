@@ -12,7 +12,7 @@ from aml_compact_pipeline.contexts.settings import PAPER
 from aml_compact_pipeline.contexts.tokens import estimate_tokens
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import ACCOUNTS
-from aml_compact_pipeline.prompts.checks import target_marks
+from aml_compact_pipeline.prompts.invariants import target_marks
 from aml_compact_pipeline_tests.contexts.ledgers import contexts_of, ledger_of, pay, small_ledgers, texts_of
 
 WAYS = [

@@ -13,7 +13,7 @@ from aml_compact_pipeline.features.periods import period_features
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.partitions.assignment import PartitionSettings
 from aml_compact_pipeline.partitions.division import divide
-from aml_compact_pipeline.prompts.checks import target_marks
+from aml_compact_pipeline.prompts.invariants import target_marks
 from aml_compact_pipeline.release.case_tables import attempts_of
 from aml_compact_pipeline_tests.contexts.ledgers import contexts_of, ledger_of, pay, texts_of
 from aml_compact_pipeline_tests.contexts.periods import CUSTOMERS, WEEK, as_frame, by_week, random_payments

@@ -1,7 +1,7 @@
 import pytest
 
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.pipeline.golden import build_golden
+from aml_compact_pipeline.pipeline import build_golden
 from aml_compact_pipeline.pipeline.settings import Settings
 
 

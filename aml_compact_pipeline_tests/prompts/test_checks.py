@@ -6,7 +6,7 @@ import pytest
 from aml_compact_pipeline.contexts.settings import PAPER
 from aml_compact_pipeline.contexts.wording import QUOTED
 from aml_compact_pipeline.core.ledger import TYPOLOGIES
-from aml_compact_pipeline.prompts.checks import OWN_WORDS, label_leaks, target_marks
+from aml_compact_pipeline.prompts.invariants import OWN_WORDS, label_leaks, target_marks
 from aml_compact_pipeline.prompts.render import zero_shot_prompt
 from aml_compact_pipeline_tests.contexts.ledgers import ledger_of, node_ledger, pay, texts_of
 

@@ -8,8 +8,8 @@ import pytest
 from huggingface_hub import DatasetCard
 
 from aml_compact_pipeline import UserError, load_release
+from aml_compact_pipeline.contexts import TARGET_MARK
 from aml_compact_pipeline.core.schemas import CASES
-from aml_compact_pipeline.prompts.checks import TARGET_MARK
 from aml_compact_pipeline.release.card import render_card
 from aml_compact_pipeline.sampling import invariants
 from aml_compact_pipeline_tests.small import build, contents, write_release

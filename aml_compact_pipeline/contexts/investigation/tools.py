@@ -127,13 +127,8 @@ class Investigation:
         confidence: float | None = None,
     ) -> Call:
         """End the case. `confidence` is the probability that the conclusion is right."""
-        given = {
-            "pattern": pattern,
-            "explanation": explanation,
-            "evidence": evidence,
-            "confidence": confidence,
-        }
-        return self.call("submit", {"conclusion": conclusion} | given)
+        given = {"conclusion": conclusion, "pattern": pattern, "explanation": explanation}
+        return self.call("submit", given | {"evidence": evidence, "confidence": confidence})
 
     def call(self, tool: str, arguments: dict[str, Any]) -> Call:
         """Any tool by name. A bad call raises nothing: its output is a correction, and `ok` is false."""
