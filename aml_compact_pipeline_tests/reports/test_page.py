@@ -10,7 +10,7 @@ import pytest
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.diagnosis.outcomes import run_of
 from aml_compact_pipeline.estimation.intervals import Metric
-from aml_compact_pipeline.release.labelling import Labelling
+from aml_compact_pipeline.release import Labelling
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.reports.api import report
 from aml_compact_pipeline.reports.browser import LONGEST_TEXT, error_browser

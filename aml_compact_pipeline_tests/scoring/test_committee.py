@@ -163,7 +163,7 @@ def test_limits_pass_fail_or_stay_undecided(tmp_path, bank, capsys):
 def test_a_count_for_some_of_the_customers_passes_no_limit(tmp_path, bank):
     release = release_of(tmp_path, bank, reviews=2000, max_alerts_per_period=1000)
     assert score(release, baseline="alert").committee.overall.limits[0].outcome == "pass"
-    release.manifest.facts["partitions"] = {"method": "parties"}
+    release.manifest.facts.partitions.method = "parties"
     committee = score(release, baseline="alert").committee
     assert committee.overall.limits[0].outcome == "undecided" and "only some" in committee.notes[-1]
 
@@ -186,7 +186,8 @@ def test_a_month_that_the_export_cuts_short_passes_no_limit_as_a_whole_one(
 ):
     bank = bank[bank["alert"]]
     release = release_of(tmp_path, bank, max_alerts_per_period=0.7 * bank["alert"].sum())
-    release.manifest.facts["transactions"] = {"first_day": "2024-11-20", "last_day": last_day}
+    read = release.manifest.facts.transactions
+    read.first_day, read.last_day = "2024-11-20", last_day
     committee = score(release, baseline="alert").committee
     judged = [each.limits[0].outcome for each in (*committee.by["period"], committee.overall)]
     assert judged == ["pass", february, february]

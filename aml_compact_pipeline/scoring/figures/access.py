@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from aml_compact_pipeline.boosters import families_named
 from aml_compact_pipeline.core.display import NOTHING
 from aml_compact_pipeline.release import Baseline, Release, rebuild_command
 from aml_compact_pipeline.scoring.predictions.inputs import Ablation
@@ -47,15 +46,13 @@ def model_access(runs: Sequence[pd.DataFrame], later: bool | None, trained: bool
 
 
 def baseline_access(release: Release, baseline: Baseline) -> Access:
-    own_score = baseline.kind == "booster" and not families_named(
-        each.name for each in release.manifest.baselines
-    )
-    if baseline.kind == "alert" or own_score:
+    if baseline.kind == "alert" or (
+        baseline.kind == "booster" and release.manifest.facts.booster_scores.own_scores
+    ):
         return Access(None, None)
     if baseline.kind == "booster":
         return Access(later_transfers=False, trained_on_labels=True)
-    # Manifests of every format say in these words which shortcuts were fitted.
-    return Access(shows_later(release), baseline.kind == "reader" or "Fitted on" in baseline.description)
+    return Access(shows_later(release), baseline.fitted)
 
 
 def crossings(predictors: Mapping[str, Access], models: Sequence[str], release: Release | None) -> list[str]:

@@ -11,10 +11,10 @@ _QUIET_DAYS = {"week": 2, "month": 3}
 
 def short_periods(manifest: Manifest) -> dict[str, float]:
     """The test periods that the payments do not span, and the share of the days that they do."""
-    facts, kind = manifest.facts.get("transactions", {}), manifest.source.period
-    if kind is None or kind == "all" or not facts.get("first_day"):
+    facts, kind = manifest.facts.transactions, manifest.source.period
+    if kind is None or kind == "all" or not facts.first_day:
         return {}
-    span = np.array([facts["first_day"], facts["last_day"]], "datetime64[D]")
+    span = np.array([facts.first_day, facts.last_day], "datetime64[D]")
     periods, (first, last) = (
         Periods.over(span.astype("datetime64[us]").astype(int), kind, None),
         span.astype(int),
@@ -29,7 +29,7 @@ def short_periods(manifest: Manifest) -> dict[str, float]:
 
 def some_parties(manifest: Manifest) -> bool:
     """Whether the other partitions hold the rest of the same periods."""
-    return manifest.facts.get("partitions", {}).get("method") == "parties"
+    return manifest.facts.partitions.method == "parties"
 
 
 def gap_notes(manifest: Manifest) -> list[str]:

@@ -57,11 +57,9 @@ def validation_of(
 
 
 def _data(manifest: Manifest, comparison: Comparison) -> list[tuple[str, str]]:
-    read, periods, unit = manifest.facts.get("transactions", {}), manifest.periods, manifest.row_name
-    rows = (
-        [("The ledger covers", f"{read['first_day']} to {read['last_day']}")] if read.get("last_day") else []
-    )
-    rows += [(title, f"{read[key]:,}") for key, title in _COUNTS.items() if read.get(key) is not None]
+    read, periods, unit = manifest.facts.transactions, manifest.periods, manifest.row_name
+    rows = [("The ledger covers", f"{read.first_day} to {read.last_day}")] if read.last_day else []
+    rows += [(title, f"{n:,}") for key, title in _COUNTS.items() if (n := getattr(read, key)) is not None]
     if periods and manifest.source.period != "all":
         rows.append(("Test period", " to ".join(dict.fromkeys([periods[0], periods[-1]]))))
     if counts := comparison.labelling:
