@@ -19,6 +19,7 @@ from aml_compact_pipeline.partitions.assignment import (
 )
 from aml_compact_pipeline.partitions.parties import by_parties
 from aml_compact_pipeline.partitions.periods import period_warnings
+from aml_compact_pipeline.sources import Identities
 
 
 class Division(NamedTuple):
@@ -84,7 +85,7 @@ def by_periods(ledger: Ledger, settings: PartitionSettings) -> Division:
     elif len(labelled) >= 3 and not ledger.info.lasting_labels:
         first_test = labelled[-max(round(len(labelled) / 5), 1)]
     else:
-        partition, warnings = by_parties(subjects, label == 1, (0.6, 0.2, 0.2))
+        partition, warnings = by_parties(subjects, label == 1, (0.6, 0.2, 0.2), Identities(ledger))
         cause, remedy = (
             (f"Each {unit}'s label holds in every period", "")
             if ledger.info.lasting_labels
@@ -102,7 +103,9 @@ def by_periods(ledger: Ledger, settings: PartitionSettings) -> Division:
     if len(earlier) > 1:
         before = np.where(period < earlier[-max(round(len(earlier) / 4), 1)], TRAIN, VALIDATION)
     elif (period < first_test).any():
-        before, warnings = by_parties(subjects, (label == 1) & (period < first_test), (0.75, 0.25))
+        before, warnings = by_parties(
+            subjects, (label == 1) & (period < first_test), (0.75, 0.25), Identities(ledger)
+        )
     else:
         before = np.full(len(period), TRAIN)
     return Division(np.where(period >= first_test, TEST, before).astype(np.int8), "time", warnings)

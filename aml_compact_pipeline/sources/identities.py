@@ -11,7 +11,7 @@ import xxhash
 
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ids import case_ids
-from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels, microseconds
+from aml_compact_pipeline.core.ledger import Ledger, SourceInfo, category_codes, labels, microseconds
 from aml_compact_pipeline.core.mapped import blocks
 from aml_compact_pipeline.core.shuffle import mix
 from aml_compact_pipeline.sources.datasets import files_in
@@ -25,22 +25,25 @@ _KEY_HALF_LIFE = 2 * 86_400_000_000
 _KEY_ROUNDS = 50_000
 
 
+def goes_by_line(info: SourceInfo) -> bool:
+    """AMLworld and Elliptic are finished files, whose published designs know a row by its line."""
+    return not info.unit.has_party or (info.unit.is_payment and info.layout == AMLWORLD.name)
+
+
 class Identities:
     """A row is a party in a period, a payment or a node. Ids are hashes of that under a secret key."""
 
     def __init__(self, ledger: Ledger, key: str | None = None) -> None:
         """`key` is the one that a record of reviews has fixed."""
-        self.ledger, self._fixed_key, info = ledger, key, ledger.info
-        self.by_line = not info.unit.has_party or (info.unit.is_payment and info.layout == AMLWORLD.name)
-        """AMLworld and Elliptic are finished files, whose published designs know a row by its line."""
+        self.ledger, self._fixed_key, self.by_line = ledger, key, goes_by_line(ledger.info)
 
     @cached_property
     def of_rows(self) -> np.ndarray:
         """A distinct number for each row. It has no key, so it must stay in `raw/` and `work/`."""
         transactions, unit = self.ledger.transactions, self.ledger.info.unit
         if unit.has_party and not unit.by_period:
-            return _told_apart(_of_payments(transactions, self._of_parties), transactions)
-        party = self._of_parties[transactions["source"].to_numpy()]
+            return _told_apart(_of_payments(transactions, self.of_parties), transactions)
+        party = self.of_parties[transactions["source"].to_numpy()]
         if not unit.by_period:
             return party
         codes, names = category_codes(self.ledger.periods)
@@ -48,7 +51,7 @@ class Identities:
         return mix(party + periods[codes])
 
     @cached_property
-    def _of_parties(self) -> np.ndarray:
+    def of_parties(self) -> np.ndarray:
         return account_draws(self.ledger.accounts if self.ledger.parties is None else self.ledger.parties, 0)
 
     @cached_property
@@ -73,7 +76,34 @@ class Identities:
 
     def draws(self, rows: np.ndarray) -> np.ndarray:
         """What a draw shuffles, so that a row keeps its turn when other rows come and go."""
-        return rows if self.by_line else mix(self.of_rows[rows] + np.uint64(int(self.key[:16], 16)))
+        return rows if self.by_line else self._first_places(self.of_rows[rows], self._keyed(rows))
+
+    def ties(self, rows: np.ndarray, benign: np.ndarray) -> np.ndarray | None:
+        """What orders equal scores. Version 0.1 went by a row's place among the benign ones."""
+        if self.by_line:
+            return None
+        return self._ranked(self._first_places(self.of_rows[rows], self.of_rows[rows]), benign)
+
+    def ring_draws(self, ring: np.ndarray) -> np.ndarray:
+        """By party, a name for its `ring` that stays when others come. Version 0.1 counted them off."""
+        turns = pd.Series(self._first_places(self.of_parties, self.of_parties))
+        return self._ranked(turns.groupby(ring).transform("min").to_numpy(), slice(None))
+
+    def _ranked(self, turns: np.ndarray, among: np.ndarray | slice) -> np.ndarray:
+        """With each place of `first_order` replaced by its rank among the chosen ones."""
+        places = len(self.ledger.first_order or ())
+        first = np.unique(turns[among][turns[among] < places])
+        return np.where(turns < places, first.searchsorted(turns).astype(np.uint64), turns)
+
+    def _first_places(self, identities: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Where version 0.1 had each, and `others` for those that it never saw."""
+        if self.ledger.first_order is None:
+            return others
+        places = pd.Index(self.ledger.first_order["identity"].to_numpy()).get_indexer(identities)
+        return np.where(places < 0, others, places.astype(np.uint64))
+
+    def _keyed(self, rows: np.ndarray) -> np.ndarray:
+        return mix(self.of_rows[rows] + np.uint64(int(self.key[:16], 16)))
 
     @cached_property
     def in_release_order(self) -> np.ndarray:
@@ -82,7 +112,7 @@ class Identities:
         rows = np.arange(len(transactions))
         if not self.ledger.info.unit.by_period:
             return rows
-        return np.lexsort((self.draws(rows), microseconds(transactions)))
+        return np.lexsort((self._keyed(rows), microseconds(transactions)))
 
     def case_ids(self, dataset: str, rows: np.ndarray) -> list[str]:
         if self.by_line:
@@ -94,7 +124,7 @@ class Identities:
         if not self.ledger.info.unit.has_party:
             return None
         party = self.ledger.transactions.select(["source"]).take(rows)["source"].to_numpy()
-        return _hidden("p", "", party) if self.by_line else _hidden("p", self.key, self._of_parties[party])
+        return _hidden("p", "", party) if self.by_line else _hidden("p", self.key, self.of_parties[party])
 
 
 def _hidden(letter: str, key: str, numbers: np.ndarray) -> list[str]:
