@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from aml_compact_pipeline.core.shuffle import shuffle_keys
 from aml_compact_pipeline.core.subjects import Subjects
 from aml_compact_pipeline.partitions.assignment import NAMES
+from aml_compact_pipeline.sources import Identities
 
 # A hub deals with everyone, and would join most illicit parties into one ring.
 _HUB_PAYMENTS, _HUB_PARTNERS = 200, 50
@@ -21,14 +22,18 @@ _SLACK = 0.3
 
 
 def by_parties(
-    subjects: Subjects, illicit_rows: np.ndarray, shares: tuple[float, ...], identities: object = None
+    subjects: Subjects, illicit_rows: np.ndarray, shares: tuple[float, ...], identities: Identities
 ) -> tuple[np.ndarray, list[str]]:
     """Each row's partition, and warnings. A fixed shuffle decides, unless it is unfair to a partition."""
     illicit = np.unique(subjects.party[illicit_rows])
     due, links = len(illicit) * np.array(shares), _links(subjects, illicit)
-    for partition in _attempts(links, illicit, subjects.parties, shares):
+    slack = _SLACK * due
+    if identities.ledger.first_order is not None:
+        # Answers were paid for under that shuffle, so it stands as far as chance explains its counts.
+        slack = np.clip(3 * np.sqrt(due), slack, 2 * slack)
+    for partition in _attempts(links, illicit, identities, shares):
         counts = np.bincount(partition[illicit], minlength=len(due))
-        if fair := (abs(counts - due) <= np.maximum(_SLACK * due, 1)).all():
+        if fair := (abs(counts - due) <= np.maximum(slack, 1)).all():
             break
     held = ", ".join(f"{name} {count:,}" for name, count in zip(NAMES, counts, strict=False))
     warnings = [
@@ -54,13 +59,14 @@ def _links(subjects: Subjects, illicit: np.ndarray) -> pd.DataFrame:
 
 
 def _attempts(
-    links: pd.DataFrame, illicit: np.ndarray, parties: int, shares: tuple[float, ...]
+    links: pd.DataFrame, illicit: np.ndarray, identities: Identities, shares: tuple[float, ...]
 ) -> Iterator[np.ndarray]:
     """Partitions by party. Each but the first deals out the rings, and takes fewer links to hold one."""
+    parties = len(identities.of_parties)
 
     def rings(pairs: np.ndarray) -> np.ndarray:
         matrix = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(parties, parties))
-        return np.asarray(connected_components(matrix, directed=False)[1])
+        return identities.ring_draws(connected_components(matrix, directed=False)[1])
 
     def dealt(pairs: np.ndarray) -> np.ndarray:
         names, ring, sizes = np.unique(rings(pairs)[illicit], return_inverse=True, return_counts=True)

@@ -1,5 +1,6 @@
 """The `transactions` stage."""
 
+import shutil
 from pathlib import Path
 from typing import TypedDict
 
@@ -13,6 +14,8 @@ from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.sources.datasets import DEMO, raw_files, refuse_reserved_name
 from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
 from aml_compact_pipeline.sources.times import local_times
+
+FIRST_ORDER = "first_order"
 
 
 class PartyFacts(TypedDict, total=False):
@@ -47,7 +50,11 @@ def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
         from aml_compact_pipeline.sources.simulated import ensure_demo
 
         ensure_demo(home)
-    return raw_files(home, dataset)
+    from aml_compact_pipeline.sources.first_order import first_order_file
+
+    files = raw_files(home, dataset)
+    order = first_order_file(home, dataset, files, settings[SourceSettings])
+    return files | ({FIRST_ORDER: order} if order else {})
 
 
 def _read(task: Task) -> TransactionsSummary:
@@ -55,7 +62,9 @@ def _read(task: Task) -> TransactionsSummary:
     from aml_compact_pipeline.sources.sorting import save_ledger
 
     source, cases = task.settings[SourceSettings], task.settings[CaseSettings]
-    ledger = read_dataset(dict(task.files), source, cases, scratch=task.out)
+    if order := (files := dict(task.files)).pop(FIRST_ORDER, None):
+        shutil.copyfile(order, task.out / f"{FIRST_ORDER}.parquet")
+    ledger = read_dataset(files, source, cases, scratch=task.out)
     save_ledger(ledger, task.out)
     info, label = ledger.info, labels(ledger.transactions)
     for note in info.notes:
