@@ -12,12 +12,12 @@ from .format import CARD as CARD
 from .format import MANIFEST as MANIFEST
 from .format import SPLITS as SPLITS
 from .format import Baseline as Baseline
+from .format import Labelling as Labelling
 from .format import Manifest as Manifest
 from .format import StratumSize as StratumSize
 from .hub import Publication as Publication
 from .hub import publish as publish
 from .hub import publish_if_configured as publish_if_configured
-from .labelling import Labelling as Labelling
 from .labelling import labelling_of as labelling_of
 from .ledger import LEDGER_FILE as LEDGER_FILE
 from .limits import LimitSettings as LimitSettings

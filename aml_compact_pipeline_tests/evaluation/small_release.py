@@ -67,7 +67,6 @@ def _release_of(home, cases, labels, design, private, currency, splits=False):
         "baselines": pa.table({"case_id": cases["case_id"].tolist()}),
     }
     if splits:
-        manifest.facts["splits"] = {"splits": []}
         # The same draw under other ids, in currencies that leave `flags` as it is. In training, each
         # illicit case stands for two rows.
         for name, factor, other in (("validation", 1, "Real"), ("train", 2, "Baht")):
