@@ -62,11 +62,5 @@ class Facts(BaseModel):
     def as_stored(self) -> dict[str, dict[str, Any]]:
         return self.model_dump(mode="json", exclude_unset=True)
 
-    def get(self, key: str, default: Any = None) -> Any:
-        return self.as_stored().get(key, default)
-
-    def __getitem__(self, key: str) -> Any:
-        return self.as_stored()[key]
-
     def __setitem__(self, key: str, value: Any) -> None:
         setattr(self, key, getattr(Facts.model_validate({key: value}), key))

@@ -60,14 +60,14 @@ class Trace:
         return {"case_id": self.case_id, **found.pop("ids"), **found}
 
 
-def trace(release: Release, case_id: str, home: Home | None = None) -> Trace:
+def trace(release: Release, case_id: str) -> Trace:
     splits = (release.split(name).cases for name in reversed(release.splits))
     found = next((rows for cases in splits if len(rows := cases["row"][cases["case_id"] == case_id])), None)
     if found is None:
         raise UserError(
             f"{release.title} has no such case: {some_ids([case_id])}. Give an id from its case_id column."
         )
-    ledger, origins = _reread(release, _files(release, home or Home.default()))
+    ledger, origins = _reread(release, _files(release))
     row = int(ledger_rows(release, ledger)[found.iloc[0]])
     wanted, accounts = {"payment": np.array([row])}, []
     if ledger.info.unit.by_period:
@@ -91,7 +91,7 @@ def trace(release: Release, case_id: str, home: Home | None = None) -> Trace:
     return Trace(case_id, real_ids(ledger, np.array([row])).to_dict("records")[0], accounts, sources)
 
 
-def with_case_ids(release: Release, table: pd.DataFrame, home: Home | None = None) -> pd.DataFrame:
+def with_case_ids(release: Release, table: pd.DataFrame) -> pd.DataFrame:
     """Predictions by customer or account and period, cut to the cases and given their `case_id`.
 
     `table` is as `read_table` gives it. It stays as it is if it has the release's `case_id`.
@@ -101,7 +101,7 @@ def with_case_ids(release: Release, table: pd.DataFrame, home: Home | None = Non
     unit, kind = release.manifest.unit, release.manifest.source.period
     if kind is None or "case_id" in table:
         return table
-    files = _files(release, home or Home.default())
+    files = _files(release)
     mapping = load_mapping(files["mapping"]) if "mapping" in files else None
     settings = SourceSettings.model_validate(release.manifest.settings["source"])
     settings = mapping.under(settings) if mapping else settings
@@ -166,8 +166,9 @@ def ledger_rows(release: Release, ledger: Ledger) -> np.ndarray:
     return Identities(ledger).in_release_order if hidden else np.arange(len(ledger.transactions))
 
 
-def _files(release: Release, home: Home) -> dict[str, Path]:
+def _files(release: Release) -> dict[str, Path]:
     """The raw files, if they are the very ones that the release was built from."""
+    home = Home.default()
     if release.manifest.kind == "golden":
         raise UserError("The golden set's cases are generated, and have no source to trace.")
     if release.dataset not in dataset_names(home):
