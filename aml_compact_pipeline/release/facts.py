@@ -61,6 +61,3 @@ class Facts(BaseModel):
 
     def as_stored(self) -> dict[str, dict[str, Any]]:
         return self.model_dump(mode="json", exclude_unset=True)
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        setattr(self, key, getattr(Facts.model_validate({key: value}), key))
