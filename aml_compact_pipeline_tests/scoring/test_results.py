@@ -40,10 +40,10 @@ def test_an_institutions_alerts_stand_beside_every_score(release, capsys):
     assert f"Alerts: {alert.name}" in capsys.readouterr().out
 
 
-def test_a_release_of_the_papers_design_keeps_its_envelope(release):
-    paper = Benchmark.of(replace(release, manifest=release.manifest.model_copy(update={"design": "paper"})))
+def test_a_release_of_the_papers_design_keeps_its_envelope(home, partition):
+    paper, banded = (Benchmark.of(partition.release(home, design=each)) for each in ("paper", "banded"))
     runs = paper.baseline("ensemble")
-    named = [paper.score(runs), paper.score(runs, "guaranteed"), Benchmark.of(release).score(runs)]
+    named = [paper.score(runs), paper.score(runs, "guaranteed"), banded.score(banded.baseline("ensemble"))]
     assert [each.interval for each in named] == ["envelope", "guaranteed", "guaranteed"]
 
 
@@ -58,5 +58,8 @@ def test_the_golden_set_is_a_census_with_results_by_tier(cli, save):
     (difference,) = json.loads(cli("compare", golden.folder, perfect, "--baseline", rules, "--json")[1])[
         "differences"
     ]
-    assert difference["f1"]["low"] == difference["f1"]["high"] > 0
+    # A census has no sampling error, so the noise of the answers is all of the interval.
+    lead, margin = difference["f1"], difference["answer_margin"]
+    assert [lead["low"], lead["high"]] == pytest.approx([lead["value"] - margin, lead["value"] + margin])
+    assert lead["low"] > 0
     assert "no budget to change" in cli("plan", golden.folder, "--flag-rate", 0.1, "--width", 0.1)[2]
