@@ -121,11 +121,13 @@ class Discriminability(Figure):
     def sentences(self) -> list[str]:
         weighted = "" if self.by_tier else f" ({self.weighted_discrim:.2%} of the population, by weight)"
         separating, rest = [case["case_id"] for case in self.separating], self.not_separating
+        # Only the golden set's cases are named, since the report of a private ledger holds none.
+        named = some(separating, 3) if self.by_tier else f"{len(separating):,}"
         return [
             f"Discrim, the share of cases on which two systems disagree: {self.discrim:.1%}{weighted}",
             f"Mean difficulty {self.mean_difficulty:.3f}, mean gap in accuracy {self.mean_gap:.3f}, "
             f"score variance per case {self.score_variance:.3f}",
-            f"Cases that separate the systems: {some(separating, 3) or 'none'}",
+            f"Cases that separate the systems: {named or 'none'}",
             f"Cases that do not: {len(rest['all_right']):,} that all get right, "
             f"{len(rest['all_wrong']):,} that all get wrong"
             + (f", {len(rest['tied']):,} tied" if rest["tied"] else ""),
