@@ -46,7 +46,7 @@ def _stratify(task: Task) -> StrataSummary:
             "row is known to be benign. Add the alerts that were cleared, or leave the alert column out."
         )
     identities, design = Identities(ledger_of(task)), task.settings[CoresetSettings].sampler
-    ties = None if identities.by_line else identities.of_rows[scores["row"]]
+    ties = identities.ties(scores["row"].to_numpy(), scores["label"].to_numpy() == 0)
     strata = design.stratify(scores["label"], scores["score"], threshold, ties)
     strata["row"] = scores["row"].to_numpy()[strata["row"]]
     strata.to_parquet(task.out / "strata.parquet", index=False)

@@ -31,7 +31,7 @@ def booster_deviation(
     ratio = coreset.ratio_for(population.illicit)
     label, budget = population.label, benign_budget(population.illicit, ratio)
     plans, cases, rows = {}, {}, population.row
-    ties = None if identities is None or identities.by_line else identities.of_rows[rows]
+    ties = identities.ties(rows, label == 0) if identities else None
     for name, design in score_designs(population).items():
         plans[name] = design(budget)
         sampler = sampler_named(name)
