@@ -24,7 +24,7 @@ EQUAL = {
     "`banded`, 100 of 300 illicit rows": (Table(1000, 300, 700, sampled_illicit=100), RARE, RARE),
     "Until decided, 200 rows": (SHORT, RARE, RARE),
     "Until decided, recalls of 70% and 90% with equal F1": (SHORT, RARE, SHORT.rival(RARE, 0.9)),
-    "Until decided, 300 of 1,940 benign rows": (Table(2000, 60, 300, "sequential"), RARE, RARE),
+    "Until decided, 90 of 140 benign rows": (Table(200, 60, 90, "sequential"), RARE, RARE),
 }
 BETTER = {
     "Recall 90% and 50%": (Model(0.9, 0.005), Model(0.5, 0.005)),
