@@ -46,7 +46,7 @@ def test_a_prefix_gives_an_estimate_once_no_few_cases_decide_it(sampled, flagged
     assert math.isnan(result.f1.value) == math.isnan(result.precision.value) == (not steady)
 
 
-def test_one_flagged_case_that_halves_f1_decides_it_under_a_fixed_design_too():
+def test_one_flagged_case_that_quarters_f1_decides_it_under_a_fixed_design_too():
     cases = draw_coreset(np.arange(100_000) < 50, np.linspace(1, 0, 100_000), 0.5)
     flags = cases["label"].to_numpy().copy()
     assert estimate(cases, flags).f1.value == 1
