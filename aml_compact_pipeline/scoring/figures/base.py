@@ -159,7 +159,7 @@ def is_validated(release: Release) -> bool:
     """Whether these are the test cases of a release with alerts, periods or limits."""
     manifest = release.manifest
     alerts = any(each.kind == "alert" for each in manifest.baselines)
-    return release.split_name == "test" and bool(alerts or manifest.source.period or limits_of(manifest))
+    return release.split_name == "test" and bool(alerts or manifest.unit.by_period or limits_of(manifest))
 
 
 def limits_of(manifest: Manifest) -> dict[str, float]:

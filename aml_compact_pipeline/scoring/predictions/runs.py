@@ -201,7 +201,7 @@ def _load_file(file: Path, texts: bool, release: Release | None) -> list[Loaded]
     if file.is_dir():
         raise UserError(f"{file} is a folder. Give its files of predictions, such as {file / 'run-*.jsonl'}.")
     tables = harness_runs(file, texts=texts) or [read_table(file, None if texts else _SCORED)]
-    if release and release.manifest.source.period and "case_id" not in tables[0]:
+    if release and release.manifest.unit.by_period and "case_id" not in tables[0]:
         tables = [read_table(file)]
     for epoch, table in enumerate(tables):
         table.attrs["epoch"] = epoch
