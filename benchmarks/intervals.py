@@ -1,4 +1,4 @@
-"""The tables of docs/methods.md: error, width and coverage by design and interval, and compare's power.
+"""The tables of docs/methods/intervals.md: error, width and coverage, and compare's power.
 
 python -m benchmarks.intervals [--placements 10] [--draws 200] [--only TABLE]
 """

@@ -1,4 +1,4 @@
-"""The tables of docs/methods.md on the sequential design: width, coverage and time to a decision.
+"""The tables of docs/methods/comparisons.md on stopping: width, coverage and time to a decision.
 
 python -m benchmarks.sequential [--placements 10] [--draws 100] [--only TABLE]
 """
