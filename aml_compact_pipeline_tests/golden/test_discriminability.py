@@ -54,14 +54,14 @@ def test_a_tier_can_rank_systems_against_the_whole_set():
     assert {name: tier["rank_agreement"] for name, tier in tiers.items()} == {"EASY": 1, "HARD": -1}
 
 
-def test_the_lines_name_what_separates_two_systems():
+def test_the_lines_count_what_separates_two_systems_and_name_no_case():
     result = Discriminability.of(
         CASES, {"x": np.array([1, 1, 0, 0, 0, 0]), "y": np.array([1, 1, 0, 1, 0, 0])}
     )
     assert result.by_stratum["easy"]["rank_agreement"] is None
     text = "\n".join(result.sentences())
     assert "16.7% (30.00% of the population" in text
-    assert "separate the systems: 'd'" in text
+    assert "separate the systems: 1\n" in text and "'d'" not in text
     assert "4 that all get right, 1 that all get wrong" in text
 
 
