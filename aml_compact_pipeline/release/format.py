@@ -16,6 +16,7 @@ CARD = "README.md"
 SPLITS = ("train", "validation", "test")
 # What a build did before these settings existed. GCPAL's own settings did nothing to it.
 _IMPLIED: dict[str, dict[str, Any]] = {
+    "source": {"public": False, "categories": []},
     "partitions": {"pool_rows": 0},
     "boosters": {
         "families": ["lightgbm", "xgboost"],

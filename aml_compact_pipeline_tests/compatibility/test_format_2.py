@@ -41,9 +41,12 @@ def test_every_stored_setting_keeps_its_meaning(home):
         assert read == stored
 
 
-def test_stopped_runs_score_as_they_did():
+def test_stopped_runs_keep_their_recall_and_interval():
     own, agent = (score("tiny", name) for name in ("own", "agent"))
-    assert (own.f1.value, agent.f1.value) == pytest.approx((11 / 15, 9 / 11))
+    assert (own.recall.value, agent.recall.value) == pytest.approx((22 / 30, 27 / 30))
+    # They stopped after 21 sampled cases and after one, which are too few for an estimate of F1.
+    assert not own.steady and not agent.steady
+    assert (own.f1.high, agent.f1.high) == pytest.approx((11 / 15, 9 / 11))
     assert own.to_dict()["cost"] and agent.to_dict()["investigation"]["calls"] == 80
     assert score("tiny", "own", threshold="f1").to_dict()["threshold"]
 

@@ -36,6 +36,8 @@ json.dump(results["results"]["aml_compact_small"], open("figures.json", "w"))
     cases = pd.read_parquet(FOLDER / "cases.parquet")
     flagged = cases[cases["prompt"].map(flags) == 1]
     hits = flagged["ht_weight"] @ flagged["label"]
-    assert figures["f1,none"] == pytest.approx(2 * hits / (flagged["ht_weight"].sum() + cases["label"].sum()))
-    assert 0 < figures["f1_low,none"] < figures["f1,none"] < figures["f1_high,none"]
+    f1 = 2 * hits / (flagged["ht_weight"].sum() + cases["label"].sum())
+    assert figures["recall,none"] == pytest.approx(hits / cases["label"].sum())
+    # Eight sampled cases are too few for an estimate of F1, so only its interval is given.
+    assert 0 < figures["f1_low,none"] < f1 < figures["f1_high,none"] and pd.isna(figures["f1,none"])
     assert figures["non_answers,none"] == 0

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -14,11 +16,13 @@ from aml_compact_pipeline_tests.contexts.ledgers import ledger_of, pay, texts_of
 @pytest.fixture
 def by_character(tmp_path):
     """A tokenizer that gives one token a character, saved with truncation on as many are."""
-    from tokenizers import Tokenizer, Truncation, models
+    from tokenizers import Tokenizer, models
 
     tokenizer = Tokenizer(models.BPE({"?": 0}, [], unk_token="?"))
-    tokenizer.truncation = Truncation(max_length=8)
-    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    # The call that sets truncation differs between the library's versions, and the file does not.
+    truncation = {"direction": "Right", "max_length": 8, "strategy": "LongestFirst", "stride": 0}
+    saved = json.loads(tokenizer.to_str()) | {"truncation": truncation}
+    (tmp_path / "tokenizer.json").write_text(json.dumps(saved))
     return tmp_path
 
 
