@@ -62,7 +62,7 @@ class ReleasedLedger:
     @cached_property
     def targets(self) -> pd.DataFrame:
         """By `case_id`, the split's own."""
-        path = next(name for name in self._manifest.files if name.startswith(f"data/{self._split}-"))
+        path = next(name for name in self._manifest.files if re.match(rf"data/{self._split}[.-]", name))
         ids = pd.read_parquet(self._folder / path, columns=["case_id"])["case_id"]
         targets = pd.read_parquet(self._folder / "data" / "targets.parquet").set_index("case_id").loc[ids]
         if (later := self._later) is not None:

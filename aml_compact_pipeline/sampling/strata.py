@@ -26,7 +26,8 @@ def top_size(illicit: int) -> int:
 
 def absent_among(names: list[str], strata: Iterable[str], *, below: bool) -> list[str]:
     """The `names` that none of `strata` covers: above the lowest of them, or `below` it too."""
-    spans = ([names.index(end) for end in name.split(THROUGH)] for name in strata)
+    parts = (name.split(THROUGH) for name in strata)
+    spans = ([names.index(end) for end in ends] for ends in parts if set(ends) <= set(names))
     covered = {at for ends in spans for at in range(min(ends), max(ends) + 1)}
     return [
         name for at, name in enumerate(names) if at not in covered and (below or at < max(covered, default=0))

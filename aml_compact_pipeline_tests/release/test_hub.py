@@ -278,7 +278,8 @@ def test_a_licence_that_the_hub_lacks_is_refused_before_a_repo_is_made(hub, rele
         source = release.manifest.source.model_copy(update={"licence": licence})
         tables = {name: pq.read_table(path) for name, path in tables_of(release).items()}
         card = f"---\nlicense: {licence}\ntags: []\nconfigs: [{{data_files: []}}]\n---\n"
-        manifest = release.manifest.model_copy(update={"source": source, "settings": {"licence": licence}})
+        settings = {"test": {"licence": licence}}
+        manifest = release.manifest.model_copy(update={"source": source, "settings": settings})
         return write_release(home, manifest, tables, card)
 
     with pytest.raises(UserError, match="'Internal use' is not on the Hub's list"):

@@ -40,7 +40,7 @@ def files_of(payments, rows, validation_rows=(0,), past_only=False):
 
 
 def test_the_ledger_changes_no_case_and_holds_every_transfer(release, with_ledger, built):
-    added = {"data/ledger.parquet", "data/targets.parquet", "data/investigations.parquet"}
+    added = {f"data/{name}.parquet" for name in ("ledger", "ledger_partitions", "targets", "investigations")}
     assert with_ledger.manifest.files.keys() - release.manifest.files.keys() == added
     assert with_ledger.cases.equals(release.cases)
     ledger, raw = with_ledger.table("ledger"), pd.read_csv(built.raw / "small_Trans.csv")
