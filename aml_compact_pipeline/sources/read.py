@@ -107,8 +107,7 @@ def count_accounts(ledger: Ledger) -> int:
 def read_source(source: Source, files: dict[str, Path], scratch: Path | None = None) -> Ledger:
     layout = source.layout
     simulated = not layout.private and is_simulated(files)
-    published = layout is AMLWORLD and not simulated and is_published(files)
-    sheet = replace(source.sheet, private=not (simulated or published or source.sheet.settings.public))
+    sheet = replace(source.sheet, private=not (simulated or source.sheet.settings.public))
     source = replace(source, sheet=sheet)
     # The small file goes first, so that a fault in it is found before the long read.
     patterns = (
@@ -123,10 +122,12 @@ def read_source(source: Source, files: dict[str, Path], scratch: Path | None = N
     ):
         transactions, accounts = reader.read(progress(batches, f"Reading {sheet.path.name}", blocks))
 
+    # The checksum comes after the read, so that a bad file is refused without being hashed.
+    published = layout is AMLWORLD and not simulated and is_published(files)
     info = SourceInfo(
         layout=layout.name,
         simulated=simulated,
-        private=sheet.private,
+        private=sheet.private and not published,
         time_zone=sheet.settings.time_zone,
         out_of_order=not published and _out_of_order(transactions, roughly=layout is AMLWORLD),
         licence=None if simulated else layout.mapping.licence,

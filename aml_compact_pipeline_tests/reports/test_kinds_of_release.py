@@ -36,7 +36,7 @@ def test_a_private_ledger_with_its_own_scores_and_alerts(home, cli, tmp_path, mo
     run = made_up_run(release, 0)
     page = report(release, run, tmp_path / "r.html")
     assert all(
-        words in page for words in ("aliases only", "own alert column", "own construction score", "A1>A2")
+        words in page for words in ("Private ledger", "own alert column", "own construction score", "A1>A2")
     )
     assert "a threshold given in the settings" in page
     assert "7731905" not in page and "Zq Planted" not in page

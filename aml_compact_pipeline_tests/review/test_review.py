@@ -81,7 +81,11 @@ def test_two_rounds_with_blanks_end_in_the_rules_true_recall(review, home):
     release = load_release("bank")
     perfect = release.cases[["case_id"]].assign(prediction=release.cases["label"])
     comparison = compare(release, {"perfect": perfect}, baselines="alert")
-    assert list(vars(comparison.differences[0].f1).values()) == pytest.approx([1 - 2 * 4 / (20 + 7)] * 3)
+    lead, margin = 1 - 2 * 4 / (20 + 7), comparison.differences[0].answer_margin
+    # Every row is known, so only the noise of the answers is left.
+    assert list(vars(comparison.differences[0].f1).values()) == pytest.approx(
+        [lead, lead - margin, lead + margin]
+    )
     assert comparison.predictors[0].committee.overall.newly_found_per_period.value == len(MISSED)
     assert set(first["case_id"]) <= set(release.cases["case_id"]) and "reviews" in release.manifest.inputs
     assert "Recall is exact" not in (release.folder / "README.md").read_text()
