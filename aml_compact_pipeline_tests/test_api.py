@@ -39,7 +39,7 @@ def test_a_wrong_setting_is_a_users_error(settings, message):
 
 def test_the_package_offers_the_names_on_the_python_page():
     page = (NOTEBOOK.parents[1] / "docs" / "python.md").read_text(encoding="utf-8").partition("\n## ")[0]
-    listed = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|([^|]*)\|", page, re.MULTILINE)))
+    listed = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`[^|]*)\|", page, re.MULTILINE)))
     assert {*listed, "Release"} == set(aml_compact_pipeline.__all__)
     assert all(callable(getattr(aml_compact_pipeline, name)) for name in listed)
 

@@ -47,7 +47,7 @@ class Unit(str):
         return str(self)
 
 
-class Transfer(Unit):
+class TransferUnit(Unit):
     """One payment, among the payments around it."""
 
     divider = "partitions.division:by_rows"
@@ -57,7 +57,7 @@ class Transfer(Unit):
     shows = "The transfers that bear most on the target"
 
 
-class Node(Unit):
+class NodeUnit(Unit):
     """A transaction that is a node of a graph with features of its own, as in Elliptic."""
 
     divider = "partitions.division:by_rows"
@@ -70,7 +70,7 @@ class Node(Unit):
     subject = "transaction"
 
 
-class Account(Unit):
+class AccountUnit(Unit):
     """An account in a month, a week or the whole span of the data."""
 
     divider = "partitions.division:by_periods"
@@ -82,14 +82,14 @@ class Account(Unit):
     shows_until = "the period's end"
 
 
-class Customer(Account):
+class CustomerUnit(AccountUnit):
     """The same for all the accounts of one customer."""
 
     holds_accounts = True
 
 
-TRANSFER, NODE = Transfer("transfer"), Node("node")
-UNITS = {str(unit): unit for unit in (TRANSFER, NODE, Account("account"), Customer("customer"))}
+TRANSFER, NODE = TransferUnit("transfer"), NodeUnit("node")
+UNITS = {str(unit): unit for unit in (TRANSFER, NODE, AccountUnit("account"), CustomerUnit("customer"))}
 # The golden set's case is an account in a small made-up graph. It has no period, and no stage builds it.
 GOLDEN_ACCOUNT = Unit("account")
 

@@ -43,7 +43,7 @@ class ScoreFacts(Measured):
     """Those on which the scores depend."""
 
 
-class Facts(BaseModel):
+class StageFacts(BaseModel):
     """By the name of the stage."""
 
     model_config = ConfigDict(extra="allow")

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_serializer, model_valid
 
 from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.core.units import GOLDEN_ACCOUNT, StoredUnit
-from aml_compact_pipeline.release.facts import Facts
+from aml_compact_pipeline.release.facts import StageFacts
 from aml_compact_pipeline.review import ReviewCounts
 from aml_compact_pipeline.sampling import Design, design_named
 
@@ -113,7 +113,7 @@ class Manifest(BaseModel):
     baselines: list[Baseline] = []
     labelling: Labelling | None = None
     """How many test rows have no label. Read it through `labelling_of`, which also serves older releases."""
-    facts: Facts = Facts()
+    facts: StageFacts = StageFacts()
     inputs: dict[str, str] = {}
     """The SHA-256 of each input file, by role."""
     settings: dict[str, Any]
@@ -132,7 +132,7 @@ class Manifest(BaseModel):
         return self
 
     @field_serializer("facts")
-    def _only_what_was_measured(self, facts: Facts) -> dict[str, dict[str, Any]]:
+    def _only_what_was_measured(self, facts: StageFacts) -> dict[str, dict[str, Any]]:
         return facts.as_stored()
 
     @property

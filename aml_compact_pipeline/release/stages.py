@@ -25,7 +25,7 @@ from aml_compact_pipeline.release.case_tables import (
     with_hidden_rows,
 )
 from aml_compact_pipeline.release.census import CENSUS, take_census, with_unknown_counts
-from aml_compact_pipeline.release.facts import Facts
+from aml_compact_pipeline.release.facts import StageFacts
 from aml_compact_pipeline.release.format import SPLITS, Baseline, Manifest
 from aml_compact_pipeline.release.labelling import count_labelling, only_labelled
 from aml_compact_pipeline.release.limits import LimitSettings
@@ -142,7 +142,7 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
         threshold=read_json(task.inputs["booster_scores"] / THRESHOLDS)[ENSEMBLE],
         baselines=baselines,
         labelling=count_labelling(transactions, partition, review_counts_in(task.inputs["coreset"])),
-        facts=Facts.model_validate({name: output.summary for name, output in outputs.items()}),
+        facts=StageFacts.model_validate({name: output.summary for name, output in outputs.items()}),
         inputs={role: value for recipe in recipes for role, value in recipe["files"].items()},
         settings=settings,
         stages={recipe["stage"]: recipe["version"] for recipe in recipes} | {RELEASE.name: RELEASE.version},

@@ -1,3 +1,4 @@
+from . import stages as stages
 from .settings import StudySettings as StudySettings
 from .stages import EVIDENCE as EVIDENCE
 from .stages import STAGES as STAGES

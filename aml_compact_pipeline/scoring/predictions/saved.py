@@ -12,8 +12,7 @@ import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.home import Home, is_dataset_name
-from aml_compact_pipeline.release import MANIFEST, Release, open_release
-from aml_compact_pipeline.release.case_set import CaseSet
+from aml_compact_pipeline.release import MANIFEST, CaseSet, Release, open_release
 from aml_compact_pipeline.sampling import design_of
 
 _TEXT = ("graph_text", "prompt", "context_rows")
