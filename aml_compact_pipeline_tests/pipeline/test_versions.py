@@ -124,6 +124,8 @@ def test_rounding_hides_last_digits_and_no_real_change():
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
+        # As in the test. The report's advice to build again leaves out what the home's settings file gives.
+        os.environ["AML_COMPACT_HOME"] = folder
         current = outputs(simulate_small(Home(Path(folder))))
     if PINS.exists() and (stale := changed_unannounced(json.loads(PINS.read_text()), current)):
         sys.exit(f"Raise the versions of these stages first: {stale}")
