@@ -48,7 +48,10 @@ def assert_same(ledger, clean):
     # Arrow compares dictionaries by their entries and codes, so the order of categories counts.
     assert ledger.transactions.equals(clean.transactions)
     assert ledger.accounts.equals(clean.accounts)
-    assert ledger.info.model_dump(exclude={"notes"}) == clean.info.model_dump(exclude={"notes"})
+    # Only the very bytes of a public file are known to be public.
+    assert ledger.info.private
+    own = {"notes", "private"}
+    assert ledger.info.model_dump(exclude=own) == clean.info.model_dump(exclude=own)
 
 
 @pytest.mark.parametrize("form", FORMS)
