@@ -1,8 +1,9 @@
-"""`stand-in/rules` and `stand-in/naive`: fixed rules that answer as a model would, for trying things out."""
+"""The `stand-in/` models: fixed rules that answer as a model would, for trying things out."""
 
 import json
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,9 @@ class TargetSigns:
     new_pair: bool
     other_ach: bool
     """Either account has a recent ACH transfer with a third."""
+    value: float
+    like_sized: int
+    """How many of those transfers are within three times the target's value."""
 
     @classmethod
     def read(cls, prompt: str) -> "TargetSigns | None":
@@ -46,22 +50,50 @@ class TargetSigns:
             and line["sender"] != line["receiver"]
             and _hours(line["time"]) <= _RECENT_HOURS
         ]
+        by_ach = [_value(rest) for rest in others if " ACH" in rest or (valued and ach and " " not in rest)]
+        value = _value(target["rest"])
         return cls(
             amount=valued[1] if valued else target["rest"].split()[0],
             ach=ach,
             new_pair=" is a new pair" in case if valued else not earlier,
-            other_ach=any(" ACH" in rest or (valued and ach and " " not in rest) for rest in others),
+            other_ach=bool(by_ach),
+            value=value,
+            like_sized=sum(value / 3 <= each <= 3 * value for each in by_ach),
         )
+
+    def flows(self, least: int) -> bool:
+        return self.ach and self.new_pair and self.value >= 1000 and self.like_sized >= least
+
+
+def _value(rest: str) -> float:
+    number = re.match(r"\d+(?:\.\d+)?", rest)
+    return float(number[0]) if number else 0.0
 
 
 def _hours(time: str) -> float:
     return sum(int(count) * _HOURS[unit] for count, unit in re.findall(r"(\d+)([dhms])", time))
 
 
+def _rules(signs: TargetSigns) -> float:
+    if signs.ach and signs.new_pair:
+        return 0.8 if signs.other_ach else 0.3
+    return 0.05 if signs.ach or signs.new_pair else 0.01
+
+
+# The probabilities are round figures that rank the cases. They are fitted to nothing.
+_PROBABILITIES: dict[str, Callable[[TargetSigns], float]] = {
+    "rules": _rules,
+    "naive": lambda signs: 0.6 if signs.new_pair else 0.1,
+    "flows": lambda signs: 0.8 if signs.flows(1) else 0.1,
+    "cautious": lambda signs: 0.9 if signs.flows(5) else 0.1,
+    "large": lambda signs: 0.6 if signs.value >= 20_000 else 0.1,
+}
+
+
 class StandInRules(ModelAPI):
     def __init__(self, model_name: str, *arguments: Any, **options: Any) -> None:
-        if model_name not in ("rules", "naive"):
-            raise UserError("The stand-ins are stand-in/rules and stand-in/naive.")
+        if model_name not in _PROBABILITIES:
+            raise UserError(f"The stand-ins are {', '.join(f'stand-in/{name}' for name in _PROBABILITIES)}.")
         super().__init__(model_name)
 
     async def generate(self, input: Any, tools: Any, tool_choice: Any, config: GenerateConfig) -> ModelOutput:
@@ -71,7 +103,7 @@ class StandInRules(ModelAPI):
                 "The stand-in reads only a case of transfers in the valued or the compact format, and calls "
                 "no tools. Use a language model for these prompts."
             )
-        probability = self._probability(signs)
+        probability = _PROBABILITIES[self.model_name](signs)
         text = _answer(prompt, signs, probability)
         output = ModelOutput.from_content(self.model_name, text)
         read, written = estimate_tokens(prompt), estimate_tokens(text)
@@ -79,14 +111,6 @@ class StandInRules(ModelAPI):
         if config.logprobs:
             output.choices[0].logprobs = _logprobs(text, probability)
         return output
-
-    def _probability(self, signs: TargetSigns) -> float:
-        """Round figures that rank the cases. They are fitted to nothing."""
-        if self.model_name == "naive":
-            return 0.6 if signs.new_pair else 0.1
-        if signs.ach and signs.new_pair:
-            return 0.8 if signs.other_ach else 0.3
-        return 0.05 if signs.ach or signs.new_pair else 0.01
 
 
 def _answer(prompt: str, signs: TargetSigns, probability: float) -> str:

@@ -25,7 +25,21 @@ FAN = VALUED.format("-5h A1>A3 90.00", "is a new pair")
     ],
 )
 def test_it_reads_the_last_case_in_either_format(text, new_pair, other_ach):
-    assert TargetSigns.read(text) == TargetSigns("12.50", True, new_pair, other_ach)
+    signs = TargetSigns.read(text)
+    assert (signs.amount, signs.ach, signs.new_pair, signs.other_ach) == ("12.50", True, new_pair, other_ach)
+
+
+@pytest.mark.parametrize(
+    ("model", "flagged"), [("flows", [0, 1, 1, 0]), ("cautious", [0, 0, 1, 0]), ("large", [0, 0, 0, 1])]
+)
+def test_the_graded_stand_ins_read_the_sizes_of_transfers(model, flagged):
+    def case(value, others):
+        return VALUED.format("-5h A1>A3 4000\n" * others, "is a new pair").replace("14.10", value)
+
+    prompts = [case("900", 5), case("5000", 1), case("5000", 5), case("25000", 5)]
+    cases = pd.DataFrame({"case_id": list("abcd"), "label": [1, 1, 0, 0], "stratum": list("iibb")})
+    result = evaluate(cases.assign(ht_weight=1.0, prompt=prompts), f"stand-in/{model}")
+    assert [row["prediction"] for row in rows(result)] == flagged
 
 
 @pytest.mark.parametrize(
