@@ -20,6 +20,7 @@ from .plan import plan_lines as plan_lines
 from .predictions.inputs import Named as Named
 from .predictions.inputs import read_named as read_named
 from .predictions.inputs import read_one as read_one
+from .predictions.inputs import read_with_trials as read_with_trials
 from .predictions.runs import FAILED as FAILED
 from .predictions.runs import STATUSES as STATUSES
 from .predictions.runs import common_cases as common_cases
@@ -28,6 +29,7 @@ from .predictions.runs import read_runs as read_runs
 from .predictions.runs import text_of as text_of
 from .predictions.saved import cases_without_text as cases_without_text
 from .predictions.saved import saved_evaluations as saved_evaluations
+from .predictions.saved import saved_trials as saved_trials
 from .predictions.saved import table_files as table_files
 from .results import FIGURES as FIGURES
 from .results import Background as Background

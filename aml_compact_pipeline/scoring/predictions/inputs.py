@@ -16,6 +16,7 @@ from aml_compact_pipeline.scoring.predictions.runs import (
     Loaded,
     Source,
     align_runs,
+    is_partial,
     load_runs,
     name_predictors,
     split_files,
@@ -28,6 +29,7 @@ from aml_compact_pipeline.scoring.predictions.saved import (
     release_answered,
     releases_in,
     saved_evaluations,
+    saved_trials,
     score_command,
 )
 
@@ -70,6 +72,20 @@ def read_named(release: Release, predictors: Named) -> dict[str, list[pd.DataFra
     return {name: _read(cases, release, runs) for name, runs in _named(release, predictors, True).items()}
 
 
+def read_with_trials(
+    release: Release, predictors: Named
+) -> tuple[dict[str, list[pd.DataFrame]], dict[str, pd.DataFrame]]:
+    """What `read_named` gives, and apart from that the first run of each trial, which is no sample."""
+    cases, saved = cases_without_text(release), saved_trials(Home.default(), release)
+    unscored = {f"{name}{at}": path for name, path in saved.items() for at in ("", f"@{release.version}")}
+    named = _named(release, predictors, True, unscored)
+    trials = {name: runs for name, runs in named.items() if all(is_partial(run.table) for run in runs)}
+    return (
+        {name: _read(cases, release, runs) for name, runs in named.items() if name not in trials},
+        {name: _read(cases, release, runs[:1], trial=True)[0] for name, runs in trials.items()},
+    )
+
+
 def read_given(cases: pd.DataFrame, release: Release | None, sources: Sources) -> Given:
     runs = _load(release, sources, texts=False)
     return Given(_read(cases, release, runs), release, [run.path for run in runs if run.path])
@@ -96,14 +112,23 @@ def read_with_ablations(
     return read
 
 
-def _named(release: Release | None, predictors: Named, texts: bool) -> dict[str, list[Loaded]]:
+def _named(
+    release: Release | None, predictors: Named, texts: bool, trials: Mapping[str, Path] | None = None
+) -> dict[str, list[Loaded]]:
+    """`trials` are saved names that are also taken, each with its file."""
+
+    def load(source: Sources) -> list[Loaded]:
+        if trials and isinstance(source, str) and source in trials and not Path(source).is_file():
+            return [run._replace(saved_as=source) for run in load_runs([trials[source]])]
+        return _load(release, source, texts)
+
     given: list[tuple[str | None, list[Loaded]]] = []
     if isinstance(predictors, Mapping):
-        given = [(str(name), _load(release, sources, texts)) for name, sources in predictors.items()]
+        given = [(str(name), load(sources)) for name, sources in predictors.items()]
     else:
         for item in _listed(predictors):
             name, source = split_name(item) if isinstance(item, str) else (None, item)
-            runs = _load(release, source, texts)
+            runs = load(source)
             given.append((name or (item.name if isinstance(item, Evaluated) else runs[0].saved_as), runs))
     return name_predictors(given)
 

@@ -189,6 +189,11 @@ def failures_of(runs: Sequence[pd.DataFrame]) -> np.ndarray:
     return np.array([text_of(run, "status").eq(FAILED).to_numpy(bool) for run in runs])
 
 
+def is_partial(run: pd.DataFrame) -> bool:
+    """Whether `eval` marked the run as no sample: it is a trial, or it did not finish."""
+    return bool(text_of(run, "partial").str.lower().eq("true").any())
+
+
 def text_of(frame: pd.DataFrame, column: str) -> pd.Series:
     """A column as trimmed text, null where it is absent, blank, or a tool's word for a missing value."""
     if column not in frame:
@@ -270,7 +275,7 @@ def _aligned(cases: pd.DataFrame, loaded: Loaded, trial: bool) -> pd.DataFrame:
             )
     except UserError as refusal:
         raise _with_own_release(loaded) or refusal from None
-    if not trial and text_of(run, "partial").str.lower().eq("true").any():
+    if not trial and is_partial(run):
         raise UserError(
             f"{source} is marked as a partial run: {run['status'].eq(FAILED).sum():,} of its {len(run):,} "
             "requests failed, so a score would measure the server. Run the evaluation again."

@@ -24,6 +24,12 @@ def saved_evaluations(home: Home, release: CaseSet) -> dict[str, list[Path]]:
     return {folder.name: runs for folder in folders if (runs := runs_in(folder, release.split_name))}
 
 
+def saved_trials(home: Home, release: CaseSet) -> dict[str, Path]:
+    """The first run of each evaluation that can be read and not scored, as after `eval --limit`."""
+    paths = sorted((home.evaluations / release.dataset / release.version).glob("*/partial-run-1.jsonl"))
+    return {path.parent.name: path for path in paths if not runs_in(path.parent, "test")}
+
+
 def find_saved(home: Home, release: CaseSet, text: str) -> tuple[str, list[Path]] | None:
     """The version and runs of the evaluation NAME or NAME@VERSION. A bare name prefers this release's."""
     name, _, version = text.partition("@")
