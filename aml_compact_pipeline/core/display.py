@@ -1,9 +1,10 @@
-"""What results are made of, and how they show in JSON, a terminal, a notebook and LaTeX.
+"""What results are made of, and how they show in JSON, a terminal, a notebook, LaTeX and Markdown.
 
 A result gives blocks of finished text: titles, tables and sentences. The renderers know only those.
 """
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from html import escape
@@ -31,6 +32,11 @@ _LATEX = str.maketrans(
         "±": r"$\pm$",
         NOTHING: "--",
     }
+)
+
+# The characters that can start emphasis, code, a link, HTML, an entity, a formula or a new cell.
+_MARKDOWN = str.maketrans(
+    {**{character: "\\" + character for character in "\\`*_[]<>|~&$#"}, **dict.fromkeys("\r\n\t", " ")}
 )
 
 
@@ -156,6 +162,27 @@ def as_latex(blocks: Iterable[Block]) -> str:
     words = (each + "." * isinstance(each, Title) for each in blocks if isinstance(each, str))
     caption = rf"\caption{{{' '.join(words).translate(_LATEX)}}}"
     return "\n".join([r"\begin{table}", r"\centering\small", body, caption, "\\end{table}\n"])
+
+
+def as_markdown(blocks: Iterable[Block]) -> str:
+    """GitHub's dialect, in which every string stays text."""
+    return "\n\n".join(_markdown(filter(None, blocks))) + "\n"
+
+
+def _markdown(blocks: Iterable[Block]) -> Iterator[str]:
+    for block in blocks:
+        if isinstance(block, Title):
+            yield f"**{block.translate(_MARKDOWN).strip()}**"
+        elif isinstance(block, str):
+            # A sentence may start with a user's name, which must not start a list.
+            yield re.sub(r"^(\d*)([-+.)])", r"\1\\\2", block.translate(_MARKDOWN).strip())
+        else:
+            yield from _markdown([Title(block.title)] if block.title else [])
+            header, *rows = (
+                [cell.translate(_MARKDOWN) for cell in row] for row in (block.header, *block.rows)
+            )
+            rule = [":--", *["--:"] * (len(header) - 1)]
+            yield "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
 
 def _plain(value: Any) -> Any:

@@ -43,7 +43,6 @@ from aml_compact_pipeline.scoring.results import (
     part,
 )
 from aml_compact_pipeline.scoring.tally import Tally
-from aml_compact_pipeline.scoring.withholding import stated, stated_comparison
 from aml_compact_pipeline.scoring.wording import (
     CENSUS_NOTE,
     EVERYTHING,
@@ -172,9 +171,8 @@ class Benchmark:
 
     def standing(self, name: str, interval: str) -> Standing:
         """A baseline that is shown and not paired, without the figures that are slow to compute."""
-        score = stated(
-            self._baseline(Subject(self.baseline_tally(name), interval, name, self.release, brief=True))
-        )
+        subject = Subject(self.baseline_tally(name), interval, name, self.release, brief=True)
+        score = self._baseline(subject).stated()
         return Standing(**part(score, Performance), name=name, kind=self.baselines[name].kind)
 
     def compare(
@@ -216,13 +214,13 @@ class Benchmark:
             differences=pairs,
             discriminability=_discriminability(tallies),
         )
-        comparison = stated_comparison(comparison)
+        comparison = comparison.stated()
         manifest = self.release.manifest if self.release else None
         return replace(comparison, verdict=verdict(comparison, len(self.cases), manifest))
 
     def _alone(self, score: Score) -> Score:
         caveats = [*self._threshold_notes({UNNAMED: score.threshold}), *score.caveats, *self.caveats]
-        return stated(replace(score, alerts=self._alerts(score.interval), caveats=caveats))
+        return replace(score, alerts=self._alerts(score.interval), caveats=caveats).stated()
 
     def _basis(self, scores: list[Score], standings: list[Standing]) -> Score:
         """The score of the longest run, with the caveats and warnings of a whole comparison."""
@@ -320,7 +318,7 @@ def score_runs(
 ) -> Score:
     """A quick score of runs as `read_runs` gives them. `Benchmark.score` has all that `score` reports."""
     tally = Tally.of(cases, runs, design)
-    return stated(Score.of(Subject(tally, tally.sample.interval(interval), brief=True)))
+    return Score.of(Subject(tally, tally.sample.interval(interval), brief=True)).stated()
 
 
 def _discriminability(tallies: Mapping[str, Tally]) -> Discriminability | None:

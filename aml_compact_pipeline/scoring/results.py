@@ -1,7 +1,7 @@
 """A score: what one predictor would achieve on the whole test partition."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -33,15 +33,18 @@ from aml_compact_pipeline.scoring.predictions.inputs import Ablation
 from aml_compact_pipeline.scoring.predictions.runs import recorded_predictors
 from aml_compact_pipeline.scoring.tally import Tally
 from aml_compact_pipeline.scoring.validation.committee import Committee
+from aml_compact_pipeline.scoring.withholding import Withholds, blank, unsteady_note
 from aml_compact_pipeline.scoring.wording import CENSUS_NOTE, failed_note, provenance
 
 _BY_CONSTRUCTION = " by construction"
 
 
 @dataclass(frozen=True)
-class RunFigures(Rates):
+class RunFigures(Rates, Withholds):
     true_positives: float
     false_positives: float
+
+    fragile = ("precision", "f1", "false_positives")
 
 
 @dataclass(frozen=True)
@@ -138,6 +141,10 @@ class Performance(Intervals, Result):
     def figures(self) -> list[ScoreFigure]:
         return [each for key in FIGURES if (each := getattr(self, key))]
 
+    def withheld(self) -> Self:
+        parts = ("precision", "f1", "precision_lift", "per_run", "bars", *FIGURES)
+        return replace(self, **{name: blank(getattr(self, name)) for name in parts})
+
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | ({} if self.description is None else {"exact": self.exact})
 
@@ -216,6 +223,10 @@ class Score(Basis, Performance):
             alerts=[],
             bars=[],
         )
+
+    def stated(self) -> Self:
+        """As users get it: with NaN in place of each value that is not steady."""
+        return self if self.steady else replace(self.withheld(), caveats=[unsteady_note(), *self.caveats])
 
     def blocks(self) -> Iterator[Block]:
         yield Title(self.title)

@@ -3,8 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import pandas as pd
 
@@ -15,7 +15,8 @@ from aml_compact_pipeline.scoring.figures.base import METRICS, ScoreFigure, csv_
 from aml_compact_pipeline.scoring.figures.differences import Difference
 from aml_compact_pipeline.scoring.predictions.inputs import Ablation
 from aml_compact_pipeline.scoring.results import FIGURES, Basis, Performance
-from aml_compact_pipeline.scoring.wording import ends, point_ends, points
+from aml_compact_pipeline.scoring.withholding import unsteady_note
+from aml_compact_pipeline.scoring.wording import ends, listed, point_ends, points
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +50,19 @@ class Comparison(Basis):
     predictors: list[Standing]
     differences: list[Difference]
     discriminability: Discriminability | None
+
+    def stated(self) -> Self:
+        """As users get it: with NaN in place of each value that is not steady."""
+        if not (names := [each.name for each in self.predictors if not each.steady]):
+            return self
+        return replace(
+            self,
+            predictors=[each if each.steady else each.withheld() for each in self.predictors],
+            differences=[
+                each.withheld() if {each.first, each.second} & {*names} else each for each in self.differences
+            ],
+            caveats=[unsteady_note(f" of {listed(names)}"), *self.caveats],
+        )
 
     def blocks(self) -> Iterator[Block]:
         yield from (*self.verdict, Title(self.title))

@@ -24,6 +24,8 @@ class RunVariation(ScoreFigure):
     f1_max: float
     runs: int = field(repr=False)
 
+    fragile = ("f1_sd", "f1_min", "f1_max")
+
     @classmethod
     def of(cls, subject: Subject) -> Self | None:
         f1 = subject.tally.f1_by_run
@@ -51,6 +53,8 @@ class NonAnswers(ScoreFigure):
     worst_case: Intervals
     own_share: float = field(repr=False)
     """Less the failed requests, which are not the model's doing."""
+
+    fragile = ("best_case", "worst_case")
 
     @classmethod
     def of(cls, subject: Subject) -> Self | None:

@@ -15,6 +15,7 @@ from aml_compact_pipeline.core.display import Block, Figure, percent
 from aml_compact_pipeline.estimation import Estimate, Metric, estimate_counts
 from aml_compact_pipeline.release import Manifest, Release
 from aml_compact_pipeline.scoring.tally import Tally
+from aml_compact_pipeline.scoring.withholding import Withholds
 from aml_compact_pipeline.scoring.wording import UNNAMED, ends
 
 METRICS = ("precision", "recall", "f1")
@@ -85,7 +86,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class ScoreFigure(Figure):
+class ScoreFigure(Figure, Withholds):
     """Its fields are its JSON, and a score shows its `tables` and `sentences`. Only `of` is required."""
 
     @classmethod
@@ -143,10 +144,12 @@ class Rates:
 
 
 @dataclass(frozen=True)
-class Intervals:
+class Intervals(Withholds):
     precision: Metric
     recall: Metric
     f1: Metric
+
+    fragile = ("precision", "f1")
 
     def row(self, title: str) -> list[str]:
         return [title, *(percent(getattr(self, name).value) for name in METRICS)]

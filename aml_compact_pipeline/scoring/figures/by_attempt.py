@@ -23,6 +23,8 @@ class ByAttempt(AttemptCount, ScoreFigure):
     typologies: list[Group] | None = None
     failed: int = field(default=0, repr=False)
 
+    fragile = ("precision", "f1", "typologies")
+
     @classmethod
     def of(cls, subject: Subject) -> Self | None:
         tally = subject.tally

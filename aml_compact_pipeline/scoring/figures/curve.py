@@ -10,6 +10,7 @@ from aml_compact_pipeline.core.display import TextTable, percent
 from aml_compact_pipeline.estimation import Ranking, rank
 from aml_compact_pipeline.scoring.figures.base import ScoreFigure, Subject, csv_columns
 from aml_compact_pipeline.scoring.tally import Tally
+from aml_compact_pipeline.scoring.withholding import blank
 from aml_compact_pipeline.scoring.wording import ends
 
 _VAST = np.finfo(float).max
@@ -31,6 +32,12 @@ class RankingScore(Ranking, ScoreFigure):
         else:
             curve = _rank_on_any_scale(tally, subject.interval)
         return cls(**vars(curve), failed=subject.failed, period=subject.period, periods=subject.periods)
+
+    def withheld(self) -> Self:
+        """False positives use up an alert budget, so the recall within it rests on them too."""
+        budgets = [replace(each, recall=blank(each.recall)) for each in self.budgets]
+        average = blank(self.average_precision)
+        return replace(self, points=[], average_precision=average, budgets=budgets, calibration=None)
 
     @property
     def brief(self) -> str:

@@ -9,13 +9,14 @@ from aml_compact_pipeline.estimation import ANYTIME, Answers, Metric, Pairing, l
 from aml_compact_pipeline.scoring.figures.base import METRICS
 from aml_compact_pipeline.scoring.figures.by_attempt import ByAttempt
 from aml_compact_pipeline.scoring.tally import Tally
+from aml_compact_pipeline.scoring.withholding import Withholds
 from aml_compact_pipeline.scoring.wording import EVERYTHING, READER, listed
 
 _AHEAD, _UNDECIDED, _LEVEL, _BEHIND = "beats", "cannot be told apart from", "ties with", "falls short of"
 
 
 @dataclass(frozen=True)
-class Difference(Result):
+class Difference(Result, Withholds):
     """The first's figures minus the second's."""
 
     first: str
@@ -30,6 +31,8 @@ class Difference(Result):
     by_attempt: ByAttempt | None = None
     answer_margin: float = 0
     """The part of the F1 interval that answer noise gives. More runs shrink it, and more cases do not."""
+
+    fragile = ("precision", "f1", "by_attempt")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,6 +19,7 @@ from aml_compact_pipeline.release import Release
 from aml_compact_pipeline.scoring.figures.base import METRICS, MOST_GROUPS, ScoreFigure, Subject
 from aml_compact_pipeline.scoring.predictions.saved import table_files
 from aml_compact_pipeline.scoring.tally import Tally
+from aml_compact_pipeline.scoring.withholding import Withholds
 from aml_compact_pipeline.scoring.wording import ends
 
 _OF_THE_TARGET = ("payment_format", "currency", "receiving_currency")
@@ -33,13 +34,15 @@ class AttemptCount:
 
 
 @dataclass(frozen=True)
-class GroupByAttempt(AttemptCount):
+class GroupByAttempt(AttemptCount, Withholds):
     recall: Metric
     f1: Metric | None
 
+    fragile = ("f1",)
+
 
 @dataclass(frozen=True)
-class Group:
+class Group(Withholds):
     """The rows that share a value. Recall needs illicit cases, and precision and F1 benign ones too."""
 
     name: str | None
@@ -53,6 +56,8 @@ class Group:
     false_positive_rate: float | None
     failed: int
     by_attempt: GroupByAttempt | None = None
+
+    fragile = ("precision", "f1", "false_positives", "false_positive_rate", "by_attempt")
 
     def cells(self, mixed: bool) -> dict[str, str]:
         """`mixed` says whether any group of the table has benign cases."""
@@ -83,6 +88,8 @@ class Grouping(ScoreFigure):
     groups: list[Group]
     validated: bool = field(repr=False)
     """Whether a validation has fuller tables of these groups."""
+
+    fragile = ("groups",)
 
     @classmethod
     def of(cls, subject: Subject) -> Self | None:

@@ -34,6 +34,8 @@ class Committee(ScoreFigure):
     asked_by: str | None = field(repr=False)
     """The column of `--by`."""
 
+    fragile = ("overall", "by")
+
     @classmethod
     def of(cls, subject: Subject) -> Self | None:
         if subject.brief or (manifest := subject.validated) is None:

@@ -1,7 +1,7 @@
 """A predictor's workload, what it closes and loses of the ledger's alerts, and how it meets each limit."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from aml_compact_pipeline.scoring.figures.base import Subject
 from aml_compact_pipeline.scoring.tally import Tally
 from aml_compact_pipeline.scoring.validation.findings import Cell, Finding, Measurer
 from aml_compact_pipeline.scoring.validation.gaps import short_periods, some_parties
+from aml_compact_pipeline.scoring.withholding import Withholds, blank
 
 _TITLES = {
     "alerts_per_period": "Alerts{per}",
@@ -30,7 +31,7 @@ Outcome = Literal["pass", "fail", "undecided"]
 
 
 @dataclass(frozen=True)
-class LimitResult:
+class LimitResult(Withholds):
     name: str
     """The setting."""
     title: str
@@ -38,16 +39,22 @@ class LimitResult:
     finding: Finding | None
     outcome: Outcome
 
+    def withheld(self) -> Self:
+        """Its finding is one of the outcomes, and is withheld where that is."""
+        return replace(self, finding=blank(self.finding)) if self.name.endswith(Outcomes.fragile) else self
+
 
 @dataclass(frozen=True)
-class BudgetFinding:
+class BudgetFinding(Withholds):
     share: float
     alerts_per_period: float
     recall: Finding | None
 
+    fragile = ("recall",)
+
 
 @dataclass(frozen=True)
-class Outcomes:
+class Outcomes(Withholds):
     """A figure is None where no case bears on it. The last three are set against the ledger's alerts."""
 
     name: str | None
@@ -61,6 +68,8 @@ class Outcomes:
     newly_found_per_period: Finding | None
     budgets: list[BudgetFinding]
     limits: list[LimitResult]
+
+    fragile = ("alerts_per_period", "precision", "budgets", "limits")
 
 
 @dataclass(frozen=True)
