@@ -14,6 +14,7 @@ from aml_compact_pipeline.core.display import Result
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.estimation import Look, Metric, Outlook, Seen, Watch
+from aml_compact_pipeline.evaluation.options import Options
 from aml_compact_pipeline.evaluation.plain_table import to_score
 from aml_compact_pipeline.evaluation.runs import Runs, asking_order
 from aml_compact_pipeline.release import CaseSet, census
@@ -46,9 +47,8 @@ class GoalResult(Result):
 class Pursuit:
     """The looks lie at fixed lengths, so a run that was killed stops where it would have stopped."""
 
-    def __init__(
-        self, release: CaseSet, width: float | None, other: str | None, max_cases: int | None, limited: bool
-    ) -> None:
+    def __init__(self, release: CaseSet, options: Options) -> None:
+        width, other, max_cases = options.until_width, options.until_decided, options.max_cases
         if width is not None and other is not None:
             raise UserError("Give --until-width or --until-decided, and not both.")
         if width is not None and not 0 < width < 1:
@@ -71,7 +71,7 @@ class Pursuit:
             raise UserError(
                 f"A score needs the first {self.watch.least:,} cases. Raise --max-cases, or try --limit."
             )
-        self.width, self.other, self.limited = width, other, limited
+        self.width, self.other, self.limited = width, other, options.capped
         self.most = min(max_cases or self.watch.total, self.watch.total)
         self.rival = None if other is None else _rival(release, benchmark, other)
         self.line = ""

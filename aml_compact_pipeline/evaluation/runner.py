@@ -4,11 +4,12 @@ import asyncio
 from collections import deque
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import Context
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from aml_compact_pipeline.answers import Reply, mostly_failed
 from aml_compact_pipeline.core.console import err, warn
@@ -26,6 +27,11 @@ if TYPE_CHECKING:
     from inspect_ai.model import Model
 
 
+def progress_bar() -> Progress:
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())
+    return Progress(*columns, TimeRemainingColumn(), console=err, transient=True, disable=not err.is_terminal)
+
+
 @dataclass
 class Runner:
     runs: Runs
@@ -34,92 +40,121 @@ class Runner:
     check: ServerCheck
     pursuit: Pursuit | None = None
     budget: Budget | None = None
+    named: bool = False
+    """Whether the user chose the name, and so vouches that a new address is the same model."""
+    speaker: str = ""
+    """What opens its warnings, where several are asked."""
+    bar: Progress = field(default_factory=progress_bar)
     asked: list[Record] = field(default_factory=list)
     """The replies that this command got."""
     warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._endpoint = endpoint_of(self.model)
+        self.endpoint = endpoint_of(self.model)
         # Cases that fail a second time may always fail. They end the asking of their kind, and not the run.
         self._retries = ServerCheck(check_counts=False)
-        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-        self._bar = Progress(*columns, console=err, transient=True, disable=not err.is_terminal)
-        self._line = self._bar.add_task("Asking")
+        self._done = 0
 
-    def ask(self, *, named: bool) -> None:
-        """`named` says that the user chose the name, and so vouches that a new address is the same model."""
+    @property
+    def spent_up(self) -> bool:
+        return bool(self.budget and self.budget.spent_up)
+
+    @property
+    def halted(self) -> bool:
+        return bool(self.check.stop) or self.spent_up
+
+    def ask(self) -> None:
+        """The whole of a command that has one model."""
+        runs = self.runs
+
+        async def alone() -> None:
+            async with self.model:
+                await self.ask_all()
+
+        with self.session():
+            if total := runs.to_ask(runs.chosen):
+                bound = "up to " if self.pursuit or self.budget else ""
+                err.print(f"Asking {bound}{total:,} of {len(runs.order) * len(runs.numbers):,} questions.")
+            with self.bar:
+                run_apart(alone())
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        """Hold the name and read its saved answers. However the asking ends, its files are written."""
         runs = self.runs
         with runs.store.locked():
             runs.load()
-            if not named:
+            if not self.named:
                 self._check_endpoint()
             runs.keep_readings()
             for record in runs:
                 self.check.recall((record.run, record.case_id), record, self._prompt(record.case_id))
                 if self.budget:
                     self.budget.add(record, self._prompt(record.case_id))
+            self._line = self.bar.add_task(self.speaker or "Asking", total=runs.to_ask(runs.chosen))
             try:
-                with self._bar:
-                    _run_apart(self._ask_all())
+                yield
             finally:
+                self._void()
                 runs.write()
+                self._write_logs()
+
+    async def ask_all(self) -> None:
+        """Between two lengths nothing is in flight, so where a run stops depends on its answers alone."""
+        runs = self.runs
+        for length in self.pursuit.lengths(runs.length()) if self.pursuit else [len(runs.chosen)]:
+            await self.ask_to(length)
+            if self.halted:
+                return
+            if self.pursuit:
+                ended = self.pursuit.look(runs)
+                self.show(self.pursuit.line)
+                if ended:
+                    return
+
+    async def ask_to(self, length: int) -> None:
+        """Ask what is pending among the first so many cases. No command asks a case twice."""
+        runs = self.runs
+        batch, self._done = runs.chosen[self._done : length], max(self._done, length)
+        for run in runs.numbers:
+            await self._ask_cases(run, deque(runs.pending(run, batch)))
+        self._judge_server(runs.chosen[:length])
+        self._void()
+
+    def show(self, state: str) -> None:
+        self.bar.update(self._line, description=f"{self.speaker}{state}")
+
+    def raise_stop(self) -> None:
         if self.check.stop:
-            rebuild = shorter_prompts(runs) if LONGER_CONTEXT in self.check.stop else ""
+            rebuild = shorter_prompts(self.runs) if LONGER_CONTEXT in self.check.stop else ""
             raise UserError(
-                f"Stopped. {self.check.stop}\nThe answers so far are kept in {runs.store.folder}. "
+                f"Stopped. {self.check.stop}\nThe answers so far are kept in {self.runs.store.folder}. "
                 f"Run the command again to go on.{rebuild}"
             )
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
-            warn(message)
+            warn(f"{self.speaker}{message}")
 
     def _check_endpoint(self) -> None:
         endpoints = {record.endpoint for record in self.runs if record.ending != "failed"}
-        if endpoints and self._endpoint not in endpoints:
+        if endpoints and self.endpoint not in endpoints:
             store = self.runs.store
             raise UserError(
                 f"The saved answers of {store.predictor.model} came from {endpoints.pop()}, and this is "
-                f"{self._endpoint}. If it is the same model, add --name {store.name} to go on with "
+                f"{self.endpoint}. If it is the same model, add --name {store.name} to go on with "
                 "them. If it is not, give a new --name."
             )
 
-    async def _ask_all(self) -> None:
+    def _write_logs(self) -> None:
         from aml_compact_pipeline.evaluation.inspect_log import write_log
 
         runs = self.runs
-        pending = {run: set(runs.pending(run, runs.chosen)) for run in runs.numbers}
-        if total := sum(map(len, pending.values())):
-            bound = "up to " if self.pursuit or self.budget else ""
-            err.print(f"Asking {bound}{total:,} of {len(runs.order) * len(pending):,} questions.")
-        self._bar.update(self._line, total=total)
-        try:
-            async with self.model:
-                for batch in self._batches():
-                    for run in runs.numbers:
-                        await self._ask_cases(run, deque(runs.pending(run, batch)))
-        finally:
-            self._void()
-            for run in runs.numbers:
-                asked = [runs.replies[run][record.case_id] for record in self.asked if record.run == run]
-                if any(record.ending != "failed" for record in asked):
-                    write_log(runs, run, asked)
-
-    def _batches(self) -> Iterator[list[str]]:
-        """Between two batches nothing is in flight, so where a run stops depends on its answers alone."""
-        runs, done = self.runs, 0
-        for length in self.pursuit.lengths(runs.length()) if self.pursuit else [len(runs.chosen)]:
-            yield runs.chosen[done:length]
-            done = length
-            self._judge_server(runs.chosen[:length])
-            if self.check.stop or (self.budget and self.budget.spent_up):
-                return
-            if self.pursuit:
-                ended = self.pursuit.look(runs)
-                self._bar.update(self._line, description=self.pursuit.line)
-                if ended:
-                    return
+        for run in runs.numbers:
+            asked = [runs.replies[run][record.case_id] for record in self.asked if record.run == run]
+            if any(record.ending != "failed" for record in asked):
+                write_log(runs, run, asked)
 
     async def _ask_cases(self, run: int, queue: deque[str]) -> None:
         from inspect_ai.model import GenerateConfig
@@ -160,11 +195,11 @@ class Runner:
             self._retries.note((run, case_id), reply, prompt)
         if not (retried and reply.ending == "failed"):
             self.check.note((run, case_id), reply, prompt)
-        self.asked.append(self.runs.add(run, case_id, reply, self._endpoint))
+        self.asked.append(self.runs.add(run, case_id, reply, self.endpoint))
         self._void()
         if self.budget:
             self.budget.add(reply, prompt)
-        self._bar.advance(self._line)
+        self.bar.advance(self._line)
         if len(self.asked) == FIRST_FEW and not self.check.stop:
             for notice in early_notices(self.runs, self.asked):
                 self.warn(notice)
@@ -192,7 +227,7 @@ class Runner:
         return self.runs.questions.prompts[case_id]
 
 
-def _run_apart(work: Coroutine[Any, Any, None]) -> None:
+def run_apart(work: Coroutine[Any, Any, None]) -> None:
     """On a thread and a loop of its own, since a notebook's loop is already running."""
     loop = asyncio.new_event_loop()
     task = loop.create_task(work)

@@ -80,6 +80,9 @@ class Runs:
         again = [case_id for case_id in cases if case_id in replies and self._again(replies[case_id])]
         return [case_id for case_id in cases if case_id not in replies] + again
 
+    def to_ask(self, cases: list[str]) -> int:
+        return sum(len(self.pending(run, cases)) for run in self.numbers)
+
     def length(self, runs: Iterable[int] | None = None) -> int:
         """How many cases of `order` have a reply with no gap before them, in each of the runs."""
         return min(len(list(takewhile(self.replies[run].get, self.order))) for run in runs or self.numbers)
