@@ -10,7 +10,7 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.threads import limited
 from aml_compact_pipeline.release import Release, load_release, outside
 from aml_compact_pipeline.reports.page import MOST_CASES, write_report
-from aml_compact_pipeline.scoring import Named, read_named
+from aml_compact_pipeline.scoring import Named, read_with_trials
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ def report(
     """Write one offline HTML page: a verdict, scores, differences, a diagnosis and the errors.
 
     `predictors` is what `compare` takes. With none, the page describes the release and its baselines.
+    A trial is not scored, and its answers can be read and replayed.
     `by` adds figures for each value of a column, and `max_cases` limits the cases that the page holds:
     by default 1,000, or none of a private ledger.
     `trained` names the predictors that trained on labels.
@@ -65,13 +66,20 @@ def report(
         raise UserError(f"max_cases is {max_cases}. Give 0 or more.")
     opened = release if isinstance(release, Release) else load_release(release)
     max_cases = usual_cases(opened) if max_cases is None else max_cases
-    runs = read_named(opened, predictors)
+    runs, trials = read_with_trials(opened, predictors)
     trained = [trained] if isinstance(trained, str) else trained
     if strangers := [name for name in trained if name not in runs]:
         raise UserError(
             f"--trained takes one of your predictors ({some(runs) or 'none'}), not {some(strangers)}."
         )
     compared = write_report(
-        opened, runs, outside(opened, path), interval=interval, by=by, trained=trained, max_cases=max_cases
+        opened,
+        runs,
+        outside(opened, path),
+        interval=interval,
+        by=by,
+        trained=trained,
+        max_cases=max_cases,
+        trials=trials,
     )
     return Report(path, opened.title, list(runs), compared.verdict, [*compared.caveats, *compared.warnings])

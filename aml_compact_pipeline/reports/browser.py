@@ -1,8 +1,9 @@
-"""The errors that the report's browser holds, packed small."""
+"""The errors, and a trial's answers, that the report's browser holds, packed small."""
 
 import base64
 import gzip
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import Any
@@ -35,16 +36,23 @@ class Browser:
     packed: str
     shown: int
     total: int
-    """Cases on which any predictor errs."""
+    """Cases on which any predictor errs, or that a trial asked."""
 
 
 def error_browser(
-    release: Release, predictors: Predictors, max_cases: int, grounder: Grounder | None = None
+    release: Release,
+    predictors: Predictors,
+    max_cases: int,
+    grounder: Grounder | None = None,
+    trials: Mapping[str, pd.DataFrame] | None = None,
 ) -> Browser:
+    """Of a trial it holds the right answers too, since they are all that there is to judge it by."""
     cases, grounder = cases_without_text(release), grounder or Grounder(release)
     cut = {name: common_cases(cases, runs) for name, runs in predictors.items()}
+    cut |= {name: (cases_of(cases, run), [run]) for name, run in (trials or {}).items()}
     errors = pd.concat(
-        [_errors(*each).assign(predictor=name) for name, each in cut.items()], ignore_index=True
+        [_errors(*each, right=name not in predictors).assign(predictor=name) for name, each in cut.items()],
+        ignore_index=True,
     )
     errors["position"] = pd.Index(cases["case_id"]).get_indexer(errors["case"])
     chosen = _spread(errors, max_cases)
@@ -70,8 +78,13 @@ def error_browser(
         }
         for error in wrong:
             run, row = cut[error["predictor"]][1][error.pop("run")], error.pop("row")
-            data["errors"].append(error | _checked(grounder, case_id, run, row, answered=not error["status"]))
+            checked = _checked(grounder, case_id, run, row, answered=not error["status"])
+            data["errors"].append(error | checked | _seen(release, _cell(run, "transcript", row)))
     return Browser(packed(data), len(chosen), errors["position"].nunique())
+
+
+def cases_of(cases: pd.DataFrame, trial: pd.DataFrame) -> pd.DataFrame:
+    return cases[cases["case_id"].isin(trial["case_id"])].reset_index(drop=True)
 
 
 def packed(data: Any) -> str:
@@ -84,8 +97,7 @@ def _checked(
 ) -> dict[str, Any]:
     """An answer, with its grade and its claims. Text that reached no verdict is not graded."""
     reasoning, answer, transcript = (
-        value if column in run and isinstance(value := run[column].iat[row], str) else ""
-        for column in ("reasoning", "answer", "transcript")
+        _cell(run, column, row) for column in ("reasoning", "answer", "transcript")
     )
     trace = f"{reasoning}\n\n{answer}".strip()
     grade, checked = grounder.check(case_id, trace, transcript) if trace and answered else ("", [])
@@ -99,6 +111,18 @@ def _checked(
     }
 
 
+def _seen(release: Release, transcript: str) -> dict[str, str]:
+    """An agent names accounts in the order that it meets them, so its answer fits only its own graph."""
+    if not transcript:
+        return {}
+    transfers, text = release.ledger.what_was_shown(transcript)
+    return {"svg": case_svg(transfers), "text": shortened(text)}
+
+
+def _cell(run: pd.DataFrame, column: str, row: int) -> str:
+    return value if column in run and isinstance(value := run[column].iat[row], str) else ""
+
+
 def shortened(text: str) -> str:
     """A verdict often comes last, so the middle goes."""
     if len(text) <= LONGEST_TEXT:
@@ -107,8 +131,11 @@ def shortened(text: str) -> str:
     return f"{text[:half]}\n[… {len(text) - LONGEST_TEXT:,} characters left out …]\n{text[-half:]}"
 
 
-def _errors(cases: pd.DataFrame, runs: Runs) -> pd.DataFrame:
-    """A row for each case that any run got wrong or left unanswered, from the first such run."""
+def _errors(cases: pd.DataFrame, runs: Runs, *, right: bool) -> pd.DataFrame:
+    """A row for each case that any run got wrong or left unanswered, from the first such run.
+
+    With `right`, there is one for every other case too.
+    """
     typology = texts(cases, "typology")
     every = pd.concat(
         pd.DataFrame(
@@ -128,7 +155,7 @@ def _errors(cases: pd.DataFrame, runs: Runs) -> pd.DataFrame:
         )
         for number, run in enumerate(runs)
     )
-    wrong = every[~every["kind"].isin(RIGHT)].reset_index(drop=True)
+    wrong = every[right | ~every["kind"].isin(RIGHT)].reset_index(drop=True)
     return wrong.assign(wrong_runs=wrong.groupby("case")["kind"].transform("size")).drop_duplicates("case")
 
 

@@ -17,7 +17,7 @@ from aml_compact_pipeline.reports.layers import ROW, Pair, Placement, Slot, lay_
 MOST_ACCOUNTS = 60
 
 _RADIUS, _COLUMN, _HALF_LABEL, _MARGIN, _LEGEND, _NARROWEST = 13, 68, 27, 10, 44, 400
-_TOOLTIP_LINES = 8
+_TOOLTIP_LINES, _LINE = 20, 11
 _TARGET, _EARLIER, _OTHER, _INK = "#d55e00", "#0072b2", "#687684", "#1c2733"
 _CODES = {currency.name: currency.code for currency in CURRENCIES}
 
@@ -35,7 +35,7 @@ class _Listed(NamedTuple):
 
 
 def case_svg(transfers: pd.DataFrame | Mapping[str, np.ndarray], most_accounts: int = MOST_ACCOUNTS) -> str:
-    """An arrow for each pair that pays, left to right, with its amount and time. The target is orange."""
+    """An arrow for each pair that pays, left to right, with how much and when. The target is orange."""
     columns = [transfers[column].tolist() for column in _Listed._fields if column in transfers]
     listed = [_Listed(*row) for row in zip(*columns, strict=True)]
     # An account's case has no target transfer, and calls the account A1.
@@ -51,10 +51,12 @@ def case_svg(transfers: pd.DataFrame | Mapping[str, np.ndarray], most_accounts: 
     kept = set(sorted(among, key=lambda pair: max(rank[pair[0]], rank[pair[1]]))[: 2 * most_accounts])
     drawn = sorted((pair for pair in among if pair in kept), key=lambda pair: _shown(pairs[pair])[0])
     accounts = list(dict.fromkeys([*ends, *(account for pair in drawn for account in pair)]))
-    # An account that pays itself has a loop on top, which only the target's label stands over.
-    loops = {pair[0]: 72 if _shown(pairs[pair])[1].is_target else 18 for pair in kept if pair[0] == pair[1]}
+    labels = {pair: _label(pairs[pair]) for pair in drawn}
+    # A label grows downwards from its arrow, and upwards from the loop of an account that pays itself.
+    more = {pair: 2 * _LINE * max(len(lines) - 2, 0) for pair, lines in labels.items()}
+    loops = {pair[0]: 72 + more[pair] if labels[pair] else 18 for pair in drawn if pair[0] == pair[1]}
     heights = {account: ROW + loops.get(account, 0) for account in accounts}
-    layout = lay_out(heights, [pair for pair in drawn if pair[0] != pair[1]])
+    layout = lay_out(heights, {pair: ROW + more[pair] for pair in drawn if pair[0] != pair[1]})
 
     span = _COLUMN * (layout.columns - 1) + 2 * _RADIUS
     width, height = max(span + 2 * _MARGIN, _NARROWEST), round(layout.height) + 2 * _MARGIN + _LEGEND
@@ -66,7 +68,7 @@ def case_svg(transfers: pd.DataFrame | Mapping[str, np.ndarray], most_accounts: 
             f'fill="{_INK}">',
             '<rect width="100%" height="100%" fill="#fff"/>',
             f'<g transform="translate({(width - span) // 2 + _RADIUS},{_MARGIN})" text-anchor="middle">',
-            *(_arrow(pair, pairs[pair], layout) for pair in sorted(drawn, key=lambda pair: pair == ends)),
+            *(_arrow(pair, pairs[pair], labels[pair], layout) for pair in sorted(drawn, key=ends.__eq__)),
             *(_account(account, slot, account in ends) for account, slot in layout.accounts.items()),
             "</g>",
             _legend(
@@ -90,30 +92,47 @@ def _nearest_first(ends: Pair, pairs: list[Pair]) -> list[str]:
 
 
 def _shown(transfers: list[_Listed]) -> tuple[float, _Listed]:
-    """The transfer that labels a pair's arrow, after its time: the target, or else the nearest to it."""
+    """The transfer that colours a pair's arrow, after its time: the target, or else the nearest to it."""
     timed = [(0.0 if math.isnan(each.seconds) else each.seconds, each) for each in transfers]
     return min(timed, key=lambda each: (not each[1].is_target, abs(each[0])))
 
 
-def _arrow(pair: Pair, transfers: list[_Listed], layout: Placement) -> str:
+def _label(transfers: list[_Listed]) -> list[str]:
+    """A pair's lines of text, which account for all its transfers. These are in time order."""
+    paid = [each for each in transfers if not math.isnan(each.amount)]
+    target, others = ([each for each in paid if each.is_target == marked] for marked in (True, False))
+    if target:
+        rest = [f"and {len(others)} more:", *_sums(others)] if others else []
+        return [*_sums(target), "target", *rest]
+    if len(others) > 1:
+        times = dict.fromkeys(offset(each.seconds) for each in (others[0], others[-1]))
+        return [*_sums(others), f"{len(others)} transfers", "…".join(times)]
+    return [
+        line
+        for each in others
+        if each.source != each.target
+        for line in (*_sums(others), offset(each.seconds))
+    ]
+
+
+def _arrow(pair: Pair, transfers: list[_Listed], label: list[str], layout: Placement) -> str:
     seconds, shown = _shown(transfers)
     colour, width = (_TARGET, 3) if shown.is_target else (_EARLIER if seconds < 0 else _OTHER, 1.2)
     if pair[0] == pair[1]:
         x, y = layout.accounts[pair[0]].column * _COLUMN, round(layout.accounts[pair[0]].y)
         path = f"M{x - 5},{y - 12}v-6a5,5 0 0 1 10,0v2"
-        head, y = f"{x + 5},{y - 12} {x + 2},{y - 18} {x + 8},{y - 18}", y - 38
+        head, y = f"{x + 5},{y - 12} {x + 2},{y - 18} {x + 8},{y - 18}", y - 16 - _LINE * len(label)
     else:
         x, y = layout.labels[pair].column * _COLUMN, round(layout.labels[pair].y)
         path, head = _along(layout.routes[pair], 10 if shown.is_target else 7)
     first = sorted(transfers, key=lambda each: not each.is_target)[:_TOOLTIP_LINES]
     tooltip = "\n".join([*map(_describe, first), *["…"] * (len(transfers) > len(first))])
-    words = ""
-    if not math.isnan(shown.amount) and (shown.is_target or pair[0] != pair[1]):
-        when = "target" if shown.is_target else offset(seconds)
-        when += f" ({len(transfers)})" * (len(transfers) > 1)
-        words = _text(x, y - 3, _short_money(shown), f' fill="{_INK}"') + _text(
-            x, y + 10, when, ' font-size="9"'
-        )
+    words = "".join(
+        _text(x, y - 1 + _LINE * at, line, ' font-size="9"')
+        if at
+        else _text(x, y - 3, line, f' fill="{_INK}"')
+        for at, line in enumerate(label)
+    )
     return (
         f'<g fill="{colour}" data-pair="{escape(">".join(pair))}"><title>{escape(tooltip)}</title>'
         f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width}"/>'
@@ -151,14 +170,22 @@ def _text(x: float, y: float, words: str, style: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}"{style}>{escape(words)}</text>'
 
 
-def _short_money(transfer: _Listed) -> str:
+def _sums(transfers: list[_Listed]) -> list[str]:
+    """A line for each currency, since amounts in two do not add up."""
+    totals: dict[str, float] = defaultdict(float)
+    for each in transfers:
+        converted = abs(each.value - each.amount) > 0.5
+        code = "USD" if converted else _CODES.get(each.currency, name(each.currency))
+        totals[code] += each.value if converted else each.amount
+    return ["+" * bool(at) + _short_money(total, code) for at, (code, total) in enumerate(totals.items())]
+
+
+def _short_money(amount: float, code: str) -> str:
     """Three digits, and the currency's code where it has one. The tooltip has the whole of both."""
-    converted = abs(transfer.value - transfer.amount) > 0.5
-    amount = float(f"{transfer.value if converted else transfer.amount:.3g}")
+    amount = float(f"{amount:.3g}")
     scale, letter = next(
         (each for each in ((1e9, "bn"), (1e6, "M"), (1e3, "k")) if amount >= each[0]), (1, "")
     )
-    code = "USD" if converted else _CODES.get(transfer.currency, name(transfer.currency))
     return f"{amount / scale:.3g}{letter} {code if len(code) <= 3 else ''}".strip()
 
 
@@ -193,6 +220,5 @@ def _legend(height: int, listed: list[_Listed], note: str) -> str:
         for place, (words, colour) in enumerate(keys.items())
     ]
     if not note and len({(each.source, each.target) for each in listed}) < len(listed):
-        which = "nearest to the target" if marked else "first"
-        note = f"(3) marks a pair with 3 transfers. The {which} is shown."
+        note = "Where a pair pays several times, the amount is their sum."
     return "".join(parts) + _text(_MARGIN, height - 12, note, f' fill="{_OTHER}"')

@@ -35,22 +35,22 @@ class Placement:
     height: float
 
 
-def lay_out(accounts: Mapping[str, int], pairs: Sequence[Pair]) -> Placement:
-    """`accounts` gives the height that each needs. `pairs`, of different accounts, are in time order.
+def lay_out(accounts: Mapping[str, int], pairs: Mapping[Pair, int]) -> Placement:
+    """Each account and each pair's label comes with its height. Pairs join two accounts, in time order.
 
     Each pair runs from left to right, but for one that closes a loop.
     """
-    layer = _layers(list(accounts), pairs)
+    layer = _layers(list(accounts), list(pairs))
     slots = {account: Slot(2 * layer[account], height) for account, height in accounts.items()}
     degree = Counter(account for pair in pairs for account in pair)
     routes, labels = {}, {}
-    for pair in pairs:
+    for pair, height in pairs.items():
         left, right = sorted(pair, key=layer.__getitem__)
         start, end = slots[left], slots[right]
         between = [Slot(column, _PASSAGE) for column in range(start.column + 1, end.column)]
         # Beside the quieter account, there is no doubt whose label it is.
         labels[pair] = between[0 if degree[left] <= degree[right] else -1]
-        labels[pair].height = ROW
+        labels[pair].height = height
         route = [start, *between, end]
         for one, other in pairwise(route):
             one.after.append(other)

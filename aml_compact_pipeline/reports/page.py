@@ -2,10 +2,11 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from aml_compact_pipeline.core import display
@@ -45,12 +46,14 @@ def write_report(
     by: str | None = None,
     trained: Sequence[str] = (),
     max_cases: int = MOST_CASES,
+    trials: Mapping[str, pd.DataFrame] | None = None,
 ) -> Comparison:
-    """With no predictors, the ensemble or the rules are diagnosed in their place."""
+    """With no predictors, the ensemble or the rules are diagnosed in their place. `trials` are only read."""
     benchmark = Benchmark.of(release, texts=False)
     cases, reference = benchmark.cases, reference_of(release, benchmark.cases)
     titles = {name: f"{name} (yours)" if name in benchmark.baselines else name for name in predictors}
     named = {titles[name]: runs for name, runs in predictors.items()}
+    trials = {f"{name} (trial)": run for name, run in (trials or {}).items()}
     backgrounds = {titles[name]: Background(None, None, True) for name in trained}
     rivals = leaderboard.rivals(benchmark, reference.name, alone=not predictors)
     compared = benchmark.compare(named, interval, baselines=rivals, by=by, backgrounds=backgrounds)
@@ -88,8 +91,11 @@ def write_report(
             calibration_chart=charts.calibration_chart(ranked, prevalence),
             cost_chart=charts.cost_chart(own),
             diagnosis=diagnose(release, examined, interval=interval, grounder=grounder),
-            browser=error_browser(release, examined, max_cases, grounder),
-            investigations=investigations(release, named, max_cases),
+            browser=error_browser(
+                release, examined if own or not trials else {}, max_cases, grounder, trials
+            ),
+            investigations=investigations(release, named, trials, max_cases),
+            trials=trials,
             style=style,
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

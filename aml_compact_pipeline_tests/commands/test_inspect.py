@@ -9,7 +9,7 @@ import pytest
 from aml_compact_pipeline.release.locate import load_release
 from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline.sources.settings import SourceSettings
-from aml_compact_pipeline_tests.reports.test_page import unpack
+from aml_compact_pipeline_tests.reports.pages import unpack
 from aml_compact_pipeline_tests.sources.made_up import HEADER, MAPPING, ROW, traffic, write_elliptic
 
 # Both labels in every partition, as a build needs.

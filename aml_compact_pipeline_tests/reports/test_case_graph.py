@@ -74,6 +74,35 @@ def test_money_moves_from_left_to_right_and_the_last_transfer_of_a_cycle_runs_ba
     assert sorted(centres, key=lambda name: centres[name].real) == ["A3", "A1", "A4", "A2"]
 
 
+def labels(frame):
+    _, arrows = geometry(ElementTree.fromstring(case_svg(frame)))
+    return {pair: [text.text for text in arrow.iterfind("{*}text")] for pair, arrow in arrows.items()}
+
+
+def test_a_pair_that_pays_several_times_shows_their_count_and_sum():
+    frame = table([(1, 2), (1, 2), (1, 2), (3, 1), (3, 1), (3, 1), (2, 4), (2, 4), (4, 4), (4, 4), (5, 2)])
+    frame["amount"] = [100.0, 20, 30, 1000, 2000, 4000, 7, 9, 1, 2, 8]
+    frame.loc[7, "currency"] = "Yen"
+    assert labels(frame) == {
+        ("A1", "A2"): ["100 EUR", "target", "and 2 more:", "50 EUR"],
+        ("A3", "A1"): ["7k EUR", "3 transfers", "+3m…+5m"],
+        ("A2", "A4"): ["7 EUR", "+9 JPY", "2 transfers", "+6m…+7m"],
+        ("A4", "A4"): ["3 EUR", "2 transfers", "+8m…+9m"],
+        ("A5", "A2"): ["8 EUR", "+10m"],
+    }
+    # Where the prompt gave values in dollars, those add up.
+    assert labels(frame.assign(value=2 * frame["amount"]))["A2", "A4"][:2] == ["32 USD", "2 transfers"]
+
+
+@given(st.lists(st.tuples(st.integers(1, 5), st.integers(1, 5)), min_size=1, max_size=30))
+def test_no_two_lines_of_text_overlap(pairs):
+    svg = ElementTree.fromstring(case_svg(table(pairs)))
+    places = [(int(each.get("x")), int(each.get("y"))) for each in svg.iterfind("{*}g/{*}g/{*}text")]
+    assert all(
+        x != other_x or abs(y - other_y) >= 10 for (x, y), (other_x, other_y) in combinations(places, 2)
+    )
+
+
 def test_users_text_stays_text():
     svg = draw(ledger_of([pay(0, "<script>\0", "b", payment_format="</title><script>&")]), **PAPER)
     assert svg.find(".//{*}script") is None and "</title><script>&" in "".join(svg.itertext())

@@ -8,7 +8,7 @@ from aml_compact_pipeline.diagnosis.outcomes import run_of
 from aml_compact_pipeline.reports.page import write_report
 from aml_compact_pipeline_tests.commands.test_inspect import own_ledger
 from aml_compact_pipeline_tests.diagnosis.made_up import made_up_run, saved
-from aml_compact_pipeline_tests.reports.test_page import unpack
+from aml_compact_pipeline_tests.reports.pages import unpack
 from aml_compact_pipeline_tests.small import build
 from aml_compact_pipeline_tests.sources.made_up import write_elliptic
 from benchmarks.grounding import grades, true_traces

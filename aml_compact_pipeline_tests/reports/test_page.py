@@ -1,9 +1,6 @@
-import base64
-import gzip
 import html
 import json
 import re
-import shutil
 
 import pytest
 
@@ -19,12 +16,9 @@ from aml_compact_pipeline.reports.page import write_report
 from aml_compact_pipeline.scoring.api import score
 from aml_compact_pipeline.scoring.wording import ends, percent, point_ends
 from aml_compact_pipeline_tests.diagnosis.made_up import made_up_run, saved
+from aml_compact_pipeline_tests.reports.pages import cut_off, held, in_chromium, opening, unpack
 
 MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
-
-
-def unpack(packed):
-    return json.loads(gzip.decompress(base64.b64decode(packed)))
 
 
 def page_of(release, predictors, folder, **options):
@@ -110,6 +104,9 @@ def test_with_no_predictions_the_ensemble_is_diagnosed_in_the_same_bytes_each_ti
         write_report(release, {}, tmp_path / name, max_cases=2)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     assert b"Diagnosis of the ensemble" in (tmp_path / "a").read_bytes()
+    assert opening((tmp_path / "a").read_text(encoding="utf-8")).startswith(
+        "No model is scored here. This page"
+    )
 
 
 def test_a_golden_release_is_set_against_its_rules(cli, tmp_path):
@@ -120,7 +117,9 @@ def test_a_golden_release_is_set_against_its_rules(cli, tmp_path):
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert all(words in page for words in ("overlap with the rules", "HARD", "estimate no population"))
     assert not any(words in page for words in ("Doubt Triage", "Unweighted", "ensemble"))
-    assert "Typology confusion" in page_of(golden, {}, tmp_path)
+    assert re.match("This is the golden set: 120 .* whether m can see", opening(page))
+    empty = page_of(golden, {}, tmp_path)
+    assert "Typology confusion" in empty and "where the rules themselves fail" in opening(empty)
 
 
 def test_a_file_of_answers_is_never_overwritten(release, cli, tmp_path):
@@ -154,18 +153,12 @@ def test_a_full_browser_keeps_the_rare_error(release):
 @pytest.mark.slow
 @pytest.mark.parametrize("width", [360, 1280])
 def test_in_chromium(release, tmp_path, width):
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("no Chromium")
-    playwright = pytest.importorskip("playwright.sync_api")
     hostile = made_up_run(release, 0).assign(answer=MARKUP + "x" * 500, typology=MARKUP)
     write_report(
         release, {"plain": [made_up_run(release, 1)], MARKUP: [hostile]}, tmp_path / "r.html", max_cases=30
     )
-    complaints, requests = [], []
-    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
-        page = browser.new_page(viewport={"width": width, "height": 800})
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", complaints.append)
+    requests = []
+    with in_chromium(width) as page:
         page.on("request", lambda request: requests.append(request.url))
         page.goto((tmp_path / "r.html").as_uri())
         page.wait_for_selector("#graph svg")
@@ -192,5 +185,25 @@ def test_in_chromium(release, tmp_path, width):
         assert page.inner_text("#matches").startswith("0 of") and page.is_hidden("#browser")
         page.emulate_media(media="print")
         assert sorted(page.locator(".whose:visible").all_inner_texts()) == [MARKUP, "plain"]
-    assert complaints == []
     assert requests == [(tmp_path / "r.html").as_uri()]
+
+
+@pytest.mark.slow
+def test_a_cases_address_opens_it(release, tmp_path):
+    wrong = run_of(release.cases, 1 - release.cases["label"])
+    path = report(release, {"a": wrong, "b & #c": wrong}, tmp_path / "r.html", max_cases=80).path
+    last = held(path.read_text(encoding="utf-8"))["errors"][-1]
+    with in_chromium(390) as page:
+        page.goto(path.as_uri())
+        page.select_option("#predictor", "b & #c")
+        assert page.url == path.as_uri()
+        page.locator("#list button").last.click()
+        sent = page.url
+        for address in (sent, f"{path.as_uri()}#{last['case']}"):
+            page.goto("about:blank")
+            page.goto(address)
+            page.wait_for_selector(f"#case:has-text('{last['case']}')")
+            assert ("b & #c" in page.inner_text("#facts")) == (address == sent)
+            assert 0 <= page.locator("#case").bounding_box()["y"] < 800 and cut_off(page) == []
+        page.goto(f"{path.as_uri()}#case=other")
+        page.wait_for_selector("#absent:has-text('does not hold case other')")

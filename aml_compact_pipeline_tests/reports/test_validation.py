@@ -12,7 +12,7 @@ from aml_compact_pipeline.diagnosis.outcomes import run_of
 from aml_compact_pipeline.reports.api import report
 from aml_compact_pipeline.scoring.api import score
 from aml_compact_pipeline.sources.simulated import simulate_export
-from aml_compact_pipeline_tests.reports.test_page import unpack
+from aml_compact_pipeline_tests.reports.pages import unpack
 from aml_compact_pipeline_tests.small import build
 
 LIMITS = ("limits.min_false_alerts_closed=0.99", "limits.max_true_alerts_lost=0.99", "limits.min_recall=0.1")

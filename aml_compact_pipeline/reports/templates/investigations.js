@@ -4,51 +4,71 @@ function playReplays(replays) {
 
   function showStep(at) {
     const ended = at === shown.steps.length;
-    const [, said, output] = shown.steps[at] ?? ["", "", ""];
     $("replay-step").value = at;
     $("replay-at").textContent = ended ? "At the end" : at ? `After call ${at}` : "At the start";
-    [...$("replay-calls").children].forEach((button, index) => button.toggleAttribute("aria-current", index === at));
+    [...$("replay-calls").children].forEach((step, index) => step.firstChild.setAttribute("aria-expanded", index === at));
     for (const part of $("replay-graph").querySelectorAll("[data-step]")) {
       part.classList.toggle("later", Number(part.dataset.step) > at);
       part.classList.toggle("now", !ended && Number(part.dataset.step) === at);
     }
-    $("replay-said").textContent = said;
-    $("replay-wrote").hidden = !said;
-    $("replay-output").textContent = output;
-    $("replay-read").hidden = ended;
+  }
+
+  function step([call, said, output, ok, repeated], at) {
+    const isCall = at > 0 && at < shown.steps.length;
+    const button = element("button", "", isCall ? element("code", "", `${at}. ${call}`) : call, " ");
+    if (!ok || repeated) button.append(element("span", "tag warning", ok ? "repeated" : "bad call"));
+    button.addEventListener("click", () => showStep(at));
+    const texts = [["The model wrote", said], ["It was shown", output]].filter(([, text]) => text);
+    const parts = texts.flatMap(([title, text]) => [element("h4", "", title), element("pre", "", text)]);
+    return element("div", "", button, element("div", "step", ...parts));
   }
 
   function showReplay() {
     shown = replays[$("replay-case").value];
+    $("replay-title").textContent = `${shown.predictor} on ${shown.case}`;
+    $("replay-link").href = addressOf("replay", shown);
     $("replay-summary").textContent = shown.summary.join("\n");
-    $("replay-graph").innerHTML = shown.svg;
+    draw($("replay-graph"), shown.svg);
     $("replay-step").max = shown.steps.length;
-    const steps = [...shown.steps, ["The end, with what was missed", "", "", true, false]];
-    $("replay-calls").replaceChildren(
-      ...steps.map(([call, , , ok, repeated], at) => {
-        const isCall = at > 0 && at < shown.steps.length;
-        const button = element("button", "", isCall ? element("code", "", `${at}. ${call}`) : call, " ");
-        if (!ok || repeated) button.append(element("span", "tag warning", ok ? "repeated" : "bad call"));
-        button.addEventListener("click", () => showStep(at));
-        return button;
-      }),
-    );
+    $("replay-calls").replaceChildren(...[...shown.steps, ["The end, with what was missed", "", "", true, false]].map(step));
     showStep(shown.steps.length);
   }
 
   function listCases() {
     const options = replays.map((each, index) => new Option(`${each.outcome}: ${each.truth} · ${each.case}`, index));
     $("replay-case").replaceChildren(...options.filter((_, index) => replays[index].predictor === $("replayed").value));
+  }
+
+  function follow() {
+    const wanted = addressed("replay", replays);
+    if (!wanted) return;
+    $("replayed").value = wanted.predictor;
+    listCases();
+    $("replay-case").value = replays.indexOf(wanted);
     showReplay();
+    $("replay").scrollIntoView();
+  }
+
+  function choose() {
+    showReplay();
+    history.replaceState(null, "", $("replay-link").hash);
   }
 
   if (!replays.length) return;
   $("replayed").append(...[...new Set(replays.map((each) => each.predictor))].map((name) => new Option(name, name)));
-  $("replayed").addEventListener("input", listCases);
-  $("replay-case").addEventListener("input", showReplay);
+  $("replayed").addEventListener("input", () => (listCases(), choose()));
+  $("replay-case").addEventListener("input", choose);
   $("replay-step").addEventListener("input", () => showStep(Number($("replay-step").value)));
   $("replay").hidden = false;
   listCases();
+  showReplay();
+  addEventListener("hashchange", follow);
+  follow();
 }
 
-if ($("replays")) unpack($("replays").textContent).then(playReplays);
+// The replays stand above the cases, so they take their room before the page scrolls to an addressed case.
+(async () => {
+  const replays = $("replays") ? await unpack($("replays").textContent) : [];
+  playReplays(replays);
+  browse(await unpack($("data").textContent), replays);
+})();
