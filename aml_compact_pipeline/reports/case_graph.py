@@ -1,6 +1,7 @@
 """A picture of one case's graph, as SVG that stands alone or goes into a page."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from html import escape
@@ -105,7 +106,8 @@ def _label(transfers: list[_Listed]) -> list[str]:
         rest = [f"and {len(others)} more:", *_sums(others)] if others else []
         return [*_sums(target), "target", *rest]
     if len(others) > 1:
-        times = dict.fromkeys(offset(each.seconds) for each in (others[0], others[-1]))
+        # There is room for only the largest unit of each time.
+        times = dict.fromkeys(re.sub(r"(?<=[a-z]).+", "", offset(others[at].seconds)) for at in (0, -1))
         return [*_sums(others), f"{len(others)} transfers", "…".join(times)]
     return [
         line
