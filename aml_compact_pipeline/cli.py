@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from aml_compact_pipeline.commands.dagster_record import shown_in_dagster
 from aml_compact_pipeline.core.console import err, out, printable
 from aml_compact_pipeline.core.errors import UserError, disk_full
 from aml_compact_pipeline.core.threads import limited_process
@@ -84,7 +85,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        with limited_process():
+        with limited_process(), shown_in_dagster():
             make_app()()
     except UserError as error:
         err.print(f"Error: {error}")

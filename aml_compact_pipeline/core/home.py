@@ -8,6 +8,8 @@ from pathlib import Path
 from aml_compact_pipeline.core.errors import UserError
 
 GOLDEN_DATASET = "golden"
+# Beside a dataset's releases, this file names the one that was last built.
+LATEST = ".latest"
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,79}")
 
@@ -54,3 +56,8 @@ class Home:
     @property
     def evaluations(self) -> Path:
         return self.root / "evaluations"
+
+    @property
+    def dagster_pointer(self) -> Path:
+        """The file that names the folder of the Dagster instance that last ran here."""
+        return self.root / ".dagster_home"

@@ -12,11 +12,13 @@ from aml_compact_pipeline.core.home import GOLDEN_DATASET
 from aml_compact_pipeline.core.stage import Stage
 from aml_compact_pipeline.orchestration.automation import AUTOMATIC
 from aml_compact_pipeline.orchestration.checks import check_results, check_specs
-from aml_compact_pipeline.orchestration.lineage import HUB, RELEASE, Lineage, settings_asset
+from aml_compact_pipeline.orchestration.lineage import Lineage
 from aml_compact_pipeline.orchestration.metadata import describe, describe_stage
+from aml_compact_pipeline.orchestration.outside import note_instance
+from aml_compact_pipeline.orchestration.record import HUB, RELEASE, settings_asset
 from aml_compact_pipeline.orchestration.resources import Pipeline
-from aml_compact_pipeline.pipeline import Build, install_release, reason_to_leave
-from aml_compact_pipeline.release import LATEST, load_release, publish_if_configured
+from aml_compact_pipeline.pipeline import Build, reason_to_leave
+from aml_compact_pipeline.release import publish_if_configured
 from aml_compact_pipeline.reports import about
 
 
@@ -32,65 +34,52 @@ def settings_spec(stage: Stage, datasets: dg.PartitionsDefinition | None) -> dg.
 def stage_asset(stage: Stage, group: str, datasets: dg.PartitionsDefinition | None) -> dg.AssetsDefinition:
     @_declared(stage, group, datasets)
     def asset(context: dg.AssetExecutionContext, pipeline: Pipeline) -> dg.MaterializeResult:
-        with _step(context, pipeline, stage) as (build, lineage):
+        with step(context, pipeline) as (build, lineage):
             lineage.catch_up(stage)
             output = build.ensure(stage, to_read=False)
             for sentence in output.warnings:
                 context.log.warning(sentence)
-            return dg.MaterializeResult(
-                metadata=describe_stage(build, stage),
-                data_version=dg.DataVersion(output.key),
-                check_results=check_results(build, stage),
-                tags=lineage.provenance(stage.inputs),
+            return lineage.result(
+                output.key, describe_stage(build, stage), stage.inputs, check_results(build, stage)
             )
 
     return asset
 
 
 def diagnosis_asset(stage: Stage, datasets: dg.PartitionsDefinition) -> dg.AssetsDefinition:
-    """It describes the release that is shown, or else the last one built. Given settings, it builds."""
+    """It describes the current release. Given settings, it builds that first."""
 
     @_declared(stage, "diagnosis", datasets)
     def asset(context: dg.AssetExecutionContext, pipeline: Pipeline) -> dg.MaterializeResult:
-        with _step(context, pipeline, stage) as (build, lineage):
-            if pipeline.gives_settings or not (build.home.releases / build.dataset / LATEST).exists():
-                lineage.catch_up(RELEASE, itself=True)
-                install_release(build)
-            shown = lineage.latest(RELEASE.name)
-            version = shown.metadata["version"].value if shown else ""
-            if not (build.home.releases / build.dataset / str(version)).is_dir():
-                raise UserError(
-                    f"The release {version} is no longer in releases/. Materialize release again."
-                )
-            release = load_release(f"{build.dataset}@{version}", build.home)
+        with step(context, pipeline) as (build, lineage):
+            release = lineage.release(pipeline.gives_settings)
             output = build.ensure(about(stage, release))
-            return dg.MaterializeResult(
-                metadata=describe(output) | {"simulated": release.manifest.source.simulated},
-                data_version=dg.DataVersion(output.key),
-                tags=lineage.provenance(stage.inputs, follows=True),
-            )
+            metadata = describe(output) | {"simulated": release.manifest.source.simulated}
+            return lineage.result(output.key, metadata, stage.inputs)
 
     return asset
 
 
 def hub_asset(datasets: dg.PartitionsDefinition) -> dg.AssetsDefinition:
-    deps = [settings_asset(RELEASE), RELEASE.name]
-
-    @dg.asset(name=HUB, deps=deps, group_name="release", code_version="1", partitions_def=datasets)
+    @dg.asset(
+        name=HUB,
+        deps=[settings_asset(RELEASE), RELEASE.name],
+        group_name="release",
+        code_version="1",
+        partitions_def=datasets,
+        check_specs=check_specs(HUB, {}, datasets),
+    )
     def asset(context: dg.AssetExecutionContext, pipeline: Pipeline) -> dg.MaterializeResult:
         """The release on the Hugging Face Hub, verified again and tagged. Skipped unless hub.repo is set."""
-        with _step(context, pipeline, RELEASE) as (build, lineage):
+        with step(context, pipeline) as (build, lineage):
             settings, publication = build.settings, None
             if settings.hub.repo:
-                lineage.catch_up(RELEASE, itself=True)
-                publication = publish_if_configured(install_release(build), settings.hub, settings.privacy)
+                release = lineage.release(build_it=True)
+                publication = publish_if_configured(release, settings.hub, settings.privacy)
             status = str(publication or "Skipped: no repo is configured. Set hub.repo to publish.")
             context.log.info(status)
-            return dg.MaterializeResult(
-                metadata={"status": status, **(asdict(publication) if publication else {})},
-                data_version=dg.DataVersion(publication.commit if publication else "skipped"),
-                tags=lineage.provenance((RELEASE.name,), follows=True),
-            )
+            metadata = {"status": status, **(asdict(publication) if publication else {})}
+            return lineage.result(publication.commit if publication else "skipped", metadata, (RELEASE.name,))
 
     return asset
 
@@ -98,6 +87,7 @@ def hub_asset(datasets: dg.PartitionsDefinition) -> dg.AssetsDefinition:
 def _declared(
     stage: Stage, group: str, datasets: dg.PartitionsDefinition | None
 ) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
+    described = {name: check.__doc__ for name, check in stage.checks.items()}
     return dg.asset(
         name=stage.name,
         description=stage.description,
@@ -105,14 +95,12 @@ def _declared(
         group_name=group,
         code_version=str(stage.version),
         partitions_def=datasets,
-        check_specs=check_specs(stage, datasets),
+        check_specs=check_specs(stage.name, described, datasets),
     )
 
 
 @contextmanager
-def _step(
-    context: dg.AssetExecutionContext, pipeline: Pipeline, stage: Stage
-) -> Iterator[tuple[Build, Lineage]]:
+def step(context: dg.AssetExecutionContext, pipeline: Pipeline) -> Iterator[tuple[Build, Lineage]]:
     """A user's mistake is shown as its message. Trying again would not mend it."""
     dataset = context.partition_key if context.assets_def.partitions_def else GOLDEN_DATASET
     try:
@@ -121,6 +109,7 @@ def _step(
             # The user may have built a release since this run was asked for.
             if AUTOMATIC in context.run.tags and (reason := reason_to_leave(build.home, dataset)):
                 raise UserError(reason)
-            yield build, Lineage(context, build, settings_asset(stage))
+            note_instance(build.home, context.instance)
+            yield build, Lineage(context, build)
     except UserError as error:
         raise dg.Failure(str(error), metadata={"dataset": dataset}, allow_retries=False) from None

@@ -13,7 +13,7 @@ from aml_compact_pipeline.core.ledger import Ledger, load_info
 from aml_compact_pipeline.core.sorted_transfers import FOLDER
 from aml_compact_pipeline.core.stage import Stage, Summary
 from aml_compact_pipeline.pipeline import FLOW, GOLDEN, Build, install_release, upstream
-from aml_compact_pipeline.release import CARD
+from aml_compact_pipeline.release import CARD, Release
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS, _CELL = 5, 12, 160
 
@@ -28,10 +28,14 @@ def describe_stage(build: Build, stage: Stage) -> dict[str, Any]:
         metadata["simulated"] = info.simulated
     for stages in (FLOW, GOLDEN):
         if stage.name == stages[-1].name:
-            folder = install_release(build, stages).folder
-            card = (folder / CARD).read_text(encoding="utf-8").partition("\n---\n")[2]
-            metadata |= {"folder": dg.MetadataValue.path(folder), "card": dg.MetadataValue.md(card)}
+            metadata |= describe_release(install_release(build, stages))
     return metadata
+
+
+def describe_release(release: Release) -> dict[str, Any]:
+    card = (release.folder / CARD).read_text(encoding="utf-8").partition("\n---\n")[2]
+    folder = dg.MetadataValue.path(release.folder)
+    return {"version": release.version, "folder": folder, "card": dg.MetadataValue.md(card)}
 
 
 def describe(output: Output, *, preview: bool = False) -> dict[str, Any]:

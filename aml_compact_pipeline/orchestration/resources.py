@@ -7,6 +7,7 @@ import dagster as dg
 from pydantic import Field, PrivateAttr
 
 from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.orchestration.checks import skip_unreached
 from aml_compact_pipeline.pipeline import Build, Cluster, load_settings
 
 
@@ -38,3 +39,5 @@ class Pipeline(dg.ConfigurableResource):
 
     def teardown_after_execution(self, context: dg.InitResourceContext) -> None:
         self._open.close()
+        if context.instance and context.run:
+            skip_unreached(context.instance, context.run.run_id)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import atomic
-from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.home import LATEST, Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.settings_files import dataset_settings_file
 from aml_compact_pipeline.pipeline.settings import load_settings
-from aml_compact_pipeline.release import LATEST, Manifest, changes, open_release
+from aml_compact_pipeline.release import Manifest, changes, open_release
 
 # Beside `.latest`, the last version that had no settings but those of the dataset's own file.
 _PLAIN = ".from_settings_file"

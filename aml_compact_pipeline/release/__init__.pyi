@@ -21,7 +21,6 @@ from .hub import publish_if_configured as publish_if_configured
 from .labelling import labelling_of as labelling_of
 from .ledger import LEDGER_FILE as LEDGER_FILE
 from .limits import LimitSettings as LimitSettings
-from .locate import LATEST as LATEST
 from .locate import load_release as load_release
 from .order import handed_out as handed_out
 from .outputs import release_of as release_of

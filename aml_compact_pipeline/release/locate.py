@@ -4,13 +4,10 @@ import re
 from pathlib import Path
 
 from aml_compact_pipeline.core.errors import UserError, some
-from aml_compact_pipeline.core.home import Home, is_dataset_name, user_path
+from aml_compact_pipeline.core.home import LATEST, Home, is_dataset_name, user_path
 from aml_compact_pipeline.release.format import MANIFEST
 from aml_compact_pipeline.release.read import Release, open_release
 from aml_compact_pipeline.release.verify import changed_files, refuse
-
-# Beside a dataset's releases, this file names the one that was last built.
-LATEST = ".latest"
 
 _ON_HUB = re.compile(r"(?P<repo>[\w.-]+/[\w.-]+):(?P<dataset>\w[\w.-]*)(@(?P<version>\w+))?")
 

@@ -11,12 +11,11 @@ from filelock import FileLock
 from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic, private_folder, sha256
-from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.home import LATEST, Home
 from aml_compact_pipeline.core.schemas import CASES
 from aml_compact_pipeline.release.card import render_card
 from aml_compact_pipeline.release.format import CARD, MANIFEST, SPLITS, Manifest
 from aml_compact_pipeline.release.identity import release_version, sealed
-from aml_compact_pipeline.release.locate import LATEST
 from aml_compact_pipeline.release.read import Release, open_release
 from aml_compact_pipeline.release.verify import broken_invariants, changed_files, refuse
 

@@ -1,6 +1,7 @@
 """What the UI shows after a sequence of runs, as judged by the code that serves the UI."""
 
 import random
+import shutil
 from dataclasses import replace
 
 import dagster as dg
@@ -9,7 +10,7 @@ from dagster._core.definitions.data_version import CachingStaleStatusResolver
 from dagster._core.loader import LoadingContextForTest
 
 from aml_compact_pipeline import load_release
-from aml_compact_pipeline.orchestration import factory, lineage
+from aml_compact_pipeline.orchestration import factory, record
 from aml_compact_pipeline.pipeline import build as runner
 from aml_compact_pipeline.pipeline.flow import DIAGNOSIS, FLOW, GOLDEN, STAGES
 from aml_compact_pipeline_tests.orchestration import runs
@@ -37,6 +38,11 @@ class UI:
             key for key in graph.materializable_asset_keys if graph.get(key).is_partitioned == bool(dataset)
         ]
         return {key.path[0] for key in keys if resolver.get_status(key, dataset).value == status}
+
+    def warned(self):
+        """The assets that the graph shows as out of date."""
+        known = self.marked("FRESH") | self.marked("STALE")
+        return {name for name in known if "FAILED" in self.check(name, "up_to_date")}
 
     def check(self, asset, name):
         """The datasets in each state."""
@@ -81,6 +87,7 @@ def test_all_that_a_change_outdates_is_stale_however_far_down_and_nothing_else_i
 
     ui.run(only=["partitions"], overrides=["contexts.token_budget=700", "studies.draws=3"])
     assert ui.marked("STALE") == {"contexts", "prompts", "splits", "release", "hub_dataset", "trace_audit"}
+    assert ui.warned() == ui.marked("STALE")
     assert ui.check("coreset", "weights_sum_to_population") == {"SUCCEEDED": ["small"]}
 
     with (small.raw / "small_Trans.csv").open("r+") as file:
@@ -92,12 +99,16 @@ def test_all_that_a_change_outdates_is_stale_however_far_down_and_nothing_else_i
 def test_a_run_that_fails_half_way_leaves_the_rest_stale(small, ui):
     ui.run()
     assert not ui.run(only=["release"], overrides=[RATIO, "contexts.token_budget=1"]).success
-    assert ui.marked("STALE") == {"contexts", "prompts", "splits", "release", "hub_dataset"}
+    assert ui.marked("STALE") == ui.warned() == {"contexts", "prompts", "splits", "release", "hub_dataset"}
+    assert ui.check("prompts", "target_marked_once") == {"SUCCEEDED": ["small"]}
+    assert not ui.run(overrides=[RATIO, "contexts.token_budget=1"]).success
+    assert ui.check("coreset", "weights_sum_to_population") == {"SUCCEEDED": ["small"]}
+    assert ui.check("prompts", "target_marked_once") == {"SKIPPED": ["small"]}
 
 
 def test_a_failed_check_of_an_unselected_asset_is_recorded_and_blocks(small, ui, monkeypatch):
     broken = replace(STAGES["coreset"], checks={"weights_sum_to_population": lambda task: "Wrong."})
-    monkeypatch.setattr(lineage, "FLOW", [broken if stage.name == "coreset" else stage for stage in FLOW])
+    monkeypatch.setattr(record, "FLOW", [broken if stage.name == "coreset" else stage for stage in FLOW])
     for _ in range(2):
         assert not ui.run(only=["contexts"]).success
     assert ui.check("coreset", "weights_sum_to_population") == {"FAILED": ["small"]}
@@ -107,34 +118,60 @@ def test_a_failed_check_of_an_unselected_asset_is_recorded_and_blocks(small, ui,
 def test_a_broken_dataset_leaves_another_s_checks_as_they_were(small, ui):
     (small.raw / "broken_Trans.csv").write_text("not,a,ledger\n1,2,3\n")
     assert [ui.run(partition=name).success for name in ("small", "broken")] == [True, False]
-    assert ui.check("prompts", "target_marked_once") == {
-        "SUCCEEDED": ["small"],
-        "EXECUTION_FAILED": ["broken"],
-    }
+    assert ui.check("prompts", "target_marked_once") == {"SUCCEEDED": ["small"], "SKIPPED": ["broken"]}
     assert ui.marked("STALE") == set()
 
 
 def test_a_reused_stage_s_warning_is_a_failed_check_that_blocks_nothing(small, ui, monkeypatch):
     monkeypatch.setattr(runner.Output, "warnings", ["It looks odd."])
     result = ui.run(only=["partitions", "graph_features"])
-    found = {check.asset_key.path[0]: check for check in result.get_asset_check_evaluations()}["partitions"]
+    key = dg.AssetCheckKey(dg.AssetKey("partitions"), "no_warnings")
+    found = {check.asset_check_key: check for check in result.get_asset_check_evaluations()}[key]
     assert (found.passed, found.severity.value, found.description) == (False, "WARN", "It looks odd.")
     assert result.success
 
 
-def test_the_diagnosis_describes_the_release_that_is_shown_and_names_it(small, ui, release):
+def test_the_diagnosis_describes_the_release_that_commands_open(small, ui, release):
     def diagnosed(**config):
         made = runs.materializations(ui.run("diagnose_answers", only=["trace_audit"], **config))
-        return made["trace_audit"].metadata["release_version"].value
+        version = made["trace_audit"].metadata["release_version"].value
+        assert version == ui.shown("release").metadata["version"].value == load_release("small").version
+        return version
 
-    last_built = build(small, RATIO)[0].version
-    assert diagnosed() == last_built != release.version
+    other = build(small, RATIO)[0].version
+    assert diagnosed() == other != release.version
     ui.run(only=["release"])
     assert "trace_audit" in ui.marked("STALE")
-    build(small, RATIO)
-    assert diagnosed() == ui.shown("release").metadata["version"].value == release.version
-    assert diagnosed(overrides=[RATIO]) == ui.shown("release").metadata["version"].value == last_built
-    assert ui.marked("STALE") == set()
+    assert diagnosed() == release.version
+    assert diagnosed(overrides=[RATIO]) == other
+    build(small)
+    assert diagnosed() == release.version
+    assert ui.marked("STALE") == ui.warned() == set()
+
+
+def test_a_build_on_the_command_line_becomes_the_one_that_is_shown(small, cli, tmp_path):
+    (tmp_path / "dagster").mkdir()
+    with dg.DagsterInstance.from_config(str(tmp_path / "dagster")) as instance:
+        ui = UI(instance)
+        ui.run()
+        assert cli("build", "small", "--set", RATIO)[0] == 0
+        other = load_release("small")
+        assert ui.shown("release").metadata["version"].value == other.version
+        assert ui.shown("coreset").metadata["cases"].value == len(other.cases)
+        assert (ui.marked("FRESH"), ui.marked("STALE")) == (set(NAMES), {"hub_dataset"})
+        assert ui.warned() == {"hub_dataset"}
+    shutil.rmtree(tmp_path / "dagster")
+    assert cli("build", "small")[0] == 0
+    assert not (tmp_path / "dagster").exists()
+
+
+def test_an_asset_whose_output_was_cleaned_away_is_out_of_date_under_another_build(small, ui):
+    ui.run()
+    other = build(small, RATIO)[0]
+    shutil.rmtree(small.work / "small" / "coreset")
+    ui.run("diagnose_answers", only=["trace_audit"])
+    assert ui.shown("release").metadata["version"].value == other.version
+    assert ui.warned() == {"coreset", "hub_dataset"}
 
 
 def test_the_golden_assets_are_fresh_after_a_run_and_go_stale_together(ui):
@@ -148,7 +185,7 @@ def test_the_golden_assets_are_fresh_after_a_run_and_go_stale_together(ui):
 def test_after_any_run_every_fresh_asset_is_what_that_run_s_settings_give(small, ui):
     rng = random.Random(0)
     options = [RATIO, "coreset.design=paper", "boosters.trees=6", "contexts.token_budget=700"]
-    studies = [stage.name for stage in lineage.STUDIES[:2]]
+    studies = [stage.name for stage in record.STUDIES[:2]]
     jobs = {"build_release": NAMES, "run_studies": studies, "diagnose_answers": ["trace_audit"]}
     for _ in range(30):
         job = rng.choice(["build_release", *jobs])
