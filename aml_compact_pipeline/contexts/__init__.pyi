@@ -23,6 +23,7 @@ from .settings import PAPER as PAPER
 from .settings import ContextSettings as ContextSettings
 from .settings import PromptSettings as PromptSettings
 from .stages import CONTEXTS as CONTEXTS
+from .stages import conventions_in as conventions_in
 from .stages import named_tokenizer as named_tokenizer
 from .tokens import estimate_tokens as estimate_tokens
 from .tokens import summarise_tokens as summarise_tokens

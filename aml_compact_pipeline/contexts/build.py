@@ -40,6 +40,7 @@ class Contexts:
     validation: pd.DataFrame
     """What `audit_shortcuts` fits on."""
     summary: ContextsSummary
+    conventions: dict[str, str]
 
 
 def build_contexts(
@@ -65,7 +66,7 @@ def build_contexts(
     # A period's case shows no other row, so it has no evidence recall.
     among = np.zeros(len(partition), bool) if ledger.info.unit.by_period else None
     summary = summarise(cases, Attempts(ledger.transactions, among), demonstrations.num_rows)
-    return Contexts(cases, transfers[:listed], demonstrations, sample, summary)
+    return Contexts(cases, transfers[:listed], demonstrations, sample, summary, writer.conventions())
 
 
 def write_cases(writer: Writer, rows: np.ndarray) -> tuple[pa.Table, pa.Table]:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from aml_compact_pipeline.contexts.budget import fit
+from aml_compact_pipeline.contexts.conventions import ledger_conventions
 from aml_compact_pipeline.contexts.graph import Adjacency, Graph
 from aml_compact_pipeline.contexts.listing import Context
 from aml_compact_pipeline.contexts.settings import ContextSettings
@@ -56,6 +57,9 @@ class PeriodWriter(Writer):
     def among(self, visible: np.ndarray) -> Self:
         """A case shows no other subject's row, and nothing after its own period, so none needs hiding."""
         return self
+
+    def conventions(self) -> dict[str, str]:
+        return dict(ledger_conventions(self.graph)) if self.settings.format == "focused" else {}
 
     def with_values(self, transfers: pa.Table) -> pa.Table:
         return self.valued.with_values(transfers)

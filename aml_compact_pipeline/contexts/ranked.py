@@ -6,6 +6,8 @@ a share of what reaching the account cost, plus the penalties in `Weights`, and 
 
 import heapq
 import math
+from collections.abc import Mapping
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -50,10 +52,24 @@ class Weights(NamedTuple):
     self_transfer: float = 3.0
 
 
+# For the search that follows a sum of money, in any format, and between old partners too.
+BY_VALUE = Weights(
+    inherited=0.55, step=0.5, fan=0.3, against_time=2.0, open_end=0.5, days_from_link=2.0,
+    days_from_target=1.0, amount=1.5, other_currency=3.0, other_format=0.0, repeats=0.0, busy=0.2,
+    self_transfer=9.0,
+)  # fmt: skip
+
+
 class RankedSelector:
-    def __init__(self, graph: Graph, weights: Weights | None = None) -> None:
+    def __init__(
+        self, graph: Graph, weights: Weights | None = None, rates: Mapping[str, float] | None = None
+    ) -> None:
+        """Amounts are compared within a currency, and between those that have `rates`."""
         self.graph = graph
         self.weights = weights or Weights()
+        names, rates = graph.currency.names, rates or {}
+        self._worth = np.array([1 / rates.get(name, 1.0) for name in names])
+        self._measure = np.array([-1 if name in rates else code for code, name in enumerate(names)])
         # Scratch that the search leaves as it found it, so that a case costs nothing per ledger row.
         self._taken = np.zeros(len(graph.row), np.bool_)
         self._reached = np.zeros(len(graph.account_draw), np.bool_)
@@ -69,8 +85,8 @@ class RankedSelector:
         graph = self.graph
         return _search(
             target, horizon, limit, self.weights, graph.time, graph.sender, graph.receiver, graph.amount,
-            graph.currency.codes, graph.payment_format.codes, graph.received, graph.sent,
-            self._taken, self._reached, self._payments,
+            graph.currency.codes, self._worth, self._measure, graph.payment_format.codes,
+            graph.received, graph.sent, self._taken, self._reached, self._payments,
         )  # fmt: skip
 
     def _adjacent(self, target: int, horizon: int) -> list[int]:
@@ -87,11 +103,25 @@ class RankedSelector:
         ]
 
 
+class FollowingSelector:
+    """The ranked search and a search by value, which take turns."""
+
+    def __init__(self, graph: Graph, rates: Mapping[str, float]) -> None:
+        self._ranked, self._by_value = RankedSelector(graph), RankedSelector(graph, BY_VALUE, rates)
+
+    def __call__(self, target: int, horizon: int, limit: int) -> np.ndarray:
+        orders = self._ranked(target, horizon, limit), self._by_value.search(target, horizon, limit)
+        turns = dict.fromkeys(chain.from_iterable(zip_longest(*(each.tolist() for each in orders))))
+        turns.pop(None, None)
+        return np.array(list(turns)[:limit])
+
+
 @compiled
 def _search(
     target: int, horizon: int, limit: int, weights: Weights, time: np.ndarray, sender: np.ndarray,
-    receiver: np.ndarray, amount: np.ndarray, currency: np.ndarray, payment_format: np.ndarray,
-    inward: Lists, outward: Lists, taken: np.ndarray, reached: np.ndarray, payments: np.ndarray,
+    receiver: np.ndarray, amount: np.ndarray, currency: np.ndarray, worth: np.ndarray, measure: np.ndarray,
+    payment_format: np.ndarray, inward: Lists, outward: Lists,
+    taken: np.ndarray, reached: np.ndarray, payments: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
     order = np.empty(limit, np.int64)
     count = 0
@@ -108,6 +138,7 @@ def _search(
         taken[link] = True
         order[count] = link
         count += 1
+        value = abs(amount[link]) * worth[currency[link]]
         base = weights.inherited * (entry >> 32) / _COST_SCALE + weights.step
         for link_arrives in (False, True):
             account = receiver[link] if link_arrives else sender[link]
@@ -152,10 +183,10 @@ def _search(
                     cost += ending
                     if cost + form > bound:
                         continue
-                    if currency[position] != currency[link]:
+                    if measure[currency[position]] != measure[currency[link]]:
                         cost += weights.other_currency
                     else:
-                        ratio = (abs(amount[position]) + 1e-9) / (abs(amount[link]) + 1e-9)
+                        ratio = (abs(amount[position]) * worth[currency[position]] + 1e-9) / (value + 1e-9)
                         cost += weights.amount * min(abs(math.log(ratio)), 3.0)
                     whole = int((cost + form) * _COST_SCALE)
                     heapq.heappush(queue, whole << 32 | position)

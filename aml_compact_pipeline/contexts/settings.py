@@ -11,8 +11,9 @@ from aml_compact_pipeline.core.settings import Section
 class ContextSettings(Section):
     selector: Literal["ranked", "two_hop"] = "ranked"
     """`ranked` orders transfers by how they bear on the target; `two_hop` is the paper's neighbourhood."""
-    format: Literal["valued", "compact", "typed"] = "valued"
-    """`valued` has short lines in one currency, `compact` each transfer in full; `typed` is the paper's."""
+    format: Literal["focused", "valued", "compact", "typed"] = "focused"
+    """`valued` has short lines in one currency. `focused` has the same lines, but follows the money, lists
+    little of a hub, and explains the ledger. `compact` has each transfer in full; `typed` is the paper's."""
     token_budget: int | None = Field(default=1500, ge=1, le=1_000_000)
     """The most tokens in a case's graph text. The `paper` preset has no limit."""
     past_only: bool | None = None

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
 from aml_compact_pipeline.contexts.summary import ContextsSummary
 from aml_compact_pipeline.contexts.tokens import tokenizer_file
+from aml_compact_pipeline.core.files import read_json, write_json
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Task
@@ -14,6 +15,8 @@ from aml_compact_pipeline.features import FeatureSettings
 from aml_compact_pipeline.partitions import partition_of
 from aml_compact_pipeline.sampling import coreset_in
 from aml_compact_pipeline.sources import ledger_of
+
+_CONVENTIONS = "conventions.json"
 
 
 def named_tokenizer(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
@@ -38,12 +41,17 @@ def _select(task: Task) -> ContextsSummary:
     pq.write_table(contexts.transfers, task.out / "transfers.parquet", compression="zstd")
     pq.write_table(contexts.demonstrations, task.out / "demonstrations.parquet")
     contexts.validation.to_parquet(task.out / "validation.parquet", index=False)
+    write_json(task.out / _CONVENTIONS, contexts.conventions)
     return contexts.summary
+
+
+def conventions_in(folder: Path) -> dict[str, str]:
+    return read_json(folder / _CONVENTIONS)
 
 
 CONTEXTS = Stage(
     name="contexts",
-    version=6,
+    version=7,
     description="The transfers that each case shows, as text with the target marked.",
     run=_select,
     inputs=("transactions", "partitions", "coreset"),

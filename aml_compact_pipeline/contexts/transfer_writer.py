@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from aml_compact_pipeline.contexts.budget import fit
 from aml_compact_pipeline.contexts.compact import CompactFormat
+from aml_compact_pipeline.contexts.focused import FocusedFormat
 from aml_compact_pipeline.contexts.graph import Graph
 from aml_compact_pipeline.contexts.listing import Context, Listing
-from aml_compact_pipeline.contexts.ranked import RankedSelector
+from aml_compact_pipeline.contexts.ranked import FollowingSelector, RankedSelector
 from aml_compact_pipeline.contexts.settings import ContextSettings
 from aml_compact_pipeline.contexts.two_hop import TwoHopSelector
 from aml_compact_pipeline.contexts.typed import TypedFormat
@@ -19,7 +20,7 @@ from aml_compact_pipeline.contexts.valued import ValuedFormat
 from aml_compact_pipeline.contexts.writers import Writer
 
 # A line seldom takes fewer, so a budget says how many transfers are worth ranking at first.
-_FEW_TOKENS = {"valued": 7, "compact": 20, "typed": 20}
+_FEW_TOKENS = {"focused": 7, "valued": 7, "compact": 20, "typed": 20}
 # Without a budget, the ranked selector would go on to the whole ledger.
 _MOST_RANKED = 5000
 
@@ -35,11 +36,14 @@ class TransferWriter(Writer):
         self.graph = graph = self.given_graph or Graph.of(self.ledger, settings.seed)
         self._select: Callable[[int, int, int], np.ndarray]
         self._format: Callable[[np.ndarray, int], Callable[[int], Listing]]
-        if settings.selector == "ranked":
-            self._select, self._limit = RankedSelector(graph), _MOST_RANKED
-        else:
+        valued = {"focused": FocusedFormat, "valued": ValuedFormat}.get(settings.format)
+        self.valued = valued(graph, self.units_per_dollar) if valued else None
+        if settings.selector == "two_hop":
             self._select, self._limit = TwoHopSelector(graph, settings.neighbours, self.hops), len(graph.row)
-        self.valued = ValuedFormat(graph, self.units_per_dollar) if settings.format == "valued" else None
+        elif isinstance(self.valued, FocusedFormat):
+            self._select, self._limit = FollowingSelector(graph, self.valued.rates), _MOST_RANKED
+        else:
+            self._select, self._limit = RankedSelector(graph), _MOST_RANKED
         self._format = self.valued or (
             CompactFormat(graph) if settings.format == "compact" else TypedFormat(graph, self.ledger)
         )
@@ -58,6 +62,11 @@ class TransferWriter(Writer):
 
     def with_values(self, transfers: pa.Table) -> pa.Table:
         return self.valued.with_values(transfers) if self.valued else transfers
+
+    def conventions(self) -> dict[str, str]:
+        if not isinstance(self.valued, FocusedFormat):
+            return {}
+        return dict(self.valued.conventions(bool(self.settings.past_only)))
 
     def for_demonstrations(self, training: np.ndarray, settings: ContextSettings) -> Self:
         return replace(self, given_graph=self.graph.only(training), settings=settings, hops=1)

@@ -51,6 +51,10 @@ class Writer(ABC):
         """A code that rows share if a shortcut would take them for alike."""
         return np.zeros(len(rows))
 
+    def conventions(self) -> dict[str, str]:
+        """What a prompt says about reading these texts, by topic."""
+        return {}
+
     def with_values(self, transfers: pa.Table) -> pa.Table:
         """The table of the transfers shown, with any values in one currency that the text gives."""
         return transfers

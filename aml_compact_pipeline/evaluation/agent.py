@@ -78,7 +78,9 @@ class Agent:
         manifest, template = self.release.manifest, environment().get_template(_TEMPLATE)
         about = {"typologies": explained(manifest.typologies), "one_in": manifest.one_in}
         rules = {"past_only": self.release.ledger.past_only, "stated": self.confidence == "stated"}
-        return template.render(case=case, max_calls=max_calls, **about, **rules)
+        return template.render(
+            case=case, max_calls=max_calls, conventions=manifest.conventions, **about, **rules
+        )
 
 
 def agent_for(

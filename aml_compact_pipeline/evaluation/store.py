@@ -97,6 +97,18 @@ class AnswerStore:
         }
         return own | borrowed | {key: record for key, record in own.items() if record.ending != "failed"}
 
+    def has_answers(self) -> bool:
+        return bool(_answers_in(self.folder))
+
+    def answered_elsewhere(self) -> dict[str, set[str]]:
+        """The cases of this split that the predictor has answered in each other version."""
+        found = {
+            folder.relative_to(self._dataset).parts[0]: {case_id for _, case_id, _ in _answers_in(folder)}
+            for folder in self._lenders()
+            if "".join(folder.relative_to(self._dataset).parts[2:]) == self._split
+        }
+        return {version: cases for version, cases in found.items() if cases}
+
     def _lenders(self) -> Iterator[Path]:
         """A plain table's variant, and so its default name, is a hash that changes with any id or prompt."""
         mine = self.predictor

@@ -1,6 +1,6 @@
 """The templates, and the zero-shot prompt that a release holds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, TypedDict, cast
 
@@ -41,10 +41,21 @@ def bounded_prompt(template: jinja2.Template, **values: Any) -> str:
     return "".join(parts)
 
 
-def zero_shot_prompt(graph_text: str, unit: str, typologies: Sequence[str], one_in: int | None = None) -> str:
+def zero_shot_prompt(
+    graph_text: str,
+    unit: str,
+    typologies: Sequence[str],
+    one_in: int | None = None,
+    conventions: Mapping[str, str] | None = None,
+) -> str:
     template = environment().get_template("zero-shot.jinja")
     return template.render(
-        graph_text=graph_text, unit=UNITS[unit], typologies=explained(typologies), stated=False, one_in=one_in
+        graph_text=graph_text,
+        unit=UNITS[unit],
+        typologies=explained(typologies),
+        stated=False,
+        one_in=one_in,
+        conventions=conventions or {},
     )
 
 
@@ -80,11 +91,12 @@ def build_prompts(
     context_settings: ContextSettings,
     prompt_settings: PromptSettings,
     one_in: int | None = None,
+    conventions: Mapping[str, str] | None = None,
 ) -> tuple[list[str], PromptsSummary]:
     """Each case's zero-shot prompt, and their tokens."""
     texts = contexts_cases["graph_text"].to_pylist()
     # The wording is the same around every text, and a quoted name can hold no NUL.
-    before, after = zero_shot_prompt("\0", info.unit, info.typologies, one_in).split("\0")
+    before, after = zero_shot_prompt("\0", info.unit, info.typologies, one_in, conventions).split("\0")
     prompts = [f"{before}{text}{after}" for text in texts]
     counts = list(map(token_counter(prompt_settings.tokenizer), prompts))
     summary = summarise_tokens(counts, prompt_settings.tokenizer)

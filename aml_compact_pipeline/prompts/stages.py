@@ -4,7 +4,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.contexts import ContextSettings, PromptSettings, named_tokenizer
+from aml_compact_pipeline.contexts import ContextSettings, PromptSettings, conventions_in, named_tokenizer
 from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.core.ledger import labels, load_info
 from aml_compact_pipeline.core.stage import Stage, Task
@@ -21,7 +21,12 @@ def _render(task: Task) -> PromptsSummary:
     label = labels(pq.read_table(task.inputs["transactions"] / "transactions.parquet", columns=["label"]))
     one_in = stated_rarity(label, partition_of(task), task.settings[ContextSettings])
     prompts, summary = build_prompts(
-        contexts, info, task.settings[ContextSettings], task.settings[PromptSettings], one_in
+        contexts,
+        info,
+        task.settings[ContextSettings],
+        task.settings[PromptSettings],
+        one_in,
+        conventions_in(task.inputs["contexts"]),
     )
     hashes = [prompt_hash(prompt) for prompt in prompts]
     table = contexts.append_column("prompt", pa.array(prompts)).append_column("prompt_hash", pa.array(hashes))
@@ -45,7 +50,7 @@ def _no_label(task: Task) -> str | None:
 
 PROMPTS = Stage(
     name="prompts",
-    version=2,
+    version=3,
     description="Each case's zero-shot prompt, and how many tokens a pass takes.",
     run=_render,
     inputs=("transactions", "partitions", "coreset", "contexts"),

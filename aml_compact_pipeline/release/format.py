@@ -108,6 +108,8 @@ class Manifest(BaseModel):
     """The test partition's, where a case is a period of an account or a customer."""
     one_in: int | None = None
     """How rare the prompts say that laundering is, if they say so."""
+    conventions: dict[str, str] = {}
+    """What the prompts say about reading a case, by topic."""
     threshold: float | None = None
     """The score from which the ensemble flags a case, chosen on validation."""
     baselines: list[Baseline] = []

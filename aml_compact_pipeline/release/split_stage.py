@@ -48,6 +48,7 @@ def _make_splits(task: Task) -> SplitsSummary:
     writer = open_writer(ledger, contexts, task.settings[PromptSettings], rates)
     typologies = earlier_typologies(ledger.transactions, partition)
     one_in = stated_rarity(labels(ledger.transactions), partition, contexts)
+    conventions = writer.conventions()
 
     def write(code: int, cases: pd.DataFrame) -> SplitCounts:
         rows = cases["row"].to_numpy()
@@ -56,7 +57,8 @@ def _make_splits(task: Task) -> SplitsSummary:
         cases["typology"] = pd.array(ledger.transactions["typology"].take(rows).to_pylist(), dtype="str")
         cases = cases.merge(texts.to_pandas(), on="row", validate="one_to_one")
         cases["prompt"] = [
-            zero_shot_prompt(text, ledger.info.unit, typologies, one_in) for text in cases["graph_text"]
+            zero_shot_prompt(text, ledger.info.unit, typologies, one_in, conventions)
+            for text in cases["graph_text"]
         ]
         cases["prompt_hash"] = cases["prompt"].map(prompt_hash)
         cases = with_case_columns(cases, ledger)
@@ -126,7 +128,7 @@ def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
 
 SPLIT_CASES = Stage(
     name="splits",
-    version=5,
+    version=6,
     description="Weighted training and validation cases, whose contexts show no row of a later partition.",
     run=_make_splits,
     inputs=("transactions", "partitions", "graph_features", "booster_scores"),

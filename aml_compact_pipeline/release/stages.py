@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.contexts import ContextSettings
+from aml_compact_pipeline.contexts import ContextSettings, conventions_in
 from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.ledger import labels
@@ -139,6 +139,7 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
         case_columns=list(case_columns(ledger)),
         periods=periods_of(ledger, partition == TEST),
         one_in=stated_rarity(labels(transactions), partition, task.settings[ContextSettings]),
+        conventions=conventions_in(task.inputs["contexts"]),
         threshold=read_json(task.inputs["booster_scores"] / THRESHOLDS)[ENSEMBLE],
         baselines=baselines,
         labelling=count_labelling(transactions, partition, review_counts_in(task.inputs["coreset"])),
@@ -153,7 +154,7 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
 
 RELEASE = Stage(
     name="release",
-    version=6,
+    version=7,
     description="The immutable, versioned folder: cases, features, demonstrations, card and manifest.",
     run=_assemble,
     inputs=(

@@ -23,7 +23,7 @@ from aml_compact_pipeline.prompts import (
 )
 from aml_compact_pipeline.release.format import Manifest
 
-_VARIABLES = "graph_text, unit, typologies, demonstrations, stated, one_in and measures()"
+_VARIABLES = "graph_text, unit, typologies, demonstrations, stated, one_in, conventions and measures()"
 # For a user's template that words its own request, and leaves the probability out.
 _ASKS = re.compile(r'^\W*probability"?:', re.IGNORECASE | re.MULTILINE)
 _PROBABILITY = (
@@ -75,6 +75,7 @@ def render_variant(
         "demonstrations": _demonstrations(release),
         "stated": stated,
         "one_in": release.manifest.one_in,
+        "conventions": release.manifest.conventions,
     }
     lines = cache(lambda: release.transfers.groupby("case_id").indices)
 
