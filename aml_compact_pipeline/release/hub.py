@@ -1,14 +1,14 @@
 """Publishing a release to the Hugging Face Hub, and fetching it back.
 
 A repo holds one folder per dataset, with its last published release. The tag `DATASET-VERSION` names the
-commit of each release.
+commit of each release. Answers to it lie in `DATASET/results/VERSION/NAME/`, and may be added later.
 """
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from textwrap import shorten
 from typing import TypeVar
@@ -22,6 +22,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_at
 from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import sha256
+from aml_compact_pipeline.core.home import is_dataset_name
 from aml_compact_pipeline.release.format import CARD, MANIFEST
 from aml_compact_pipeline.release.read import Release, open_release
 from aml_compact_pipeline.release.rebuild import rebuild_command
@@ -55,18 +56,34 @@ class Publication:
     commit: str
     changed: bool
     """False where the repo already had this version."""
+    results: list[str] = field(default_factory=list)
+    """The evaluations whose answers now lie beside it."""
 
     def __str__(self) -> str:
         done = "Published" if self.changed else "The Hub already has"
-        return f"{done} {self.reference}, tagged {self.tag}."
+        results = (
+            f" Beside it are the answers of {some(self.results, 12)}. To score them from there, run: "
+            f"aml-compact compare {self.reference} --all"
+        )
+        return f"{done} {self.reference}, tagged {self.tag}.{results * bool(self.results)}"
 
 
 def publish_if_configured(release: Release, hub: HubSettings, privacy: PrivacySettings) -> Publication | None:
     return publish(release, hub.repo, privacy, public=hub.public) if hub.repo else None
 
 
-def publish(release: Release, repo: str, privacy: PrivacySettings, *, public: bool = False) -> Publication:
-    """Verify the release, push it in one commit, and tag that commit."""
+def publish(
+    release: Release,
+    repo: str,
+    privacy: PrivacySettings,
+    *,
+    public: bool = False,
+    results: Mapping[str, bytes] | None = None,
+) -> Publication:
+    """Verify the release, push it in one commit, and tag that commit.
+
+    `results` are files of answers, each named EVALUATION/FILE. They follow in a commit of their own.
+    """
     source = release.manifest.source
     if not source.publishable:
         raise UserError(
@@ -88,7 +105,32 @@ def publish(release: Release, repo: str, privacy: PrivacySettings, *, public: bo
     if constants.is_offline_mode():
         raise UserError("Nothing can be published while HF_HUB_OFFLINE is set. Unset it.")
     _persist(repo, lambda: _check_card(release))
-    return _persist(repo, lambda: _push(HfApi(), release, repo, public))
+    published = _persist(repo, lambda: _push(HfApi(), release, repo, public))
+    if not results:
+        return published
+    _persist(repo, lambda: _push_results(HfApi(), release, repo, public, results))
+    return replace(published, results=sorted({name.partition("/")[0] for name in results}))
+
+
+def repo_of(release: Release) -> str | None:
+    """The repo that `download` fetched the release from, if it did."""
+    with suppress(ValueError):
+        cached = release.folder.relative_to(constants.HF_HUB_CACHE).parts[0]
+        return cached.removeprefix("datasets--").replace("--", "/")
+    return None
+
+
+def download_results(repo: str, release: Release) -> list[Path]:
+    """Fetch the answers that lie beside the release today, and give each evaluation's folder."""
+    if constants.is_offline_mode():
+        raise UserError(f"HF_HUB_OFFLINE is set, so the results in {repo} cannot be known. Unset it.")
+
+    def fetch() -> list[Path]:
+        api = HfApi()
+        head = api.dataset_info(repo)
+        return sorted({_fetch(api, repo, head, name).parent for name in _results_at(head, release)})
+
+    return _persist(repo, fetch)
 
 
 def download(repo: str, dataset: str, version: str | None) -> Path:
@@ -162,8 +204,7 @@ def _push(api: HfApi, release: Release, repo: str, public: bool) -> Publication:
         if not holds_release(head):
             warn(f"{repo}:{release.dataset} still means another release, which was published later.")
         return Publication(reference, tag, str(tagged.sha), changed=False)
-    if head.private is False and not public:
-        raise UserError(f"{repo} is public. To publish there, add --public (the setting hub.public).")
+    _refuse_if_public(repo, head, public)
     if head.private and public:
         warn(f"{repo} already exists as a private repo, and stays so. Its settings page can make it public.")
     commit = str(head.sha) if holds_release(head) else _commit(api, release, repo, head)
@@ -188,6 +229,41 @@ def _commit(api: HfApi, release: Release, repo: str, head: DatasetInfo) -> str:
     return api.create_commit(
         repo, operations, repo_type="dataset", commit_message=message, parent_commit=head.sha
     ).oid
+
+
+def _refuse_if_public(repo: str, head: DatasetInfo, public: bool) -> None:
+    if head.private is False and not public:
+        raise UserError(f"{repo} is public. To publish there, add --public (the setting hub.public).")
+
+
+def _push_results(
+    api: HfApi, release: Release, repo: str, public: bool, results: Mapping[str, bytes]
+) -> None:
+    """Each of these evaluations replaces the one of its name, and the others stay."""
+    head = api.dataset_info(repo)
+    _refuse_if_public(repo, head, public)
+    new = {f"{_results_folder(release)}/{name}": body for name, body in results.items()}
+    folders = {name.rpartition("/")[0] for name in new}
+    held = [name for name in _results_at(head, release) if name.rpartition("/")[0] in folders]
+    same = {name for name in held if new.get(name) == _fetch(api, repo, head, name).read_bytes()}
+    operations: list[CommitOperationAdd | CommitOperationDelete] = [
+        *(CommitOperationDelete(name) for name in held if name not in new),
+        *(CommitOperationAdd(name, body) for name, body in new.items() if name not in same),
+    ]
+    if operations:
+        message = f"Results on {release.dataset} {release.version}"
+        api.create_commit(
+            repo, operations, repo_type="dataset", commit_message=message, parent_commit=head.sha
+        )
+
+
+def _results_folder(release: Release) -> str:
+    return f"{release.dataset}/results/{release.version}"
+
+
+def _results_at(info: DatasetInfo, release: Release) -> list[str]:
+    pattern = re.compile(rf"{re.escape(_results_folder(release))}/([^/]+)/(run-\d+\.jsonl|entry\.json)")
+    return [name for name in _files(info) if (found := pattern.fullmatch(name)) and is_dataset_name(found[1])]
 
 
 def _tagged(api: HfApi, repo: str, tag: str) -> DatasetInfo | None:

@@ -17,6 +17,9 @@ from .plan import Aim as Aim
 from .plan import make_forecast as make_forecast
 from .plan import make_plan as make_plan
 from .plan import plan_lines as plan_lines
+from .predictions.evaluations import all_saved as all_saved
+from .predictions.evaluations import saved_in as saved_in
+from .predictions.evaluations import shareable as shareable
 from .predictions.inputs import Named as Named
 from .predictions.inputs import read_named as read_named
 from .predictions.inputs import read_one as read_one
@@ -41,6 +44,7 @@ from .wording import CENSUS_NOTE as CENSUS_NOTE
 from .wording import MODEL as MODEL
 from .wording import ends as ends
 from .wording import failed_note as failed_note
+from .wording import listed as listed
 from .wording import money as money
 from .wording import point_ends as point_ends
 from .wording import points as points

@@ -173,9 +173,9 @@ def _read(
     cases: pd.DataFrame, release: Release | None, runs: list[Loaded], trial: bool = False
 ) -> list[pd.DataFrame]:
     for run in runs:
-        if release and run.version and run.version != release.version:
+        if release and run.version not in (None, release.version) and not answers_it(run.table, cases):
             name = str(run.saved_as).partition("@")[0]
-            command = score_command(release.dataset, run.version, release.split_name, name)
+            command = score_command(release.dataset, str(run.version), release.split_name, name)
             raise UserError(
                 f"{run.saved_as!r} answered version {run.version}, and this is {release.version}. "
                 f"To score those answers, run: {command}"
@@ -195,7 +195,10 @@ def _own_release(
         for each in (*others, *nearby)
         if run.version in (None, each.version) and release.split_name in each.splits
     ]
-    return release_answered(run.table, candidates)
+    own = release_answered(run.table, candidates)
+    # A release that has grown holds the cases of the smaller one as its first.
+    nested = own and len(cases_without_text(own)) != len(cases) and answers_it(run.table, cases)
+    return None if nested else own
 
 
 def _in_the_order_of(cases: pd.DataFrame, release: Release, own: Release, run: Loaded) -> pd.DataFrame:

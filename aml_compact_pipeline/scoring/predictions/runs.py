@@ -18,6 +18,8 @@ from aml_compact_pipeline.release import Release, census
 from aml_compact_pipeline.release.trace import with_case_ids
 from aml_compact_pipeline.sampling import design_of
 from aml_compact_pipeline.scoring.predictions.saved import (
+    ENTRY,
+    entry_in,
     release_answered,
     releases_in,
     score_command,
@@ -209,7 +211,7 @@ def _load_file(file: Path, texts: bool, release: Release | None) -> list[Loaded]
     if release and release.manifest.unit.by_period and "case_id" not in tables[0]:
         tables = [read_table(file)]
     for epoch, table in enumerate(tables):
-        table.attrs["epoch"] = epoch
+        table.attrs |= {"epoch": epoch, ENTRY: entry_in(file.parent) if file.match("run-*.jsonl") else None}
     return [_checked(Loaded(table, file), release) for table in tables]
 
 
@@ -250,7 +252,7 @@ def _checked(loaded: Loaded, release: Release | None) -> Loaded:
         probability=numbers(run, "probability") if "probability" in run else np.nan,
         prompt_hash=text_of(run, "prompt_hash"),
     )
-    table.attrs = {key: run.attrs.get(key) for key in ("epoch", census.BY_ROW)}
+    table.attrs = {key: run.attrs.get(key) for key in ("epoch", ENTRY, census.BY_ROW)}
     return loaded._replace(table=table)
 
 

@@ -5,17 +5,36 @@ import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.home import Home, is_dataset_name
 from aml_compact_pipeline.release import MANIFEST, CaseSet, Release, open_release
 from aml_compact_pipeline.sampling import design_of
 
 _TEXT = ("graph_text", "prompt", "context_rows")
+ENTRY = "entry.json"
+
+
+class Entry(NamedTuple):
+    """A predictor's row and column in a table of model by variant."""
+
+    model: str
+    variant: str
+
+
+def entry_in(evaluation: Path) -> Entry | None:
+    """As the models file names it, or else as `eval` was asked."""
+    for name in (ENTRY, "predictor.json"):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            stored = read_json(evaluation / name)
+            return Entry(str(stored["model"]), str(stored["variant"]))
+    return None
 
 
 def saved_evaluations(home: Home, release: CaseSet) -> dict[str, list[Path]]:
