@@ -1,6 +1,6 @@
 """Recording a release that was built outside Dagster, so that the UI and the commands name the same one."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 import dagster as dg
@@ -22,17 +22,24 @@ def note_instance(home: Home, instance: dg.DagsterInstance) -> None:
             draft.write_text(instance.root_directory, encoding="utf-8")
 
 
-def record_releases(home: Home, datasets: Iterable[str]) -> None:
+def record_releases(home: Home, datasets: Collection[str]) -> None:
     folder = Path(home.dagster_pointer.read_text(encoding="utf-8"))
     if not folder.is_dir():
         return  # `dagster dev` deletes an instance that has no DAGSTER_HOME.
-    with dg.DagsterInstance.from_config(str(folder)) as instance:
+
+    # Outside a run, Dagster can store only one result of a check for each partition.
+    @dg.op
+    def record(context: dg.OpExecutionContext) -> None:
         for dataset in sorted({*datasets} - {GOLDEN_DATASET}):
-            follow(
-                Record(instance, dataset, instance.report_runless_asset_event),
-                load_release(dataset, home),
-                home,
-            )
+            follow(Record(context.instance, dataset, context.log_event), load_release(dataset, home), home)
+
+    @dg.job
+    def built_on_the_command_line() -> None:
+        record()
+
+    with dg.DagsterInstance.from_config(str(folder)) as instance:
+        quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+        built_on_the_command_line.execute_in_process(quiet, instance=instance)
 
 
 def follow(record: Record, release: Release, home: Home) -> None:
