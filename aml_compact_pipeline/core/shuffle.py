@@ -3,6 +3,8 @@
 import numpy as np
 
 _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+# Beyond the seeds that a draw accepts, so that no draw follows the order of equal scores.
+TIE_SEED = 2**63
 
 
 def shuffle_keys(rows: np.ndarray, seed: int) -> np.ndarray:
@@ -33,7 +35,7 @@ def by_rank(score: np.ndarray, sizes: np.ndarray, ties: np.ndarray | None = None
     for cut in np.unique(ranked[[end for end in np.cumsum(sizes) if end < count]]):
         # Ties are broken by a fixed shuffle, so that a band of tied scores is no particular part of the file.
         tied = order[ranked.searchsorted(cut) : ranked.searchsorted(cut, "right")]
-        tied[:] = tied[np.argsort(shuffle_keys(tied if ties is None else ties[tied], 2**63))]
+        tied[:] = tied[np.argsort(shuffle_keys(tied if ties is None else ties[tied], TIE_SEED))]
     codes = np.empty(count, np.int8)
     codes[order] = np.repeat(np.arange(len(sizes), dtype=np.int8), sizes)
     return codes

@@ -15,6 +15,8 @@ from .curves import rank as rank
 from .forecast import ASSURANCE as ASSURANCE
 from .forecast import Forecast as Forecast
 from .forecast import forecast_from_trial as forecast_from_trial
+from .gate import Behind as Behind
+from .gate import Cut as Cut
 from .ids import positions_of as positions_of
 from .intervals import ALPHA as ALPHA
 from .intervals import ANYTIME as ANYTIME
@@ -27,6 +29,8 @@ from .intervals import estimate_counts as estimate_counts
 from .paired import Answers as Answers
 from .paired import Pairing as Pairing
 from .paired import leader as leader
+from .question import Known as Known
+from .question import Question as Question
 from .sample import Sample as Sample
 from .sample import describe_sample as describe_sample
 from .sample import first_cases as first_cases

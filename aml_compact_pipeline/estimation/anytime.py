@@ -47,13 +47,20 @@ class Schedule:
     population: np.ndarray
     """Rows in each zone."""
     zone: np.ndarray
+    kept_pace: np.ndarray | None = None
+    """Where these are only the upper zones of a draw, the paces at which they took their turns."""
 
     def __len__(self) -> int:
         return self.certain + len(self.zone)
 
     @cached_property
     def pace(self) -> np.ndarray:
-        return paces(self.population)
+        return paces(self.population) if self.kept_pace is None else self.kept_pace
+
+    def upper(self, zones: int) -> "Schedule":
+        """Of the highest zones alone. The bounds hold for cases in any order that was fixed beforehand."""
+        pace = self.pace[:zones] / self.pace[:zones].max()
+        return Schedule(self.certain, self.population[:zones], self.zone[self.zone < zones], pace)
 
     @cached_property
     def times(self) -> tuple[np.ndarray, np.ndarray]:

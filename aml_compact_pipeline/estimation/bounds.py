@@ -15,7 +15,7 @@ def false_positive_bounds(
 
     They hold whatever the failed cases' answers are, since one more flag never lowers a bound.
     """
-    best, worst = counts.best, counts.worst
+    best, worst, alpha = counts.best, counts.worst, alpha * counts.alpha_share
     if not counts.is_estimated:
         return Bounds(best.false_positives, worst.false_positives)
 

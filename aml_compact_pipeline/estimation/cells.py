@@ -36,6 +36,10 @@ class Stratification:
     schedule: Schedule | None = None
     asked: np.ndarray | None = None
     """Under the sequential design, the positions of the benign cases in their order."""
+    alpha_share: float = 1
+    """What its bounds get of alpha. The rest is spent on other looks, or on finding where a gate lies."""
+    shut_out: float = 0
+    """Illicit rows outside a gate, which no stratum holds and which every predictor misses."""
 
     @cached_property
     def census(self) -> Census:
@@ -75,6 +79,8 @@ class Marked:
     lines: Marks
     known: float | None = None
     """How many the ledger labels, where the lines do not say."""
+    shut_out: float = 0
+    """How many more lie outside a gate."""
 
     def labelled(self, sure: np.ndarray, may: np.ndarray) -> tuple[float, float]:
         """The fewest and the most of them that the ledger labels, from the census's tally of `lines`."""
@@ -111,15 +117,16 @@ class LabelCells:
         group = self.lines.among if self.lines.among is not None else 1 if self.among is None else MAYBE
         chosen, every = self.of_label(label), np.ones(self.flags.shape, bool)
         loosely = chosen | (self.lines.perhaps & ((self.illicit == label) | (label is None)))
+        shut_out = self.strata.shut_out * (label is not False and not flagged)
         if flagged is None:
-            return Marked(label, every & chosen, every & loosely, group)
+            return Marked(label, every & chosen, every & loosely, group, None, shut_out)
         surely, possibly = (self.flags, self.possible) if flagged else (~self.possible, ~self.flags)
         answer, known = self.lines.flagged if flagged else 1 - self.lines.flagged, None
         if self.known and self.among is None:
             kinds = [0, 1] if label is None else [int(label)]
             known = np.array(self.known[::-1])[kinds].sum()
             known = known if flagged else self.strata.census.tally(1)[0][0, kinds].sum() - known
-        return Marked(label, surely & chosen, possibly & loosely, np.minimum(group, answer), known)
+        return Marked(label, surely & chosen, possibly & loosely, np.minimum(group, answer), known, shut_out)
 
     def rows(self, label: bool | None, flagged: bool | None) -> np.ndarray:
         """By run, their estimated number. A row with no outcome counts only where no label is asked for."""
@@ -133,7 +140,7 @@ class LabelCells:
         if not label and (sure[1:] == may[1:]).all():
             illicit = (expected * strata.weights * self.of_label(True)) @ reviewed
             banded = np.maximum(sure[1:].sum() - (illicit + sure[1:, BLANK].sum()) * (label is False), 0)
-        return labelled + banded + sure[0, UNSEEN] * (label is None)
+        return labelled + banded + sure[0, UNSEEN] * (label is None) + marked.shut_out
 
     @cached_property
     def illicit_rows(self) -> float:

@@ -41,6 +41,12 @@ class Counts:
     """The answers in their order, if the sample is sequential."""
     cells: LabelCells | None = None
     """The answers by case, if the illicit rows are sampled too."""
+    alpha_share: float = 1
+    """As in `Stratification`."""
+    likely: np.ndarray | None = None
+    """Estimates of the true and the false positives, 2 × runs, where a gate makes the counts mislead."""
+    undecided: int = 0
+    """How many of the `failures` are no failed requests, but flags on cases that may lie outside a gate."""
 
     @property
     def runs(self) -> int:
@@ -68,6 +74,8 @@ class Counts:
     @cached_property
     def false_positives(self) -> np.ndarray:
         """Each run's Horvitz–Thompson total. A failed case counts as the answered ones of its stratum do."""
+        if self.likely is not None:
+            return self.likely[1]
         if self.cells:
             return self.cells.rows(False, True)
         if self.known_false_positives is not None:
@@ -83,6 +91,8 @@ class Counts:
     @cached_property
     def found(self) -> np.ndarray:
         """Each run's true positives. A failed case counts as the answered illicit ones do."""
+        if self.likely is not None:
+            return self.likely[0]
         if self.cells:
             return self.cells.rows(True, True)
         if self.failures is None:
@@ -93,12 +103,18 @@ class Counts:
     def failed(self) -> int:
         return int(self.failures.benign.sum() + self.failures.illicit.sum()) if self.failures else 0
 
+    @property
+    def failed_requests(self) -> int:
+        return self.failed - self.undecided
+
     @cached_property
     def worst(self) -> "Counts":
         """As if every failed case had been answered wrongly."""
         if self.failures is None:
             return self
-        return replace(self, flagged=self.flagged + self.failures.benign, failures=None, trail=None)
+        return replace(
+            self, flagged=self.flagged + self.failures.benign, failures=None, trail=None, likely=None
+        )
 
     @cached_property
     def best(self) -> "Counts":
@@ -106,7 +122,7 @@ class Counts:
         if self.failures is None:
             return self
         caught = self.true_positives + self.failures.illicit
-        return replace(self, true_positives=caught, failures=None, trail=None)
+        return replace(self, true_positives=caught, failures=None, trail=None, likely=None)
 
     @property
     def unweighted(self) -> "Counts":

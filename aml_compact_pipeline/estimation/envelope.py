@@ -17,13 +17,13 @@ def envelope_bounds(counts: Counts, alpha: float) -> Bounds:
     for stratum in strata:
         population, sampled = math.ceil(counts.population[stratum]), int(counts.sampled[stratum])
         for run, flagged in enumerate(counts.flagged[:, stratum].tolist()):
-            low[run] += population - _most_marked(population, sampled, sampled - flagged, tail)
-            high[run] += _most_marked(population, sampled, flagged, tail)
+            low[run] += population - most_marked(population, sampled, sampled - flagged, tail)
+            high[run] += most_marked(population, sampled, flagged, tail)
     return Bounds(low, high)
 
 
 @lru_cache(maxsize=2**16)
-def _most_marked(population: int, sampled: int, seen: int, tail: float) -> int:
+def most_marked(population: int, sampled: int, seen: int, tail: float) -> int:
     """The most marked rows with which a sample shows `seen` or fewer with probability `tail` or more."""
     possible = range(seen, population - sampled + seen + 1)
     ruled_out = bisect_left(possible, True, key=lambda marked: _cdf(seen, population, marked, sampled) < tail)

@@ -91,7 +91,7 @@ def estimate_counts(counts: Counts, interval: str | None = None, design: str = "
         design=design,
         interval=interval,
         assumption=FIXED_LENGTH.format(interval) if stoppable else None,
-        failed=counts.failed,
+        failed=counts.failed_requests,
         steady=is_steady(counts),
     )
 
@@ -119,7 +119,7 @@ def _with_sampled_illicit(counts: Counts, cells: LabelCells, interval: str, desi
         illicit=mean(rows, rows, rows) if cells.counted else mean(rows, least, most),
         design=design,
         interval=interval,
-        failed=counts.failed,
+        failed=counts.failed_requests,
         steady=is_steady(counts),
     )
 

@@ -20,7 +20,9 @@ def bound_together(
 ) -> list[Bounds]:
     """Bounds on every total in every run. Those with sampling error share `alpha` equally, as do looks."""
     totals = [_Total(strata, each) for each in marked]
-    share = alpha / max(1, sum(each.is_estimated for each in totals)) / strata.census.looks
+    share = (
+        strata.alpha_share * alpha / max(1, sum(each.is_estimated for each in totals)) / strata.census.looks
+    )
     return [each.bounds(interval, share, upper) for each, upper in zip(totals, upper_shares, strict=True)]
 
 
@@ -63,6 +65,6 @@ class _Total:
         found = false_positive_bounds(counts, interval, alpha, by_run=True, upper_share=upper_share)
         least, most = self.labelled + self.banded
         return Bounds(
-            np.clip(low + found.low, least, most) + self.sure[0, UNSEEN],
-            np.clip(high + found.high, least, most) + self.may[0, UNSEEN],
+            np.clip(low + found.low, least, most) + self.sure[0, UNSEEN] + marked.shut_out,
+            np.clip(high + found.high, least, most) + self.may[0, UNSEEN] + marked.shut_out,
         )

@@ -109,7 +109,9 @@ class Pairing:
         if metric != "f1" or first.fixed or second.fixed or not (side := leader(wider)):
             return wider
         ahead, behind = (a, b) if side > 0 else (b, a)
-        if beats_chance(ahead, behind, self.pair_alpha / 2, anytime=self.interval == ANYTIME):
+        if beats_chance(
+            ahead, behind, first.counts.alpha_share * self.pair_alpha / 2, anytime=self.interval == ANYTIME
+        ):
             return wider
         return replace(wider, low=min(wider.low, 0), high=max(wider.high, 0))
 
@@ -181,7 +183,7 @@ class Pairing:
         (1 − λ·total / n)ⁿ, so by Markov's inequality a mixture of bets rules out any total that it beats
         1 / alpha times over.
         """
-        counts, rival, alpha = first.counts, second.counts, self.excess_alpha
+        counts, rival, alpha = first.counts, second.counts, self.excess_alpha * first.counts.alpha_share
         costs, rival_costs = false_positive_costs(counts.worst), false_positive_costs(rival.best)
         if not costs.any():
             return math.inf

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -137,7 +137,7 @@ class Sample:
         strata, known = self.stratification, None
         failed = np.zeros_like(flags) if failed is None else failed
         if precision and recall:
-            found = round(recall * strata.population[0])
+            found = round(recall * (strata.population[0] + strata.shut_out))
             known = found, round(found / precision - found)
         return LabelCells(
             strata, self.illicit, flags & ~failed, flags | failed, among, known, lines or Lines()
@@ -165,15 +165,16 @@ class Sample:
         flags, possible, asked = flags & ~failed, flags | failed, self.stratification.asked
         flagged, caught = self._tally(flags)
         trail = None if self.schedule is None else Trail(self.schedule, flags[:, asked], possible[:, asked])
+        share = self.stratification.alpha_share
+        counted = partial(Counts, self.population, self.sampled, flagged, caught, alpha_share=share)
         if cells:
-            rows = cells.illicit_rows
-            return Counts(self.population, self.sampled, flagged, caught, rows, failures, None, trail, cells)
+            return counted(cells.illicit_rows, failures, None, trail, cells)
         known = np.round(caught / precision - caught) if precision else None
         if precision == 0:
             # With no true positive, precision and F1 are 0 whatever the false positives are.
             known = flagged @ (self.population / self.sampled)
         illicit = int((self.illicit if among is None else self.illicit & among).sum())
-        return Counts(self.population, self.sampled, flagged, caught, illicit, failures, known, trail)
+        return counted(illicit + self.stratification.shut_out, failures, known, trail)
 
     def _tally(self, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The marked cases of each run: by benign stratum, and illicit."""
@@ -182,7 +183,7 @@ class Sample:
 
     def interval(self, asked: str | None) -> str:
         """The interval's name, if these cases support it. None means the design's own."""
-        return choose_interval(self.design.interval if asked is None else asked, self.design.ordered)
+        return choose_interval(self.design.interval if asked is None else asked, self.schedule is not None)
 
 
 def describe_sample(cases: pd.DataFrame, design: Design | None = None) -> Sample:
@@ -225,7 +226,7 @@ def _describe_strata(cases: pd.DataFrame, design: Design) -> Sample:
             f"where the stratum {ILLICIT!r} is sampled, every other illicit case must be in a sampled stratum"
         )
         _refuse(cases, pure & (stratum != ILLICIT), rule)
-    if design.ordered:
+    if design.takes_turns:
         require_columns(cases, ("order", "stratum_population"))
         rule = f"a {design.name} sample keeps every illicit row, at weight 1"
         _refuse(cases, illicit & (weight != 1) | mixed, rule)
@@ -242,13 +243,15 @@ def _describe_strata(cases: pd.DataFrame, design: Design) -> Sample:
     whole = np.isclose(sizes, sizes.round(), rtol=1e-12 if stated is not None else 1e-7, atol=0)
     sizes = np.where(whole, sizes.round(), sizes)
     has_both = np.arange(len(sizes)) >= len(sizes) - len(reviews)
-    return Sample(illicit, Stratification(sizes, everywhere, has_both, places, names), design, warnings)
+    share = design.alpha_share(design.looks(cases).max())
+    strata = Stratification(sizes, everywhere, has_both, places, names, alpha_share=share)
+    return Sample(illicit, strata, design, warnings)
 
 
 def first_cases(cases: pd.DataFrame, n: int) -> pd.DataFrame:
     """The first `n` cases of an ordered sample, with the weights that they have on their own."""
     design = design_of(cases)
-    prefix = design.first(cases, n).reset_index(drop=True)
+    prefix = design.reweighted(design.first(cases, n)).reset_index(drop=True)
     return prefix.assign(ht_weight=describe_sample(prefix, design).weights)
 
 

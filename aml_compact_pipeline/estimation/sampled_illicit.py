@@ -29,7 +29,7 @@ class Box:
 
     @classmethod
     def of(cls, cells: LabelCells, interval: str, alpha: float) -> "Box":
-        strata, illicit = cells.strata, cells.strata.population[0]
+        strata, illicit = cells.strata, cells.strata.population[0] + cells.strata.shut_out
         found, missed, false = (cells.marked(*each) for each in ((True, True), (True, False), (False, True)))
         if cells.counted:
             hits, alarms = bound_together(strata, [found, false], [0.5, UPPER_SHARE], interval, alpha)
@@ -82,7 +82,9 @@ def difference_ends(
         a, b = first.marked(label, flagged), second.marked(label, rival_flagged)
         surely = a.surely[own][:, mine] & b.surely[rivals][:, theirs]
         possibly = a.possibly[own][:, mine] & b.possibly[rivals][:, theirs]
-        return Marked(label, surely, possibly, np.minimum(a.lines, b.lines))
+        return Marked(
+            label, surely, possibly, np.minimum(a.lines, b.lines), None, min(a.shut_out, b.shut_out)
+        )
 
     kinds = [kind for kind in product((True, False), repeat=3) if any(kind)]
     cells = [cell(*kind) for kind in kinds]

@@ -8,6 +8,7 @@ from .diff import changes as changes
 from .diff import diff_releases as diff_releases
 from .export import export_prompts as export_prompts
 from .export import outside as outside
+from .facts import Gate as Gate
 from .format import CARD as CARD
 from .format import MANIFEST as MANIFEST
 from .format import SPLITS as SPLITS
@@ -15,6 +16,7 @@ from .format import Baseline as Baseline
 from .format import Labelling as Labelling
 from .format import Manifest as Manifest
 from .format import StratumSize as StratumSize
+from .gate import question_of as question_of
 from .hub import Publication as Publication
 from .hub import publish as publish
 from .hub import publish_if_configured as publish_if_configured

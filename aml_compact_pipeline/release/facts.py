@@ -4,9 +4,31 @@ A stage's summary is stored whole. The fields here are those that are read from 
 has a value for a release that does not record it.
 """
 
-from typing import Any
+from typing import Any, Final, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+
+ALERTS: Final = "alerts"
+
+
+class Gate(BaseModel):
+    """The test rows that a model judges as a reviewer. No test label decides which they are."""
+
+    share: float
+    chosen_by: Literal["default", "validation", "setting", "alerts"]
+    exact: dict[str, dict[str, float]] = {}
+    """Where every outcome is known: the figures of each booster behind it, and of the `gate` by itself."""
+    lowest_score: float | None = None
+    """Where every outcome is known and it parts no equal scores: the last score that passes."""
+    illicit: int = 0
+    benign: int = 0
+    """The rows behind it, beside a `lowest_score`."""
+
+    @property
+    def title(self) -> str:
+        if self.chosen_by == ALERTS:
+            return "the ledger's own alerts"
+        return f"the top {100 * self.share:g}% of rows by score"
 
 
 class Measured(BaseModel):
@@ -33,6 +55,8 @@ class SourceFacts(Measured):
 class PartitionFacts(Measured):
     method: str | None = None
     """`file`, `time`, `steps` or `parties`."""
+    partitions: list[dict[str, Any]] = []
+    """Each one's name as `partition`, and its labelled `rows` and `illicit` ones."""
 
 
 class ScoreFacts(Measured):

@@ -9,6 +9,7 @@ from .designs.catalogue import design_of as design_of
 from .designs.catalogue import sampler_named as sampler_named
 from .designs.design import Design as Design
 from .designs.design import Sampler as Sampler
+from .designs.gated import growth as growth
 from .designs.paper import Paper as Paper
 from .designs.schedule import clock as clock
 from .designs.schedule import paces as paces
@@ -16,6 +17,11 @@ from .designs.schedule import turns as turns
 from .designs.sequential import ZONES as ZONES
 from .designs.sequential import Sequential as Sequential
 from .designs.sequential import read_order as read_order
+from .gates import SCORE_RANK as SCORE_RANK
+from .gates import USUAL_GATE as USUAL_GATE
+from .gates import fitting_gate as fitting_gate
+from .gates import gate_rows as gate_rows
+from .gates import passing as passing
 from .invariants import every_illicit_row_present as every_illicit_row_present
 from .invariants import weights_sum_to_population as weights_sum_to_population
 from .outputs import coreset_in as coreset_in

@@ -34,7 +34,8 @@ def score_designs(population: Population, *extra: str, scorer: str = ENSEMBLE) -
     score = population.scores[scorer]
     probabilities = score.min() >= 0 and score.max() <= 1
     threshold = population.thresholds[scorer]
-    samplers = {name: (each(), threshold) for name, each in SAMPLERS.items() if not each.ordered}
+    plain = (each for each in SAMPLERS.values() if not (each.ordered or each.has_gate))
+    samplers = {each.name: (each(), threshold) for each in plain}
     if TERCILES in extra:
         samplers[TERCILES] = Paper(), _NOTHING_IS_HARD
     designs = {

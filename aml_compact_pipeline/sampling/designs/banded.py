@@ -12,7 +12,7 @@ from aml_compact_pipeline.sampling.allocation import HEAD_SHARE, apportion
 from aml_compact_pipeline.sampling.designs.design import Sampler
 from aml_compact_pipeline.sampling.strata import ILLICIT, TOP, absent_among, top_size
 
-_NAMES = [TOP, *(f"band_{band:02}" for band in range(1, 100))]
+BANDS = [TOP, *(f"band_{band:02}" for band in range(1, 100))]
 _GROWTH = 2.05
 # With few illicit rows the budget is small, and narrow bands would each take a slot from the wide ones.
 _ILLICIT_PER_BAND = 4
@@ -33,13 +33,8 @@ class Banded(Sampler):
     def divide(
         self, score: np.ndarray, illicit: int, threshold: float, ties: np.ndarray | None
     ) -> tuple[list[str], np.ndarray]:
-        count = len(score)
-        top = min(count, top_size(illicit))
-        ends = [top]
-        if count > top:
-            bands = max(1, min(round(math.log(count / top, _GROWTH)), illicit // _ILLICIT_PER_BAND))
-            ends += [round(top * (count / top) ** (band / bands)) for band in range(1, bands + 1)]
-        return _NAMES[: len(ends)], by_rank(score, np.diff(ends, prepend=0), ties)
+        sizes = band_sizes(len(score), illicit)
+        return list(sizes), by_rank(score, np.array([*sizes.values()], int), ties)
 
     def share(self, strata: list[str], sizes: np.ndarray, budget: int) -> np.ndarray:
         has_top = strata[0] == TOP
@@ -61,16 +56,26 @@ class Banded(Sampler):
         # Without top_scores, bands are ours and not the user's own if the illicit stratum has our name too.
         illicit = cases["stratum"][cases["label"].eq(1) & ~self.under_review(cases)]
         ours = TOP in strata or ("stratum_population" in cases and illicit.eq(ILLICIT).all())
-        return strata <= set(_NAMES) and ours
+        return strata <= set(BANDS) and ours
 
     def check(self, cases: pd.DataFrame, strata: list[str]) -> list[str]:
-        if "stratum_population" in cases and (absent := absent_among(_NAMES, strata, below=False)):
+        if "stratum_population" in cases and (absent := absent_among(BANDS, strata, below=False)):
             raise UserError(
                 f"The cases lack the stratum {some(absent)}, so totals would be wrong. Use the whole table."
             )
         return []
 
 
+def band_sizes(benign: int, illicit: int) -> dict[str, int]:
+    """The rows of each band that has any."""
+    top = min(benign, top_size(illicit))
+    ends = [top]
+    if benign > top:
+        bands = max(1, min(round(math.log(benign / top, _GROWTH)), illicit // _ILLICIT_PER_BAND))
+        ends += [round(top * (benign / top) ** (band / bands)) for band in range(1, bands + 1)]
+    return {name: rows for name, rows in zip(BANDS, np.diff(ends, prepend=0).tolist(), strict=False) if rows}
+
+
 def band_below(strata: Collection[str]) -> str:
     """The name of one more band, under these."""
-    return _NAMES[max(map(_NAMES.index, strata), default=0) + 1]
+    return BANDS[max(map(BANDS.index, strata), default=0) + 1]

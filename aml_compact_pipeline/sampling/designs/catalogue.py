@@ -9,18 +9,21 @@ import pandas as pd
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.sampling.designs.banded import Banded
 from aml_compact_pipeline.sampling.designs.design import Complete, Design, Sampler
+from aml_compact_pipeline.sampling.designs.gated import Focused, Staged
 from aml_compact_pipeline.sampling.designs.paper import Paper
 from aml_compact_pipeline.sampling.designs.sequential import Sequential
 from aml_compact_pipeline.sampling.strata import ILLICIT, THROUGH
 
-# The first is the recommended one. A table that two of them could have drawn is taken for the later one's.
-SAMPLERS: dict[str, type[Sampler]] = {each.name: each for each in (Banded, Paper, Sequential)}
+# A table that two of them could have drawn is taken for the later one's.
+SAMPLERS: dict[str, type[Sampler]] = {
+    each.name: each for each in (Banded, Paper, Sequential, Focused, Staged)
+}
 _DESIGNS: dict[str, type[Design]] = {**SAMPLERS, Complete.name: Complete, Design.name: Design}
 _REVIEW = re.compile(r"review_[\d_]+")
 
 
 def sampler_named(name: str | None) -> Sampler:
-    """None means the recommended one."""
+    """None means the banded one."""
     if name is not None and name not in list(SAMPLERS):
         raise UserError(f"There is no design {name!r}. Use one of: {', '.join(SAMPLERS)}.")
     return SAMPLERS[name or Banded.name]()

@@ -6,7 +6,7 @@ A caller asks the design, and never tests its name. A release stores the name an
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import ClassVar
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,8 @@ class Design:
     """Whether the cases stand for other rows too."""
     ordered: ClassVar[bool] = False
     """Whether the first cases are a sample by themselves, so that a run may stop on its results."""
+    takes_turns: ClassVar[bool] = False
+    """Whether any long enough beginning of `order` is a sample, and not only each of a few looks."""
     columns: ClassVar[tuple[str, ...]] = ()
     """Those that it adds to a table of cases."""
     remark: ClassVar[str] = ""
@@ -58,6 +60,25 @@ class Design:
         """The cases that a run must hold, if it holds those of this mask."""
         return cases
 
+    def reweighted(self, cases: pd.DataFrame) -> pd.DataFrame:
+        """The result of `first`, with weights that `describe_sample` accepts."""
+        return cases
+
+    def looks(self, cases: pd.DataFrame, counted: np.ndarray | None = None) -> np.ndarray:
+        """By case, the number of the first look that holds it. A run may stop after any look.
+
+        `counted` marks the cases behind a gate, if only they matter and the rows behind it are counted.
+        """
+        return np.zeros(len(cases), int)
+
+    def alpha_share(self, look: int) -> float:
+        """The share of alpha that the intervals of a look get, so that those of all looks hold together."""
+        return 1.0
+
+    def larger(self, ratio: float, grown: int) -> dict[str, float] | None:
+        """The settings of the next larger draw, if a run that stopped on its results may go on there."""
+        return None
+
     def is_sample(self, cases: pd.DataFrame, ids: Collection[str]) -> bool:
         """Whether answers to these cases can be scored. Any other part of a set estimates nothing."""
         return len(ids) >= self.least(cases) and sorted(ids) == sorted(self.first(cases, len(ids))["case_id"])
@@ -82,6 +103,20 @@ class Complete(Design):
     weighted = False
 
 
+class Drawn(NamedTuple):
+    """The cases of a draw, listed by quota."""
+
+    quotas: list[Quota]
+    budget: int
+    positions: np.ndarray
+    keys: np.ndarray
+    """Their keys in the shuffle."""
+
+
+def identity_of(strata: pd.DataFrame) -> np.ndarray:
+    return strata.get("identity", strata["row"]).to_numpy()
+
+
 class Sampler(Design, ABC):
     """A design that can draw. It keeps the illicit rows, and samples the benign ones in strata of score."""
 
@@ -94,6 +129,16 @@ class Sampler(Design, ABC):
     # With fewer benign cases, a predictor that flags one row in a hundred often shows no false positive.
     least_benign: ClassVar[int] = 500
     """The benign cases that it draws at the least, unless a ratio is set."""
+    has_gate: ClassVar[bool] = False
+    """Whether a gate shapes its draw. Equal scores must then go by the rows' identities."""
+
+    def for_gate(self, share: float, grown: int = 0) -> Self:
+        """Set to draw for this gate, and to have grown so often."""
+        return self
+
+    def fallback(self) -> "Sampler":
+        """What draws in its place where illicit rows are sampled, or some test rows have no known outcome."""
+        return self
 
     @abstractmethod
     def divide(
@@ -144,6 +189,10 @@ class Sampler(Design, ABC):
         sampled = sizes if budget >= sizes.sum() else self.share(names, sizes, budget)
         return [Quota((name,), populations[name], int(n)) for name, n in zip(names, sampled, strict=True)]
 
+    def quotas(self, populations: Mapping[str, int], illicit: int, budget: int) -> list[Quota]:
+        """What each benign stratum gives to a draw beside so many illicit cases."""
+        return self.allocate(populations, budget)
+
     def draw(
         self,
         strata: pd.DataFrame,
@@ -162,9 +211,9 @@ class Sampler(Design, ABC):
         rows = int(strata["label"].sum())
         illicit = min(rows, most_illicit or rows)
         sizes = {name: n + (unlisted or {}).get(name, 0) for name, n in self.populations(strata).items()}
-        quotas = [Quota((ILLICIT,), rows, illicit)]
-        quotas += self.allocate(sizes, benign_budget(illicit, benign_ratio))
-        keys = shuffle_keys(strata.get("identity", strata["row"]).to_numpy(), seed)
+        budget = benign_budget(illicit, benign_ratio)
+        quotas = [Quota((ILLICIT,), rows, illicit), *self.quotas(sizes, illicit, budget)]
+        keys = shuffle_keys(identity_of(strata), seed)
         codes, names = strata["stratum"].factorize()
         drawn = []
         for quota in quotas:
@@ -175,10 +224,10 @@ class Sampler(Design, ABC):
             stratum=np.repeat([quota.stratum for quota in quotas], sampled),
             stratum_population=np.repeat([quota.population for quota in quotas], sampled),
             ht_weight=np.repeat([quota.population / quota.sampled for quota in quotas], sampled),
-            **self.own_columns(quotas, keys[chosen]),
+            **self.own_columns(strata, Drawn(quotas, budget, chosen, keys[chosen])),
         )
         return cases.drop(columns="identity", errors="ignore").sort_values("row", ignore_index=True)
 
-    def own_columns(self, quotas: list[Quota], keys: np.ndarray) -> dict[str, np.ndarray]:
-        """The values of `columns`, for cases that are listed by quota and have these shuffle keys."""
+    def own_columns(self, strata: pd.DataFrame, drawn: Drawn) -> dict[str, np.ndarray]:
+        """The values of `columns`."""
         return {}

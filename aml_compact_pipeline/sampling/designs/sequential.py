@@ -8,7 +8,7 @@ import pandas as pd
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.shuffle import by_rank
 from aml_compact_pipeline.sampling.allocation import Quota
-from aml_compact_pipeline.sampling.designs.design import Sampler
+from aml_compact_pipeline.sampling.designs.design import Drawn, Sampler
 from aml_compact_pipeline.sampling.designs.schedule import turns, upper_zones, zone_sizes
 from aml_compact_pipeline.sampling.strata import TOP, top_size
 
@@ -26,7 +26,7 @@ class Sequential(Sampler):
         "the highest benign scores; and zones of score rank, which give their cases in the fixed turns that "
         "`order` records"
     )
-    ordered = True
+    ordered = takes_turns = True
     columns = ("order",)
 
     @property
@@ -45,6 +45,12 @@ class Sequential(Sampler):
     def reach(self, cases: pd.DataFrame, held: np.ndarray) -> pd.DataFrame:
         return self.first(cases, cases["order"][held].max() + 1) if held.any() else cases
 
+    def looks(self, cases: pd.DataFrame, counted: np.ndarray | None = None) -> np.ndarray:
+        return np.maximum(pd.to_numeric(cases["order"]).to_numpy(int), self.least(cases) - 1)
+
+    def larger(self, ratio: float, grown: int) -> dict[str, float]:
+        return {"coreset.benign_ratio": 2 * ratio}
+
     def divide(
         self, score: np.ndarray, illicit: int, threshold: float, ties: np.ndarray | None
     ) -> tuple[list[str], np.ndarray]:
@@ -62,7 +68,8 @@ class Sequential(Sampler):
         top, zones = np.split(sizes, [int(strata[0] == TOP)])
         return np.r_[top, np.bincount(turns(zones, budget - top.sum()))]
 
-    def own_columns(self, quotas: list[Quota], keys: np.ndarray) -> dict[str, np.ndarray]:
+    def own_columns(self, strata: pd.DataFrame, drawn: Drawn) -> dict[str, np.ndarray]:
+        quotas, keys = drawn.quotas, drawn.keys
         if quotas[0].sampled < quotas[0].population:
             raise UserError(
                 "The sequential design keeps every illicit row. Unset coreset.illicit, or use banded."
