@@ -20,7 +20,7 @@ GROUPS = {
     "Get data": ("simulate", "download", "inspect"),
     "Build a release": ("build", "golden", "review", "tune", "clean"),
     "Check and share a release": ("show", "trace", "verify", "reproduce", "diff", "publish"),
-    "Ask a model": ("plan", "eval", "prompts", "export"),
+    "Ask a model": ("plan", "eval", "serve", "prompts", "export"),
     "Judge the answers": ("score", "compare", "report", "diagnose", "audit"),
     "Study the method": ("study",),
 }

@@ -12,6 +12,7 @@ from .investigation.index import LedgerIndex as LedgerIndex
 from .investigation.index import View as View
 from .investigation.index import ledger_table as ledger_table
 from .investigation.scripted import INVESTIGATORS as INVESTIGATORS
+from .investigation.toolbox import Toolbox as Toolbox
 from .investigation.tools import TOOLS_VERSION as TOOLS_VERSION
 from .investigation.tools import Investigation as Investigation
 from .investigation.tools import ShownTransfer as ShownTransfer

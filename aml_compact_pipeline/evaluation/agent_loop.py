@@ -1,19 +1,19 @@
-"""One case of an agent's, turn by turn and within its limits, as one reply."""
+"""A model's conversation with the environment, through Inspect: one case, turn by turn, as one reply."""
 
-import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from inspect_ai.model import ChatMessage, ChatMessageTool, ChatMessageUser, GenerateConfig, Model, ModelOutput
-from inspect_ai.tool import ToolCall, ToolCallError
+from inspect_ai.tool import ToolCallError
 
 from aml_compact_pipeline.answers import Reply, parse_answer
-from aml_compact_pipeline.contexts import TOOLS, Call, Investigation, Submission, estimate_tokens
+from aml_compact_pipeline.contexts import TOOLS, estimate_tokens
 from aml_compact_pipeline.evaluation.agent import Agent
 from aml_compact_pipeline.evaluation.agent_tools import declared_tools
 from aml_compact_pipeline.evaluation.confidence import LOGPROBS
 from aml_compact_pipeline.evaluation.endings import notes, request
+from aml_compact_pipeline.evaluation.environment import Environment
 from aml_compact_pipeline.evaluation.server_check import THEN
 
 _REMINDER = "Call a tool to go on, or call submit with your conclusion."
@@ -30,28 +30,25 @@ _WRITTEN_CALL = re.compile(
 @dataclass
 class Conversation:
     agent: Agent
-    case: Investigation
     model: Model
     config: GenerateConfig
     messages: list[ChatMessage] = field(default_factory=list)
     turns: list[Reply] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
-    """The case's own, and among them those that could not be read."""
     read: list[int | None] = field(default_factory=list)
     """The server's count of each turn's prompt."""
-    lookups: int = 0
     tokens: int = 0
     reminders: int = 0
     wrote_calls: bool = False
     made_calls: bool = False
 
-    async def hold(self, prompt: str) -> Reply:
-        self.messages.append(ChatMessageUser(content=prompt))
+    def __post_init__(self) -> None:
+        self.case = Environment(self.agent)
+
+    async def hold(self, case_id: str) -> Reply:
+        self.messages.append(ChatMessageUser(content=self.case.reset(case_id)))
         while (reply := await self._take_turn()) is None:
             pass
-        transcript = self.case.transcript().model_copy(update={"calls": self.calls})
-        if self.agent.confidence == "stated" and self.case.submission:
-            reply.probability = self.case.submission.probability
+        transcript = self.case.transcript
         if self.agent.confidence == "logprobs" and reply.from_model:
             reply = await self._with_probability(reply, self.agent.closing_prompt(transcript.shown))
         if self.wrote_calls and not self.made_calls:
@@ -66,40 +63,26 @@ class Conversation:
         if output is None:
             return reply
         calls = output.message.tool_calls or []
-        for call in calls:
-            # Some servers leave the marks of gpt-oss's format around a name.
-            call.function = call.function.partition("<|")[0].removeprefix("functions.").strip()
-        self.lookups += sum(call.function != "submit" for call in calls)
-        if ending := self._server_cut(reply, output) or self._over_limit(reply):
+        if ending := self._server_cut(reply, output) or self._over_tokens(reply):
             return ending
         self.messages.append(output.message)
         said = "\n".join(filter(None, (reply.reasoning, reply.text)))
         for at, call in enumerate(calls):
-            self._run(call, "" if at else said)
-            if self.case.submission:
-                return _submitted(self.case.submission)
-            if len(self.calls) > self.agent.max_calls + self.agent.most_turns:
-                return Reply(
-                    ending="over_limit", text=f"It submitted nothing valid in {len(self.calls)} calls."
-                )
+            # Some servers leave the marks of gpt-oss's format around a name.
+            call.function = call.function.partition("<|")[0].removeprefix("functions.").strip()
+            made = self.case(call.function, call.arguments, said="" if at else said, unread=call.parse_error)
+            self.made_calls = True
+            if self.case.ending:
+                return self.case.ending
+            error = None if made.ok else ToolCallError("unknown", str(made))
+            self.messages.append(
+                ChatMessageTool(content=str(made), tool_call_id=call.id, function=call.function, error=error)
+            )
         if not calls and (ending := self._without_call(reply, notes(output).get("bad_call"), said)):
             return ending
         if len(self.turns) >= self.agent.most_turns:
             return Reply(ending="over_limit", text=f"It submitted nothing valid in {len(self.turns)} turns.")
         return None
-
-    def _run(self, call: ToolCall, said: str) -> None:
-        if call.parse_error:
-            made = Call(tool=call.function, arguments={}, output=call.parse_error, ok=False)
-        else:
-            made = self.case.call(call.function, call.arguments)
-        self.made_calls = True
-        self.calls.append(made.model_copy(update={"said": said}))
-        text = made.output + self._calls_left()
-        error = None if made.ok else ToolCallError("unknown", text)
-        self.messages.append(
-            ChatMessageTool(content=text, tool_call_id=call.id, function=call.function, error=error)
-        )
 
     def _without_call(self, reply: Reply, refused: str | None, said: str) -> Reply | None:
         """A model that writes its verdict has still answered. A call that no server ran is a bad call."""
@@ -113,15 +96,11 @@ class Conversation:
         self.reminders += not refused
         text = _REMINDER
         if refused or written:
-            tool, correction = (
-                written[1] if written else "unknown",
-                refused or "A call in the text is not run.",
-            )
-            self.calls.append(Call(tool=tool, arguments={}, output=correction, ok=False, said=said))
-            self.lookups += tool != "submit"
-            if self.lookups > self.agent.max_calls or self.reminders > _MOST_REMINDERS:
+            correction = refused or "A call in the text is not run."
+            made = self.case(written[1] if written else "unknown", {}, said=said, unread=correction)
+            if self.case.ending or self.reminders > _MOST_REMINDERS:
                 return Reply(ending="over_limit", text=f"Its calls could not be run. {correction}")
-            text = f"{correction} {text}{self._calls_left()}"
+            text = f"{correction} {text}{made.notice}"
         elif self.reminders > _MOST_REMINDERS or len(self.turns) >= self.agent.most_turns:
             return reply
         self.messages.append(ChatMessageUser(content=text))
@@ -140,21 +119,15 @@ class Conversation:
             ending="too_long", text=text, fault="lost_opening" if read < (self.read[0] or 0) else None
         )
 
-    def _over_limit(self, reply: Reply) -> Reply | None:
-        limits = self.agent
+    def _over_tokens(self, reply: Reply) -> Reply | None:
+        most = self.agent.max_case_tokens
         # A server that counts no tokens must not lift the limit.
         self.tokens += (reply.input_tokens or 0) + (reply.output_tokens or 0) or estimate_tokens(
             " ".join([*(message.text for message in self.messages), reply.text])
         )
-        if self.lookups > limits.max_calls:
-            return Reply(ending="over_limit", text=f"It asked for more than {limits.max_calls} calls.")
-        if limits.max_case_tokens and self.tokens > limits.max_case_tokens:
-            return Reply(ending="over_limit", text=f"It used more than {limits.max_case_tokens:,} tokens.")
+        if most and self.tokens > most:
+            return Reply(ending="over_limit", text=f"It used more than {most:,} tokens.")
         return None
-
-    def _calls_left(self) -> str:
-        left = self.agent.max_calls - self.lookups
-        return f"\nCalls left: {left}." + " Submit now." * (not left)
 
     async def _with_probability(self, reply: Reply, prompt: str) -> Reply:
         asked, _ = await request(self.model, prompt, self.config.merge(GenerateConfig(**LOGPROBS)))
@@ -172,18 +145,3 @@ class Conversation:
             "served": THEN.join(dict.fromkeys(given("served"))) or None,
             "sent": next(iter(given("sent")), None),
         }
-
-
-def _submitted(submission: Submission) -> Reply:
-    """The verdict is kept apart, so that no word of the explanation can be taken for it."""
-    pattern = submission.pattern or "none"
-    lines = {
-        "Conclusion": submission.conclusion,
-        "Explanation": submission.explanation,
-        "Pattern": pattern,
-        "Evidence": " ".join(submission.evidence),
-    }
-    return Reply(
-        text="\n".join(f"{name}: {value}" for name, value in lines.items() if value),
-        verdict=json.dumps({"conclusion": submission.conclusion, "pattern": pattern}),
-    )

@@ -44,9 +44,7 @@ class Questions:
 
         if self.agent is None:
             return (await request(model, self.prompts[case_id], config))[0]
-        return await Conversation(self.agent, self.agent.open(case_id), model, config).hold(
-            self.prompts[case_id]
-        )
+        return await Conversation(self.agent, model, config).hold(case_id)
 
 
 def questions_for(
@@ -69,11 +67,6 @@ def questions_for(
         # Other prompts for the same cases make another predictor.
         return Questions(f"prompts-{digest(sorted(prompts.items()))[:12]}", prompts, "", setup, config)
     if agent := agent_for(release, variant, max_calls, max_case_tokens):
-        if release.split_name != "test":
-            raise UserError(
-                f"The variant {agent.variant} has only test cases, since its tools would show another split "
-                "the rows of later partitions. Leave out --split."
-            )
         agent = replace(agent, confidence=confidence, check_counts=check_counts)
         prompts = {case_id: agent.prompt(case_id) for case_id in release.cases["case_id"]}
         return Questions(agent.variant, prompts, agent.template, agent.setup, agent=agent)

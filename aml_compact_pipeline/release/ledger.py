@@ -1,4 +1,4 @@
-"""The ledger that a release holds under `release.ledger=true`, and its cases opened for investigation."""
+"""The ledger that a release may hold, and its cases opened for investigation."""
 
 import re
 from functools import cached_property
@@ -73,6 +73,9 @@ class ReleasedLedger:
         """A scripted investigator's transcripts, in the order of the cases."""
         if self._split != "test":
             raise UserError("The scripted investigators ran on the test split only.")
+        if "data/investigations.parquet" not in self._manifest.files:
+            command = rebuild_command(self._manifest, {"release.ledger": True})
+            raise UserError(f"The scripted investigators have not run on this release. Run them: {command}")
         return pd.read_parquet(self._folder / "data" / "investigations.parquet", columns=[name])[name]
 
     def open(self, case_id: str, graph_text: str | None = None) -> Investigation:
@@ -82,7 +85,7 @@ class ReleasedLedger:
                 f"split would show them. Build it again: {rebuild_command(self._manifest)}"
             )
         if case_id not in self.targets.index:
-            raise UserError("The ledger has no such case. Give one of the release's own `case_id`s.")
+            raise UserError(f"The {self._split} split has no such case. Give one of its own `case_id`s.")
         position = int(self.targets.at[case_id, "position"])
         case = Investigation(self.index, position, past_only=self.past_only, ledger_hash=self.hash)
         if graph_text is not None:

@@ -107,8 +107,8 @@ def test_it_can_start_from_the_graph_text(with_ledger, agent, ask):
     [
         ([calls(LOOK)], {"max_calls": 3}, "overrun", 3),
         ([calls(LOOK, LOOK), calls(LOOK), calls(CLEAR)], {"max_calls": 3}, None, 3),
-        ([calls(LOOK, LOOK), calls(LOOK, LOOK), calls(CLEAR)], {"max_calls": 3}, "overrun", 2),
-        ([calls(LOOK)], {"max_case_tokens": 1000}, "overrun", 2),
+        ([calls(LOOK, LOOK), calls(LOOK, LOOK), calls(CLEAR)], {"max_calls": 3}, "overrun", 3),
+        ([calls(LOOK)], {"max_case_tokens": 1300}, "overrun", 2),
         ([calls(("submit", {"conclusion": "perhaps"}))], {"max_calls": 1}, "overrun", 0),
         ([calls(LOOK), calls(LOOK) | {"usage": {"prompt_tokens": 9000}}, calls(CLEAR)], {}, "overrun", 2),
         ([calls(LOOK) | READ_900, calls(CLEAR) | READ_900], {}, "overrun", 1),
@@ -199,11 +199,10 @@ def test_a_private_ledger_stays_at_home(with_ledger):
         evaluate(private, MODEL, base_url="http://models.invalid/v1", variant="investigate")
 
 
-def test_no_earlier_split_is_investigated(agent, ask):
-    server = agent()
-    with pytest.raises(UserError, match="the rows of later partitions"):
-        ask(server, split="validation")
-    assert not server.requests
+def test_an_earlier_split_is_investigated_on_its_own_ledger(with_ledger, agent, ask):
+    [row] = rows(ask(agent(), split="validation", limit=1))
+    ledger = Transcript.read(row["transcript"]).ledger
+    assert ledger == with_ledger.split("validation").ledger.hash != with_ledger.ledger.hash
 
 
 def test_mistakes_are_named(release, with_ledger):

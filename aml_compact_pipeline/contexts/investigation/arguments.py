@@ -1,17 +1,20 @@
 """What each tool takes. A model reads these docstrings, so they are part of the variant."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Final, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from aml_compact_pipeline.contexts.wording import quote
 
-SUSPICIOUS, NOT_SUSPICIOUS = "Suspicious", "Not Suspicious"
+SUSPICIOUS: Final = "Suspicious"
+NOT_SUSPICIOUS: Final = "Not Suspicious"
 MOST_TRANSFERS = 50
 MOST_HOPS = 8
 
 _LONGEST_ECHO = 30
+# Every provider knows these. The descriptions give the defaults and the bounds.
+_KEYWORDS = ("type", "enum", "items")
 
 
 def _words(value: Any) -> Any:
@@ -49,6 +52,22 @@ class Arguments(BaseModel):
         if not isinstance(given, dict):
             return given
         return {name: value for name, value in given.items() if value is not None and value != ""}
+
+    @classmethod
+    def declared(cls, needs_confidence: bool) -> dict[str, Any]:
+        """The JSON schema that a model is given."""
+        schema = cls.model_json_schema()
+        fields = schema["properties"]
+        required = schema["required"] + ["confidence"] * (needs_confidence and "confidence" in fields)
+        properties = {key: _declared(field, key in required) for key, field in fields.items()}
+        return {"type": "object", "properties": properties, "required": required}
+
+
+def _declared(field: dict[str, Any], required: bool) -> dict[str, Any]:
+    """Models send null for what they do not mean to give, and some servers check each call."""
+    value = {key: value for key, value in (field | field.get("anyOf", [{}])[0]).items() if key in _KEYWORDS}
+    value = value if required else {"anyOf": [value, {"type": "null"}]}
+    return value | {"description": field["description"]}
 
 
 class AccountArguments(Arguments):

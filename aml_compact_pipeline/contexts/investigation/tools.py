@@ -18,6 +18,7 @@ from aml_compact_pipeline.contexts.investigation.arguments import (
 )
 from aml_compact_pipeline.contexts.investigation.index import HOUR, LedgerIndex, View
 from aml_compact_pipeline.contexts.investigation.routes import find_routes, transfers_along
+from aml_compact_pipeline.contexts.investigation.toolbox import Toolbox
 from aml_compact_pipeline.contexts.investigation.transcript import Call, Transcript
 from aml_compact_pipeline.contexts.wording import TARGET_MARK, money, name
 from aml_compact_pipeline.core.sorted_transfers import Category
@@ -59,7 +60,7 @@ class ShownTransfer(NamedTuple):
         return line if received == paid else f"{line}, received {money(*received)}"
 
 
-class Investigation:
+class Investigation(Toolbox):
     """One case's tools. Each returns a `Call`, whose text is what a model would read.
 
     Accounts and transfers get their aliases as they are first shown. Only those can be asked about.
@@ -76,8 +77,6 @@ class Investigation:
         """Every transfer shown so far, by id."""
         self.calls: list[Call] = []
         self.submission: Submission | None = None
-        self.needs_confidence = False
-        """Whether `submit` insists on one."""
         self.opening = f"{self._show(target)} {TARGET_MARK}"
         self._opening_transfers = 1
 
@@ -95,43 +94,7 @@ class Investigation:
             lines = [self.opening if each.id == "T1" else str(each) for each in listed]
         self.opening, self._opening_transfers = "\n".join(lines), len(self.shown)
 
-    def account(self, account: str) -> Call:
-        """An account's age, counts, totals and most frequent counterparties."""
-        return self.call("account", {"account": account})
-
-    def transfers(
-        self,
-        account: str,
-        direction: str | None = None,
-        from_hours: float | None = None,
-        to_hours: float | None = None,
-        counterparty: str | None = None,
-        limit: int | None = None,
-        page: int | None = None,
-    ) -> Call:
-        """An account's transfers, nearest in time to the target first. Both limits on time are inclusive."""
-        given = {"direction": direction, "from_hours": from_hours, "to_hours": to_hours}
-        given |= {"counterparty": counterparty, "limit": limit, "page": page}
-        return self.call("transfers", {"account": account} | given)
-
-    def paths(self, source: str, target: str | None = None, max_hops: int | None = None) -> Call:
-        """Time-respecting paths from `source` to `target`, or else its cycles and onward paths."""
-        return self.call("paths", {"source": source, "target": target, "max_hops": max_hops})
-
-    def submit(
-        self,
-        conclusion: str,
-        pattern: str | None = None,
-        explanation: str | None = None,
-        evidence: Sequence[str] | None = None,
-        confidence: float | None = None,
-    ) -> Call:
-        """End the case. `confidence` is the probability that the conclusion is right."""
-        given = {"conclusion": conclusion, "pattern": pattern, "explanation": explanation}
-        return self.call("submit", given | {"evidence": evidence, "confidence": confidence})
-
     def call(self, tool: str, arguments: dict[str, Any]) -> Call:
-        """Any tool by name. A bad call raises nothing: its output is a correction, and `ok` is false."""
         call = Call(tool=tool, arguments={k: v for k, v in arguments.items() if v is not None}, output="")
         self._listed = {}
         try:
@@ -149,6 +112,8 @@ class Investigation:
                 self._asked.add(asked)
         self.calls.append(call)
         return call
+
+    __call__ = call
 
     def transcript(self) -> Transcript:
         return Transcript(

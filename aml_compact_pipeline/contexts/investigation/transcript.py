@@ -25,12 +25,14 @@ class Call(BaseModel):
     """An earlier call asked for exactly the same."""
     said: str = ""
     """What the model wrote or thought before the call."""
+    notice: str = Field("", exclude=True)
+    """What a model reads after the output: how many calls it has left."""
 
     def __str__(self) -> str:
-        return self.output
+        return self.output + self.notice
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(self.output)
+        printer.text(str(self))
 
     @property
     def has_more(self) -> bool:
