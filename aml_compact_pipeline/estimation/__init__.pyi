@@ -31,6 +31,9 @@ from .paired import Pairing as Pairing
 from .paired import leader as leader
 from .question import Known as Known
 from .question import Question as Question
+from .ranks import Contest as Contest
+from .ranks import Entrant as Entrant
+from .ranks import Ranks as Ranks
 from .sample import Sample as Sample
 from .sample import describe_sample as describe_sample
 from .sample import first_cases as first_cases
