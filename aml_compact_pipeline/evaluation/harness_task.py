@@ -18,7 +18,7 @@ from aml_compact_pipeline.release import Release, handed_out, render_variant
 from aml_compact_pipeline.scoring import Benchmark
 
 _HEADER = "# Written by `aml-compact export`."
-_WEIGHTS = ["stratum", "stratum_population", "ht_weight", "order", "unknown_rows", "blank_reviews"]
+_WEIGHTS = ["stratum", "stratum_population", "ht_weight", "unknown_rows", "blank_reviews"]
 _COLUMNS = ["case_id", "label", "typology", "score", *_WEIGHTS, "prompt_hash"]
 
 _CONFIG = """\
@@ -76,9 +76,9 @@ def export_task(
     is_ours = config.is_file() and config.read_bytes().startswith(_HEADER.encode())
     if folder.exists() and not is_ours and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} holds other files. Give --out a new or empty folder.")
-    cases = handed_out(release, Benchmark.of(release).cases.filter(_COLUMNS)).merge(
-        render_variant(release, variant), on="case_id", validate="1:1"
-    )
+    cases = handed_out(
+        release, Benchmark.of(release).cases.filter([*_COLUMNS, *release.design.columns])
+    ).merge(render_variant(release, variant), on="case_id", validate="1:1")
     cases = cases.assign(conclusion=cases["label"].map(CONCLUSIONS), variant=variant_label(variant))
     cases = cases.assign(
         interval=Benchmark.of(release).interval(None), typologies=[release.typologies] * len(cases)

@@ -9,6 +9,7 @@ from .flow import FLOW as FLOW
 from .flow import GOLDEN as GOLDEN
 from .flow import STUDIES as STUDIES
 from .flow import upstream as upstream
+from .growth import more_cases as more_cases
 from .rehearsal import rehearse as rehearse
 from .reviews import draw_review as draw_review
 from .reviews import import_review as import_review

@@ -41,7 +41,7 @@ def reproduce(release: Release, home: Home, raw: Path, overrides: Iterable[str] 
     with _fresh_home(home, release.dataset, raw) as fresh:
         if manifest.kind == "golden":
             return _compare(release, build_golden(fresh, settings), None)
-        if found := _changed_input(manifest, fresh, settings):
+        if found := changed_input(manifest, fresh, settings):
             return found
         build, first = Build(fresh, release.dataset, settings), None
         for stage in FLOW:
@@ -73,7 +73,7 @@ def _fresh_home(home: Home, dataset: str, raw: Path) -> Iterator[Home]:
                 close_ledger()
 
 
-def _changed_input(manifest: Manifest, home: Home, settings: Settings) -> Reproduction | None:
+def changed_input(manifest: Manifest, home: Home, settings: Settings) -> Reproduction | None:
     """Hashing is quick, so a changed input is named before anything is built."""
     files = {
         role: path

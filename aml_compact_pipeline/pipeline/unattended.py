@@ -53,6 +53,8 @@ def _not_in_file(home: Home, manifest: Manifest) -> list[str]:
     if "coreset" in plain:
         illicit = sum(each.sampled for each in manifest.strata if each.label == 1)
         plain["coreset"]["benign_ratio"] = settings.coreset.ratio_for(max(illicit, 1))
+        # Nobody chose it, and a run that needs those cases makes them again.
+        plain["coreset"]["grown"] = manifest.settings["coreset"].get("grown", 0)
     return [
         f"{name}={change['a']}"
         for name, change in changes(manifest.settings, plain).items()

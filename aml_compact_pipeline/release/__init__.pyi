@@ -16,6 +16,7 @@ from .format import Baseline as Baseline
 from .format import Labelling as Labelling
 from .format import Manifest as Manifest
 from .format import StratumSize as StratumSize
+from .gate import gate_named as gate_named
 from .gate import question_of as question_of
 from .hub import Publication as Publication
 from .hub import publish as publish

@@ -58,7 +58,7 @@ def case_columns(ledger: Ledger) -> dict[str, pa.Array | pa.ChunkedArray]:
     columns = {"period": pa.array(subjects.names).take(subjects.period)}
     columns |= {} if subjects.rule is None else {"rule": subjects.rule}
     # A user's `score` or `Label` must not take the place of ours, or be mistaken for it.
-    ours = {*CASES.names, "attempt", "party", "order", "period", "rule"}
+    ours = {*CASES.names, "attempt", "party", "order", "look", "score_rank", "period", "rule"}
     return columns | {
         f"{key} (shown)" if key.lower() in ours else key: each for key, each in subjects.columns.items()
     }

@@ -4,20 +4,20 @@ A stage's summary is stored whole. The fields here are those that are read from 
 has a value for a release that does not record it.
 """
 
-from typing import Any, Final, Literal
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-ALERTS: Final = "alerts"
+from aml_compact_pipeline.sampling import ALERTS, ChosenBy
 
 
 class Gate(BaseModel):
     """The test rows that a model judges as a reviewer. No test label decides which they are."""
 
     share: float
-    chosen_by: Literal["default", "validation", "setting", "alerts"]
+    chosen_by: ChosenBy
     exact: dict[str, dict[str, float]] = {}
-    """Where every outcome is known: the figures of each booster behind it, and of the `gate` by itself."""
+    """Where every outcome is known: the figures of each booster behind it, and of `flag_everything`."""
     lowest_score: float | None = None
     """Where every outcome is known and it parts no equal scores: the last score that passes."""
     illicit: int = 0

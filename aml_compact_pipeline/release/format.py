@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_serializer, model_valid
 
 from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.core.units import GOLDEN_ACCOUNT, StoredUnit
-from aml_compact_pipeline.release.facts import StageFacts
+from aml_compact_pipeline.release.facts import Gate, StageFacts
 from aml_compact_pipeline.review import ReviewCounts
 from aml_compact_pipeline.sampling import Design, design_named
 
@@ -18,6 +18,7 @@ SPLITS = ("train", "validation", "test")
 _IMPLIED: dict[str, dict[str, Any]] = {
     "source": {"public": False, "categories": []},
     "partitions": {"pool_rows": 0},
+    "coreset": {"gate": None, "grown": 0},
     "boosters": {
         "families": ["lightgbm", "xgboost"],
         "gcpal_pretraining": 200,
@@ -93,6 +94,8 @@ class Manifest(BaseModel):
     unit: StoredUnit
     design: str
     """The name of `drawn_by`."""
+    gate: Gate | None = None
+    """Read it through `Release.gate`, which also serves older releases."""
     source: SourceInfo
     typologies: list[str]
     strata: list[StratumSize]

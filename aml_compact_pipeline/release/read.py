@@ -15,11 +15,11 @@ from aml_compact_pipeline.contexts import Investigation
 from aml_compact_pipeline.core.display import html_table
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import read_json
-from aml_compact_pipeline.release.facts import ALERTS, Gate
+from aml_compact_pipeline.release.facts import Gate
 from aml_compact_pipeline.release.format import FORMAT_VERSION, MANIFEST, SPLITS, Manifest
 from aml_compact_pipeline.release.ledger import ReleasedLedger
 from aml_compact_pipeline.release.rebuild import rebuild_command
-from aml_compact_pipeline.sampling import USUAL_GATE, Design, fitting_gate
+from aml_compact_pipeline.sampling import ALERTS, USUAL_GATE, Design, fitting_gate
 from aml_compact_pipeline.sources import PUBLIC
 
 
@@ -47,7 +47,7 @@ class Release:
         """Its own, or 1% where that fits. Another split has the same share of its own rows, by score."""
         if self.manifest.kind == "golden":
             return None
-        if (own := getattr(self.manifest, "gate", None)) and self.split_name == "test":
+        if (own := self.manifest.gate) and self.split_name == "test":
             return own
         if own and own.chosen_by != ALERTS:
             return Gate(share=own.share, chosen_by=own.chosen_by)

@@ -25,16 +25,18 @@ from aml_compact_pipeline.release.case_tables import (
     with_hidden_rows,
 )
 from aml_compact_pipeline.release.census import CENSUS, take_census, with_unknown_counts
-from aml_compact_pipeline.release.facts import StageFacts
+from aml_compact_pipeline.release.facts import Gate, StageFacts
 from aml_compact_pipeline.release.format import SPLITS, Baseline, Manifest
 from aml_compact_pipeline.release.labelling import count_labelling, only_labelled
 from aml_compact_pipeline.release.limits import LimitSettings
+from aml_compact_pipeline.release.measured_gate import measured_gate
 from aml_compact_pipeline.release.order import shuffled
 from aml_compact_pipeline.release.settings import ReleaseSettings
 from aml_compact_pipeline.release.split_stage import earlier_typologies
 from aml_compact_pipeline.release.write import assemble
 from aml_compact_pipeline.sampling import (
     CoresetSettings,
+    choose,
     published_counts,
     review_counts_in,
     review_strata_in,
@@ -90,7 +92,8 @@ def _assemble(task: Task) -> ReleaseSummary:
     }
     if census is not None:
         tables[CENSUS] = pa.Table.from_pandas(census, preserve_index=False)
-    manifest = _manifest(task, splits, baselines)
+    scored = scored_rows(task.inputs["booster_scores"], ledger.transactions) if exact else None
+    manifest = _manifest(task, splits, baselines, measured_gate(choose(task), scored, ledger))
     method = render(
         "method.md.jinja",
         manifest=manifest,
@@ -115,7 +118,7 @@ def _census(task: Task, cases: pd.DataFrame) -> pd.DataFrame | None:
     return take_census(scored, ledger, review_strata_in(task.inputs["coreset"]), cases)
 
 
-def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseline]) -> Manifest:
+def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseline], gate: Gate) -> Manifest:
     outputs = {name: cache.load(folder) for name, folder in task.inputs.items()}
     ledger, partition = ledger_of(task), partition_of(task)
     info, transactions = ledger.info, ledger.transactions
@@ -129,7 +132,8 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
     return Manifest(
         dataset=task.dataset,
         unit=info.unit,
-        design=task.settings[CoresetSettings].design,
+        design=outputs["coreset"].summary["design"],
+        gate=gate,
         source=info,
         typologies=info.typologies,
         strata=strata,
@@ -154,7 +158,7 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
 
 RELEASE = Stage(
     name="release",
-    version=7,
+    version=8,
     description="The immutable, versioned folder: cases, features, demonstrations, card and manifest.",
     run=_assemble,
     inputs=(

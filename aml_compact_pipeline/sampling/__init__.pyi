@@ -2,6 +2,10 @@ from . import settings as settings
 from . import splits as splits
 from .allocation import apportion as apportion
 from .allocation import benign_budget as benign_budget
+from .choice import ALERTS as ALERTS
+from .choice import Choice as Choice
+from .choice import ChosenBy as ChosenBy
+from .choice import choose as choose
 from .designs.banded import Banded as Banded
 from .designs.catalogue import SAMPLERS as SAMPLERS
 from .designs.catalogue import design_named as design_named
@@ -9,7 +13,6 @@ from .designs.catalogue import design_of as design_of
 from .designs.catalogue import sampler_named as sampler_named
 from .designs.design import Design as Design
 from .designs.design import Sampler as Sampler
-from .designs.gated import growth as growth
 from .designs.paper import Paper as Paper
 from .designs.schedule import clock as clock
 from .designs.schedule import paces as paces

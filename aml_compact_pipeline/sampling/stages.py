@@ -15,6 +15,7 @@ from aml_compact_pipeline.core.stage import NotApplicable, Stage, Task
 from aml_compact_pipeline.partitions import ENSEMBLE, SCORES, TEST, THRESHOLDS, count_partitions, partition_of
 from aml_compact_pipeline.review import REVIEW_COUNTS, ReviewRecord, Reviews, record_path
 from aml_compact_pipeline.sampling import invariants
+from aml_compact_pipeline.sampling.choice import CHOICE, choose
 from aml_compact_pipeline.sampling.designs.catalogue import design_named
 from aml_compact_pipeline.sampling.outputs import coreset_in, review_counts_in, strata_of
 from aml_compact_pipeline.sampling.published import differences_from_paper, published_counts
@@ -45,10 +46,12 @@ def _stratify(task: Task) -> StrataSummary:
             "Every closed alert of the test partition is illicit, and no row without an alert is, so no "
             "row is known to be benign. Add the alerts that were cleared, or leave the alert column out."
         )
-    identities, design = Identities(ledger_of(task)), task.settings[CoresetSettings].sampler
-    ties = identities.ties(scores["row"].to_numpy(), scores["label"].to_numpy() == 0)
+    identities, design, rows = Identities(ledger_of(task)), choose(task).sampler, scores["row"].to_numpy()
+    ties = (
+        identities.draws(rows) if design.has_gate else identities.ties(rows, scores["label"].to_numpy() == 0)
+    )
     strata = design.stratify(scores["label"], scores["score"], threshold, ties)
-    strata["row"] = scores["row"].to_numpy()[strata["row"]]
+    strata["row"] = rows[strata["row"]]
     strata.to_parquet(task.out / "strata.parquet", index=False)
     sizes = strata.groupby("stratum")["score"].agg(population="size", lowest="min", highest="max")
     return {"strata": sizes.sort_values("highest", ascending=False).reset_index().to_dict("records")}
@@ -60,11 +63,14 @@ def _draw(task: Task) -> CoresetSummary:
     settings, transactions = task.settings[CoresetSettings], ledger_of(task).transactions
     strata = pd.read_parquet(task.inputs["strata"] / "strata.parquet")
     identities, reviewed, warnings = _reviewed(task)
-    strata["identity"] = identities.draws(strata["row"].to_numpy())
+    design = choose(task, settings.grown).sampler
+    # A gate's equal scores must go as they did for the strata, which know nothing of a review's key.
+    shuffled = Identities(ledger_of(task)) if design.has_gate and "reviews" in task.files else identities
+    strata["identity"] = shuffled.draws(strata["row"].to_numpy())
     ratio = settings.ratio_for(int(strata["label"].sum()))
-    cases = settings.sampler.draw(strata, ratio, settings.seed, settings.illicit).astype({"stratum": str})
+    cases = design.draw(strata, ratio, settings.seed, settings.illicit).astype({"stratum": str})
     if len(reviewed):
-        if settings.sampler.ordered:
+        if design.ordered:
             raise UserError(
                 f"The {settings.design} design cannot hold reviewed cases. Set coreset.design=banded."
             )
@@ -77,7 +83,7 @@ def _draw(task: Task) -> CoresetSummary:
     sizes = strata_of(cases)
     plot_strata(sizes, task.out / "strata.png")
     return {
-        "design": settings.design,
+        "design": design.name,
         "cases": len(cases),
         "population": int(sizes["population"].sum()),
         "typed_cases": int(cases["typology"].notna().sum()),
@@ -122,7 +128,7 @@ def _weights_sum(task: Task) -> str | None:
 def _illicit_present(task: Task) -> str | None:
     """Every illicit test row is a case of weight 1, unless `coreset.illicit` samples them."""
     settings, illicit = task.settings[CoresetSettings], _test_counts(task)["illicit"]
-    design = design_named(settings.design, review_strata_in(task.out)["stratum"].unique())
+    design = design_named(choose(task).sampler.name, review_strata_in(task.out)["stratum"].unique())
     return invariants.every_illicit_row_present(coreset_in(task.out), design, illicit, settings.illicit)
 
 
@@ -139,16 +145,16 @@ def _published_counts(task: Task) -> str | NotApplicable | None:
 
 STRATA = Stage(
     name="strata",
-    version=2,
-    description="Each test row's stratum: the illicit census, or a band of benign scores.",
+    version=3,
+    description="Each test row's stratum: the illicit census, the gate, or a band of benign scores.",
     run=_stratify,
-    inputs=("transactions", "booster_scores"),
-    settings=("coreset.design",),
+    inputs=("transactions", "partitions", "booster_scores"),
+    settings=CHOICE,
 )
 
 CORESET = Stage(
     name="coreset",
-    version=3,
+    version=4,
     description="The drawn cases, each weighted by the inverse of its inclusion probability.",
     run=_draw,
     inputs=("transactions", "partitions", "booster_scores", "strata"),

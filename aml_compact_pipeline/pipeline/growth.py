@@ -1,0 +1,53 @@
+"""Making more cases for a run that needs them, so that every answer so far still counts."""
+
+from aml_compact_pipeline.core.console import err
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.settings_files import named_layer
+from aml_compact_pipeline.pipeline.build import Build
+from aml_compact_pipeline.pipeline.flow import FLOW
+from aml_compact_pipeline.pipeline.reproduce import changed_input
+from aml_compact_pipeline.pipeline.run import install_release
+from aml_compact_pipeline.pipeline.settings import combine, with_files_in
+from aml_compact_pipeline.release import Release, open_release
+from aml_compact_pipeline.sources import close_ledger
+
+
+def more_cases(release: Release, home: Home | None = None) -> Release:
+    """The next larger release, built from the raw files in the home. It becomes the dataset's latest.
+
+    It holds every case of this one, with the same prompt and the same turn to be asked.
+    """
+    home, refusal = home or Home.default(), f"{release.title} cannot be given more cases."
+    larger = release.design.larger(release.setting("coreset.benign_ratio"), release.setting("coreset.grown"))
+    if larger is None:
+        raise UserError(f"{refusal} Its design, {release.design.name}, has a fixed size.")
+    if all(each.sampled == each.population for each in release.manifest.strata):
+        raise UserError(f"{refusal} Every test row is a case already.")
+    layers = [named_layer(name, value) for name, value in larger.items()]
+    settings = combine([with_files_in(home.raw, release.manifest.full_settings), *layers])
+    try:
+        changed = changed_input(release.manifest, home, settings)
+    except UserError as error:
+        raise UserError(f"{refusal} That needs the files that it was built from. {error}") from error
+    if changed:
+        raise UserError(f"{refusal} That needs the files that it was built from. {changed.cause}")
+    build = Build(home, release.dataset, settings)
+    with build.lock():
+        try:
+            for stage in FLOW:
+                with err.status(f"Making more cases: {stage.name}"):
+                    output = build.require(stage)
+        finally:
+            close_ledger()
+        if not _holds(open_release(output.folder / "release"), release):
+            raise UserError(
+                f"{refusal} This version of AML Compact, or this machine, makes other cases from its files. "
+                f"Start from a new build: {release.rebuilt_with({})}"
+            )
+        return install_release(build)
+
+
+def _holds(larger: Release, release: Release) -> bool:
+    columns = ["case_id", "stratum", "stratum_population", "prompt_hash", *release.design.columns]
+    return len(release.cases[columns].merge(larger.cases.reindex(columns=columns))) == len(release.cases)
