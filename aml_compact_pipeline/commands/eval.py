@@ -20,7 +20,7 @@ VariantOption = Annotated[
 
 PURPOSES = {
     "The model": "model base_url name temperature top_p max_tokens seed reasoning_effort",
-    "What it is asked": "variant split prompts runs confidence max_calls max_case_tokens",
+    "What it is asked": "variant split prompts stress runs confidence max_calls max_case_tokens",
     "Trying first": "dry_run limit probe",
     "When to stop": "until_width until_decided max_cases max_cost input_price output_price",
     "The server": "max_connections max_retries timeout retry ignore_token_counts",
@@ -62,6 +62,9 @@ def command(
     ] = None,
     probe: Annotated[
         bool, typer.Option("--probe", help="A trial: 22 cases a typology, and 22 benign.")
+    ] = False,
+    stress: Annotated[
+        bool, typer.Option("--stress", help="Also ask altered twins of some cases: does it use the evidence?")
     ] = False,
     until_width: Annotated[
         float | None, typer.Option(help="Stop once F1's interval is this narrow, such as 0.05.")
@@ -126,7 +129,7 @@ def command(
     evaluation = evaluate(
         opened, model, base_url=base_url, variant=variant, name=name, runs=runs, limit=limit, probe=probe,
         until_width=until_width, until_decided=until_decided, max_cases=max_cases, max_cost=max_cost,
-        input_price=input_price, output_price=output_price, confidence=confidence,
+        input_price=input_price, output_price=output_price, confidence=confidence, stress=stress,
         max_calls=max_calls, max_case_tokens=max_case_tokens,
         temperature=temperature, top_p=top_p, max_tokens=max_tokens, seed=seed,
         reasoning_effort=reasoning_effort, max_connections=max_connections, max_retries=max_retries,

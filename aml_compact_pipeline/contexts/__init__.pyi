@@ -30,6 +30,9 @@ from .tokens import estimate_tokens as estimate_tokens
 from .tokens import summarise_tokens as summarise_tokens
 from .tokens import token_counter as token_counter
 from .transfer_writer import TransferWriter as TransferWriter
+from .twins.removal import control_for as control_for
+from .twins.removal import without as without
+from .twins.surface import Surface as Surface
 from .wording import PLAIN_NAMES as PLAIN_NAMES
 from .wording import QUOTED as QUOTED
 from .wording import TARGET_MARK as TARGET_MARK

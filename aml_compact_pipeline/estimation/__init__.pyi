@@ -38,6 +38,9 @@ from .sample import Sample as Sample
 from .sample import describe_sample as describe_sample
 from .sample import first_cases as first_cases
 from .sample import require_columns as require_columns
+from .shares import exceeds as exceeds
+from .shares import most_excess as most_excess
+from .shares import share_of as share_of
 from .stopping import Look as Look
 from .stopping import Outlook as Outlook
 from .stopping import Seen as Seen

@@ -7,3 +7,6 @@ from .mcp_server import serve as serve
 from .models import ask as ask
 from .plain_table import open_cases as open_cases
 from .privacy import remote_allowed as remote_allowed
+from .repeating import command_for as command_for
+from .stress.flips import Stress as Stress
+from .stress.saved import saved_stress as saved_stress

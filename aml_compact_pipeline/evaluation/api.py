@@ -1,6 +1,8 @@
 """`evaluate`: a model's answers on a release."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +17,7 @@ from aml_compact_pipeline.evaluation.options import Options
 from aml_compact_pipeline.evaluation.plain_table import PlainTable, open_cases
 from aml_compact_pipeline.evaluation.privacy import remote_allowed
 from aml_compact_pipeline.evaluation.results import Evaluation
+from aml_compact_pipeline.evaluation.stress.asking import StressTest
 from aml_compact_pipeline.scoring import Cases
 
 
@@ -31,6 +34,7 @@ def evaluate(
     runs: int = 1,
     limit: int | None = None,
     probe: bool = False,
+    stress: bool = False,
     until_width: float | None = None,
     until_decided: str | Path | Evaluation | None = None,
     max_cases: int | None = None,
@@ -72,9 +76,14 @@ def evaluate(
     release = open_cases(release, prompts, split)
     allowed = remote_allowed(home, release) if allow_remote_models is None else allow_remote_models is True
     asking = Asking(home, release, options)
+    twins = StressTest(home, asking) if stress else None
     if dry_run:
-        return asking.dry_run()
-    runner = asking.runner(open_model(model, base_url, local_only=release.private and not allowed))
-    runner.ask()
-    asking.conclude(runner)
-    return asking.result(runner)
+        return (twins or asking).dry_run()
+    # Each asking closes its client.
+    opened = partial(open_model, model, base_url, local_only=release.private and not allowed)
+    runner = asking.runner(opened())
+    with twins.set_aside() if twins else nullcontext():
+        runner.ask()
+        asking.conclude(runner)
+        result = asking.result(runner)
+    return twins.ask(opened(), runner, result) if twins else result

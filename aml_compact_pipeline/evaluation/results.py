@@ -1,7 +1,7 @@
 """What `evaluate` returns."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,11 @@ import pandas as pd
 from aml_compact_pipeline.answers import predictions_table
 from aml_compact_pipeline.contexts import summarise_tokens, token_counter
 from aml_compact_pipeline.core.console import out, print_table
-from aml_compact_pipeline.core.display import html_table, print_blocks
+from aml_compact_pipeline.core.display import as_html, html_table, print_blocks
 from aml_compact_pipeline.evaluation.goal import GoalResult
 from aml_compact_pipeline.evaluation.runs import Runs
 from aml_compact_pipeline.evaluation.store import Record
+from aml_compact_pipeline.evaluation.stress.flips import Stress
 from aml_compact_pipeline.scoring import Score, money
 
 TRIAL_HEADER = ("Cases", "Asked", "Flagged", "Right typology", "No answer")
@@ -42,13 +43,21 @@ class DryRun:
     expected_cost: float | None
     max_cost: float | None
     tokenizer: str
+    twins: int = 0
+    """Of the requests, those for `--stress`."""
 
     @classmethod
-    def of(cls, runs: Runs) -> "DryRun":
-        pending = [case_id for run in runs.numbers for case_id in runs.pending(run, runs.chosen)]
+    def of(cls, runs: Runs, twins: Runs | None = None) -> "DryRun":
+        parts = [runs, twins] if twins else [runs]
+        pending = [
+            part.questions.prompts[case_id]
+            for part in parts
+            for run in part.numbers
+            for case_id in part.pending(run, part.chosen)
+        ]
         tokenizer = runs.release.setting("prompts.tokenizer")
         count = cache(token_counter(tokenizer))
-        tokens = [count(runs.questions.prompts[case_id]) for case_id in pending]
+        tokens = list(map(count, pending))
         max_tokens = runs.store.predictor.decoding.get("max_tokens")
         most = max_tokens and max_tokens * len(pending)
 
@@ -66,7 +75,7 @@ class DryRun:
         return cls(
             cases=len(runs.chosen),
             runs=len(runs.numbers),
-            reused=len(runs.chosen) * len(runs.numbers) - len(pending),
+            reused=sum(len(part.chosen) * len(part.numbers) for part in parts) - len(pending),
             requests=len(pending),
             requests_per_case=agent.most_turns + (agent.confidence == "logprobs") if agent else 1,
             input_tokens=sum(tokens),
@@ -79,6 +88,7 @@ class DryRun:
             expected_cost=cost(read, expected("output_tokens")),
             max_cost=None if agent else cost(read, most),
             tokenizer=summarise_tokens([0], tokenizer)["tokenizer"],
+            twins=twins.to_ask(twins.chosen) if twins else 0,
         )
 
     def lines(self) -> dict[str, str]:
@@ -98,6 +108,7 @@ class DryRun:
             "Runs": str(self.runs),
             "Requests": f"{self.requests:,}, beside {self.reused:,} answers already saved"
             + (f". {agent}" if self.requests_per_case > 1 else ""),
+            "Twins": f"{self.twins:,} of those requests" if self.twins else "",
             "Input tokens": f"{self.input_tokens:,}; the longest prompt has {self.longest_prompt_tokens:,}"
             + (whole if self.expected_input_tokens else ""),
             "Output tokens": "; ".join(output) or "no limit set (see --max-tokens)",
@@ -126,6 +137,11 @@ class Asked:
         tokens = {name: sum(getattr(record, name) or 0 for record in asked) for name in names}
         spent = None if None in costs else sum(cost or 0.0 for cost in costs)
         return cls(len(asked), held - len(asked), spent=spent, **tokens)
+
+    def __add__(self, other: "Asked") -> "Asked":
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        totals: list[Any] = [None if None in pair else sum(pair) for pair in pairs]
+        return Asked(*totals)
 
     def __str__(self) -> str:
         reasoning = f" ({self.reasoning_tokens:,} of reasoning)" if self.reasoning_tokens else ""
@@ -172,6 +188,7 @@ class Evaluation:
     goal: GoalResult | None = None
     run_warnings: list[str] = field(default_factory=list)
     dry_run: DryRun | None = None
+    stress: Stress | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """What `eval --json` prints."""
@@ -186,6 +203,7 @@ class Evaluation:
             | asdict(self.spending)
             | {"files": list(map(str, self.paths)), "partial": self.partial, "sent": self.sent}
             | {"goal": self.goal and self.goal.to_dict(), "run_warnings": self.run_warnings}
+            | ({"stress": self.stress.to_dict()} if self.stress else {})
         )
 
     def print(self) -> None:
@@ -199,22 +217,24 @@ class Evaluation:
         out.print("\n".join(filter(None, [*lines, self.goal.statement if self.goal else ""])) + "\n")
         if self.score:
             print_blocks(self.score.blocks())
-            return
-        out.print(
-            f"PARTIAL: {self.cases_asked:,} of {self.cases_in_release:,} cases. These counts are "
-            "unweighted and estimate nothing. For a score, run again without --limit and --probe.\n"
-        )
-        print_table(TRIAL_HEADER, (group.cells() for group in self.trial or []))
+        else:
+            out.print(
+                f"PARTIAL: {self.cases_asked:,} of {self.cases_in_release:,} cases. These counts are "
+                "unweighted and estimate nothing. For a score, run again without --limit and --probe.\n"
+            )
+            print_table(TRIAL_HEADER, (group.cells() for group in self.trial or []))
+        print_blocks(self.stress.blocks() if self.stress else [])
 
     def _repr_html_(self) -> str:
         if self.dry_run:
             return html_table(f"Dry run of {self.predictor}. Nothing was asked.", [self.dry_run.lines()])
         notes = [*self.run_warnings, *([self.goal.statement] if self.goal else []), str(self.spending)]
+        twins = as_html(self.stress.blocks()) if self.stress else ""
         if self.score:
             about = {"Name": self.name, "Predictor": self.predictor, "Runs": str(len(self.paths))}
-            return html_table("Answers", [about], notes) + self.score._repr_html_()
+            return html_table("Answers", [about], notes) + self.score._repr_html_() + twins
         rows = [dict(zip(TRIAL_HEADER, group.cells(), strict=True)) for group in self.trial or []]
-        return html_table(f"{self.predictor}: unweighted counts, which estimate nothing", rows, notes)
+        return html_table(f"{self.predictor}: unweighted counts, which estimate nothing", rows, notes) + twins
 
 
 def trial_groups(runs: Runs) -> list[TrialGroup]:

@@ -39,11 +39,12 @@ class ServerCheck:
     check_counts: bool = True
     stop: str | None = None
     void: dict[Key, str] = field(default_factory=dict)
+    served: str | None = None
+    """The name under which the server first answered."""
     _failures: int = 0
     _answered: bool = False
     _fits: bool = False
     _sound: bool = False
-    _served: str | None = None
     _habit: dict[Key, str] = field(default_factory=dict)
     _too_long: dict[Key, str] = field(default_factory=dict)
     _counts: list[tuple[int, int, Key]] = field(default_factory=list)
@@ -91,10 +92,10 @@ class ServerCheck:
         self._fits |= reply.from_model or reply.ending == "over_limit"
         self._sound |= reply.from_model and reply.fault not in _HABITS
         for name in reply.served.split(THEN) if reply.served and reply.ending != "failed" else []:
-            self._served = self._served or name
-            if name != self._served:
+            self.served = self.served or name
+            if name != self.served:
                 cause = (
-                    f"The server answered as {self._served!r}, and then as {name!r}. Ask for one version by "
+                    f"The server answered as {self.served!r}, and then as {name!r}. Ask for one version by "
                     "its full name, or give a new --name to evaluate the second from the start."
                 )
                 self._give_up({key: cause})

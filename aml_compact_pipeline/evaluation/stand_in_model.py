@@ -84,6 +84,7 @@ def _rules(signs: TargetSigns) -> float:
 _PROBABILITIES: dict[str, Callable[[TargetSigns], float]] = {
     "rules": _rules,
     "naive": lambda signs: 0.6 if signs.new_pair else 0.1,
+    "format": lambda signs: 0.6 if signs.ach else 0.1,
     "flows": lambda signs: 0.8 if signs.flows(1) else 0.1,
     "cautious": lambda signs: 0.9 if signs.flows(5) else 0.1,
     "large": lambda signs: 0.6 if signs.value >= 20_000 else 0.1,

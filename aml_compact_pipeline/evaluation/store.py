@@ -23,7 +23,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic, write_json
 from aml_compact_pipeline.core.home import Home, is_dataset_name
 from aml_compact_pipeline.evaluation.prices import Prices
-from aml_compact_pipeline.release import SPLITS, CaseSet
+from aml_compact_pipeline.release import SPLITS, CaseSet, Release
 
 _FOLDERS = {split: "" if split == "test" else split for split in SPLITS}
 Question = tuple[int, str, str]
@@ -54,6 +54,9 @@ class AnswerStore:
         self.predictor, self.template, self.name = predictor, template, name
         self._synced: float | None = None
         self._dataset = home.evaluations / release.dataset
+        # A mined set has the prompts of its source, where they may have been paid for.
+        mined = release.manifest.mined if isinstance(release, Release) else None
+        self._lending = [self._dataset, *([home.evaluations / mined.dataset] if mined else [])]
         self._named = self._dataset / release.version / name
         self._split = _FOLDERS[release.split_name]
         self.folder = self._named / self._split
@@ -79,8 +82,8 @@ class AnswerStore:
         """The latest reply to each question here, else an answer that another version or split got."""
         # A threshold chosen on one split is applied to another, so a name is one predictor in all.
         for folder in (self._named / split for split in _FOLDERS.values()):
-            saved = _predictor_in(folder)
-            if saved not in (None, self.predictor) and _answers_in(folder):
+            saved = predictor_in(folder)
+            if saved not in (None, self.predictor) and answers_in(folder):
                 raise UserError(
                     f"{self.name} holds the answers of '{saved}', and this is '{self.predictor}'. "
                     "Give another --name, or the same model, variant and decoding settings."
@@ -92,20 +95,21 @@ class AnswerStore:
             # That version may have had other typologies.
             question: record.model_copy(update={"reading": None})
             for folder in self._lenders()
-            for question, record in _answers_in(folder).items()
+            for question, record in answers_in(folder).items()
             if record.marks not in void
         }
         return own | borrowed | {key: record for key, record in own.items() if record.ending != "failed"}
 
     def has_answers(self) -> bool:
-        return bool(_answers_in(self.folder))
+        return bool(answers_in(self.folder))
 
     def answered_elsewhere(self) -> dict[str, set[str]]:
         """The cases of this split that the predictor has answered in each other version."""
         found = {
-            folder.relative_to(self._dataset).parts[0]: {case_id for _, case_id, _ in _answers_in(folder)}
+            folder.relative_to(self._dataset).parts[0]: {case_id for _, case_id, _ in answers_in(folder)}
             for folder in self._lenders()
-            if "".join(folder.relative_to(self._dataset).parts[2:]) == self._split
+            if folder.is_relative_to(self._dataset)
+            and "".join(folder.relative_to(self._dataset).parts[2:]) == self._split
         }
         return {version: cases for version, cases in found.items() if cases}
 
@@ -113,9 +117,10 @@ class AnswerStore:
         """A plain table's variant, and so its default name, is a hash that changes with any id or prompt."""
         mine = self.predictor
         any_table = mine.variant.startswith("prompts-") and self.name == mine.default_name()
-        for named in sorted(self._dataset.glob(f"*/{self.name[:-6]}*" if any_table else f"*/{self.name}")):
+        pattern = f"*/{self.name[:-6]}*" if any_table else f"*/{self.name}"
+        for named in (each for dataset in self._lending for each in sorted(dataset.glob(pattern))):
             for folder in (named / split for split in _FOLDERS.values()):
-                theirs = _predictor_in(folder)
+                theirs = predictor_in(folder)
                 if theirs and any_table and named.name == theirs.default_name():
                     theirs = theirs.model_copy(update={"variant": mine.variant})
                 if theirs == mine and folder != self.folder:
@@ -157,7 +162,7 @@ class AnswerStore:
         return path
 
 
-def _answers_in(folder: Path) -> dict[Question, Record]:
+def answers_in(folder: Path) -> dict[Question, Record]:
     return {question: record for question, record in _latest_in(folder).items() if record.ending != "failed"}
 
 
@@ -165,7 +170,7 @@ def _json_line(row: dict[str, Any]) -> bytes:
     return json.dumps(row).encode() + b"\n"
 
 
-def _predictor_in(folder: Path) -> Predictor | None:
+def predictor_in(folder: Path) -> Predictor | None:
     path = folder / "predictor.json"
     if not path.exists() and not (folder / "replies.jsonl").exists():
         return None

@@ -1,6 +1,7 @@
 from . import census as census
 from . import labelling as labelling
 from . import trace as trace
+from .attempts import with_attempts as with_attempts
 from .baselines import card_rows as card_rows
 from .card import render as render
 from .case_set import CaseSet as CaseSet
@@ -15,6 +16,7 @@ from .format import SPLITS as SPLITS
 from .format import Baseline as Baseline
 from .format import Labelling as Labelling
 from .format import Manifest as Manifest
+from .format import Mined as Mined
 from .format import StratumSize as StratumSize
 from .gate import gate_named as gate_named
 from .gate import question_of as question_of
@@ -37,6 +39,7 @@ from .settings import HubSettings as HubSettings
 from .settings import PrivacySettings as PrivacySettings
 from .settings import ReleaseSettings as ReleaseSettings
 from .shortcuts import audit_shortcuts as audit_shortcuts
+from .simple_rules import explain_answers as explain_answers
 from .split_stage import SPLIT_CASES as SPLIT_CASES
 from .stages import RELEASE as RELEASE
 from .variants import render_variant as render_variant

@@ -81,6 +81,17 @@ class Baseline(BaseModel):
     """A reader's weighted F1 on the validation split, where its threshold was chosen."""
 
 
+class Mined(BaseModel):
+    """Where a set of predictors' errors came from."""
+
+    dataset: str = Field(pattern=r"^\w[\w.-]*$")
+    version: str
+    split: str
+    predictors: list[str]
+    candidates: int
+    """The cases that some answer got wrong."""
+
+
 class Manifest(BaseModel):
     """`manifest.json`. It holds no path, time, thread count or Hub target."""
 
@@ -90,7 +101,8 @@ class Manifest(BaseModel):
     dataset: str = Field(pattern=r"^\w[\w.-]*$")
     version: str = Field(default="", pattern=r"^\w*$")
     kind: str = "coreset"
-    """`coreset` or `golden`."""
+    """`coreset`, `golden` or `mined`."""
+    mined: Mined | None = Field(None, exclude_if=lambda mined: mined is None)
     unit: StoredUnit
     design: str
     """The name of `drawn_by`."""

@@ -1,6 +1,7 @@
 """The best short rule over a case's signs: a few conditions joined by "and", or either of two such."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ _MOST_CLAUSES, _MOST_CONDITIONS = 2, 4
 _BEAM = 30
 # The F1 that each condition must earn. Without a price, the search buys the sample's noise.
 _PRICE = 0.01
-_MOST_FORMATS = 10
+_MOST_NAMES = 10
 _YES_OR_NO = {
     "new_pair": ("the pair is new", "the pair is not new"),
     "conversion_twin": ("it has a conversion twin", "it has no conversion twin"),
@@ -22,9 +23,15 @@ _MEASURED = {
     "amount": "the amount is {}",
     "account_count": "the text shows {} accounts",
     "text_length": "the text has {} characters",
+    "largest_value": "the largest value is {}",
+    "listed_value": "the listed values add up to {}",
 }
+_NAMED = {"payment_format": "format", "currency": "currency"}
 # The strata of `draw_validation`, as far as the signs show them.
 _LOOKS = ["payment_format", "is_self", "new_pair"]
+
+Merit = Callable[[np.ndarray], np.ndarray]
+"""One value for each row of flags."""
 
 
 @dataclass(frozen=True)
@@ -53,20 +60,39 @@ class SimpleRule:
 
     def __str__(self) -> str:
         clauses = (" and ".join(each.words for each in clause) or "every case" for clause in self.clauses)
-        text = "; or ".join(clauses)
+        text = "; or ".join(clauses) or "no case"
         return f"{text[0].upper()}{text[1:]}."
 
 
 def fit_rule(validation: pd.DataFrame) -> SimpleRule:
     """`validation` is signs with a `label` and an `ht_weight`, and holds both labels."""
-    conditions = _conditions(validation)
-    holds = np.array([each.holds(validation) for each in conditions])
-    merit = _CautiousF1(validation)
+    conditions = _conditions(validation[validation["label"] == 1])
+    return _search(validation, conditions, _CautiousF1(validation), always=True)
+
+
+def explain_answers(signs: pd.DataFrame, flagged: np.ndarray) -> SimpleRule:
+    """The rule that agrees most with a predictor. `flagged` is the share of its runs that flag each case.
+
+    A condition must earn its price in the errors of the trivial rule, which always gives the usual answer.
+    """
+    gain, errors = 2 * flagged - 1, max(min(flagged.sum(), (1 - flagged).sum()), 1)
+    conditions = _conditions(signs)
+    for sign in (each for each in _MEASURED if each in signs and signs[each].notna().any()):
+        below = pd.Series(gain, signs.index).groupby(signs[sign]).sum().cumsum()
+        for best in (below.argmin(), below.argmax()):
+            conditions += _cut(sign, float(f"{below.index[best : best + 2].to_numpy(float).mean():.1e}"))
+    return _search(signs, conditions, lambda flags: (flags @ gain / errors).round(9), always=gain.sum() > 0)
+
+
+def _search(signs: pd.DataFrame, conditions: list[Condition], merit: Merit, *, always: bool) -> SimpleRule:
+    """The rule to beat flags every case if `always`, and else none."""
+    conditions = [each for each in conditions if 0 < each.holds(signs).sum() < len(signs)]
+    holds = np.array([each.holds(signs) for each in conditions])
     clauses: list[tuple[int, ...]] = []
-    flagged = np.zeros(len(validation), bool)
+    flagged = np.zeros(len(signs), bool)
     # A clause of no conditions flags everything.
-    best: list[tuple[int, ...]] = [()]
-    highest = merit(~flagged[None])[0]
+    best: list[tuple[int, ...]] = [()] if always else []
+    highest = merit(flagged[None] | always)[0]
     while conditions and len(clauses) < _MOST_CLAUSES:
         clauses = [*clauses, _best_clause(holds, flagged, merit)]
         flagged = flagged | holds[list(clauses[-1])].all(axis=0)
@@ -98,7 +124,7 @@ class _CautiousF1:
         return f1_of_counts(found, self._hits.sum() - found, false).round(9)
 
 
-def _best_clause(holds: np.ndarray, flagged: np.ndarray, merit: _CautiousF1) -> tuple[int, ...]:
+def _best_clause(holds: np.ndarray, flagged: np.ndarray, merit: Merit) -> tuple[int, ...]:
     """A beam search for the clause that adds most to `flagged`, less its price."""
     beam: list[tuple[int, ...]] = [()]
     best, highest = beam[0], -np.inf
@@ -117,23 +143,28 @@ def _best_clause(holds: np.ndarray, flagged: np.ndarray, merit: _CautiousF1) -> 
     return best
 
 
-def _conditions(validation: pd.DataFrame) -> list[Condition]:
-    """Where two rules tie, the one whose conditions come first here is taken."""
-    illicit = validation[validation["label"] == 1]
-    formats = illicit.groupby("payment_format").size().nlargest(_MOST_FORMATS).index
+def _conditions(cases: pd.DataFrame) -> list[Condition]:
+    """On the signs that these cases have. Where two rules tie, the one that comes first here is taken."""
     conditions = [
-        Condition("payment_format", test, name, f"the format {verb} {json.dumps(name, ensure_ascii=False)}")
+        Condition(sign, test, name, f"the {noun} {verb} {json.dumps(name, ensure_ascii=False)}")
+        for sign, noun in _NAMED.items()
+        if sign in cases
         for test, verb in (("eq", "is"), ("ne", "is not"))
-        for name in formats
+        for name in cases.groupby(sign).size().nlargest(_MOST_NAMES).index
     ]
     for sign, (yes, no) in _YES_OR_NO.items():
-        conditions += [Condition(sign, "eq", True, yes), Condition(sign, "eq", False, no)]
-    for sign, words in _MEASURED.items():
+        if sign in cases:
+            conditions += [Condition(sign, "eq", True, yes), Condition(sign, "eq", False, no)]
+    for sign in (each for each in _MEASURED if each in cases):
         # One digit, so that a cut is no single row's value and cannot hug the sample.
-        cuts = illicit[sign].quantile([0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.98]).dropna()
+        cuts = cases[sign].quantile([0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.98]).dropna()
         for cut in sorted({float(f"{cut:.0e}") for cut in cuts}):
-            conditions += [
-                Condition(sign, test, cut, words.format(f"at {side} {cut:,.15g}"))
-                for test, side in (("ge", "least"), ("le", "most"))
-            ]
-    return [each for each in conditions if 0 < each.holds(validation).sum() < len(validation)]
+            conditions += _cut(sign, cut)
+    return conditions
+
+
+def _cut(sign: str, cut: float) -> list[Condition]:
+    return [
+        Condition(sign, test, cut, _MEASURED[sign].format(f"at {side} {cut:,.15g}"))
+        for test, side in (("ge", "least"), ("le", "most"))
+    ]

@@ -1,0 +1,1 @@
+"""`eval --stress`: whether a model's verdicts follow the evidence, or the surface of a case."""
