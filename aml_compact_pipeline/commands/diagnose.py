@@ -21,7 +21,7 @@ def command(
     interval: IntervalOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show why predictors fail: error overlap, over-prediction, typologies, grounding and hybrids.
+    """Show why predictors fail: error overlap, over-prediction, typologies, grounding, hybrids and shortcuts.
 
     With no files, it takes the release's saved evaluations.
     """

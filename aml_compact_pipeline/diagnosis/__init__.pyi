@@ -8,6 +8,7 @@ from .grounding import Grounder as Grounder
 from .inputs import given_or_saved as given_or_saved
 from .inputs import saved_predictors as saved_predictors
 from .judges import judge_rater as judge_rater
+from .mining import mine as mine
 from .plot import plot_diagnosis as plot_diagnosis
 from .sheets import export_sheet as export_sheet
 from .sheets import import_sheet as import_sheet

@@ -7,20 +7,24 @@ rows of the whole test partition.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, Self
 
 import pandas as pd
 
 from aml_compact_pipeline.core.display import Block, Figure, Title, count, percent
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.metrics import kendall_tau
 from aml_compact_pipeline.core.threads import limited
 from aml_compact_pipeline.diagnosis.grounding import Grounder
 from aml_compact_pipeline.diagnosis.hybrids import Hybrids
 from aml_compact_pipeline.diagnosis.measures import ErrorOverlap, OverPrediction
 from aml_compact_pipeline.diagnosis.outcomes import Predictors, Runs, reference_of, traces
+from aml_compact_pipeline.diagnosis.shortcut import Shortcut, signs_of
 from aml_compact_pipeline.diagnosis.traces import Traces
 from aml_compact_pipeline.diagnosis.typologies import Typologies
 from aml_compact_pipeline.estimation import Metric
+from aml_compact_pipeline.evaluation import Stress, saved_stress
 from aml_compact_pipeline.release import Release, labelling
 from aml_compact_pipeline.sampling import design_named
 from aml_compact_pipeline.scoring import (
@@ -76,9 +80,13 @@ class Diagnosed:
 
     scores: Scores
     figures: list[Figure]
+    shortcut: Shortcut
+    stress: Stress | None
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: value for each in (self.scores, *self.figures) for key, value in each.to_dict().items()}
+        own = {key: value for each in (self.scores, *self.figures) for key, value in each.to_dict().items()}
+        twins = {"stress": self.stress.to_dict()} if self.stress else {}
+        return own | {"shortcut": self.shortcut.to_dict()} | twins
 
     def title(self, name: str) -> Title:
         return Title(name + f" (means over {self.scores.runs} runs)" * (self.scores.runs > 1))
@@ -121,7 +129,7 @@ class Diagnosis(Figure):
         yield from self.caveats
         for name, one in self.predictors.items():
             yield one.title(name)
-            for each in (one.scores, *one.figures):
+            for each in filter(None, (one.scores, *one.figures, one.shortcut, one.stress)):
                 yield from each.blocks()
         for sentence in self.sentences():
             yield from ("", sentence)
@@ -129,11 +137,17 @@ class Diagnosis(Figure):
 
 @limited()
 def diagnose(
-    release: Release, predictors: Predictors, *, interval: str | None = None, grounder: Grounder | None = None
+    release: Release,
+    predictors: Predictors,
+    *,
+    interval: str | None = None,
+    grounder: Grounder | None = None,
+    home: Home | None = None,
 ) -> Diagnosis:
-    """Each predictor is diagnosed on the cases that all of its runs reached."""
+    """Each predictor is diagnosed on the cases that all of its runs reached. `home` holds any twins."""
     benchmark, grounder = Benchmark.of(release, texts=False), grounder or Grounder(release)
     interval, results = benchmark.interval(interval), {}
+    signs = cache(partial(signs_of, release))
     for name, given in predictors.items():
         cases, runs = common_cases(benchmark.cases, given)
         figures = [
@@ -143,7 +157,9 @@ def diagnose(
             Traces.of(traces(cases, runs), grounder),
             Hybrids.of(release, cases, runs, interval),
         ]
-        results[name] = Diagnosed(Scores.of(release, cases, runs, interval), figures)
+        shortcut = Shortcut.of(release, cases, runs, signs(frozenset(cases["case_id"])), interval)
+        stress = saved_stress(home or Home.default(), release, given[0])
+        results[name] = Diagnosed(Scores.of(release, cases, runs, interval), figures, shortcut, stress)
     stated = [one.scores for one in results.values() if not math.isnan(one.scores.f1.value)]
     return Diagnosis(
         **heading(release),

@@ -1,6 +1,10 @@
 from . import discriminability as discriminability
 from . import stages as stages
 from .case import NORMAL as NORMAL
+from .mined_release import kinds_of as kinds_of
+from .mined_release import mined_name as mined_name
+from .mined_release import release_mined as release_mined
+from .mining import choose_cases as choose_cases
 from .rules import RULE_COLUMNS as RULE_COLUMNS
 from .settings import GoldenSettings as GoldenSettings
 from .stages import STAGES as STAGES

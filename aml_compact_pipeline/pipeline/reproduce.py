@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from aml_compact_pipeline.core.console import err
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import sha256
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
@@ -37,6 +38,11 @@ class Reproduction:
 def reproduce(release: Release, home: Home, raw: Path, overrides: Iterable[str] = ()) -> Reproduction:
     """Build again in a fresh folder, from the raw files in `raw`. No cache is read or written."""
     manifest = release.manifest
+    if mined := manifest.mined:
+        raise UserError(
+            f"{release.title} was mined from models' answers, which no build can repeat. "
+            f"Check its source: aml-compact reproduce {mined.dataset}@{mined.version}"
+        )
     settings = combine([with_files_in(raw, manifest.full_settings), *map(parse_override, overrides)])
     with _fresh_home(home, release.dataset, raw) as fresh:
         if manifest.kind == "golden":

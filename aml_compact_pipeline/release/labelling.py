@@ -73,7 +73,13 @@ def _alerts_that_miss_nothing(manifest: Manifest) -> int | None:
 
 
 def caveats(manifest: Manifest) -> list[str]:
-    """Sentences to stand beside any score. There are none where every test row has a label."""
+    """Sentences to stand beside any score. A weighted release has none if every test row has a label."""
+    if mined := manifest.mined:
+        tainted = " Tuning on them voids a score on that split." * (mined.split == "test")
+        return [
+            f"These cases were mined from errors on the {mined.split} split of {mined.dataset}, and estimate "
+            f"no population. The predictors whose errors chose them do badly here by construction.{tainted}"
+        ]
     if manifest.labelling is None and manifest.unit.labelled_only:
         task = f"The task is to judge the {manifest.unit}s that have a label"
         return [f"{task}, and no figure speaks of the others."]

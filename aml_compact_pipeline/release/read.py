@@ -45,7 +45,7 @@ class Release:
     @property
     def gate(self) -> Gate | None:
         """Its own, or 1% where that fits. Another split has the same share of its own rows, by score."""
-        if self.manifest.kind == "golden":
+        if self.manifest.kind != "coreset":
             return None
         if (own := self.manifest.gate) and self.split_name == "test":
             return own
@@ -67,7 +67,7 @@ class Release:
         return self.manifest.settings.get(section, {}).get(name)
 
     def rebuilt_with(self, changes: Mapping[str, Any]) -> str | None:
-        return None if self.manifest.kind == "golden" else rebuild_command(self.manifest, changes)
+        return rebuild_command(self.manifest, changes) if self.manifest.kind == "coreset" else None
 
     @property
     def title(self) -> str:
@@ -98,8 +98,8 @@ class Release:
         return whole if name == "test" else Release(self.folder, whole.manifest.of_split(name), name)
 
     def _why_no_split(self) -> str:
-        if self.manifest.kind == "golden":
-            return "The golden set has only test cases."
+        if self.manifest.kind != "coreset":
+            return "A golden set has only test cases."
         if self.manifest.format_version == 1:
             return (
                 f"A format 1 release holds only test cases. Build it again: {rebuild_command(self.manifest)}"

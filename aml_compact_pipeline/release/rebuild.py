@@ -35,11 +35,12 @@ def rebuild_command(manifest: Manifest, changes: Mapping[str, Any] | None = None
     """A command to paste, which keeps every setting but `changes`, given by `section.key`.
 
     It spells out whatever the defaults and the dataset's settings file would not give, so it needs no
-    preset and no other file of settings.
+    preset and no other file of settings. For a mined set, it builds the source.
     """
     home, changes = Home.default(), changes or {}
     defaults = {name: kind().model_dump(mode="json") for name, kind in _SECTIONS.items()}
-    path = dataset_settings_file(home, manifest.dataset)
+    dataset = (manifest.mined or manifest).dataset
+    path = dataset_settings_file(home, dataset)
     own = read_layer(path) if path.exists() else {}
     preset = PRESETS.get(str(own.pop("preset", "")).lower(), {})
     given = _flat(defaults) | _flat(merge(preset, own))
@@ -53,7 +54,7 @@ def rebuild_command(manifest: Manifest, changes: Mapping[str, Any] | None = None
     options = [
         f"--set {shlex.quote(f'{name}={_word(value)}')}" for name, value in {**kept, **changes}.items()
     ]
-    return " ".join(["aml-compact build", shlex.quote(manifest.dataset), *options])
+    return " ".join(["aml-compact build", shlex.quote(dataset), *options])
 
 
 def _flat(layer: Layer) -> dict[str, Any]:
