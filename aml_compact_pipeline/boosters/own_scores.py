@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import write_json
-from aml_compact_pipeline.core.ledger import Ledger
-from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1
+from aml_compact_pipeline.core.ledger import Ledger, OwnModel
+from aml_compact_pipeline.core.metrics import average_precision, best_threshold, f1, unscored_last
 from aml_compact_pipeline.core.stage import Summary
 from aml_compact_pipeline.core.tables import numbers, read_table
 from aml_compact_pipeline.partitions import ENSEMBLE, SCORES, TEST, THRESHOLDS, VALIDATION
@@ -33,6 +33,10 @@ class OwnScores:
 def uses_own_scores(ledger: Ledger, settings: BoosterSettings) -> bool:
     column = ledger.transactions["own_score"]
     own = settings.scores_file is not None or column.null_count < len(column)
+    if ledger.info.models and settings.scores_file is not None:
+        raise UserError(
+            "The mapping gives scores, and so does boosters.scores_file. Leave one of the two out."
+        )
     if not own and settings.scores_threshold is not None:
         raise UserError(
             "boosters.scores_threshold applies only to scores of your own, and there are none. "
@@ -53,10 +57,8 @@ def own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSettings,
     own = check_own_scores(ledger, partition, settings)
     pq.write_table(pa.table({"row": own.rows, "label": own.label, "score": own.score}), out / SCORES)
     for file, unknown in unknown_rows(ledger.transactions, partition).items():
-        rows, score = np.flatnonzero(unknown), given_scores(ledger, settings)
-        # A row with no score ranks last, and is not flagged.
-        last = np.nextafter(min(score[np.isfinite(score)].min(), own.threshold), -np.inf)
-        score = np.where(np.isfinite(score[rows]), score[rows], last)
+        rows = np.flatnonzero(unknown)
+        score = unscored_last(given_scores(ledger, settings), own.threshold)[rows]
         pq.write_table(pa.table({"row": rows, "score": score}), out / file)
     write_json(out / THRESHOLDS, {ENSEMBLE: own.threshold})
     return {
@@ -73,7 +75,10 @@ def own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSettings,
 def check_own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSettings) -> OwnScores:
     label = outcomes(ledger.transactions, partition)
     source = settings.scores_file.name if settings.scores_file else "The score column"
-    score = given_scores(ledger, settings)
+    score, threshold, origin = given_scores(ledger, settings), settings.scores_threshold, "setting"
+    if ledger.info.models:
+        threshold, origin = _owners_threshold(ledger.info.models, threshold), "owner"
+        score = unscored_last(score, threshold)
 
     def scored_rows(code: int, name: str, remedy: str) -> np.ndarray:
         rows = np.flatnonzero((partition == code) & (label >= 0))
@@ -85,7 +90,6 @@ def check_own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSet
         return rows
 
     rows = scored_rows(TEST, "test", "Give every one a score, or it could never be drawn.")
-    threshold, origin = settings.scores_threshold, "setting"
     alerts = int(ledger.transactions["alert"].fill_null(0).to_numpy()[partition == TEST].sum())
     can_choose = len(np.unique(label[(partition == VALIDATION) & (label >= 0)])) == 2
     if threshold is None and alerts and not can_choose:
@@ -110,6 +114,24 @@ def check_own_scores(ledger: Ledger, partition: np.ndarray, settings: BoosterSet
             "otherwise estimates stay valid but are less precise."
         )
     return OwnScores(rows, label, score, threshold, origin, warnings)
+
+
+def _owners_threshold(models: list[OwnModel], setting: float | None) -> float:
+    """The first model's. One that we chose would flatter or wrong a model that someone else tuned."""
+    for model in models:
+        if model.threshold is None:
+            raise UserError(
+                f"The model {model.name!r} has no threshold, and is judged only at its owner's. Under "
+                f"[scores.{model.name}] in the mapping, add the score from which it flags, as threshold."
+            )
+    threshold = models[0].threshold
+    assert threshold is not None
+    if setting not in (None, threshold):
+        raise UserError(
+            f"The mapping gives {models[0].name!r} the threshold {threshold:g}, and "
+            "boosters.scores_threshold gives another. Leave that setting out."
+        )
+    return threshold
 
 
 def _read_scores(path: Path, count: int) -> np.ndarray:

@@ -6,6 +6,8 @@ from aml_compact_pipeline.core.console import out
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 
+_TRUTH = "_truth.csv there lists who launders, so that you can answer a review. No build reads it."
+
 
 def command(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The dataset to write, as raw/NAME_Trans.csv.")],
@@ -13,24 +15,42 @@ def command(
     customers: Annotated[
         int | None, typer.Option(help="Write a bank's export of this many customers instead, in raw/NAME/.")
     ] = None,
-    seed: Annotated[int, typer.Option(help="The same rows and seed give the same files.")] = 0,
+    quarters: Annotated[
+        int | None, typer.Option(help="Write a bank's year up to this quarter. Raise it for the next drop.")
+    ] = None,
+    shift_from: Annotated[
+        str | None, typer.Option(metavar="MONTH", help="With --quarters, plant a shift, as from 2025-08.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="The same rows and seed give the same files.", show_default="0")
+    ] = None,
 ) -> None:
     """Write simulated transactions in the shape of AMLworld's files, or a bank's export."""
     from aml_compact_pipeline.simulator import Shape
-    from aml_compact_pipeline.sources import simulate, simulate_export, simulated_paths
+    from aml_compact_pipeline.sources import simulate, simulate_export, simulate_year, simulated_paths
 
     home = Home.default()
-    if customers is not None and rows is None:
-        folder = simulate_export(home, name, customers, seed)
+    if shift_from and quarters is None:
+        raise UserError("--shift-from plants a shift in a bank's year. Give --quarters too.")
+    if quarters is not None and rows is None:
+        year = simulate_year(home, name, quarters, customers, seed, shift_from)
+        out.print(
+            f"Simulated a bank of {year.rows:,} customers up to quarter {quarters} of 2025: {home.raw / name}"
+        )
+        out.print(_TRUTH)
+    elif customers is not None and rows is None:
+        folder = simulate_export(home, name, customers, seed or 0)
         out.print(
             f"Simulated six months of bookings, alerts and scores for {customers:,} customers: {folder}"
         )
-        out.print("_truth.csv there lists who launders, so that you can answer a review. No build reads it.")
+        out.print(_TRUTH)
     elif rows is not None and customers is None:
-        simulate(home, name, rows, seed)
+        simulate(home, name, rows, seed or 0)
         shape = Shape.of(rows)
         out.print(f"Simulated {rows:,} rows over {shape.days} days: {simulated_paths(home, name)[0]}")
         out.print(f"{shape.illicit:,} are illicit ({shape.illicit / rows:.2%}; the real HI-Small has 0.10%).")
     else:
-        raise UserError("Give either --rows for a file of transfers, or --customers for a bank's export.")
+        raise UserError(
+            "Give either --rows for a file of transfers, or --quarters or --customers for a bank's export."
+        )
     out.print(f"Next: aml-compact build {name}")

@@ -39,14 +39,14 @@ class PeriodWriter(Writer):
         self.valued = ValuedFormat(graph, self.units_per_dollar)
         self.rates = np.array([self.valued.rates.get(each, np.nan) for each in graph.currency.names])
         self.horizons = graph.time.searchsorted(subjects.edges)
-        self.accounts = Adjacency.of(subjects.owner + 1, subjects.parties + 1)
+        self.holdings = Adjacency.of(subjects.holdings.party, subjects.parties)
         self.payment_columns = {key: category_codes(each) for key, each in subjects.payment_columns.items()}
 
     def draws(self, rows: np.ndarray) -> np.ndarray:
         """A seeded number for each row, from its period and its accounts' names."""
         subjects = self.subjects
-        by_party = np.zeros(subjects.parties + 1, np.uint64)
-        np.add.at(by_party, subjects.owner, self.graph.account_draw)
+        by_party = np.zeros(subjects.parties, np.uint64)
+        np.add.at(by_party, subjects.holdings.party, self.graph.account_draw[subjects.holdings.account])
         return mix(by_party[subjects.party[rows]] + subjects.edges[subjects.period[rows]].view(np.uint64))
 
     def for_demonstrations(self, training: np.ndarray, settings: ContextSettings) -> Self:
@@ -77,11 +77,12 @@ class _Case:
         graph, subjects = writer.graph, writer.subjects
         party, self.period = subjects.party.item(row), subjects.period.item(row)
         self.horizon = int(writer.horizons[self.period + 1])
-        accounts = writer.accounts.before(party + 1, len(subjects.owner)).tolist()
+        held = subjects.holdings.account
+        accounts = held[writer.holdings.before(party, len(held))].tolist()
         lists = [way.before(each, self.horizon) for each in accounts for way in (graph.sent, graph.received)]
         self.at = at = np.unique(np.concatenate([np.empty(0, np.int32), *lists]))
         self.sender, self.receiver = graph.sender[at], graph.receiver[at]
-        sends, receives = subjects.owner[self.sender] == party, subjects.owner[self.receiver] == party
+        sends, receives = np.isin(self.sender, accounts), np.isin(self.receiver, accounts)
         self.out, self.into, self.within = sends & ~receives, receives & ~sends, sends & receives
         self.own, self.other = (
             np.where(sends, self.sender, self.receiver),

@@ -30,6 +30,9 @@ TYPOLOGIES = (
     "random",
 )
 
+# The name of the score that cuts the strata, unless the user has given it one.
+ENSEMBLE = "ensemble"
+
 Period = Literal["month", "week", "all"]
 
 CATEGORY = pa.dictionary(pa.int32(), pa.string())
@@ -66,10 +69,20 @@ SUBJECTS = pa.schema(
     ]
 )
 
+# One row for each alert of a case.
+ALERTS = pa.schema(
+    [
+        ("row", pa.int64()),
+        ("rule", pa.string()),
+        ("value", pa.float64()),  # what tripped the rule
+        ("outcome", pa.int8()),  # as its analyst closed it, whatever a report says; null while it is open
+    ]
+)
+
 # One row for each account.
 HOLDERS = pa.schema(
     [
-        ("party", pa.int32()),  # a row of the parties table, or -1
+        ("party", pa.int32()),  # a row of the parties table, or -1; of a joint account, the first
         (
             "stand_in",
             pa.bool_(),
@@ -99,7 +112,37 @@ class Reconciliation(BaseModel):
     """Bookings that `keep` left out."""
     repeated: int = 0
     """Bookings that a later file has too, and that count once."""
+    reversals: int = 0
+    """Bookings that undo another. They are left out, as are the `reversed` ones that they name."""
+    reversed: int = 0
     totals: list[Totals]
+
+    @property
+    def unused(self) -> int:
+        return self.left_out + self.repeated + self.reversals + self.reversed
+
+
+class TableCounts(BaseModel):
+    """What became of the rows of a table beside the payments."""
+
+    files: int
+    rows: int
+    left_out: int
+    """By `keep`."""
+    replaced: int
+    """By a later row with the same id."""
+    unmatched: int = 0
+    """Alerts, reports or scores that belong to no case."""
+
+
+class OwnModel(BaseModel):
+    """A model whose scores came with the ledger."""
+
+    name: str
+    threshold: float | None
+    """Its owner's. It flags a score of at least this."""
+    unscored: int
+    """Rows with no score, which it does not flag."""
 
 
 class SourceInfo(BaseModel):
@@ -136,11 +179,24 @@ class SourceInfo(BaseModel):
     reconciliation: Reconciliation | None = None
     """Where the source is bookings."""
     rows_left_out: int = 0
-    """Alerts and scores that belong to no case."""
+    """Alerts, reports and scores that belong to no case."""
+    tables: dict[str, TableCounts] = {}
+    """By section of the mapping."""
+    overruled_alerts: int = 0
+    """Cleared alerts of cases that a report makes illicit."""
+    models: list[OwnModel] = []
+    """The first one's scores are also `own_score`."""
+    currency: str | None = None
+    """The reporting currency."""
     notes: list[str] = []
     """What a user should know about how the files were read."""
     warnings: list[str] = []
     """Signs that the files were read wrongly."""
+
+    @property
+    def scorer(self) -> str:
+        """The name of the baseline whose score cuts the strata."""
+        return self.models[0].name if self.models else ENSEMBLE
 
     @property
     def mapped(self) -> bool:
@@ -172,6 +228,13 @@ class Ledger:
     parties: pa.Table | None = None
     """Each party's real `bank` and `number`."""
     holders: pa.Table | None = None
+    joint_holders: pa.Table | None = None
+    """The `account` and `party` of each holder but an account's first."""
+    alerts: pa.Table | None = None
+    reported: pa.Table | None = None
+    """The `row` of each case that a report covers."""
+    scores: pa.Table | None = None
+    """By row of `transactions`, a column for each of `info.models`. Null is no score."""
     shown: pa.Table | None = None
     """By row of `transactions`, a category for each column that the mapping lets prompts show, if any."""
     payments_shown: pa.Table | None = None
@@ -184,6 +247,9 @@ class Ledger:
         """The name of each row's period, where the unit is `by_period`."""
         assert self.subjects is not None
         return self.subjects["period"]
+
+    def is_reported(self, rows: np.ndarray) -> np.ndarray:
+        return np.isin(rows, [] if self.reported is None else self.reported["row"].to_numpy())
 
     def save(self, folder: Path) -> None:
         for name in _TABLES:
@@ -214,6 +280,10 @@ _TABLES = (
     "subjects",
     "parties",
     "holders",
+    "joint_holders",
+    "alerts",
+    "reported",
+    "scores",
     "shown",
     "payments_shown",
     "first_order",

@@ -58,3 +58,10 @@ def kendall_tau(first: ArrayLike, second: ArrayLike) -> float:
     """Tau-b of a few values, which vary in both. scipy's would cost each score half a second to import."""
     a, b = (np.triu(np.sign(np.subtract.outer(each, each))) for each in (first, second))
     return float(np.clip((a * b).sum() / np.sqrt((a * a).sum()) / np.sqrt((b * b).sum()), -1, 1))
+
+
+def unscored_last(score: np.ndarray, threshold: float = np.inf) -> np.ndarray:
+    """With a number in place of each missing score, which ranks last and lies below the threshold."""
+    known = np.isfinite(score)
+    lowest = score.min(where=known, initial=min(threshold, np.finfo(score.dtype).max))
+    return np.where(known, score, np.nextafter(lowest, -np.inf))

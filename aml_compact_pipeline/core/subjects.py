@@ -9,6 +9,37 @@ import pyarrow as pa
 from aml_compact_pipeline.core.ledger import Ledger, category_codes, microseconds
 
 
+def matches(keys: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair of a position in `keys` and one in the ascending `ordered` that hold the same number."""
+    first = ordered.searchsorted(keys)
+    counts = ordered.searchsorted(keys, "right") - first
+    at = np.repeat(np.arange(len(keys)), counts)
+    return at, np.arange(len(at)) + (first - counts.cumsum() + counts)[at]
+
+
+@dataclass(frozen=True)
+class Holdings:
+    """Each pair of an account and a party that holds it, in order of account and then party."""
+
+    account: np.ndarray
+    party: np.ndarray
+
+    @classmethod
+    def of(cls, account: np.ndarray, party: np.ndarray) -> "Holdings":
+        """A pair with -1 on either side is none."""
+        pairs = np.unique((account.astype(np.int64) << 32 | party)[(account >= 0) & (party >= 0)])
+        return cls((pairs >> 32).astype(np.int32), (pairs & 0xFFFFFFFF).astype(np.int32))
+
+    def holders(self, accounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each position in `accounts` once for each of its holders, and that holder."""
+        at, holding = matches(accounts, self.account)
+        return at, self.party[holding]
+
+    def holds(self, party: np.ndarray, account: np.ndarray) -> np.ndarray:
+        pairs = pd.Index(self.account.astype(np.int64) << 32 | self.party)
+        return pairs.get_indexer(account.astype(np.int64) << 32 | party) >= 0
+
+
 @dataclass(frozen=True)
 class Subjects:
     party: np.ndarray
@@ -20,7 +51,8 @@ class Subjects:
     """By period. One that has no row has no name."""
     parties: int
     owner: np.ndarray
-    """Each account's party, or -1."""
+    """Each account's first holder, or -1."""
+    holdings: Holdings
     is_nobody: np.ndarray
     """By account: it stands in for no counterparty, as with cash."""
     payments: pa.Table
@@ -38,13 +70,17 @@ class Subjects:
         period, (codes, names) = edges.searchsorted(starts), category_codes(subjects["period"])
         named = np.full(len(edges) - 1, -1)
         named[period] = codes
+        owner = holders["party"].to_numpy()
+        held = [np.array([np.arange(len(owner)), owner])]
+        held += [np.array(ledger.joint_holders.columns)] if ledger.joint_holders else []
         return cls(
             party=ledger.transactions["source"].to_numpy(),
             period=period,
             edges=edges,
             names=[names[code] if code >= 0 else "" for code in named],
             parties=ledger.parties.num_rows,
-            owner=holders["party"].to_numpy(),
+            owner=owner,
+            holdings=Holdings.of(*np.hstack(held)),
             is_nobody=holders["stand_in"].to_numpy(),
             payments=ledger.payments,
             rule=subjects["rule"] if subjects["rule"].null_count < subjects.num_rows else None,

@@ -32,7 +32,9 @@ class Reference:
 
 def reference_of(release: Release, cases: pd.DataFrame) -> Reference:
     if release.manifest.threshold is not None:
-        return Reference("ensemble", cases["score"].to_numpy(float) >= release.manifest.threshold)
+        return Reference(
+            release.manifest.scorer, cases["score"].to_numpy(float) >= release.manifest.threshold
+        )
     return Reference("rules", cases["rule_prediction"].to_numpy() == 1, texts(cases, "rule_category"))
 
 

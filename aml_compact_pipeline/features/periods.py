@@ -64,11 +64,11 @@ def period_features(ledger: Ledger, settings: FeatureSettings, *_: object) -> Co
         for name, column in described.items()
     }
     busy = _Busy(sender, receiver, period, len(subjects.owner))
-    within = subjects.owner[sender] == subjects.owner[receiver]
 
-    def side(name: str, own: np.ndarray, other: np.ndarray, chosen: np.ndarray) -> Named:
-        at = np.flatnonzero(chosen & (subjects.owner[own] >= 0))
-        party, other = subjects.owner[own[at]], other[at]
+    def side(name: str, own: np.ndarray, other: np.ndarray) -> Named:
+        at, party = subjects.holdings.holders(own)
+        chosen = subjects.holdings.holds(party, other[at]) == (name == "own")
+        at, party, other = at[chosen], party[chosen], other[at[chosen]]
         row = subjects.row_of(party, period[at])
         legs = _Legs(np.where(row < 0, len(subjects.party), row), len(subjects.party), value[at])
         yield from ((f"{name}_count", legs.count()), (f"{name}_total", legs.total()))
@@ -86,11 +86,7 @@ def period_features(ledger: Ledger, settings: FeatureSettings, *_: object) -> Co
                 found.append((f"{kind}_{code}_total", legs.total(own_codes == code)))
         yield from ((f"{name}_{part}", column) for part, column in found)
 
-    sides = (
-        ("in", receiver, sender, ~within),
-        ("out", sender, receiver, ~within),
-        ("own", sender, receiver, within),
-    )
+    sides = (("in", receiver, sender), ("out", sender, receiver), ("own", sender, receiver))
     columns: Columns = {name: column.astype(np.float32) for each in sides for name, column in side(*each)}
     received, sent = columns["in_total"], columns["out_total"]
     columns["passed_on"] = np.minimum(received, sent) / np.maximum(np.maximum(received, sent), 1e-9)

@@ -4,14 +4,15 @@ import glob
 import os
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.sheets.cells import label_words
 from aml_compact_pipeline.core.sheets.header import name_key
 from aml_compact_pipeline.core.sheets.workbook import WorkbookSheet
 from aml_compact_pipeline.inspection.draft import keep_line, labels_and_source, listed, quoted
-from aml_compact_pipeline.inspection.guess import fits_account, guess_columns
+from aml_compact_pipeline.inspection.export_roles import REPORT, guess_roles, reporting_currency
 from aml_compact_pipeline.sources import (
     SECTIONS,
     ColumnSample,
@@ -30,19 +31,21 @@ _ENCODING_REMEDY = (
     "Save it as UTF-8. Or, if all the files have one encoding, name it, as in --set source.encoding=utf-16."
 )
 _OF_AN_ALERT = said.IDENTIFIER | said.TIME | said.OUTCOME | {"alert", "raised", "created"}
-_CUSTOMER = frozenset({"customer", "client", "party", "cust", "cif"})
-_JOINS_LEGS = frozenset({"end", "endtoend", "uetr", "payment", "transfer"})
-_NAMES_BOOKING = frozenset({"booking", "posting", "entry", "transaction", "txn", "tx"})
+# What tells one delivery of a table from the next, such as 2025Q1 or 2025-03.
+_DELIVERY = r"(?i)(?:(?<![a-z])[qh]\d[-_ ]?)?\d{4,}(?:[-_ ]?[qhmw]?\d+)*|(?<![a-z])q\d"
 _ROLES = {
     "bookings": (
-        "id", "payment_id", "date", "time", "account", "counterparty", "amount", "direction", "currency",
-        "payment_format", "label",
+        "id", "payment_id", "reverses", "date", "time", "account", "counterparty", "counterparty_bank",
+        "amount", "debit", "credit", "direction", "currency", "value", "payment_format", "label",
     ),
     "accounts": ("account", "customer", "label"),
     "customers": ("customer", "label"),
-    "alerts": ("customer", "account", "period", "rule", "label"),
+    "alerts": ("id", "customer", "account", "period", "rule", "value", "label"),
+    "reports": ("customer", "account", "period", "from", "to", "typology"),
     "scores": ("customer", "account", "period", "score"),
 }  # fmt: skip
+# Roles that a draft mentions only where a column fits.
+_RARE = ("account", "customer", "reverses", "counterparty_bank", "debit", "credit", "value")
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,11 @@ class _Found:
     rivals: dict[str, list[ColumnSample]]
     """For each role in doubt, the columns that fit it alike."""
 
+    @property
+    def stem(self) -> str:
+        """The part of its name that every delivery has."""
+        return re.sub(_DELIVERY, " ", self.sheet or self.path.name.partition(".")[0]).lower()
+
     def is_called(self, section: str) -> bool:
         return section[:-1] in (self.sheet or "").lower() + self.path.name.lower()
 
@@ -61,14 +69,18 @@ class _Found:
     def section(self) -> str | None:
         has, amount = self.roles.keys(), self.roles.get("amount")
         fits = has | self.rivals.keys()
+        if "debit" in has and fits & {"date", "time"}:
+            return "bookings"
         if amount and fits & {"date", "time"}:
             signed = amount.has_both_signs or split_marks(amount.cells)[1]
             if fits & {"counterparty", "direction"} or (signed and "account" in has):
                 return "bookings"
         if not (key := self.roles.get("account", self.roles.get("customer"))):
             return None
-        if "score" in has and "rule" not in has and self.is_called("scores"):
+        if "score" in fits and "rule" not in has and self.is_called("scores"):
             return "scores"
+        if not self.is_called("alerts") and self._lists_reports():
+            return "reports"
         # A table of accounts or customers lists each once, and has no column such as Alert ID.
         alerts = self.is_called("alerts") or any(
             "alert" in c.words and c.words < _OF_AN_ALERT and len(c.words) > 1 for c in self.columns
@@ -76,9 +88,22 @@ class _Found:
         dated = "period" in has or (fits & {"date", "time"} and key.counts[0] > 1)
         if alerts or "rule" in has or ("label" in fits and dated):
             return "alerts"
-        if "score" in has and (dated or len(self.columns) == 2):
+        if "score" in fits and (dated or len(self.columns) == 2):
             return "scores"
         return None if dated else "accounts" if "account" in has else "customers"
+
+    def _lists_reports(self) -> bool:
+        """A table with outcomes or scores lists more than reports, and a span alone may be a holder's."""
+        fits, named = self.roles.keys() | self.rivals.keys(), said.words_of(self.stem) & REPORT
+        numbered = any(c.words & REPORT and c.words & said.IDENTIFIER for c in self.columns)
+        label = self.roles.get("label")
+        if "score" in fits or (label and len(label.counts) > 1):
+            return False
+        return bool(
+            ((named or numbered) and fits & {"from", "period", "typology"})
+            or (named - {"report", "reports"})
+            or fits >= {"from", "to", "typology"}
+        )
 
 
 def draft_export(folder: Path, beside: Path, settings: SourceSettings) -> str:
@@ -105,27 +130,75 @@ def draft_export(folder: Path, beside: Path, settings: SourceSettings) -> str:
     lines += [f"# Not read: {quoted(cause)}" for cause in unread]
     label = None
     for section in filter(found.get, _ROLES):
+        if section == "scores":
+            lines += _model_lines(found[section], beside)
+            continue
         tables = found[section]
-        first, *others = (
-            tables if section == "bookings" else [t for t in tables if t.is_called(section)] or tables
-        )
-        lines += ["", f"[{section}]"]
-        if section == "bookings":
-            lines.append(f"files = {_pattern([table.path for table in tables], beside)}")
-        elif names := sorted({_relative(table.path, beside) for table in tables if table is not first}):
-            chosen = _relative(first.path, beside)
-            lines.append(
-                f'file = ""  # one of {listed([chosen, *names])}'
-                if others
-                else f"file = {quoted(chosen)}  # or {listed(names)}"
-            )
-        else:
-            lines.append(f"file = {quoted(_relative(first.path, beside))}")
+        if section != "bookings":
+            tables = [t for t in tables if t.is_called(section)] + [
+                t for t in tables if not t.is_called(section)
+            ]
+        first = tables[0]
         # A label of an account or a customer would overrule those of the alerts in every period.
         offered = section in ("accounts", "customers") and any("label" in t.roles for t in found["alerts"])
-        lines += _column_lines(section, first, offered)
+        lines += [
+            "",
+            f"[{section}]",
+            _files_line(section, tables, beside),
+            *_column_lines(section, first, offered),
+        ]
         label = first.roles.get("label", label)
-    return "\n".join([*lines, *labels_and_source(label, settings), ""])
+    bookings = found["bookings"][0].roles
+    if (direction := bookings.get("direction")) and not sides_of(direction):
+        lines += [
+            "",
+            "[directions]",
+            f"# Put each of these in a list: {listed(label_words(direction.cells))}",
+        ]
+        lines += ["debit = []", "credit = []"]
+    if "value" in bookings:
+        settings = settings.model_copy(update={"currency": settings.currency or reporting_currency(bookings)})
+    lines += labels_and_source(label, settings)
+    lines += ['# currency = ""  # of the values, such as EUR'] * (
+        "value" in bookings and not settings.currency
+    )
+    return "\n".join([*lines, ""])
+
+
+def _files_line(section: str, tables: list[_Found], beside: Path) -> str:
+    """Bookings, alerts and reports come in deliveries. Of two tables of accounts, either may be the one."""
+    first, *others = tables
+    delivered = section not in ("accounts", "customers")
+    own = [t for t in tables if t is first or section == "bookings" or (delivered and t.stem == first.stem)]
+    files = _pattern([table.path for table in own], beside, delivered)
+    key = "files" if section == "bookings" or "*" in files or len(own) > 1 else "file"
+    rest = [table for table in others if all(table is not each for each in own)]
+    if not (names := sorted({_relative(table.path, beside) for table in rest})):
+        return f"{key} = {files}"
+    if first.is_called(section) and not any(table.is_called(section) for table in rest):
+        return f"{key} = {files}  # or {listed(names)}"
+    return f'file = ""  # one of {listed(sorted({_relative(table.path, beside) for table in tables}))}'
+
+
+def _model_lines(tables: list[_Found], beside: Path) -> list[str]:
+    """A model for each kind of file, or for each column of scores in it, named after that."""
+    lines, names = [], list[str]()
+    for stem in dict.fromkeys(table.stem for table in tables):
+        own = [table for table in tables if table.stem == stem]
+        scores = own[0].rivals.get("score") or [own[0].roles["score"]]
+        for score in scores:
+            words = re.findall(r"[a-z\d]+", score.name.lower() if len(scores) > 1 else stem)
+            name = (
+                "-".join(word for word in words if word.removesuffix("s") not in said.SCORE)[:30] or "model"
+            )
+            names.append(name)
+            name += f"-{names.count(name)}" * (names.count(name) > 1 or name == "alert")
+            lines += ["", f"[scores.{name}]", _files_line("scores", own, beside)]
+            lines += _column_lines("scores", replace(own[0], roles=own[0].roles | {"score": score}), False)
+            lines.append("# threshold =   # required: the score from which its owner flags a case")
+    if len(names) > 1:
+        lines.insert(1, "# The first model sets the bands of a review, so put the one in use first.")
+    return lines
 
 
 def _tables_in(path: Path, settings: SourceSettings) -> list[_Found]:
@@ -133,50 +206,39 @@ def _tables_in(path: Path, settings: SourceSettings) -> list[_Found]:
     for sheet in sheets_in(path, settings, lambda names: False, _ENCODING_REMEDY):
         columns = sample_columns(sheet)
         title = sheet.title if isinstance(sheet, WorkbookSheet) else None
-        guessed = _guess(columns)
+        guessed = guess_roles(columns)
         roles = {role: found[0] for role, found in guessed.items() if len(found) == 1}
         rivals = {role: found for role, found in guessed.items() if len(found) > 1}
         tables.append(_Found(path, title, columns, roles, rivals))
     return tables
 
 
-def _guess(columns: list[ColumnSample]) -> dict[str, list[ColumnSample]]:
-    def ids(words: frozenset[str]) -> list[ColumnSample]:
-        named = (c for c in columns if c.words & words and c.words <= words | said.IDENTIFIER | {"to"})
-        return [
-            c for c in named if 4 * len(c.counts) > len(c.cells.lines) and not (c.has_fractions or c.is_date)
-        ]
-
-    guessed = guess_columns(columns)
-    if not guessed.get("date") and guessed["time"] and not guessed["time"][0].has_clock:
-        guessed["date"] = guessed.pop("time")
-    return guessed | {
-        "id": ids(_NAMES_BOOKING),
-        "payment_id": ids(_JOINS_LEGS),
-        "account": [c for c in columns if fits_account(frozenset(), c)],
-        "counterparty": [c for c in columns if fits_account(said.COUNTERPARTY, c)],
-        "customer": [c for c in columns if c.words & _CUSTOMER and c.words <= _CUSTOMER | said.IDENTIFIER],
-        "direction": [c for c in columns if sides_of(c)],
-        "period": [c for c in columns if c.words & {"period", "month", "week"}],
-        "rule": [c for c in columns if c.words & {"rule", "scenario"} and not nearly_unique(c.counts)],
-    }
-
-
 def _column_lines(section: str, table: _Found, label_offered: bool) -> list[str]:
-    fields = SECTIONS[section].model_fields
+    fields = {field.alias or name: field for name, field in SECTIONS[section].model_fields.items()}
     lines = [f"sheet = {quoted(table.sheet)}"] if table.sheet else []
-    for role in _ROLES[section]:
-        offered = role == "label" and label_offered
-        if role in table.roles:
-            lines.append("# " * offered + f"{role} = {quoted(table.roles[role].name)}")
-        elif role in table.rivals and not offered:
-            lines.append(f'{role} = ""  # one of {listed([column.name for column in table.rivals[role]])}')
-        elif fields[role].is_required():
+    fitting, used = table.rivals | {role: [column] for role, column in table.roles.items()}, set()
+    if section == "alerts":
+        fitting |= {role: fitting.get(f"alert {role}", []) for role in ("id", "value")}
+    # Each pair of these stands in place of the other role.
+    skipped = {"amount"} if "debit" in fitting else set()
+    if section == "reports":
+        skipped = {"from", "to"} if "period" in fitting and "from" not in fitting else {"period"}
+    for role in (role for role in _ROLES[section] if role not in skipped):
+        offered, names = role == "label" and label_offered, [column.name for column in fitting.get(role, [])]
+        if len(names) == 1:
+            lines.append("# " * offered + f"{role} = {quoted(names[0])}")
+            used.add(name_key(names[0]))
+        elif names and not offered:
+            lines.append(f'{role} = ""  # one of {listed(names)}')
+        elif (
+            fields[role].is_required()
+            or role in ("amount", "from", "to")
+            or (role, "reverses" in fitting) == ("id", True)
+        ):
             lines.append(f'{role} = ""')
-        elif role not in ("account", "customer", "label") or (section, role) == ("alerts", "label"):
+        elif role not in (*_RARE, "label") or (section, role) == ("alerts", "label"):
             hint = "  # of the activity, not of the alert" * ((section, role) == ("alerts", "period"))
             lines.append(f'# {role} = ""{hint}')
-    used = {name_key(table.roles[role].name) for role in _ROLES[section] if role in table.roles}
     if section == "bookings":
         lines += keep_line([column for column in table.columns if name_key(column.name) not in used])
     categories = [
@@ -197,11 +259,17 @@ def _relative(path: Path, beside: Path) -> str:
     return (path.relative_to(beside) if path.is_relative_to(beside) else path).as_posix()
 
 
-def _pattern(paths: list[Path], beside: Path) -> str:
-    """One pattern, which will take in next month's file too, if any names these files and no other."""
+def _pattern(paths: list[Path], beside: Path, delivered: bool) -> str:
+    """One pattern, which will take in the next delivery too, if any names these files and no other."""
     names = sorted({_relative(path, beside) for path in paths})
+    folder, name = _relative(paths[0], beside).removesuffix(paths[0].name), paths[0].name
     start = re.sub(r"[\d-]+$", "", os.path.commonprefix(names))  # noqa: RUF071
-    pattern = f"{glob.escape(start)}*{glob.escape(paths[0].suffix)}"
-    if len(names) > 1 and sorted(_relative(path, beside) for path in files_like(pattern, beside)) == names:
-        return quoted(pattern)
-    return f"[{listed(names)}]"
+    patterns = [glob.escape(folder) + re.sub(_DELIVERY, "*", glob.escape(name))] * delivered
+    patterns += [f"{glob.escape(start)}*{glob.escape(paths[0].suffix)}"] * (len(names) > 1)
+    for pattern in patterns:
+        if (
+            "*" in pattern
+            and sorted(_relative(path, beside) for path in files_like(pattern, beside)) == names
+        ):
+            return quoted(pattern)
+    return f"[{listed(names)}]" if len(names) > 1 else quoted(names[0])

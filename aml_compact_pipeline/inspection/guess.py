@@ -52,7 +52,7 @@ def fits_account(side: frozenset[str], column: ColumnSample) -> Fit:
     return not rest & said.ACCOUNT, "name" in rest, bool(rest & said.PARTY)
 
 
-def _bank(side: frozenset[str], column: ColumnSample) -> Fit:
+def fits_bank(side: frozenset[str], column: ColumnSample) -> Fit:
     named = column.words & side and column.words & said.BANK
     return () if named and column.words <= side | said.BANK | said.IDENTIFIER | {"name"} else None
 
@@ -125,8 +125,8 @@ def _alert(column: ColumnSample) -> Fit:
 _FITS: dict[str, Callable[[ColumnSample], Fit]] = {
     "time_zone": lambda column: () if column.words & {"tz", "zone", "timezone"} else None,
     "time": _time,
-    "sender_bank": partial(_bank, said.FROM),
-    "receiver_bank": partial(_bank, said.TO),
+    "sender_bank": partial(fits_bank, said.FROM),
+    "receiver_bank": partial(fits_bank, said.TO),
     "receiving_currency": partial(_currency, True),
     "currency": partial(_currency, False),
     "amount_received": partial(_amount, True),

@@ -51,6 +51,10 @@ class Inspection(TypedDict, total=False):
     unmatched_pattern_rows: int
     notes: list[str]
     reconciliation: dict[str, Any]
+    tables: dict[str, dict[str, int]]
+    """What became of the rows of each other table."""
+    overruled_alerts: int
+    models: list[dict[str, Any]]
     cases: int
     """Parties by period. `labels` and `typologies` then count these, and `rows` the payments."""
     periods: list[str]
@@ -133,6 +137,7 @@ def _describe_ledger(ledger: Ledger) -> Inspection:
     }
     if info.reconciliation:
         report["reconciliation"] = info.reconciliation.model_dump()
+        report["currencies"] = [each.currency for each in info.reconciliation.totals if each.currency]
     return report | _describe_cases(ledger)
 
 
@@ -154,6 +159,9 @@ def _describe_cases(ledger: Ledger) -> Inspection:
     tables = [ledger.subjects.select(["rule"]), ledger.shown, ledger.payments_shown]
     shown = {name: category_codes(table[name])[1] for table in tables if table for name in table.column_names}
     return report | {
+        "tables": {name: counts.model_dump() for name, counts in ledger.info.tables.items()},
+        "overruled_alerts": ledger.info.overruled_alerts,
+        "models": [each.model_dump() for each in ledger.info.models],
         "cases": len(label),
         "periods": category_codes(ledger.subjects["period"])[1],
         "alerts": int(ledger.subjects["alerts"].to_numpy().sum()),
@@ -164,6 +172,7 @@ def _describe_cases(ledger: Ledger) -> Inspection:
 def _reconciliation_lines(counts: dict[str, Any]) -> str:
     sums = "{currency} debits {debits:,.2f}, read as {paid:,.2f} paid; credits {credits:,.2f}, read as "
     gone = {"left_out": "are left out by keep", "repeated": "stand in a later file too"}
+    gone |= {"reversals": "are reversals", "reversed": "were reversed"}
     lines = [
         "{bookings:,} are {payments:,} payments: ".format(**counts)
         + "".join(f"{counts[key]:,} {why}, " for key, why in gone.items() if counts[key])
@@ -171,6 +180,25 @@ def _reconciliation_lines(counts: dict[str, Any]) -> str:
         *((sums + "{received:,.2f} received").format(**totals).strip() for totals in counts["totals"]),
     ]
     return "\n".join(lines)
+
+
+def _table_lines(tables: dict[str, dict[str, int]]) -> str:
+    """Only for a table of which some rows are not used."""
+    gone = {
+        "left_out": "are left out by keep",
+        "replaced": "are replaced by a later row",
+        "unmatched": "belong to no case",
+    }
+    return "\n".join(
+        f"[{name}] has {counts['rows']:,} rows: {', '.join(parts)}"
+        for name, counts in tables.items()
+        if (parts := [f"{counts[key]:,} {why}" for key, why in gone.items() if counts[key]])
+    )
+
+
+def _model_line(model: dict[str, Any]) -> str:
+    flags = "has no threshold" if model["threshold"] is None else f"flags from {model['threshold']:g}"
+    return f"{model['name']} {flags}; {model['unscored']:,} cases have no score"
 
 
 def _counts(counts: dict[str, int]) -> str:
@@ -188,6 +216,7 @@ def _ledger_facts(report: Inspection) -> dict[str, str]:
     span = " to ".join(dict.fromkeys([*periods[:1], *periods[-1:]]))
     return {
         "Bookings": _reconciliation_lines(report["reconciliation"]) if "reconciliation" in report else "",
+        "Tables": _table_lines(report.get("tables", {})),
         "Rows": f"{report['rows']:,}",
         "Accounts": f"{report['accounts']:,}",
         "Period": f"{first} to {last}",
@@ -196,6 +225,7 @@ def _ledger_facts(report: Inspection) -> dict[str, str]:
         "Formats": ", ".join(report["payment_formats"]),
         "Cases": f"{report['cases']:,} {report['unit']}s by period ({span})" if periods else "",
         "Alerts": f"{report['alerts']:,}" if report.get("alerts") else "",
+        "Models": "\n".join(map(_model_line, report.get("models", []))),
         "Shown": "\n".join(
             f"{name}: {', '.join(values)}" for name, values in report.get("shown", {}).items()
         ),

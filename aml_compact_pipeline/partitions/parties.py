@@ -45,11 +45,11 @@ def by_parties(
 
 def _links(subjects: Subjects, illicit: np.ndarray) -> pd.DataFrame:
     """Each pair of illicit parties that have paid each other, with the sum at face value."""
-    ends = np.sort(
-        [subjects.owner[subjects.payments[end].to_numpy()] for end in ("source", "target")], axis=0
-    )
-    amount = subjects.payments["amount_paid"].to_numpy()
-    paid = pd.DataFrame({"a": ends[0], "b": ends[1], "amount": amount})[ends[0] >= 0]
+    senders, receivers = (subjects.payments[end].to_numpy() for end in ("source", "target"))
+    sent, payer = subjects.holdings.holders(senders)
+    at, payee = subjects.holdings.holders(receivers[sent])
+    ends, amount = np.sort([payer[at], payee], axis=0), subjects.payments["amount_paid"].to_numpy()
+    paid = pd.DataFrame({"a": ends[0], "b": ends[1], "amount": amount[sent[at]]})
     links = paid[paid["a"] != paid["b"]].groupby(["a", "b"], as_index=False)["amount"].sum()
     payments, partners = (
         np.bincount(each[["a", "b"]].to_numpy().ravel(), minlength=subjects.parties) for each in (paid, links)

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from aml_compact_pipeline.core.ledger import ENSEMBLE as ENSEMBLE
+
 SCORES, THRESHOLDS = Path("scores.parquet"), Path("thresholds.json")
 # The same scores for the rows that may be drawn for review, if there are any.
 UNLABELLED = Path("unlabelled.parquet")
 # And for the alerts that have no outcome.
 OPEN = Path("open.parquet")
-ENSEMBLE = "ensemble"
 
 
 def family_of(model: str) -> str:

@@ -20,6 +20,8 @@ from .format import Mined as Mined
 from .format import StratumSize as StratumSize
 from .gate import gate_named as gate_named
 from .gate import question_of as question_of
+from .history import alerts_of as alerts_of
+from .history import history_of as history_of
 from .hub import Publication as Publication
 from .hub import publish as publish
 from .hub import publish_if_configured as publish_if_configured

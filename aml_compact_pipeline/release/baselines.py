@@ -6,11 +6,11 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.boosters import families_named
 from aml_compact_pipeline.core.files import read_json
+from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.estimation import Lines, describe_sample, estimate_counts
 from aml_compact_pipeline.partitions import (
@@ -23,7 +23,7 @@ from aml_compact_pipeline.partitions import (
     family_of,
     with_means,
 )
-from aml_compact_pipeline.release.census import FLAG, baseline_lines
+from aml_compact_pipeline.release.census import FLAG, baseline_lines, model_columns
 from aml_compact_pipeline.release.format import Baseline
 
 
@@ -38,9 +38,9 @@ class CardRow(TypedDict):
     """Of F1, where it is an estimate."""
 
 
-def scored_rows(folder: Path, transactions: pa.Table) -> Iterator[pd.DataFrame]:
+def scored_rows(folder: Path, ledger: Ledger) -> Iterator[pd.DataFrame]:
     """Every test row, some at a time: `row`, `label` or NaN, `score`, and each built-in predictor's flag."""
-    thresholds, alert = read_json(folder / THRESHOLDS), transactions["alert"]
+    thresholds, alert = read_json(folder / THRESHOLDS), ledger.transactions["alert"]
     alerted = alert.fill_null(0).to_numpy() == 1 if alert.null_count < len(alert) else None
     for path in filter(Path.exists, (folder / SCORES, folder / UNLABELLED, folder / OPEN)):
         with pq.ParquetFile(path, pre_buffer=False) as file:
@@ -48,31 +48,31 @@ def scored_rows(folder: Path, transactions: pa.Table) -> Iterator[pd.DataFrame]:
                 row, score = scores["row"].to_numpy(), scores["score"].to_numpy()
                 models = {name: scores[name].to_numpy() for name in scores.column_names if family_of(name)}
                 means = (with_means(models) if models else {}) | {ENSEMBLE: score}
-                flags = {
-                    name: means[name] >= thresholds[name] for name in (ENSEMBLE, *families_among(models))
+                flags = model_columns(ledger, row) or {
+                    FLAG + name: means[name] >= thresholds[name]
+                    for name in (ENSEMBLE, *families_among(models))
                 }
-                flags |= {} if alerted is None else {"alert": alerted[row]}
+                flags |= {} if alerted is None else {FLAG + "alert": alerted[row]}
                 label = scores["label"].to_numpy() if "label" in scores.column_names else np.nan
-                flags = {FLAG + name: each for name, each in flags.items()}
                 yield pd.DataFrame({"row": row, "label": label, "score": score, **flags})
 
 
 def built_in_baselines(
-    folder: Path, transactions: pa.Table, rows: np.ndarray, exact: bool
+    folder: Path, ledger: Ledger, rows: np.ndarray, exact: bool
 ) -> tuple[dict[str, np.ndarray], list[Baseline]]:
     """Each predictor's 0/1 answers on `rows`, and its figures on the labelled test rows.
 
     Those are `exact` if the release describes no other row.
     """
-    found, totals, is_case = [], dict[str, np.ndarray](), np.zeros(transactions.num_rows, bool)
+    found, totals, is_case = [], dict[str, np.ndarray](), np.zeros(ledger.transactions.num_rows, bool)
     is_case[rows] = True
-    for lines in scored_rows(folder, transactions):
+    for lines in scored_rows(folder, ledger):
         found.append(lines[is_case[lines["row"]]].set_index("row"))
         if lines["label"].notna().all():
             for column in lines.filter(like=FLAG):
                 counts = np.bincount(2 * lines["label"] + lines[column], minlength=4)
                 totals[column.removeprefix(FLAG)] = totals.get(column.removeprefix(FLAG), 0) + counts
-    families = families_named(totals)
+    families = [] if ledger.info.models else families_named(totals)
     models = "models" if any(family.reads_neighbours for family in families) else "boosters"
     descriptions = {
         ENSEMBLE: f"The mean of all the {models}, whose score cut the strata"
@@ -80,6 +80,10 @@ def built_in_baselines(
         else "Your own construction score",
         **{family.name: f"The mean of the {family.title} seeds" for family in families},
         "alert": "The ledger's own alert column",
+        **{
+            each.name: f"Your model, which flags a score of at least {each.threshold:g}"
+            for each in ledger.info.models
+        },
     }
     baselines = [
         Baseline(

@@ -16,6 +16,7 @@ from aml_compact_pipeline.sampling import strata_of
 from aml_compact_pipeline.sources import Identities
 
 _BATCH = 8192
+_BY_ROW = {"census", "history", "alerts"}
 
 
 def by_case_id(transfers: pa.Table, cases: pd.DataFrame) -> pa.Table:
@@ -78,13 +79,13 @@ def with_hidden_rows(tables: dict[str, pa.Table], ledger: Ledger) -> dict[str, p
     if not ledger.info.unit.by_period:
         return tables
     place, tables = np.argsort(Identities(ledger).in_release_order), dict(tables)
-    for name in tables.keys() & {*SPLITS, "demonstrations", "census"}:
+    for name in tables.keys() & {*SPLITS, "demonstrations", *_BY_ROW}:
         rows = place[tables[name]["row"].to_numpy()]
         for column, values in (("row", rows), ("context_rows", rows[:, None].tolist())):
             if (at := tables[name].schema.get_field_index(column)) >= 0:
                 field = tables[name].field(at)
                 tables[name] = tables[name].set_column(at, field, pa.array(values, field.type))
-    return tables | {name: tables[name].sort_by("row") for name in tables.keys() & {"census"}}
+    return tables | {name: tables[name].sort_by("row") for name in tables.keys() & _BY_ROW}
 
 
 def periods_of(ledger: Ledger, chosen: np.ndarray) -> list[str]:

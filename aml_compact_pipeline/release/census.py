@@ -7,6 +7,7 @@ import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import Ledger
+from aml_compact_pipeline.core.metrics import unscored_last
 from aml_compact_pipeline.core.tables import flags
 from aml_compact_pipeline.estimation import BLANK_REVIEWS, MAYBE, UNKNOWN_ROWS, Lines, Marks, Sample
 from aml_compact_pipeline.partitions import ENSEMBLE
@@ -18,7 +19,17 @@ from aml_compact_pipeline.release.read import Release
 CENSUS, BY_ROW = "census", "by_row"
 _FILE = f"data/{CENSUS}.parquet"
 # Baselines and groups have names that users chose, so their columns are set apart.
-FLAG, GROUP = "flag:", "group:"
+FLAG, SCORE, GROUP = "flag:", "score:", "group:"
+
+
+def model_columns(ledger: Ledger, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """The score of each of the user's models, with NaN for none, and its flag at its owner's threshold."""
+    columns = {}
+    for model in ledger.info.models:
+        assert ledger.scores is not None
+        columns[SCORE + model.name] = score = ledger.scores[model.name].to_numpy()[rows]
+        columns[FLAG + model.name] = score >= model.threshold
+    return columns
 
 
 def take_census(
@@ -95,6 +106,8 @@ def census_of(release: Release, sample: Sample) -> pd.DataFrame | None:
 def baseline_lines(census: pd.DataFrame, name: str) -> Lines:
     """What the census knows of a baseline."""
     flagged = census[FLAG + name].to_numpy(float) if FLAG + name in census else MAYBE
+    if SCORE + name in census:
+        return Lines(flagged, unscored_last(census[SCORE + name].to_numpy()))
     return Lines(flagged, census["score"].to_numpy() if name == ENSEMBLE and "score" in census else None)
 
 

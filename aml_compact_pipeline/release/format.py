@@ -126,7 +126,7 @@ class Manifest(BaseModel):
     conventions: dict[str, str] = {}
     """What the prompts say about reading a case, by topic."""
     threshold: float | None = None
-    """The score from which the ensemble flags a case, chosen on validation."""
+    """The score from which the `scorer` flags a case: its owner's, or one chosen on validation."""
     baselines: list[Baseline] = []
     labelling: Labelling | None = None
     """How many test rows have no label. Read it through `labelling_of`, which also serves older releases."""
@@ -156,6 +156,11 @@ class Manifest(BaseModel):
     def full_settings(self) -> dict[str, Any]:
         """`settings`, with what the build did in place of those that did not exist yet."""
         return {name: _IMPLIED.get(name, {}) | section for name, section in self.settings.items()}
+
+    @property
+    def scorer(self) -> str:
+        """The name of the baseline whose score cut the strata."""
+        return self.source.scorer
 
     @property
     def drawn_by(self) -> Design:

@@ -27,6 +27,7 @@ from aml_compact_pipeline.release.case_tables import (
 from aml_compact_pipeline.release.census import CENSUS, take_census, with_unknown_counts
 from aml_compact_pipeline.release.facts import Gate, StageFacts
 from aml_compact_pipeline.release.format import SPLITS, Baseline, Manifest
+from aml_compact_pipeline.release.history import history_tables
 from aml_compact_pipeline.release.labelling import count_labelling, only_labelled
 from aml_compact_pipeline.release.limits import LimitSettings
 from aml_compact_pipeline.release.measured_gate import measured_gate
@@ -63,7 +64,7 @@ def _assemble(task: Task) -> ReleaseSummary:
     census = _census(task, cases)
     cases = cases if census is None else with_unknown_counts(cases, census)
     exact = census is None or census["label"].notna().all()
-    answers, baselines = built_in_baselines(task.inputs["booster_scores"], ledger.transactions, rows, exact)
+    answers, baselines = built_in_baselines(task.inputs["booster_scores"], ledger, rows, exact)
     validation = pd.read_parquet(task.inputs["contexts"] / "validation.parquet")
     fitted_on = "training" if (partition_of(task)[validation["row"]] == TRAIN).any() else "validation"
     shortcut_answers, shortcuts = audit_shortcuts(cases, transfers, validation, fitted_on)
@@ -92,7 +93,8 @@ def _assemble(task: Task) -> ReleaseSummary:
     }
     if census is not None:
         tables[CENSUS] = pa.Table.from_pandas(census, preserve_index=False)
-    scored = scored_rows(task.inputs["booster_scores"], ledger.transactions) if exact else None
+        tables |= history_tables(ledger, partition_of(task), census)
+    scored = scored_rows(task.inputs["booster_scores"], ledger) if exact else None
     manifest = _manifest(task, splits, baselines, measured_gate(choose(task), scored, ledger))
     method = render(
         "method.md.jinja",
@@ -114,7 +116,7 @@ def _census(task: Task, cases: pd.DataFrame) -> pd.DataFrame | None:
     counted = counts.not_alerted is not None or ledger.info.unit.by_period or set(limits.values()) != {None}
     if only_labelled(ledger.info.unit, reviews, limits) or not (counted or counts.unlabelled):
         return None
-    scored = scored_rows(task.inputs["booster_scores"], ledger.transactions)
+    scored = scored_rows(task.inputs["booster_scores"], ledger)
     return take_census(scored, ledger, review_strata_in(task.inputs["coreset"]), cases)
 
 

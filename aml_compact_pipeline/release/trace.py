@@ -16,6 +16,7 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ledger import Ledger, microseconds
 from aml_compact_pipeline.core.sheets.cells import Cells
 from aml_compact_pipeline.core.sheets.header import name_key
+from aml_compact_pipeline.core.subjects import Subjects
 from aml_compact_pipeline.core.tables import some_ids
 from aml_compact_pipeline.release.census import BY_ROW, answers_by_row
 from aml_compact_pipeline.release.read import Release
@@ -71,9 +72,10 @@ def trace(release: Release, case_id: str) -> Trace:
     row = int(ledger_rows(release, ledger)[found.iloc[0]])
     wanted, accounts = {"payment": np.array([row])}, []
     if ledger.info.unit.by_period:
-        assert ledger.payments and ledger.subjects and ledger.holders
+        assert ledger.payments and ledger.subjects
         party = ledger.transactions["source"][row].as_py()
-        held, times = ledger.holders["party"].to_numpy() == party, microseconds(ledger.payments)
+        holdings, times = Subjects.of(ledger).holdings, microseconds(ledger.payments)
+        held = np.isin(np.arange(ledger.accounts.num_rows), holdings.account[holdings.party == party])
         start, end = (
             cell.value for cell in (ledger.transactions["timestamp"][row], ledger.subjects["end"][row])
         )
@@ -178,9 +180,11 @@ def _files(release: Release) -> dict[str, Path]:
         )
     files, inputs = raw_files(home, release.dataset), release.manifest.inputs
     changed = [path.name for role, path in files.items() if inputs.get(role) != sha256(path)]
-    if changed or any(role.startswith("bookings_") for role in inputs.keys() - files.keys()):
+    if changed or any(
+        role.startswith("bookings_") or "_table" in role for role in inputs.keys() - files.keys()
+    ):
         raise UserError(
-            f"{some(changed) or 'The list of bookings'} has changed since {release.title} was built, so its "
+            f"{some(changed) or 'The list of files'} has changed since {release.title} was built, so its "
             "cases cannot be matched with the raw files. Put the old files back, or build again."
         )
     return files

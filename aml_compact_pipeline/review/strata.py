@@ -54,6 +54,8 @@ class ReviewCounts(BaseModel):
     """Labels that a later sheet changed."""
     outside: int = 0
     overtaken: int = 0
+    overruled: int = 0
+    """Of the `overtaken`, those that found nothing in a row that a report makes illicit."""
     set_aside: int = 0
     other_rounds: int = 0
     """In a release of version 0.1: draws from other rows than its own."""
@@ -63,6 +65,7 @@ class ReviewCounts(BaseModel):
         notes = {
             "Reviews of rows outside the test partition, which count again when it holds them": self.outside,
             "Reviewed rows that have since got an alert or a label, and count with that": self.overtaken,
+            "Of those, reviews that found nothing, and that a report overruled": self.overruled,
             "Reviews that were set aside, with bounds that allow for what they found": self.set_aside,
             "Draws for review from other rows than these, which are not used": self.other_rounds,
         }
@@ -189,5 +192,8 @@ class Reviews:
             corrected=sum(len(each.labels) for each in self.record.returned) - len(self.record.labels),
             outside=(fates == "outside").sum(),
             overtaken=(fates == "overtaken").sum(),
+            overruled=self.identities.ledger.is_reported(
+                cases["row"][(cases["fate"] == "overtaken") & (cases["label"] == 0)]
+            ).sum(),
             set_aside=fates.isin(list(_UNUSABLE)).sum(),
         )

@@ -145,7 +145,10 @@ class Benchmark:
                 f"There is no baseline {name!r}. These cases come with {some(self.baselines, 20) or 'none'}."
             )
         run = self._run_of(self._baseline_answers[name]).assign(predictor=name)
-        if name == ENSEMBLE and is_validated(self.release):
+        if census.SCORE + name in (lines := self.sample.census.table):
+            scores = pd.Series(census.baseline_lines(lines, name).scores, lines["row"])
+            run["probability"] = scores[self.cases["row"]].to_numpy()
+        elif name == ENSEMBLE and is_validated(self.release):
             run["probability"] = self.cases["score"].replace(-np.inf, np.nan).to_numpy(float)
         if self.baselines[name].kind == "investigator":
             transcripts = self.release.table("investigations")[name]

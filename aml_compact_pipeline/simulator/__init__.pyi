@@ -7,3 +7,7 @@ from .shape import BLOCK as BLOCK
 from .shape import Shape as Shape
 from .text import HEADER as HEADER
 from .text import Speller as Speller
+from .year import QUARTERS as QUARTERS
+from .year import YEAR as YEAR
+from .year import YEAR_MAPPING as YEAR_MAPPING
+from .year import Year as Year

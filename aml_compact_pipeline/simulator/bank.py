@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 MONTHS = pd.period_range("2025-01", periods=6, freq="M")
+TYPOLOGIES = ["Structuring", "Mule", "Pass-through"]
 _DAY = 86_400
 _LAUNDERING = 0.012  # of customer-months; far above a real bank's, so that a small export has enough
 _CASH_LIMIT, _ABROAD_LIMIT = 7_000, 4_000
@@ -57,7 +58,7 @@ unknown = ["Open"]
 """
 
 
-class _Bank:
+class Bank:
     """Customer c holds account c, and some also hold a second, `customers + c`."""
 
     def __init__(self, customers: int, seed: int) -> None:
@@ -67,6 +68,7 @@ class _Bank:
         self.segment, self.size = np.array(list(_SEGMENTS))[segment], sizes[segment]
         self.savers, self.traders = (np.flatnonzero(self.rng.random(customers) < p) for p in (0.5, 0.1))
         self.employer = self.rng.integers(200, size=customers)
+        self.deposits = 1.5  # by a trader, in a month
 
     def some(self, rate: float, among: np.ndarray | None = None) -> np.ndarray:
         """Each customer as often as it makes a payment of some kind."""
@@ -74,10 +76,13 @@ class _Bank:
         return np.repeat(among, self.rng.poisson(rate, len(among)))
 
     def strangers(self, count: int) -> np.ndarray:
-        return _ids("XX", 10**8 + self.rng.integers(10**8, size=count))
+        return ids("XX", 10**8 + self.rng.integers(10**8, size=count))
 
-    def month(self) -> tuple[pd.DataFrame, pd.Series]:
-        """One side of each of a month's payments, and the typology of each customer that launders."""
+    def month(self, typology: pd.Series | None = None) -> tuple[pd.DataFrame, pd.Series]:
+        """One side of each of a month's payments, and the typology of each customer that launders.
+
+        Those are drawn, unless they are given.
+        """
         rng, everyone, made = self.rng, np.arange(self.count), []
 
         def book(
@@ -93,21 +98,25 @@ class _Bank:
             return -np.maximum(usual * self.size[who] * rng.lognormal(0, 0.9, len(who)), 1)
 
         income = 2_400 * self.size * rng.lognormal(0, 0.1, self.count)
-        book(everyone, income, "Transfer", _ids("XX", self.employer), day=25)
-        book(who := self.some(3), spent(who, 60), "Card", _ids("XX", 200 + rng.integers(400, size=len(who))))
+        book(everyone, income, "Transfer", ids("XX", self.employer), day=25)
+        book(who := self.some(3), spent(who, 60), "Card", ids("XX", 200 + rng.integers(400, size=len(who))))
         book(who := self.some(0.4), spent(who, 100).round(-1) - 10, "Cash")
-        book(who := self.some(1.5, self.traders), rng.uniform(800, 6_000, len(who)).round(-1), "Cash")
+        book(
+            who := self.some(self.deposits, self.traders), rng.uniform(800, 6_000, len(who)).round(-1), "Cash"
+        )
         book(who := self.some(0.3), -spent(who, 300), "Transfer", self.strangers(len(who)))
         who = self.some(0.1)
         book(who, spent(who, 2_000), "Wire", self.strangers(len(who)), Region=rng.choice(_ABROAD, len(who)))
         saving, paying = self.some(0.4, self.savers), self.some(0.2)
         payees = (paying + rng.integers(1, self.count, len(paying))) % self.count
         for who, own in ((saving, self.count + saving), (paying, payees)):
-            book(who, spent(who, 250), "Transfer", _ids("AC", own), own=own)
+            book(who, spent(who, 250), "Transfer", ids("AC", own), own=own)
 
         # Money comes in pieces, and most of it leaves within days. Today's rules seldom see the mules.
-        launders = np.flatnonzero(rng.random(self.count) < _LAUNDERING)
-        typology = pd.Series(rng.choice(["Structuring", "Mule", "Pass-through"], len(launders)), launders)
+        if typology is None:
+            drawn = np.flatnonzero(rng.random(self.count) < _LAUNDERING)
+            typology = pd.Series(rng.choice(TYPOLOGIES, len(drawn)), drawn)
+        launders = typology.index.to_numpy()
         for name, low, high, region in (
             ("Structuring", 2_000, 6_500, "Europe"),
             ("Mule", 300, 1_800, "Europe"),
@@ -130,24 +139,26 @@ class _Bank:
             book(who, -passed_on, "Wire", self.strangers(len(who)), Region=region, day=start + 5)
         return pd.concat(made, ignore_index=True), typology
 
-    def rules(self, sides: pd.DataFrame) -> pd.Series:
-        """The rule that each alerted customer set off."""
+    def alerts(self, sides: pd.DataFrame) -> pd.DataFrame:
+        """Each `customer` with a `rule` that it set off, and the `value` that did so."""
         cash = sides[(sides["Channel"] == "Cash") & (sides["amount"] > 0)].groupby("holder")["amount"].sum()
-        abroad = sides[(sides["Region"] == "Offshore") & (sides["amount"] < -_ABROAD_LIMIT)][
-            "holder"
-        ].unique()
-        fired = pd.Series("Cash deposits", cash.index[cash > _CASH_LIMIT])
-        return fired.combine_first(pd.Series("Offshore payment", abroad)).sort_index()
+        abroad = -sides[sides["Region"] == "Offshore"].groupby("holder")["amount"].min()
+        fired = {
+            "Cash deposits": cash[cash > _CASH_LIMIT],
+            "Offshore payment": abroad[abroad > _ABROAD_LIMIT],
+        }
+        return pd.concat(fired, names=["rule", "customer"]).reset_index(name="value")
 
 
-def _ids(prefix: str, numbers: np.ndarray) -> np.ndarray:
+def ids(prefix: str, numbers: np.ndarray) -> np.ndarray:
     return np.array([f"{prefix}{number:09}" for number in numbers.tolist()], object)
 
 
-def _bookings(sides: pd.DataFrame, month: pd.Period, payments_before: int) -> pd.DataFrame:
-    sides = sides.assign(Payment=_ids("P", payments_before + np.arange(len(sides))))
+def bookings_of(sides: pd.DataFrame, month: pd.Period, payments_before: int) -> pd.DataFrame:
+    """With the credit of each payment between two own accounts, in order of time."""
+    sides = sides.assign(Payment=ids("P", payments_before + np.arange(len(sides))))
     internal = sides[sides["own"] >= 0]
-    payer = _ids("AC", internal["holder"].to_numpy())
+    payer = ids("AC", internal["holder"].to_numpy())
     credits = internal.assign(holder=internal["own"], amount=-internal["amount"], Counterparty=payer)
     rows = pd.concat([sides, credits]).sort_values("second", kind="stable")
     when = np.datetime_as_string(np.datetime64(month.start_time, "s") + rows["second"].to_numpy())
@@ -155,16 +166,16 @@ def _bookings(sides: pd.DataFrame, month: pd.Period, payments_before: int) -> pd
         Booking=rows["Payment"] + np.where(rows["amount"] < 0, "D", "C"),
         Date=[text[:10] for text in when],
         Time=[text[11:] for text in when],
-        Account=_ids("AC", rows["holder"].to_numpy()),
+        Account=ids("AC", rows["holder"].to_numpy()),
         Direction=np.where(rows["amount"] < 0, "Debit", "Credit"),
         Amount=rows["amount"].abs(),
         Currency="EUR",
-    )[_COLUMNS.split()]
+    )
 
 
 def write_export(folder: Path, customers: int, seed: int) -> None:
     """`_truth.csv` lists the customer-months that launder, which a real bank would not know."""
-    bank, names, payments = _Bank(customers, seed), _ids("CU", np.arange(customers)), 0
+    bank, names, payments = Bank(customers, seed), ids("CU", np.arange(customers)), 0
 
     def save(name: str, table: pd.DataFrame) -> None:
         table.to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
@@ -172,9 +183,9 @@ def write_export(folder: Path, customers: int, seed: int) -> None:
     alerts, scores, truth = [], [], []
     for month in MONTHS:
         sides, typology = bank.month()
-        save(f"bookings_{month}", _bookings(sides, month, payments))
+        save(f"bookings_{month}", bookings_of(sides, month, payments)[_COLUMNS.split()])
         payments += len(sides)
-        rule, everyone = bank.rules(sides), np.arange(customers)
+        rule, everyone = bank.alerts(sides).groupby("customer")["rule"].first(), np.arange(customers)
         outcome = np.where(rule.index.isin(typology.index), "Reported", "Cleared")
         if month == MONTHS[-1]:
             outcome[bank.rng.random(len(rule)) < 0.1] = "Open"
@@ -186,7 +197,7 @@ def write_export(folder: Path, customers: int, seed: int) -> None:
     for name, parts in (("alerts", alerts), ("scores", scores), ("_truth", truth)):
         save(name, pd.concat(parts))
     holders = np.concatenate([np.arange(customers), bank.savers])
-    accounts = _ids("AC", np.concatenate([np.arange(customers), customers + bank.savers]))
+    accounts = ids("AC", np.concatenate([np.arange(customers), customers + bank.savers]))
     save("accounts", pd.DataFrame({"Account": accounts, "Customer": names[holders]}))
     save("customers", pd.DataFrame({"Customer": names, "Segment": bank.segment}))
 

@@ -7,6 +7,7 @@ from .bank.tables import plain_ids as plain_ids
 from .bank.tables import positions_in as positions_in
 from .bank.tables import read_ids as read_ids
 from .bank.tables import sheets_in as sheets_in
+from .booking_signs import amount_columns as amount_columns
 from .booking_signs import sides_of as sides_of
 from .checksums import ORIGINALS as ORIGINALS
 from .checksums import PUBLIC as PUBLIC
@@ -48,6 +49,7 @@ from .settings import SourceSettings as SourceSettings
 from .simulated import simulate as simulate
 from .simulated import simulate_export as simulate_export
 from .simulated import simulated_paths as simulated_paths
+from .simulated_year import simulate_year as simulate_year
 from .size import estimate_size as estimate_size
 from .sorting import account_draws as account_draws
 from .sorting import sorted_transfers as sorted_transfers

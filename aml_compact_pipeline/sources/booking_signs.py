@@ -53,7 +53,9 @@ def refuse_bookings(
     sides = {bool(end.words & FROM) for end in ends if bool(end.words & FROM) != bool(end.words & TO)}
     named = len(sides) == 2
     marked = (f"marks such as DR in {each.name!r}" for each in amounts if split_marks(each.cells)[1])
-    direction = _direction_column(sheet, columns) or _amount_columns(columns) or next(marked, None)
+    pair = amount_columns(columns)
+    split = pair and f"amounts split between {pair[0].name!r} and {pair[1].name!r}"
+    direction = _direction_column(sheet, columns) or split or next(marked, None)
     others = (f"a counterparty in {end.name!r}" for end in ends if end.words & COUNTERPARTY and not named)
     counterparty, signed = next(others, None), signed or any(column.has_both_signs for column in amounts)
     ends_named = named or (positions is None and not counterparty)
@@ -73,7 +75,7 @@ def _direction_column(sheet: Sheet[SourceSettings], columns: list[ColumnSample])
     return None
 
 
-def _amount_columns(columns: list[ColumnSample]) -> str | None:
+def amount_columns(columns: list[ColumnSample]) -> tuple[ColumnSample, ColumnSample] | None:
     """A statement may give money out and money in a column each, and fill one on each row."""
     for out_word, in_word in SIDES:
         out, into = (
@@ -83,5 +85,5 @@ def _amount_columns(columns: list[ColumnSample]) -> str | None:
         if out and into:
             paid, received = (each.cells.matches(r".*[1-9].*") for each in (out, into))
             if paid.any() and received.any() and not (paid & received).any():
-                return f"amounts split between {out.name!r} and {into.name!r}"
+                return out, into
     return None

@@ -27,7 +27,7 @@ PAYMENT = _words(
     "transaction transfer txn tx trx tran trans payment paid pay book booking booked posted posting"
 )
 TIME = _words("timestamp datetime time ts date day hour step epoch unix")
-AMOUNT = _words("amount amt")
+AMOUNT = _words("amount amt betrag bedrag importe importo montant")
 VALUE = _words("value sum money")
 CURRENCY = _words("currency ccy cur curr")
 RECEIVED = _words("received receiving")
@@ -37,7 +37,7 @@ CLASS = _words("class target")
 OUTCOME = _words("outcome disposition verdict") | CLASS
 ALERT = _words("alert alerted flagged")
 TYPOLOGY = _words("typology pattern scenario")
-SCORE = _words("score probability")
+SCORE = _words("score probability prob")
 _FILLER = _words("is of the at on utc")
 _KNOWN = (
     FROM | TO | COUNTERPARTY | ACCOUNT | PARTY | IDENTIFIER | BANK | PAYMENT | TIME | AMOUNT | VALUE

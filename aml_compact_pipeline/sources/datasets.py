@@ -3,6 +3,7 @@
 import glob
 import re
 from contextlib import suppress
+from itertools import count, takewhile
 from pathlib import Path
 
 from aml_compact_pipeline.core.errors import UserError, some
@@ -50,8 +51,13 @@ def _maps_bookings(mapping: Path) -> bool:
     return False
 
 
-def table_role(section: str) -> str:
-    return f"{section}_table"
+def _table_role(section: str, number: int) -> str:
+    return f"{section}_table" + f"_{number:03}" * (number > 1)
+
+
+def table_files(files: dict[str, Path], section: str) -> list[Path]:
+    roles = (_table_role(section, number) for number in count(1))
+    return [files[role] for role in takewhile(files.__contains__, roles)]
 
 
 def booking_files(files: dict[str, Path]) -> list[Path]:
@@ -68,13 +74,23 @@ def files_like(pattern: str, folder: Path) -> set[Path]:
 
 def _mapped_files(path: Path) -> dict[str, Path]:
     """The files that a mapping names, from its own folder. Roles enter the manifest, so they hold no name."""
-    mapping, folder, found = load_mapping(path), path.parent, set()
-    for pattern in mapping.bookings.files if mapping.bookings else ():
-        if not (matches := files_like(pattern, folder)):
-            raise UserError(f"No file in {folder} is named like {pattern!r}, as {path.name} asks.")
-        found |= matches
-    files = {f"bookings_{number:03}": file for number, file in enumerate(sorted(found), 1)}
-    files |= {table_role(name): folder / table.file for name, table in mapping.side_tables().items()}
+    mapping, folder = load_mapping(path), path.parent
+
+    def named(patterns: tuple[str, ...]) -> list[Path]:
+        """In the order of the list, and within a pattern by name, with 9 before 10."""
+        found: list[Path] = []
+        for pattern in patterns:
+            if not (matches := files_like(pattern, folder)):
+                raise UserError(f"No file in {folder} is named like {pattern!r}, as {path.name} asks.")
+            found += sorted(
+                matches, key=lambda file: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)), file)
+            )
+        return list(dict.fromkeys(found))
+
+    bookings = sorted(named(mapping.bookings.files if mapping.bookings else ()))
+    files = {f"bookings_{number:03}": file for number, file in enumerate(bookings, 1)}
+    for name, table in mapping.side_tables().items():
+        files |= {_table_role(name, number): file for number, file in enumerate(named(table.files), 1)}
     for file in files.values():
         require_file(file)
     return files

@@ -1,5 +1,7 @@
 """The marks that say which way a booking's money went, in a column of their own or beside the amount."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 import pyarrow.compute as pc
@@ -14,13 +16,14 @@ SIDES = (
     ("débit", "crédit"),
 )  # fmt: skip
 IS_DEBIT = {word: debit for pair in (*SIDES, ("-", "+")) for word, debit in zip(pair, (1, 0), strict=True)}
-_MARK, _GAP = "|".join(word for pair in SIDES for word in pair), r"[\s\x{a0}\x{202f}]*"
-_MARKED = rf"(?i)^(?:(.*[^\pL\s\x{{a0}}\x{{202f}}]){_GAP}({_MARK})\.?|({_MARK})\.?{_GAP}(\d.*))$"
+_GAP = r"[\s\x{a0}\x{202f}]*"
 
 
-def split_marks(amounts: Cells) -> tuple[Cells, Cells | None]:
+def split_marks(amounts: Cells, words: Iterable[str] = IS_DEBIT) -> tuple[Cells, Cells | None]:
     """`120.00 DR` as `120.00` and `DR`. An amount with no mark has an empty one, unless none has any."""
-    if not (marked := pc.match_substring_regex(amounts.text, _MARKED)).true_count:
+    mark = "|".join(word for word in words if re.fullmatch(r"[^\W\d_]+", word))
+    pattern = rf"(?i)^(?:(.*[^\pL\s\x{{a0}}\x{{202f}}]){_GAP}({mark})\.?|({mark})\.?{_GAP}(\d.*))$"
+    if not (marked := pc.match_substring_regex(amounts.text, pattern)).true_count:
         return amounts, None
-    bare, marks = (pc.replace_substring_regex(amounts.text, _MARKED, part) for part in (r"\1\4", r"\2\3"))
+    bare, marks = (pc.replace_substring_regex(amounts.text, pattern, part) for part in (r"\1\4", r"\2\3"))
     return replace(amounts, text=bare), replace(amounts, text=pc.if_else(marked, marks, ""))

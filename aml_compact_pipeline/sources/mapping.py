@@ -1,7 +1,8 @@
 """A mapping says which column holds what. Users write one for their own ledger; layouts have one built in."""
 
+import re
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
@@ -11,12 +12,17 @@ from aml_compact_pipeline.core.settings_files import read_toml
 from aml_compact_pipeline.core.sheets.cells import BLANK_OR_BENIGN, FLAGS, plain_word
 from aml_compact_pipeline.core.sheets.header import name_key
 from aml_compact_pipeline.sources.column_names import is_personal
+from aml_compact_pipeline.sources.directions import IS_DEBIT
 from aml_compact_pipeline.sources.settings import SourceSettings
 
 NO_LABEL = "is no known label. List it under [labels] in the mapping, as illicit, benign or unknown."
 # What the role of a column in `show` starts with.
 SHOW = "show "
-_MAY_SHARE = ({"label", "typology"}, {"rule", "typology"}, {"id", "payment_id"})
+_MAY_SHARE = (
+    {"label", "typology"}, {"rule", "typology"}, {"id", "payment_id"}, {"amount", "value"}, {"from", "to"},
+)  # fmt: skip
+# A release has these names beside those of the user's models.
+_TAKEN_NAMES = ("alert", "case_id", "flag_everything")
 Words = tuple[str | int | bool, ...]
 
 
@@ -90,18 +96,29 @@ class Table(Rows):
     """One table of a bank's export."""
 
     ONE_OF: ClassVar[tuple[str, ...]] = ()
+    files: tuple[str, ...] = Field(min_length=1, exclude=True)
+    """Names, or patterns with `*`. A mapping may also call it `file`."""
     sheet: str | None = Field(default=None, exclude=True)
 
     def wanted(self) -> dict[str, str]:
         """Each role's column."""
-        roles = self.model_dump(exclude_none=True, exclude={"file", "files"})
+        roles = self.model_dump(exclude_none=True, by_alias=True)
         shown = {f"{SHOW}{name}": name for name in roles.pop("show", ())}
         return roles | shown
+
+    @model_validator(mode="before")
+    @classmethod
+    def _file_or_files(cls, keys: object) -> object:
+        if not isinstance(keys, dict) or "file" not in keys:
+            return keys
+        if "files" in keys:
+            raise ValueError("give file or files, and not both")
+        return {"files" if key == "file" else key: value for key, value in keys.items()}
 
     @field_validator("show", "files", mode="before", check_fields=False)
     @classmethod
     def _listed(cls, names: object) -> object:
-        return [names] if isinstance(names, str) else names
+        return list(filter(None, [names])) if isinstance(names, str) else names
 
     @model_validator(mode="after")
     def _sound(self) -> "Table":
@@ -122,15 +139,21 @@ class Table(Rows):
 
 class BookingsTable(Table):
     ONE_OF = ("date", "time")
-    files: tuple[str, ...]
     id: str | None = None
+    reverses: str | None = None
+    """The `id` of the booking that this one undoes."""
     payment_id: str | None = None
     date: str | None = None
     time: str | None = None
     time_zone: str | None = None
     account: str
     counterparty: str | None = None
-    amount: str
+    counterparty_bank: str | None = None
+    amount: str | None = None
+    debit: str | None = None
+    credit: str | None = None
+    value: str | None = None
+    """The amount in the reporting currency."""
     direction: str | None = None
     currency: str | None = None
     payment_format: str | None = None
@@ -140,9 +163,17 @@ class BookingsTable(Table):
     """Of equal rows in two files, where it is not plain that the files overlap."""
     doubtful_legs: Literal["refuse", "join", "separate"] = Field(default="refuse", exclude=True)
 
+    @model_validator(mode="after")
+    def _complete(self) -> "BookingsTable":
+        if not (bool(self.debit) == bool(self.credit) != bool(self.amount)):
+            raise ValueError("name either amount, or both debit and credit")
+        for role, needed in (("reverses", "id"), ("counterparty_bank", "counterparty")):
+            if getattr(self, role) and not getattr(self, needed):
+                raise ValueError(f"{role} needs {needed}; name that column too")
+        return self
+
 
 class SideSection(Table):
-    file: str = Field(min_length=1)
     unmatched: Literal["refuse", "ignore"] = Field(default="refuse", exclude=True)
     """`ignore` says that what does not join this table to the payments is no part of the bank under test."""
 
@@ -162,22 +193,68 @@ class CustomersTable(SideSection):
     show: tuple[str, ...] = ()
 
 
-class AlertsTable(SideSection):
+class Events(SideSection):
+    """Each row is about a party at some time."""
+
     ONE_OF = ("customer", "account")
     customer: str | None = None
     account: str | None = None
     period: str | None = None
+
+
+class AlertsTable(Events):
+    id: str | None = None
     rule: str | None = None
+    value: str | None = None
+    """What tripped the rule."""
     label: str | None = None
     typology: str | None = None
 
 
-class ScoresTable(SideSection):
-    ONE_OF = ("customer", "account")
-    customer: str | None = None
-    account: str | None = None
-    period: str | None = None
+class ReportsTable(Events):
+    start: str | None = Field(default=None, alias="from")
+    to: str | None = None
+    typology: str | None = None
+
+    @model_validator(mode="after")
+    def _one_span(self) -> "ReportsTable":
+        if not (bool(self.start) == bool(self.to) != bool(self.period)):
+            raise ValueError("name either period, or both from and to")
+        return self
+
+
+class ScoresTable(Events):
     score: str
+    threshold: float | None = Field(default=None, exclude=True)
+
+    @field_validator("threshold", mode="before")
+    @classmethod
+    def _a_number(cls, threshold: object) -> object:
+        if threshold == "" or isinstance(threshold, bool):
+            raise ValueError("fill in the score from which the model's owner flags a case, as a number")
+        return threshold
+
+
+class Directions(Section):
+    debit: Words = ()
+    credit: Words = ()
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _listed(cls, words: object) -> object:
+        return [words] if isinstance(words, str | int) else words
+
+    @model_validator(mode="after")
+    def _one_meaning(self) -> "Directions":
+        debit, credit = ({plain_word(str(word)) for word in words} for words in (self.debit, self.credit))
+        if twice := debit & credit:
+            raise ValueError(f"{some(sorted(twice))} is in both lists")
+        return self
+
+    def meanings(self) -> dict[str, int]:
+        """1 for a debit's mark, and 0 for a credit's. The user's overrule the built-in ones."""
+        sides = ((1, self.debit), (0, self.credit))
+        return IS_DEBIT | {plain_word(str(word)): side for side, words in sides for word in words}
 
 
 class Labels(Section):
@@ -220,11 +297,30 @@ class Mapping(Section):
     accounts: AccountsTable | None = None
     customers: CustomersTable | None = None
     alerts: AlertsTable | None = None
-    scores: ScoresTable | None = None
+    reports: ReportsTable | None = None
+    scores: dict[str, ScoresTable] = Field(default={})
+    """By the model's name. A plain [scores] has the name ""."""
     labels: Labels = Labels()
+    directions: Directions = Directions()
     source: SourceSettings = SourceSettings()
     licence: str | None = None
     credit: str | None = None
+
+    @field_validator("scores", mode="before")
+    @classmethod
+    def _by_name(cls, scores: Any) -> object:
+        if not isinstance(scores, dict):
+            return scores
+        names = [name for name, keys in scores.items() if isinstance(keys, dict) and name != "keep"]
+        if names and len(names) < len(scores):
+            raise ValueError("beside named models, each needs a name, as in [scores.vendor]")
+        for name in names:
+            if name in _TAKEN_NAMES or not re.fullmatch(r"\w[\w .-]{0,39}", name):
+                raise ValueError(
+                    f"call {name!r} otherwise; a name has up to 40 letters, digits, spaces, dots and "
+                    f"hyphens, and is none of {', '.join(_TAKEN_NAMES)}"
+                )
+        return scores if names else {"": scores}
 
     @model_validator(mode="after")
     def _one_source(self) -> "Mapping":
@@ -243,7 +339,9 @@ class Mapping(Section):
         return any(table and table.label for table in (self.columns, self.bookings))
 
     def side_tables(self) -> dict[str, SideSection]:
-        tables = {name: getattr(self, name) for name in ("accounts", "customers", "alerts", "scores")}
+        """By the title of their section."""
+        tables = {name: getattr(self, name) for name in ("accounts", "customers", "alerts", "reports")}
+        tables |= {f"scores.{name}" if name else "scores": table for name, table in self.scores.items()}
         return {name: table for name, table in tables.items() if table}
 
     def under(self, settings: SourceSettings) -> SourceSettings:
@@ -257,8 +355,10 @@ SECTIONS: dict[str, type[Section]] = {
     "accounts": AccountsTable,
     "customers": CustomersTable,
     "alerts": AlertsTable,
+    "reports": ReportsTable,
     "scores": ScoresTable,
     "labels": Labels,
+    "directions": Directions,
     "source": SourceSettings,
 }
 
@@ -272,10 +372,11 @@ def load_mapping(path: Path) -> Mapping:
 
 
 def _problem(problem: dict) -> str:
-    name = ".".join(map(str, problem["loc"][:2]))
-    if problem["type"] in ("missing", "string_too_short"):
+    name = ".".join(filter(None, map(str, problem["loc"][: 2 + (problem["loc"][:1] == ("scores",))])))
+    if problem["type"] in ("missing", "too_short"):
         return f"{name} is required: add it"
     if problem["type"] == "extra_forbidden":
         section = SECTIONS[problem["loc"][0]] if len(problem["loc"]) > 1 else Mapping
-        return f"{name} is not known: use one of {', '.join(section.model_fields)}"
+        keys = (field.alias or key for key, field in section.model_fields.items())
+        return f"{name} is not known: use one of {', '.join(keys)}"
     return ": ".join(filter(None, [name, problem["msg"].removeprefix("Value error, ")]))

@@ -26,6 +26,9 @@ class Marker(BaseModel):
     patterns_sha256: str = ""
     checksums: list[str] = []
     """Of every file of rows, whole."""
+    quarters: int = 0
+    """Of a bank's year, the drops that have been written."""
+    shift_from: str | None = None
 
 
 def head_sha256(path: Path) -> str:

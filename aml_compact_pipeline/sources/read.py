@@ -68,7 +68,7 @@ def read_without_layout(files: dict[str, Path], settings: SourceSettings) -> Pay
     # A simulated export stays private, since it is for rehearsing what a bank does.
     info = payments.ledger.info
     info.private, info.simulated = not settings.public, is_simulated(files)
-    info.time_zone = settings.time_zone
+    info.time_zone, info.currency = settings.time_zone, settings.currency
     return payments
 
 
@@ -129,6 +129,7 @@ def read_source(source: Source, files: dict[str, Path], scratch: Path | None = N
         simulated=simulated,
         private=sheet.private and not published,
         time_zone=sheet.settings.time_zone,
+        currency=sheet.settings.currency,
         out_of_order=not published and _out_of_order(transactions, roughly=layout is AMLWORLD),
         licence=None if simulated else layout.mapping.licence,
         credit=None if simulated else layout.mapping.credit,

@@ -35,6 +35,8 @@ class SourceSettings(Section):
     """Declare that anyone may see this data. Unless it is simulated or known by checksum, it is private."""
     categories: tuple[str, ...] = ()
     """Columns that may be shown although their values are many or rare, since you have read them all."""
+    currency: str | None = Field(default=None, pattern=r"^\w[\w .-]{0,29}$")
+    """The reporting currency, such as `EUR`. Prompts give values in it, and it is that of a bare amount."""
     encoding: str = "utf-8"
     """The encoding of the text, such as `cp1252` or `utf-16`."""
     header: str | list[str] | None = None

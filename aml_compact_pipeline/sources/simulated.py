@@ -34,19 +34,16 @@ _CHUNK = 100_000
 def simulate(home: Home, name: str, rows: int, seed: int = 0) -> None:
     """Write `NAME_Trans.csv`, `NAME_Patterns.txt` and their marker, replacing only an earlier simulation."""
     _check(name, seed, "rows", rows, MIN_ROWS, MAX_ROWS)
-    with _lock(home, name):
+    with lock(home, name):
         _write(home, name, rows, seed)
 
 
 def simulate_export(home: Home, name: str, customers: int, seed: int = 0) -> Path:
     """Write a bank's export into `raw/NAME/`, with its mapping and marker. Nothing is replaced."""
-    _check(name, seed, "customers", customers, MIN_CUSTOMERS, MAX_CUSTOMERS)
+    check_export(name, customers, seed)
     folder = home.raw / name
-    with _lock(home, name):
-        if name == DEMO or folder.exists() or files_in(home.raw, name):
-            raise UserError(
-                f"The name {name!r} is in use in {home.raw}. Choose another, or move its files away."
-            )
+    with lock(home, name):
+        refuse_used_name(home, name)
         home.raw.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=home.raw, prefix=".") as scratch:
             (draft := Path(scratch) / name).mkdir()
@@ -61,6 +58,15 @@ def simulate_export(home: Home, name: str, customers: int, seed: int = 0) -> Pat
     return folder
 
 
+def check_export(name: str, customers: int, seed: int) -> None:
+    _check(name, seed, "customers", customers, MIN_CUSTOMERS, MAX_CUSTOMERS)
+
+
+def refuse_used_name(home: Home, name: str) -> None:
+    if name == DEMO or (home.raw / name).exists() or files_in(home.raw, name):
+        raise UserError(f"The name {name!r} is in use in {home.raw}. Choose another, or move its files away.")
+
+
 def _check(name: str, seed: int, what: str, count: int, least: int, most: int) -> None:
     check_dataset_name(name)
     if not least <= count <= most:
@@ -71,7 +77,7 @@ def _check(name: str, seed: int, what: str, count: int, least: int, most: int) -
 
 def ensure_demo(home: Home) -> None:
     """Simulate `demo` unless it is there. Of two callers at once, the second waits for the first."""
-    with _lock(home, DEMO):
+    with lock(home, DEMO):
         if "transactions" not in files_in(home.raw, DEMO):
             _write(home, DEMO, DEMO_ROWS, 0)
 
@@ -82,7 +88,7 @@ def simulated_paths(home: Home, name: str) -> tuple[Path, Path, Path]:
     return raw / f"{name}_Trans.csv", raw / f"{name}_Patterns.txt", raw / f"{name}_Simulated.json"
 
 
-def _lock(home: Home, name: str) -> FileLock:
+def lock(home: Home, name: str) -> FileLock:
     return FileLock(home.work / ".locks" / f"simulate-{name}.lock")
 
 

@@ -99,7 +99,7 @@ def _party_facts(ledger: Ledger) -> PartyFacts:
         "rows_left_out": ledger.info.rows_left_out,
     }
     if counts := ledger.info.reconciliation:
-        facts["bookings"], facts["bookings_left_out"] = counts.bookings, counts.left_out + counts.repeated
+        facts["bookings"], facts["bookings_left_out"] = counts.bookings, counts.unused
     if ledger.info.unit.holds_accounts:
         facts["customers"] = len(ledger.transactions["source"].unique())
     return facts
@@ -107,7 +107,7 @@ def _party_facts(ledger: Ledger) -> PartyFacts:
 
 TRANSACTIONS = Stage(
     name="transactions",
-    version=5,
+    version=6,
     description="The raw files as typed columns, sorted and indexed, with the patterns file's typologies.",
     run=_read,
     settings=("source", "cases"),

@@ -200,6 +200,8 @@ class TransferReader:
                 if sheet.private:
                     title, checked = sheet.names[self._source.positions[role]], self._settings.categories
                     refuse_disclosure(sheet.path, title, columns[name], accounts["number"], role, checked)
+        if "payment_currency" not in columns and self._settings.currency:
+            columns["payment_currency"] = one_category(self._settings.currency, rows)
         if "payment_currency" in columns:
             columns.setdefault("receiving_currency", columns["payment_currency"])
         if (labels := self._take("label")) is not None:
@@ -239,24 +241,33 @@ def whole_time(batch: Batch) -> Cells:
 
 
 def decimal_mark(
-    sheet: Sheet[SourceSettings], position: int, bare: Callable[[Cells], Cells] = lambda cells: cells
+    sheet: Sheet[SourceSettings], *positions: int, bare: Callable[[Cells], Cells] = lambda cells: cells
 ) -> str:
     if sheet.settings.decimal != "auto":
         return sheet.settings.decimal
     remedy = "Add --set source.decimal=point or --set source.decimal=comma."
-    return find_decimal(map(bare, sheet.column(position)), sheet.point_is_usual, remedy)
+    columns = (bare(cells) for position in positions for cells in sheet.column(position))
+    return find_decimal(columns, sheet.point_is_usual, remedy)
+
+
+def one_category(name: str, rows: int) -> pa.ChunkedArray:
+    codes = np.zeros(min(rows, mapped.BLOCK_ROWS), np.int32)
+    return _repeated(pa.DictionaryArray.from_arrays(codes, [name]), rows)
+
+
+def _repeated(block: pa.Array, rows: int) -> pa.ChunkedArray:
+    """One block, many times over, takes the memory of one."""
+    return pa.chunked_array([block[: rows - start] for start in range(0, rows or 1, mapped.BLOCK_ROWS)])
 
 
 def complete_transactions(columns: dict[str, pa.Array | np.ndarray]) -> pa.Table:
     """The transactions table, with what the schema asks for in the columns that a source does not have."""
     rows = len(columns["source"])
-    size = min(rows, mapped.BLOCK_ROWS)
-    unnamed = pa.DictionaryArray.from_arrays(np.zeros(size, np.int32), [""])
 
     def absent(field: pa.Field) -> pa.ChunkedArray:
-        """One block, many times over, takes the memory of one."""
-        block = unnamed if field.name in CATEGORIES else pa.nulls(size, field.type)
-        return pa.chunked_array([block[: rows - start] for start in range(0, rows or 1, mapped.BLOCK_ROWS)])
+        if field.name in CATEGORIES:
+            return one_category("", rows)
+        return _repeated(pa.nulls(min(rows, mapped.BLOCK_ROWS), field.type), rows)
 
     arrays = [columns[one.name] if one.name in columns else absent(one) for one in TRANSACTIONS]
     return pa.table(arrays, schema=TRANSACTIONS)

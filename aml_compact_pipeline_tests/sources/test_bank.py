@@ -224,7 +224,7 @@ def other_spelling(table):
         (cell("alerts", "Rule", "see AC000000007"), "column 'Rule' holds account numbers"),
         (cell("alerts", "Outcome", "CU000000007"), "alerts.csv, line 5.*no known label"),
         (cell("scores", "Month", "2025.1"), "scores.csv, line 5"),
-        (one_more("accounts", Customer="CU000000009"), "earlier row too.*joint account"),
+        (one_more("customers", Segment="Other"), "customers.csv, line 402.*earlier row too"),
         (one_more("scores", Score="0.5"), "scores.csv, line 2402.*earlier row too"),
         (lambda e: e.remap('["Segment"]', '["Full Name"]'), "named like personal data"),
         (lambda e: e.remap('["Segment"]', '["customer"]'), "more than one role"),
@@ -374,6 +374,7 @@ def test_the_draft_of_a_folder_is_its_mapping(export, cli):
     path.unlink()
     code, printed, _ = cli("inspect", export.folder, "--write-mapping")
     draft = tomllib.loads(printed.replace("# show", "show"))
+    draft["scores"] = draft["scores"]["model"]
     assert draft["alerts"].pop("sheet") == "Alerts" and not AN_ID.search(printed)
     assert code == 0 and all(draft[name] == written[name] for name in written if name != "labels"), printed
     assert cli("inspect", export.folder, "--write-mapping")[0] == 1 and path.read_text() == printed

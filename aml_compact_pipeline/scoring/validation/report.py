@@ -15,11 +15,11 @@ from aml_compact_pipeline.scoring.wording import MODEL
 _COUNTS = {
     "bookings": "Bookings read",
     "payments": "Payments, with two legs counted once",
-    "bookings_left_out": "Bookings left out by keep, or repeated in two files",
+    "bookings_left_out": "Bookings left out by keep, reversed, or repeated in two files",
     "customers": "Customers",
     "accounts": "Accounts, counterparties included",
     "alerts": "Alerts",
-    "rows_left_out": "Alerts and scores that belong to no case",
+    "rows_left_out": "Alerts, reports and scores that belong to no case",
 }
 
 

@@ -14,18 +14,15 @@ import pyarrow.compute as pc
 from aml_compact_pipeline.core.console import progress
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.sheets.cells import Cells, mask, read_flags
-from aml_compact_pipeline.sources.bank.tables import OpenTable, open_table, read_ids
-from aml_compact_pipeline.sources.codes import Categories, Codebook
-from aml_compact_pipeline.sources.directions import IS_DEBIT, split_marks
+from aml_compact_pipeline.sources.bank.amounts import Amounts
+from aml_compact_pipeline.sources.bank.tables import OpenTable, open_table, pick, read_ids, row_ids
+from aml_compact_pipeline.sources.codes import Categories, Codebook, bank_codes
 from aml_compact_pipeline.sources.kept_rows import ignored_statuses, no_rows
-from aml_compact_pipeline.sources.mapping import NO_LABEL, SHOW, BookingsTable, Labels
+from aml_compact_pipeline.sources.mapping import NO_LABEL, SHOW, Mapping
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline.sources.times import DAY, Clock, find_date_order
-from aml_compact_pipeline.sources.transfers import decimal_mark, read_amounts, whole_time
+from aml_compact_pipeline.sources.transfers import whole_time
 
-_NO_SIDE = "is neither a debit nor a credit. Write D or C, DR or CR, or Debit or Credit."
-# Fewer rows may all be credits by chance.
-_SIGNS_EXPECTED_FROM = 20
 # Fewer rows may be equal by chance.
 _OVERLAP_PLAIN_FROM, _DOUBLED_PLAIN_FROM = 3, 5
 # What systems write where cash or a fee has no counterparty.
@@ -35,10 +32,14 @@ _NO_ONE = r"^(?:[0-]+|9{6,}|cash|atm|fees?|unknown|nonref|not ?(?:provided|avail
 @dataclass(frozen=True)
 class Bookings:
     rows: pd.DataFrame
-    """`file`, `line`, `time`, `account`, `counterparty`, `debit`, `amount` without its sign, and a column of
-    codes for each other role. A blank counterparty or payment id is -1."""
+    """`file`, `line`, `time`, `account`, `counterparty`, `debit`, `amount` and any `value` without their
+    signs, and a column of codes for each other role. A blank counterparty or id is -1."""
     numbers: pa.Array
     """Of the accounts, by code."""
+    banks: pa.Array
+    """Likewise. It is "" for the bank's own accounts, and where the files name no bank."""
+    ids: pa.Array
+    """By the code in `id` and `reverses`."""
     categories: dict[str, Categories]
     notes: list[str]
     warnings: list[str]
@@ -49,10 +50,14 @@ class Bookings:
 
 
 class BookingReader:
-    def __init__(self, table: BookingsTable, labels: Labels, settings: SourceSettings) -> None:
-        self._table, self._meanings, self._settings = table, labels.meanings(), settings
+    def __init__(self, mapping: Mapping, settings: SourceSettings) -> None:
+        assert mapping.bookings
+        self._table, self._meanings, self._settings = mapping.bookings, mapping.labels.meanings(), settings
+        self._directions = mapping.directions.meanings()
         self._parts: defaultdict[str, list[np.ndarray]] = defaultdict(list)
-        self._books = {role: Codebook() for role in ("accounts", "id", "payment_id")}
+        self._books = {
+            role: Codebook() for role in ("accounts", "id", "reverses", "payment_id", "counterparty_bank")
+        }
         self._categories: defaultdict[str, Categories] = defaultdict(Categories)
         self._seen: Counter[str] = Counter()
         self._notes: dict[str, None] = {}
@@ -74,12 +79,22 @@ class BookingReader:
         if unnamed := np.count_nonzero(no_one[others]):
             self._notes[f"Counterparties such as CASH or 0000 were read as none: {unnamed:,}."] = None
         columns["counterparty"] = _spread(np.where(no_one[others], -1, others), columns["counterparty"])
-        for role in {"id", "payment_id"} & columns.keys():
-            columns[role] = _spread(self._books.pop(role).finish()[0], columns[role])
+        texts = dict.fromkeys(self._books, pa.array([], pa.large_string()))
+        for role in self._books.keys() & columns.keys():
+            codes, texts[role] = self._books.pop(role).finish()
+            columns[role] = _spread(codes, columns[role])
+        ids = texts["id"]
+        if "reverses" in columns:
+            both = pa.concat_arrays([ids, texts["reverses"]]).dictionary_encode()
+            columns["reverses"] = pick(both.indices.to_numpy()[len(ids) :], columns["reverses"])
+            ids = both.dictionary
+        banks = pa.repeat("", len(numbers))
+        if "counterparty_bank" in columns:
+            numbers, banks = _at_their_banks(columns, numbers, texts["counterparty_bank"])
         rows = _once(pd.DataFrame(columns, copy=False), paths, self._table.repeats)
         said = list(self._notes), list(self._warnings)
         counts = self._seen["left_out"], len(columns["line"]) - len(rows)
-        return Bookings(rows, numbers, dict(self._categories), *said, *counts, self._midnights)
+        return Bookings(rows, numbers, banks, ids, dict(self._categories), *said, *counts, self._midnights)
 
     def _read_file(self, number: int, table: OpenTable) -> None:
         """Each file may have been saved by another program, so each has its own form of dates and numbers."""
@@ -88,20 +103,17 @@ class BookingReader:
         date_order = cache(lambda: find_date_order(sheet.column(dates)))
         clock = Clock(self._settings, date_order, self._seen, self._midnights)
         self._warnings |= dict.fromkeys(ignored_statuses(sheet, positions.values(), "bookings"))
-        mark, signs = decimal_mark(sheet, positions["amount"], lambda cells: split_marks(cells)[0]), _Signs()
+        amounts = Amounts(table, self._directions, self._settings)
         for batch in table.batches():
-            bare, marks = split_marks(batch["amount"])
-            amounts = np.nan_to_num(read_amounts(bare, mark, self._settings))
-            debit = signs.debits(batch, amounts, marks)
-            lines = batch["amount"].lines
-            values = {"file": np.full(len(lines), number, np.int32), "line": lines.astype(np.int32)}
-            values |= {"time": clock.read(whole_time(batch)), "debit": debit, "amount": np.abs(amounts)}
+            lines, values = batch["account"].lines, amounts.read(batch)
+            values |= {"file": np.full(len(lines), number, np.int32), "line": lines.astype(np.int32)}
+            values["time"] = clock.read(whole_time(batch))
             for name, column in (values | self._codes(batch)).items():
                 self._parts[name].append(column)
-        signs.check(sheet.path)
+        amounts.check()
         self._seen["left_out"] += sheet.tally["left_out"]
         self._notes |= dict.fromkeys(clock.notes())
-        if mark == "comma":
+        if amounts.mark == "comma":
             self._notes["Numbers were read with a decimal comma."] = None
         if table.may_be_cut():
             self._notes[f"Bookings file {number + 1} has no last line end. Check that it is not cut off."] = (
@@ -117,13 +129,14 @@ class BookingReader:
                 self._books["accounts"].add(read_ids(cells, self._settings))
         codes = {"counterparty": named, "is_account": np.repeat([True, False], [len(named), named.sum()])}
         for role, cells in batch.items():
-            if role in ("id", "payment_id"):
+            if role in ("id", "reverses", "payment_id"):
                 codes[role] = ~cells.blank()
-                cells.refuse(
-                    cells.matches(r"\d[.,]\d+e\+\d+"),
-                    "is an id that a program has rounded. Export the file again, with ids as text.",
-                )
-                self._books[role].add(cells.text.filter(codes[role]))
+                self._books[role].add(row_ids(cells).filter(codes[role]))
+            elif role == "counterparty_bank":
+                codes[role] = ~cells.blank()
+                # A BIC names a bank's head office with or without its XXX.
+                text = pc.replace_substring_regex(pc.utf8_upper(cells.text), r"^(\w{8})XXX$", r"\1")
+                self._books[role].add(bank_codes(replace(cells, text=text)).filter(codes[role]))
             elif role == "label":
                 codes[role] = read_flags(cells, self._meanings, NO_LABEL)
             elif role in ("currency", "payment_format") or role.startswith(SHOW):
@@ -131,57 +144,30 @@ class BookingReader:
         return codes
 
 
-class _Signs:
-    """Tells one file's debits from its credits, and holds the first amount of each side and sign."""
-
-    def __init__(self) -> None:
-        self._first: dict[tuple[bool, bool], Cells] = {}
-        self._counts: Counter[tuple[bool, bool]] = Counter()
-        self._marked = False
-
-    def debits(self, batch: dict[str, Cells], amounts: np.ndarray, marks: Cells | None) -> np.ndarray:
-        cells, debit, direction = batch["amount"], amounts < 0, batch.get("direction")
-        if direction:
-            debit = read_flags(direction, IS_DEBIT, _NO_SIDE) == 1
-        if marks or (self._marked and not direction):
-            sides = read_flags(marks or replace(cells, text=pa.repeat("", len(debit))), IS_DEBIT | {"": -1})
-            if direction:
-                cells.refuse(
-                    (sides >= 0) & (sides != debit), "has another mark than its direction. Correct it."
-                )
-            else:
-                bare = "has no mark, unlike other amounts. Give every amount its DR or CR, or none."
-                for earlier in () if self._marked else self._first.values():
-                    earlier.fail(0, bare)
-                cells.refuse((sides < 0) & (amounts != 0), bare)
-                debit = sides == 1
-        self._marked |= bool(marks or direction)
-        for kind in ((True, True), (True, False), (False, True), (False, False)):
-            if (rows := (debit == kind[0]) & ((amounts < 0) == kind[1]) & (amounts != 0)).any():
-                self._counts[kind] += int(rows.sum())
-                self._first.setdefault(kind, cells.where(np.arange(len(rows)) == rows.argmax()))
-        return debit
-
-    def check(self, path: Path) -> None:
-        if not self._marked and not self._counts[True, True] and self._counts.total() >= _SIGNS_EXPECTED_FROM:
-            raise UserError(
-                f"{path.name} has no negative amount, so nothing tells debits from credits. Name the column "
-                "that does, as direction under [bookings]."
-            )
-        for debit in (True, False):
-            if self._counts[debit, True] and self._counts[debit, False]:
-                rarer = min((debit, True), (debit, False), key=self._counts.__getitem__)
-                self._first[rarer].fail(
-                    0,
-                    f"has another sign than most {'debits' if debit else 'credits'}, so it is unclear "
-                    "which way the money went. Correct it, or leave out direction if the sign tells.",
-                )
-
-
 def _spread(codes: np.ndarray, filled: np.ndarray) -> np.ndarray:
     spread = np.full(len(filled), -1, np.int32)
     spread[filled] = codes
     return spread
+
+
+def _at_their_banks(
+    columns: dict[str, np.ndarray], numbers: pa.Array, banks: pa.Array
+) -> tuple[pa.Array, pa.Array]:
+    """Give a counterparty at another bank a code of its own, and return the number and bank of every code.
+
+    No file says which bank is the user's. It is any at which most payments that name an own account's number
+    are answered by a booking on that account.
+    """
+    account, other, debit = (columns[name].astype(np.int64) for name in ("account", "counterparty", "debit"))
+    bank = columns.pop("counterparty_bank")
+    like_own = np.isin(other, account) & (bank >= 0)
+    answered = np.isin((other << 32 | account << 1 | 1 - debit)[like_own], account << 32 | other << 1 | debit)
+    is_ours = np.bincount(bank[like_own], 2 * answered - 1, len(banks)) > 0
+    outside = (other >= 0) & ~pick(is_ours, bank, True)
+    codes, pairs = pd.factorize(other[outside] << 32 | bank[outside])
+    columns["counterparty"][outside] = len(numbers) + codes
+    named = [pa.repeat("", len(numbers)), banks.take(pairs & 0xFFFFFFFF).cast(pa.string())]
+    return pa.concat_arrays([numbers, numbers.take(pairs >> 32)]), pa.concat_arrays(named)
 
 
 def where(rows: pd.DataFrame, at: Iterable[int], paths: list[Path]) -> str:
@@ -193,8 +179,10 @@ def _once(rows: pd.DataFrame, paths: list[Path], repeats: str) -> pd.DataFrame:
     spans = rows.groupby("file")["time"].agg(["min", "max"])
     starts, ends, time = np.sort(spans["min"]), np.sort(spans["max"]), rows["time"].to_numpy()
     shared = rows[starts.searchsorted(time, "right") - ends.searchsorted(time, "left") > 1]
-    # A label or a description may have been filled in between two exports.
-    keys = [name for name in rows if name not in ("file", "line", "label") and not name.startswith(SHOW)]
+    # A label or a description may have been filled in between two exports, and a value worked out again.
+    keys = [
+        name for name in rows if name not in ("file", "line", "label", "value") and not name.startswith(SHOW)
+    ]
     shared = shared.assign(nth=shared.groupby(["file", *keys]).cumcount())
     booking = shared.groupby([*keys, "nth"], sort=False).ngroup()
     copies = booking[booking.duplicated(keep="last")]

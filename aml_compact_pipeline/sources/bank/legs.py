@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.sources.bank.bookings import Bookings, where
-from aml_compact_pipeline.sources.bank.tables import pick
+from aml_compact_pipeline.sources.bank.tables import pick, positions_in
 from aml_compact_pipeline.sources.times import DAY
 
 # A payment made before a long weekend may be credited after it.
@@ -41,6 +41,7 @@ class _Legs:
 
     def __init__(self, bookings: Bookings) -> None:
         rows, self.numbers = bookings.rows, bookings.numbers
+        self.elsewhere = pc.binary_length(bookings.banks).to_numpy() > 0
         self.own = rows["account"].unique()
         self.pairs: list[np.ndarray] = []
         self.free = rows[["time", "debit", "amount", "counterparty"]].assign(
@@ -94,6 +95,7 @@ class _Legs:
         tails = pc.utf8_slice_codeunits(pc.utf8_lpad(digits, _LAST_DIGITS, "0"), -_LAST_DIGITS)
         codes, free = tails.dictionary_encode().indices.to_numpy(), self.free
         like_own = np.isin(codes, codes[self.own]) & (pc.binary_length(digits).to_numpy() >= _LAST_DIGITS)
+        like_own &= ~(self.elsewhere & (positions_in(self.numbers, self.numbers.take(self.own)) >= 0))
         free = free[pick(like_own, free["counterparty"].to_numpy(), False) | free["internal"]]
         return free.assign(**{end: codes[free[end]] for end in _ENDS}).query("payer != payee")
 

@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import ACCOUNTS
+from aml_compact_pipeline.core.subjects import Holdings, matches
 from aml_compact_pipeline.sources.bank.payments import Payments
 from aml_compact_pipeline.sources.bank.side_tables import SideTable
-from aml_compact_pipeline.sources.bank.tables import pick, plain_ids, positions_in
+from aml_compact_pipeline.sources.bank.tables import plain_ids, positions_in
 from aml_compact_pipeline.sources.mapping import Mapping
 
 CaseUnit = Literal["transfer", "account", "customer"]
@@ -23,7 +24,9 @@ def choose_unit(mapping: Mapping | None, asked: Literal["auto"] | CaseUnit) -> C
     keys: dict[str, CaseUnit] = {
         name: "account" if "account" in table.wanted() else "customer" for name, table in tables.items()
     }
-    labelled = [keys[name] for name, table in tables.items() if "label" in table.wanted()]
+    labelled = [
+        keys[name] for name, table in tables.items() if "label" in table.wanted() or name == "reports"
+    ]
     own_labels = mapping is None or mapping.labels_transfers
     if not labelled and not own_labels:
         raise UserError(
@@ -57,8 +60,7 @@ def choose_unit(mapping: Mapping | None, asked: Literal["auto"] | CaseUnit) -> C
 class Parties:
     table: pa.Table
     """`bank` and `number`, sorted, so that the order of a file's rows changes no case."""
-    of_account: np.ndarray
-    """-1 for an account outside the bank."""
+    holdings: Holdings
     unit: CaseUnit
     register: SideTable | None
     """The table of accounts."""
@@ -67,46 +69,45 @@ class Parties:
     def find(cls, payments: Payments, unit: CaseUnit, tables: dict[str, SideTable]) -> "Parties":
         accounts, register = payments.ledger.accounts, tables.get("accounts")
         numbers = accounts["number"].combine_chunks()
-        if tables and pc.count_distinct(numbers).as_py() < len(numbers):
+        if tables and payments.own is None and pc.count_distinct(numbers).as_py() < len(numbers):
             raise UserError(
                 "Some account numbers recur in two banks, and the mapping's other tables know an account by "
                 "its number alone. Write the bank into the number, in every file."
             )
-        listed = positions_in(plain_ids(numbers), register.ids["account"]) if register else None
+        plain = plain_ids(numbers)
+        if payments.own is not None:
+            plain = pc.if_else(pc.equal(accounts["bank"].combine_chunks(), ""), plain, None)
         if unit == "customer":
-            assert register and listed is not None
+            assert register
+            account, row = _rows_of(plain, register.ids["account"])
             ids = register.ids["customer"].unique().sort()
-            of_account = pick(positions_in(register.ids["customer"], ids), listed)
-            return cls(pa.table([pa.repeat("", len(ids)), ids], schema=ACCOUNTS), of_account, unit, register)
-        inside = (
-            payments.own
-            if payments.own is not None
-            else np.ones(len(numbers), bool)
-            if listed is None
-            else listed >= 0
-        )
+            holdings = Holdings.of(account, positions_in(register.ids["customer"], ids)[row])
+            return cls(pa.table([pa.repeat("", len(ids)), ids], schema=ACCOUNTS), holdings, unit, register)
+        inside = payments.own
+        if inside is None:
+            inside = (
+                positions_in(plain, register.ids["account"]) >= 0 if register else np.ones(len(plain), bool)
+            )
         order = pc.sort_indices(accounts, [("number", "ascending"), ("bank", "ascending")]).to_numpy()
         order = order[inside[order]]
-        of_account = np.full(len(numbers), -1)
-        of_account[order] = np.arange(len(order))
-        return cls(accounts.take(order), of_account, unit, register)
+        return cls(accounts.take(order), Holdings.of(order, np.arange(len(order))), unit, register)
 
-    def of_rows(self, table: SideTable) -> np.ndarray:
-        """The party that each row is about, or -1. A table by customer needs cases by customer."""
+    def by_party(self, table: SideTable) -> tuple[SideTable, np.ndarray]:
+        """The table with a row for each party that one of its rows is about, and that party or -1."""
         known = plain_ids(self.table["number"].combine_chunks())
         if self.unit in table.ids:
-            return positions_in(table.ids[self.unit], known)
+            return table, positions_in(table.ids[self.unit], known)
         assert self.register
-        return pick(
-            self.of_rows(self.register), positions_in(table.ids["account"], self.register.ids["account"])
-        )
+        at, row = _rows_of(table.ids[table.key], self.register.ids[table.key])
+        party = positions_in(self.register.ids[self.unit], known)[row]
+        unlisted = np.setdiff1d(np.arange(len(table.rows)), at)
+        pairs = np.unique(np.c_[np.r_[at, unlisted], np.r_[party, np.full(len(unlisted), -1)]], axis=0)
+        return table.take(pairs[:, 0]), pairs[:, 1]
 
-    def rows_in(self, table: SideTable) -> np.ndarray:
-        """Each party's row in a table of accounts or customers, or -1."""
-        known = plain_ids(self.table["number"].combine_chunks())
-        if self.unit in table.ids:
-            return positions_in(known, table.ids[self.unit])
-        assert self.register
-        return pick(
-            positions_in(self.register.ids["customer"], table.ids["customer"]), self.rows_in(self.register)
-        )
+
+def _rows_of(ids: pa.Array, column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair of a position in `ids` and one in `column` that hold the same id."""
+    first = positions_in(column, column)
+    order = np.argsort(first, kind="stable")
+    at, found = matches(positions_in(ids, column), first[order])
+    return at, order[found]

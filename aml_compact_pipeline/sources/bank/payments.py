@@ -16,8 +16,10 @@ from aml_compact_pipeline.core.ledger import (
     Totals,
     category_codes,
 )
+from aml_compact_pipeline.core.sheets.cells import plain_word
 from aml_compact_pipeline.sources.bank.bookings import BookingReader, Bookings
 from aml_compact_pipeline.sources.bank.legs import join_legs
+from aml_compact_pipeline.sources.bank.reversals import without_reversals
 from aml_compact_pipeline.sources.bank.tables import Origin
 from aml_compact_pipeline.sources.codes import account_notes
 from aml_compact_pipeline.sources.datasets import booking_files
@@ -25,10 +27,11 @@ from aml_compact_pipeline.sources.disclosure import refuse_disclosure
 from aml_compact_pipeline.sources.kept_rows import left_out
 from aml_compact_pipeline.sources.mapping import SHOW, Mapping
 from aml_compact_pipeline.sources.settings import SourceSettings
-from aml_compact_pipeline.sources.transfers import complete_transactions
+from aml_compact_pipeline.sources.transfers import complete_transactions, one_category
 
 BOOKINGS = "bookings"
 NO_BANK = "no counterparty"
+_CURRENCIES = ("payment_currency", "receiving_currency")
 # So many accounts of one bank nearly always pay each other at some time.
 _MANY_ACCOUNTS = 200
 
@@ -48,7 +51,8 @@ class Payments:
 def read_payments(files: dict[str, Path], mapping: Mapping, settings: SourceSettings) -> Payments:
     assert mapping.bookings
     paths, settings = booking_files(files), mapping.under(settings)
-    bookings = BookingReader(mapping.bookings, mapping.labels, settings).read(paths)
+    bookings = BookingReader(mapping, settings).read(paths)
+    bookings, reversals, undone = without_reversals(bookings, paths)
     rows = bookings.rows
     is_own = np.zeros(len(bookings.numbers) + 1, bool)
     is_own[rows["account"]] = True
@@ -96,7 +100,19 @@ def read_payments(files: dict[str, Path], mapping: Mapping, settings: SourceSett
     if "label" in rows:
         label = np.maximum(*(rows["label"].to_numpy()[leg] for leg in (first, second)))
         columns["label"] = pa.array(label, mask=label < 0)
+    if settings.currency and "currency" not in categories:
+        columns |= dict.fromkeys(_CURRENCIES, one_category(settings.currency, len(first)))
     transactions = complete_transactions(columns)
+    totals = _totals(rows, categories.get("currency"), transactions, own)
+    shown = {named[role]: column.take(first) for role, column in categories.items() if role.startswith(SHOW)}
+    if "value" in rows:
+        value, reporting = rows["value"].to_numpy(), settings.currency or ""
+        if "currency" in categories and (foreign := _foreign(columns["payment_currency"], reporting)):
+            shown[named["currency"]] = foreign
+        columns |= {"amount_paid": value[first], "amount_received": value[second]}
+        transactions = complete_transactions(
+            columns | dict.fromkeys(_CURRENCIES, one_category(reporting, len(first)))
+        )
 
     info = SourceInfo(
         layout=BOOKINGS,
@@ -109,13 +125,15 @@ def read_payments(files: dict[str, Path], mapping: Mapping, settings: SourceSett
         midnights=bookings.midnights,
         reconciliation=Reconciliation(
             files=len(paths),
-            bookings=len(rows) + bookings.left_out + bookings.repeated,
+            bookings=len(rows) + bookings.left_out + bookings.repeated + reversals + undone,
             left_out=bookings.left_out,
             repeated=bookings.repeated,
+            reversals=reversals,
+            reversed=undone,
             booked_twice=len(debits),
             payments=len(first),
             no_counterparty=int(np.count_nonzero(stand_in[senders] | stand_in[receivers])),
-            totals=_totals(rows, categories.get("currency"), transactions, own),
+            totals=totals,
         ),
     )
     payment = np.empty(len(rows), np.int64)
@@ -125,8 +143,15 @@ def read_payments(files: dict[str, Path], mapping: Mapping, settings: SourceSett
         Origin(BOOKINGS, path, rows["line"].to_numpy()[start:stop], "payment", payment[start:stop])
         for path, start, stop in zip(paths, ends, ends[1:], strict=False)
     ]
-    shown = {named[role]: column.take(first) for role, column in categories.items() if role.startswith(SHOW)}
     return Payments(Ledger(transactions, accounts, info), own, stand_in, shown, origins)
+
+
+def _foreign(currency: pa.DictionaryArray, reporting: str) -> pa.DictionaryArray | None:
+    """The currencies that a value hides, with "" for the reporting one. None if there is no other."""
+    names = [
+        "" if plain_word(name) == plain_word(reporting) else name for name in currency.dictionary.to_pylist()
+    ]
+    return pa.array(names).take(currency.indices).dictionary_encode() if any(names) else None
 
 
 def _ends(
@@ -149,7 +174,7 @@ def _ends(
     real = used < count
     numbers = bookings.numbers.cast(pa.string()).take(np.where(real, used, (used - count) // 2))
     suffix = pa.array(["", " in", " out"]).take(np.where(real, 0, 1 + (used - count) % 2))
-    banks = pa.array([NO_BANK, ""]).take(real.astype(np.int8))
+    banks = pc.if_else(real, bookings.banks.take(np.where(real, used, 0)), NO_BANK)
     accounts = pa.table([banks, pc.binary_join_element_wise(numbers, suffix, "")], schema=ACCOUNTS)
     return codes[0::2].astype(np.int32), codes[1::2].astype(np.int32), accounts, np.where(real, used, -1)
 

@@ -71,13 +71,26 @@ class Periods:
         inside = (end >= 0) & (start < len(self.names))
         return np.where(inside, start.clip(0), -1)[positions]
 
-    def far_from(self, column: Cells, settings: SourceSettings) -> np.ndarray:
-        """The cells beyond a long gap, as with a mistyped year. A longer history has no such gap."""
+    def touched(self, first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each span of days once for each period that it touches, and that period, or once with -1."""
+        start, end = (np.searchsorted(self.days, day, "right") - 1 for day in (first, last))
+        start, end = start.clip(0), end.clip(max=len(self.names) - 1)
+        counts = (end - start + 1).clip(1)
+        at = np.repeat(np.arange(len(first)), counts)
+        period = np.arange(len(at)) + (start - counts.cumsum() + counts)[at]
+        return at, np.where((end >= start)[at], period, -1)
+
+    def days_named(self, column: Cells, settings: SourceSettings) -> np.ndarray:
+        """A row for each cell, with the first and the last day that it names."""
         cells, positions = column.distinct()
-        first, start, end = self._days_of(cells, settings)[0], self.days[0], self.days[-1]
+        return np.column_stack(self._days_of(cells, settings))[positions]
+
+    def far_from(self, first: np.ndarray) -> np.ndarray:
+        """The days beyond a long gap, as with a mistyped year. A longer history has no such gap."""
+        start, end = self.days[0], self.days[-1]
         days = np.unique(np.r_[first, start, end])
         stretch = np.r_[0, np.cumsum((np.diff(days) > _GAP_DAYS) & ((days[:-1] < start) | (days[1:] > end)))]
-        return (stretch[days.searchsorted(first)] != stretch[days.searchsorted(start)])[positions]
+        return stretch[days.searchsorted(first)] != stretch[days.searchsorted(start)]
 
     def _days_of(self, cells: Cells, settings: SourceSettings) -> tuple[np.ndarray, np.ndarray]:
         """The first and the last day that each cell names."""

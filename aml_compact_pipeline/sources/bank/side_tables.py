@@ -1,18 +1,23 @@
-"""The tables of accounts, customers, alerts and scores, read whole."""
+"""The tables of accounts, customers, alerts, reports and scores, each read whole from its files."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.ledger import TableCounts
 from aml_compact_pipeline.core.sheets.cells import Cells, read_flags, read_numbers
-from aml_compact_pipeline.sources.bank.tables import OpenTable, open_table, read_ids
+from aml_compact_pipeline.sources.bank.tables import OpenTable, Origin, open_table, read_ids, row_ids
 from aml_compact_pipeline.sources.codes import Categories
-from aml_compact_pipeline.sources.datasets import table_role
+from aml_compact_pipeline.sources.datasets import table_files
 from aml_compact_pipeline.sources.disclosure import refuse_disclosure
-from aml_compact_pipeline.sources.mapping import NO_LABEL, SHOW, Mapping
+from aml_compact_pipeline.sources.kept_rows import no_rows
+from aml_compact_pipeline.sources.mapping import NO_LABEL, SHOW, Events, Mapping, SideSection
 from aml_compact_pipeline.sources.settings import SourceSettings
 from aml_compact_pipeline.sources.transfers import decimal_mark
 
@@ -20,61 +25,108 @@ from aml_compact_pipeline.sources.transfers import decimal_mark
 @dataclass(frozen=True)
 class SideTable:
     name: str
-    opened: OpenTable
-    cells: dict[str, Cells]
-    ids: dict[str, pa.Array]
-    """Of its `account` and `customer` columns."""
-    label: np.ndarray | None
-    unmatched: str
+    """The title of its section."""
+    section: SideSection
+    opened: list[OpenTable]
+    rows: pd.DataFrame
+    """`file` and `line`, in that order, and each role's text. Ids are plain, and a `label` is 1, 0 or -1."""
+    counts: TableCounts
+    warnings: list[str]
 
     @property
     def key(self) -> str:
         """What a row is about."""
-        return "account" if "account" in self.ids else "customer"
+        return "account" if "account" in self.rows else "customer"
 
     @property
-    def lines(self) -> np.ndarray:
-        return self.cells[self.key].lines
+    def ids(self) -> dict[str, pa.Array]:
+        """Of its `account` and `customer` columns."""
+        return {role: self.text(role) for role in ("account", "customer") if role in self.rows}
+
+    @property
+    def label(self) -> np.ndarray | None:
+        return self.rows["label"].to_numpy() if "label" in self.rows else None
+
+    @property
+    def has_events(self) -> bool:
+        return isinstance(self.section, Events)
 
     @property
     def shown(self) -> list[str]:
-        return [role for role in self.cells if role.startswith(SHOW)]
+        return [role for role in self.rows if role.startswith(SHOW)]
 
-    def scores(self) -> np.ndarray:
-        mark = decimal_mark(self.opened.sheet, self.opened.positions["score"])
-        return read_numbers(self.cells["score"], mark, percent=True)
+    def text(self, role: str) -> pa.Array:
+        return pa.table({role: self.rows[role]})[role].cast(pa.string()).combine_chunks()
+
+    def take(self, chosen: np.ndarray) -> "SideTable":
+        return replace(self, rows=self.rows.iloc[chosen].reset_index(drop=True))
+
+    def cells(self, role: str, number: int) -> Cells:
+        """One file's part of a column."""
+        own, opened = self.take(self.rows["file"].to_numpy() == number), self.opened[number]
+        sheet, lines = opened.sheet, own.rows["line"].to_numpy()
+        place = "line" if sheet.separator else "row"
+        return Cells(own.text(role), lines, sheet.path.name, sheet.names[opened.positions[role]], True, place)
+
+    def read(self, role: str, reader: Callable[[Cells], np.ndarray]) -> np.ndarray:
+        """File by file, since each may have been saved by another program."""
+        return np.concatenate([reader(self.cells(role, number)) for number in self.rows["file"].unique()])
+
+    def numbers(self, role: str) -> np.ndarray:
+        """NaN for a blank."""
+        parts = []
+        for number in self.rows["file"].unique():
+            mark = decimal_mark(self.opened[number].sheet, self.opened[number].positions[role])
+            parts.append(read_numbers(self.cells(role, number), mark, percent=True))
+        return np.concatenate(parts)
+
+    def refuse(self, role: str, bad: np.ndarray, problem: str) -> None:
+        if bad.any():
+            first = self.take(np.flatnonzero(bad)[:1])
+            first.cells(role, first.rows["file"][0]).fail(0, problem)
 
     def category(self, role: str, secrets: pa.ChunkedArray, among: np.ndarray | None = None) -> np.ndarray:
         """Each row's text, and "" outside `among`. It will be shown, so it may hold no id or free text."""
-        cells, book = self.cells[role], Categories()
-        chosen = np.ones(len(self.lines), bool) if among is None else among
+        chosen, book = np.ones(len(self.rows), bool) if among is None else among, Categories()
         texts = np.full(len(chosen), "", object)
         if chosen.any():
-            column = book.column(book.read(cells.where(chosen)))
-            sheet, called = self.opened.sheet, "rule" if role == "rule" else "it"
-            refuse_disclosure(
-                sheet.path, cells.column, column, secrets, called, checked=sheet.settings.categories
-            )
+            column = book.column(self.take(chosen).read(role, book.read))
+            sheet, called = self.opened[0].sheet, "rule" if role == "rule" else "it"
+            name = self.section.wanted()[role]
+            refuse_disclosure(sheet.path, name, column, secrets, called, checked=sheet.settings.categories)
             texts[chosen] = column.to_numpy(zero_copy_only=False)
         return texts
+
+    def origins(self, of: Literal["subject", "party"], rows: np.ndarray) -> list[Origin]:
+        return [
+            Origin(self.name, self.opened[number].sheet.path, part["line"].to_numpy(), of, rows[part.index])
+            for number, part in self.rows.groupby("file")
+        ]
+
+    def count(self, chosen: np.ndarray | slice = slice(None)) -> int:
+        """Of lines, since one may stand for several holders or periods."""
+        return len(self.rows.iloc[chosen][["file", "line"]].drop_duplicates())
 
     def joins_nothing(self, lost: np.ndarray, cause: str, matter: np.ndarray | bool = False) -> list[str]:
         """A sentence on the `lost` rows. Those that `matter` to a figure are refused."""
 
         def counted(rows: np.ndarray) -> str:
-            lines = ", ".join(map(str, self.lines[rows][:5])) + ", ..." * int(rows.sum() > 5)
-            return f"{rows.sum():,} of {len(rows):,} ({self.cells[self.key].place}s {lines})"
+            number = self.rows["file"][rows].iloc[0]
+            own = self.rows["line"][rows & (self.rows["file"] == number)].unique()
+            lines = ", ".join(map(str, own[:5])) + ", ..." * (self.count(rows) > len(own[:5]))
+            place = "lines" if self.opened[number].sheet.separator else "rows"
+            file = f" of file {number + 1}" * (len(self.opened) > 1)
+            return f"{self.count(rows):,} of {self.count():,} ({place} {lines}{file})"
 
-        if (lost & matter).any():
-            self.refuse_unmatched(
-                f"{self.opened.sheet.path.name} has rows that {cause}: {counted(lost & matter)}."
-            )
+        if (refused := lost & matter).any():
+            name = self.opened[self.rows["file"][refused].iloc[0]].sheet.path.name
+            self.refuse_unmatched(f"{name} has rows that {cause}: {counted(refused)}.")
         return (
             [f"Rows of [{self.name}] that {cause}, and are left out: {counted(lost)}."] if lost.any() else []
         )
 
     def refuse_unmatched(self, finding: str) -> None:
-        if self.unmatched == "refuse":
+        if self.section.unmatched == "refuse":
             raise UserError(
                 f"{finding} Leaving them out would change the figures. Check that no file or row is "
                 "missing, and that all spell ids alike. If they are no part of what you test, "
@@ -85,22 +137,76 @@ class SideTable:
 def read_side_tables(
     files: dict[str, Path], mapping: Mapping, settings: SourceSettings
 ) -> dict[str, SideTable]:
-    tables = {}
-    for name, table in mapping.side_tables().items():
-        opened = open_table(files[table_role(name)], name, table, settings)
-        cells = opened.whole()
-        ids = {role: read_ids(cells[role], settings) for role in cells if role in ("account", "customer")}
-        label = read_flags(cells["label"], mapping.labels.meanings(), NO_LABEL) if "label" in cells else None
-        tables[name] = SideTable(name, opened, cells, ids, label, table.unmatched)
-        if name != "alerts":
-            _refuse_contradictions(tables[name])
+    tables, meanings = {}, mapping.labels.meanings()
+    readers: dict[str, Callable[[Cells], pa.Array]] = {
+        "account": lambda cells: read_ids(cells, settings),
+        "customer": lambda cells: read_ids(cells, settings),
+        "label": lambda cells: pa.array(read_flags(cells, meanings, NO_LABEL)),
+        "id": row_ids,
+    }
+    for name, section in mapping.side_tables().items():
+        opened = [open_table(path, name, section, settings) for path in table_files(files, name)]
+        parts = [
+            pa.table({role: readers.get(role, _as_written)(cells) for role, cells in batch.items()})
+            .to_pandas()
+            .assign(file=number, line=next(iter(batch.values())).lines)
+            for number, each in enumerate(opened)
+            for batch in each.batches()
+        ]
+        left_out = sum(each.sheet.tally["left_out"] for each in opened)
+        if not parts:
+            # A bank may well have filed no report yet.
+            if name == "reports" and not left_out:
+                continue
+            raise no_rows(opened[0].sheet.path.name, left_out)
+        rows = pd.concat(parts, ignore_index=True)
+        counts = TableCounts(files=len(opened), rows=len(rows) + left_out, left_out=left_out, replaced=0)
+        tables[name] = table = SideTable(name, section, opened, rows, counts, [])
+        if name == "alerts":
+            tables[name] = _latest(table)
+        elif name != "reports":
+            _refuse_contradictions(table)
     return tables
 
 
+def _as_written(cells: Cells) -> pa.Array:
+    return cells.text
+
+
+def _latest(alerts: SideTable) -> SideTable:
+    """Without the rows that a later file replaces. One file may give an alert a row for each of its rules."""
+    rows = alerts.rows
+    if "id" not in rows:
+        same = rows.groupby(list(rows.columns.intersection(["account", "customer", "period", "rule"])))
+        if again := np.count_nonzero(same["file"].transform("max") > rows["file"]):
+            alerts.warnings.append(
+                "Alerts whose party, period and rule stand in a later file too, and that count twice: "
+                f"{again:,}. If the later row replaces the earlier, name the alerts' id under [alerts]."
+            )
+        return alerts
+    named, by_id = ~alerts.read("id", Cells.blank), rows.groupby("id")
+    latest = ~named | (by_id["file"].transform("max") == rows["file"]).to_numpy()
+    latest &= ~(named & rows.drop(columns="line").duplicated(keep="last").to_numpy())
+    if "label" in rows:
+        kept = rows[latest & named]
+        alerts.refuse(
+            "id",
+            rows.index.isin(kept.index[kept.duplicated("id") & ~kept.duplicated(["id", "label"])]),
+            "stands on an earlier row of this file too, with another outcome. Keep the row that holds.",
+        )
+        closed = rows["id"][~latest & (rows["label"] >= 0)]
+        if reopened := np.count_nonzero((kept["label"] < 0) & kept["id"].isin(closed)):
+            alerts.warnings.append(
+                f"Closed alerts that a later file gives as open, and that count as open: {reopened:,}. If "
+                "the files' names do not sort by date, list them from the oldest, as files under [alerts]."
+            )
+    alerts.counts.replaced = int(np.count_nonzero(~latest))
+    return alerts.take(latest)
+
+
 def _refuse_contradictions(table: SideTable) -> None:
-    frame = pa.table({role: cells.text for role, cells in table.cells.items()} | table.ids).to_pandas()
-    keys = [table.key, "period"] if "period" in frame else [table.key]
-    if (again := frame.duplicated(keys)).any():
-        other = (again & ~frame.duplicated()).to_numpy()
-        remedy = "A joint account needs one holder. " * (table.name == "accounts") + "Keep one of the rows."
-        table.cells[table.key].refuse(other, f"stands on an earlier row too, with other values. {remedy}")
+    """An account has a row for each of its holders."""
+    said = table.rows.drop(columns=["file", "line"])
+    keys = list(said.columns.intersection(["account", "customer", "period"]))
+    other = (said.duplicated(keys) & ~said.duplicated()).to_numpy()
+    table.refuse(table.key, other, "stands on an earlier row too, with other values. Keep one of the rows.")

@@ -9,15 +9,20 @@ import pyarrow as pa
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.ledger import (
+    ALERTS,
+    ENSEMBLE,
     HOLDERS,
     SUBJECTS,
     Ledger,
+    OwnModel,
     Period,
     category_codes,
     labels,
     microseconds,
 )
+from aml_compact_pipeline.core.sheets.cells import Cells
 from aml_compact_pipeline.core.units import UNITS
+from aml_compact_pipeline.sources.bank.events import Placed, place
 from aml_compact_pipeline.sources.bank.parties import Parties, choose_unit
 from aml_compact_pipeline.sources.bank.payments import Payments
 from aml_compact_pipeline.sources.bank.periods import Periods
@@ -26,7 +31,7 @@ from aml_compact_pipeline.sources.bank.tables import Origin
 from aml_compact_pipeline.sources.bank.unmatched import lost_labels, unlisted_accounts
 from aml_compact_pipeline.sources.disclosure import names_an_account
 from aml_compact_pipeline.sources.kept_rows import left_out
-from aml_compact_pipeline.sources.mapping import SHOW, Mapping
+from aml_compact_pipeline.sources.mapping import SHOW, Mapping, ScoresTable
 from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
 from aml_compact_pipeline.sources.times import DAY
 from aml_compact_pipeline.sources.transfers import complete_transactions
@@ -44,7 +49,12 @@ def as_cases(
     """The ledger in the unit of its cases, and where each line of its files went."""
     unit, ledger = choose_unit(mapping, cases.unit), payments.ledger
     if unit == "transfer":
-        if mapping and (unused := [*mapping.side_tables(), *(["show"] if payments.shown else [])]):
+        if mapping and (
+            unused := [
+                *mapping.side_tables(),
+                *(["show"] if mapping.bookings and mapping.bookings.show else []),
+            ]
+        ):
             note = f"The cases are transfers, so the mapping's {some(unused)} went unused."
             ledger = replace(
                 ledger, info=ledger.info.model_copy(update={"notes": [*ledger.info.notes, note]})
@@ -67,12 +77,12 @@ def as_cases(
 
 def _usual_period(tables: dict[str, SideTable], span: int) -> Period:
     # Alerts and scores have periods of their own, which are nearly always months.
-    if any("period" in table.cells for table in tables.values()):
+    if any(role in table.rows for table in tables.values() for role in ("period", "from")):
         return "month"
     # A label that holds in every period would be a test label in the training rows too.
     if _labelled_registers(tables):
         return "all"
-    return "week" if span < 60 * DAY and not tables.keys() & {"alerts", "scores"} else "month"
+    return "week" if span < 60 * DAY and not any(each.has_events for each in tables.values()) else "month"
 
 
 def _labelled_registers(tables: dict[str, SideTable]) -> list[SideTable]:
@@ -94,64 +104,50 @@ class _Subjects:
         tables: dict[str, SideTable],
         source: SourceSettings,
     ) -> None:
-        self.payments, self.parties, self.periods, self.tables = payments, parties, periods, tables
+        self.payments, self.parties, self.periods = payments, parties, periods
         self.transfers, self.info = payments.ledger.transactions, payments.ledger.info.model_copy(deep=True)
         self.origins: list[Origin] = []
         ids = [ids.cast(pa.string()) for table in tables.values() for ids in table.ids.values()]
         self.secrets = pa.chunked_array([*payments.ledger.accounts["number"].chunks, *ids])
 
         period = periods.of_times(microseconds(self.transfers))
-        ends = [
-            self._key(period, parties.of_account[self.transfers[end].to_numpy()])
-            for end in ("source", "target")
-        ]
+        sides = [parties.holdings.holders(self.transfers[end].to_numpy()) for end in ("source", "target")]
+        ends = [self._key(period[at], party) for at, party in sides]
         self.paid_in = np.bincount(period, minlength=len(periods.names)) > 0
         placed = {
-            name: self._place(each, source) for name, each in tables.items() if name in ("alerts", "scores")
+            name: place(each, parties, periods, self.paid_in, source)
+            for name, each in tables.items()
+            if each.has_events
         }
-        keyed = {name: self._key(*place) for name, place in placed.items()}
-        keys = np.sort(pd.unique(np.concatenate([*ends, keyed.get("alerts", [-1])])))
+        self.tables = tables | {name: each.table for name, each in placed.items()}
+        keyed = {name: self._key(each.period, each.party) for name, each in placed.items()}
+        keys = np.concatenate([*ends, keyed.get("alerts", [-1]), keyed.get("reports", [-1])])
+        keys = np.sort(pd.unique(keys))
         self.keys = pd.Index(keys[keys >= 0])
         if not len(self.keys):
             raise UserError(
                 "No account of the payments is in [accounts]. Check that both spell accounts alike."
             )
         self.period, self.party = np.divmod(self.keys.to_numpy(), parties.table.num_rows)
-        self.senders, self.receivers = (self.keys.get_indexer(end) for end in ends)
+        self.sent, self.received = (
+            (at, self.keys.get_indexer(end)) for (at, _), end in zip(sides, ends, strict=True)
+        )
+        """Positions among the payments, and the row of the holder at that end."""
         self.rows = {name: self.keys.get_indexer(found) for name, found in keyed.items()}
-        for name, place in placed.items():
-            self._account_for(tables[name], *place)
+        for each in placed.values():
+            self._account_for(each)
         if empty := [periods.names[at] for at in np.flatnonzero(~self.paid_in)]:
             self.info.warnings.append(f"There is no payment in {some(empty)}. Check that no file is missing.")
 
     def _key(self, period: np.ndarray, party: np.ndarray) -> np.ndarray:
         return np.where((period < 0) | (party < 0), -1, period * self.parties.table.num_rows + party)
 
-    def _place(self, table: SideTable, source: SourceSettings) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's period and party, or -1."""
-        party = self.parties.of_rows(table)
-        if "period" in table.cells:
-            period = self.periods.named_in(table.cells["period"], source)
-        elif len(self.periods.names) == 1:
-            period = np.zeros(len(party), np.int64)
-        else:
-            raise UserError(f"[{table.name}] names no period. Add it, or set cases.period=all.")
-        if (period < 0).all():
-            raise UserError(
-                f"No row of [{table.name}] lies in the payments' periods. Check the dates of both."
-            )
-        if table.name == "alerts" and (period < 0).any():
-            far = self.periods.far_from(table.cells["period"], source) & (party >= 0)
-            table.joins_nothing(far, "lie months from all other dates, as a mistyped year would", matter=True)
-        if empty := [self.periods.names[at] for at in np.unique(period[period >= 0]) if not self.paid_in[at]]:
-            table.refuse_unmatched(f"[{table.name}] has rows of {some(empty)}, when there is no payment.")
-        return np.where(np.append(self.paid_in, False)[period], period, -1), party
-
-    def _account_for(self, table: SideTable, period: np.ndarray, party: np.ndarray) -> None:
+    def _account_for(self, placed: Placed) -> None:
+        table, period, party = placed.table, placed.period, placed.party
         rows, inside, matter = self.rows[table.name], period >= 0, np.ones(len(period), bool)
-        if table.name == "scores" and table.key == self.parties.unit:
+        if "score" in table.rows and table.key == self.parties.unit:
             # Where every case of its period has a score, a score that names nobody is none of theirs.
-            scored = np.isin(np.arange(len(self.keys)), rows[~table.cells["score"].blank()])
+            scored = np.isin(np.arange(len(self.keys)), rows[~table.read("score", Cells.blank)])
             matter = np.isin(period, self.period[~scored])
         self.info.warnings += table.joins_nothing(inside & (party < 0), f"name no known {table.key}", matter)
         self.info.warnings += table.joins_nothing(~inside, "lie outside the payments' periods")
@@ -159,20 +155,25 @@ class _Subjects:
         self.info.notes += table.joins_nothing(idle, "have no payment or alert in their period")
 
     def ledger(self) -> Ledger:
-        findings = pd.concat(
-            [self._of_payments(), *self._of_registers(), *self._of_alerts(), *self._of_scores()]
-        )
+        reports = self._of_reports()
+        findings = pd.concat([self._of_payments(), *self._of_registers(), *self._of_alerts(), reports])
         findings = findings[findings["row"] >= 0].reindex(columns=["row", *_OUTCOMES])
         count, by_row = len(self.keys), findings.groupby("row")
         highest = by_row[["label", "own_score", "alert"]].max().reindex(range(count)).astype(float)
         illicit = findings[findings["label"] == 1]
-        typology = _most_common(illicit, "typology", count)
+        typology = _most_common(reports, "typology", count).combine_first(
+            _most_common(illicit, "typology", count)
+        )
+        scores = self._scores()
+        if scores:
+            first = next(iter(scores.values()))
+            highest["own_score"] = first if self.info.models else np.fmax(first, highest["own_score"])
         columns = {
             "timestamp": pa.array(self.periods.bounds[self.period], pa.timestamp("us")),
             "source": self.party.astype(np.int32),
             "target": self.party.astype(np.int32),
-            "amount_paid": self._total(self.senders, "amount_paid"),
-            "amount_received": self._total(self.receivers, "amount_received"),
+            "amount_paid": self._total(*self.sent, "amount_paid"),
+            "amount_received": self._total(*self.received, "amount_received"),
             "label": pa.array(highest["label"].where(highest["label"] >= 0), pa.int8()),
             "typology": _category(typology),
             "attempt": pa.array(_most_common(illicit, "attempt", count).astype(float), pa.int32()),
@@ -180,14 +181,17 @@ class _Subjects:
         }
         if highest["alert"].notna().any():
             columns["alert"] = highest["alert"].fillna(0).to_numpy(np.int8)
-        if (unscored := int(highest["own_score"].isna().sum())) and "scores" in self.tables:
-            if unscored == count:
-                raise UserError("No row of [scores] gives a case a score. Check its ids, periods and scores.")
-            self.info.warnings.append(f"Cases with no score: {unscored:,} of {count:,}.")
         rule, alerts = self._rules(np.asarray(columns.get("alert", np.zeros(count))))
         period = _category(pd.Series(np.array(self.periods.names, object)[self.period]))
         ends = pa.array(self.periods.bounds[self.period + 1], pa.timestamp("us"))
-        shown, accounts = self._shown(), self.payments.ledger.accounts
+        shown, accounts, holdings = self._shown(), self.payments.ledger.accounts, self.parties.holdings
+        holder, joint = np.full(accounts.num_rows, -1, np.int32), np.diff(holdings.account, prepend=-1) == 0
+        holder[holdings.account[~joint]] = holdings.party[~joint]
+        if shared := len(np.unique(holdings.account[joint])):
+            self.info.notes.append(f"Joint accounts, which are in each holder's case: {shared:,}.")
+        each_alert, reported = self._each_alert(), np.unique(reports["row"])
+        if "reports" in self.tables:
+            self._count_overruled(each_alert, reported, alerts)
         self._check_tables()
         self.info.unit, self.info.period = UNITS[self.parties.unit], self.periods.kind
         self.info.typologies = self.info.typologies or sorted(typology.dropna().unique())
@@ -202,14 +206,24 @@ class _Subjects:
             payments=complete_transactions(plain),
             subjects=pa.table([ends, period, rule, alerts], schema=SUBJECTS),
             parties=self.parties.table,
-            holders=pa.table([self.parties.of_account.astype(np.int32), stand_in], schema=HOLDERS),
+            holders=pa.table([holder, stand_in], schema=HOLDERS),
+            joint_holders=pa.table({"account": holdings.account[joint], "party": holdings.party[joint]})
+            if joint.any()
+            else None,
+            alerts=pa.Table.from_pandas(each_alert, ALERTS, preserve_index=False).replace_schema_metadata()
+            if len(each_alert)
+            else None,
+            reported=pa.table({"row": reported}) if len(reported) else None,
+            scores=pa.table({name: pa.array(each, from_pandas=True) for name, each in scores.items()})
+            if self.info.models
+            else None,
             shown=pa.table(shown) if shown else None,
             payments_shown=pa.table(self.payments.shown) if self.payments.shown else None,
         )
 
-    def _total(self, rows: np.ndarray, name: str) -> np.ndarray:
+    def _total(self, at: np.ndarray, rows: np.ndarray, name: str) -> np.ndarray:
         """Rounded, since it enters a case's id and must not depend on the order of the additions."""
-        return np.bincount(rows + 1, self.transfers[name].to_numpy(), len(self.keys) + 1)[1:].round(4)
+        return np.bincount(rows, self.transfers[name].to_numpy()[at], len(self.keys)).round(4)
 
     def _of_payments(self) -> pd.DataFrame:
         """What a transfer says of itself, it says of both its ends."""
@@ -221,13 +235,14 @@ class _Subjects:
             self.transfers.select(["attempt", *marked]).take(telling).to_pandas().assign(label=label[telling])
         )
         said["typology"] = np.array([*names, None], object)[typology[telling]]
-        return pd.concat([said.assign(row=rows[telling]) for rows in (self.senders, self.receivers)])
+        ends = (pd.DataFrame({"row": rows}, at) for at, rows in (self.sent, self.received))
+        return pd.concat([said.set_axis(telling).join(end, how="inner") for end in ends])
 
     def _said(self, table: SideTable) -> pd.DataFrame:
-        assert table.label is not None
-        said = pd.DataFrame({"label": table.label})
-        if "typology" in table.cells:
-            known = (table.label == 1) & ~table.cells["typology"].blank()
+        """A report has no label, since each is of laundering."""
+        said = pd.DataFrame({"label": table.rows.get("label", 1)}, table.rows.index)
+        if "typology" in table.rows:
+            known = (said["label"] == 1).to_numpy() & ~table.read("typology", Cells.blank)
             said["typology"] = pd.Series(table.category("typology", self.secrets, known)).where(known)
         return said
 
@@ -235,8 +250,8 @@ class _Subjects:
         """The label of an account or a customer holds in every period."""
         rows = pd.DataFrame({"party": self.party, "row": np.arange(len(self.party))})
         return [
-            self._said(table).assign(party=self.parties.of_rows(table)).merge(rows, on="party")
-            for table in _labelled_registers(self.tables)
+            self._said(table).assign(party=party).merge(rows, on="party")
+            for table, party in map(self.parties.by_party, _labelled_registers(self.tables))
         ]
 
     def _of_alerts(self) -> list[pd.DataFrame]:
@@ -250,9 +265,58 @@ class _Subjects:
             said["label"] = said["label"].mask(waiting & (said["label"] == 0), -1)
         return [said]
 
-    def _of_scores(self) -> list[pd.DataFrame]:
-        table = self.tables.get("scores")
-        return [pd.DataFrame({"row": self.rows["scores"], "own_score": table.scores()})] if table else []
+    def _of_reports(self) -> pd.DataFrame:
+        said = pd.DataFrame({"row": np.empty(0, np.int64)})
+        if table := self.tables.get("reports"):
+            said = self._said(table).assign(row=self.rows["reports"])
+        return said[said["row"] >= 0].reindex(columns=["row", "label", "typology"])
+
+    def _each_alert(self) -> pd.DataFrame:
+        if (table := self.tables.get("alerts")) is None:
+            return pd.DataFrame(columns=ALERTS.names)
+        alerts = pd.DataFrame({"row": self.rows["alerts"]}).assign(
+            rule=table.category("rule", self.secrets) if "rule" in table.rows else None,
+            value=table.numbers("value") if "value" in table.rows else np.nan,
+            outcome=np.nan if table.label is None else np.where(table.label < 0, np.nan, table.label),
+        )
+        return alerts[alerts["row"] >= 0].sort_values(ALERTS.names)
+
+    def _count_overruled(self, alerts: pd.DataFrame, reported: np.ndarray, counts: np.ndarray) -> None:
+        outcomes = alerts["outcome"][alerts["row"].isin(reported)]
+        self.info.overruled_alerts = int((outcomes == 0).sum())
+        self.info.notes.append(
+            f"Cases that reports make illicit: {len(reported):,}, of which {sum(counts[reported] == 0):,} "
+            f"had no alert. Cleared alerts that they overruled: {self.info.overruled_alerts:,}. Open alerts "
+            f"that they settled: {outcomes.isna().sum():,}."
+        )
+
+    def _scores(self) -> dict[str, np.ndarray]:
+        """Each model's by row, with NaN for none. Only a plain [scores] may have no threshold."""
+        scores, count = {}, len(self.keys)
+        for title, table in self.tables.items():
+            if not isinstance(table.section, ScoresTable):
+                continue
+            name, threshold = title.partition(".")[2], table.section.threshold
+            score = pd.Series(table.numbers("score")).groupby(self.rows[title]).max().reindex(range(count))
+            if (unscored := int(score.isna().sum())) == count:
+                raise UserError(
+                    f"No row of [{title}] gives a case a score. Check its ids, periods and scores."
+                )
+            scores[name or ENSEMBLE] = score.to_numpy()
+            if name or threshold is not None:
+                self.info.models.append(
+                    OwnModel(name=name or ENSEMBLE, threshold=threshold, unscored=unscored)
+                )
+            if unscored:
+                whose = f" from {name}, which does not flag them" * bool(name)
+                self.info.warnings.append(f"Cases with no score{whose}: {unscored:,} of {count:,}.")
+            if threshold is not None and not score.min() < threshold <= score.max():
+                flagged = "no" if threshold > score.max() else "every scored"
+                self.info.warnings.append(
+                    f"The threshold of [{title}] flags {flagged} case, since the scores run from "
+                    f"{score.min():g} to {score.max():g}. Check that both are on one scale."
+                )
+        return scores
 
     def _rules(self, alerted: np.ndarray) -> tuple[pa.Array, np.ndarray]:
         rule = pd.Series(None, range(len(self.keys)), object)
@@ -262,7 +326,7 @@ class _Subjects:
         counts = np.bincount(rows + 1, minlength=len(rule) + 1)[1:]
         if several := np.count_nonzero(counts > 1):
             self.info.notes.append(f"Cases with several alerts, which count as one: {several:,}.")
-        if "rule" in table.cells:
+        if "rule" in table.rows:
             names = table.category("rule", self.secrets)
             while any(self.info.rule_joint in f" {name} " for name in set(names)):
                 self.info.rule_joint = self.info.rule_joint.replace("+", "++", 1)
@@ -271,15 +335,10 @@ class _Subjects:
 
     def _shown(self) -> dict[str, pa.Array]:
         shown = {}
-        for table in self.tables.values():
+        for table, party in (self.parties.by_party(each) for each in self.tables.values() if each.shown):
             for role in table.shown:
-                texts, parties = table.category(role, self.secrets), self.parties
-                if table.key == "account":
-                    by_party = (
-                        _joined(parties.of_rows(table), texts, parties.table.num_rows).fillna("").to_numpy()
-                    )
-                else:
-                    by_party = np.append(texts, "")[parties.rows_in(table)]
+                texts = table.category(role, self.secrets)
+                by_party = _joined(party, texts, self.parties.table.num_rows).fillna("").to_numpy()
                 shown[role.removeprefix(SHOW)] = _category(pd.Series(by_party[self.party]))
         return shown
 
@@ -287,19 +346,22 @@ class _Subjects:
         """Record where the side tables' lines went, and count what they leave out."""
         parties = self.parties
         for name, table in self.tables.items():
-            path = table.opened.sheet.path
-            self.info.notes += left_out(name, table.opened.sheet.tally["left_out"])
-            if table.opened.may_be_cut():
+            self.info.tables[name] = counts = table.counts
+            self.info.notes += left_out(name, counts.left_out)
+            self.info.warnings += table.warnings
+            if any(each.may_be_cut() for each in table.opened):
                 self.info.notes.append(f"[{name}] has no last line end. Check that it is not cut off.")
-            if name in self.rows:
-                self.info.rows_left_out += int(np.count_nonzero(self.rows[name] < 0))
-                self.origins.append(Origin(name, path, table.lines, "subject", self.rows[name]))
+            if table.has_events:
+                counts.unmatched = table.count() - table.count(self.rows[name] >= 0)
+                self.info.rows_left_out += counts.unmatched
+                self.origins += table.origins("subject", self.rows[name])
                 continue
-            row = parties.rows_in(table)
-            self.info.notes += lost_labels(table, self.payments, parties, (row[self.party] < 0).any())
+            party = parties.by_party(table)[1]
+            absent = len(np.setdiff1d(self.party, party))
+            self.info.notes += lost_labels(table, self.payments, parties, bool(absent))
             if parties.unit in table.ids:
-                self.origins.append(Origin(name, path, table.lines, "party", parties.of_rows(table)))
-            if absent := np.count_nonzero(row[np.unique(self.party)] < 0):
+                self.origins += table.origins("party", party)
+            if absent:
                 self.info.warnings.append(
                     f"{parties.unit.title()}s with cases that [{name}] lacks: {absent:,}."
                 )

@@ -17,7 +17,7 @@ from aml_compact_pipeline.core.sheets.sheet import Sheet, open_sheet
 from aml_compact_pipeline.core.sheets.workbook import is_workbook, open_workbook
 from aml_compact_pipeline.sources.codes import account_numbers
 from aml_compact_pipeline.sources.column_names import places
-from aml_compact_pipeline.sources.kept_rows import kept, no_rows
+from aml_compact_pipeline.sources.kept_rows import kept
 from aml_compact_pipeline.sources.mapping import Table
 from aml_compact_pipeline.sources.settings import SourceSettings
 
@@ -47,15 +47,6 @@ class OpenTable:
                 cells.refuse_nul()
             yield {role: columns[at] for role, at in self.positions.items()}
 
-    def whole(self) -> dict[str, Cells]:
-        if not (batches := list(self.batches())):
-            raise no_rows(self.sheet.path.name, self.sheet.tally["left_out"])
-        lines = np.concatenate([next(iter(batch.values())).lines for batch in batches])
-        return {
-            role: replace(first, text=pa.concat_arrays([batch[role].text for batch in batches]), lines=lines)
-            for role, first in batches[0].items()
-        }
-
     def may_be_cut(self) -> bool:
         return len(self.sheet.names) - 1 in self.positions.values() and self.sheet.ends_in_mid_line()
 
@@ -76,7 +67,7 @@ def open_table(path: Path, section: str, table: Table, settings: SourceSettings)
         return sum(bool(places(names, name)) for name in wanted.values())
 
     settings, remedy = table.reading(settings), encoding_remedy(f"[{section}]")
-    remedy += " That holds for all of the table's files." * (section == "bookings")
+    remedy += " That holds for all of the table's files."
     sheets = sheets_in(path, settings, lambda names: 2 * found(names) > len(wanted), remedy, table.sheet)
     if not sheets:
         raise UserError(f"{path.name} is empty. Copy or export it again.")
@@ -103,6 +94,15 @@ def read_ids(cells: Cells, settings: SourceSettings) -> pa.Array:
     """Accounts or customers, of which none may be blank."""
     cells.refuse(cells.blank(), "is no id. Fill it in, or remove the row.")
     return plain_ids(account_numbers(cells, settings.rounded_accounts == "keep")[0])
+
+
+def row_ids(cells: Cells) -> pa.Array:
+    """Of bookings or alerts. A column of numbers with blanks is often saved with a decimal zero."""
+    cells.refuse(
+        cells.matches(r"\d[.,]\d+e\+\d+"),
+        "is an id that a program has rounded. Export the file again, with ids as text.",
+    )
+    return pc.replace_substring_regex(cells.text, r"^(\d+)[.,]0$", r"\1")
 
 
 def plain_ids(ids: pa.Array) -> pa.Array:

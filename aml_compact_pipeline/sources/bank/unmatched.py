@@ -26,7 +26,9 @@ def lost_labels(table: SideTable, payments: Payments, parties: Parties, some_unl
 
 
 def unlisted_accounts(payments: Payments, parties: Parties) -> list[str]:
-    if payments.own is None or not len(lost := np.flatnonzero(payments.own & (parties.of_account < 0))):
+    if payments.own is None or not len(
+        lost := np.setdiff1d(np.flatnonzero(payments.own), parties.holdings.account)
+    ):
         return []
     ends = payments.ledger.transactions
     touched = np.isin(ends["source"].to_numpy(), lost) | np.isin(ends["target"].to_numpy(), lost)

@@ -1,0 +1,52 @@
+"""Placing the rows of alerts, reports and scores, each of which is about a party at some time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.sources.bank.parties import Parties
+from aml_compact_pipeline.sources.bank.periods import Periods
+from aml_compact_pipeline.sources.bank.side_tables import SideTable
+from aml_compact_pipeline.sources.settings import SourceSettings
+
+
+@dataclass(frozen=True)
+class Placed:
+    table: SideTable
+    """It has a line once for each holder of a joint account, and for each period of a report."""
+    period: np.ndarray
+    """By row, or -1, as is `party`."""
+    party: np.ndarray
+
+
+def place(
+    table: SideTable, parties: Parties, periods: Periods, paid_in: np.ndarray, source: SourceSettings
+) -> Placed:
+    """`paid_in` says by period whether it has a payment."""
+    table, party = parties.by_party(table)
+
+    def days(role: str) -> np.ndarray:
+        return table.read(role, lambda cells: periods.days_named(cells, source))
+
+    if table.name == "reports":
+        start, end = ("period", "period") if "period" in table.rows else ("from", "to")
+        first, last = days(start)[:, 0], days(end)[:, 1]
+        table.refuse(end, last < first, "lies before the start of its span. Correct one of the two.")
+        at, period = periods.touched(first, last)
+        table, party = table.take(at), party[at]
+    elif "period" in table.rows:
+        period = table.read("period", lambda cells: periods.named_in(cells, source))
+    elif len(periods.names) == 1:
+        period = np.zeros(len(party), np.int64)
+    else:
+        raise UserError(f"[{table.name}] names no period. Add it, or set cases.period=all.")
+    # A register of reports is sparse, and may reach back for years.
+    if (period < 0).all() and table.name != "reports":
+        raise UserError(f"No row of [{table.name}] lies in the payments' periods. Check the dates of both.")
+    if table.name == "alerts" and (period < 0).any():
+        far = periods.far_from(days("period")[:, 0]) & (party >= 0)
+        table.joins_nothing(far, "lie months from all other dates, as a mistyped year would", matter=True)
+    if empty := [periods.names[at] for at in np.unique(period[period >= 0]) if not paid_in[at]]:
+        table.refuse_unmatched(f"[{table.name}] has rows of {some(empty)}, when there is no payment.")
+    return Placed(table, np.where(np.append(paid_in, False)[period], period, -1), party)
