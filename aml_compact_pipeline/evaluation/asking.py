@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from aml_compact_pipeline.answers import Predictor
+from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.evaluation.changed_prompts import changed_prompts
 from aml_compact_pipeline.evaluation.goal import Pursuit
 from aml_compact_pipeline.evaluation.notices import final_notices
 from aml_compact_pipeline.evaluation.options import Options
@@ -66,6 +68,8 @@ class Asking:
 
     def dry_run(self) -> Evaluation:
         self.runs.load()
+        if notice := changed_prompts(self.runs, dry_run=True):
+            warn(notice)
         return replace(self.about, dry_run=DryRun.of(self.runs))
 
     def runner(self, model: "Model") -> Runner:

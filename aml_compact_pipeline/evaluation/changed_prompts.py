@@ -6,11 +6,8 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.evaluation.runs import Runs
 from aml_compact_pipeline.release import MANIFEST, open_release
 
-CHANGED = "changed"
-"""The value of `--retry` that agrees to it."""
 
-
-def changed_prompts(runs: Runs) -> str | None:
+def changed_prompts(runs: Runs, *, dry_run: bool = False) -> str | None:
     """A warning, before a version's first request, if answers of another version no longer apply.
 
     A user who sets a format or a budget means to change the prompts. One who merely gets the default format,
@@ -24,7 +21,7 @@ def changed_prompts(runs: Runs) -> str | None:
     earlier, again = f"{release.dataset}@{version}", len(elsewhere[version] & pending)
     formats = {each: _format_of(release.dataset, each) for each in elsewhere}
     then, now = formats[version], release.setting("contexts.format")
-    free = CHANGED in runs.retry or store.predictor.model.startswith("stand-in/")
+    free = dry_run or "changed" in runs.retry or store.predictor.model.startswith("stand-in/")
     if again and then and now == ContextSettings().format and now not in formats.values() and not free:
         raise UserError(
             f"{store.name} has answered {again:,} of these cases in {earlier}, whose prompts have the format "
@@ -32,13 +29,13 @@ def changed_prompts(runs: Runs) -> str | None:
             "Nothing was asked.\n"
             f"To score them as they are: aml-compact score {earlier} {store.name}\n"
             f"To keep their prompts, and reuse them: {release.rebuilt_with({'contexts.format': then})}\n"
-            f"To ask with this release's prompts, add --retry {CHANGED}."
+            "To ask with this release's prompts, add --retry changed."
         )
     if not again:
         return None
     return (
-        f"{again:,} of these cases have answers in {earlier}, but their prompts have changed, so they are "
-        f"asked again. The earlier answers still score: aml-compact score {earlier} {store.name}"
+        f"{again:,} of these cases have answers in {earlier}, but their prompts have changed, so they must "
+        f"be asked again. The earlier answers still score: aml-compact score {earlier} {store.name}"
     )
 
 

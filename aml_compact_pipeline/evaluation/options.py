@@ -82,8 +82,9 @@ class Options:
     def to_retry(self) -> frozenset[str]:
         listed = self.retry if isinstance(self.retry, str) else ",".join(self.retry)
         statuses = frozenset(listed.lower().replace(",", " ").replace("-", "_").split())
-        if unknown := sorted(statuses - {*STATUSES, "too_long"}):
+        if unknown := sorted(statuses - {*STATUSES, "too_long", "changed"}):
             raise UserError(
-                f"--retry takes too-long or the statuses {', '.join(STATUSES)}, and not {some(unknown)}."
+                f"--retry takes too-long, changed or the statuses {', '.join(STATUSES)}, "
+                f"and not {some(unknown)}."
             )
         return statuses

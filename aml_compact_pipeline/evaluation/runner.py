@@ -14,6 +14,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from aml_compact_pipeline.answers import Reply, mostly_failed
 from aml_compact_pipeline.core.console import err, warn
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.evaluation.changed_prompts import changed_prompts
 from aml_compact_pipeline.evaluation.connection import Connection
 from aml_compact_pipeline.evaluation.goal import Pursuit
 from aml_compact_pipeline.evaluation.models import endpoint_of
@@ -86,6 +87,8 @@ class Runner:
             runs.load()
             if not self.named:
                 self._check_endpoint()
+            if notice := changed_prompts(runs):
+                self.warn(notice)
             runs.keep_readings()
             for record in runs:
                 self.check.recall((record.run, record.case_id), record, self._prompt(record.case_id))
