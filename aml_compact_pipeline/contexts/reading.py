@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from aml_compact_pipeline.contexts.passages import Follower, Line, Tolerance, Trail
 from aml_compact_pipeline.core.currencies import UNITS_PER_DOLLAR
 
 # Each format's summary lines. They start a line, where no user's text can stand.
@@ -18,6 +19,7 @@ _PAIR_COUNTS = {
 }
 _ACCOUNT_COUNTS = r"(?m)^(?:In all|Transfers not listed):.* {} sent (\d+), received (\d+)"
 _NEAR_HOURS = (48, 120)
+_TOLERANCES = (Tolerance(0.03, 6, 0), Tolerance(0.03, 7, 2), Tolerance(0.08, 14, 1), Tolerance(0.2, 30, 0))
 
 
 def read_cases(cases: pd.DataFrame, transfers: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -26,7 +28,7 @@ def read_cases(cases: pd.DataFrame, transfers: pd.DataFrame) -> tuple[pd.DataFra
     pair = dict(_pair_features(lines))
     for name, pattern in _PAIR_COUNTS.items():
         pair[f"stated_{name}"] = text.str.extract(pattern)[0].astype(float).fillna(0)
-    wider = dict(_end_features(lines)) | dict(_shape_features(lines))
+    wider = dict(_end_features(lines)) | dict(_shape_features(lines)) | dict(_trail_features(lines))
     for account in ("A1", "A2"):
         counts = text.str.extract(_ACCOUNT_COUNTS.format(account)).astype(float)
         wider |= {f"{account}_stated_sent": counts[0], f"{account}_stated_received": counts[1]}
@@ -48,6 +50,7 @@ def _lines(cases: pd.DataFrame, transfers: pd.DataFrame) -> pd.DataFrame:
             "sender": nodes[: len(case)],
             "receiver": nodes[len(case) :],
             "hours": np.sign(hours) * np.maximum(np.trunc(np.abs(hours)), 0.5),
+            "value": value.abs().to_numpy(),
             "size": np.log1p(value.abs().to_numpy()),
             "format": pd.Categorical(transfers["payment_format"].fillna("")),
             "is_target": transfers["is_target"].to_numpy(),
@@ -120,3 +123,15 @@ def _shape_features(lines: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
             fans = part.groupby(["case", side]).size().groupby("case")
             yield f"part_{hours}_{side}s", fans.size()
             yield f"part_{hours}_widest_{side}", fans.max()
+
+
+def _trail_features(lines: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
+    """How far the target's money can be followed, in any format, from a strict tolerance to a loose one."""
+    near = lines[lines["distance"] <= _NEAR_HOURS[0]]
+    listed = list(map(Line._make, zip(*(near[name].tolist() for name in Line._fields), strict=True)))
+    follower, is_target = Follower(listed), near["is_target"].to_numpy()
+    targets, cases = [listed[at] for at in np.flatnonzero(is_target)], near["case"].to_numpy()[is_target]
+    for number, tolerance in enumerate(_TOLERANCES):
+        trails = pd.DataFrame([follower.trail(each, tolerance) for each in targets], cases, Trail._fields)
+        trails["length"] = trails["before"] + trails["after"]
+        yield from ((f"trail_{number}_{name}", column) for name, column in trails.items())

@@ -5,18 +5,21 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from inspect_ai.model import GenerateConfig, Logprob, Logprobs, ModelAPI, ModelOutput, ModelUsage, TopLogprob
 
 from aml_compact_pipeline.answers import CONCLUSIONS
-from aml_compact_pipeline.contexts import TARGET_MARK, estimate_tokens
+from aml_compact_pipeline.contexts import TARGET_MARK, Follower, Line, Tolerance, Trail, estimate_tokens
+from aml_compact_pipeline.core.currencies import UNITS_PER_DOLLAR
 from aml_compact_pipeline.core.errors import UserError
 
 _HEADER = "Transfers (time from the target, sender>receiver"
 _LINE = re.compile(r"^(?P<time>0|[+-]\w+) (?P<sender>A\d+)>(?P<receiver>A\d+) (?P<rest>.*)$", re.MULTILINE)
 _RECENT_HOURS = 96
 _HOURS = {"d": 24, "h": 1, "m": 1 / 60, "s": 1 / 3600}
+_ALMOST_WHOLE_AND_SOON = Tolerance(kept=0.03, hours=6, strays=2)
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class TargetSigns:
     value: float
     like_sized: int
     """How many of those transfers are within three times the target's value."""
+    target: Line
+    lines: list[Line]
 
     @classmethod
     def read(cls, prompt: str) -> "TargetSigns | None":
@@ -52,6 +57,7 @@ class TargetSigns:
         ]
         by_ach = [_value(rest) for rest in others if " ACH" in rest or (valued and ach and " " not in rest)]
         value = _value(target["rest"])
+        listed = list(map(_line, lines))
         return cls(
             amount=valued[1] if valued else target["rest"].split()[0],
             ach=ach,
@@ -59,7 +65,13 @@ class TargetSigns:
             other_ach=bool(by_ach),
             value=value,
             like_sized=sum(value / 3 <= each <= 3 * value for each in by_ach),
+            target=listed[lines.index(target)],
+            lines=listed,
         )
+
+    @cached_property
+    def trail(self) -> Trail:
+        return Follower(self.lines).trail(self.target, _ALMOST_WHOLE_AND_SOON)
 
     def flows(self, least: int) -> bool:
         return self.ach and self.new_pair and self.value >= 1000 and self.like_sized >= least
@@ -72,6 +84,20 @@ def _value(rest: str) -> float:
 
 def _hours(time: str) -> float:
     return sum(int(count) * _HOURS[unit] for count, unit in re.findall(r"(\d+)([dhms])", time))
+
+
+def _line(line: re.Match[str]) -> Line:
+    """An amount that is written with its currency is turned into dollars."""
+    after = line["rest"].partition(" ")[2]
+    rate = next((rate for currency, rate in UNITS_PER_DOLLAR.items() if after.startswith(currency)), 1)
+    hours = _hours(line["time"]) * (-1 if line["time"].startswith("-") else 1)
+    return Line(hours, _value(line["rest"]) / rate, line["sender"], line["receiver"])
+
+
+def _money(signs: TargetSigns) -> float:
+    """Most of the sum passes through two accounts in a row, or through three that lead to the same one."""
+    length = signs.trail.before + signs.trail.after
+    return 0.8 if length > 1.5 or signs.trail.beside >= 2 else 0.05 if length else 0.01
 
 
 def _rules(signs: TargetSigns) -> float:
@@ -87,6 +113,7 @@ _PROBABILITIES: dict[str, Callable[[TargetSigns], float]] = {
     "format": lambda signs: 0.6 if signs.ach else 0.1,
     "flows": lambda signs: 0.8 if signs.flows(1) else 0.1,
     "cautious": lambda signs: 0.9 if signs.flows(5) else 0.1,
+    "money": _money,
     "large": lambda signs: 0.6 if signs.value >= 20_000 else 0.1,
 }
 
@@ -105,7 +132,8 @@ class StandInRules(ModelAPI):
                 "no tools. Use a language model for these prompts."
             )
         probability = _PROBABILITIES[self.model_name](signs)
-        text = _answer(prompt, signs, probability)
+        reason = _trail(signs) if self.model_name == "money" else _pair(signs)
+        text = _answer(prompt, f"the target of {signs.amount} {reason}", probability)
         output = ModelOutput.from_content(self.model_name, text)
         read, written = estimate_tokens(prompt), estimate_tokens(text)
         output.usage = ModelUsage(input_tokens=read, output_tokens=written, total_tokens=read + written)
@@ -114,11 +142,19 @@ class StandInRules(ModelAPI):
         return output
 
 
-def _answer(prompt: str, signs: TargetSigns, probability: float) -> str:
-    pair = "a new pair" if signs.new_pair else "a known pair"
+def _pair(signs: TargetSigns) -> str:
+    return "goes to a new pair" if signs.new_pair else "goes to a known pair"
+
+
+def _trail(signs: TargetSigns) -> str:
+    accounts = round(signs.trail.before + signs.trail.after) + signs.trail.beside
+    return f"is part of a sum that passes on almost whole through {accounts} of the accounts"
+
+
+def _answer(prompt: str, reason: str, probability: float) -> str:
     answer: dict[str, object] = {
         "conclusion": CONCLUSIONS[probability > 0.5],
-        "explanation": f"A fixed rule, and no language model: the target of {signs.amount} goes to {pair}.",
+        "explanation": f"A fixed rule, and no language model: {reason}.",
         "pattern": "none",
     }
     if re.search(r'^"?probability"?:', prompt, re.IGNORECASE | re.MULTILINE):

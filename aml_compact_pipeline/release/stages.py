@@ -160,7 +160,7 @@ def _manifest(task: Task, cases: dict[str, pd.DataFrame], baselines: list[Baseli
 
 RELEASE = Stage(
     name="release",
-    version=8,
+    version=9,
     description="The immutable, versioned folder: cases, features, demonstrations, card and manifest.",
     run=_assemble,
     inputs=(
