@@ -24,12 +24,25 @@ def command(
     seed: Annotated[
         int | None, typer.Option(help="The same rows and seed give the same files.", show_default="0")
     ] = None,
+    hard: Annotated[
+        bool, typer.Option("--hard", help="With --rows, write a set that no shortcut can pass.")
+    ] = False,
+    hiding: Annotated[
+        float | None,
+        typer.Option(help="With --hard, how well launderers hide, from 0 to 1.", show_default="0.25"),
+    ] = None,
 ) -> None:
     """Write simulated transactions in the shape of AMLworld's files, or a bank's export."""
-    from aml_compact_pipeline.simulator import Shape
+    from aml_compact_pipeline.simulator import HIDING, Shape
     from aml_compact_pipeline.sources import simulate, simulate_export, simulate_year, simulated_paths
 
     home = Home.default()
+    if hiding is not None and not hard:
+        raise UserError("--hiding says how well the launderers of a hard set hide. Add --hard.")
+    if hard and rows is None:
+        raise UserError(
+            f"--hard writes a file of transfers: aml-compact simulate {name} --rows 300000 --hard"
+        )
     if shift_from and quarters is None:
         raise UserError("--shift-from plants a shift in a bank's year. Give --quarters too.")
     if quarters is not None and rows is None:
@@ -45,7 +58,7 @@ def command(
         )
         out.print(_TRUTH)
     elif rows is not None and customers is None:
-        simulate(home, name, rows, seed or 0)
+        simulate(home, name, rows, seed or 0, HIDING if hard and hiding is None else hiding)
         shape = Shape.of(rows)
         out.print(f"Simulated {rows:,} rows over {shape.days} days: {simulated_paths(home, name)[0]}")
         out.print(f"{shape.illicit:,} are illicit ({shape.illicit / rows:.2%}; the real HI-Small has 0.10%).")

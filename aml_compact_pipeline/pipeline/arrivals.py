@@ -7,13 +7,13 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import digest, stamp
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings_files import dataset_settings_file
-from aml_compact_pipeline.sources import DEMO, dataset_names, name_and_role, raw_files
+from aml_compact_pipeline.sources import READY_MADE, dataset_names, name_and_role, raw_files
 
 
 def datasets_in_raw(home: Home) -> list[str]:
     """No file is opened or judged here, so one dataset's fault cannot hold up the others."""
     owners = {found[0] for path in home.raw.glob("*") if (found := name_and_role(path))}
-    return [name for name in dataset_names(home) if name != DEMO or name in owners]
+    return [name for name in dataset_names(home) if name not in READY_MADE or name in owners]
 
 
 def settled_changes(

@@ -1,5 +1,7 @@
 from .bank import MAPPING as MAPPING
 from .bank import write_export as write_export
+from .hard import HIDING as HIDING
+from .hard import make_hard as make_hard
 from .laundering import make_laundering as make_laundering
 from .ordinary import ordinary_rows as ordinary_rows
 from .population import make_population as make_population

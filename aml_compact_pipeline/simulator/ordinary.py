@@ -38,7 +38,7 @@ _ONE_OFFS = 2  # per illicit row, so that a set is about as hard at any size
 _REINVESTED = 0.436  # of the first day's rows
 # Of the other rows:
 _OWN_ACCOUNT = 0.0085
-_FOREIGN = 0.0165
+FOREIGN = 0.0165
 _FOREIGN_ONE_OFF = 0.1  # of one-off payments
 _DUPLICATE_FROM = 500  # A batch of this many rows has one exact duplicate.
 
@@ -68,20 +68,21 @@ def ordinary_rows(
     # The row before a foreign payment gives way to its conversion, so the count stays exact.
     # Only odd positions are chosen, or one conversion could overwrite another's payment.
     odd = np.arange(count) % 2 == 1
-    foreign = odd & (rng.random(count) < 2 * np.where(one_off, _FOREIGN_ONE_OFF, _FOREIGN))
+    foreign = odd & (rng.random(count) < 2 * np.where(one_off, _FOREIGN_ONE_OFF, FOREIGN))
     foreign &= ~loops & (relationship != FROM_HUB) & (rows["currency"] != BITCOIN)
     at = np.flatnonzero(foreign)
-    home = rows["currency"][at]
-    # Mostly into dollars, or out of dollars into euros.
-    abroad = np.where(
-        rng.random(len(at)) < 0.6, home == 0, (home + rng.integers(1, BITCOIN, len(at))) % BITCOIN
-    )
-    rows["currency"][at] = rows["paid_currency"][at] = abroad
+    rows["currency"][at] = rows["paid_currency"][at] = foreign_currencies(rows[at], rng)
     rows[at - 1] = conversions(rows[at], population.currency)
 
     at = rng.choice(np.flatnonzero(odd & ~foreign), int(count >= _DUPLICATE_FROM))
     rows[at - 1] = rows[at]
     return rows
+
+
+def foreign_currencies(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Mostly into dollars, or out of dollars into euros."""
+    home, count = rows["currency"], len(rows)
+    return np.where(rng.random(count) < 0.6, home == 0, (home + rng.integers(1, BITCOIN, count)) % BITCOIN)
 
 
 def payment_formats(relationship: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -16,6 +16,7 @@ from .column_sample import ColumnSample as ColumnSample
 from .column_sample import sample_columns as sample_columns
 from .datasets import AMLWORLD_SETS as AMLWORLD_SETS
 from .datasets import DEMO as DEMO
+from .datasets import READY_MADE as READY_MADE
 from .datasets import dataset_names as dataset_names
 from .datasets import files_around as files_around
 from .datasets import files_like as files_like

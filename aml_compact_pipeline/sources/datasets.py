@@ -12,7 +12,8 @@ from aml_compact_pipeline.core.home import GOLDEN_DATASET, Home, check_dataset_n
 from aml_compact_pipeline.sources.mapping import load_mapping
 from aml_compact_pipeline.sources.provenance import read_marker
 
-DEMO = "demo"
+DEMO, HARD = "demo", "hard"
+READY_MADE = (DEMO, HARD)  # Simulated on first use.
 AMLWORLD_SETS = ("HI-Small", "LI-Small", "HI-Medium", "LI-Medium", "HI-Large", "LI-Large")
 
 _TABLE = r"(?:\.(?:csv|tsv|txt))?\.(?:csv|tsv|txt|parquet|gz|bz2|xz|zst|zip)"
@@ -110,12 +111,19 @@ def with_mapped_files(files: dict[str, Path]) -> dict[str, Path]:
 
 
 def dataset_names(home: Home) -> list[str]:
-    found = {
+    return sorted({*READY_MADE, *filter(is_dataset_name, _names_in_use(home))})
+
+
+def is_in_use(home: Home, name: str) -> bool:
+    return name in _names_in_use(home)
+
+
+def _names_in_use(home: Home) -> set[str]:
+    return {
         name
         for name, role, path in _listing(home.raw)
         if role in ("transactions", "nodes") or (role == "mapping" and _maps_bookings(path))
     }
-    return sorted({DEMO, *filter(is_dataset_name, found)})
 
 
 def files_in(folder: Path, name: str, chosen: dict[str, Path] | None = None) -> dict[str, Path]:
@@ -144,8 +152,8 @@ def raw_files(home: Home, name: str) -> dict[str, Path]:
     files = with_mapped_files(files_in(home.raw, check_dataset_name(name)))
     if "transactions" in files or "nodes" in files or booking_files(files):
         return files
-    if name == DEMO:
-        raise UserError("The demo is simulated on first use. Run: aml-compact build demo")
+    if name in READY_MADE:
+        raise UserError(f"The dataset {name!r} is simulated on first use. Run: aml-compact build {name}")
     remedy = f"Put its transactions in {home.raw / f'{name}_Trans.csv'}"
     if name in AMLWORLD_SETS:
         remedy += f", or run: aml-compact download {name}"
@@ -155,8 +163,8 @@ def raw_files(home: Home, name: str) -> dict[str, Path]:
 def files_around(home: Home, file: Path, chosen: dict[str, Path]) -> tuple[str, dict[str, Path]]:
     """The name and files of the dataset that a file belongs to, wherever it lies, or of one given by name."""
     if not file.exists() and str(file) in dataset_names(home):
-        if str(file) == DEMO:
-            raw_files(home, DEMO)
+        if str(file) in READY_MADE and not is_in_use(home, str(file)):
+            raw_files(home, str(file))
         return str(file), files_in(home.raw, str(file), chosen)
     for path in (file, *chosen.values()):
         require_file(path)

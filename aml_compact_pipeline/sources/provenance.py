@@ -29,6 +29,8 @@ class Marker(BaseModel):
     quarters: int = 0
     """Of a bank's year, the drops that have been written."""
     shift_from: str | None = None
+    hiding: float | None = None
+    """How well the launderers of a hard set hide."""
 
 
 def head_sha256(path: Path) -> str:

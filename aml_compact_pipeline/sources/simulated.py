@@ -13,15 +13,17 @@ from aml_compact_pipeline.core.home import Home, check_dataset_name
 from aml_compact_pipeline.simulator import (
     BLOCK,
     HEADER,
+    HIDING,
     MAPPING,
     Shape,
     Speller,
+    make_hard,
     make_laundering,
     make_population,
     ordinary_rows,
     write_export,
 )
-from aml_compact_pipeline.sources.datasets import DEMO, files_in
+from aml_compact_pipeline.sources.datasets import HARD, READY_MADE, files_in, is_in_use
 from aml_compact_pipeline.sources.provenance import Marker, head_sha256, is_simulated, read_marker
 
 VERSION = 1  # Raised whenever the same rows and seed would give other bytes.
@@ -31,11 +33,18 @@ MIN_CUSTOMERS, MAX_CUSTOMERS = 300, 1_000_000
 _CHUNK = 100_000
 
 
-def simulate(home: Home, name: str, rows: int, seed: int = 0) -> None:
-    """Write `NAME_Trans.csv`, `NAME_Patterns.txt` and their marker, replacing only an earlier simulation."""
+def simulate(home: Home, name: str, rows: int, seed: int = 0, hiding: float | None = None) -> None:
+    """Write `NAME_Trans.csv`, `NAME_Patterns.txt` and their marker, replacing only an earlier simulation.
+
+    With `hiding` it is a hard set, whose launderers hide that well.
+    """
     _check(name, seed, "rows", rows, MIN_ROWS, MAX_ROWS)
+    if hiding is not None and not 0 <= hiding <= 1:
+        raise UserError(f"--hiding is {hiding:g}. Give a number from 0 to 1, such as {HIDING}.")
+    if name == HARD and hiding is None:
+        raise UserError(f"The name {HARD!r} is for a set without shortcuts. Add --hard, or choose another.")
     with lock(home, name):
-        _write(home, name, rows, seed)
+        _write(home, name, rows, seed, hiding)
 
 
 def simulate_export(home: Home, name: str, customers: int, seed: int = 0) -> Path:
@@ -51,7 +60,7 @@ def simulate_export(home: Home, name: str, customers: int, seed: int = 0) -> Pat
             draft.rename(folder)
         head, checksums = head_sha256(min(folder.glob("bookings_*"))), map(sha256, sorted(folder.iterdir()))
         facts = Marker(rows=customers, seed=seed, version=VERSION, head_sha256=head, checksums=[*checksums])
-        write_json(simulated_paths(home, name)[2], facts.model_dump())
+        write_json(simulated_paths(home, name)[2], facts.model_dump(exclude={"quarters"}, exclude_none=True))
         # The mapping comes last, since it is what makes the files a dataset.
         with atomic(home.raw / f"{name}_Mapping.toml") as mapping:
             mapping.write_text(MAPPING.format(folder=name), encoding="utf-8")
@@ -63,7 +72,7 @@ def check_export(name: str, customers: int, seed: int) -> None:
 
 
 def refuse_used_name(home: Home, name: str) -> None:
-    if name == DEMO or (home.raw / name).exists() or files_in(home.raw, name):
+    if name in READY_MADE or (home.raw / name).exists() or files_in(home.raw, name):
         raise UserError(f"The name {name!r} is in use in {home.raw}. Choose another, or move its files away.")
 
 
@@ -75,11 +84,11 @@ def _check(name: str, seed: int, what: str, count: int, least: int, most: int) -
         raise UserError(f"The seed is {seed}. Give --seed a whole number from 0 up.")
 
 
-def ensure_demo(home: Home) -> None:
-    """Simulate `demo` unless it is there. Of two callers at once, the second waits for the first."""
-    with lock(home, DEMO):
-        if "transactions" not in files_in(home.raw, DEMO):
-            _write(home, DEMO, DEMO_ROWS, 0)
+def ensure_ready_made(home: Home, name: str) -> None:
+    """Simulate `demo` or `hard` unless the name is in use. Of two callers at once, the second waits."""
+    with lock(home, name):
+        if not is_in_use(home, name):
+            _write(home, name, DEMO_ROWS, 0, HIDING if name == HARD else None)
 
 
 def simulated_paths(home: Home, name: str) -> tuple[Path, Path, Path]:
@@ -92,12 +101,12 @@ def lock(home: Home, name: str) -> FileLock:
     return FileLock(home.work / ".locks" / f"simulate-{name}.lock")
 
 
-def _write(home: Home, name: str, rows: int, seed: int) -> None:
+def _write(home: Home, name: str, rows: int, seed: int, hiding: float | None) -> None:
     transactions, patterns, marker = simulated_paths(home, name)
     _refuse_users_files(home, name)
     # Leaving the block moves the patterns into place, and then the CSV. So a CSV is never seen unmarked.
     with atomic(transactions) as new_transactions, atomic(patterns) as new_patterns:
-        _generate(Shape.of(rows), seed, new_transactions, new_patterns)
+        _generate(Shape.of(rows), seed, hiding, new_transactions, new_patterns)
         _refuse_users_files(home, name)  # A large set takes minutes, in which a download can arrive.
         transactions.unlink(missing_ok=True)
         patterns.unlink(missing_ok=True)
@@ -109,8 +118,9 @@ def _write(home: Home, name: str, rows: int, seed: int) -> None:
             size=new_transactions.stat().st_size,
             patterns_sha256=sha256(new_patterns),
             checksums=[sha256(new_transactions)],
+            hiding=hiding,
         )
-        write_json(marker, facts.model_dump())
+        write_json(marker, facts.model_dump(exclude_unset=True, exclude_none=True))
 
 
 def _refuse_users_files(home: Home, name: str) -> None:
@@ -130,10 +140,13 @@ def _refuse_users_files(home: Home, name: str) -> None:
         )
 
 
-def _generate(shape: Shape, seed: int, transactions: Path, patterns: Path) -> None:
+def _generate(shape: Shape, seed: int, hiding: float | None, transactions: Path, patterns: Path) -> None:
     rng = np.random.default_rng(seed)
     population = make_population(shape, rng)
-    laundering = make_laundering(shape, population, rng)
+    if hiding is None:
+        laundering = make_laundering(shape, population, rng)
+    else:
+        population, laundering = make_hard(shape, population, hiding, rng)
     speller = Speller(population, shape.days)
     patterns.write_bytes(speller.patterns(laundering.attempts))
 

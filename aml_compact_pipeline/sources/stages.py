@@ -11,7 +11,7 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ledger import Ledger, labels, microseconds
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Task
-from aml_compact_pipeline.sources.datasets import DEMO, raw_files, refuse_reserved_name
+from aml_compact_pipeline.sources.datasets import READY_MADE, raw_files, refuse_reserved_name
 from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
 from aml_compact_pipeline.sources.times import local_times
 
@@ -46,10 +46,10 @@ class TransactionsSummary(PartyFacts):
 
 def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
     refuse_reserved_name(dataset)
-    if dataset == DEMO:
-        from aml_compact_pipeline.sources.simulated import ensure_demo
+    if dataset in READY_MADE:
+        from aml_compact_pipeline.sources.simulated import ensure_ready_made
 
-        ensure_demo(home)
+        ensure_ready_made(home, dataset)
     from aml_compact_pipeline.sources.first_order import first_order_file
 
     files = raw_files(home, dataset)

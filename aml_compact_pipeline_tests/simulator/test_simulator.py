@@ -17,7 +17,7 @@ from aml_compact_pipeline.sources import simulated as write
 from aml_compact_pipeline.sources.datasets import raw_files
 from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline.sources.settings import SourceSettings
-from aml_compact_pipeline.sources.simulated import ensure_demo, simulate, simulated_paths
+from aml_compact_pipeline.sources.simulated import ensure_ready_made, simulate, simulated_paths
 from aml_compact_pipeline_tests.sources.simulated_files import measure_shape, read_simulated
 
 MONEY = r"(\d+\.\d\d,(?!Bitcoin)[A-Za-z ]+|\d+\.\d{6},Bitcoin)"
@@ -31,7 +31,7 @@ def contents(home):
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     home = Home(tmp_path_factory.mktemp("demo"))
-    ensure_demo(home)
+    ensure_ready_made(home, "demo")
     return read_simulated(home, "demo")
 
 
@@ -188,7 +188,7 @@ def test_demo_is_simulated_once_for_callers_at_the_same_time(home, monkeypatch):
     monkeypatch.setattr(write, "DEMO_ROWS", 1000)
     monkeypatch.setattr(write, "_generate", lambda *arguments: calls.append(generate(*arguments)))
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(ensure_demo, [home] * 4))
+        list(pool.map(ensure_ready_made, [home] * 4, ["demo"] * 4))
     assert len(calls) == 1
     assert "simulated" in raw_files(home, "demo")
 

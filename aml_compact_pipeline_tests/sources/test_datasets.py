@@ -14,7 +14,7 @@ def touch(home, *names):
 def test_datasets_are_found_by_their_files(home):
     touch(home, "b_Trans.csv.gz", "b_Mapping.toml", "a_trans.PARQUET", "elliptic_txs_features.csv")
     touch(home, "c_Patterns.txt", ".half.d_Trans.csv", "bad name_Trans.csv", "e_Trans.csv.part")
-    assert dataset_names(home) == ["a", "b", "demo", "elliptic"]
+    assert dataset_names(home) == ["a", "b", "demo", "elliptic", "hard"]
     assert set(raw_files(home, "b")) == {"transactions", "mapping"}
 
 
