@@ -70,13 +70,13 @@ def labels_and_scores():
 
 
 @cache
-def layout(design):
+def layout(design, budget=BUDGET):
     """Each benign row's stratum, and each stratum's size and sample size."""
     sampler = sampler_named(design)
     strata = sampler.stratify(*labels_and_scores(), THRESHOLD)
     sizes = sampler.populations(strata)
     codes = pd.Index(sizes).get_indexer(strata["stratum"][:BENIGN])
-    sampled = [quota.sampled for quota in sampler.allocate(sizes, BUDGET)]
+    sampled = [quota.sampled for quota in sampler.quotas(sizes, ILLICIT, budget)]
     return codes, np.array(list(sizes.values())), np.array(sampled)
 
 
