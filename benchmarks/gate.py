@@ -24,13 +24,18 @@ def width(_):
     line("---:", *["---:"] * len(DESIGNS))
     for rate in (0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 0.9):
         found = [gates.width_and_coverage(name, rate, recall=1) for name in DESIGNS]
-        line(f"{100 * rate:g}%", *(f"{points(mean)}, {points(most)}; {held:.1%}" for mean, most, held in found))
+        line(
+            f"{100 * rate:g}%", *(f"{points(mean)}, {points(most)}; {held:.1%}" for mean, most, held in found)
+        )
 
 
 def error(_):
     """The error of F1 alone, from the exact variance of the false positives' estimate in each stratum."""
     whole = int(world.layout("staged")[2].sum())
-    plans = [("staged", world.BUDGET), *((name, n) for n in (world.BUDGET, whole) for name in ("banded", "sequential"))]
+    plans = [
+        ("staged", world.BUDGET),
+        *((name, n) for n in (world.BUDGET, whole) for name in ("banded", "sequential")),
+    ]
     line("Predictor", *(f"`{name}`, {world.layout(name, n)[2].sum() + world.ILLICIT:,}" for name, n in plans))
     line("---", *["---:"] * len(plans))
     for name in ("Booster-like", "Tail of 100", "Noisy, σ 2", "Noisy, σ 3", "Background 0.001", "Flag-most"):
@@ -59,7 +64,9 @@ def power(trials):
     def predictor(f1, recall):
         caught, flags = round(recall * total), np.zeros(len(cases), bool)
         false = round(2 * caught / f1 - caught - total)
-        flags[random.choice(illicit, caught, replace=False)] = flags[random.choice(benign, false, replace=False)] = True
+        flags[random.choice(illicit, caught, replace=False)] = flags[
+            random.choice(benign, false, replace=False)
+        ] = True
         return flags
 
     line("F1", "Recall", *(f"{length} cases" for length in put.looks))
@@ -74,7 +81,10 @@ def power(trials):
             both = [predictor(*each) for each in pair]
             told.append([leader(look.difference(*map(look.answers, both))) != 0 for look in looks])
         shares = np.logical_or.accumulate(told, axis=1).mean(axis=0)
-        line(*(f"{100 * a:g} and {100 * b:g}" for a, b in zip(*pair, strict=True)), *(f"{each:.0%}" for each in shares))
+        line(
+            *(f"{100 * a:g} and {100 * b:g}" for a, b in zip(*pair, strict=True)),
+            *(f"{each:.0%}" for each in shares),
+        )
 
 
 if __name__ == "__main__":

@@ -29,6 +29,10 @@ def command(
         float,
         typer.Option(help="With --difference: how alike the two predictors' errors are, 0 to 1."),
     ] = 0,
+    gate: Annotated[
+        str | None,
+        typer.Option(metavar="SHARE", help="Plan for a reviewer of this share of rows, such as 0.01."),
+    ] = None,
     interval: IntervalOption = None,
     tokenizer: Annotated[
         str | None, typer.Option(help="Count tokens with this, and do not estimate them.")
@@ -41,7 +45,8 @@ def command(
     goal = Aim(width, difference, correlation)
     benchmark = Benchmark.open(release)
     runs = read_one(benchmark.cases, benchmark.release, trial, trial=True, texts=False) if trial else []
-    plan = make_plan(benchmark, make_forecast(benchmark, runs, flag_rate, recall, interval), goal, tokenizer)
+    forecast = make_forecast(benchmark, runs, flag_rate, recall, interval, gate)
+    plan = make_plan(benchmark, forecast, goal, tokenizer)
     for message in plan.warnings:
         warn(message)
     print_result(as_json, plan.to_dict(), *plan_lines(plan))

@@ -14,6 +14,7 @@ from aml_compact_pipeline.estimation.counts import Counts
 from aml_compact_pipeline.estimation.intervals import ANYTIME, Metric, estimate_counts
 from aml_compact_pipeline.estimation.noise import Verdicts
 from aml_compact_pipeline.estimation.paired import Answers, Pairing, lead, leader
+from aml_compact_pipeline.estimation.question import Question
 from aml_compact_pipeline.estimation.sample import Sample
 from aml_compact_pipeline.estimation.stopping import first_enough
 from aml_compact_pipeline.sampling import Sampler, benign_budget, turns
@@ -31,18 +32,28 @@ _KINDS = np.array([[1, 1, 0, 0], [1, 0, 1, 0]])
 
 @dataclass(frozen=True)
 class Forecast:
-    """A predictor as we expect it to behave, on the strata of `sample`."""
+    """A predictor as we expect it to behave, on the rows that it judges."""
 
-    sample: Sample
+    question: Question
     design: Sampler
     flag_rates: np.ndarray
     """By benign stratum."""
     recall: float
+    """On the illicit rows that it judges."""
     interval: str
     warnings: tuple[str, ...] = ()
 
     @property
+    def sample(self) -> Sample:
+        return self.question.sample
+
+    @property
     def illicit(self) -> int:
+        return int(self.question.whole.illicit.sum())
+
+    @property
+    def judged(self) -> int:
+        """The illicit rows that a gate passes."""
         return int(self.sample.illicit.sum())
 
     @property
@@ -51,13 +62,16 @@ class Forecast:
 
     @property
     def f1(self) -> float:
-        caught = self.recall * self.illicit
+        caught = self.recall * self.judged
         return float(f1_of_counts(caught, self.illicit - caught, self.false_positives))
 
     def sampled(self, ratio: float) -> np.ndarray:
-        sizes = dict(zip(self.sample.strata, self.sample.population.astype(int).tolist(), strict=True))
+        """The cases of each stratum that is judged. One that a gate cuts has its share of them."""
+        whole, own = self.question.whole, self.sample
+        sizes = dict(zip(whole.strata, whole.population.astype(int).tolist(), strict=True))
         budget = max(len(sizes), benign_budget(self.illicit, ratio))
-        return np.array([quota.sampled for quota in self.design.allocate(sizes, budget)])
+        rates = {q.stratum: q.sampled / q.population for q in self.design.quotas(sizes, self.illicit, budget)}
+        return np.maximum((own.population * [rates[name] for name in own.strata]).round(), 1).astype(int)
 
     def width(self, sampled: np.ndarray) -> float:
         """The width that the F1 interval of one run stays within, in `ASSURANCE` of draws."""
@@ -66,7 +80,7 @@ class Forecast:
         random = np.random.default_rng(0)
         draws = random.binomial(sampled, self.flag_rates, (self._draws(sampled), len(sampled)))
         kinds = np.stack([draws, sampled - draws], axis=2)
-        caught = np.full((len(draws), 1), round(self.recall * self.illicit))
+        caught = np.full((len(draws), 1), round(self.recall * self.judged))
         f1 = [
             estimate_counts(answers.counts, self.interval).f1
             for (answers,) in self._answers(sampled, kinds, np.array([[1, 0]]), caught, random)
@@ -76,15 +90,15 @@ class Forecast:
     def power(self, sampled: np.ndarray, difference: float, correlation: float) -> float:
         """How often `compare` tells it from a rival with the same flag rates, and so much less F1."""
         rival_f1 = self.f1 - difference
-        rival_recall = rival_f1 * (self.illicit + self.false_positives) / (2 - rival_f1) / self.illicit
-        if round(rival_recall * self.illicit) == round(self.recall * self.illicit):
+        rival_recall = rival_f1 * (self.illicit + self.false_positives) / (2 - rival_f1) / self.judged
+        if round(rival_recall * self.judged) == round(self.recall * self.judged):
             raise UserError(
                 f"A difference of {difference:g} is less than one illicit case makes. Ask for a larger one."
             )
         rate, random = self.flag_rates, np.random.default_rng(0)
         chances, count = _chances(rate, rate, correlation), self._draws(sampled)
         draws = random.multinomial(sampled, chances, (count, len(rate)))
-        finds = random.multinomial(self.illicit, _chances(self.recall, rival_recall, correlation), count)
+        finds = random.multinomial(self.judged, _chances(self.recall, rival_recall, correlation), count)
         # Groups go by stratum and then by kind, with the illicit ones last.
         strata = np.repeat(np.arange(len(rate) + 1), _KINDS.shape[1])
         illicit, paces = strata == len(rate), np.zeros(len(rate) + 1)
@@ -111,10 +125,10 @@ class Forecast:
 
     def least_ratio(self, enough: Callable[[np.ndarray], bool]) -> float:
         """The least of 120 benign ratios, up to a census, whose sample sizes are `enough`."""
-        census = math.ceil(self.sample.population.sum() / self.illicit)
+        census = math.ceil(self.question.whole.population.sum() / self.illicit)
         if not enough(self.sampled(census)):
             return float(census)
-        least = len(self.sample.strata) / self.illicit
+        least = len(self.question.whole.strata) / self.illicit
         steps = {float(f"{ratio:.2g}") for ratio in np.geomspace(max(0.1, least), max(census, least), 120)}
         ratios = sorted(ratio for ratio in steps if least <= ratio < census)
         return first_enough(ratios, lambda ratio: enough(self.sampled(ratio))) or float(census)
@@ -146,7 +160,13 @@ class Forecast:
             for flags, caught in zip(predictors, found[:, None], strict=True):
                 trail = Trail(schedule, *[flags.astype(bool)[kind][None]] * 2) if schedule else None
                 counts = Counts(
-                    self.sample.population, sampled, (kinds @ flags)[None], caught, self.illicit, trail=trail
+                    self.sample.population,
+                    sampled,
+                    (kinds @ flags)[None],
+                    caught,
+                    self.illicit,
+                    trail=trail,
+                    alpha_share=self.sample.stratification.alpha_share,
                 )
                 answers.append(Answers(counts, np.tile(flags, (1, len(sampled)))))
             yield answers
@@ -167,10 +187,15 @@ def _chances(first: np.ndarray | float, second: np.ndarray | float, correlation:
 
 
 def forecast_from_trial(
-    cases: pd.DataFrame, sample: Sample, design: Sampler, runs: list[pd.DataFrame], interval: str
+    question: Question, design: Sampler, runs: list[pd.DataFrame], interval: str
 ) -> Forecast:
     """Take recall and each stratum's flag rate from runs that may cover only some of the cases."""
-    answers = pd.concat(runs, ignore_index=True)
+    cases, sample, answers = (
+        question.cases[question.used],
+        question.sample,
+        pd.concat(runs, ignore_index=True),
+    )
+    answers = answers[answers["case_id"].isin(cases["case_id"])]
     # A failed request says nothing of the predictor.
     answers = answers[~answers.reindex(columns=["status"])["status"].isin(["error"])]
     at = pd.Index(cases["case_id"]).get_indexer(answers["case_id"])
@@ -194,4 +219,4 @@ def forecast_from_trial(
         if reached.sum() < min(_FAIR_TRIAL, len(reached))
     )
     # One case's worth of the overall rate stands in for strata that the trial barely reached.
-    return Forecast(sample, design, (hits + overall) / (tries + 1), recall, interval, warnings)
+    return Forecast(question, design, (hits + overall) / (tries + 1), recall, interval, warnings)

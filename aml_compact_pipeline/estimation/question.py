@@ -114,7 +114,7 @@ class Question:
     def everything(self) -> Answers:
         """Flagging every row that is judged: behind a gate, what the gate does by itself."""
         strata, figures = self.sample.stratification, None
-        if (self._counted or not self.behind) and (illicit := strata.population[0]):
+        if (self.counted or not self.behind) and (illicit := strata.population[0]):
             recall = illicit / (illicit + strata.shut_out)
             figures = {"precision": illicit / strata.population[~strata.mixed].sum(), "recall": recall}
         flags = np.ones((1, len(self.cases)), bool)
@@ -150,8 +150,8 @@ class Question:
             return replace(sample, stratification=own, warnings=whole.warnings)
         kept = np.r_[0, np.flatnonzero(sizes[1:]) + 1]
         codes = kept.searchsorted(strata.codes[used])
-        last = min(self.look, self._looks[self.needed].max(initial=self._looks.min()))
-        share *= whole.design.alpha_share(int(self._looks[self._looks <= last].max()))
+        last = self._looks[used & (self._looks <= self.look)].max(initial=self._looks.min())
+        share *= whole.design.alpha_share(int(last))
         own = Stratification(
             sizes[kept],
             np.bincount(codes, minlength=len(kept)),
@@ -160,7 +160,7 @@ class Question:
             [strata.names[at - 1] for at in kept[1:]],
             lines,
             alpha_share=share,
-            shut_out=strata.population[0] - sizes[0],
+            shut_out=float(strata.population[0] - sizes[0]),
         )
         return Sample(illicit, own, whole.design, whole.warnings)
 
@@ -195,7 +195,8 @@ class Question:
         return rows
 
     @property
-    def _counted(self) -> bool:
+    def counted(self) -> bool:
+        """Whether it is known how many rows of each stratum lie behind the gate."""
         return not np.isnan(self._behind_rows).any()
 
     @cached_property
@@ -206,7 +207,7 @@ class Question:
     def _looks(self) -> np.ndarray:
         """By case. None comes before every stratum that is judged has had a case."""
         whole = self.whole
-        looks = whole.design.looks(self.cases, self.needed if self._counted else None)
+        looks = whole.design.looks(self.cases, self.needed if self.counted else None)
         if whole.schedule and (kept := np.flatnonzero(self._sizes)[-1]):
             return np.maximum(looks, looks[whole.strata_codes == kept].min())
         return looks

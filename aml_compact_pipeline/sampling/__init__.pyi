@@ -3,6 +3,7 @@ from . import splits as splits
 from .allocation import apportion as apportion
 from .allocation import benign_budget as benign_budget
 from .choice import ALERTS as ALERTS
+from .choice import CHOICE as CHOICE
 from .choice import Choice as Choice
 from .choice import ChosenBy as ChosenBy
 from .choice import choose as choose

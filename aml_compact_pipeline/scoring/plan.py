@@ -17,8 +17,8 @@ from aml_compact_pipeline.estimation import (
     Forecast,
     forecast_from_trial,
 )
-from aml_compact_pipeline.release import Labelling, rebuild_command
-from aml_compact_pipeline.sampling import Sampler, sampler_named
+from aml_compact_pipeline.release import Labelling, question_of, rebuild_command
+from aml_compact_pipeline.sampling import USUAL_GATE, Sampler, sampler_named
 from aml_compact_pipeline.scoring.benchmark import Benchmark
 from aml_compact_pipeline.scoring.wording import percent, points, provenance
 
@@ -81,6 +81,8 @@ class BudgetPlan(Result):
     assumption: str | None
     cases: int
     population: int
+    gate: float | None
+    """The share of rows that the predictor judges, if not all. The forecast and the sizes are of those."""
     goal: Aim
     forecast: Expectation
     tokenizer: str | None
@@ -104,6 +106,7 @@ def make_forecast(
     flag_rate: float | None,
     recall: float | None,
     interval: str | None,
+    gate: float | str | None = None,
 ) -> Forecast:
     sample, design = benchmark.sample, benchmark.sample.design
     if not isinstance(design, Sampler):
@@ -118,11 +121,22 @@ def make_forecast(
         )
     if bool(trial) == (flag_rate is not None) or (trial and recall is not None):
         raise UserError("Give either a trial's predictions, or a guess with --flag-rate and --recall.")
+    release = benchmark.release
+    question = question_of(release, benchmark.cases, sample, gate)
+    if question.behind and not (
+        question.counted and question.sample.illicit.any() and question.sample.strata
+    ):
+        raise UserError(
+            "A plan behind a gate needs to know how many rows of each stratum pass it, and both illicit and "
+            "benign rows among them. Plan on a release of the staged design, with a share as the gate."
+        )
+    grown = release.setting("coreset.grown") if release else 0
+    design = sampler_named(design.name).for_gate(question.share or USUAL_GATE, grown or 0)
     if flag_rate is None:
-        return forecast_from_trial(benchmark.cases, sample, design, trial, benchmark.interval(interval))
-    rates = np.full(len(sample.strata), _check_share("--flag-rate", flag_rate))
+        return forecast_from_trial(question, design, trial, benchmark.interval(interval))
+    rates = np.full(len(question.sample.strata), _check_share("--flag-rate", flag_rate))
     recall = _check_share("--recall", _GUESSED_RECALL if recall is None else recall)
-    return Forecast(sample, design, rates, recall, benchmark.interval(interval))
+    return Forecast(question, design, rates, recall, benchmark.interval(interval))
 
 
 def make_plan(
@@ -138,7 +152,7 @@ def make_plan(
             f"This predictor's F1 would be about {forecast.f1:.3g}, so it cannot lead another by "
             f"{goal.difference:g}. Ask for a smaller difference."
         )
-    sample, cases = forecast.sample, benchmark.cases
+    sample, cases = forecast.sample, benchmark.cases[forecast.question.used]
     ratio = forecast.least_ratio(lambda sampled: goal.is_met(goal.outcome(forecast, sampled)))
     tokens = np.array(list(map(token_counter(tokenizer), cases["prompt"]))) if "prompt" in cases else None
 
@@ -148,9 +162,9 @@ def make_plan(
         copies[~sample.illicit] = (sampled / sample.sampled)[sample.codes]
         spent = None if tokens is None else round(tokens @ copies)
         outcome = goal.outcome(forecast, sampled)
-        return PlannedSize(forecast.illicit + int(sampled.sum()), spent, **outcome, benign_ratio=ratio)
+        return PlannedSize(forecast.judged + int(sampled.sum()), spent, **outcome, benign_ratio=ratio)
 
-    stoppable = sample.design.ordered and forecast.interval != ANYTIME
+    stoppable = sample.design.takes_turns and forecast.interval != ANYTIME
     assumptions = [FIXED_LENGTH.format(forecast.interval)] if stoppable else []
     flag_rate = forecast.false_positives / float(sample.population.sum())
     needed, release = size(forecast.sampled(ratio), ratio), benchmark.release
@@ -161,8 +175,9 @@ def make_plan(
         interval=forecast.interval,
         confidence=1 - ALPHA,
         assumption=" ".join(assumptions) or None,
-        cases=len(cases),
-        population=sample.rows,
+        cases=len(benchmark.cases),
+        population=benchmark.sample.rows,
+        gate=forecast.question.share,
         goal=goal,
         forecast=Expectation(forecast.f1, forecast.recall, flag_rate),
         tokenizer=tokenizer,
@@ -189,10 +204,15 @@ def plan_lines(plan: BudgetPlan) -> list[str]:
         if goal.difference
         else f"an F1 interval at most {100 * (goal.width or 0):g} points wide"
     )
+    flags = f"flags {percent(forecast.flag_rate)} of benign rows, with recall {percent(forecast.recall)}"
+    if plan.gate:
+        flags = (
+            f"behind a gate of {100 * plan.gate:g}%, it flags {percent(forecast.flag_rate)} of the benign "
+            f"rows and {percent(forecast.recall)} of the illicit ones"
+        )
     lines = [
         provenance(vars(plan)),
-        f"Predictor: flags {percent(forecast.flag_rate)} of benign rows, with recall "
-        f"{percent(forecast.recall)}, so F1 is about {percent(forecast.f1)}.",
+        f"Predictor: {flags}, so F1 is about {percent(forecast.f1)}.",
         f"Goal: {wanted}, in {goal.assurance:.0%} of draws.",
         f"Now: {describe(plan.current)}",
         f"{'Needed' if plan.reachable else 'With every row'}: {describe(needed)}",
@@ -201,15 +221,18 @@ def plan_lines(plan: BudgetPlan) -> list[str]:
         remedy = "Plan for a larger difference, give each model several --runs, or use more test data."
         lines.append(f"No number of benign cases is enough, because of answer noise. {remedy}")
         return lines + plan.caveats
-    if needed.cases <= plan.cases:
+    if needed.cases <= plan.current.cases:
         lines.append(f"These cases are enough; coreset.benign_ratio={needed.benign_ratio:g} would do.")
     else:
         draw = f"Draw it with benign_ratio={needed.benign_ratio:g}."
         lines.append(f"Build it with: {plan.command}" if plan.command else draw)
         if sampler_named(plan.design).nested:
-            lines.append(f"It keeps every case of this one, so {needed.cases - plan.cases:,} are new.")
-    if plan.interval == ANYTIME:
+            lines.append(
+                f"It keeps every case of this one, so {needed.cases - plan.current.cases:,} are new."
+            )
+    if sampler_named(plan.design).ordered:
         option = f"--until-width {goal.width:g}" if goal.width else "--until-decided OTHER"
+        option += f" --gate {plan.gate:g}" if plan.gate else ""
         lines.append(f"With {option}, eval stops as soon as the goal is met.")
     return lines + plan.caveats
 

@@ -6,7 +6,7 @@ import pandas as pd
 from aml_compact_pipeline.core.metrics import f1_of_counts
 from aml_compact_pipeline.partitions import ENSEMBLE
 from aml_compact_pipeline.sampling import benign_budget
-from aml_compact_pipeline.studies.designs import UNIFORM, score_designs
+from aml_compact_pipeline.studies.designs import STAGED, UNIFORM, score_designs
 from aml_compact_pipeline.studies.population import Population
 from aml_compact_pipeline.studies.replicates import FixedFlags, draw_counts, errors, weighted_f1
 from aml_compact_pipeline.studies.settings import StudySettings
@@ -18,7 +18,7 @@ NAIVE_SHARE = 0.95
 def budget_sweep(population: Population, settings: StudySettings) -> pd.DataFrame:
     ensemble = FixedFlags.of(population.label, population.flags(ENSEMBLE))
     lines = []
-    for name, design in score_designs(population, UNIFORM).items():
+    for name, design in score_designs(population, STAGED, UNIFORM).items():
         for ratio in sorted(set(settings.sweep_ratios)):
             plan = design(benign_budget(population.illicit, ratio))
             cases = population.illicit + int(plan.sampled.sum())

@@ -1,16 +1,18 @@
 """Stratified designs that keep every illicit row: a release's, and simpler ones to compare with."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.partitions import ENSEMBLE
-from aml_compact_pipeline.sampling import SAMPLERS, Paper, Sampler, apportion
+from aml_compact_pipeline.sampling import SAMPLERS, Paper, Sampler, apportion, sampler_named
 from aml_compact_pipeline.studies.population import Population
 
 UNIFORM, TERCILES = "uniform", "terciles"
+# It draws more cases than its budget, so a study of designs of one size leaves it out.
+STAGED = "staged"
 # No probability reaches half of this threshold, so the paper's design has no hard negatives.
 _NOTHING_IS_HARD = 3.0
 
@@ -23,6 +25,12 @@ class Plan:
     """By benign row."""
     sampled: np.ndarray
     """By stratum."""
+    alpha_share: float = 1
+
+    def behind(self, passes: np.ndarray) -> "Plan":
+        """For a predictor that judges only these benign rows, which are whole strata or parts of a census."""
+        judged = np.bincount(self.stratum, passes) > 0
+        return replace(self, sampled=np.where(judged, self.sampled, np.bincount(self.stratum)))
 
 
 Planner = Callable[[int], Plan]
@@ -36,6 +44,8 @@ def score_designs(population: Population, *extra: str, scorer: str = ENSEMBLE) -
     threshold = population.thresholds[scorer]
     plain = (each for each in SAMPLERS.values() if not (each.ordered or each.has_gate))
     samplers = {each.name: (each(), threshold) for each in plain}
+    if STAGED in extra:
+        samplers = {STAGED: (sampler_for(STAGED, population), threshold), **samplers}
     if TERCILES in extra:
         samplers[TERCILES] = Paper(), _NOTHING_IS_HARD
     designs = {
@@ -44,6 +54,10 @@ def score_designs(population: Population, *extra: str, scorer: str = ENSEMBLE) -
         if probabilities or not sampler.needs_probabilities
     }
     return designs | ({UNIFORM: by_groups(np.zeros(population.benign, np.int8))} if UNIFORM in extra else {})
+
+
+def sampler_for(name: str, population: Population) -> Sampler:
+    return sampler_named(name).for_gate(population.gate)
 
 
 def by_groups(group: np.ndarray, spread_of: np.ndarray | None = None) -> Planner:
@@ -62,11 +76,12 @@ def by_groups(group: np.ndarray, spread_of: np.ndarray | None = None) -> Planner
 def _released(sampler: Sampler, strata: pd.DataFrame) -> Planner:
     populations = sampler.populations(strata)
     codes, names = strata["stratum"][strata["label"] == 0].factorize()
+    share = sampler.alpha_share(sampler.looks(sampler.draw(strata, 1, 0)).max())
 
     def plan(budget: int) -> Plan:
-        quotas = sampler.allocate(populations, budget)
+        quotas = sampler.quotas(populations, int(strata["label"].sum()), budget)
         place = {name: index for index, quota in enumerate(quotas) for name in quota.members}
         stratum = np.array([place[name] for name in names], np.int8)[codes]
-        return Plan(stratum, np.array([quota.sampled for quota in quotas]))
+        return Plan(stratum, np.array([quota.sampled for quota in quotas]), share)
 
     return plan

@@ -13,7 +13,7 @@ from aml_compact_pipeline.studies.budgets import NAIVE_SHARE
 
 _RMSE = "F1 RMSE, percentage points"
 _WIDTH = f"Width of the {INTERVALS[0]} interval, points"
-_MARKERS = "os^D"
+_MARKERS = "os^Dv"
 
 
 def plot_budget(table: pd.DataFrame) -> Figure:
@@ -110,7 +110,7 @@ def _dots(axes: Any, table: pd.DataFrame, by: str, column: str, label: str) -> N
     names = table[by].unique()
     designs = table.groupby("design", sort=False)
     for index, (design, group) in enumerate(designs):
-        height = np.arange(len(names)) + 0.2 * (index - (len(designs) - 1) / 2)
+        height = np.arange(len(names)) + 0.16 * (index - (len(designs) - 1) / 2)
         axes.plot(100 * group[column], height, _MARKERS[index], markersize=5, label=design)
     axes.set_yticks(range(len(names)), names)
     axes.invert_yaxis()

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.partitions import ENSEMBLE, SCORES, THRESHOLDS, family_of, with_means
+from aml_compact_pipeline.sampling import USUAL_GATE
 
 
 @dataclass(frozen=True)
@@ -17,13 +18,16 @@ class Population:
     scores: dict[str, np.ndarray]
     """Of the ensemble, each family and each model. A user's own scores stand alone, as the ensemble."""
     thresholds: dict[str, float]
+    gate: float = USUAL_GATE
 
     @classmethod
-    def load(cls, folder: Path) -> "Population":
+    def load(cls, folder: Path, gate: float = USUAL_GATE) -> "Population":
         table = pq.read_table(folder / SCORES)
         models = {name: table[name].to_numpy() for name in table.column_names if family_of(name)}
         scores = with_means(models) if models else {ENSEMBLE: table["score"].to_numpy()}
-        return cls(table["row"].to_numpy(), table["label"].to_numpy(), scores, read_json(folder / THRESHOLDS))
+        return cls(
+            table["row"].to_numpy(), table["label"].to_numpy(), scores, read_json(folder / THRESHOLDS), gate
+        )
 
     @property
     def illicit(self) -> int:

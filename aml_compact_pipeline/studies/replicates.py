@@ -58,7 +58,14 @@ def draw_counts(plan: Plan, predictor: FixedFlags, settings: StudySettings) -> l
     ]
     population = rows.sum(axis=1)
     return [
-        Counts(population, plan.sampled, flagged, predictor.true_positives, predictor.illicit)
+        Counts(
+            population,
+            plan.sampled,
+            flagged,
+            predictor.true_positives,
+            predictor.illicit,
+            alpha_share=plan.alpha_share,
+        )
         for flagged in np.stack(by_stratum, axis=-1)
     ]
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 from aml_compact_pipeline.core.metrics import f1
 from aml_compact_pipeline.partitions import ENSEMBLE, families_among
-from aml_compact_pipeline.sampling import CoresetSettings, benign_budget, sampler_named
+from aml_compact_pipeline.sampling import CoresetSettings, benign_budget
 from aml_compact_pipeline.sources import Identities
-from aml_compact_pipeline.studies.designs import TERCILES, UNIFORM, score_designs
+from aml_compact_pipeline.studies.designs import STAGED, TERCILES, UNIFORM, sampler_for, score_designs
 from aml_compact_pipeline.studies.population import Population
 from aml_compact_pipeline.studies.replicates import (
     FixedFlags,
@@ -31,12 +31,12 @@ def booster_deviation(
     ratio = coreset.ratio_for(population.illicit)
     label, budget = population.label, benign_budget(population.illicit, ratio)
     plans, cases, rows = {}, {}, population.row
-    ties = identities.ties(rows, label == 0) if identities else None
-    for name, design in score_designs(population).items():
-        plans[name] = design(budget)
-        sampler = sampler_named(name)
+    draws, usual = (identities.draws(rows), identities.ties(rows, label == 0)) if identities else (rows, None)
+    for name, design in score_designs(population, STAGED).items():
+        plans[name], sampler = design(budget), sampler_for(name, population)
+        ties = draws if sampler.has_gate else usual
         strata = sampler.stratify(label, population.scores[ENSEMBLE], population.thresholds[ENSEMBLE], ties)
-        strata = strata.assign(row=rows, identity=identities.draws(rows) if identities else rows)
+        strata = strata.assign(row=rows, identity=draws)
         cases[name] = sampler.draw(strata, ratio, coreset.seed)
     lines = []
     for model in population.scores:

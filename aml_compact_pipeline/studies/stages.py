@@ -9,7 +9,7 @@ from aml_compact_pipeline.core.ledger import load_info
 from aml_compact_pipeline.core.stage import Stage, Task
 from aml_compact_pipeline.core.tables import write_csv
 from aml_compact_pipeline.partitions import families_among, partition_of
-from aml_compact_pipeline.sampling import CoresetSettings
+from aml_compact_pipeline.sampling import CHOICE, CoresetSettings, choose
 from aml_compact_pipeline.sources import Identities, ledger_of
 from aml_compact_pipeline.studies.budgets import budget_sweep, naive_coreset
 from aml_compact_pipeline.studies.population import Population
@@ -21,7 +21,7 @@ from aml_compact_pipeline.studies.unrelated import unrelated_predictors
 
 _SUFFIX = "_study"
 _DRAWS = ("studies.seed", "studies.draws")
-_RATIO = ("coreset.benign_ratio", "coreset.design", "coreset.illicit")
+_RATIO = ("coreset.benign_ratio",)
 
 
 def study_name(stage: Stage) -> str:
@@ -60,14 +60,13 @@ def _study(
     description: str,
     compute: Callable[[Task, Population, StudySettings], pd.DataFrame],
     settings: tuple[str, ...],
-    inputs: tuple[str, ...] = (),
     families: int = 0,
 ) -> Stage:
     def run(task: Task) -> StudySummary | Skipped:
         from aml_compact_pipeline.core.plots import save_png
         from aml_compact_pipeline.studies.plots import PLOTS
 
-        population = Population.load(task.inputs["booster_scores"])
+        population = Population.load(task.inputs["booster_scores"], choose(task).share)
         if not population.benign:
             return {"skipped": "The test partition has no benign row to sample."}
         if (found := len(families_among(population.scores))) < families:
@@ -93,8 +92,8 @@ def _study(
         version=version,
         description=description,
         run=run,
-        inputs=("transactions", *inputs, "booster_scores"),
-        settings=(*_DRAWS, *settings),
+        inputs=("transactions", "partitions", "booster_scores"),
+        settings=(*_DRAWS, *CHOICE, *settings),
         libraries=("pandas", "scipy"),
     )
     return stage
@@ -102,7 +101,7 @@ def _study(
 
 STAGES = (
     _study(
-        "budget", 1, "The ensemble's F1 error by benign budget.",
+        "budget", 2, "The ensemble's F1 error by benign budget.",
         lambda _, *given: budget_sweep(*given), ("studies.sweep_ratios",),
     ),
     _study(
@@ -111,7 +110,7 @@ STAGES = (
     ),
     _study("samplers", 1, "Rival samplers of the same size.", _samplers, _RATIO),
     _study(
-        "deviation", 2, "Each booster's F1 error on the ensemble's strata.", _deviation,
+        "deviation", 3, "Each booster's F1 error on the ensemble's strata.", _deviation,
         (*_RATIO, "coreset.seed"), families=1,
     ),
     _study(
@@ -119,8 +118,8 @@ STAGES = (
         lambda _, *given: held_out_family(*given), ("studies.held_out_ratios",), families=2,
     ),
     _study(
-        "predictors", 2, "Predictors unrelated to the construction scores.", _predictors,
-        _RATIO, inputs=("partitions",),
+        "predictors", 3, "Predictors unrelated to the construction scores.", _predictors,
+        _RATIO,
     ),
 )  # fmt: skip
 

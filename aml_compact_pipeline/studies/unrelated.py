@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.ledger import Ledger, category_codes, labels
-from aml_compact_pipeline.partitions import TRAIN, VALIDATION
-from aml_compact_pipeline.sampling import benign_budget
-from aml_compact_pipeline.studies.designs import UNIFORM, score_designs
+from aml_compact_pipeline.partitions import ENSEMBLE, TRAIN, VALIDATION
+from aml_compact_pipeline.sampling import benign_budget, passing
+from aml_compact_pipeline.studies.designs import STAGED, UNIFORM, score_designs
 from aml_compact_pipeline.studies.population import Population
 from aml_compact_pipeline.studies.replicates import FixedFlags, draw_counts, errors_and_intervals
 from aml_compact_pipeline.studies.settings import StudySettings
 
 _RANDOM_RATES = (0.001, 0.01, 0.8)
+_GATED = "staged_behind_gate"
 
 
 def unrelated_predictors(
@@ -24,11 +25,14 @@ def unrelated_predictors(
     settings: StudySettings,
 ) -> pd.DataFrame:
     budget = benign_budget(population.illicit, benign_ratio)
-    plans = {name: design(budget) for name, design in score_designs(population, UNIFORM).items()}
+    plans = {name: design(budget) for name, design in score_designs(population, STAGED, UNIFORM).items()}
+    passes = passing(population.scores[ENSEMBLE], np.arange(len(population.row)), population.gate)
+    plans[_GATED] = plans[STAGED].behind(passes[population.label == 0])
     lines = []
     for name, flags in predictors(ledger, partition, population.row, settings.seed):
-        predictor = FixedFlags.of(population.label, flags[None])
+        alone, gated = (FixedFlags.of(population.label, each[None]) for each in (flags, flags & passes))
         for design, plan in plans.items():
+            predictor = gated if design == _GATED else alone
             lines += [
                 {"predictor": name, "flag_rate": flags.mean(), "design": design, **line}
                 for line in errors_and_intervals(draw_counts(plan, predictor, settings), predictor.f1)

@@ -39,4 +39,8 @@ def width_and_coverage(design, rate, recall):
         f1 = put.estimate(put.answers(flags)).f1
         ends.append((f1.low, f1.high))
     low, high = np.array(ends).T
-    return chances[seen] @ (high - low), (high - low).max(), chances[seen] @ ((low <= truth) & (truth <= high))
+    return (
+        chances[seen] @ (high - low),
+        (high - low).max(),
+        chances[seen] @ ((low <= truth) & (truth <= high)),
+    )

@@ -182,7 +182,7 @@ def test_a_ratio_or_threshold_that_is_no_number_is_refused(wrong):
     ],
 )
 def test_a_small_ledger_gets_enough_benign_cases_unless_its_ratio_is_stated(stated, illicit, benign, drawn):
-    settings = CoresetSettings(**stated)
+    settings = CoresetSettings(**{"design": "banded"} | stated)
     ratio = settings.ratio_for(illicit)
     cases = draw_coreset(*population(illicit, benign), 0.5, design=settings.design, benign_ratio=ratio)
     assert (cases["label"] == 0).sum() == drawn

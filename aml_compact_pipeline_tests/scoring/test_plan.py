@@ -110,3 +110,22 @@ def test_failed_requests_are_left_out_of_a_trial(plan, cases, answers, save):
     trial = answers(1, 0.5).assign(status=np.where(np.arange(300) % 2, "error", None))
     trial["prediction"] = trial["prediction"].astype("Int8").mask(trial["status"].notna())
     assert plan(save(trial, "trial.csv"), "--width", 0.05)["forecast"]["recall"] == 1
+
+
+def test_a_plan_behind_a_gate_counts_only_the_cases_that_pass_it(plan, save):
+    rows = np.arange(40_000)
+    labels, scores = rows % 400 == 0, np.random.default_rng(0).random(40_000)
+    scores[labels] += np.where(np.arange(100) < 80, 1, -1)
+    flags = np.where(labels, rows % 1600 > 0, rows % 10 == 1)
+
+    def cases_at(ratio, seed=0):
+        cases = draw_coreset(labels, scores, 0.5, design="staged", benign_ratio=ratio, seed=seed, gate=0.05)
+        return cases.assign(case_id="c" + cases["row"].astype(str))
+
+    guess = ("--flag-rate", 0.1, "--recall", 0.75, "--width", 0.06, "--gate", "5%")
+    result = plan(*guess, cases=save(cases_at(2), "staged.parquet"))
+    assert result["forecast"]["f1"] == pytest.approx(2 * 60 / (60 + 100 + 192))
+    draws = [cases_at(result["needed"]["benign_ratio"], seed) for seed in range(10)]
+    assert (draws[0]["score_rank"] < 2_000).sum() == result["needed"]["cases"] > result["current"]["cases"]
+    f1 = [estimate(each, flags[each["row"]], gate=0.05).f1 for each in draws]
+    assert np.mean([each.high - each.low for each in f1]) == pytest.approx(0.058, rel=0.1)

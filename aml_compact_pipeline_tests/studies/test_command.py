@@ -39,7 +39,7 @@ def test_own_scores_on_another_scale_leave_the_studies_that_need_only_ranks(smal
     points = np.random.default_rng(0).integers(-50, 50, rows)
     pd.DataFrame({"row": range(rows), "score": points}).to_csv(tmp_path / "mine.csv", index=False)
     own = ("--set", f"boosters.scores_file={tmp_path / 'mine.csv'}")
-    assert {line["design"] for line in study(cli, "budget", *own)["table"]} == {"banded", "uniform"}
+    assert {line["design"] for line in study(cli, "budget", *own)["table"]} == {"staged", "banded", "uniform"}
     code, _, err = cli("study", "held-out", *FEW, *own)
     assert code == 1
     assert "uses scores of its own" in err

@@ -7,7 +7,7 @@ from sklearn.metrics import f1_score
 
 from aml_compact_pipeline.estimation.estimate import estimate
 from aml_compact_pipeline.partitions.scores import with_means
-from aml_compact_pipeline.sampling import Banded
+from aml_compact_pipeline.sampling import sampler_named
 from aml_compact_pipeline.sampling.settings import CoresetSettings
 from aml_compact_pipeline.studies.budgets import budget_sweep, naive_coreset
 from aml_compact_pipeline.studies.logistic import fit_logistic
@@ -24,7 +24,7 @@ LABEL = POPULATION.label
 def test_the_sweep_ends_exact_at_a_census():
     table = budget_sweep(POPULATION, StudySettings(draws=100, sweep_ratios=(1e6, 0.5)))
     small, census = (table[table["benign_ratio"] == ratio].set_index("design") for ratio in (0.5, 1e6))
-    assert (small["cases"] == 90).all()
+    assert (small["cases"].drop("staged") == 90).all() and small["cases"]["staged"] > 90
     assert 0 < small["rmse"]["banded"] < small["rmse"]["uniform"]
     assert census[["cases", "rmse"]].drop_duplicates().to_numpy().tolist() == [[20_000, 0]]
     assert np.allclose(table["f1"], f1_score(LABEL, POPULATION.flags("ensemble")[0]))
@@ -46,11 +46,13 @@ def test_the_naive_coreset_agrees_with_samples_of_rows():
     assert table["within_tolerance"][~table["enough"]].iloc[-1] < 0.95
 
 
-def test_a_boosters_deviation_is_that_of_the_released_cases():
+@pytest.mark.parametrize("design", ["staged", "banded"])
+def test_a_boosters_deviation_is_that_of_the_released_cases(design):
     table = booster_deviation(POPULATION, CoresetSettings(benign_ratio=2, seed=3), StudySettings(draws=5))
-    line = table.set_index(["model", "design"]).loc["xgboost_2", "banded"]
-    strata = Banded().stratify(LABEL, POPULATION.scores["ensemble"], 0.25).assign(row=POPULATION.row)
-    cases, flags = Banded().draw(strata, 2, 3), POPULATION.flags("xgboost_2")[0]
+    line = table.set_index(["model", "design"]).loc["xgboost_2", design]
+    sampler = sampler_named(design)
+    strata = sampler.stratify(LABEL, POPULATION.scores["ensemble"], 0.25).assign(row=POPULATION.row)
+    cases, flags = sampler.draw(strata, 2, 3), POPULATION.flags("xgboost_2")[0]
     weighted = estimate(cases, flags[np.isin(POPULATION.row, cases["row"])].astype(int)).f1.value
     assert line["deviation"] == pytest.approx(weighted - f1_score(LABEL, flags))
     assert line["deviation"] != 0
