@@ -58,7 +58,7 @@ def estimate_needs(rows: int, settings: Settings, first: str, *, by_party: bool 
     held = max(
         _HELD,
         _SORTED_AGAIN * (settings.contexts.seed != SEED),
-        _RELEASED_LEDGER * settings.release.ledger,
+        _RELEASED_LEDGER * bool(settings.release.ledger),
         _BY_PARTY if by_party else _ALL_ROWS * at_once,
     )
     least = max(float(np.interp(rows, list(_UNMAPPED), list(_UNMAPPED.values()))), _PROGRAM / 2 + held * rows)

@@ -1,4 +1,4 @@
-"""What `release.ledger=true` adds to a release: four tables, two investigators and the audit of its end."""
+"""What the ledger adds to a release: the tools' tables, two investigators and the audit of its end."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,8 +43,13 @@ def ledger_files(
     settings: ContextSettings,
     other_splits: Sequence[pd.DataFrame] = (),
     partition: np.ndarray | None = None,
+    *,
+    with_baselines: bool = True,
 ) -> LedgerFiles:
-    """The cases of `other_splits` can be investigated too, but only those of the test have baselines."""
+    """The cases of `other_splits` can be investigated too, but only those of the test have baselines.
+
+    The baselines take nine tenths of the time.
+    """
     graph, past_only = Graph.of(ledger, settings.seed), bool(settings.past_only)
     table, targets = (
         ledger_table(graph),
@@ -53,6 +58,8 @@ def ledger_files(
     fitted_on = graph.positions(validation["row"].to_numpy())
     more = {} if partition is None else {"ledger_partitions": pa.table({"partition": partition[graph.row]})}
     del graph
+    if not with_baselines:
+        return LedgerFiles({"ledger": table, "targets": targets, **more}, {}, [])
     index, positions = LedgerIndex.of(table.column), targets["position"][: len(cases)].to_pylist()
 
     answers, transcripts = {}, {}

@@ -16,5 +16,6 @@ PRESETS: dict[str, Layer] = {
         "coreset": coreset_settings.PAPER,
         "contexts": context_settings.PAPER,
         "splits": split_settings.PAPER,
+        "release": {"ledger": False},
     },
 }

@@ -1,11 +1,21 @@
 """What a release holds, and where it may go. Where it may go enters neither its version nor its manifest."""
 
+from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.core.settings import Section
+
+# A million rows add about 30 MB to a release.
+_SMALL_LEDGER = 1_000_000
 
 
 class ReleaseSettings(Section):
-    ledger: bool = False
-    """Add every transfer, with no label, date or real account, so that a model can investigate with tools."""
+    ledger: bool | None = None
+    """Add every transfer, with no label, date or real account, so that a model can investigate with
+    tools, and score the baselines that use them. Unset, public data of up to a million transfers gets
+    the tools alone."""
+
+    def holds_ledger(self, source: SourceInfo, rows: int) -> bool:
+        unasked = source.unit.is_payment and not source.private and rows <= _SMALL_LEDGER
+        return unasked if self.ledger is None else self.ledger
 
 
 class HubSettings(Section):

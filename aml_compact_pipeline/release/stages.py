@@ -72,10 +72,13 @@ def _assemble(task: Task) -> ReleaseSummary:
     baselines, ledger_tables = [*baselines, *shortcuts], {}
     earlier = {path.stem: pq.read_table(path) for path in sorted(task.inputs["splits"].glob("*.parquet"))}
     splits = {name: earlier[name].to_pandas() for name in SPLITS if name in earlier} | {"test": cases}
-    if task.settings[ReleaseSettings].ledger:
+    wanted = task.settings[ReleaseSettings]
+    if wanted.holds_ledger(ledger.info, ledger.transactions.num_rows):
         others = [table for name, table in splits.items() if name != "test"]
-        contexts = task.settings[ContextSettings]
-        added = ledger_files(ledger, cases, validation, contexts, others, partition_of(task))
+        contexts, asked = task.settings[ContextSettings], bool(wanted.ledger)
+        added = ledger_files(
+            ledger, cases, validation, contexts, others, partition_of(task), with_baselines=asked
+        )
         answers, baselines, ledger_tables = answers | added.answers, baselines + added.baselines, added.tables
     if len(splits) == len(SPLITS) and ledger.info.unit.has_readers:
         shown = {name: earlier.get(f"{name}_transfers", transfers) for name in splits}

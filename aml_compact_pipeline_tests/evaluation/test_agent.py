@@ -206,8 +206,10 @@ def test_an_earlier_split_is_investigated_on_its_own_ledger(with_ledger, agent, 
 
 
 def test_mistakes_are_named(release, with_ledger):
+    files = {name: value for name, value in release.manifest.files.items() if "ledger" not in name}
+    without = replace(release, manifest=release.manifest.model_copy(update={"files": files}))
     with pytest.raises(UserError, match=r"--set release\.ledger=true"):
-        evaluate(release, MODEL, variant="investigate", dry_run=True)
+        evaluate(without, MODEL, variant="investigate", dry_run=True)
     with pytest.raises(UserError, match="needs --variant investigate"):
         evaluate(with_ledger, MODEL, max_calls=3, dry_run=True)
 

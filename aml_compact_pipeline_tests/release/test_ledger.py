@@ -40,12 +40,29 @@ def files_of(payments, rows, validation_rows=(0,), past_only=False):
 
 
 def test_the_ledger_changes_no_case_and_holds_every_transfer(release, with_ledger, built):
-    added = {f"data/{name}.parquet" for name in ("ledger", "ledger_partitions", "targets", "investigations")}
-    assert with_ledger.manifest.files.keys() - release.manifest.files.keys() == added
-    assert with_ledger.cases.equals(release.cases)
+    assert with_ledger.manifest.files.keys() - release.manifest.files.keys() == {
+        "data/investigations.parquet"
+    }
+    assert with_ledger.cases.equals(release.cases) and with_ledger.ledger.hash == release.ledger.hash
     ledger, raw = with_ledger.table("ledger"), pd.read_csv(built.raw / "small_Trans.csv")
     assert ledger.schema.names == LEDGER.names and ledger["microseconds"][0].as_py() == 0
     assert sorted(ledger["amount"].to_pylist()) == pytest.approx(sorted(raw["Amount Paid"]))
+
+
+@pytest.mark.parametrize(
+    ("setting", "source", "rows", "held"),
+    [
+        (None, {}, 1_000_000, True),
+        (None, {}, 1_000_001, False),
+        (None, {"private": True}, 10, False),
+        (None, {"unit": "node"}, 10, False),
+        (False, {}, 10, False),
+        (True, {"private": True}, 10**8, True),
+    ],
+)
+def test_unasked_only_small_public_ledgers_are_released(setting, source, rows, held):
+    info = SourceInfo(**{"layout": "amlworld", "unit": "transfer", "private": False} | source)
+    assert combine([{"release": {"ledger": setting}}]).release.holds_ledger(info, rows) == held
 
 
 def test_a_copy_of_the_folder_is_enough_to_investigate(with_ledger, tmp_path):
