@@ -4,9 +4,11 @@ A *passage* is a sum that enters an account and leaves it again soon, almost who
 one payment, or several of like size. Only times and values count: no alias, format or order of lines does.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 # Parts of one sum differ by at most this factor. Any small payment would otherwise fit into any large sum.
@@ -21,9 +23,6 @@ class Line(NamedTuple):
     value: float
     sender: Hashable
     receiver: Hashable
-
-
-Sum = tuple[Line, ...]
 
 
 class Trail(NamedTuple):
@@ -80,42 +79,35 @@ class Follower:
     def _passage(self, line: Line, onward: bool, tolerance: Tolerance) -> tuple[Line, ...]:
         """The payments in which a line's money left its receiver, or else reached its sender."""
         account, sign = (line.receiver, 1) if onward else (line.sender, -1)
-        own, far = (self._received, self._sent) if onward else (self._sent, self._received)
-        others = [each for each in far[account] if 0 <= sign * (each.hours - line.hours) <= tolerance.hours]
+        own, far = self._received[account], self._sent[account]
+        own, far = (own, far) if onward else (far, own)
+        others = [each for each in far if 0 <= sign * (each.hours - line.hours) <= tolerance.hours]
         if not others:
             return ()
-        alike = [each for each in _near(own[account], line, tolerance.hours) if _like(each, line)]
-        found, sums = [], list(_sums(_near(others, line, tolerance.hours)))
-        for ours in (each for each in _sums(alike) if line in each):
-            for theirs in sums:
-                came, went = (ours, theirs) if onward else (theirs, ours)
-                share = _total(went) / _total(came)
-                if 1 - tolerance.kept <= share <= _ROUNDING and came[-1].hours <= went[0].hours:
-                    whole = len(came) == len(went) == 1
-                    strays = 0 if whole else self._strays(account, came, went, tolerance.hours / 2)
-                    if strays <= tolerance.strays:
-                        found.append((strays, len(came) + len(went), -share, theirs))
+        others, found = _near(others, line, tolerance.hours), []
+        alike = [each for each in _near(own, line, tolerance.hours) if each is not line]
+        ours = _sums(alike, own, tolerance, line)
+        for our, their in product(ours, _sums(others, far, tolerance)):
+            came, went = (our, their) if onward else (their, our)
+            if 1 - tolerance.kept <= went.total / came.total <= _ROUNDING and came.last <= went.first:
+                count = len(came.parts) + len(went.parts)
+                # Among several payments some add up by chance, so those that are left over count against it.
+                strays = came.strays + went.strays if count > 2 else 0
+                if strays <= tolerance.strays:
+                    found.append((strays, count, -went.total / came.total, their.parts))
         return min(found, key=lambda each: each[:3])[3] if found else ()
 
-    def _strays(self, account: Hashable, came: Sum, went: Sum, hours: float) -> int:
-        """Among several payments some will add up by chance, so those that are left over count against it."""
-        return sum(
-            sum(
-                parts[0].hours - hours <= each.hours <= parts[-1].hours + hours
-                and all(_like(each, part) for part in parts)
-                for each in lines
-            )
-            - len(parts)
-            for parts, lines in ((came, self._received[account]), (went, self._sent[account]))
-        )
+
+class _Sum(NamedTuple):
+    parts: tuple[Line, ...]
+    total: float
+    first: float
+    last: float
+    strays: int
 
 
 def _total(lines: Iterable[Line]) -> float:
     return sum(line.value for line in lines)
-
-
-def _like(one: Line, other: Line) -> bool:
-    return one.value <= _LIKE_SIZE * other.value and other.value <= _LIKE_SIZE * one.value
 
 
 def _near(lines: list[Line], line: Line, hours: float) -> list[Line]:
@@ -125,9 +117,21 @@ def _near(lines: list[Line], line: Line, hours: float) -> list[Line]:
     return sorted(near[:_NEAREST], key=lambda each: each[:2])
 
 
-def _sums(lines: list[Line]) -> Iterator[Sum]:
-    """Each set of payments of like size, earliest first."""
-    sums: list[Sum] = []
+def _sums(lines: list[Line], side: list[Line], tolerance: Tolerance, held: Line | None = None) -> list[_Sum]:
+    """Each set of `lines` of like size, with `held` if given, that leaves few of its `side` over."""
+    sets = [((held,), held.value, held.value)] if held else [((), math.inf, 0.0)]
     for line in lines:
-        sums += [(line,), *((*parts, line) for parts in sums if all(_like(line, each) for each in parts))]
-    return iter(sums)
+        sets += [
+            ((*parts, line), min(least, line.value), max(most, line.value))
+            for parts, least, most in sets
+            if most / _LIKE_SIZE <= line.value <= least * _LIKE_SIZE
+        ]
+    sums, margin = [], tolerance.hours / 2
+    for parts, least, most in sets[not held :]:
+        hours = [each[0] for each in parts]
+        first, last = min(hours), max(hours)
+        start, end, low, high = first - margin, last + margin, most / _LIKE_SIZE, least * _LIKE_SIZE
+        alike = len([each for each in side if start <= each[0] <= end and low <= each[1] <= high])
+        if len(parts) == 1 or alike - len(parts) <= tolerance.strays:
+            sums.append(_Sum(parts, _total(parts), first, last, alike - len(parts)))
+    return sums
