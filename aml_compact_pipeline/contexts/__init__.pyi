@@ -11,6 +11,9 @@ from .investigation.index import HOUR as HOUR
 from .investigation.index import LedgerIndex as LedgerIndex
 from .investigation.index import View as View
 from .investigation.index import ledger_table as ledger_table
+from .investigation.periods import PeriodInvestigation as PeriodInvestigation
+from .investigation.periods import PeriodView as PeriodView
+from .investigation.periods import period_heading as period_heading
 from .investigation.scripted import INVESTIGATORS as INVESTIGATORS
 from .investigation.toolbox import Toolbox as Toolbox
 from .investigation.tools import TOOLS_VERSION as TOOLS_VERSION

@@ -23,7 +23,7 @@ class Unit(str):
     """What `partitions.method=auto` means. With None, the order of the file decides."""
 
     is_payment = False
-    """A row is one payment between two accounts. The pool, time slices, networks and tools need that."""
+    """A row is one payment between two accounts. The pool, time slices and networks need that."""
     by_period = False
     """A row sums up a party's payments in a period. `Subjects.of` then reads the ledger."""
     has_party = True
@@ -40,6 +40,11 @@ class Unit(str):
     shows: str
     """What the card says that a context holds. `shows_until` is where one ends that shows only the past."""
     shows_until = "the target's time"
+
+    @property
+    def has_payments(self) -> bool:
+        """Its ledger holds payments between accounts, which the tools can read."""
+        return self.is_payment or self.by_period
 
     @property
     def subject(self) -> str:

@@ -16,7 +16,6 @@ FROM_TARGET, FROM_GRAPH = AGENT_VARIANTS
 DEFAULT_CALLS = 20
 MOST_CALLS = 500
 
-_TEMPLATE = "investigate.jinja"
 # One turn submits. The others allow for a reminder to use the tools, and for a corrected submission.
 _SPARE_TURNS = 4
 
@@ -45,7 +44,11 @@ class Agent:
     def template(self) -> str:
         loader = environment().loader
         assert loader is not None
-        return loader.get_source(environment(), _TEMPLATE)[0]
+        return loader.get_source(environment(), self._template_name)[0]
+
+    @property
+    def _template_name(self) -> str:
+        return "investigate-period.jinja" if self.release.manifest.unit.by_period else "investigate.jinja"
 
     def open(self, case_id: str) -> Investigation:
         case = self.release.ledger.open(case_id, self._graph_texts.get(case_id))
@@ -62,7 +65,8 @@ class Agent:
     def sent_hash(self, case_id: str, prompt: str) -> str:
         """The same prompt is another question if the tools would answer otherwise."""
         ledger = self.release.ledger
-        return prompt_hash(digest([prompt, ledger.hash, ledger.past_only, TOOLS_VERSION]))
+        seen = ledger.hash_at(int(ledger.targets.at[case_id, "position"]))
+        return prompt_hash(digest([prompt, seen, ledger.past_only, TOOLS_VERSION]))
 
     def is_about(self, case_id: str, reply: Reply) -> bool:
         """Two transfers can have the same opening, and other surroundings."""
@@ -75,8 +79,12 @@ class Agent:
         return cases.set_index("case_id")["graph_text"].to_dict() if self.variant == FROM_GRAPH else {}
 
     def _render(self, case: str, max_calls: int | None) -> str:
-        manifest, template = self.release.manifest, environment().get_template(_TEMPLATE)
-        about = {"typologies": explained(manifest.typologies), "one_in": manifest.one_in}
+        manifest, template = self.release.manifest, environment().get_template(self._template_name)
+        about = {
+            "typologies": explained(manifest.typologies),
+            "one_in": manifest.one_in,
+            "unit": manifest.unit,
+        }
         rules = {"past_only": self.release.ledger.past_only, "stated": self.confidence == "stated"}
         return template.render(
             case=case, max_calls=max_calls, conventions=manifest.conventions, **about, **rules

@@ -17,6 +17,9 @@ from aml_compact_pipeline.core.errors import UserError
 
 _HEADER = "Transfers (time from the target, sender>receiver"
 _LINE = re.compile(r"^(?P<time>0|[+-]\w+) (?P<sender>A\d+)>(?P<receiver>A\d+) (?P<rest>.*)$", re.MULTILINE)
+_PERIOD = re.compile(
+    r"^This period: (?:received \d+ for ([\d.]+)[^,\n]*(?:, )?)?(?:sent \d+ for ([\d.]+))?", re.MULTILINE
+)
 _RECENT_HOURS = 96
 _HOURS = {"d": 24, "h": 1, "m": 1 / 60, "s": 1 / 3600}
 _ALMOST_WHOLE_AND_SOON = Tolerance(kept=0.03, hours=6, strays=2)
@@ -126,20 +129,31 @@ class StandInRules(ModelAPI):
 
     async def generate(self, input: Any, tools: Any, tool_choice: Any, config: GenerateConfig) -> ModelOutput:
         prompt = input[-1].text
-        if tools or (signs := TargetSigns.read(prompt)) is None:
+        if tools or (judged := _judge(self.model_name, prompt)) is None:
             raise UserError(
-                "The stand-in reads only a case of transfers in the valued or the compact format, and calls "
-                "no tools. Use a language model for these prompts."
+                "A stand-in reads only a case of transfers in the valued or the compact format, and calls no "
+                "tools. stand-in/rules also reads a party's period. Use a language model for these prompts."
             )
-        probability = _PROBABILITIES[self.model_name](signs)
-        reason = _trail(signs) if self.model_name == "money" else _pair(signs)
-        text = _answer(prompt, f"the target of {signs.amount} {reason}", probability)
+        probability, reason = judged
+        text = _answer(prompt, reason, probability)
         output = ModelOutput.from_content(self.model_name, text)
         read, written = estimate_tokens(prompt), estimate_tokens(text)
         output.usage = ModelUsage(input_tokens=read, output_tokens=written, total_tokens=read + written)
         if config.logprobs:
             output.choices[0].logprobs = _logprobs(text, probability)
         return output
+
+
+def _judge(name: str, prompt: str) -> tuple[float, str] | None:
+    """The probability and its reason, or None for a case that the stand-in cannot read."""
+    if signs := TargetSigns.read(prompt):
+        reason = _trail(signs) if name == "money" else _pair(signs)
+        return _PROBABILITIES[name](signs), f"the target of {signs.amount} {reason}"
+    if name != "rules" or not (flows := _PERIOD.findall(prompt)):
+        return None
+    received, sent = (float(each or 0) for each in flows[-1])
+    passed_on = received >= 5000 and received / 2 <= sent <= received
+    return 0.8 if passed_on else 0.1, f"it received {received:.0f} and sent {sent:.0f}"
 
 
 def _pair(signs: TargetSigns) -> str:

@@ -56,7 +56,7 @@ class Settings(Section):
 
     def for_source(self, info: SourceInfo) -> "Settings":
         """Fill in the settings whose default depends on the source."""
-        if self.release.ledger and not info.unit.is_payment:
+        if self.release.ledger and not info.unit.has_payments:
             raise UserError(
                 f"release.ledger needs transfers between accounts, and the {info.layout} data has "
                 f"{info.unit}s in their place. Build it without that setting."

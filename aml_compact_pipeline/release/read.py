@@ -18,6 +18,7 @@ from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.release.facts import Gate
 from aml_compact_pipeline.release.format import FORMAT_VERSION, MANIFEST, SPLITS, Manifest
 from aml_compact_pipeline.release.ledger import ReleasedLedger
+from aml_compact_pipeline.release.period_ledger import PeriodLedger
 from aml_compact_pipeline.release.rebuild import rebuild_command
 from aml_compact_pipeline.sampling import ALERTS, USUAL_GATE, Design, fitting_gate
 from aml_compact_pipeline.sources import PUBLIC
@@ -142,7 +143,8 @@ class Release:
     @cached_property
     def ledger(self) -> ReleasedLedger:
         """The transfers up to this split's partition, without labels. It needs `release.ledger=true`."""
-        return ReleasedLedger(self.folder, self.manifest, self.split_name)
+        kind = PeriodLedger if self.manifest.unit.by_period else ReleasedLedger
+        return kind(self.folder, self.manifest, self.split_name)
 
     def investigate(self, case_id: str, *, from_graph: bool = False) -> Investigation:
         """A case's tools. It opens with the target alone, or with the case's graph text."""

@@ -32,6 +32,7 @@ from aml_compact_pipeline.release.labelling import count_labelling, only_labelle
 from aml_compact_pipeline.release.limits import LimitSettings
 from aml_compact_pipeline.release.measured_gate import measured_gate
 from aml_compact_pipeline.release.order import shuffled
+from aml_compact_pipeline.release.period_ledger import period_ledger_tables
 from aml_compact_pipeline.release.settings import ReleaseSettings
 from aml_compact_pipeline.release.split_stage import earlier_typologies
 from aml_compact_pipeline.release.write import assemble
@@ -72,8 +73,12 @@ def _assemble(task: Task) -> ReleaseSummary:
     baselines, ledger_tables = [*baselines, *shortcuts], {}
     earlier = {path.stem: pq.read_table(path) for path in sorted(task.inputs["splits"].glob("*.parquet"))}
     splits = {name: earlier[name].to_pandas() for name in SPLITS if name in earlier} | {"test": cases}
+    shown = {name: earlier.get(f"{name}_transfers", transfers) for name in splits}
     wanted = task.settings[ReleaseSettings]
-    if wanted.holds_ledger(ledger.info, ledger.transactions.num_rows):
+    if wanted.ledger and ledger.info.unit.by_period:
+        seed = task.settings[ContextSettings].seed
+        ledger_tables = period_ledger_tables(ledger, splits.values(), shown.values(), seed)
+    elif wanted.holds_ledger(ledger.info, ledger.transactions.num_rows):
         others = [table for name, table in splits.items() if name != "test"]
         contexts, asked = task.settings[ContextSettings], bool(wanted.ledger)
         added = ledger_files(
@@ -81,7 +86,6 @@ def _assemble(task: Task) -> ReleaseSummary:
         )
         answers, baselines, ledger_tables = answers | added.answers, baselines + added.baselines, added.tables
     if len(splits) == len(SPLITS) and ledger.info.unit.has_readers:
-        shown = {name: earlier.get(f"{name}_transfers", transfers) for name in splits}
         reader_answers, readers = reader_baselines(splits, shown)
         answers, baselines = answers | reader_answers, baselines + readers
     features = gather_rows(feature_files(task.inputs["graph_features"]), rows, ledger.transactions.num_rows)

@@ -80,7 +80,7 @@ def replay(release: Release, answer: pd.Series) -> Replay:
     ledger, case_id = release.ledger, answer["case_id"]
     transcript = ledger.transcript(answer["transcript"], case_id)
     attempt = ledger.targets.at[case_id, "same_attempt"].tolist()
-    positions = list(dict.fromkeys([*transcript.positions, *attempt]))
+    positions = list(dict.fromkeys([*transcript.transfers, *attempt]))
     table = ledger.transfers(transcript, positions)
     seen, cited, inside = (
         table["id"] != "",

@@ -67,7 +67,11 @@ class Investigation(Toolbox):
     """
 
     def __init__(self, ledger: LedgerIndex, target: int, *, past_only: bool, ledger_hash: str = "") -> None:
-        self._view, self._ledger_hash = View(ledger, target, past_only), ledger_hash
+        self._begin(View(ledger, target, past_only), ledger_hash)
+        self.opening = f"{self._show(target)} {TARGET_MARK}"
+
+    def _begin(self, view: View, ledger_hash: str) -> None:
+        self._view, self._ledger_hash = view, ledger_hash
         self._aliases: dict[int, str] = {}
         self._accounts: dict[str, int] = {}
         self._ids: dict[int, str] = {}
@@ -77,7 +81,6 @@ class Investigation(Toolbox):
         """Every transfer shown so far, by id."""
         self.calls: list[Call] = []
         self.submission: Submission | None = None
-        self.opening = f"{self._show(target)} {TARGET_MARK}"
         self._opening_transfers = 1
 
     def open_with(self, positions: Sequence[int], graph_text: str) -> None:
@@ -242,7 +245,7 @@ class Investigation(Toolbox):
         if transfer := self.shown.get(alias):
             raise BadCall(f'{alias} is a transfer. Give an account, such as its sender "{transfer.sender}".')
         if alias not in self._accounts:
-            known = "A1" if len(self._accounts) == 1 else f"A1 to A{len(self._accounts)}"
+            known = {0: "none", 1: "A1"}.get(len(self._accounts), f"A1 to A{len(self._accounts)}")
             raise BadCall(f"{echo(alias)} is not an account that you have been shown. So far: {known}.")
         return self._accounts[alias]
 

@@ -57,7 +57,7 @@ class Transcript(BaseModel):
     calls: list[Call]
     submission: Submission | None
     positions: list[int] = Field(min_length=1)
-    """Where T1, T2 and the rest stand in the ledger."""
+    """Where T1, T2 and the rest stand in the ledger. A T1 that is a party's period has a negative one."""
     accounts: list[int]
     """The ledger's numbers for A1, A2 and the rest."""
 
@@ -83,6 +83,11 @@ class Transcript(BaseModel):
     def shown(self) -> str:
         """All that the investigator was told of the ledger."""
         return "\n".join([self.opening, *(call.output for call in self.lookups if call.ok)])
+
+    @property
+    def transfers(self) -> list[int]:
+        """The positions of all that were shown."""
+        return [position for position in self.positions if position >= 0]
 
     @property
     def ids(self) -> dict[str, int]:

@@ -26,12 +26,15 @@ def place(
     """`paid_in` says by period whether it has a payment."""
     table, party = parties.by_party(table)
 
-    def days(role: str) -> np.ndarray:
-        return table.read(role, lambda cells: periods.days_named(cells, source))
+    def days(role: str, *others: str) -> np.ndarray:
+        files = (
+            [table.cells(each, number) for each in (role, *others)] for number in table.rows["file"].unique()
+        )
+        return np.concatenate([periods.days_named(cells, source, *beside) for cells, *beside in files])
 
     if table.name == "reports":
         start, end = ("period", "period") if "period" in table.rows else ("from", "to")
-        first, last = days(start)[:, 0], days(end)[:, 1]
+        first, last = days(start, end)[:, 0], days(end, start)[:, 1]
         table.refuse(end, last < first, "lies before the start of its span. Correct one of the two.")
         at, period = periods.touched(first, last)
         table, party = table.take(at), party[at]

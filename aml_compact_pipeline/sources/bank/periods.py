@@ -80,10 +80,13 @@ class Periods:
         period = np.arange(len(at)) + (start - counts.cumsum() + counts)[at]
         return at, np.where((end >= start)[at], period, -1)
 
-    def days_named(self, column: Cells, settings: SourceSettings) -> np.ndarray:
-        """A row for each cell, with the first and the last day that it names."""
+    def days_named(self, column: Cells, settings: SourceSettings, *beside: Cells) -> np.ndarray:
+        """A row for each cell, with the first and the last day that it names.
+
+        The file's dates `beside` it help to tell whether the day or the month comes first.
+        """
         cells, positions = column.distinct()
-        return np.column_stack(self._days_of(cells, settings))[positions]
+        return np.column_stack(self._days_of(cells, settings, *beside))[positions]
 
     def far_from(self, first: np.ndarray) -> np.ndarray:
         """The days beyond a long gap, as with a mistyped year. A longer history has no such gap."""
@@ -92,7 +95,9 @@ class Periods:
         stretch = np.r_[0, np.cumsum((np.diff(days) > _GAP_DAYS) & ((days[:-1] < start) | (days[1:] > end)))]
         return stretch[days.searchsorted(first)] != stretch[days.searchsorted(start)]
 
-    def _days_of(self, cells: Cells, settings: SourceSettings) -> tuple[np.ndarray, np.ndarray]:
+    def _days_of(
+        self, cells: Cells, settings: SourceSettings, *beside: Cells
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The first and the last day that each cell names."""
         cells.refuse(cells.blank(), "is no period. Write it as 2025-03, 2025-W10 or a date.")
         texts = [text.lower() for text in cells.text.to_pylist()]
@@ -100,7 +105,7 @@ class Periods:
             return self.days[:1].repeat(len(texts)), self.days[:1].repeat(len(texts))
         first, length = np.array([_span(text) for text in texts]).T
         if (dated := length == 0).any():
-            first[dated], length[dated] = _local_days(cells.where(dated), settings), 1
+            first[dated], length[dated] = _local_days(cells.where(dated), settings, *beside), 1
             # A spreadsheet turns a month into its first day.
             days = first[dated].astype("datetime64[D]")
             if len(days) > 1 and (days == days.astype("datetime64[M]")).all():
@@ -108,18 +113,16 @@ class Periods:
         return first, first + length - 1
 
 
-def _local_days(cells: Cells, settings: SourceSettings) -> np.ndarray:
+def _local_days(cells: Cells, settings: SourceSettings, *beside: Cells) -> np.ndarray:
     """The bank's day of each date or time. The form of the payments' times applies if it fits."""
     # A day's first or last second names that day in any zone. So does any time, if the bank has no zone.
-    clock = r"0?0:00(?::00(?:\.0+)?)?|23:59:59(?:\.9+)?" if settings.time_zone else r"[\d:.]+"
-    text = pc.replace_substring_regex(cells.text, rf"(\d)[T ](?:{clock})(?:{_ZONE}|$)", r"\1")
+    ends = r"0?0:00(?::00(?:\.0+)?)?|23:59:59(?:\.9+)?" if settings.time_zone else r"[\d:.]+"
+    text = pc.replace_substring_regex(cells.text, rf"(\d)[T ](?:{ends})(?:{_ZONE}|$)", r"\1")
     dates, local = with_dashes(replace(cells, text=text)), {"time_zone": settings.time_zone or "UTC"}
 
     def read(cells: Cells, **changes: None) -> np.ndarray:
-        times = Clock(settings.model_copy(update=local | changes), lambda: find_date_order([cells])).read(
-            cells
-        )
-        return local_days(times, settings.time_zone)
+        clock = Clock(settings.model_copy(update=local | changes), lambda: find_date_order([cells, *beside]))
+        return local_days(clock.read(cells), settings.time_zone)
 
     if settings.time_format and "%z" not in settings.time_format.lower():
         with suppress(UserError):
