@@ -130,7 +130,7 @@ class Shortcut(Figure):
     def verdict(self) -> str:
         rule = f"flag a case if {self.rule[0].lower()}{self.rule[1:]}"
         return {
-            "most": f"A short rule explains its answers: {rule}",
+            "most": f"A short rule explains most of its answers: {rule}",
             "some": f"A short rule is shown to explain only part of its answers: {rule}",
             "none": "No short rule is shown to explain its answers better than its usual verdict does.",
         }[self.explains]
@@ -142,7 +142,7 @@ class Shortcut(Figure):
         }
         if wrong := self.where_wrong:
             named = {"F1": wrong.f1, "Precision": wrong.precision, "Recall": wrong.recall}
-            metrics |= {f"{name} where {wrong.shortcut} is wrong": each for name, each in named.items()}
+            metrics |= {f"{name} where the best shortcut is wrong": each for name, each in named.items()}
         rows = [
             [name, percent(each.value), Drawn(ends(each, self.failed), **vars(each))]
             for name, each in metrics.items()
@@ -154,6 +154,6 @@ class Shortcut(Figure):
         yield f"The rule is fitted on {self.fitted_cases:,} cases, and tested on {self.tested_cases:,} more."
         if wrong := self.where_wrong:
             yield (
-                f"The best shortcut to the labels is {wrong.shortcut}. It is wrong on "
+                f'The best shortcut to the labels is "{wrong.shortcut}". It is wrong on '
                 f"{wrong.illicit_cases:,} illicit and {wrong.benign_cases:,} benign cases, where it scores 0."
             )

@@ -55,8 +55,8 @@ def mined_name(home: Home, source: Release, name: str | None) -> str:
 def release_mined(home: Home, source: Release, chosen: pd.DataFrame, mined: Mined, name: str) -> Release:
     """It keeps its source's privacy, licence and prompts, and nothing that speaks of a population."""
     origin, sizes = source.manifest, chosen.groupby("label").size()
-    added = [each for each in ("attempt", "party", *origin.case_columns) if each in chosen]
-    cases = chosen[[*_COLUMNS, *added, "difficulty", "kind", "category"]].assign(
+    # With `attempt` or `party`, a score would give an interval for other data.
+    cases = chosen[[*_COLUMNS, *origin.case_columns, "difficulty", "kind", "category"]].assign(
         stratum=np.array(STRATA)[chosen["label"]],
         stratum_population=chosen["label"].map(sizes),
         ht_weight=1.0,
@@ -65,11 +65,12 @@ def release_mined(home: Home, source: Release, chosen: pd.DataFrame, mined: Mine
     transfers = pa.Table.from_pandas(shown, preserve_index=False)
     answers, shortcuts = audit_shortcuts(cases, transfers)
     answers[ENSEMBLE] = (cases["score"].to_numpy() >= origin.threshold).astype(np.int8)
+    own_scores = origin.facts.booster_scores.own_scores
     ensemble = Baseline(
         name=ENSEMBLE,
         kind="booster",
         description=f"The score that cut the strata of {origin.dataset}",
-        fitted=not origin.facts.booster_scores.own_scores,
+        fitted=not own_scores,
     )
     manifest = Manifest(
         **{
@@ -86,6 +87,7 @@ def release_mined(home: Home, source: Release, chosen: pd.DataFrame, mined: Mine
         ],
         baselines=[ensemble, *shortcuts],
         labelling=Labelling(test_rows=len(cases), unlabelled=0),
+        facts=origin.facts.model_validate({"booster_scores": {"own_scores": own_scores}}),
         inputs=origin.inputs,
         settings={key: origin.settings[key] for key in _SETTINGS if key in origin.settings},
         stages=origin.stages,

@@ -9,8 +9,8 @@ from aml_compact_pipeline.golden.case import NORMAL
 
 EASY, SPLIT, HARD = "EASY", "MEDIUM", "HARD"
 _KINDS = {1: "missed", 0: "false_alarm"}
-# Where every error is of one label, this share of the set has the other, so that no constant answer wins it.
-_OTHER_LABEL = 0.2
+# Each label has at least this share, from right answers if need be, so that no constant answer wins the set.
+_LEAST_SHARE = 0.2
 
 
 def choose_cases(cases: pd.DataFrame, wrong: pd.DataFrame, size: int) -> pd.DataFrame:
@@ -26,14 +26,16 @@ def choose_cases(cases: pd.DataFrame, wrong: pd.DataFrame, size: int) -> pd.Data
         kind=cases["label"].map(_KINDS).where(erred, "all_right"),
         category=cases["typology"].where(illicit, NORMAL),
         _who=(wrong > 0).astype(str).agg(" ".join, axis=1),
+        _answered=wrong.notna().any(axis=1),
         _draw=cases["case_id"].map(lambda each: digest(["mined", each])),
     ).sort_values("_draw")
     errors = graded[graded["difficulty"] != EASY].drop_duplicates("prompt_hash")
-    others = graded[~graded["label"].isin(errors["label"]) & wrong.notna().any(axis=1)]
-    others = _varied(others, max(1, round(_OTHER_LABEL * min(size, len(errors)))))
-    return pd.concat([_varied(errors, size - len(others)), others]).sort_values("_draw")[
-        [*cases.columns, "difficulty", "kind", "category"]
-    ]
+    by_label = errors["label"].value_counts().reindex([0, 1], fill_value=0)
+    lacking = max(1, round(_LEAST_SHARE * min(size, len(errors)))) - by_label.min()
+    right = graded[(graded["difficulty"] == EASY) & graded["_answered"]]
+    others = _varied(right[right["label"] == by_label.idxmin()], lacking)
+    chosen = pd.concat([_varied(errors, size - len(others)), others]).sort_values("_draw")
+    return chosen[[*cases.columns, "difficulty", "kind", "category"]]
 
 
 def _varied(cases: pd.DataFrame, size: int) -> pd.DataFrame:
@@ -44,7 +46,7 @@ def _varied(cases: pd.DataFrame, size: int) -> pd.DataFrame:
     """
     known = cases.reindex(columns=["attempt", "party", "case_id"]).astype(object)
     owners = known["attempt"].fillna(known["party"]).fillna(known["case_id"])
-    sorts = cases[["category", "stratum", "difficulty", "_who"]].astype(str).fillna("").agg(" ".join, axis=1)
+    sorts = cases.groupby(["category", "stratum", "difficulty", "_who"], dropna=False).ngroup()
     traits = np.array([pd.factorize(each)[0] for each in (cases["label"], owners, sorts)])
     seen, chosen = np.zeros_like(traits), []
     for _ in range(min(size, len(cases))):

@@ -10,8 +10,8 @@ from aml_compact_pipeline.release.read import Release
 def with_attempts(release: Release, case_ids: pd.Series) -> pd.DataFrame:
     """These cases' transfers, with `is_illicit` and `in_attempt`, as far as the release's labels tell.
 
-    A patterns file names the attempts. Where nothing does, as for a transfer of an earlier partition than
-    the test case's, an illicit transfer belongs if a path of such transfers joins it to the attempt.
+    A patterns file names the attempts, but a release without its ledger keeps those of its cases only. Where
+    nothing names it, an illicit transfer belongs if a path of such transfers joins it to the attempt.
     """
     shown = release.transfers[release.transfers["case_id"].isin(case_ids)]
     if not release.manifest.unit.is_payment:
@@ -19,6 +19,13 @@ def with_attempts(release: Release, case_ids: pd.Series) -> pd.DataFrame:
     labelled = [_illicit(release.split(name)) for name in release.splits]
     shown = shown.assign(is_illicit=shown["row"].isin(pd.concat(labelled).index))
     named = bool(release.manifest.source.pattern_rows)
+    if named and "data/targets.parquet" in release.manifest.files:
+        targets = release.ledger.targets.loc[shown["case_id"].unique()]
+        inside = dict(
+            zip(targets.index, map(np.isin, targets["context"], targets["same_attempt"]), strict=True)
+        )
+        places = zip(shown["case_id"], shown.groupby("case_id").cumcount(), strict=True)
+        shown["in_attempt"] = np.array([inside[case_id][at] for case_id, at in places], bool)
     if "in_attempt" in shown and (named or release.manifest.mined):
         return shown.assign(is_illicit=shown["is_illicit"] | shown["in_attempt"])
     cases, attempts = release.cases.set_index("case_id"), _illicit(release)

@@ -173,6 +173,8 @@ def _files(release: Release) -> dict[str, Path]:
     home = Home.default()
     if release.manifest.kind == "golden":
         raise UserError("The golden set's cases are generated, and have no source to trace.")
+    if mined := release.manifest.mined:
+        raise UserError(f"These cases keep their ids, so trace them in {mined.dataset}@{mined.version}.")
     if release.dataset not in dataset_names(home):
         raise UserError(
             f"Only the raw files know the bank's ids, and {home.raw} has none of {release.dataset}. Run this "

@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from aml_compact_pipeline.core import display
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic
+from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.diagnosis import Grounder
 from aml_compact_pipeline.diagnosis.diagnose import diagnose
 from aml_compact_pipeline.diagnosis.outcomes import Predictors, reference_of
@@ -47,6 +48,7 @@ def write_report(
     trained: Sequence[str] = (),
     max_cases: int = MOST_CASES,
     trials: Mapping[str, pd.DataFrame] | None = None,
+    home: Home | None = None,
 ) -> Comparison:
     """With no predictors, the ensemble or the rules are diagnosed in their place. `trials` are only read."""
     benchmark = Benchmark.of(release, texts=False)
@@ -90,7 +92,7 @@ def write_report(
             curve_chart=charts.precision_recall_chart(ranked, prevalence),
             calibration_chart=charts.calibration_chart(ranked, prevalence),
             cost_chart=charts.cost_chart(own),
-            diagnosis=diagnose(release, examined, interval=interval, grounder=grounder),
+            diagnosis=diagnose(release, examined, interval=interval, grounder=grounder, home=home),
             browser=error_browser(
                 release, examined if own or not trials else {}, max_cases, grounder, trials
             ),

@@ -28,7 +28,8 @@ def about(stage: Stage, release: Release) -> Stage:
 def _run_files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
     """Those of every version, since the release's own is not known until it is built."""
     folder = home.evaluations / dataset
-    return {path.relative_to(folder).as_posix(): path for path in folder.glob("*/*/run-*.jsonl")}
+    paths = (*folder.glob("*/*/run-*.jsonl"), *folder.glob("*/*/stress/twins.jsonl"))
+    return {path.relative_to(folder).as_posix(): path for path in paths}
 
 
 def _open(task: Task) -> tuple[Release, "Predictors", dict[str, Any]]:
@@ -49,7 +50,7 @@ def _diagnosis(task: Task) -> Summary:
     release, predictors, facts = _open(task)
     if not predictors:
         return facts
-    result = diagnose(release, predictors)
+    result = diagnose(release, predictors, home=task.home)
     write_json(task.out / "diagnosis.json", result.to_dict())
     plot_diagnosis(result, task.out / "diagnosis.png")
     rows = [
@@ -85,12 +86,14 @@ def _report(task: Task) -> Summary:
     from aml_compact_pipeline.reports.page import write_report
 
     release, predictors, facts = _open(task)
-    write_report(release, predictors, task.out / "report.html", max_cases=usual_cases(release))
+    write_report(
+        release, predictors, task.out / "report.html", max_cases=usual_cases(release), home=task.home
+    )
     return {**facts, "file": "report.html", "predictors": len(predictors)}
 
 
 STAGES = tuple(
-    Stage(name, 3, description, run, inputs=("release",), libraries=libraries, outside=_run_files)
+    Stage(name, 4, description, run, inputs=("release",), libraries=libraries, outside=_run_files)
     for name, description, run, libraries in (
         ("diagnosis", "Why each evaluated model fails.", _diagnosis, ("matplotlib", "networkx")),
         ("trace_audit", "Lexical checks on a sample of answers, and a sheet to rate.", _trace_audit, ()),

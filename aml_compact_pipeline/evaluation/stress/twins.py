@@ -16,6 +16,8 @@ from aml_compact_pipeline.release import Release, with_attempts
 from aml_compact_pipeline.sampling import Design, design_named
 
 SAMPLE = 100
+# Illicit cases that are searched for evidence twins, since some show too little for one.
+_MOST_TRIED = 10 * SAMPLE
 SURFACE_KINDS = ("aliases", "order", "scale", "format")
 REPEAT, SURFACE, EVIDENCE, CONTROL = "repeat", "surface", "evidence", "control"
 
@@ -101,7 +103,7 @@ def _surface(release: Release, cases: pd.DataFrame) -> Iterator[Twin]:
 
 
 def _evidence(release: Release, cases: pd.DataFrame) -> Iterator[Twin]:
-    illicit = cases[cases["label"] == 1]
+    illicit = cases[cases["label"] == 1].head(_MOST_TRIED)
     shown = with_attempts(release, illicit["case_id"])
     lines = shown.groupby("case_id").indices
 
