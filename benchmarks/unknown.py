@@ -141,15 +141,11 @@ def passes(scheme, seeds):
 def _judged(release):
     """The limits of `vendor` as a baseline, known on every row, and as a model known on the cases."""
     benchmark = Benchmark.of(release)
-    tallies = {
-        "baseline": benchmark.baseline_tally("vendor"),
-        "model": benchmark.tally(benchmark.baseline("vendor")),
+    subjects = {
+        "baseline": benchmark.baseline_subject("vendor", "guaranteed"),
+        "model": benchmark.subject(benchmark.baseline("vendor"), "guaranteed", "model"),
     }
-    return [
-        (kind, each)
-        for kind, tally in tallies.items()
-        for each in Committee.of(benchmark.subject(tally, "guaranteed", kind)).overall.limits
-    ]
+    return [(kind, each) for kind, own in subjects.items() for each in Committee.of(own).overall.limits]
 
 
 def _clears(limit):

@@ -5,9 +5,22 @@ from typing import Annotated, Literal
 import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, SplitOption
-from aml_compact_pipeline.commands.score import ByOption, CasesArgument, IntervalOption, ThresholdOption
-from aml_compact_pipeline.core.console import print_json, print_text, warn
+from aml_compact_pipeline.commands.score import (
+    ByOption,
+    CasesArgument,
+    GateOption,
+    IntervalOption,
+    ThresholdOption,
+)
+from aml_compact_pipeline.core.console import err, print_json, print_text, warn
 from aml_compact_pipeline.core.errors import UserError
+
+AllOption = Annotated[
+    bool,
+    typer.Option("--all", help="Add every saved evaluation; of a release on the Hub, its results there."),
+]
+# An error exits with 1, and a wrong option with 2.
+GOT_WORSE = 3
 
 
 def command(
@@ -19,6 +32,8 @@ def command(
             help="Each predictor, with a file for each of its runs; or a saved evaluation's NAME[@VERSION].",
         ),
     ] = None,
+    all_saved: AllOption = False,
+    gate: GateOption = None,
     interval: IntervalOption = None,
     baseline: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Add one of the release's baselines.")
@@ -42,16 +57,23 @@ def command(
     trained: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Mark a predictor as trained on labels.")
     ] = None,
+    not_worse: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=SAVED",
+            help=f"Exit with {GOT_WORSE} if NAME is established as worse than SAVED, a file or saved name.",
+        ),
+    ] = None,
     form: Annotated[
-        Literal["text", "json", "csv", "latex"], typer.Option("--format", help="What to print.")
+        Literal["text", "json", "csv", "latex", "markdown"], typer.Option("--format", help="What to print.")
     ] = "text",
     json: JsonOption = False,
 ) -> None:
-    """Rank predictors, and say which differences between them are established."""
+    """Put predictors in tiers, behind the gate and alone."""
     from aml_compact_pipeline.core.display import print_blocks
     from aml_compact_pipeline.scoring import compare
 
-    if json and form in ("csv", "latex"):
+    if json and form not in ("text", "json"):
         raise UserError(f"--json and --format {form} ask for different output. Give one of them.")
     result = compare(
         release,
@@ -62,10 +84,11 @@ def command(
         ablations=ablation or (),
         split=split,
         threshold=threshold,
-        validation={
-            name.strip(): files for name, _, files in (each.partition("=") for each in validation or ())
-        },
+        validation=_by_name("--validation", validation),
         trained=trained or (),
+        gate=gate,
+        all_saved=all_saved,
+        not_worse=_by_name("--not-worse", not_worse),
     )
     for message in result.warnings:
         if json or form != "text" or message not in result.caveats:
@@ -76,5 +99,17 @@ def command(
         print_text(result.to_csv())
     elif form == "latex":
         print_text(result.to_latex())
+    elif form == "markdown":
+        print_text(result.to_markdown())
     else:
         print_blocks(result.blocks())
+    if worse := [each.sentence for each in result.regressions or () if each.worse]:
+        err.print("\n".join(f"Failed: {each}" for each in worse))
+        raise typer.Exit(GOT_WORSE)
+
+
+def _by_name(option: str, given: list[str] | None) -> dict[str, str]:
+    named = {name.strip(): files for name, _, files in (each.partition("=") for each in given or ())}
+    if len(named) < len(given or ()) or not all(name and files.strip() for name, files in named.items()):
+        raise UserError(f"{option} takes NAME=FILE or NAME=FILE,FILE, once for each predictor.")
+    return named

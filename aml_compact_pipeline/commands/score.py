@@ -34,6 +34,14 @@ ThresholdOption = Annotated[
         help="Flag by probability, at the validation split's best F1 or at an alert budget such as 1%.",
     ),
 ]
+GateOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SHARE",
+        help="The share of rows, highest scores first, that a model judges as a reviewer, such as 0.01; "
+        "or alerts. Default: the release's own.",
+    ),
+]
 
 
 def command(
@@ -49,6 +57,7 @@ def command(
     baseline: Annotated[
         str | None, typer.Option(metavar="NAME", help="Score one of the release's baselines instead.")
     ] = None,
+    gate: GateOption = None,
     by: ByOption = None,
     split: SplitOption = "test",
     threshold: ThresholdOption = None,
@@ -59,7 +68,7 @@ def command(
     trained: Annotated[bool, typer.Option("--trained", help="Mark it as trained on labels.")] = False,
     json: JsonOption = False,
 ) -> None:
-    """Estimate what a predictor would score on the whole test partition."""
+    """Estimate what a predictor would score on the whole test partition, alone and behind the gate."""
     from aml_compact_pipeline.core.display import print_blocks
     from aml_compact_pipeline.scoring import score
 
@@ -73,6 +82,7 @@ def command(
         threshold=threshold,
         validation=validation or None,
         trained=trained,
+        gate=gate,
     )
     for message in result.warnings:
         warn(message)

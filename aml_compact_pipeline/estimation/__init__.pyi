@@ -23,6 +23,7 @@ from .intervals import ANYTIME as ANYTIME
 from .intervals import FIXED_INTERVALS as FIXED_INTERVALS
 from .intervals import FIXED_LENGTH as FIXED_LENGTH
 from .intervals import INTERVALS as INTERVALS
+from .intervals import ROUNDING as ROUNDING
 from .intervals import Estimate as Estimate
 from .intervals import Metric as Metric
 from .intervals import estimate_counts as estimate_counts

@@ -77,6 +77,8 @@ class Pairing:
     """How many of those have been scored on every row."""
     unknown: bool = False
     """Whether some rows have no known outcome."""
+    pairs: int | None = None
+    """Into how many equal parts alpha is cut, if not one for each pair."""
 
     @classmethod
     def of(cls, sample: Sample, interval: str | None, answers: Collection[Answers]) -> "Pairing":
@@ -152,7 +154,7 @@ class Pairing:
 
     @property
     def pair_alpha(self) -> float:
-        return ALPHA / math.comb(self.predictors, 2)
+        return ALPHA / (self.pairs or math.comb(self.predictors, 2))
 
     @property
     def _own_share(self) -> float:
@@ -173,7 +175,8 @@ class Pairing:
     @property
     def excess_alpha(self) -> float:
         """For each direction of each pair that holds such a predictor."""
-        return (1 - self._own_share) * ALPHA / (math.perm(self.predictors, 2) - math.perm(self.known, 2))
+        every = math.perm(self.predictors, 2) - math.perm(self.known, 2)
+        return (1 - self._own_share) * ALPHA / (2 * self.pairs if self.pairs else every)
 
     def _excess(self, first: Answers, second: Answers) -> float:
         """An upper bound on the first's false positives per true positive, less the second's.

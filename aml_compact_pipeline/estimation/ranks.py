@@ -1,9 +1,10 @@
 """Tiers and ranges of ranks among many predictors. See docs/methods/comparisons.md."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from aml_compact_pipeline.estimation.intervals import Metric
 from aml_compact_pipeline.estimation.paired import Answers, Pairing, leader
 from aml_compact_pipeline.estimation.question import Question
 from aml_compact_pipeline.estimation.sample import Sample
+
+# Among more predictors than this, the cuts between tiers gain from having half of alpha to themselves.
+_TESTED_BY_PAIRS = 6
 
 
 class Entrant(NamedTuple):
@@ -69,7 +73,7 @@ class Contest:
     lengths: Mapping[str, int]
     cut: Callable[[str, int], tuple[Sample, Answers]]
     """A predictor's answers as they are set against those of one that stopped at this length."""
-    _pairs: dict[tuple[str, str, int, int], Pair] = field(default_factory=dict, init=False)
+    _pairs: dict[tuple[str, str, int, int, int | None], Pair] = field(default_factory=dict, init=False)
 
     @classmethod
     def on(
@@ -89,16 +93,31 @@ class Contest:
     def answers(self, name: str) -> Answers:
         return self.cut(name, self.lengths[name])[1]
 
-    def pair(self, first: str, second: str, among: Collection[str] = ()) -> Pair:
-        """Its intervals hold together with those of all pairs `among` some."""
-        family = [self.answers(name) for name in among or (first, second)]
-        known = sum(each.counts.known_false_positives is not None for each in family)
-        if (key := (first, second, len(family), known)) not in self._pairs:
+    def f1(self, name: str) -> float:
+        """The estimate, even where it is too unsteady to be stated."""
+        counts = self.answers(name).counts
+        return counts.curve("f1").mean(counts.false_positives)
+
+    def pair(self, first: str, second: str, among: Collection[str] = (), *, for_cut: bool = False) -> Pair:
+        """Its intervals hold together with those of all pairs `among` some, and with the cuts between tiers.
+
+        A wrong cut needs a wrong verdict on one of the links that join each predictor to every one as good
+        or better. Of m predictors, 1.5 m − 1 links do that, so a test `for_cut` is corrected for only those.
+        """
+        count = len(among) or 2
+        known = sum(self._is_known(name) for name in among or (first, second))
+        pairs = count + count // 2 - 1 if for_cut else 2 * math.comb(count, 2)
+        if (
+            key := (first, second, count, known, pairs if count > _TESTED_BY_PAIRS else None)
+        ) not in self._pairs:
             length = min(self.lengths[first], self.lengths[second])
             (sample, a), (_, b) = self.cut(first, length), self.cut(second, length)
-            pairing = replace(Pairing.of(sample, self.interval, [a, b]), predictors=len(family), known=known)
-            self._pairs[key] = Pair(pairing, a, b)
+            pairing = Pairing.of(sample, self.interval, [a, b])
+            self._pairs[key] = Pair(replace(pairing, predictors=count, known=known, pairs=key[-1]), a, b)
         return self._pairs[key]
+
+    def _is_known(self, name: str) -> bool:
+        return self.answers(name).counts.known_false_positives is not None
 
 
 @dataclass(frozen=True)
@@ -113,31 +132,40 @@ class Ranks:
     """Those whose further answers are unlikely to split a tier, or to show which is the best."""
 
     @classmethod
-    def of(cls, contest: Contest, names: Sequence[str] | None = None) -> "Ranks":
-        """Within a tier, predictors keep the order of `names`."""
-        names = list(contest.lengths if names is None else names)
-        beats, likely, possible = np.zeros((3, len(names), len(names)), bool)
-        for i, j in combinations(range(len(names)), 2):
-            pair = contest.pair(names[i], names[j], names)
-            beats[i, j], beats[j, i] = leader(pair.lead) > 0, leader(pair.lead) < 0
-            likely[i, j] = likely[j, i] = pair.promises(doubt=False)
-            possible[i, j] = possible[j, i] = pair.promises(doubt=True)
+    def of(cls, contest: Contest, names: Collection[str] | None = None) -> "Ranks":
+        """Within a tier, predictors go by falling F1."""
+        order = sorted(contest.lengths if names is None else names, key=lambda name: -contest.f1(name))
+        above: dict[str, set[str]] = {name: set() for name in order}
+        pairs = {(a, b): contest.pair(a, b, order) for a, b in combinations(order, 2)}
+        for (a, b), pair in pairs.items():
+            if side := leader(pair.lead):
+                above[a if side > 0 else b].add(b if side > 0 else a)
 
-        # Those before a cut have more wins than those after it, so this order shows every cut.
-        order = np.argsort(-beats.sum(axis=1), kind="stable")
-        cuts, could_be_best = [0], ~beats.any(axis=0)
-        unsettled = could_be_best & possible[:, could_be_best].any(axis=1)
-        for place in range(1, len(names)):
-            across = np.ix_(order[:place], order[place:])
-            if beats[across].all():
-                cuts.append(place)
-            elif (beats | likely)[across].all():
-                unsettled[order[:place]] |= likely[across].any(axis=1)
-                unsettled[order[place:]] |= likely[across].any(axis=0)
+        cuts, unsettled = [0], set()
+        for place in range(1, len(order)):
+            across, waiting = product(reversed(order[:place]), order[place:]), set()
+            for a, b in ((a, b) for a, b in across if b not in above[a]):
+                pair = contest.pair(a, b, order, for_cut=True)
+                if pair.promises(doubt=False):
+                    waiting |= {a, b}
+                elif leader(pair.lead) < 1:
+                    break
+            else:
+                unsettled |= waiting
+                cuts += [] if waiting else [place]
+        tiers = [order[start:end] for start, end in pairwise([*cuts, len(order)])]
+        for earlier, later in combinations(tiers, 2):
+            for name in earlier:
+                above[name].update(later)
+
+        beaten = set().union(*above.values())
+        for both, pair in pairs.items():
+            if beaten.isdisjoint(both) and pair.promises(doubt=True):
+                unsettled.update(both)
         return cls(
-            [[names[at] for at in sorted(order[start:end])] for start, end in pairwise([*cuts, len(names)])],
-            {name: [names[at] for at in np.flatnonzero(row)] for name, row in zip(names, beats, strict=True)},
-            [name for name, open_ in zip(names, unsettled, strict=True) if not open_],
+            tiers,
+            {name: [other for other in order if other in above[name]] for name in order},
+            [name for name in order if name not in unsettled],
         )
 
     def span(self, name: str) -> tuple[int, int]:

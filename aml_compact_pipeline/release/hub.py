@@ -262,7 +262,7 @@ def _results_folder(release: Release) -> str:
 
 
 def _results_at(info: DatasetInfo, release: Release) -> list[str]:
-    pattern = re.compile(rf"{re.escape(_results_folder(release))}/([^/]+)/(run-\d+\.jsonl|entry\.json)")
+    pattern = re.compile(rf"{re.escape(_results_folder(release))}/([^/]+)/(run-\d+\.jsonl|predictor\.json)")
     return [name for name in _files(info) if (found := pattern.fullmatch(name)) and is_dataset_name(found[1])]
 
 

@@ -18,6 +18,7 @@ from aml_compact_pipeline.scoring.figures.threshold import (
     has_probabilities,
     read_validation,
 )
+from aml_compact_pipeline.scoring.predictions.evaluations import all_saved as every_saved
 from aml_compact_pipeline.scoring.predictions.inputs import (
     Given,
     Named,
@@ -42,6 +43,7 @@ def score(
     threshold: str | float | None = None,
     validation: Sources | None = None,
     trained: bool = False,
+    gate: float | str | None = None,
 ) -> Score:
     """Estimate what a predictor would score on the whole test partition, or on another `split`.
 
@@ -50,12 +52,15 @@ def score(
     predictor. `baseline` names one of the release's own predictors instead. `by` adds figures for each
     value of a column. `trained` marks a predictor that trained on labels.
 
+    The result is of the predictor alone, and its `gated` of the predictor as a reviewer of the highest
+    scores. `gate` is their share of the rows, or `"alerts"`. By default it is the release's own.
+
     With `threshold`, which is `"f1"` or the share of rows that may be alerted, cases are flagged by their
     probabilities. The threshold is chosen on the `validation` answers, by default those that `eval` saved.
     """
     if (predictions is None) == (baseline is None):
         raise UserError("Give either files of predictions or --baseline NAME.")
-    benchmark = Benchmark.open(release, texts=False, split=split)
+    benchmark = Benchmark.open(release, texts=False, split=split, gate=gate)
     rule = _rule(benchmark, threshold, validation is not None)
     if predictions is None:
         if rule:
@@ -79,27 +84,40 @@ def compare(
     threshold: str | float | None = None,
     validation: Mapping[str, Sources] | None = None,
     trained: str | Sequence[str] = (),
+    gate: float | str | None = None,
+    all_saved: bool = False,
+    not_worse: Mapping[str, Sources] | None = None,
 ) -> Comparison:
-    """Rank predictors, and say which differences between them are established.
+    """Put predictors in tiers, behind the gate and alone, and say which differences are established.
 
     `predictors` maps each name to what `score` takes, or is a list of predictors that have names already.
     `baselines` adds the release's own. A predictor may have answered another release with the same cases:
     other versions of the dataset are found, and `ablations` names any that lie elsewhere.
 
     `threshold` applies to each predictor that has probabilities, as in `score`. `validation` and `trained`
-    go by the predictors' names.
+    go by the predictors' names. `gate` is as in `score`.
+
+    `all_saved` adds every evaluation of the release: the home's, or those beside it on the Hub. `not_worse`
+    maps a predictor's name to an earlier run of it, and `regressions` then says whether it has got worse.
     """
-    benchmark, validation = Benchmark.open(release, texts=False, split=split), validation or {}
+    benchmark, validation = Benchmark.open(release, texts=False, split=split, gate=gate), validation or {}
     baselines, trained = ([each] if isinstance(each, str) else each for each in (baselines, trained))
     rule = _rule(benchmark, threshold, bool(validation))
     others = [each if isinstance(each, Release) else load_release(each) for each in ablations]
     given = read_with_ablations(benchmark.cases, benchmark.release, predictors, others)
-    if len(given) + len(baselines) < 2:
-        raise UserError("A comparison needs two predictors or more, each as NAME=FILE. For one, use score.")
-    if strangers := [name for name in (*validation, *trained) if name not in given]:
+    if all_saved:
+        saved = [each for each in every_saved(benchmark.release) if each.name not in given]
+        given |= read_with_ablations(benchmark.cases, benchmark.release, saved)
+    not_worse = not_worse or {}
+    if len(given) + len(baselines) < (1 if all_saved or not_worse else 2):
         raise UserError(
-            f"--validation and --trained take the names of your predictors ({some(given) or 'none'}), "
-            f"and not {some(strangers)}."
+            "A comparison needs two predictors or more, each as NAME=FILE, or --all for the saved ones. "
+            "For one, use score."
+        )
+    if strangers := [name for name in (*validation, *trained, *not_worse) if name not in given]:
+        raise UserError(
+            f"--validation, --trained and --not-worse take the names of your predictors "
+            f"({some(given) or 'none'}), and not {some(strangers)}."
         )
     ranking = [name for name, own in given.items() if name in validation or has_probabilities(own.runs)]
     if rule and not ranking:
@@ -108,7 +126,19 @@ def compare(
     for name, own in given.items():
         runs[name], chosen = _thresholded(own, rule if name in ranking else None, validation.get(name), name)
         backgrounds[name] = Background(own.ablation, chosen, name in trained or None)
-    return benchmark.compare(runs, interval, baselines=baselines, by=by, backgrounds=backgrounds)
+    regressions = []
+    for name, earlier in read_with_ablations(benchmark.cases, benchmark.release, not_worse, others).items():
+        if earlier.paths and set(map(Path.resolve, earlier.paths)) == set(
+            map(Path.resolve, given[name].paths)
+        ):
+            raise UserError(f"--not-worse sets {name} against its own answers. Give an earlier run.")
+        saved_runs, _ = _thresholded(
+            earlier, rule if name in ranking else None, None, f"the saved run of {name}"
+        )
+        regressions.append(benchmark.regression(name, runs[name], saved_runs, interval))
+    return benchmark.compare(
+        runs, interval, baselines=baselines, by=by, backgrounds=backgrounds, regressions=regressions
+    )
 
 
 def _rule(benchmark: Benchmark, threshold: str | float | None, has_validation: bool) -> str | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,9 +12,11 @@ import pandas as pd
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.metrics import f1_of_counts
-from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table
+from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table, some_ids
 from aml_compact_pipeline.estimation import (
+    Entrant,
     Lines,
+    Question,
     Sample,
     describe_sample,
     positions_of,
@@ -22,16 +24,34 @@ from aml_compact_pipeline.estimation import (
 )
 from aml_compact_pipeline.golden.discriminability import Discriminability
 from aml_compact_pipeline.partitions import ENSEMBLE
-from aml_compact_pipeline.release import Baseline, Release, census, labelling, load_release
-from aml_compact_pipeline.sampling import Design, design_of
+from aml_compact_pipeline.release import (
+    Baseline,
+    Release,
+    census,
+    gate_named,
+    labelling,
+    load_release,
+    question_of,
+)
+from aml_compact_pipeline.sampling import USUAL_GATE, Design, design_of
 from aml_compact_pipeline.scoring.comparisons.comparison import Comparison, Correction, Standing
+from aml_compact_pipeline.scoring.comparisons.leaderboard import Leaderboard, Line
+from aml_compact_pipeline.scoring.comparisons.regression import NEW, SAVED, Regression
 from aml_compact_pipeline.scoring.comparisons.verdict import verdict
 from aml_compact_pipeline.scoring.figures.access import baseline_access, crossings, model_access, shows_later
 from aml_compact_pipeline.scoring.figures.base import Subject, is_validated
-from aml_compact_pipeline.scoring.figures.differences import Bar, bar, comparable, differences
+from aml_compact_pipeline.scoring.figures.differences import Bar, Tallies, bars, comparable
+from aml_compact_pipeline.scoring.figures.gated import Gated
 from aml_compact_pipeline.scoring.figures.groups import group_values
 from aml_compact_pipeline.scoring.figures.threshold import REVIEWED_THRESHOLD_NOTE, Threshold
-from aml_compact_pipeline.scoring.predictions.runs import refuse_repeated_names
+from aml_compact_pipeline.scoring.gating import Gating
+from aml_compact_pipeline.scoring.predictions.runs import (
+    ENTRY,
+    SAVED_AS,
+    common_cases,
+    failures_of,
+    refuse_repeated_names,
+)
 from aml_compact_pipeline.scoring.predictions.saved import cases_without_text
 from aml_compact_pipeline.scoring.results import (
     AlertScore,
@@ -43,14 +63,20 @@ from aml_compact_pipeline.scoring.results import (
     part,
 )
 from aml_compact_pipeline.scoring.tally import Tally
+from aml_compact_pipeline.scoring.withholding import unsteady_note
 from aml_compact_pipeline.scoring.wording import (
+    BOOSTERS,
     CENSUS_NOTE,
     EVERYTHING,
     MODEL,
+    OWN,
+    OWN_SCORES,
     READER,
     SIMULATED_NOTE,
     UNNAMED,
     failed_note,
+    some_of,
+    unanswered_note,
 )
 
 Runs = Sequence[pd.DataFrame]
@@ -66,23 +92,33 @@ class Benchmark:
 
     cases: pd.DataFrame
     release: Release | None = None
+    gate: float | str | None = None
+    """Where the user names one. Otherwise it is the release's own, or 1% of a table that has scores."""
+    _baseline_tallies: dict[str, Tally] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, release: Release, *, texts: bool = True) -> "Benchmark":
+    def of(cls, release: Release, *, texts: bool = True, gate: float | str | None = None) -> "Benchmark":
         """Without `texts`, the prompts and graphs stay on disk."""
         cases = release.cases if texts else cases_without_text(release)
-        return cls(census.with_recorded_counts(cases, release.manifest), release)
+        return cls(census.with_recorded_counts(cases, release.manifest), release, gate)
 
     @classmethod
-    def open(cls, reference: Cases, *, texts: bool = True, split: str | None = None) -> "Benchmark":
+    def open(
+        cls,
+        reference: Cases,
+        *,
+        texts: bool = True,
+        split: str | None = None,
+        gate: float | str | None = None,
+    ) -> "Benchmark":
         if isinstance(reference, Release):
-            return cls.of(reference.split(split or reference.split_name), texts=texts)
+            return cls.of(reference.split(split or reference.split_name), texts=texts, gate=gate)
         if isinstance(reference, pd.DataFrame):
             cases = as_table(reference)
         elif (path := Path(reference).expanduser()).is_file() or path.suffix.lower() in _TABLE_SUFFIXES:
             cases = read_table(path)
         else:
-            return cls.open(load_release(reference), texts=texts, split=split)
+            return cls.open(load_release(reference), texts=texts, split=split, gate=gate)
         if split not in (None, "test"):
             raise UserError("A table of cases has no splits. Leave --split out, or give a release.")
         require_columns(cases, ("case_id", "label", "stratum", "ht_weight"))
@@ -90,7 +126,7 @@ class Benchmark:
         numeric = ["ht_weight", "stratum_population", "score", *design_of(cases).columns]
         converted = {column: numbers(cases, column) for column in numeric if column in cases}
         ids = cases["case_id"].astype(str).str.strip()
-        return cls(cases.assign(case_id=ids, **converted).reset_index(drop=True))
+        return cls(cases.assign(case_id=ids, **converted).reset_index(drop=True), None, gate)
 
     @cached_property
     def design(self) -> Design:
@@ -112,11 +148,81 @@ class Benchmark:
     def tally(self, runs: Runs) -> Tally:
         return Tally.of(self.cases, runs, self.design, self.sample.stratification.lines)
 
-    def subject(self, tally: Tally, interval: str, name: str, by: str | None = None) -> Subject:
+    @cached_property
+    def alone(self) -> Question:
+        return question_of(self.release, self.cases, self.sample, None)
+
+    @cached_property
+    def gating(self) -> Gating | None:
+        """None where the cases have no scores, and no gate is named."""
+        scored = "score" in self.cases and self.cases["score"].notna().any() and self.design.weighted
+        usual = self.release.gate if self.release else USUAL_GATE if scored else None
+        if (gate := gate_named(self.release, usual if self.gate is None else self.gate)) is None:
+            return None
+        scorer = self._named("booster")[:1]
+        title = BOOSTERS
+        if self.release and scorer and self.release.manifest.facts.booster_scores.own_scores:
+            title = OWN_SCORES if scorer == [ENSEMBLE] else scorer[0]
+        return Gating(
+            question_of(self.release, self.cases, self.sample, gate),
+            gate,
+            {name: self.baseline_entrant(name) for name in self.baselines},
+            [group for group in ([EVERYTHING], scorer, *self._rivals) if group],
+            next(iter(scorer), None),
+            title,
+        )
+
+    @property
+    def ranks_behind_gate(self) -> bool:
+        """Whether the tiers are taken there: where a gate is named, or the cases were drawn for one.
+
+        A bank's validation is of a model that judges every row.
+        """
+        drawn = self.release and self.release.manifest.gate and not is_validated(self.release)
+        return self.gating is not None and (self.gate is not None or bool(drawn))
+
+    def entrant(self, runs: Runs) -> Entrant:
+        at = [pd.Index(run["case_id"]).get_indexer(self.cases["case_id"]) for run in runs]
+        said = np.array(
+            [
+                run["prediction"].to_numpy(float, na_value=np.nan)[own]
+                for run, own in zip(runs, at, strict=True)
+            ]
+        )
+        failed = np.array([failures_of([run])[0, own] for run, own in zip(runs, at, strict=True)])
+        answered = np.min(at, axis=0) >= 0
+        lines = census.answered_lines(self.sample, runs[0]) if len(runs) == 1 else Lines()
+        return Entrant(
+            (said == 1) & answered, failed & answered, answered, None, lines, np.isnan(said) & ~failed
+        )
+
+    def baseline_entrant(self, name: str) -> Entrant:
+        flagged = self._baseline_answers[name].to_numpy(bool)[None]
+        return Entrant(flagged, np.zeros_like(flagged), np.ones(len(self.cases), bool), name)
+
+    def subject(self, runs: Runs, interval: str, name: str, by: str | None = None) -> Subject:
+        subject = self._subject(self.tally(runs), self.entrant(runs), interval, name, by)
+        if not (subject.alone or subject.figure(Gated)):
+            raise UserError(self._too_few(name, runs))
+        return subject
+
+    def baseline_subject(self, name: str, interval: str, by: str | None = None) -> Subject:
+        return self._subject(self.baseline_tally(name), self.baseline_entrant(name), interval, name, by)
+
+    def _subject(self, tally: Tally, entrant: Entrant, interval: str, name: str, by: str | None) -> Subject:
         alerts = self._named("alert") if self.split == "test" else []
+        rules = next(map(self.baseline_tally, alerts), None)
         grouping = None if by is None else group_values(self.cases, self.release, by)
         return Subject(
-            tally, interval, name, self.release, next(map(self.baseline_tally, alerts), None), grouping
+            tally, interval, name, self.release, rules, grouping, gating=self.gating, entrant=entrant
+        )
+
+    def _too_few(self, name: str, runs: Runs) -> str:
+        held = self.entrant(runs).answered
+        needed = self.gating.question.needed if self.gating else True
+        return (
+            f"{name} has no answer to {some_ids(self.cases['case_id'][needed & ~held])}, so it can be scored "
+            "neither alone nor behind this gate. Answer those, or give the --gate that it was asked behind."
         )
 
     @property
@@ -164,17 +270,15 @@ class Benchmark:
         background: Background | None = None,
     ) -> Score:
         """What `score` reports."""
-        subject = self.subject(self.tally(runs), self.interval(interval), UNNAMED, by)
+        subject = self.subject(runs, self.interval(interval), UNNAMED, by)
         return self._alone(self._model(subject, background or Background()))
 
     def score_baseline(self, name: str, interval: str | None = None, *, by: str | None = None) -> Score:
-        return self._alone(
-            self._baseline(self.subject(self.baseline_tally(name), self.interval(interval), name, by))
-        )
+        return self._alone(self._baseline(self.baseline_subject(name, self.interval(interval), by)))
 
     def standing(self, name: str, interval: str) -> Standing:
         """A baseline that is shown and not paired, without the figures that are slow to compute."""
-        subject = Subject(self.baseline_tally(name), interval, name, self.release, brief=True)
+        subject = replace(self.baseline_subject(name, interval), rules=None, brief=True)
         score = self._baseline(subject).stated()
         return Standing(**part(score, Performance), name=name, kind=self.baselines[name].kind)
 
@@ -186,40 +290,87 @@ class Benchmark:
         baselines: Sequence[str] = (),
         by: str | None = None,
         backgrounds: Mapping[str, Background] | None = None,
+        regressions: Sequence[Regression] = (),
     ) -> Comparison:
         """What `compare` reports. A lone predictor has no pairs, but still gets its verdict."""
         refuse_repeated_names([*predictors, *baselines])
         interval = self.interval(interval)
         known = dict.fromkeys(predictors, Background()) | dict(backgrounds or {})
-        tallies = {name: self.tally(runs) for name, runs in predictors.items()}
-        tallies = comparable(tallies | {name: self.baseline_tally(name) for name in baselines}, interval)
-        subjects = {name: self.subject(tally, interval, name, by) for name, tally in tallies.items()}
-        scores = {
-            name: self._model(each, known[name]) if name in predictors else self._baseline(each)
-            for name, each in subjects.items()
-        }
-        ranked = {name: tallies[name] for name in sorted(scores, key=lambda name: -scores[name].f1.value)}
-        pairs = differences(ranked, interval, baselines)
-        standings = [
-            Standing(
-                **part(scores[name], Performance),
-                name=name,
-                kind=MODEL if name in predictors else self.baselines[name].kind,
-                ablation=known[name].ablation if name in predictors else None,
+        subjects = {name: self.subject(runs, interval, name, by) for name, runs in predictors.items()}
+        subjects |= {name: self.baseline_subject(name, interval, by) for name in baselines}
+        tallies = comparable({name: each.tally for name, each in subjects.items() if each.alone}, interval)
+        scores, standings = [], []
+        for name, each in subjects.items():
+            subject = (
+                each if tallies.get(name, each.tally) is each.tally else replace(each, tally=tallies[name])
             )
-            for name in ranked
-        ]
+            own, told = name in predictors, each.tally.runs[0].attrs
+            scores.append(score := self._model(subject, known[name]) if own else self._baseline(subject))
+            standings.append(
+                Standing(
+                    **part(score, Performance),
+                    name=name,
+                    kind=MODEL if own else self.baselines[name].kind,
+                    ablation=known[name].ablation if own else None,
+                    saved_as=told.get(SAVED_AS),
+                    entry=told.get(ENTRY),
+                )
+            )
+        standings.sort(key=lambda each: -each.f1.value if each.answered_alone else 1)
+        standings = [each if each.steady else each.withheld() for each in standings]
+        gated, alone = self._behind_gate(subjects, standings, interval), None
+        if any(name in tallies for name in predictors or baselines):
+            lines = [each.line() for each in standings if each.answered_alone]
+            alone = Leaderboard.of(Tallies.of(tallies, interval, baselines), lines, (), self.alone)
+        leading = gated if gated and (self.ranks_behind_gate or len(tallies) < len(subjects)) else alone
+        # Every predictor has a place on one of the two, and the tiers should leave none out.
+        leading = max(filter(None, (leading, alone, gated)), key=lambda each: len(each.places))
         comparison = Comparison(
-            **part(self._basis(list(scores.values()), standings), Basis),
+            **part(self._basis(scores, standings), Basis),
             verdict=[],
-            correction=Correction("bonferroni", math.comb(len(predictors), 2) or min(len(pairs), 1)),
+            tiers=leading.tiers,
+            ranked_by="gated" if leading is gated else "alone",
+            gated=gated,
+            alone=alone,
+            correction=Correction("bonferroni", math.comb(len(predictors), 2) or min(len(subjects) - 1, 1)),
             predictors=standings,
-            differences=pairs,
-            discriminability=_discriminability(tallies),
+            differences=alone.differences if alone else [],
+            discriminability=_discriminability(self.cases, subjects),
+            regressions=list(regressions) or None,
         )
-        comparison = comparison.stated()
-        manifest = self.release.manifest if self.release else None
-        return replace(comparison, verdict=verdict(comparison, len(self.cases), manifest))
+        return replace(comparison, verdict=verdict(comparison, self.release))
+
+    def regression(self, name: str, runs: Runs, saved: Runs, interval: str | None = None) -> Regression:
+        """Whether `runs` are established to be worse than the `saved` ones, on either question."""
+        interval = self.interval(interval)
+        both = {
+            NEW: self.subject(runs, interval, name),
+            SAVED: self.subject(saved, interval, f"The saved run of {name}"),
+        }
+        entrants = {key: each.entrant for key, each in both.items() if each.entrant}
+        tallies = comparable({key: each.tally for key, each in both.items() if each.alone}, interval)
+        gated = self.gating and self.gating.contest(entrants, interval)
+        return Regression.of(name, gated, Tallies.of(tallies, interval))
+
+    def _behind_gate(
+        self, subjects: Mapping[str, Subject], standings: Sequence[Standing], interval: str
+    ) -> Leaderboard | None:
+        there = [each for each in standings if each.gated]
+        if not (self.gating and there and (figure := there[0].gated)):
+            return None
+        entrants = {
+            name: each.entrant
+            for name, each in subjects.items()
+            if each.entrant and not each.entrant.baseline
+        }
+        if entrants and not any(each.name in entrants for each in there):
+            return None
+        shown = {self.gating.scorer_title} if self.gating.scorer in subjects else set()
+        unpaired = [Line.of(title, each) for title, each in figure.references.items() if title not in shown]
+        contest, lines = self.gating.contest(entrants, interval), [each.line(gated=True) for each in there]
+        return Leaderboard.of(
+            contest, lines, unpaired, self.gating.question, self.gating.gate, figure.meaning
+        )
 
     def _alone(self, score: Score) -> Score:
         caveats = [*self._threshold_notes({UNNAMED: score.threshold}), *score.caveats, *self.caveats]
@@ -229,12 +380,24 @@ class Benchmark:
         """The score of the longest run, with the caveats and warnings of a whole comparison."""
         longest = max(scores, key=lambda score: score.cases)
         assumption = next((score.assumption for score in scores if score.assumption), None)
+        failing = [own for own in standings if own.failed]
         failures = [
-            failed_note(own.failed, own.cases * own.runs, own.name) for own in standings if own.failed
+            failed_note(
+                sum(own.failed for own in group),
+                sum(own.cases * own.runs for own in group),
+                some_of([own.name for own in group]),
+            )
+            for group in ([failing] if len(failing) > 3 else [[own] for own in failing])
         ]
         models = [own.name for own in standings if own.kind == MODEL]
         unequal = crossings({own.name: own.access for own in standings}, models, self.release)
+        unanswered = [own.name for own in standings if not own.answered_alone]
+        alone = [own.name for own in standings if own.answered_alone and not own.steady]
+        gated = [own.name for own in standings if own.gated and not own.gated.steady]
         caveats = [
+            *([unanswered_note(unanswered)] if unanswered else []),
+            *([unsteady_note(f" of {some_of(alone)}{' alone' * bool(self.gating)}")] if alone else []),
+            *([unsteady_note(f" of {some_of(gated)} behind the gate")] if gated else []),
             *self._threshold_notes({own.name: own.threshold for own in standings}),
             *filter(None, [assumption]),
             *(failures or [CENSUS_NOTE] * (not self.design.weighted)),
@@ -254,7 +417,10 @@ class Benchmark:
             subject.tally.runs, shows_later(self.release, background.ablation), background.trained
         )
         return replace(
-            Score.of(subject), bars=self._bars(subject), access=access, threshold=background.threshold
+            Score.of(subject),
+            bars=self._bars(subject) if subject.alone else [],
+            access=access,
+            threshold=background.threshold,
         )
 
     def _baseline(self, subject: Subject) -> Score:
@@ -279,11 +445,12 @@ class Benchmark:
         return Tally(self.cases, [run], self.sample, flagged, np.zeros_like(flagged))
 
     def baseline_tally(self, name: str) -> Tally:
-        tally, baseline = self._whole(self.baseline(name)[0]), self.baselines[name]
-        lines = census.baseline_lines(self.sample.census.table, name)
-        return self._knowing(
-            replace(tally, quiet=baseline.kind == "alert"), baseline.exact or baseline.labelled, lines
-        )
+        if name not in self._baseline_tallies:
+            tally, baseline = self._whole(self.baseline(name)[0]), self.baselines[name]
+            lines = census.baseline_lines(self.sample.census.table, name)
+            tally = replace(tally, quiet=baseline.kind == "alert")
+            self._baseline_tallies[name] = self._knowing(tally, baseline.exact or baseline.labelled, lines)
+        return self._baseline_tallies[name]
 
     def _knowing(self, tally: Tally, known: dict[str, float] | None, lines: Lines) -> Tally:
         """Figures on the labelled rows are exact only if there are no others."""
@@ -300,12 +467,16 @@ class Benchmark:
         tally = self._whole(self._run_of(np.ones(len(self.cases), np.int8)))
         return self._knowing(tally, known, Lines(1))
 
+    @property
+    def _rivals(self) -> list[list[str]]:
+        return [group for group in (self._named("shortcut"), [READER] * (READER in self.baselines)) if group]
+
     def _bars(self, subject: Subject) -> list[Bar]:
         """Against flagging everything, and against the best shortcut and the reader if there are any."""
-        groups = (self._named("shortcut"), [READER] * (READER in self.baselines))
-        rivals = [{each: self.baseline_tally(each) for each in group} for group in groups if group]
-        rivals = [{EVERYTHING: self._everything}, *rivals]
-        return [bar(subject.name, subject.tally, each, subject.interval) for each in rivals]
+        rivals = {name: self.baseline_tally(name) for group in self._rivals for name in group}
+        rivals[EVERYTHING] = self._everything
+        contest = Tallies.of({**rivals, OWN: subject.tally}, subject.interval, rivals)
+        return bars(contest, subject.name, [[EVERYTHING], *self._rivals])
 
     def _alerts(self, interval: str) -> list[AlertScore]:
         """The institution's own alerts, which any new predictor has to beat."""
@@ -324,12 +495,17 @@ def score_runs(
     return Score.of(Subject(tally, tally.sample.interval(interval), brief=True)).stated()
 
 
-def _discriminability(tallies: Mapping[str, Tally]) -> Discriminability | None:
-    """On the cases that every run reached and that no request failed on."""
-    shortest = min(tallies.values(), key=lambda tally: len(tally.cases))
-    cut = {name: tally.beside(shortest) for name, tally in tallies.items()}
-    answered = ~np.vstack([tally.failed for tally in cut.values()]).any(axis=0)
-    if len(cut) < 2 or not answered.any():
+def _discriminability(cases: pd.DataFrame, subjects: Mapping[str, Subject]) -> Discriminability | None:
+    """On the cases that every run reached and that no request failed on, if those stand for all rows."""
+    entrants = {name: each.entrant for name, each in subjects.items() if each.entrant}
+    held = np.all([each.answered for each in entrants.values()], axis=0)
+    if not all(each.alone for each in subjects.values()):
         return None
-    systems = {name: tally.flags[:, answered] for name, tally in cut.items()}
-    return Discriminability.of(shortest.cases[answered], systems)
+    shared, _ = common_cases(cases, [cases.loc[held, ["case_id"]]])
+    at = pd.Index(cases["case_id"]).get_indexer(shared["case_id"])
+    kept = ~np.vstack([each.failed[:, at] for each in entrants.values()]).any(axis=0)
+    if len(entrants) < 2 or not kept.any():
+        return None
+    return Discriminability.of(
+        shared[kept], {name: each.flags[:, at[kept]] for name, each in entrants.items()}
+    )

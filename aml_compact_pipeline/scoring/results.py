@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
+from math import nan
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -24,6 +25,7 @@ from aml_compact_pipeline.scoring.figures.by_attempt import ByAttempt
 from aml_compact_pipeline.scoring.figures.cost import Cost
 from aml_compact_pipeline.scoring.figures.curve import RankingScore
 from aml_compact_pipeline.scoring.figures.differences import Bar, standing_sentence
+from aml_compact_pipeline.scoring.figures.gated import Gated
 from aml_compact_pipeline.scoring.figures.golden import GoldenScore
 from aml_compact_pipeline.scoring.figures.groups import Grouping
 from aml_compact_pipeline.scoring.figures.investigation import InvestigationScore
@@ -34,7 +36,16 @@ from aml_compact_pipeline.scoring.predictions.runs import recorded_predictors
 from aml_compact_pipeline.scoring.tally import Tally
 from aml_compact_pipeline.scoring.validation.committee import Committee
 from aml_compact_pipeline.scoring.withholding import Withholds, blank, unsteady_note
-from aml_compact_pipeline.scoring.wording import CENSUS_NOTE, failed_note, provenance
+from aml_compact_pipeline.scoring.wording import (
+    ALONE,
+    ALONE_MEANING,
+    CENSUS_NOTE,
+    UNNAMED,
+    failed_note,
+    led_by,
+    provenance,
+    unanswered_note,
+)
 
 _BY_CONSTRUCTION = " by construction"
 
@@ -103,8 +114,10 @@ class Basis(Figure):
 
 @dataclass(frozen=True, kw_only=True)
 class Performance(Intervals, Result):
-    """One predictor's figures, as means over its runs."""
+    """One predictor's figures, as means over its runs. All but `gated` are of the predictor alone."""
 
+    answered_alone: bool
+    """False if it answered only behind the gate. Values are then NaN, and intervals allow for anything."""
     missed: Metric
     """Illicit rows that it does not flag."""
     steady: bool
@@ -125,6 +138,7 @@ class Performance(Intervals, Result):
     exact: dict[str, float] | None = None
 
     # Each field whose type is a ScoreFigure is computed by that class, and shown in this order.
+    gated: Gated | None = None
     by_attempt: ByAttempt | None = None
     typology: TypologyScore | None
     curve: RankingScore | None = None
@@ -175,10 +189,11 @@ class Score(Basis, Performance):
         )
         prevalence = float(counts.illicit / sample.rows)
         unweighted = _by_run(plain.found, plain.false_positives, plain.illicit)
+        asked = len(tally.cases) - (0 if tally.unasked is None else int(tally.unasked.sum()))
         figures: dict[str, Any] = {key: subject.figure(kind) for key, kind in FIGURES.items()}
         caveats = [
             estimate.assumption,
-            failed_note(subject.failed, tally.failed.size)
+            failed_note(subject.failed, asked * len(tally.runs))
             if subject.failed
             else not sample.design.weighted and CENSUS_NOTE,
             *(note for each in figures.values() if each for note in each.caveats()),
@@ -197,13 +212,14 @@ class Score(Basis, Performance):
             interval=subject.interval,
             confidence=1 - ALPHA,
             assumption=estimate.assumption,
-            steady=estimate.steady,
+            answered_alone=subject.alone,
+            steady=estimate.steady and subject.alone,
             predictor=next(iter(recorded_predictors(tally.runs)), None),
             runs=len(tally.runs),
-            cases=len(tally.cases),
+            cases=asked,
             illicit=int(sample.illicit.sum()),
             illicit_sampled=sample.illicit_sampled,
-            missed=estimate.missed,
+            missed=estimate.missed if subject.alone else blank(estimate.missed),
             population=sample.rows,
             failed=subject.failed,
             precision_lift=Metric(
@@ -213,9 +229,12 @@ class Score(Basis, Performance):
             ),
             flag_everything=Rates(prevalence, 1.0, float(f1_of_counts(prevalence, 0, 1 - prevalence))),
             unweighted=Rates(
-                *(float(np.mean([getattr(run, name) for run in unweighted])) for name in METRICS)
+                *(
+                    float(np.mean([getattr(run, name) for run in unweighted])) if subject.alone else nan
+                    for name in METRICS
+                )
             ),
-            per_run=_by_run(counts.found, counts.false_positives, counts.illicit),
+            per_run=_by_run(counts.found, counts.false_positives, counts.illicit) if subject.alone else [],
             exact=tally.exact,
             caveats=[note for note in caveats if note],
             warnings=[*sample.warnings, *_unanswered_classes(tally)],
@@ -226,16 +245,24 @@ class Score(Basis, Performance):
 
     def stated(self) -> Self:
         """As users get it: with NaN in place of each value that is not steady."""
-        return self if self.steady else replace(self.withheld(), caveats=[unsteady_note(), *self.caveats])
+        whose = f" {ALONE.lower()}" * bool(self.gated)
+        note = unsteady_note(whose) if self.answered_alone else unanswered_note([UNNAMED])
+        return self if self.steady else replace(self.withheld(), caveats=[note, *self.caveats])
 
     def blocks(self) -> Iterator[Block]:
         yield Title(self.title)
         yield from filter(None, [self.predictor and f"Predictor: {self.predictor}", self.description])
         yield from self.tables()
-        for lines in filter(None, (list(self.sentences()), self.caveats)):
+        meanings = [ALONE_MEANING, self.gated.meaning] if self.gated else []
+        for lines in filter(None, (meanings, list(self.sentences()), self.caveats)):
             yield from ["", *lines]
 
     def tables(self) -> Iterator[TextTable]:
+        if self.answered_alone:
+            yield self._alone()
+        yield from (table for each in self.figures for table in each.tables())
+
+    def _alone(self) -> TextTable:
         mean = f" (mean of {self.runs} runs)" * (self.runs > 1)
         title = "On the rows with an outcome" if self.any_unknown else "Estimate"
         rows = [
@@ -260,17 +287,20 @@ class Score(Basis, Performance):
         rows.append(self.flag_everything.row("Flag everything"))
         if self.population > self.cases and not self.exact:
             rows.append(self.unweighted.row("Unweighted (these cases only)"))
-        yield TextTable(["", "Precision", "Recall", "F1"], rows)
-        yield from (table for each in self.figures for table in each.tables())
+        return TextTable([ALONE if self.gated else "", "Precision", "Recall", "F1"], rows)
 
     def sentences(self) -> Iterator[str]:
         if self.committee:
             yield from self.committee.judgement()
         if self.bars:
-            yield standing_sentence(self.bars[0].first, {bar.title: bar for bar in self.bars})
+            standing = standing_sentence(self.bars[0].first, {bar.title: bar for bar in self.bars})
+            yield led_by(ALONE if self.gated else "", standing)
+        if self.gated:
+            yield from self.gated.judgement()
         yield from self.access.sentences()
         if self.steady:
-            yield f"Precision lift: {self.precision_lift.value:,.2f}× the share of illicit rows."
+            alone = " alone" * bool(self.gated)
+            yield f"Precision lift{alone}: {self.precision_lift.value:,.2f}× the share of illicit rows."
         yield from (sentence for each in self.figures for sentence in each.sentences())
 
 
@@ -291,12 +321,13 @@ def part(result: Result, kind: type[Result]) -> dict[str, Any]:
 
 
 def _unanswered_classes(tally: Tally) -> list[str]:
-    classes = {"illicit": tally.sample.illicit, "benign": ~tally.sample.illicit}
+    asked = True if tally.unasked is None else ~tally.unasked
+    classes = {"illicit": tally.sample.illicit & asked, "benign": ~tally.sample.illicit & asked}
     return [
         f"Every request for a{'n' * (name == 'illicit')} {name} case failed in a run, so the estimates mean "
         "nothing. Only the intervals hold."
         for name, chosen in classes.items()
-        if tally.failed[:, chosen].all(axis=1).any()
+        if chosen.any() and tally.failed[:, chosen].all(axis=1).any()
     ]
 
 

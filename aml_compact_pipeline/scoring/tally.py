@@ -26,7 +26,8 @@ from aml_compact_pipeline.estimation import (
 )
 from aml_compact_pipeline.release import census
 from aml_compact_pipeline.sampling import Design
-from aml_compact_pipeline.scoring.predictions.runs import common_cases, failures_of, flags_of
+from aml_compact_pipeline.scoring.predictions.reach import held_by
+from aml_compact_pipeline.scoring.predictions.runs import common_cases, failures_of, flags_of, is_gated
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Tally:
     """Whether these are the ledger's own alerts."""
     lines: Lines = field(default_factory=Lines)
     """What is known of it, and of a group, on the rows that are no cases."""
+    unasked: np.ndarray | None = None
+    """By case, if it has answered only behind a gate. Those are also `failed`: any answer is possible."""
 
     @classmethod
     def of(
@@ -56,8 +59,15 @@ class Tally:
         lines: pd.DataFrame | None = None,
     ) -> "Tally":
         """`lines` is the release's census."""
-        cases, cut = common_cases(cases, runs)
+        unasked = None
+        if is_gated(cases, runs):
+            cut = [run.set_index("case_id").reindex(cases["case_id"]).reset_index() for run in runs]
+            unasked = ~np.all([held_by(cases, run) for run in runs], axis=0)
+        else:
+            cases, cut = common_cases(cases, runs)
         sample = describe_sample(cases, design).with_census(lines)
+        if unasked is not None:
+            return cls(cases, cut, sample, flags_of(cases, cut), failures_of(cut) | unasked, unasked=unasked)
         own = census.answered_lines(sample, runs[0]) if len(runs) == 1 else Lines()
         return cls(cases, cut, sample, flags_of(cases, cut), failures_of(cut), lines=own)
 

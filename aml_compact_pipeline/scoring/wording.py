@@ -13,6 +13,13 @@ MODEL = "model"
 EVERYTHING = "flag everything"
 READER = "reader"
 UNNAMED = "This predictor"
+OWN = ""
+"""The name of a predictor in a contest with baselines, any of which may have its real name."""
+NO_BEST = "No predictor is established as the best."
+ALONE, BEHIND = "Alone", "Behind the gate"
+"""The two questions."""
+ALONE_MEANING = f"{ALONE}, a predictor judges every row."
+FLAG_ALL, BOOSTERS, OWN_SCORES = "flag all behind the gate", "the boosters", "your own scores"
 
 CENSUS_NOTE = "Every case has weight 1: the figures are exact for these answers and estimate no population."
 SIMULATED_NOTE = "The data is simulated. These figures say nothing of real transactions."
@@ -49,6 +56,19 @@ def listed(names: Sequence[str], word: str = "and") -> str:
     return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else names[0]
 
 
+def some_of(names: Sequence[str], word: str = "and") -> str:
+    """As `listed`, but of many names only the first few."""
+    return listed([*names[:4], f"{len(names) - 4} others"] if len(names) > 6 else names, word)
+
+
+def led_by(question: str, sentence: str) -> str:
+    """The sentence, after the words for the question that it answers, if there are any."""
+    lower = sentence.startswith((UNNAMED, NO_BEST))
+    return (
+        f"{question}, {sentence[0].lower() + sentence[1:] if lower else sentence}" if question else sentence
+    )
+
+
 def provenance(result: Mapping[str, Any]) -> str:
     """The line that names a result's cases, design and interval."""
     source = (
@@ -71,4 +91,12 @@ def failed_note(failed: int, requests: int, name: str | None = None) -> str:
         f"{failed:,} of {requests:,} requests failed{f' for {name}' if name else ''}. The estimates suppose "
         "that those cases go like the answered ones, and the intervals allow for either outcome of each. "
         "The same eval command asks them again."
+    )
+
+
+def unanswered_note(names: Sequence[str]) -> str:
+    one = len(names) == 1
+    return (
+        f"{some_of(names)} answered only the cases behind the gate, so how good "
+        f"{'it is' if one else 'they are'} alone is not known. That takes answers to the other cases too."
     )

@@ -36,7 +36,7 @@ def test_groups_of_equals_make_the_tiers_whatever_their_order():
     found = ranks(
         asked, **{f"{name}{k}": entrant(asked, *each, k) for k in (1, 2) for name, each in qualities.items()}
     )
-    assert found.tiers == [["a1", "a2"], ["b1", "b2"], ["c1", "c2"]]
+    assert [*map(sorted, found.tiers)] == [["a1", "a2"], ["b1", "b2"], ["c1", "c2"]]
     assert [found.span(name) for name in ("a2", "b1", "c2")] == [(1, 2), (3, 4), (5, 6)]
 
 

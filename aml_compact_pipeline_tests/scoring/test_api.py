@@ -191,7 +191,7 @@ def test_a_prefix_of_the_order_is_a_run(home, partition):
     assert score(release, list(runs.values())).f1.value == pytest.approx(expected[500].value)
     both = compare(release, runs)
     assert {each.cases: each.f1 for each in both.predictors} == expected
-    assert "eval command of short with --max-cases 1000" in both.verdict[-1]
+    assert "ask short and long the other cases" in both.verdict[-1]
     fixed = compare(release, runs, interval="guaranteed")
     assert {each.cases for each in fixed.predictors} == {500} and "fixed before" in fixed.assumption
     with pytest.raises(UserError, match="1 missing"):

@@ -33,7 +33,7 @@ def test_it_ranks_and_says_which_differences_are_established(compare, answers):
     for each in result["differences"]:
         assert each["f1"]["value"] == pytest.approx(f1[each["first"]] - f1[each["second"]])
     text = compare(predictors)
-    assert text.startswith("strong has the highest F1") and "each of the others is established" in text
+    assert text.startswith("Alone, strong has the highest F1") and "each of the others is established" in text
     assert text.count("strong vs weak") == 1 and "has a higher F1" not in text
     assert "banded design, guaranteed interval" in text and result["discriminability"]
 
@@ -61,7 +61,7 @@ def test_variation_between_runs_is_welchs_and_tempers_the_verdict(cli, compare, 
 def test_names_stay_text_in_csv_and_latex(compare, answers):
     predictors = {"@SUM(A1)": [answers()], r"[x] 50% a_b & \input{c}": [answers(0.5)]}
     lines = pd.read_csv(io.StringIO(compare(predictors, "--format", "csv")))
-    assert list(lines["kind"]) == ["predictor", "predictor", "difference"]
+    assert list(lines["kind"]) == ["predictor", "predictor", "difference", "gated difference"]
     assert lines["predictor"][0] == "'@SUM(A1)" and set(lines["interval"]) == {"guaranteed"}
     assert lines["f1"][2] == pytest.approx(lines["f1"][0] - lines["f1"][1])
     assert r"{[}x{]} 50\% a\_b \& \textbackslash{}input\{c\} & " in compare(predictors, "--format", "latex")

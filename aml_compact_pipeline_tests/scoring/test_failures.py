@@ -19,7 +19,9 @@ def test_with_two_fifths_failed_the_interval_covers_and_a_model_does_not_beat_it
         result = compare(cases, {"whole": answer(cases, flags), "holed": answer(cases, flags, failed)})
         holed = next(each for each in result.predictors if each.name == "holed")
         assert holed.f1.low <= truth <= holed.f1.high and holed.failed == failed.sum()
-        assert not result.differences[0].established and "failed requests again" in result.verdict[-1]
+        assert (
+            not result.differences[0].established and "failed requests of holed again" in result.verdict[-1]
+        )
         values.append(holed.f1.value)
     assert np.mean(values) == pytest.approx(truth, rel=0.2)
 

@@ -19,7 +19,7 @@ def test_a_baseline_has_its_exact_figure_which_its_file_would_only_estimate(cli,
     )
     assert (filed["version"], filed["simulated"]) == (release.version, True)
     assert set(named["f1"].values()) == {baseline.exact["f1"]} and named["exact"] == baseline.exact
-    assert filed["f1"]["low"] < baseline.exact["f1"] < filed["f1"]["high"]
+    assert filed["f1"]["low"] < baseline.exact["f1"] <= filed["f1"]["high"]
     assert named["recall"]["value"] == pytest.approx(baseline.exact["recall"])
     assert "The data is simulated" in cli("score", release.folder, file)[1]
     assert repr(baseline.name) in cli("score", release.folder, "--baseline", "nobody")[2]

@@ -14,7 +14,8 @@ def made(home, partition):
 
 def verdict(release, partition, baselines=(), **rates):
     runs = {name: answer(release.cases, partition.flags(*each)) for name, each in rates.items()}
-    return compare(release, runs, baselines=baselines).verdict
+    sentences = compare(release, runs, baselines=baselines).verdict
+    return [each.removeprefix("Alone, ") for each in sentences if not each.startswith("Behind the gate, ")]
 
 
 def test_a_clear_winner_needs_no_next_step(made, partition):
@@ -28,20 +29,20 @@ def test_a_clear_winner_needs_no_next_step(made, partition):
 def test_an_open_question_ends_in_what_to_run(made, partition):
     sentences = verdict(made, partition, a=(0.9, 0.01), b=(0.88, 0.01))
     assert "not established as the best. It cannot be told apart from b." in sentences[0]
-    assert "--set coreset.design=sequential" in sentences[-1] and "--until-decided b" in sentences[-1]
+    assert sentences[-1].startswith("To decide between a and b alone") and "benign_ratio=40" in sentences[-1]
     assert sentences[-1].partition("aml-compact build made ")[2].startswith("--set contexts.wording=Euro")
 
 
 def test_a_lead_within_the_noise_asks_for_runs_and_a_stopped_run_for_more_cases(home, partition):
     whole = partition.release(home, ratio=49)
-    assert verdict(whole, partition, a=(0.9, 0.01), b=(0.88, 0.01, 1))[-1].endswith("a and b with --runs 4.")
+    assert verdict(whole, partition, a=(0.9, 0.01), b=(0.88, 0.01, 1))[-1].endswith("give a and b 4 runs.")
     release = partition.release(home, design="sequential", ratio=20)
     first = release.cases[release.cases["order"] < 300]
     runs = {
         "a": answer(first, partition.flags(0.9, 0.01)),
         "b": answer(release.cases, partition.flags(0.8, 0.01)),
     }
-    assert "command of a with --max-cases 600 and no --until option" in compare(release, runs).verdict[-1]
+    assert compare(release, runs).verdict[-1].endswith("ask a the other cases.")
 
 
 def test_baselines_that_are_shown_change_no_interval(made, partition):

@@ -1,22 +1,29 @@
-"""Predictors side by side: by falling F1, with the difference of each pair."""
+"""Predictors side by side: in tiers on each question, with the difference of each pair."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
-from aml_compact_pipeline.core.display import NOTHING, Block, TextTable, Title, as_latex, percent
+from aml_compact_pipeline.core.display import NOTHING, Block, TextTable, Title, as_latex, as_markdown
 from aml_compact_pipeline.core.tables import write_csv
+from aml_compact_pipeline.estimation import leader
 from aml_compact_pipeline.golden.discriminability import Discriminability
+from aml_compact_pipeline.scoring.comparisons.leaderboard import Leaderboard, Line, rank_note
+from aml_compact_pipeline.scoring.comparisons.regression import Regression
 from aml_compact_pipeline.scoring.figures.base import METRICS, ScoreFigure, csv_columns
-from aml_compact_pipeline.scoring.figures.differences import Difference
+from aml_compact_pipeline.scoring.figures.differences import FEW, Difference
 from aml_compact_pipeline.scoring.predictions.inputs import Ablation
+from aml_compact_pipeline.scoring.predictions.saved import Entry
 from aml_compact_pipeline.scoring.results import FIGURES, Basis, Performance
-from aml_compact_pipeline.scoring.withholding import unsteady_note
-from aml_compact_pipeline.scoring.wording import ends, listed, point_ends, points
+from aml_compact_pipeline.scoring.wording import ends, point_ends, points
+
+FEW_PAIRS = 6
+"""More pairs than this are left to the tiers, and to the JSON and the CSV."""
+_IN_OVERVIEW = ("Failed", "Non-answers", "Cost of 1,000")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +34,14 @@ class Standing(Performance):
     kind: str
     """`model` for the user's own, and otherwise the baseline's kind."""
     ablation: Ablation | None = None
+    saved_as: str | None = field(default=None, repr=False)
+    """The name under which `eval` can ask it more."""
+    entry: Entry | None = field(default=None, repr=False)
+
+    def line(self, gated: bool = False) -> Line:
+        own = self.gated if gated and self.gated else self
+        told = {"cases": own.cases, "failed": own.failed, "steady": own.steady, "bars": own.bars}
+        return Line.of(self.name, own, self.entry, fixed=self.description is not None, **told)
 
     @property
     def f1_ends(self) -> str:
@@ -43,46 +58,58 @@ class Correction:
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison(Basis):
-    """Predictors by falling F1, and each pair's difference."""
+    """Predictors in tiers, behind the gate and alone."""
 
     verdict: list[str]
+    tiers: list[list[str]]
+    """Best first."""
+    ranked_by: str
+    """`gated` or `alone`: the leaderboard that has those tiers."""
+    gated: Leaderboard | None
+    alone: Leaderboard | None
     correction: Correction
     predictors: list[Standing]
+    """By falling F1 alone."""
     differences: list[Difference]
+    """Alone."""
     discriminability: Discriminability | None
+    regressions: list[Regression] | None = None
 
-    def stated(self) -> Self:
-        """As users get it: with NaN in place of each value that is not steady."""
-        if not (names := [each.name for each in self.predictors if not each.steady]):
-            return self
-        return replace(
-            self,
-            predictors=[each if each.steady else each.withheld() for each in self.predictors],
-            differences=[
-                each.withheld() if {each.first, each.second} & {*names} else each for each in self.differences
-            ],
-            caveats=[unsteady_note(f" of {listed(names)}"), *self.caveats],
-        )
+    @property
+    def leaderboard(self) -> Leaderboard:
+        return getattr(self, self.ranked_by)
+
+    @property
+    def leaderboards(self) -> list[Leaderboard]:
+        """That which gives the tiers, and then any other."""
+        return sorted(filter(None, (self.gated, self.alone)), key=lambda each: each is not self.leaderboard)
+
+    @property
+    def is_long(self) -> bool:
+        """If so, it shows a line for each predictor and nothing more of any."""
+        return len(self.leaderboard.places) > FEW
 
     def blocks(self) -> Iterator[Block]:
         yield from (*self.verdict, Title(self.title))
         yield from self.tables()
         yield from ("", *self.sentences())
-        if found := self.discriminability:
+        if (found := self.discriminability) and not self.is_long:
             yield from ["", *found.blocks()]
 
     def tables(self) -> list[TextTable]:
         """The predictors, their pairs, and then only what applies. A column that says nothing is left out."""
-        tables = [
-            TextTable.of(map(self._predictor_cells, self.predictors)),
-            TextTable.of(map(self._pair_cells, self.differences)),
-            self.answer_table(),
-            *(block for key in FIGURES for block in self.beside(key) if isinstance(block, TextTable)),
-        ]
+        tables = (
+            [self._overview()] if self.is_long else [*map(self._in_full, self.leaderboards), *self._details()]
+        )
         return [table for table in map(TextTable.trimmed, tables) if len(table.header) > 1]
 
     def sentences(self) -> list[str]:
-        return [*self.notes(FIGURES), *self.caveats]
+        return [*self.meanings(), *self.notes(() if self.is_long else FIGURES), *self.caveats]
+
+    def meanings(self) -> list[str]:
+        """What each question asks, and what a tier says."""
+        questions = [each.meaning for each in self.leaderboards if self.gated]
+        return [*questions, *filter(None, [rank_note(self.leaderboards)])]
 
     def notes(self, keys: Iterable[str]) -> Iterator[str]:
         """On how the predictors were paired, and on these figures."""
@@ -92,7 +119,7 @@ class Comparison(Basis):
                 version = each.ablation.version
                 yield f"{each.name} answered version {version}, which has the same cases{changed}."
         own = sum(each.description is None for each in self.predictors)
-        if self.differences:
+        if self.pair_table():
             noise = " They allow for answers that vary from run to run." * (own > 0)
             together = f" The {math.comb(own, 2)} among your predictors hold together at 95% (Bonferroni)."
             alone = " One with a baseline holds alone." * (own < len(self.predictors) > 2)
@@ -110,8 +137,6 @@ class Comparison(Basis):
         """How each of the user's predictors answered, and at what cost."""
         own = {each.name: each for each in self.predictors if each.description is None}
         columns: dict[str, dict[str, str]] = defaultdict(dict)
-        if any(each.cases < self.cases for each in own.values()):
-            columns["Cases"] = {name: f"{each.cases:,}" for name, each in own.items()}
         for key in FIGURES:
             for name, figure in self.figures(key).items():
                 for title, cell in figure.cells().items():
@@ -119,8 +144,28 @@ class Comparison(Basis):
         rows = [[name, *(column.get(name, NOTHING) for column in columns.values())] for name in own]
         return TextTable(["Predictor", *columns], [row for row in rows if set(row[1:]) - {NOTHING}]).trimmed()
 
+    def pair_table(self) -> TextTable:
+        """Each pair once, with its difference on each question. It is empty if there are many."""
+        pairs: dict[frozenset[str], tuple[str, str]] = {}
+        for each in (each for board in self.leaderboards for each in board.differences):
+            pairs.setdefault(frozenset((each.first, each.second)), (each.first, each.second))
+        rows = [self._pair_cells(*pair) for pair in pairs.values()] if len(pairs) <= FEW_PAIRS else []
+        return TextTable.of(rows, "Differences in F1, in points (95% interval)")
+
+    def for_paper(self) -> list[Block]:
+        """With several variants, a table of model by variant for each question."""
+        boards, grids = self.leaderboards, [each.grid() for each in self.leaderboards]
+        tables = [grid or next(each.tables()) for each, grid in zip(boards, grids, strict=True)]
+        brief = self.is_long or any(grids)
+        details = [] if brief else [table for table in self._details() if len(table.trimmed().header) > 1]
+        notes = [*self.meanings(), *self.caveats] if brief else self.sentences()
+        return [Title(self.title), *tables, *map(TextTable.trimmed, details), *notes]
+
     def to_latex(self) -> str:
-        return as_latex([Title(self.title), *self.tables(), *self.sentences()])
+        return as_latex(self.for_paper())
+
+    def to_markdown(self) -> str:
+        return as_markdown(self.for_paper())
 
     def to_csv(self) -> str:
         """A line for each predictor, pair and group, in fractions. Every line names its method."""
@@ -129,8 +174,10 @@ class Comparison(Basis):
             metrics = csv_columns(**{metric: getattr(entry, metric) for metric in METRICS})
             return {"kind": kind, "predictor": name, "minus": minus, **metrics}
 
+        tiers = {each.name: each.tier for each in self.leaderboard.places}
         lines = [
             line("predictor", each.name, each)
+            | ({"tier": tiers.get(each.name), "ranked_by": self.ranked_by})
             | {"runs": each.runs, "run_f1_sd": each.run_variation and each.run_variation.f1_sd}
             | {"non_answers": each.non_answers.share if each.non_answers else 0}
             | {"cases": each.cases, "failed": each.failed, **vars(each.access)}
@@ -145,6 +192,11 @@ class Comparison(Basis):
             for each in self.differences
         ]
         lines += [
+            line("gated difference", each.first, each, each.second)
+            | {"established": each.established, "run_margin": each.run_margin, "statement": each.statement}
+            for each in (self.gated.differences if self.gated else [])
+        ]
+        lines += [
             line("group", each.name, group)
             | {"cases": group.cases, "failed": group.failed, "group": group.name}
             for each in self.predictors
@@ -154,28 +206,47 @@ class Comparison(Basis):
         table = pd.DataFrame(lines).assign(
             **{key: getattr(self, key) for key in method}, caveats=" ".join(self.caveats)
         )
-        return write_csv(table.astype(dict.fromkeys(("runs", "cases", "failed"), "Int64")), None)
+        return write_csv(table.astype(dict.fromkeys(("tier", "runs", "cases", "failed"), "Int64")), None)
 
-    def _predictor_cells(self, each: Standing) -> dict[str, str]:
-        return {
-            "Predictor": each.name,
-            "F1": percent(each.f1.value),
-            "95% interval": each.f1_ends,
-            "By attempt": ends(each.by_attempt.f1) if each.by_attempt and each.by_attempt.f1 else NOTHING,
-            "Precision": percent(each.precision.value),
-            "Recall": percent(each.recall.value) + self.constructed(each.kind),
-            "Average precision": each.curve.brief if each.curve else NOTHING,
-            **each.access.cells(),
-        }
+    def _details(self) -> list[TextTable]:
+        figures = (block for key in FIGURES for block in self.beside(key) if isinstance(block, TextTable))
+        return [self.pair_table(), self.answer_table(), *figures]
 
-    def _pair_cells(self, pair: Difference) -> dict[str, str]:
-        failed = sum(each.failed for each in self.predictors if each.name in (pair.first, pair.second))
-        return {
-            "Pair": f"{pair.first} vs {pair.second}",
-            "F1 difference (points)": points(pair.f1.value),
-            "95% interval": point_ends(pair.f1, failed),
-            "Established": "yes" if pair.established else "no",
-            "By attempt": point_ends(pair.by_attempt.f1)
-            if pair.by_attempt and pair.by_attempt.f1
-            else NOTHING,
-        }
+    def _overview(self) -> TextTable:
+        board, *others = self.leaderboards
+        answers, rows = self.answer_table(), board.rows()
+        answered = {name: dict(zip(answers.header[1:], cells, strict=True)) for name, *cells in answers.rows}
+        for row in rows:
+            name = row["Predictor"]
+            row |= {f"F1 {each.title.lower()}": own.brief for each in others if (own := each.line(name))}
+            row |= {key: cell for key, cell in answered.get(name, {}).items() if key in _IN_OVERVIEW}
+        return TextTable.of(rows, board.title if self.gated else "")
+
+    def _in_full(self, board: Leaderboard) -> TextTable:
+        standings, rows = {each.name: each for each in self.predictors}, board.rows()
+        for row in rows:
+            if (each := standings.get(row["Predictor"])) and board is self.alone:
+                row["95% interval"] = each.f1_ends
+                row["Recall"] += self.constructed(each.kind)
+                row["By attempt"] = (
+                    ends(each.by_attempt.f1) if each.by_attempt and each.by_attempt.f1 else NOTHING
+                )
+                row["Average precision"] = each.curve.brief if each.curve else NOTHING
+            if each and board is self.leaderboard:
+                row |= each.access.cells()
+        return TextTable.of(rows, board.title if self.gated else "")
+
+    def _pair_cells(self, first: str, second: str) -> dict[str, str]:
+        cells, established = {"Pair": f"{first} vs {second}"}, []
+        for board in self.leaderboards:
+            if pair := board.lead(first, second):
+                failed = sum(own.failed for name in (first, second) if (own := board.line(name)))
+                cells[board.title] = f"{points(pair.f1.value)} ({point_ends(pair.f1, failed)})"
+                established += [board.title.lower()] * bool(leader(pair.f1))
+                if pair.by_attempt and pair.by_attempt.f1:
+                    cells["Alone, by attempt" if self.gated else "By attempt"] = point_ends(
+                        pair.by_attempt.f1
+                    )
+        every = "both" if self.gated and self.alone else "yes"
+        answer = every if len(established) == len(self.leaderboards) else next(iter(established), "no")
+        return cells | {"Established": answer}

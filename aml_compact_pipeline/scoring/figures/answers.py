@@ -66,10 +66,8 @@ class NonAnswers(ScoreFigure):
             statuses.update(text_of(run, "status")[unanswered].fillna("empty"))
 
         def supposing(answer: np.ndarray) -> Intervals:
-            estimate = estimate_counts(
-                sample.counts(np.where(missing, answer, tally.flags)), subject.interval
-            )
-            return Intervals(estimate.precision, estimate.recall, estimate.f1)
+            counts = sample.counts(np.where(missing, answer, tally.flags))
+            return Intervals.of_estimate(estimate_counts(counts, subject.interval))
 
         return cls(
             count=int(missing.sum()),
@@ -109,6 +107,8 @@ class Parsing(ScoreFigure):
     versions: list[str]
     guessed: float | None
     """The share of verdicts that were not in the form asked for."""
+
+    needs_all_cases = False
 
     @classmethod
     def of(cls, subject: Subject) -> Self | None:

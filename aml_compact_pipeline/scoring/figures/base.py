@@ -7,13 +7,15 @@ type. `cost.py` is a short example.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from math import nan
+from typing import Any, ClassVar, Self, TypeVar
 
 import pandas as pd
 
 from aml_compact_pipeline.core.display import Block, Figure, percent
-from aml_compact_pipeline.estimation import Estimate, Metric, estimate_counts
+from aml_compact_pipeline.estimation import Entrant, Estimate, Metric, estimate_counts
 from aml_compact_pipeline.release import Manifest, Release
+from aml_compact_pipeline.scoring.gating import Gating
 from aml_compact_pipeline.scoring.tally import Tally
 from aml_compact_pipeline.scoring.withholding import Withholds
 from aml_compact_pipeline.scoring.wording import UNNAMED, ends
@@ -38,12 +40,15 @@ class Subject:
     """With `--by`, each case's value by its id."""
     brief: bool = False
     """Whether to leave out the figures that are slow to compute."""
+    gating: Gating | None = None
+    entrant: Entrant | None = None
+    """Its answers on the whole table of cases. Behind the gate, they may go further than `tally`."""
     _figures: dict[type, Any] = field(default_factory=dict, init=False)
 
     def figure(self, kind: type[_F]) -> _F | None:
         """Each is computed once, so one figure may build on another."""
         if kind not in self._figures:
-            self._figures[kind] = kind.of(self)
+            self._figures[kind] = kind.of(self) if self.alone or not kind.needs_all_cases else None
         return self._figures[kind]
 
     @cached_property
@@ -54,13 +59,21 @@ class Subject:
     def metrics(self) -> dict[str, Metric]:
         """Where a baseline's figures on the whole test partition are known, they are its score."""
         exact = self.tally.exact
+        if not self.alone:
+            return {name: replace(getattr(self.estimate, name), value=nan) for name in METRICS}
         return {
             name: Metric(*[exact[name]] * 3) if exact else getattr(self.estimate, name) for name in METRICS
         }
 
     @property
+    def alone(self) -> bool:
+        """False if it has answered only behind the gate."""
+        return self.tally.unasked is None
+
+    @property
     def failed(self) -> int:
-        return int(self.tally.failed.sum())
+        failed, unasked = self.tally.failed, self.tally.unasked
+        return int((failed if unasked is None else failed[:, ~unasked]).sum())
 
     @property
     def validated(self) -> Manifest | None:
@@ -88,6 +101,9 @@ class Subject:
 @dataclass(frozen=True)
 class ScoreFigure(Figure, Withholds):
     """Its fields are its JSON, and a score shows its `tables` and `sentences`. Only `of` is required."""
+
+    needs_all_cases: ClassVar[bool] = True
+    """Whether it is left out for a predictor that has answered only behind the gate."""
 
     @classmethod
     def of(cls, subject: Subject) -> Self | None:
@@ -149,7 +165,11 @@ class Intervals(Withholds):
     recall: Metric
     f1: Metric
 
-    fragile = ("precision", "f1")
+    fragile: ClassVar[tuple[str, ...]] = ("precision", "f1")
+
+    @staticmethod
+    def of_estimate(estimate: Estimate) -> "Intervals":
+        return Intervals(estimate.precision, estimate.recall, estimate.f1)
 
     def row(self, title: str) -> list[str]:
         return [title, *(percent(getattr(self, name).value) for name in METRICS)]

@@ -29,6 +29,8 @@ class Cost(Spending, ScoreFigure):
     per_case: Spending
     """Means, which leave out failed requests."""
 
+    needs_all_cases = False
+
     @classmethod
     def of(cls, subject: Subject) -> Self | None:
         spent = np.array([subject.tally.numbers(column).ravel() for column in SPENT])

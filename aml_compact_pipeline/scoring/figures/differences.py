@@ -1,17 +1,20 @@
 """Differences between predictors on the same cases, and which of them are established."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import combinations
 
 from aml_compact_pipeline.core.display import Result, percent
-from aml_compact_pipeline.estimation import ANYTIME, Answers, Metric, Pairing, leader
+from aml_compact_pipeline.estimation import ANYTIME, ROUNDING, Answers, Contest, Metric, Sample, leader
 from aml_compact_pipeline.scoring.figures.base import METRICS
 from aml_compact_pipeline.scoring.figures.by_attempt import ByAttempt
 from aml_compact_pipeline.scoring.tally import Tally
 from aml_compact_pipeline.scoring.withholding import Withholds
-from aml_compact_pipeline.scoring.wording import EVERYTHING, READER, listed
+from aml_compact_pipeline.scoring.wording import EVERYTHING, OWN, READER, some_of
 
+FEW = 8
+"""With more predictors than this, a comparison leaves out details."""
 _AHEAD, _UNDECIDED, _LEVEL, _BEHIND = "beats", "cannot be told apart from", "ties with", "falls short of"
 
 
@@ -34,15 +37,35 @@ class Difference(Result, Withholds):
 
     fragile = ("precision", "f1", "by_attempt")
 
+    def across_tiers(self) -> "Difference":
+        """With what a cut between their tiers adds: that the first's lead is above zero."""
+        if self.established:
+            return self
+        f1 = replace(self.f1, low=2 * ROUNDING)
+        return replace(self, f1=f1, established=True, statement=_statement(self.first, self.second, f1))
+
+    def reversed(self) -> "Difference":
+        """The second minus the first. It leaves out the interval by attempt."""
+        own = {name: getattr(self, name) for name in METRICS}
+        gaps = {name: Metric(-each.value, -each.high, -each.low) for name, each in own.items()}
+        established = leader(gaps["f1"]) > 0
+        return replace(
+            self, first=self.second, second=self.first, established=established, by_attempt=None, **gaps
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Bar(Difference):
-    """A predictor minus one that it has to beat: flagging everything, the best shortcut or the reader."""
+    """A predictor minus one that it has to beat, such as flagging everything or the best shortcut."""
 
     second_f1: float
+    called: str = field(default="", repr=False)
+    """Other words for the second than its name."""
 
     @property
     def title(self) -> str:
+        if self.called:
+            return f"{self.called} ({percent(self.second_f1)})"
         if self.second == EVERYTHING:
             return "flagging everything"
         if self.second == READER:
@@ -50,51 +73,76 @@ class Bar(Difference):
         return f"the best shortcut ({self.second}, {percent(self.second_f1)})"
 
 
+@dataclass(frozen=True)
+class Tallies(Contest):
+    """A contest of predictors alone, whose cases also say which rows go together."""
+
+    tally: Callable[[str, int], Tally]
+    """A predictor's, cut to a length."""
+
+    @classmethod
+    def of(cls, tallies: Mapping[str, Tally], interval: str, baselines: Collection[str] = ()) -> "Tallies":
+        by_length = {len(each.cases): each for each in tallies.values()}
+
+        @cache
+        def tally(name: str, length: int) -> Tally:
+            return tallies[name].beside(by_length[length])
+
+        @cache
+        def answers(name: str, length: int) -> tuple[Sample, Answers]:
+            own = tally(name, length)
+            return own.sample, replace(own.answers, fixed=name in baselines)
+
+        def cut(name: str, length: int) -> tuple[Sample, Answers]:
+            """`anytime` holds at all lengths at once, so each one's own bounds use all its cases."""
+            return answers(name, len(tallies[name].cases) if interval == ANYTIME else length)
+
+        return cls(interval, {name: len(each.cases) for name, each in tallies.items()}, cut, tally)
+
+
 def comparable(tallies: Mapping[str, Tally], interval: str) -> dict[str, Tally]:
-    """Only the `anytime` interval holds at several lengths at once. Any other needs the shortest for all."""
+    """Only a design's own interval holds wherever a run may stop. Any other needs the shortest for all."""
+    if all(interval == each.sample.design.interval for each in tallies.values()):
+        return dict(tallies)
     shortest = min(tallies.values(), key=lambda tally: len(tally.cases))
-    return {name: each if interval == ANYTIME else each.beside(shortest) for name, each in tallies.items()}
+    return {name: each.beside(shortest) for name, each in tallies.items()}
 
 
 def differences(
-    ranked: Mapping[str, Tally], interval: str, baselines: Collection[str] = ()
+    contest: Contest, names: Sequence[str] | None = None, own: Sequence[str] | None = None
 ) -> list[Difference]:
-    """Every pair of predictors, which come by falling F1.
+    """Every pair of predictors, which `names` gives by falling F1.
 
-    The intervals among the user's own hold together. One with a baseline holds alone, so that no verdict
+    The intervals among the user's `own` hold together. One with a baseline holds alone, so that no verdict
     depends on which baselines are shown.
     """
-    answers = {name: replace(tally.answers, fixed=name in baselines) for name, tally in ranked.items()}
-    own = [each for each in answers.values() if not each.fixed]
-    found = []
-    for a, b in combinations(ranked, 2):
-        pair = [answers[a], answers[b]]
-        pairing = Pairing.of(ranked[a].sample, interval, pair if a in baselines or b in baselines else own)
-        found.append(_difference((a, b), (ranked[a], ranked[b]), pair, pairing))
-    return found
+    names = list(contest.lengths if names is None else names)
+    own = names if own is None else own
+    # Resampling is slow, so among many it is done for the first predictor's pairs and for neighbours.
+    return [
+        _difference(
+            contest, a, b, own if a in own and b in own else (), alike=len(own) <= FEW or i in (0, j - 1)
+        )
+        for (i, a), (j, b) in combinations(enumerate(names), 2)
+    ]
 
 
-def bar(name: str, own: Tally, rivals: Mapping[str, Tally], interval: str) -> Bar:
-    """A predictor against the best of some rivals, though the same cases chose which is best.
+def bars(contest: Contest, name: str, rivals: Iterable[Sequence[str]]) -> list[Bar]:
+    """The contest's `OWN` against the best of each group of rivals, which the same cases chose.
 
     Its lead over the truly best is the least of its leads. So the least lower bound needs no correction
     (an intersection–union test), and the upper bound is corrected for the choice.
     """
-    if interval != ANYTIME:
-        rivals = {rival: tally.beside(own) for rival, tally in rivals.items()}
-    scores = {
-        rival: tally.exact["f1"] if tally.exact else float(tally.f1_by_run.mean())
-        for rival, tally in rivals.items()
-    }
-    best = max(scores, key=lambda rival: scores[rival])
-    fixed = {rival: replace(tally.answers, fixed=True) for rival, tally in rivals.items()}
-    low = min(
-        Pairing.of(own.sample, interval, [own.answers, rival]).difference("f1", own.answers, rival).low
-        for rival in fixed.values()
-    )
-    pairing = Pairing.of(own.sample, interval, [own.answers, *fixed.values()])
-    found = _difference((name, best), (own, rivals[best]), [own.answers, fixed[best]], pairing, low)
-    return Bar(**vars(found), second_f1=scores[best])
+    found = []
+    for group in rivals:
+        pairs = {rival: contest.pair(OWN, rival) for rival in group}
+        scores = {rival: _f1(pair.second) for rival, pair in pairs.items()}
+        best = max(scores, key=scores.__getitem__)
+        low = min(pair.lead.low for pair in pairs.values())
+        gap = _difference(contest, OWN, best, [OWN, *group], least_f1=low)
+        gap = replace(gap, first=name, statement=_statement(name, best, gap.f1))
+        found.append(Bar(**vars(gap), second_f1=scores[best]))
+    return found
 
 
 def standing_sentence(name: str, rivals: Mapping[str, Difference]) -> str:
@@ -105,34 +153,39 @@ def standing_sentence(name: str, rivals: Mapping[str, Difference]) -> str:
         level = _LEVEL if pair.f1.low == pair.f1.high else _UNDECIDED
         grouped[(level, _AHEAD, _BEHIND)[side]].append(title)
     clauses = [
-        f"{verb} {listed(titles, 'or' if verb == _UNDECIDED else 'and')}"
+        f"{verb} {some_of(titles, 'or' if verb == _UNDECIDED else 'and')}"
         for verb, titles in grouped.items()
         if titles
     ]
     return f"{name} {', '.join(clauses[:-1])}{', and ' if len(clauses) > 1 else ''}{clauses[-1]}."
 
 
+def _f1(answers: Answers) -> float:
+    return answers.counts.curve("f1").mean(answers.counts.false_positives)
+
+
 def _difference(
-    names: tuple[str, str],
-    tallies: tuple[Tally, Tally],
-    pair: Sequence[Answers],
-    pairing: Pairing,
-    least_f1: float | None = None,
+    contest: Contest, a: str, b: str, among: Sequence[str], least_f1: float | None = None, alike: bool = True
 ) -> Difference:
-    first, second = pair
-    rows = {name: pairing.on_rows(name, first, second) for name in METRICS}
-    gaps = {name: pairing.with_noise(name, first, second, rows[name]) for name in METRICS}
-    f1 = gaps["f1"] = gaps["f1"] if least_f1 is None else replace(gaps["f1"], low=least_f1)
+    pair = contest.pair(a, b, among)
+    pairing, first, second = pair.pairing, pair.first, pair.second
+    rows = {name: pairing.on_rows(name, first, second) for name in ("precision", "recall")}
+    gaps = {name: pairing.with_noise(name, first, second, each) for name, each in rows.items()}
+    rows["f1"] = pair.rows
+    f1 = gaps["f1"] = pair.lead if least_f1 is None else replace(pair.lead, low=least_f1)
     return Difference(
-        *names,
+        a,
+        b,
         precision=gaps["precision"],
         recall=gaps["recall"],
         f1=f1,
         established=leader(f1) > 0,
         run_margin=pairing.run_margin(first, second),
-        statement=_statement(*names, f1),
-        by_attempt=_by_attempt(tallies, rows, gaps, pairing.unknown),
-        answer_margin=pairing.answer_margin("f1", first, second),
+        statement=_statement(a, b, f1),
+        by_attempt=_by_attempt(contest, (a, b), rows, gaps)
+        if alike and isinstance(contest, Tallies)
+        else None,
+        answer_margin=pair.margin,
     )
 
 
@@ -145,16 +198,17 @@ def _statement(first: str, second: str, f1: Metric) -> str:
 
 
 def _by_attempt(
-    tallies: tuple[Tally, Tally], rows: dict[str, Metric], gaps: dict[str, Metric], unknown: bool
+    contest: Tallies, names: tuple[str, str], rows: dict[str, Metric], gaps: dict[str, Metric]
 ) -> ByAttempt | None:
     """Resampled clusters hold the answer noise too. So they widen `rows`, and at least as far as `gaps`."""
-    first, second = tallies
-    shared = first.beside(second), second.beside(first)
+    length = min(contest.lengths[name] for name in names)
+    shared = [contest.tally(name, length) for name in names]
     if not (clusters := shared[0].attempts):
         return None
-    false = [float(tally.counts.false_positives.mean()) for tally in tallies]
+    counts = [contest.cut(name, length)[1].counts for name in names]
+    false = [float(each.false_positives.mean()) for each in counts]
     spreads = clusters.metrics(*zip((tally.expected for tally in shared), false, strict=True))
-    unknown, alike = unknown or bool(first.failed.any() or second.failed.any()), {}
+    unknown, alike = bool(shared[0].sample.unknown or any(each.failed for each in counts)), {}
     for name, spread in spreads.items():
         wider = spread.around(rows[name], additive=unknown, floor=-1)
         alike[name] = replace(

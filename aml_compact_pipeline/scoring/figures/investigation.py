@@ -60,7 +60,7 @@ class InvestigationScore(ScoreFigure):
 
     @classmethod
     def of(cls, subject: Subject) -> "InvestigationScore | None":
-        release = subject.release if subject.release and subject.release.split_name == "test" else None
+        release = subject.release
         return score_investigation(release, subject.tally.cases, subject.tally.runs)
 
     def tables(self) -> Iterator[TextTable]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +15,12 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.release import Release
 from aml_compact_pipeline.scoring.predictions.runs import SPENT, Loaded, align_runs, load_runs
 from aml_compact_pipeline.scoring.predictions.saved import (
-    ENTRY,
+    PREDICTOR,
     Entry,
     answers_it,
     cases_without_text,
     entry_in,
+    longest_on,
     runs_in,
     saved_evaluations,
 )
@@ -26,7 +28,7 @@ from aml_compact_pipeline.scoring.predictions.saved import (
 # No free text is shared, since a reply or an error can quote a key, an address or a path.
 _SHARED = (
     *("case_id", "prompt_hash", "prediction", "status", "typology", "probability"),
-    *("guessed", "parser_version", *SPENT),
+    *("guessed", "parser_version", "partial", *SPENT),
 )
 
 
@@ -38,31 +40,34 @@ class SavedEvaluation:
     paths: list[Path]
 
 
-def all_saved(release: Release) -> list[SavedEvaluation]:
+def all_saved(release: Release | None) -> list[SavedEvaluation]:
     """What `--all` means: the results beside a release from the Hub, or else the home's evaluations."""
-    from aml_compact_pipeline.release import download_results, repo_of  # They load the Hub's client.
+    from aml_compact_pipeline.release.hub import download_results, repo_of  # They load the Hub's client.
 
+    if release is None:
+        raise UserError(
+            "--all takes the evaluations of a release. With a table of cases, give each NAME=FILE."
+        )
     if repo := repo_of(release):
         return _checked(release, repo, download_results(repo, release))
-    return saved_in(Home.default(), release)
+    if not (found := saved_in(Home.default(), release)):
+        raise UserError(
+            f"{release.title} has no saved evaluation that can be scored. Make one first, for example: "
+            f"aml-compact eval {release.dataset} --model stand-in/rules"
+        )
+    return found
 
 
 def saved_in(home: Home, release: Release) -> list[SavedEvaluation]:
     """The evaluations of this version, and those of other versions that answered a sample of its cases."""
-    found, cases = saved_evaluations(home, release), cases_without_text(release)
-    longest: dict[str, int] = {}
-    others = set()
+    found, elsewhere = saved_evaluations(home, release), defaultdict[str, dict[str, list[Path]]](dict)
     for folder in sorted((home.evaluations / release.dataset).glob("*/*/")):
-        if (folder.name in found and folder.name not in longest) or not (
-            paths := runs_in(folder, release.split_name)
-        ):
-            continue
-        runs = [run.table for run in load_runs(paths, texts=False)]
-        if not all(answers_it(run, cases) for run in runs):
-            others.add(folder.name)
-        elif (length := min(map(len, runs))) > longest.get(folder.name, 0):
-            found[folder.name], longest[folder.name] = paths, length
-    if left_out := sorted(others - set(found)):
+        if folder.name not in found and (paths := runs_in(folder, release.split_name)):
+            elsewhere[folder.name][folder.parent.name] = paths
+    found |= {
+        name: each[version] for name, each in elsewhere.items() if (version := longest_on(release, each))
+    }
+    if left_out := sorted(set(elsewhere) - set(found)):
         warn(
             f"Left out, since they answered other cases or prompts than this version's: {some(left_out, 12)}."
         )
@@ -78,17 +83,15 @@ def shareable(home: Home, release: Release) -> dict[str, bytes]:
         )
     cases = cases_without_text(release)
     return {
-        f"{each.name}/{name}": body
-        for each in evaluations
-        for name, body in _files(each, cases, release.typologies)
+        f"{each.name}/{name}": body for each in evaluations for name, body in _files(each, cases, release)
     }
 
 
-def _files(each: SavedEvaluation, cases: pd.DataFrame, typologies: list[str]) -> Iterator[tuple[str, bytes]]:
+def _files(each: SavedEvaluation, cases: pd.DataFrame, release: Release) -> Iterator[tuple[str, bytes]]:
     hashes = cases.set_index("case_id")["prompt_hash"]
-    for number, run in enumerate(align_runs(cases, load_runs(each.paths, texts=False)), 1):
+    for number, run in enumerate(align_runs(cases, load_runs(each.paths, texts=False), release), 1):
         named = run["typology"].where(
-            run["typology"].isin([*typologies, "none"]) | run["typology"].isna(), "other"
+            run["typology"].isin([*release.typologies, "none"]) | run["typology"].isna(), "other"
         )
         table = run.assign(typology=named, prompt_hash=run["case_id"].map(hashes))
         table = table.filter(_SHARED).dropna(axis="columns", how="all").assign(prediction=run["prediction"])
@@ -98,7 +101,7 @@ def _files(each: SavedEvaluation, cases: pd.DataFrame, typologies: list[str]) ->
         rows = table.astype(object).where(table.notna(), None).to_dict("records")
         yield f"run-{number}.jsonl", "".join(json.dumps(row) + "\n" for row in rows).encode()
     if entry := entry_in(each.paths[0].parent):
-        yield ENTRY, json.dumps(Entry(*map(_without_places, entry))._asdict()).encode()
+        yield PREDICTOR, json.dumps(Entry(*map(_without_places, entry))._asdict()).encode()
 
 
 def _without_places(text: str) -> str:
@@ -119,7 +122,7 @@ def _checked(release: Release, repo: str, folders: list[Path]) -> list[SavedEval
     cases = cases_without_text(release)
 
     def belongs(run: Loaded) -> bool:
-        return run.table["prompt_hash"].notna().all() and answers_it(run.table, cases)
+        return run.table["prompt_hash"].notna().all() and answers_it(run.table, cases, release)
 
     if strangers := [
         each.name for each in found if not all(map(belongs, load_runs(each.paths, texts=False)))

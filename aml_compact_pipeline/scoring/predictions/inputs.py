@@ -173,21 +173,25 @@ def _read(
     cases: pd.DataFrame, release: Release | None, runs: list[Loaded], trial: bool = False
 ) -> list[pd.DataFrame]:
     for run in runs:
-        if release and run.version not in (None, release.version) and not answers_it(run.table, cases):
+        if (
+            release
+            and run.version not in (None, release.version)
+            and not answers_it(run.table, cases, release)
+        ):
             name = str(run.saved_as).partition("@")[0]
             command = score_command(release.dataset, str(run.version), release.split_name, name)
             raise UserError(
                 f"{run.saved_as!r} answered version {run.version}, and this is {release.version}. "
                 f"To score those answers, run: {command}"
             )
-    return align_runs(cases, runs, trial=trial)
+    return align_runs(cases, runs, release, trial=trial)
 
 
 def _own_release(
     cases: pd.DataFrame, release: Release, run: Loaded, others: Sequence[Release]
 ) -> Release | None:
     """The other release that a run answered, if it did not answer this one and that one can be found."""
-    if run.version == release.version or (run.version is None and answers_it(run.table, cases)):
+    if run.version == release.version or (run.version is None and answers_it(run.table, cases, release)):
         return None
     nearby = releases_in([Home.default().releases / release.dataset, release.folder.parent])
     candidates = [
@@ -197,7 +201,7 @@ def _own_release(
     ]
     own = release_answered(run.table, candidates)
     # A release that has grown holds the cases of the smaller one as its first.
-    nested = own and len(cases_without_text(own)) != len(cases) and answers_it(run.table, cases)
+    nested = own and len(cases_without_text(own)) != len(cases) and answers_it(run.table, cases, release)
     return None if nested else own
 
 

@@ -17,9 +17,10 @@ from aml_compact_pipeline.estimation import first_cases, positions_of
 from aml_compact_pipeline.release import Release, census
 from aml_compact_pipeline.release.trace import with_case_ids
 from aml_compact_pipeline.sampling import design_of
+from aml_compact_pipeline.scoring.predictions.reach import held_by, sampled, stops_at_a_gate
 from aml_compact_pipeline.scoring.predictions.saved import (
-    ENTRY,
     entry_in,
+    evaluation_of,
     release_answered,
     releases_in,
     score_command,
@@ -27,6 +28,8 @@ from aml_compact_pipeline.scoring.predictions.saved import (
 )
 
 FAILED = "error"
+ENTRY, SAVED_AS = "entry", "saved_as"
+"""The keys in a run's `attrs` of its model and variant, and of its evaluation's name if it is in the home."""
 STATUSES = (FAILED, "empty", "overrun", "abstained", "unparsed")
 SPENT = ("input_tokens", "output_tokens", "reasoning_tokens", "cost")
 # What other tools write in a status column beside a real answer.
@@ -71,8 +74,8 @@ def read_runs(
     """The runs of one predictor, each checked and in the order of `cases`.
 
     A run has `case_id`, `prediction` (null for a non-answer), `status`, `typology` and `probability`, and
-    with `texts` all else in its file. Under the sequential design, it may hold any prefix of `order`.
-    Only a `trial` may leave other cases out. A run has no line for a case that it leaves out.
+    with `texts` all else in its file. It may stop early under an ordered design, or hold only the cases
+    behind a gate. Only a `trial` may leave other cases out. A run has no line for a case that it leaves out.
     """
     return align_runs(cases, load_runs(sources, texts=texts), trial=trial)
 
@@ -106,7 +109,9 @@ def load_runs(
     return runs
 
 
-def align_runs(cases: pd.DataFrame, runs: Sequence[Loaded], *, trial: bool = False) -> list[pd.DataFrame]:
+def align_runs(
+    cases: pd.DataFrame, runs: Sequence[Loaded], release: Release | None = None, *, trial: bool = False
+) -> list[pd.DataFrame]:
     # The epochs of one log differ in `attrs["epoch"]`.
     files = [(run.path.resolve(), run.table.attrs.get("epoch")) for run in runs if run.path]
     if len(set(files)) < len(files):
@@ -120,7 +125,7 @@ def align_runs(cases: pd.DataFrame, runs: Sequence[Loaded], *, trial: bool = Fal
             "repeated runs of one. To set predictors side by side, run: "
             "aml-compact compare RELEASE NAME=FILE NAME=FILE"
         )
-    return [_aligned(cases, run, trial) for run in runs]
+    return [_aligned(cases, run, release, trial) for run in runs]
 
 
 def name_predictors(given: Iterable[tuple[str | None, list[Loaded]]]) -> dict[str, list[Loaded]]:
@@ -169,13 +174,21 @@ def recorded_predictors(runs: Sequence[pd.DataFrame]) -> list[str]:
 def common_cases(
     cases: pd.DataFrame, runs: Sequence[pd.DataFrame]
 ) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
-    """The cases that every run reached, with the weights of that prefix, and the runs cut to them."""
-    length = min(map(len, runs))
-    if all(len(table) == length for table in (cases, *runs)) or not design_of(cases).ordered:
+    """The cases that every run reached, with the weights of that prefix, and the runs cut to them.
+
+    Cases behind a gate make no such prefix. They keep the weights of the whole table.
+    """
+    if all(len(run) == len(cases) for run in runs):
         return cases, list(runs)
-    reached = first_cases(cases, length).reset_index(drop=True)
-    ids = pd.Index(reached["case_id"])
-    return reached, [run[ids.get_indexer(run["case_id"]) >= 0].reset_index(drop=True) for run in runs]
+    held = np.all([held_by(cases, run) for run in runs], axis=0)
+    length = int(sampled(cases, held).sum())
+    reached = (first_cases(cases, length) if length else cases[held]).reset_index(drop=True)
+    return reached, [run[held_by(run, reached)].reset_index(drop=True) for run in runs]
+
+
+def is_gated(cases: pd.DataFrame, runs: Sequence[pd.DataFrame]) -> bool:
+    """Whether some run has answered only behind a gate, and so says nothing of the predictor alone."""
+    return any(len(run) < len(cases) and not sampled(cases, held_by(cases, run)).any() for run in runs)
 
 
 def flags_of(cases: pd.DataFrame, runs: Sequence[pd.DataFrame]) -> np.ndarray:
@@ -210,8 +223,11 @@ def _load_file(file: Path, texts: bool, release: Release | None) -> list[Loaded]
     tables = harness_runs(file, texts=texts) or [read_table(file, None if texts else _SCORED)]
     if release and release.manifest.unit.by_period and "case_id" not in tables[0]:
         tables = [read_table(file)]
+    folder = evaluation_of(file)
+    entry = folder and entry_in(folder)
+    saved = folder and entry and folder.is_relative_to(Home.default().evaluations)
     for epoch, table in enumerate(tables):
-        table.attrs |= {"epoch": epoch, ENTRY: entry_in(file.parent) if file.match("run-*.jsonl") else None}
+        table.attrs |= {"epoch": epoch, ENTRY: entry, SAVED_AS: folder.name if folder and saved else None}
     return [_checked(Loaded(table, file), release) for table in tables]
 
 
@@ -252,7 +268,7 @@ def _checked(loaded: Loaded, release: Release | None) -> Loaded:
         probability=numbers(run, "probability") if "probability" in run else np.nan,
         prompt_hash=text_of(run, "prompt_hash"),
     )
-    table.attrs = {key: run.attrs.get(key) for key in ("epoch", ENTRY, census.BY_ROW)}
+    table.attrs = {key: run.attrs.get(key) for key in ("epoch", ENTRY, SAVED_AS, census.BY_ROW)}
     return loaded._replace(table=table)
 
 
@@ -264,10 +280,12 @@ def _if_readable(run: pd.DataFrame, column: str) -> pd.Series | float:
         return np.nan
 
 
-def _aligned(cases: pd.DataFrame, loaded: Loaded, trial: bool) -> pd.DataFrame:
+def _aligned(cases: pd.DataFrame, loaded: Loaded, release: Release | None, trial: bool) -> pd.DataFrame:
     run, source = loaded.table, loaded.source
-    held = pd.Index(run["case_id"].unique()).get_indexer(cases["case_id"].astype(str)) >= 0
-    cases = cases[held] if trial else design_of(cases).reach(cases, held)
+    held = held_by(cases, run)
+    cases = (
+        cases[held] if trial or stops_at_a_gate(cases, held, release) else design_of(cases).reach(cases, held)
+    )
     try:
         run = run.iloc[positions_of(cases["case_id"], run["case_id"], source)].reset_index(drop=True)
         if (stale := stale_hashes(run, cases)).any():

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -14,11 +14,13 @@ import pyarrow.parquet as pq
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.home import Home, is_dataset_name
+from aml_compact_pipeline.core.tables import read_table
 from aml_compact_pipeline.release import MANIFEST, CaseSet, Release, open_release
-from aml_compact_pipeline.sampling import design_of
+from aml_compact_pipeline.scoring.predictions.reach import held_by, sampled, stops_at_a_gate
 
 _TEXT = ("graph_text", "prompt", "context_rows")
-ENTRY = "entry.json"
+_KEYS = ("case_id", "prompt_hash")
+PREDICTOR = "predictor.json"
 
 
 class Entry(NamedTuple):
@@ -29,12 +31,16 @@ class Entry(NamedTuple):
 
 
 def entry_in(evaluation: Path) -> Entry | None:
-    """As the models file names it, or else as `eval` was asked."""
-    for name in (ENTRY, "predictor.json"):
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            stored = read_json(evaluation / name)
-            return Entry(str(stored["model"]), str(stored["variant"]))
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        stored = read_json(evaluation / PREDICTOR)
+        return Entry(str(stored["model"]), str(stored["variant"]))
     return None
+
+
+def evaluation_of(run: Path) -> Path | None:
+    """The folder of the evaluation that a file is a run of."""
+    folders = run.absolute().parents[:2] if run.match("run-*.jsonl") else ()
+    return next((folder for folder in folders if (folder / PREDICTOR).is_file()), None)
 
 
 def saved_evaluations(home: Home, release: CaseSet) -> dict[str, list[Path]]:
@@ -58,8 +64,8 @@ def find_saved(home: Home, release: CaseSet, text: str) -> tuple[str, list[Path]
     found = {folder.parent.name: runs for folder in folders if (runs := runs_in(folder, release.split_name))}
     if (own := version or release.version) in found:
         return own, found[own]
-    if len(found) == 1 and not version:
-        return next(iter(found.items()))
+    if found and not version and (longest := longest_on(release, found) or _only(found)):
+        return longest, found[longest]
     if found:
         choices = some(f"{name}@{each}" for each in found)
         raise UserError(f"{name!r} has no answers on version {own}. Give one of {choices}.")
@@ -70,6 +76,22 @@ def find_saved(home: Home, release: CaseSet, text: str) -> tuple[str, list[Path]
             "--limit and --probe."
         )
     return None
+
+
+def longest_on(release: CaseSet, versions: Mapping[str, list[Path]]) -> str | None:
+    """The version whose runs answer the most of this release's cases, as after a release has grown."""
+    if not isinstance(release, Release):
+        return None
+    cases, lengths = cases_without_text(release), {}
+    for version, paths in versions.items():
+        runs = [read_table(path, _KEYS).reindex(columns=_KEYS).astype("str") for path in paths]
+        if all(answers_it(run, cases, release) for run in runs):
+            lengths[version] = min(map(len, runs))
+    return max(lengths, key=lengths.__getitem__, default=None)
+
+
+def _only(versions: Mapping[str, list[Path]]) -> str | None:
+    return next(iter(versions)) if len(versions) == 1 else None
 
 
 def cases_without_text(release: Release) -> pd.DataFrame:
@@ -94,10 +116,12 @@ def releases_in(folders: Iterable[Path]) -> list[Release]:
     return found
 
 
-def answers_it(run: pd.DataFrame, cases: pd.DataFrame) -> bool:
-    """Whether the run holds these cases, or a prefix of their order, under their own `prompt_hash`."""
-    at = pd.Index(cases["case_id"]).get_indexer(run["case_id"])
-    return design_of(cases).is_sample(cases, run["case_id"]) and not stale_hashes(run, cases.iloc[at]).any()
+def answers_it(run: pd.DataFrame, cases: pd.DataFrame, release: Release | None = None) -> bool:
+    """Whether the run holds these cases, or a part that can be scored, under their own `prompt_hash`."""
+    at, held = pd.Index(cases["case_id"]).get_indexer(run["case_id"]), held_by(cases, run)
+    if not 0 < len(run) == held.sum() or stale_hashes(run, cases.iloc[at]).any():
+        return False
+    return bool(sampled(cases, held).sum() == len(run)) or stops_at_a_gate(cases, held, release)
 
 
 def stale_hashes(run: pd.DataFrame, cases: pd.DataFrame) -> pd.Series:
@@ -111,7 +135,7 @@ def stale_hashes(run: pd.DataFrame, cases: pd.DataFrame) -> pd.Series:
 def release_answered(run: pd.DataFrame, candidates: Iterable[Release]) -> Release | None:
     for release in candidates:
         with suppress(OSError, pa.ArrowException):
-            if answers_it(run, cases_without_text(release)):
+            if answers_it(run, cases_without_text(release), release):
                 return release
     return None
 
