@@ -1,76 +1,267 @@
-"""What reviews below the line tell of the rules' recall, on an export whose _truth.csv gives the answers.
+"""What reviews tell of a simulated bank's models, against its truth, and how many it takes to settle a limit.
 
-python -m benchmarks.reviews DATASET [--size 400] [--draws 1000] [--set KEY=VALUE]
+python -m benchmarks.reviews coverage [--trials 200]
+python -m benchmarks.reviews needs [--trials 40] [--bank SEED]
 """
 
 import argparse
+import tempfile
+from bisect import bisect_left
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.core.ledger import Ledger
-from aml_compact_pipeline.estimation import MAYBE, Lines
-from aml_compact_pipeline.estimation.intervals import estimate_counts
-from aml_compact_pipeline.estimation.sample import describe_sample
-from aml_compact_pipeline.partitions.scores import SCORES, UNLABELLED
-from aml_compact_pipeline.pipeline.build import Build
-from aml_compact_pipeline.pipeline.settings import load_settings
-from aml_compact_pipeline.review.bands import draw_for_review, review_bands
-from aml_compact_pipeline.sources.identities import real_ids
+from aml_compact_pipeline.core.ledger import OwnModel, SourceInfo
+from aml_compact_pipeline.release.case_tables import stratum_sizes
+from aml_compact_pipeline.release.census import FLAG
+from aml_compact_pipeline.release.format import Baseline, Labelling, Manifest
+from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.review.bands import Bands, Focus, draw_for_review
+from aml_compact_pipeline.review.strata import ReviewCounts, RoundSize
+from aml_compact_pipeline.sampling.unknown import answered_cases
+from aml_compact_pipeline.scoring.benchmark import Benchmark
+from aml_compact_pipeline.scoring.validation.committee import sitting_of
+from aml_compact_pipeline.scoring.validation.head_to_head import HeadToHead
+from aml_compact_pipeline.scoring.validation.outcomes import outcome_of
+from aml_compact_pipeline.scoring.validation.settling import plan_reviews
+from aml_compact_pipeline.simulator.year import YEAR, Year
+
+CUSTOMERS, MODELS = 3_000, {"vendor": 600, "challenger": 0.5}
+NAMES = [*MODELS, "alert"]
+LIMITS = {"min_precision": 0.25, "min_recall": 0.35}
+QUESTIONS = [
+    ("vendor", "min_precision", 0.25),
+    ("challenger", "min_precision", 0.5),
+    ("challenger", "min_recall", 0.4),
+    ("vendor", "min_recall", 0.35),
+]
+_ROW = "{exact:.0%} | {rows:.1%} | {alike:.1%} | {bias:+.1f} ± {error:.1f} | {width:.0%}, {alike_width:.0%}"
+SIZES = np.unique(np.geomspace(10, 8_000, 100).round()).astype(int).tolist()
+_SCRATCH = tempfile.TemporaryDirectory()
 
 
-def estimates(score, illicit, caught, size, draws):
-    """For each seed, the estimate of rules that caught so many, and flagged none of these rows."""
-    band = review_bands(score)
-    rows, names = np.bincount(band), np.array([f"review_{each + 1:02}" for each in range(band.max() + 1)])
-    for seed in range(draws):
-        at = draw_for_review(band, np.zeros(len(band), bool), size, seed)
-        cases = pd.DataFrame(
-            {
-                "label": np.r_[np.ones(caught), illicit[at]],
-                "stratum": np.r_[["illicit"] * caught, names[band[at]]],
-                "stratum_population": np.r_[[caught] * caught, rows[band[at]]],
-                "ht_weight": np.r_[np.ones(caught), (rows / np.bincount(band[at]))[band[at]]],
-            }
+@cache
+def _month(seed, customers, number):
+    year = Year(customers, seed)
+    month, spells = year.month(number), year.spells[year.spells["month"] == number]
+    party = month.scores.index
+    rows = (month.scores >= pd.Series(MODELS)).assign(
+        party=party.astype(str),
+        month=number,
+        score=month.scores["vendor"].fillna(-1),
+        alert=party.isin(month.alerts["customer"]),
+        illicit=party.isin(spells["customer"]),
+        reported=party.isin(spells["customer"][spells["tip"] == 0]),
+    )
+    return rows.assign(slow=np.random.default_rng([seed, number]).random(len(rows)) < 0.2)
+
+
+class Bank:
+    """The test months of `simulate bank --quarters`, from April, and its reviews, without files or a build.
+
+    As there, staff report some laundering, and a fifth of the last month's alerts are open.
+    """
+
+    def __init__(self, seed, limits=LIMITS, customers=CUSTOMERS, draws=None):
+        self.seed, self.limits, self.customers, self.rounds = seed, limits, customers, []
+        self.draws, self.rows = seed if draws is None else draws, pd.DataFrame()
+        self.add_quarter()
+
+    def add_quarter(self):
+        first = 3 + len(self.rows) // self.customers
+        new = pd.concat(_month(self.seed, self.customers, first + each) for each in range(3))
+        rows = pd.concat([self.rows, new.assign(stratum=-1, drawn=False)], ignore_index=True)
+        closed = rows["alert"] & ~(rows["slow"] & (rows["month"] == first + 2))
+        self.rows = rows.assign(
+            row=rows.index, label=(1.0 * rows["illicit"]).where(closed | rows["reported"])
         )
-        flags = np.arange(len(cases)) < caught
-        sample = describe_sample(cases)
-        quiet = Lines(np.where(sample.census.band > 0, 0, MAYBE))
-        yield estimate_counts(sample.counts(flags[None], lines=quiet))
+        return self
+
+    def draw(self, size, *models):
+        """With no model, by bands of score alone, as version 0.1 drew."""
+        below = self.rows[self.rows["label"].isna() & ~self.rows["alert"]]
+        flags = {name: below[name].to_numpy() for name in MODELS}
+        stratum, taken = below["stratum"].to_numpy(), below["drawn"].to_numpy()
+        bands = Bands.of(
+            stratum, below["score"].to_numpy(), Focus(flags, models, self.limits) if models else Focus()
+        )
+        chosen = draw_for_review(bands, taken, size, self.draws)
+        used = np.isin(bands.of_rows, bands.of_rows[chosen]) | ((stratum >= 0) & (bands.of_rows >= 0))
+        self.rows.loc[below.index, "stratum"] = np.where(used, stratum.max() + 1 + bands.of_rows, stratum)
+        self.rows.loc[below.index[chosen], "drawn"] = True
+        self.rounds.append(RoundSize(seed=self.draws, size=len(chosen)))
+        return self
+
+    def benchmark(self):
+        rows, folder = self.rows, Path(_SCRATCH.name)
+        stratum = ("review_" + rows["stratum"].astype(str)).where(rows["stratum"] >= 0)
+        strata = rows[["row", "drawn"]].assign(
+            stratum=stratum, label=(1.0 * rows["illicit"]).where(rows["drawn"])
+        )
+        known = rows[["row", "label"]].dropna()
+        known = known.assign(stratum=known["label"].map({1: "illicit", 0: "benign"}), ht_weight=1.0)
+        known["stratum_population"] = known.groupby("stratum")["row"].transform("size")
+        cases = pd.concat([known, answered_cases(strata.dropna(subset="stratum"))])
+        cases = cases.merge(rows[["row", "score", "party", *NAMES]]).astype({"label": int})
+        cases["case_id"] = [f"c{row:015x}" for row in cases["row"]]
+        census = pd.concat([rows[["row", "score", "label", "drawn"]], rows[NAMES].add_prefix(FLAG)], axis=1)
+        tables = {
+            "test": cases,
+            "baselines": cases[["case_id", *NAMES]],
+            "census": census.assign(rows=1, stratum=stratum, answered=rows["drawn"]),
+        }
+        (folder / "data").mkdir(exist_ok=True)
+        for name, table in tables.items():
+            table.to_parquet(folder / "data" / f"{name}.parquet")
+        counts = dict.fromkeys(("reviewed", "found", "blank", "rows", "corrected"), 0)
+        models = [OwnModel(name=name, threshold=cut, unscored=0) for name, cut in MODELS.items()]
+        manifest = Manifest(
+            dataset="bank",
+            unit="customer",
+            design="banded",
+            source=SourceInfo(layout="bookings", unit="customer", period="month", models=models),
+            typologies=[],
+            strata=stratum_sizes(cases),
+            periods=[str(YEAR[each]) for each in rows["month"].unique()],
+            baselines=[
+                Baseline(name=name, kind="alert" if name == "alert" else "booster", description=name)
+                for name in NAMES
+            ],
+            labelling=Labelling(
+                test_rows=len(rows), unlabelled=0, reviews=ReviewCounts(rounds=self.rounds, **counts)
+            ),
+            settings={"limits": self.limits},
+            stages={},
+            files={f"data/{name}.parquet": "" for name in tables},
+        )
+        return Benchmark.of(Release(folder, manifest))
+
+    def sittings(self, *names):
+        benchmark = self.benchmark()
+        subjects = (benchmark.subject(benchmark.baseline_tally(name), "guaranteed", name) for name in names)
+        return [sitting_of(benchmark.release.manifest, each, None) for each in subjects]
+
+    def outcome(self, model, limit):
+        return outcome_of(limit, self.limits[limit], self.sittings(model)[0].headline(limit[4:]))
+
+    def planned(self):
+        """Draw what the plan says, until it asks for nothing or three times."""
+        while len(self.rounds) < 3 and (size := plan_reviews(self.benchmark(), "vendor").reviews):
+            self.draw(size, "vendor")
+        return self
 
 
-def measure(score, illicit, caught, size, draws):
-    """True recall, coverage, the error of the number missed over a uniform sample's, and the mean ends."""
-    found, missed = list(estimates(score, illicit, caught, size, draws)), illicit.sum()
-    recall, rows = caught / (caught + missed), len(score)
-    error = np.sqrt(np.mean([(each.missed.value - missed) ** 2 for each in found]))
-    # The hypergeometric's standard deviation, scaled to the population.
-    uniform = np.sqrt(missed * (rows - missed) * (rows - size) / (size * (rows - 1)))
-    low, high = np.array([(each.recall.low, each.recall.high) for each in found]).T
-    return recall, np.mean((low <= recall) & (recall <= high)), error / uniform, low.mean(), high.mean()
+def true_figures(rows):
+    illicit, flag, alert, months = rows["illicit"], rows["vendor"], rows["alert"], rows["month"].nunique()
+    return {
+        "alerts_per_period": flag.sum() / months,
+        "precision": illicit[flag].mean(),
+        "recall": flag[illicit].mean(),
+        "missed_per_period": (illicit & ~flag).sum() / months,
+        "false_alerts_closed": (~flag)[alert & ~illicit].mean(),
+        "true_alerts_lost": (~flag)[alert & illicit].mean(),
+        "lead": flag[illicit & (flag != rows["challenger"])].mean(),
+    }
+
+
+def findings(bank):
+    vendor, challenger = bank.sittings(*MODELS)
+    lead = HeadToHead.of(vendor.subject, challenger.subject).laundering.share
+    return vars(vendor.overall()) | {"lead": lead}
+
+
+SCHEMES = {
+    "No review": lambda bank: bank,
+    "400 reviews": lambda bank: bank.draw(400, "vendor"),
+    "100 between the models": lambda bank: bank.draw(100, *MODELS),
+    "What `plan` says, up to three times": Bank.planned,
+    "400, and then a quarter with no review": lambda bank: bank.draw(400, "vendor").add_quarter(),
+    "200 by version 0.1, 60 between, a new quarter, and 600": lambda bank: (
+        bank.draw(200).draw(60, *MODELS).add_quarter().draw(600, "vendor")
+    ),
+}
+
+
+def coverage(scheme, seeds, customers=CUSTOMERS):
+    """The least coverage of any figure, for these rows and the long run, and more that `main` names."""
+    banks = [scheme(Bank(seed, customers=customers)) for seed in seeds]
+    trials = [(findings(each), true_figures(each.rows)) for each in banks]
+    later = true_figures(pd.concat(each.rows for each in banks))
+    later |= {name: value / len(banks) for name, value in later.items() if "period" in name}
+    held = defaultdict(list)
+    for found, true in trials:
+        for name in (name for name in true if found[name]):
+            for kind, ends, value in (
+                ("rows", found[name], true[name]),
+                ("alike", found[name].alike, later[name]),
+            ):
+                held[kind, name].append(ends.low - 1e-9 <= value <= ends.high + 1e-9)
+    errors = np.array(
+        [found["missed_per_period"].value - true["missed_per_period"] for found, true in trials]
+    )
+    counts = [(found["alerts_per_period"], true["alerts_per_period"]) for found, true in trials]
+    precisions = [found["precision"] for found, _ in trials]
+    return {
+        "exact": np.mean([np.allclose([each.low, each.value, each.high], true) for each, true in counts]),
+        **{
+            kind: min(np.mean(each) for key, each in held.items() if kind in key)
+            for kind in ("rows", "alike")
+        },
+        "bias": errors.mean(),
+        "error": errors.std() / np.sqrt(len(errors)),
+        "width": np.mean([each.high - each.low for each in precisions]),
+        "alike_width": np.mean([each.alike.high - each.alike.low for each in precisions]),
+    }
+
+
+def needed(make, model, limit, *models):
+    """The smallest single draw that settles the limit, or infinity."""
+
+    def settles(size):
+        return make().draw(size, *models).outcome(model, limit) != "undecided"
+
+    if make().outcome(model, limit) != "undecided":
+        return 0
+    return [*SIZES, np.inf][bisect_left(SIZES, True, key=settles)]
+
+
+def needs(model, limit, value, seeds, bank=None):
+    """By trial that starts undecided: the reviews needed by score alone and now, and how the plan fared."""
+    trials = []
+    for seed in seeds:
+
+        def make(seed=seed):
+            return Bank(seed if bank is None else bank, {limit: value}, draws=seed)
+
+        if now := needed(make, model, limit, model):
+            (plan,) = plan_reviews(make().benchmark(), model).limits
+            kept = plan.reviews and make().draw(plan.reviews, model).outcome(model, limit) != "undecided"
+            trials.append((needed(make, model, limit), now, plan.reviews, plan.chance, bool(kept)))
+    return pd.DataFrame(trials, columns=["before", "now", "planned", "chance", "kept"])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["coverage", "needs"])
+    parser.add_argument("--trials", type=int)
+    parser.add_argument("--bank", type=int, help="One bank's seed, so that only the draws vary.")
+    options = parser.parse_args()
+    if options.what == "coverage":
+        print("| Reviews | Counts exact | These rows | Periods like these | Bias | Precision's widths |")
+        for title, scheme in SCHEMES.items():
+            cells = _ROW.format(**coverage(scheme, range(options.trials or 200)))
+            print(f"| {title} | {cells} |", flush=True)
+        return
+    print("| Limit | Undecided | By score alone | Now | Plans with a good chance | Their size | Settled |")
+    for model, limit, value in QUESTIONS:
+        found = needs(model, limit, value, range(options.trials or 40), options.bank)
+        good, before, now = found[found["chance"] > 0.5], *found[["before", "now"]].median()
+        cells = len(found), before, now, len(good), good["planned"].median(), good["kept"].sum()
+        print(f"| {model}, {limit} = {value} |", *(f"{each:,.0f} |" for each in cells), flush=True)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dataset")
-    parser.add_argument("--size", type=int, default=400)
-    parser.add_argument("--draws", type=int, default=1_000)
-    parser.add_argument("--set", action="append", default=[], dest="overrides")
-    options, home = parser.parse_args(), Home.default()
-    build = Build(home, options.dataset, load_settings(home, options.dataset, overrides=options.overrides))
-    folder = build.ensure("booster_scores").folder
-    below, caught = pd.read_parquet(folder / UNLABELLED), pd.read_parquet(folder / SCORES)["label"].sum()
-    ids = real_ids(Ledger.load(build.ensure("transactions").folder), below["row"].to_numpy())
-    own = home.raw / options.dataset
-    path = (own if own.is_dir() else home.raw) / "_truth.csv"
-    truth = pd.MultiIndex.from_frame(pd.read_csv(path, dtype=str).iloc[:, :2])
-    illicit = pd.MultiIndex.from_frame(ids).isin(truth)
-    recall, covered, error, low, high = measure(
-        below["score"].to_numpy(), illicit, int(caught), options.size, options.draws
-    )
-    print(
-        f"{illicit.sum()} missed among {len(illicit):,} rows, so recall is {recall:.1%}. "
-        f"Covered in {covered:.1%} of draws, on average from {low:.1%} to {high:.1%}. "
-        f"Error over a uniform sample's: {error:.2f}."
-    )
+    main()

@@ -4,7 +4,8 @@ import typer
 
 from aml_compact_pipeline.commands.options import JsonOption
 from aml_compact_pipeline.commands.score import CasesArgument, IntervalOption
-from aml_compact_pipeline.core.console import print_result, warn
+from aml_compact_pipeline.core.console import print_json, print_result, warn
+from aml_compact_pipeline.core.errors import UserError
 
 
 def command(
@@ -33,15 +34,54 @@ def command(
         str | None,
         typer.Option(metavar="SHARE", help="Plan for a reviewer of this share of rows, such as 0.01."),
     ] = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="At a bank: find the reviews that would settle this model's limits."
+        ),
+    ] = None,
+    affordable: Annotated[
+        int | None, typer.Option(min=1, help="With --baseline: the most reviews in a round (default 2,000).")
+    ] = None,
+    rules_find: Annotated[
+        float | None,
+        typer.Option(help="With --baseline: the share of laundering that is known already (default 0.67)."),
+    ] = None,
     interval: IntervalOption = None,
     tokenizer: Annotated[
         str | None, typer.Option(help="Count tokens with this, and do not estimate them.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Find the cases and tokens needed for a wanted interval width or difference."""
-    from aml_compact_pipeline.scoring import Aim, Benchmark, make_forecast, make_plan, plan_lines, read_one
+    """Find the cases needed for an interval's width or a difference, or the reviews that settle a limit."""
+    from aml_compact_pipeline.core.display import print_blocks
+    from aml_compact_pipeline.scoring import (
+        Aim,
+        Benchmark,
+        make_forecast,
+        make_plan,
+        plan_lines,
+        plan_reviews,
+        read_one,
+    )
 
+    if baseline is not None:
+        if (
+            trial
+            or correlation
+            or {width, difference, flag_rate, recall, gate, interval, tokenizer} != {None}
+        ):
+            raise UserError(
+                "--baseline plans reviews, and takes only --affordable and --rules-find beside it."
+            )
+        reviews = plan_reviews(Benchmark.open(release, texts=False), baseline, affordable, rules_find)
+        if as_json:
+            print_json(reviews.to_dict())
+        else:
+            print_blocks(reviews.blocks())
+        return
+    if (affordable, rules_find) != (None, None):
+        raise UserError("--affordable and --rules-find plan a bank's reviews. Give --baseline NAME too.")
     goal = Aim(width, difference, correlation)
     benchmark = Benchmark.open(release)
     runs = read_one(benchmark.cases, benchmark.release, trial, trial=True, texts=False) if trial else []

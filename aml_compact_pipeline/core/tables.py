@@ -19,9 +19,16 @@ from aml_compact_pipeline.core.masking import shape
 from aml_compact_pipeline.core.sheets.cells import Cells, find_decimal, read_flags, read_numbers
 from aml_compact_pipeline.core.sheets.header import name_key, snake_case
 from aml_compact_pipeline.core.sheets.limits import MAX_SIDE_ROWS, check_bytes, check_packing, check_size
-from aml_compact_pipeline.core.sheets.opening import check_file, not_text, open_bytes, text_lines
+from aml_compact_pipeline.core.sheets.opening import (
+    check_file,
+    not_text,
+    open_bytes,
+    require_file,
+    text_lines,
+)
 from aml_compact_pipeline.core.sheets.parquet import is_parquet, parquet_batches, parquet_shape
 from aml_compact_pipeline.core.sheets.sheet import JSON_START, Sheet, open_sheet
+from aml_compact_pipeline.core.sheets.workbook import is_workbook, open_workbook
 
 # Names that tell a header from a title above it, and that are found even when run together.
 _USUAL_NAMES = {
@@ -51,11 +58,7 @@ def read_table(
     path = Path(path)
     check_file(path)
     seen: dict[str, None] = {}
-
-    def wanted(name: str) -> bool:
-        seen[_column_name(name)] = None
-        return columns is None or _column_name(name) in columns
-
+    wanted = _wanted(columns, seen)
     place, point_is_usual = "line", True
     if is_parquet(path):
         parts, place = _parquet_parts(path, wanted, max_rows), "row"
@@ -64,6 +67,38 @@ def read_table(
     else:
         sheet = open_sheet(path, _SideTable(max_rows), _has_usual_name, _SAVE_AS_UTF8)
         parts, point_is_usual = _delimited_parts(replace(sheet, strict=False), wanted), sheet.point_is_usual
+    return _joined(parts, path, seen, place, point_is_usual, max_rows)
+
+
+def read_tabs(path: Path, columns: Collection[str]) -> list[pd.DataFrame]:
+    """Each sheet of a workbook as `read_table` would give it, or the one table of any other file."""
+    if not is_workbook(path):
+        return [read_table(path, columns)]
+    require_file(path)
+    tabs = []
+    for sheet in open_workbook(path, _SideTable(MAX_SIDE_ROWS), _has_usual_name):
+        seen: dict[str, None] = {}
+        if any(sheet.names):
+            tabs.append(_joined(_delimited_parts(sheet, _wanted(columns, seen)), path, seen, "row"))
+    return tabs
+
+
+def _wanted(columns: Collection[str] | None, seen: dict[str, None]) -> Callable[[str], bool]:
+    def wanted(name: str) -> bool:
+        seen[_column_name(name)] = None
+        return columns is None or _column_name(name) in columns
+
+    return wanted
+
+
+def _joined(
+    parts: Iterable[pd.DataFrame],
+    path: Path,
+    seen: dict[str, None],
+    place: str,
+    point_is_usual: bool = True,
+    max_rows: int = MAX_SIDE_ROWS,
+) -> pd.DataFrame:
     kept, size = [], 0
     for part in parts:
         kept.append(_with_plain_names(part, path.name))

@@ -1,4 +1,5 @@
 from .cells import LabelCells as LabelCells
+from .cells import Stratification as Stratification
 from .census import BLANK_REVIEWS as BLANK_REVIEWS
 from .census import MAYBE as MAYBE
 from .census import UNKNOWN_ROWS as UNKNOWN_ROWS

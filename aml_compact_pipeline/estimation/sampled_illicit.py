@@ -36,6 +36,11 @@ class Box:
             return cls(hits, Bounds(illicit - hits.high, illicit - hits.low), alarms)
         shares = [0.5, UPPER_SHARE, UPPER_SHARE]
         hits, misses, alarms = bound_together(strata, [found, missed, false], shares, interval, alpha)
+        sure, may = (each.sum() for each in strata.census.tally(cells.marked(None, True).lines))
+        if sure == may:
+            # The flags are counted, so a bound on the true ones is one on the false ones, and the reverse.
+            hits = Bounds(np.maximum(hits.low, sure - alarms.high), np.minimum(hits.high, sure - alarms.low))
+            alarms = Bounds(sure - hits.high, sure - hits.low)
         either = strata.census.tally(np.minimum(missed.lines, false.lines))[1][0, UNSEEN]
         return cls(hits, misses, alarms, either)
 

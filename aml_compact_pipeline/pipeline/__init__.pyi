@@ -11,6 +11,7 @@ from .flow import STUDIES as STUDIES
 from .flow import upstream as upstream
 from .growth import more_cases as more_cases
 from .rehearsal import rehearse as rehearse
+from .reviews import conflicts_of as conflicts_of
 from .reviews import draw_review as draw_review
 from .reviews import import_review as import_review
 from .reviews import set_reviews_aside as set_reviews_aside

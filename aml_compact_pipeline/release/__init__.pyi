@@ -3,6 +3,7 @@ from . import labelling as labelling
 from . import trace as trace
 from .attempts import with_attempts as with_attempts
 from .baselines import card_rows as card_rows
+from .baselines import scored_rows as scored_rows
 from .card import render as render
 from .case_set import CaseSet as CaseSet
 from .diff import changes as changes

@@ -111,6 +111,12 @@ def baseline_lines(census: pd.DataFrame, name: str) -> Lines:
     return Lines(flagged, census["score"].to_numpy() if name == ENSEMBLE and "score" in census else None)
 
 
+def flags_by_name(census: pd.DataFrame) -> dict[str, np.ndarray]:
+    """By line, those of each baseline that has an answer for every row."""
+    columns = (name for name in census if name.startswith(FLAG) and census[name].dtype == bool)
+    return {name.removeprefix(FLAG): census[name].to_numpy() for name in columns}
+
+
 def answers_by_row(predictions: pd.DataFrame, own: pd.MultiIndex, every: pd.MultiIndex) -> bytes:
     """For a run's `attrs`: twice the marks of `every` row, from predictions with their `own` keys."""
     try:

@@ -114,6 +114,7 @@ def caveats(manifest: Manifest) -> list[str]:
             and f"The reviews were drawn in {len(reviews.rounds)} rounds. The intervals are wider for "
             "that, since the drawing may have stopped on a result.",
             reviews.corrected and f"Later sheets changed {reviews.corrected:,} of the reviewers' labels.",
+            *(reviews.agreement.sentences() if reviews.agreement else ()),
             *reviews.unused(),
         ]
     return [note for note in notes if isinstance(note, str)]

@@ -1,3 +1,6 @@
+from .agreement import Agreement as Agreement
+from .bands import Bands as Bands
+from .bands import Focus as Focus
 from .bands import below_the_line as below_the_line
 from .record import ReviewRecord as ReviewRecord
 from .record import SetAside as SetAside
@@ -5,8 +8,11 @@ from .record import record_path as record_path
 from .returned import SheetImported as SheetImported
 from .returned import import_sheet as import_sheet
 from .sheets import SheetDrawn as SheetDrawn
+from .sheets import check_sheet_name as check_sheet_name
+from .sheets import conflict_sheet as conflict_sheet
 from .sheets import draw_sheet as draw_sheet
 from .strata import REVIEW_COUNTS as REVIEW_COUNTS
 from .strata import ReviewCounts as ReviewCounts
 from .strata import Reviews as Reviews
 from .upgrade import located as located
+from .words import Words as Words

@@ -1,6 +1,9 @@
 """Which of the rows that nobody has looked at are drawn for review."""
 
 import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +17,14 @@ _ENDS = (0.01, 0.025, 0.0625, 0.16, 0.4)
 _LEAST_BAND = 10
 # Rules that seem to miss less than one illicit row in so many have not been checked.
 _ONE_IN = 20
-# Slots go by size to this power. Near 0 suits the error of the number missed where the score is good, and
-# near 1 suits its upper bound, which the lowest band sets.
-_SIZE_EXPONENT = 0.3
+# Bands of score get slots by their size to a power. A low one suits the estimate of the number missed, and a
+# high one its upper bound, which the most thinly drawn band sets and by which a limit passes.
+_FOR_AN_ESTIMATE, _FOR_A_BOUND = 0.3, 0.85
+_ON_FLAGS, _ON_MISSES = {"min_precision", "min_recall"}, {"min_recall", "max_missed_per_period"}
+# Under a limit on what a model flags, its flags get so many slots for each one of the unflagged rows.
+_PACE = 9
+# That many reviews give a share to within five points. Flags are then drawn at a few times the others' rate.
+_ENOUGH, _RATE = 400, 5
 
 
 def below_the_line(transactions: pa.Table, partition: np.ndarray) -> np.ndarray:
@@ -38,16 +46,78 @@ def review_bands(score: np.ndarray) -> np.ndarray:
     return by_rank(score, np.diff([0, *ends, len(score)]))
 
 
-def draw_for_review(band: np.ndarray, taken: np.ndarray, size: int, seed: int) -> np.ndarray:
+@dataclass(frozen=True)
+class Focus:
+    """What a draw is to settle. It knows no review's outcome, so no finding can steer where others go."""
+
+    flags: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Each model's, by row below the line."""
+    models: tuple[str, ...] = ()
+    """The one whose limits are to be settled, or two to decide between."""
+    limits: Collection[str] = ()
+    """The names of those that are set."""
+
+    @property
+    def between(self) -> bool:
+        return len(self.models) == 2
+
+    def kinds(self, count: int) -> np.ndarray:
+        """By row, 2 if the first model flags it, and 1 more if another does."""
+        rivals = self.models[1:] or [name for name in self.flags if name not in self.models]
+        own, other = (
+            np.any([np.zeros(count, bool), *(self.flags[name] for name in names)], axis=0)
+            for names in (self.models[:1], rivals)
+        )
+        return 2 * own + other
+
+
+@dataclass(frozen=True)
+class Bands:
+    """The rows of a band have one chance of being drawn."""
+
+    of_rows: np.ndarray
+    """From 0, or -1 for a row that cannot be drawn."""
+    kind: np.ndarray
+    """By band, as in `Focus.kinds`."""
+    focus: Focus
+
+    @classmethod
+    def of(cls, stratum: np.ndarray, score: np.ndarray, focus: Focus, free: np.ndarray | bool = True) -> Self:
+        """Each `stratum` of earlier rounds is split by the flags. New rows with no flag go by their score."""
+        kind, stratum = focus.kinds(len(score)), stratum.copy()
+        if (banded := (stratum < 0) & (kind == 0)).any():
+            stratum[banded] = stratum.max() + 1 + review_bands(score[banded]).astype(int)
+        chosen = (np.isin(kind, (1, 2)) | (not focus.between)) & free
+        of_rows = np.full(len(score), -1)
+        codes, of_rows[chosen] = np.unique(np.array([-kind, stratum])[:, chosen], axis=1, return_inverse=True)
+        return cls(of_rows, -codes[0], focus)
+
+    def count(self, marks: np.ndarray | bool = True) -> np.ndarray:
+        """By band, the rows that have a mark."""
+        return np.bincount(self.of_rows[(self.of_rows >= 0) & marks], minlength=len(self.kind))
+
+    def turns(self, had: np.ndarray, size: int) -> np.ndarray:
+        """The band of each of `size` more slots, in order, so that rounds add up to one draw.
+
+        It is Adams's method: a slot goes to the band that has the fewest for its share, so each has one
+        before any has two.
+        """
+        sizes, limits, rest = self.count(), set(self.focus.limits), self.kind == 0
+        tier = np.minimum(self.kind, 1 if self.focus.between else 2)
+        weight = np.where(rest, sizes ** (_FOR_A_BOUND if limits & _ON_MISSES else _FOR_AN_ESTIMATE), sizes)
+        part = weight / np.bincount(tier, weight)[tier]
+        first = part * np.where((tier == 2) & bool(limits & _ON_FLAGS), _PACE, 1)
+        later = np.minimum(first, _RATE * sizes / max(sizes[rest].sum(), 1))
+        band = np.repeat(np.arange(len(sizes)), np.minimum(sizes - had, size))
+        place = np.arange(len(band)) - band.searchsorted(band) + had[band]
+        share = np.where(rest[band] | (place < _ENOUGH * part[band]), first[band], later[band])
+        # Whole numbers, so that the last bit of a platform's pow() cannot move a slot.
+        return band[np.argsort(place / np.ceil(1e9 * share), kind="stable")[:size]]
+
+
+def draw_for_review(bands: Bands, taken: np.ndarray, size: int, seed: int) -> np.ndarray:
     """The positions of `size` more rows, shuffled. With those `taken`, each band's are a random sample."""
-    sizes = np.bincount(band)
-    # Whole numbers, so that the last bit of a platform's pow() cannot move a slot.
-    shares = np.round(1e6 * sizes**_SIZE_EXPONENT)
-    # Adams's method, continued: each slot goes to the band that has the fewest cases for its share.
-    had = np.bincount(band[taken], minlength=len(sizes))
-    due = [np.arange(had[at], min(sizes[at], had[at] + size)) / share for at, share in enumerate(shares)]
-    owners = np.repeat(np.arange(len(sizes)), list(map(len, due)))
-    wanted = np.bincount(owners[np.argsort(np.concatenate(due), kind="stable")[:size]])
+    band, wanted = bands.of_rows, np.bincount(bands.turns(bands.count(taken), size))
     # Each round has a shuffle of its own, even under the same seed.
     keys = shuffle_keys(np.arange(len(band)) + int(taken.sum()) * len(band), seed)
     free = np.flatnonzero(~taken)

@@ -12,6 +12,9 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic, keep_private
 from aml_compact_pipeline.core.home import Home
 
+# The column that marks a sheet for a second reviewer, or one that settles conflicts, and its two values.
+READING, SECOND, FINAL = "reading", "second", "final"
+
 
 class ListedCase(BaseModel):
     case_id: str
@@ -36,6 +39,9 @@ class Round(BaseModel):
     """Of the case ids. The first round's holds from then on."""
     sheet: str | None = None
     """The SHA-256 of the sheet as it was written."""
+    second_sheet: str | None = None
+    models: list[str] | None = None
+    """As in `Focus`."""
     replaces: str | None = None
     """The `frame` of the round by rows that this one restates."""
     guessed: bool = False
@@ -71,7 +77,12 @@ class Returned(BaseModel):
     sheet: str
     """The SHA-256 of the sheet."""
     labels: dict[str, Literal[0, 1]]
-    """By case id, those that were new or changed."""
+    """By case id, those that were new or changed for this reviewer."""
+    reviewer: str | None = None
+    second: bool | None = None
+    """Whether it is a sheet for a second reviewer."""
+    settles: bool | None = None
+    """Whether its labels are the last word on cases where reviewers differed."""
 
 
 class SetAside(BaseModel):
@@ -144,7 +155,33 @@ class ReviewRecord:
 
     @property
     def labels(self) -> dict[str, int]:
-        return {case: label for each in self.returned for case, label in each.labels.items()}
+        """A case has none while its reviewers differ."""
+        return {case: min(said) for case, said in self._standing().items() if len(said) == 1}
+
+    @property
+    def conflicts(self) -> list[str]:
+        return [case for case, said in self._standing().items() if len(said) > 1]
+
+    def _standing(self) -> dict[str, set[int]]:
+        """Each reviewer's last word. A settlement replaces all before it, and a later dissent reopens it."""
+        said: dict[str, dict[tuple[str | None, bool], int]] = {}
+        for each in self.returned:
+            for case, label in each.labels.items():
+                earlier = {} if each.settles else said.get(case, {})
+                said[case] = earlier | {(each.reviewer, bool(each.settles)): label}
+        return {case: set(own.values()) for case, own in said.items()}
+
+    def answers(self) -> dict[str, dict[str | None, list[int]]]:
+        """By case and reviewer, in the order in which they came. A settlement is none."""
+        said: dict[str, dict[str | None, list[int]]] = {}
+        for each in self.returned:
+            for case, label in () if each.settles else each.labels.items():
+                said.setdefault(case, {}).setdefault(each.reviewer, []).append(label)
+        return said
+
+    @property
+    def corrected(self) -> int:
+        return sum(len(labels) - 1 for own in self.answers().values() for labels in own.values())
 
     @property
     def set_aside(self) -> set[str]:

@@ -2,20 +2,25 @@
 
 import math
 import re
+import shlex
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic, private_folder, sha256
 from aml_compact_pipeline.core.sheets.cells import read_flags
-from aml_compact_pipeline.core.tables import column_cells, read_table, some_ids
+from aml_compact_pipeline.core.tables import column_cells, read_tabs, some_ids
+from aml_compact_pipeline.review.agreement import Agreement
 from aml_compact_pipeline.review.bands import sheet_places
 from aml_compact_pipeline.review.names import NAME_COLUMNS, has_name
-from aml_compact_pipeline.review.record import ListedCase, Returned, ReviewRecord
+from aml_compact_pipeline.review.record import FINAL, READING, SECOND, ListedCase, Returned, ReviewRecord
+from aml_compact_pipeline.review.upgrade import rows_named
+from aml_compact_pipeline.sources import Identities
 
 # Labels are taken for sorted if a shuffled sheet would put them in order less often than once in so many.
 _ODDS = 100
@@ -31,31 +36,43 @@ class SheetImported:
     corrected: int
     illicit: int
     blank: int
-    """Cases drawn in any round that still have no label."""
+    """Cases drawn in any round that nobody has labelled."""
+    agreement: Agreement | None
 
 
 def import_sheet(
-    record: ReviewRecord, listed: list[ListedCase], path: Path, meanings: dict[str, int]
+    record: ReviewRecord,
+    listed: list[ListedCase],
+    path: Path,
+    meanings: dict[str, int],
+    *,
+    reviewer: str | None = None,
+    settle: bool = False,
+    identities: Callable[[], Identities] | None = None,
 ) -> SheetImported:
-    """Add the sheet's labels to the record, and keep a copy of it. A blank label changes nothing."""
+    """Add the sheet's labels to the record, and keep a copy of it. A blank label changes nothing.
+
+    `identities` is called only for a sheet that has lost its case ids.
+    """
     if not (drawn := {case.case_id: case for case in listed}):
         raise UserError(f"No draw is recorded in {record.path}. Run `aml-compact review draw` first.")
-    sheet = _read(path, meanings)
-    answered, known = sheet[sheet["answer"] >= 0], record.labels
-    given = dict(zip(answered["case_id"], answered["answer"].tolist(), strict=True))
-    if unknown := [case for case in given if case not in drawn]:
-        raise UserError(
-            f"{path.name} labels {len(unknown):,} cases that were never drawn: {some_ids(unknown)}. "
-            "Only drawn cases are a random sample. Remove those rows, or check the dataset's name."
-        )
-    _refuse_other_names(sheet[sheet["case_id"].isin(list(drawn))], drawn)
-    _refuse_sorted_labels(answered, drawn)
-    changed, digest = {case: label for case, label in given.items() if known.get(case) != label}, sha256(path)
-    seen = digest in {each.sheet for each in record.returned}
-    earlier = {pair for each in record.returned for pair in each.labels.items()}
-    if (undone := [pair[0] for pair in changed.items() if pair in earlier]) and (
-        seen or len(undone) < len(given)
-    ):
+    tabs = [_checked(tab, drawn, meanings, identities) for tab in _tabs(path)]
+    answered = pd.concat([tab[tab["answer"] >= 0] for tab in tabs])
+    given, reading = _labels(answered, path), _reading(answered, path)
+    settle, reviewer = settle or reading == FINAL, _reviewer(record, reviewer, reading)
+    digest, answers = sha256(path), record.answers()
+    if settle:
+        known, changed = record.labels, _settled(record, given, path)
+    else:
+        known = {case: own[reviewer][-1] for case, own in answers.items() if reviewer in own}
+        changed = {case: label for case, label in given.items() if known.get(case) != label}
+        _refuse_one_reader_twice(record, digest, reviewer, reading, given, path)
+    own = [each for each in record.returned if each.settles] if settle else _sheets_of(record, reviewer)
+    seen = digest in {each.sheet for each in own}
+    earlier = {pair for each in own for pair in each.labels.items()}
+    if (
+        undone := [case for case, label in changed.items() if case in known and (case, label) in earlier]
+    ) and (seen or len(undone) < len(given)):
         raise UserError(
             f"{path.name} would undo {len(undone):,} corrections of a later sheet: {some_ids(undone)}. "
             "Remove those rows. Or, to go back on the corrections, import a new sheet with only those rows."
@@ -64,32 +81,123 @@ def import_sheet(
     with atomic(kept, private=True) as scratch:
         shutil.copyfile(path, scratch)
     if changed or not seen:
-        record.add(Returned.model_validate({"sheet": digest, "labels": changed}))
-    corrected, blank = sum(case in known for case in changed), drawn.keys() - known.keys() - given.keys()
-    new, illicit = len(changed) - corrected, sum(given.values())
-    return SheetImported(str(record.path), str(kept), len(given), new, corrected, illicit, len(blank))
+        marks = {"reviewer": reviewer, "settles": settle or None, "second": reading == SECOND or None}
+        record.add(Returned.model_validate({"sheet": digest, "labels": changed, **marks}))
+    corrected, blank = sum(case in known for case in changed), drawn.keys() - answers.keys() - given.keys()
+    counts = len(given), len(changed) - corrected, corrected, sum(given.values()), len(blank)
+    return SheetImported(str(record.path), str(kept), *counts, Agreement.of(record))
 
 
-def _read(path: Path, meanings: dict[str, int]) -> pd.DataFrame:
+def _tabs(path: Path) -> list[pd.DataFrame]:
+    """Those that have labels, since analysts may share a sheet out among tabs."""
+    tabs = read_tabs(
+        path, ("case_id", "label", "period", READING, "time", "amount", "currency", *NAME_COLUMNS)
+    )
+    if labelled := [tab for tab in tabs if "label" in tab and len(tab.columns) > 1]:
+        return labelled
+    missing = "case_id" if any("label" in tab for tab in tabs) else "label"
+    raise UserError(f"{path.name} has no column {missing!r}. Keep the header that `review draw` wrote.")
+
+
+def _checked(
+    sheet: pd.DataFrame,
+    drawn: dict[str, ListedCase],
+    meanings: dict[str, int],
+    identities: Callable[[], Identities] | None,
+) -> pd.DataFrame:
     """The sheet's own columns as text, and `answer`: 1, 0, or -1 for none."""
-    sheet = read_table(path, ("case_id", "label", "period", *NAME_COLUMNS))
-    if missing := [name for name in ("case_id", "label") if name not in sheet]:
-        raise UserError(
-            f"{path.name} has no column {some(missing)}. Keep the header that `review draw` wrote."
-        )
+    name = sheet.attrs["file"]
     problem = "is not a label. Write 1, 0 or a word of the mapping's [labels], or leave it blank."
     answer = read_flags(column_cells(sheet, "label"), meanings, problem)
-    texts = {name: [text.lower() for text in column_cells(sheet, name).text.to_pylist()] for name in sheet}
+    if "case_id" not in sheet:
+        sheet = sheet.assign(case_id=_by_real_ids(sheet, drawn, identities()) if identities else "")
+    texts = {key: [text.lower() for text in column_cells(sheet, key).text.to_pylist()] for key in sheet}
     sheet = sheet.assign(**texts, answer=answer)
-    answers = sheet.loc[answer >= 0, ["case_id", "answer"]]
-    if nameless := (answers["case_id"] == "").sum():
-        raise UserError(f"{path.name} has {nameless:,} labels with no case_id. Restore that column.")
-    ids = answers.drop_duplicates()["case_id"]
+    answered = sheet[answer >= 0]
+    if nameless := (answered["case_id"] == "").sum():
+        raise UserError(f"{name} has {nameless:,} labels with no case_id. Restore that column.")
+    if unknown := [case for case in answered["case_id"].unique() if case not in drawn]:
+        raise UserError(
+            f"{name} labels {len(unknown):,} cases that were never drawn: {some_ids(unknown)}. "
+            "Only drawn cases are a random sample. Remove those rows, or check the dataset's name."
+        )
+    if len(answered):
+        _refuse_other_names(sheet[sheet["case_id"].isin(list(drawn))], drawn)
+        _refuse_sorted_labels(answered, drawn)
+    return sheet
+
+
+def _by_real_ids(sheet: pd.DataFrame, drawn: dict[str, ListedCase], identities: Identities) -> list[str]:
+    ids, named = (
+        {case.identity: case_id for case_id, case in drawn.items()},
+        sheet.drop(columns="label").dropna(),
+    )
+    rows = pd.Series(rows_named(named, identities.ledger)[0], named.index).reindex(sheet.index, fill_value=-1)
+    return [ids.get(int(identities.of_rows[row]), "") if row >= 0 else "" for row in rows]
+
+
+def _labels(answered: pd.DataFrame, path: Path) -> dict[str, int]:
+    ids = answered[["case_id", "answer"]].drop_duplicates()["case_id"]
     if len(twice := ids[ids.duplicated()]):
         raise UserError(f"{path.name} gives both labels to {some_ids(twice)}. Keep one row for each case.")
-    if answers.empty:
-        raise UserError(f"{path.name} has no label filled in. Write 1 or 0 in its column label, and save it.")
-    return sheet
+    if answered.empty:
+        raise UserError(f"{path.name} has no label filled in. Fill in its column label, and save it.")
+    return dict(zip(answered["case_id"], answered["answer"].tolist(), strict=True))
+
+
+def _reading(answered: pd.DataFrame, path: Path) -> str:
+    """Whether it is a second reviewer's sheet, or one of conflicts."""
+    marks = answered.reindex(columns=[READING])[READING]
+    found = set(marks.where(marks.isin([SECOND, FINAL]), ""))
+    if len(found) > 1:
+        raise UserError(f"{path.name} mixes rows of several reviewers' sheets. Import each sheet by itself.")
+    return found.pop()
+
+
+def _reviewer(record: ReviewRecord, name: str | None, reading: str) -> str | None:
+    """A name that differs from an earlier one only in case or spaces is that one."""
+    if not (name := " ".join((name or "").split())):
+        return "second reviewer" if reading == SECOND else None
+    known = (each.reviewer for each in record.returned if each.reviewer)
+    return next((each for each in known if each.casefold() == name.casefold()), name)
+
+
+def _sheets_of(record: ReviewRecord, reviewer: str | None) -> list[Returned]:
+    return [each for each in record.returned if each.reviewer == reviewer and not each.settles]
+
+
+def _refuse_one_reader_twice(
+    record: ReviewRecord, digest: str, reviewer: str | None, reading: str, given: dict[str, int], path: Path
+) -> None:
+    """Either would pass one person's word for two, or let the second reading overwrite the first."""
+    for each in record.returned:
+        if each.sheet == digest and each.reviewer != reviewer:
+            whose = f"--reviewer {shlex.quote(each.reviewer)}" if each.reviewer else "no --reviewer"
+            raise UserError(
+                f"This very file was imported with {whose}, and cannot count for another reviewer too. "
+                "Import the other reviewer's own sheet."
+            )
+    for each in _sheets_of(record, reviewer):
+        if bool(each.second) != (reading == SECOND) and each.labels.keys() & given.keys():
+            raise UserError(
+                f"{reviewer} has labelled cases of {path.name} on the other sheet, and a second reading must "
+                "be someone else's. Give that person's name as --reviewer."
+            )
+
+
+def _settled(record: ReviewRecord, given: dict[str, int], path: Path) -> dict[str, int]:
+    disputed = {
+        *record.conflicts,
+        *(case for each in record.returned if each.settles for case in each.labels),
+    }
+    labels = record.labels
+    changed = {case: label for case, label in given.items() if labels.get(case) != label}
+    if others := [case for case in changed if case not in disputed]:
+        raise UserError(
+            f"{path.name} would settle {len(others):,} cases that have no conflict: {some_ids(others)}. "
+            "Remove those rows, or import it without --settle."
+        )
+    return changed
 
 
 def _refuse_other_names(sheet: pd.DataFrame, drawn: dict[str, ListedCase]) -> None:

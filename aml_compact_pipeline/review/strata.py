@@ -13,6 +13,7 @@ from aml_compact_pipeline.core.ledger import Ledger, labels, microseconds
 from aml_compact_pipeline.core.shuffle import shuffle_keys
 from aml_compact_pipeline.core.tables import some_ids
 from aml_compact_pipeline.partitions import TEST, UNLABELLED
+from aml_compact_pipeline.review.agreement import Agreement
 from aml_compact_pipeline.review.record import ReviewRecord
 from aml_compact_pipeline.review.upgrade import upgraded
 from aml_compact_pipeline.sources import Identities
@@ -52,6 +53,9 @@ class ReviewCounts(BaseModel):
     """The rows that the reviewed cases stand for."""
     corrected: int
     """Labels that a later sheet changed."""
+    agreement: Agreement | None = None
+    conflicts: int = 0
+    """Of the `blank`, those whose reviewers differ."""
     outside: int = 0
     overtaken: int = 0
     overruled: int = 0
@@ -189,7 +193,9 @@ class Reviews:
             found=counting["label"].sum(),
             blank=counting["label"].isna().sum(),
             rows=(table.groupby("stratum")["label"].transform("count") > 0).sum(),
-            corrected=sum(len(each.labels) for each in self.record.returned) - len(self.record.labels),
+            corrected=self.record.corrected,
+            agreement=Agreement.of(self.record),
+            conflicts=counting["case_id"].isin(self.record.conflicts).sum(),
             outside=(fates == "outside").sum(),
             overtaken=(fates == "overtaken").sum(),
             overruled=self.identities.ledger.is_reported(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from aml_compact_pipeline.core.ids import case_ids
 from aml_compact_pipeline.core.ledger import Ledger, microseconds
-from aml_compact_pipeline.core.tables import column_cells, numbers, read_table
+from aml_compact_pipeline.core.tables import column_cells, numbers, read_tabs
 from aml_compact_pipeline.partitions import TEST
 from aml_compact_pipeline.review.bands import below_the_line, review_bands
 from aml_compact_pipeline.review.names import NAME_COLUMNS, described, has_name, plain_name
@@ -50,8 +50,9 @@ def located(
         for case, own in zip(described(cases, rows, identities), ids, strict=True)
         if case.case_id == own
     }
-    for path in (path for each in record.returned for path in record.copies.glob(f"{each.sheet[:12]}*")):
-        sheet = read_table(path)
+    paths = (path for each in record.returned for path in record.copies.glob(f"{each.sheet[:12]}*"))
+    columns = ("case_id", "period", "time", "amount", "currency", *NAME_COLUMNS)
+    for sheet in (tab for path in paths for tab in read_tabs(path, columns) if "case_id" in tab):
         sheet["case_id"] = sheet["case_id"].astype("str").str.strip().str.lower()
         sheet = sheet[sheet["case_id"].isin(list(found))]
         # Another party may have taken the row, and paid the same total.
@@ -61,7 +62,7 @@ def located(
             for line in sheet.fillna("").to_dict("records")
         ]
         if len(moved := sheet[~np.array(stays, bool)]):
-            rows, reached = _rows_named(moved, identities.ledger)
+            rows, reached = rows_named(moved, identities.ledger)
             for case_id, inside in zip(moved["case_id"], reached, strict=True):
                 kept.pop(case_id, None)
                 found[case_id] = found[case_id].model_copy(update={"time": None if inside else _NEVER})
@@ -70,7 +71,7 @@ def located(
     return list((found | kept).values())
 
 
-def _rows_named(sheet: pd.DataFrame, ledger: Ledger) -> tuple[np.ndarray, np.ndarray]:
+def rows_named(sheet: pd.DataFrame, ledger: Ledger) -> tuple[np.ndarray, np.ndarray]:
     """The one row that each line names or -1, and whether the files reach its period."""
     reached, rows = np.ones(len(sheet), bool), np.arange(len(ledger.transactions))
     if not set(real_ids(ledger, rows[:1])) <= set(sheet):

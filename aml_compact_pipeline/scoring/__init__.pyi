@@ -41,6 +41,9 @@ from .results import Score as Score
 from .validation.committee import Committee as Committee
 from .validation.outcomes import titles as titles
 from .validation.report import validation_of as validation_of
+from .validation.settling import LimitPlan as LimitPlan
+from .validation.settling import ReviewPlan as ReviewPlan
+from .validation.settling import plan_reviews as plan_reviews
 from .wording import CENSUS_NOTE as CENSUS_NOTE
 from .wording import MODEL as MODEL
 from .wording import ends as ends

@@ -19,6 +19,7 @@ from .datasets import DEMO as DEMO
 from .datasets import READY_MADE as READY_MADE
 from .datasets import dataset_names as dataset_names
 from .datasets import files_around as files_around
+from .datasets import files_in as files_in
 from .datasets import files_like as files_like
 from .datasets import name_and_role as name_and_role
 from .datasets import raw_files as raw_files
@@ -26,7 +27,6 @@ from .datasets import refuse_reserved_name as refuse_reserved_name
 from .datasets import with_mapped_files as with_mapped_files
 from .directions import split_marks as split_marks
 from .identities import Identities as Identities
-from .identities import label_meanings as label_meanings
 from .identities import real_ids as real_ids
 from .kept_rows import BOOKED as BOOKED
 from .kept_rows import NOT_BOOKED as NOT_BOOKED
@@ -36,6 +36,7 @@ from .layouts import UnknownLayout as UnknownLayout
 from .layouts import open_source as open_source
 from .mapping import SECTIONS as SECTIONS
 from .mapping import Columns as Columns
+from .mapping import Labels as Labels
 from .mapping import load_mapping as load_mapping
 from .outputs import close_ledger as close_ledger
 from .outputs import ledger_of as ledger_of

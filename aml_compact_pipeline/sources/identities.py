@@ -9,14 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import xxhash
 
-from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ids import case_ids
 from aml_compact_pipeline.core.ledger import Ledger, SourceInfo, category_codes, labels, microseconds
 from aml_compact_pipeline.core.mapped import blocks
 from aml_compact_pipeline.core.shuffle import mix
-from aml_compact_pipeline.sources.datasets import files_in
 from aml_compact_pipeline.sources.layouts import AMLWORLD
-from aml_compact_pipeline.sources.mapping import Labels, load_mapping
 from aml_compact_pipeline.sources.sorting import account_draws
 
 _KEY_PAYMENTS = 4
@@ -184,9 +181,3 @@ def real_ids(ledger: Ledger, rows: np.ndarray) -> pd.DataFrame:
             "currency": chosen["payment_currency"].to_pylist(),
         }
     )
-
-
-def label_meanings(home: Home, dataset: str) -> dict[str, int]:
-    """For `read_flags`: the words of the mapping's [labels], and 1 and 0 unless it gives those a sense."""
-    mapping = files_in(home.raw, dataset).get("mapping")
-    return {"1": 1, "0": 0} | (load_mapping(mapping).labels if mapping else Labels()).meanings()

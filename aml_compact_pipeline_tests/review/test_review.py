@@ -11,12 +11,11 @@ from aml_compact_pipeline import load_release
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.release.verify import problems
-from aml_compact_pipeline.review.bands import draw_for_review, review_bands
+from aml_compact_pipeline.review.bands import Bands, Focus, draw_for_review
 from aml_compact_pipeline.review.record import ReviewRecord, record_path
 from aml_compact_pipeline.scoring.api import compare
 from aml_compact_pipeline_tests.release.test_bank_release import SECRET, write_export
 from aml_compact_pipeline_tests.small import build, make_build
-from benchmarks.reviews import measure
 
 # The last month has 20 alerts, 4 of them reported, and 20 customers with no alert.
 MISSED = {"KND90001", "KND90007", "KND90013"}
@@ -156,26 +155,22 @@ def test_a_release_may_sample_its_illicit_rows(review, home, cli):
         build(home, "coreset.illicit=2", "coreset.design=sequential", name="bank")
 
 
-def test_rounds_add_up_to_one_draw_and_reach_every_row_equally_within_a_band():
-    band, seen = review_bands(np.arange(200.0)), np.zeros(200)
-    at_once = np.bincount(band[draw_for_review(band, seen > 0, 40, 0)])
+@pytest.mark.parametrize("limits", [(), ("min_recall",)])
+def test_rounds_add_up_to_one_draw_and_reach_every_row_equally_within_a_band(limits):
+    score, seen = np.arange(200.0), np.zeros(200)
+    focus = Focus({"own": score % 5 == 0, "other": score % 7 == 0}, ("own",), limits)
+    bands = Bands.of(np.full(200, -1), score, focus)
+    band, at_once = bands.of_rows, np.bincount(bands.of_rows[draw_for_review(bands, seen > 0, 40, 0)])
     for seed in range(400):
         taken = np.zeros(200, bool)
         for size in (15, 25):
-            taken[draw_for_review(band, taken, size, seed)] = True
+            taken[draw_for_review(bands, taken, size, seed)] = True
         assert (np.bincount(band[taken]) == at_once).all()
         seen += taken
-    assert band[-1] == 0 and np.abs(seen / 400 - (at_once / np.bincount(band))[band]).max() < 0.1
+    assert at_once.all() and np.abs(seen / 400 - (at_once / np.bincount(band))[band]).max() < 0.1
 
 
 def test_a_sheet_s_order_does_not_give_the_score_away():
-    band = review_bands(np.arange(20_000.0))
-    drawn = band[draw_for_review(band, np.zeros(len(band), bool), 1_000, 0)]
+    bands = Bands.of(np.full(20_000, -1), np.arange(20_000.0), Focus())
+    drawn = bands.of_rows[draw_for_review(bands, np.zeros(20_000, bool), 1_000, 0)]
     assert abs(np.corrcoef(drawn, np.arange(1_000))[0, 1]) < 0.1
-
-
-@pytest.mark.parametrize(("signal", "most_error"), [(2.6, 0.6), (0, 1.6)])
-def test_recall_is_covered_whether_or_not_the_score_helps(signal, most_error):
-    illicit = np.arange(8_000) < 60
-    _, covered, error, _, _ = measure(np.random.default_rng(0).normal(signal * illicit), illicit, 56, 400, 80)
-    assert covered >= 0.95 and error <= most_error

@@ -10,7 +10,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import stamp
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ids import case_ids
-from aml_compact_pipeline.review.bands import draw_for_review, review_bands
+from aml_compact_pipeline.review.bands import Bands, Focus, draw_for_review, review_bands
 from aml_compact_pipeline.review.record import ListedCase, Returned, RoundByRows, record_path
 from aml_compact_pipeline.review.sheets import draw_sheet
 from aml_compact_pipeline.sources.datasets import raw_files
@@ -120,7 +120,7 @@ def test_bands_that_are_only_guessed_are_not_drawn_from(home):
 def record_by_rows(reviews, size, **resaved):
     """A round and its sheet as that version wrote them. Returns the sheet, and each row's band."""
     ledger, band = reviews.identities.ledger, review_bands(reviews.score)
-    at = draw_for_review(band, band < 0, size, 0)
+    at = draw_for_review(Bands.of(band, reviews.score, Focus()), band < 0, size, 0)
     rows = reviews.rows[at]
     ids = case_ids("bank", ledger.transactions, rows.tolist())
     cases = [ListedCase(case_id=a, row=b, band=c) for a, b, c in zip(ids, rows, band[at], strict=True)]

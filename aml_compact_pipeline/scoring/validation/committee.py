@@ -1,22 +1,24 @@
 """What a risk committee asks of a predictor, in figures, tables and words."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from math import isnan
 from typing import Self
 
-from aml_compact_pipeline.core.display import NOTHING, Block, TextTable, percent
-from aml_compact_pipeline.estimation import Metric
-from aml_compact_pipeline.release import rebuild_command
+from aml_compact_pipeline.core.display import NOTHING, Block, TextTable
+from aml_compact_pipeline.estimation import Ranking
+from aml_compact_pipeline.release import Manifest, rebuild_command
 from aml_compact_pipeline.scoring.figures.base import ScoreFigure, Subject, limits_of
 from aml_compact_pipeline.scoring.figures.curve import RankingScore
-from aml_compact_pipeline.scoring.validation.findings import Finding
+from aml_compact_pipeline.scoring.validation.cells import brief, counted, number, span
+from aml_compact_pipeline.scoring.validation.futures import can_plan
 from aml_compact_pipeline.scoring.validation.gaps import gap_notes
 from aml_compact_pipeline.scoring.validation.outcomes import Closure, Outcomes, Sitting, titles
+from aml_compact_pipeline.scoring.validation.rule_thresholds import RULES_NOTE, RuleThreshold, rule_thresholds
 from aml_compact_pipeline.scoring.wording import listed
 
 _ON_ALERTS = ("min_false_alerts_closed", "max_true_alerts_lost")
-_ALIKE = "Periods like these"
+_ALIKE, _OPEN = "Periods like these", "not yet known"
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,14 @@ class Committee(ScoreFigure):
     """The ledger's own alerts, beside any other predictor."""
     by: dict[str, list[Outcomes]]
     closures: list[Closure]
+    rule_thresholds: list[RuleThreshold]
+    """They are the ledger's, and the same beside any predictor."""
     notes: list[str]
     name: str = field(repr=False)
     asked_by: str | None = field(repr=False)
     """The column of `--by`."""
+    plan: str | None = field(repr=False)
+    """The command that says what would settle its undecided limits."""
 
     fragile = ("overall", "by")
 
@@ -40,15 +46,8 @@ class Committee(ScoreFigure):
     def of(cls, subject: Subject) -> Self | None:
         if subject.brief or (manifest := subject.validated) is None:
             return None
-        own = subject.tally
-        # The ledger's alerts cannot close or lose any of themselves.
-        rules = None if own.quiet else subject.rules
-        limits = {
-            name: each for name, each in limits_of(manifest).items() if not (own.quiet and name in _ON_ALERTS)
-        }
-        sitting = Sitting(
-            manifest, subject, rules and rules.beside(own), limits, subject.figure(RankingScore)
-        )
+        sitting = sitting_of(manifest, subject, subject.figure(RankingScore))
+        rules, limits = None if subject.tally.quiet else subject.rules, sitting.limits
         overall = sitting.overall()
         notes = [
             "In brackets, and under 'Periods like these', is the interval for the long run. It is wider "
@@ -61,6 +60,10 @@ class Committee(ScoreFigure):
             ]
         if limits:
             notes.append("A limit passes or fails only if all of the wider interval lies on one side of it.")
+        if overall.precision and overall.precision.partial:
+            notes.append(
+                "Many flags have no outcome yet, so precision has only an interval until they are reviewed."
+            )
         if closures := sitting.closures():
             notes.append(
                 "The thresholds for closing alerts are read off the true alerts of these very cases. Judge "
@@ -75,27 +78,49 @@ class Committee(ScoreFigure):
             else None,
             by={column: sitting.by(column) for column in subject.validated_by},
             closures=closures,
+            rule_thresholds=rule_thresholds(subject),
             notes=notes + gap_notes(manifest),
             name=subject.name,
             asked_by=None if subject.grouping is None else str(subject.grouping.name),
+            plan=shlex.join(["aml-compact", "plan", manifest.dataset, "--baseline", subject.name])
+            if any(each.outcome == "undecided" for each in overall.limits) and can_plan(subject)
+            else None,
         )
 
     def tables(self) -> list[TextTable]:
         groups = self.group_tables(self.asked_by) if self.asked_by in self.by else []
-        return [self.outcomes_table(self.name), self.closure_table(), self.limits_table(), *groups]
+        moved = [] if self.rules else [self.rules_table()]
+        return [self.outcomes_table(self.name), self.closure_table(), *moved, self.limits_table(), *groups]
 
     def sentences(self) -> list[str]:
-        return self.notes
+        moved = [RULES_NOTE] * bool(self.rule_thresholds and not self.rules)
+        return [*self.notes, *moved, *self._next_step()]
 
     @classmethod
     def beside(cls, figures: Mapping[str, Self]) -> list[Block]:
         """A column for each predictor, with the wider interval."""
+        first = next(iter(figures.values()))
         rows = [
-            [title, *(_brief(figure, getattr(each.overall, figure)) for each in figures.values())]
-            for figure, title in titles(next(iter(figures.values())).period).items()
+            [title, *(brief(figure, getattr(each.overall, figure)) for each in figures.values())]
+            for figure, title in titles(first.period).items()
         ]
         table = TextTable([_ALIKE, *figures], [row for row in rows if set(row[1:]) != {NOTHING}])
-        return [table, *dict.fromkeys(note for each in figures.values() for note in each.notes)]
+        limits: dict[str, dict[str, str]] = {}
+        for name, figure in figures.items():
+            for each in figure.overall.limits:
+                opening = {"Limit": each.title, "Set at": number(each.name, each.limit)}
+                limits.setdefault(each.name, opening)[f"{name} "] = each.outcome
+        return [
+            table,
+            TextTable.of(limits.values()),
+            first.rules_table(),
+            *dict.fromkeys(note for each in figures.values() for note in each.notes),
+            *[RULES_NOTE] * bool(first.rule_thresholds),
+            *(step for each in figures.values() for step in each._next_step()),
+        ]
+
+    def _next_step(self) -> list[str]:
+        return [f"To see what would settle the undecided limits, run: {self.plan}"] if self.plan else []
 
     def judgement(self) -> Iterator[str]:
         """A sentence on the limits, if any were set."""
@@ -113,10 +138,10 @@ class Committee(ScoreFigure):
         rows = [
             [
                 title,
-                _number(figure, found.value),
-                _range(figure, found),
-                _range(figure, found.alike),
-                _brief(figure, getattr(self.rules, figure, None)),
+                _OPEN if found.partial else number(figure, found.value),
+                span(figure, found),
+                span(figure, found.alike),
+                brief(figure, getattr(self.rules, figure, None)),
             ]
             for figure, title in titles(self.period).items()
             if (found := getattr(self.overall, figure))
@@ -125,7 +150,7 @@ class Committee(ScoreFigure):
 
     def limits_table(self) -> TextTable:
         rows = [
-            [each.title, _number(each.name, each.limit), _brief(each.name, each.finding), each.outcome]
+            [each.title, number(each.name, each.limit), brief(each.name, each.finding), each.outcome]
             for each in self.overall.limits
         ]
         return TextTable(["Limit", "Set at", _ALIKE, "Outcome"], rows)
@@ -133,10 +158,32 @@ class Committee(ScoreFigure):
     def closure_table(self) -> TextTable:
         figures = ("false_alerts_closed", "true_alerts_lost")
         rows = [
-            [f"{each.threshold:.4g}", *(_brief(name, getattr(each, name)) for name in figures)]
+            [f"{each.threshold:.4g}", *(brief(name, getattr(each, name)) for name in figures)]
             for each in self.closures
         ]
         return TextTable(["Close alerts below", "False alerts closed", "True alerts lost"], rows)
+
+    def rules_table(self) -> TextTable:
+        header = [
+            "Rule",
+            "Alert from",
+            "False alerts closed",
+            "Of its false",
+            "True alerts lost",
+            "Of its true",
+        ]
+        rows = [
+            [
+                each.rule,
+                f"{each.threshold:,.10g}",
+                counted(each.false_closed),
+                brief("", each.false_alerts_closed),
+                counted(each.true_lost),
+                brief("", each.true_alerts_lost),
+            ]
+            for each in self.rule_thresholds
+        ]
+        return TextTable(header, rows, "If a rule's threshold were raised")
 
     def group_tables(self, column: str) -> list[TextTable]:
         """With the wider interval of each figure. They are two, to fit a narrow page."""
@@ -146,7 +193,7 @@ class Committee(ScoreFigure):
             [
                 group.name or "(none)",
                 f"{group.cases:,}",
-                *(_brief(name, getattr(group, name)) for name in figures),
+                *(brief(name, getattr(group, name)) for name in figures),
                 _count(group),
             ]
             for group in self.by[column]
@@ -157,25 +204,14 @@ class Committee(ScoreFigure):
         return [table for top, *rest in halves if len((table := TextTable(top, rest).trimmed()).header) > 2]
 
 
-def _number(name: str, value: float) -> str:
-    """A count or a share, by the name of its figure or limit."""
-    if isnan(value) or not name.endswith("per_period"):
-        return percent(value)
-    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
-
-
-def _range(name: str, interval: Metric | None) -> str:
-    if interval is None:
-        return NOTHING
-    if interval.low == interval.high:
-        return "counted"
-    return f"{_number(name, interval.low)} to {_number(name, interval.high)}"
-
-
-def _brief(name: str, finding: Finding | None) -> str:
-    if finding is None:
-        return NOTHING
-    return _number(name, finding.value) + (f" ({_range(name, finding.alike)})" if finding.alike else "")
+def sitting_of(manifest: Manifest, subject: Subject, curve: Ranking | None) -> Sitting:
+    """The ledger's alerts cannot close or lose any of themselves, so those limits are not for them."""
+    own = subject.tally
+    rules = None if own.quiet else subject.rules
+    limits = {
+        name: each for name, each in limits_of(manifest).items() if not (own.quiet and name in _ON_ALERTS)
+    }
+    return Sitting(manifest, subject, rules and rules.beside(own), limits, curve)
 
 
 def _count(group: Outcomes) -> str:

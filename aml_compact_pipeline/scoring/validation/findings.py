@@ -17,6 +17,8 @@ class Finding(Metric):
 
     alike: Metric | None
     """For the long run of periods like these. None where the cases do not say which rows go together."""
+    partial: bool | None = None
+    """True where `value` leaves out so many rows of unknown outcome that only the intervals are shown."""
 
 
 class Cell(NamedTuple):

@@ -23,6 +23,10 @@ _TITLES = {
     "true_alerts_lost": "True alerts lost",
     "newly_found_per_period": "Newly found{per}",
 }
+BY_REVIEW = ("precision", "recall", "missed_per_period")
+"""The figures with a limit on which reviews bear. The others are counted, or rest on the alerts."""
+# The share of its flags that may have no outcome while a precision is still shown as an estimate.
+_UNSEEN = 0.15
 _KEPT = (1, 0.95, 0.9, 0.8)
 
 _FALSE_THEN_TRUE: tuple[Rows, Rows] = ("benign", "illicit")
@@ -101,20 +105,13 @@ class Sitting:
         return self.subject.tally
 
     def overall(self) -> Outcomes:
-        """With the very precision and recall of the predictor's score."""
-        tally, every = self.tally, np.ones(len(self.tally.cases), bool)
-        measurer, counts = Measurer(tally, every), tally.counts
-        precision, recall, _ = self.subject.metrics.values()
-        flagged = (counts.found + counts.false_positives).mean()
-        found, missed = (Cell(flags, "illicit", every) for flags in (True, False))
-        false = Cell(True, "benign", every)
+        measurer, counts = Measurer(self.tally, np.ones(len(self.tally.cases), bool)), self.tally.counts
+        found, missed = (Cell(flags, "illicit", measurer.chosen) for flags in (True, False))
         outcomes = replace(
             self._measured(None, measurer, self.subject.periods),
-            precision=measurer.as_share(precision, flagged, found, false) if flagged else None,
-            recall=measurer.as_share(recall, counts.illicit, found, missed),
-            missed_per_period=self._rate(
-                measurer, missed, self.subject.periods, self.subject.estimate.missed
-            ),
+            precision=self.headline("precision"),
+            recall=self.headline("recall"),
+            missed_per_period=self.headline("missed_per_period"),
             budgets=[
                 BudgetFinding(
                     each.share,
@@ -125,6 +122,20 @@ class Sitting:
             ],
         )
         return self._judged(outcomes, self.limits)
+
+    def headline(self, figure: str) -> Finding | None:
+        """One of `BY_REVIEW`, with the very interval of the predictor's score."""
+        every, counts, subject = np.ones(len(self.tally.cases), bool), self.tally.counts, self.subject
+        measurer = Measurer(self.tally, every)
+        found, missed = (Cell(flags, "illicit", every) for flags in (True, False))
+        if figure == "recall":
+            return measurer.as_share(subject.metrics[figure], counts.illicit, found, missed)
+        if figure != "precision":
+            return self._rate(measurer, missed, subject.periods, subject.estimate.missed)
+        flagged, false = (counts.found + counts.false_positives).mean(), Cell(True, "benign", every)
+        if not flagged:
+            return None
+        return _flagged_unseen(measurer, measurer.as_share(subject.metrics[figure], flagged, found, false))
 
     def by(self, column: str) -> list[Outcomes]:
         """A case that several rules alerted counts under each. Only a period is held to limits on counts."""
@@ -164,15 +175,16 @@ class Sitting:
             return []
         cuts = np.nanquantile(scores[:, true], [1 - kept for kept in _KEPT], axis=1, method="lower")
         return [
-            Closure(float(cut.mean()), *_closed_and_lost(Measurer(tally.at(cut), every), self.rules))
+            Closure(float(cut.mean()), *closed_and_lost(Measurer(tally.at(cut), every), self.rules))
             for cut in np.unique(cuts, axis=0)
+            if self.tally.lines.scores is None or cut[0] > self.tally.lines.scores.min()
         ]
 
     def _measured(self, name: str | None, measurer: Measurer, periods: int) -> Outcomes:
         every, closed, lost, new = np.ones(len(measurer.chosen), bool), None, None, None
         found, missed = (Cell(flagged, "illicit", every) for flagged in (True, False))
         if rules := self.rules:
-            closed, lost = _closed_and_lost(measurer, rules)
+            closed, lost = closed_and_lost(measurer, rules)
             quiet = replace(measurer, tally=measurer.tally.narrowed(1 - rules.lines.flagged))
             if quiet.tally.total(None, "all", measurer.chosen & ~rules.flags[0]).high:
                 new = self._rate(quiet, found._replace(among=~rules.flags[0]), periods)
@@ -180,7 +192,7 @@ class Sitting:
             name=name,
             cases=int(measurer.chosen.sum()),
             alerts_per_period=self._rate(measurer, Cell(True, "all", every), periods),
-            precision=measurer.share(found, Cell(True, "benign", every)),
+            precision=_flagged_unseen(measurer, measurer.share(found, Cell(True, "benign", every))),
             recall=measurer.share(found, missed),
             missed_per_period=self._rate(measurer, missed, periods),
             false_alerts_closed=closed,
@@ -214,8 +226,7 @@ class Sitting:
         for name, limit in limits.items():
             side, _, figure = name.partition("_")
             finding = getattr(outcomes, figure)
-            alike = finding and finding.alike
-            outcome = _outcome(alike, limit, least=side == "min") if alike else "undecided"
+            outcome = outcome_of(name, limit, finding)
             if "period" in figure and outcome == "pass" and some_parties(self.manifest):
                 outcome = "undecided"
             title = f"{titles(self.subject.period)[figure]}, at {'least' if side == 'min' else 'most'}"
@@ -223,7 +234,16 @@ class Sitting:
         return replace(outcomes, limits=results)
 
 
-def _closed_and_lost(measurer: Measurer, rules: Tally) -> tuple[Finding | None, Finding | None]:
+def _flagged_unseen(measurer: Measurer, precision: Finding | None) -> Finding | None:
+    """The flags that have an outcome are then mostly alerts, whose precision flatters the others'."""
+    lines, whole = measurer.tally.lines, measurer.tally.sample.census
+    flags = whole.rows * (np.minimum(lines.flagged, 1 if lines.among is None else lines.among) == 1)
+    return precision and replace(
+        precision, partial=bool(flags @ whole.outside > _UNSEEN * flags.sum()) or None
+    )
+
+
+def closed_and_lost(measurer: Measurer, rules: Tally) -> tuple[Finding | None, Finding | None]:
     measurer, alerted = replace(measurer, tally=measurer.tally.narrowed(rules.lines.flagged)), rules.flags[0]
     closed, lost = (
         measurer.share(Cell(False, rows, alerted), Cell(True, rows, alerted)) for rows in _FALSE_THEN_TRUE
@@ -231,8 +251,8 @@ def _closed_and_lost(measurer: Measurer, rules: Tally) -> tuple[Finding | None, 
     return closed, lost
 
 
-def _outcome(interval: Metric, limit: float, *, least: bool) -> Outcome:
-    low, high, limit = (
-        (interval.low, interval.high, limit) if least else (-interval.high, -interval.low, -limit)
-    )
+def outcome_of(name: str, limit: float, finding: Finding | None) -> Outcome:
+    if finding is None or (alike := finding.alike) is None:
+        return "undecided"
+    low, high, limit = (alike.low, alike.high, limit) if "min_" in name else (-alike.high, -alike.low, -limit)
     return "pass" if low >= limit else "fail" if high < limit else "undecided"
