@@ -20,6 +20,7 @@ from aml_compact_pipeline.sources import (
     files_like,
     nearly_unique,
     sample_columns,
+    says_status,
     sheets_in,
     sides_of,
     split_marks,
@@ -56,6 +57,8 @@ class _Found:
     roles: dict[str, ColumnSample]
     rivals: dict[str, list[ColumnSample]]
     """For each role in doubt, the columns that fit it alike."""
+    in_delivery: bool = False
+    """It lies in a folder such as 2025Q1."""
 
     @property
     def stem(self) -> str:
@@ -76,7 +79,7 @@ class _Found:
             if fits & {"counterparty", "direction"} or (signed and "account" in has):
                 return "bookings"
         if not (key := self.roles.get("account", self.roles.get("customer"))):
-            return None
+            return next((each for each in ("alerts", "accounts", "customers") if each[:-1] in self.stem), None)
         if "score" in fits and "rule" not in has and self.is_called("scores"):
             return "scores"
         if not self.is_called("alerts") and self._lists_reports():
@@ -90,6 +93,9 @@ class _Found:
             return "alerts"
         if "score" in fits and (dated or len(self.columns) == 2):
             return "scores"
+        # A joint account stands on a row for each holder, often with the day on which that one joined.
+        if has >= {"account", "customer"} and not fits & {"amount", "period"}:
+            return "accounts"
         return None if dated else "accounts" if "account" in has else "customers"
 
     def _lists_reports(self) -> bool:
@@ -110,12 +116,15 @@ def draft_export(folder: Path, beside: Path, settings: SourceSettings) -> str:
     """The mapping's paths start from the folder `beside`, where it is to be saved."""
     found: defaultdict[str | None, list[_Found]] = defaultdict(list)
     unread = []
-    for path in sorted(
-        path for path in folder.iterdir() if path.is_file() and not _NO_TABLE.fullmatch(path.name)
-    ):
+    entries = sorted(path for path in folder.iterdir() if not _NO_TABLE.fullmatch(path.name))
+    # A folder such as 2025Q1 is one delivery. Any other may hold old copies.
+    delivered = [path for path in entries if path.is_dir() and re.search(_DELIVERY, path.name)]
+    for path in [*entries, *(path for each in delivered for path in sorted(each.iterdir()))]:
+        if not path.is_file() or _NO_TABLE.fullmatch(path.name):
+            continue
         try:
             for table in _tables_in(path, settings):
-                found[table.section].append(table)
+                found[table.section].append(replace(table, in_delivery=path.parent != folder))
         except UserError as error:
             unread.append(str(error))
     if not found["bookings"]:
@@ -128,6 +137,9 @@ def draft_export(folder: Path, beside: Path, settings: SourceSettings) -> str:
     lines = ["# These are guesses. Check each, and fill in any that is empty."]
     lines += [f"# Not used: {quoted(' '.join(filter(None, [t.path.name, t.sheet])))}" for t in found[None]]
     lines += [f"# Not read: {quoted(cause)}" for cause in unread]
+    lines += [
+        f"# Not opened: {quoted(path.name)}" for path in entries if path.is_dir() and path not in delivered
+    ]
     label = None
     for section in filter(found.get, _ROLES):
         if section == "scores":
@@ -140,14 +152,16 @@ def draft_export(folder: Path, beside: Path, settings: SourceSettings) -> str:
             ]
         first = tables[0]
         # A label of an account or a customer would overrule those of the alerts in every period.
-        offered = section in ("accounts", "customers") and any("label" in t.roles for t in found["alerts"])
+        offered = section in ("accounts", "customers") and any(
+            "alert label" in t.roles for t in found["alerts"]
+        )
         lines += [
             "",
             f"[{section}]",
             _files_line(section, tables, beside),
             *_column_lines(section, first, offered),
         ]
-        label = first.roles.get("label", label)
+        label = first.roles.get("alert label" if section == "alerts" else "label", label)
     bookings = found["bookings"][0].roles
     if (direction := bookings.get("direction")) and not sides_of(direction):
         lines += [
@@ -166,11 +180,10 @@ def draft_export(folder: Path, beside: Path, settings: SourceSettings) -> str:
 
 
 def _files_line(section: str, tables: list[_Found], beside: Path) -> str:
-    """Bookings, alerts and reports come in deliveries. Of two tables of accounts, either may be the one."""
+    """A table may come in deliveries. Of two others that fit one section, either may be the one."""
     first, *others = tables
-    delivered = section not in ("accounts", "customers")
-    own = [t for t in tables if t is first or section == "bookings" or (delivered and t.stem == first.stem)]
-    files = _pattern([table.path for table in own], beside, delivered)
+    own = [t for t in tables if section == "bookings" or t.stem == first.stem]
+    files = _pattern([table.path for table in own], beside, first.in_delivery)
     key = "files" if section == "bookings" or "*" in files or len(own) > 1 else "file"
     rest = [table for table in others if all(table is not each for each in own)]
     if not (names := sorted({_relative(table.path, beside) for table in rest})):
@@ -183,7 +196,7 @@ def _files_line(section: str, tables: list[_Found], beside: Path) -> str:
 def _model_lines(tables: list[_Found], beside: Path) -> list[str]:
     """A model for each kind of file, or for each column of scores in it, named after that."""
     lines, names = [], list[str]()
-    for stem in dict.fromkeys(table.stem for table in tables):
+    for stem in sorted(dict.fromkeys(table.stem for table in tables), key=lambda stem: "challenger" in stem):
         own = [table for table in tables if table.stem == stem]
         scores = own[0].rivals.get("score") or [own[0].roles["score"]]
         for score in scores:
@@ -218,7 +231,7 @@ def _column_lines(section: str, table: _Found, label_offered: bool) -> list[str]
     lines = [f"sheet = {quoted(table.sheet)}"] if table.sheet else []
     fitting, used = table.rivals | {role: [column] for role, column in table.roles.items()}, set()
     if section == "alerts":
-        fitting |= {role: fitting.get(f"alert {role}", []) for role in ("id", "value")}
+        fitting |= {role: fitting.get(f"alert {role}", []) for role in ("id", "value", "label")}
     # Each pair of these stands in place of the other role.
     skipped = {"amount"} if "debit" in fitting else set()
     if section == "reports":
@@ -233,6 +246,7 @@ def _column_lines(section: str, table: _Found, label_offered: bool) -> list[str]
         elif (
             fields[role].is_required()
             or role in ("amount", "from", "to")
+            or (role == "customer" and "account" not in fitting)
             or (role, "reverses" in fitting) == ("id", True)
         ):
             lines.append(f'{role} = ""')
@@ -240,7 +254,9 @@ def _column_lines(section: str, table: _Found, label_offered: bool) -> list[str]
             hint = "  # of the activity, not of the alert" * ((section, role) == ("alerts", "period"))
             lines.append(f'# {role} = ""{hint}')
     if section == "bookings":
-        lines += keep_line([column for column in table.columns if name_key(column.name) not in used])
+        free = [column for column in table.columns if name_key(column.name) not in used]
+        lines += keep_line(free)
+        used.update(name_key(column.name) for column in free if says_status(column))
     categories = [
         column.name
         for column in table.columns
@@ -259,12 +275,18 @@ def _relative(path: Path, beside: Path) -> str:
     return (path.relative_to(beside) if path.is_relative_to(beside) else path).as_posix()
 
 
-def _pattern(paths: list[Path], beside: Path, delivered: bool) -> str:
+def _pattern(paths: list[Path], beside: Path, in_delivery: bool) -> str:
     """One pattern, which will take in the next delivery too, if any names these files and no other."""
     names = sorted({_relative(path, beside) for path in paths})
     folder, name = _relative(paths[0], beside).removesuffix(paths[0].name), paths[0].name
     start = re.sub(r"[\d-]+$", "", os.path.commonprefix(names))  # noqa: RUF071
-    patterns = [glob.escape(folder) + re.sub(_DELIVERY, "*", glob.escape(name))] * delivered
+    folders = [glob.escape(folder)]
+    if in_delivery:
+        above, own = folder.removesuffix(f"{paths[0].parent.name}/"), glob.escape(paths[0].parent.name)
+        # The second leaves out a folder such as `old`.
+        forms = (re.sub(_DELIVERY, "*", own), re.sub(r"\d+$", "*", own))
+        folders[:0] = (f"{glob.escape(above)}{each}/" for each in forms)
+    patterns = [each + re.sub(_DELIVERY, "*", glob.escape(name)) for each in folders]
     patterns += [f"{glob.escape(start)}*{glob.escape(paths[0].suffix)}"] * (len(names) > 1)
     for pattern in patterns:
         if (

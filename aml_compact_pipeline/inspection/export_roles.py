@@ -15,20 +15,15 @@ REPORT = frozenset({"sar", "sars", "str", "strs", "smr", "report", "reports"})
 _CUSTOMER = frozenset({"customer", "client", "party", "cust", "cif", "holder"})
 _JOINS_LEGS = frozenset({"end", "endtoend", "uetr", "payment", "transfer"})
 _NAMES_BOOKING = frozenset({"booking", "posting", "entry", "transaction", "txn", "tx"})
-_UNDOES = frozenset({"reverses", "reversed", "reversal", "storno", "undoes", "orig", "original"})
-_CODES = frozenset(each.code.lower() for each in CURRENCIES) | {
-    "sek",
-    "nok",
-    "dkk",
-    "pln",
-    "czk",
-    "sgd",
-    "hkd",
-}
+_UNDOES = frozenset({"reverses", "reversed", "reversal", "rvsl", "storno", "undoes", "orig", "original"})
+_CODES = frozenset(
+    [*(each.code.lower() for each in CURRENCIES), "sek", "nok", "dkk", "pln", "czk", "sgd", "hkd"]
+)
 _CONVERTED = frozenset({"equiv", "equivalent", "eq", "base", "reporting", "lcy", "converted", "home"})
 _WINDOW = frozenset({"lookback", "look", "window", "activity", "period"})
 _STARTS, _ENDS = frozenset({"from", "start", "begin", "first"}), frozenset({"to", "end", "until", "last"})
 _WHICH_WAY = frozenset({"direction", "side", "sign", "segno", "signe", "sens", "dc", "cd", "drcr", "crdr"})
+_CLOSED_AS = frozenset({"resolution", "decision", "result", "conclusion", "closure"})
 _TRIPS = frozenset({"trigger", "triggering", "triggered", "observed", "measured"})
 
 
@@ -67,8 +62,9 @@ def guess_roles(columns: list[ColumnSample]) -> Guessed:
         "period": periods or [c for c in ends if c.words & _WINDOW],
         "from": starts,
         "to": ends,
-        "rule": [c for c in columns if c.words & {"rule", "scenario"} and not nearly_unique(c.counts)],
-        "alert id": [c for c in ids(frozenset({"alert"})) if c.words & said.IDENTIFIER],
+        "rule": [c for c in columns if _names_rules(c)],
+        "alert label": guessed["label"] or [c for c in columns if c.words & _CLOSED_AS and c.is_category(12) and not c.is_date],
+        "alert id": [c for c in ids(frozenset({"alert", "key"})) if {"alert"} < c.words],
         "alert value": [c for c in numbers if c.words & _TRIPS]
         or [c for c in numbers if c.words & said.VALUE and "threshold" not in c.words],
     }  # fmt: skip
@@ -89,6 +85,12 @@ def _money(columns: list[ColumnSample]) -> Guessed:
     if pair := amount_columns(numbers):
         return {"debit": [pair[0]], "credit": [pair[1]]}
     return {"value": converted} if guess_columns(others)["amount"] else {}
+
+
+def _names_rules(column: ColumnSample) -> bool:
+    of_a_rule = said.VALUE | said.AMOUNT | said.SCORE | {"threshold", "limit", "version"}
+    named = column.words & {"rule", "scenario"} and not column.words & of_a_rule
+    return bool(named) and not nearly_unique(column.counts)
 
 
 def _names_days(column: ColumnSample) -> bool:

@@ -18,7 +18,9 @@ TO = _words(
     "to receiver receiving recipient target dst dest destination bene benef beneficiary payee creditor cdtr "
     "credit"
 )
-COUNTERPARTY = _words("counterparty counter counterpart cpty contra other partner gegenkonto tegenrekening")
+COUNTERPARTY = _words(
+    "counterparty counter counterpart cpty cntrpty contra other partner gegenkonto tegenrekening"
+)
 ACCOUNT = _words("account acct acc iban wallet")
 PARTY = _words("customer client party user entity node key")
 IDENTIFIER = _words("id number no nr num code ref")

@@ -212,6 +212,7 @@ class AlertsTable(Events):
 
 
 class ReportsTable(Events):
+    id: str | None = None
     start: str | None = Field(default=None, alias="from")
     to: str | None = None
     typology: str | None = None

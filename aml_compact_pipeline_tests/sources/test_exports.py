@@ -23,6 +23,7 @@ from aml_compact_pipeline_tests.sources.made_up import MAPPING, read_own, read_t
 HEAD = "at,own,other,sum,bad"
 ROLES = {"at": "time", "own": "account", "other": "counterparty", "sum": "amount", "bad": "label"}
 ROLES |= {"ccy": "currency", "ref": "payment_id", "way": "direction", "kind": "payment_format"}
+ROLES |= {"no": "id", "undoes": "reverses", "bic": "counterparty_bank"}
 ALERTS = '[alerts]\nfile = "alerts.csv"\naccount = "who"\nperiod = "when"\nlabel = "sar"\n'
 QUARTER = [f"2024-{month:02}-15,{own},x,-1,0" for month in (1, 2, 3) for own in "ab"]
 
@@ -334,6 +335,52 @@ def test_a_rule_keeps_a_plus_in_its_name(read):
     assert found == [["Fast + round"], ["Fast", "round"], ["C +", "D"]]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_booking_stands_if_it_was_reversed_an_even_number_of_times(read, seed):
+    rng, rows, stand = np.random.default_rng(seed), [], []
+    for number, times in enumerate(rng.integers(4, size=12).tolist(), 1):
+        for turn in range(times + 1):
+            undoes = f"{number}-{turn - 1}" * bool(turn)
+            rows.append(f"2024-01-{10 + turn},a,x,{-number * (-1) ** turn},0,{number}-{turn},{undoes}")
+        stand += [number] * (times % 2 == 0)
+    ledger = read(rng.permutation(rows), head=f"{HEAD},no,undoes")
+    counts = ledger.info.reconciliation
+    assert sorted(paid(ledger)) == [["a", "x", number] for number in stand]
+    assert counts.bookings == len(rows) == counts.payments + counts.reversals + counts.reversed
+
+
+def test_a_reversal_takes_both_legs_of_a_payment_and_one_of_an_earlier_booking_goes_alone(read):
+    legs = ["2024-01-05,a,b,-7,0,1,", "2024-01-05,b,a,7,0,2,"]
+    undone = ["2024-02-01,a,b,7,0,3,1", "2024-02-01,b,a,-7,0,4,1", "2024-02-02,a,x,9,0,5,77"]
+    ledger = read([*legs, "2024-01-06,a,x,-3,0,6,"], undone, head=f"{HEAD},no,undoes")
+    counts = ledger.info.reconciliation
+    assert (paid(ledger), counts.reversals, counts.reversed) == ([["a", "x", 3]], 3, 2)
+
+
+def test_a_number_at_another_bank_is_another_account_even_if_it_is_one_of_ours(read):
+    ours = ["2024-01-05,1,2,-7,0,HOMEDEFF", "2024-01-05,2,1,7,0,homedeffxxx"]
+    theirs = ["2024-01-06,1,2,-3,0,NORDDEHH", "2024-01-07,1,9,-4,0,NORDDEHH", "2024-01-08,1,9,-5,0,WESTDEDD"]
+    found = paid(read([*ours, *theirs], head=f"{HEAD},bic"))
+    assert [receiver for _, receiver, _ in found] == ["2", "NORDDEHH 2", "NORDDEHH 9", "WESTDEDD 9"]
+
+
+def test_a_later_file_replaces_an_account_s_row_and_a_report_but_no_score(read):
+    more = '[accounts]\nfiles = "k?.csv"\naccount = "who"\nshow = ["kind"]\n'
+    more += '[reports]\nfiles = "r?.csv"\nid = "no"\naccount = "who"\nfrom = "a"\nto = "b"\n'
+    tables = {"k1": ["who,kind", "a,Giro", "b,Giro"], "k2": ["who,kind", "b,Loan"]}
+    tables |= {
+        "r1": ["no,who,a,b", "1,a,2023-12-31,2024-03-01"],
+        "r2": ["no,who,a,b", "1,a,2023-12-31,2024-02-01"],
+    }
+    ledger = read(QUARTER, more=more, **tables)
+    assert ledger.shown["kind"].to_pylist() == ["Giro", "Loan"] * 3
+    assert ledger.transactions["label"].to_pylist() == [1, 0, 1, 0, 0, 0]
+    assert [counts.replaced for counts in ledger.info.tables.values()] == [1, 1]
+    more += '[scores.x]\nfiles = "s?.csv"\naccount = "who"\nperiod = "when"\nscore = "p"\n'
+    with pytest.raises(UserError, match=r"s2.csv, line 2.*with other values"):
+        read(QUARTER, more=more, s1=["who,when,p", "a,2024-01,3"], s2=["who,when,p", "a,2024-01,4"], **tables)
+
+
 def drafted(folder, **tables):
     for name, columns in tables.items():
         pd.DataFrame(columns).to_csv(folder / f"{name}.csv", index=False)
@@ -382,3 +429,22 @@ def test_a_draft_says_why_a_file_cannot_be_read(tmp_path):
     with pytest.raises(UserError, match=r"x\.csv.*source\.encoding=utf-16.*y\.xml.*XML"):
         drafted(tmp_path)
     assert "[bookings]" in draft_export(tmp_path, tmp_path, SourceSettings(encoding="utf-16"))
+
+
+def test_a_draft_takes_each_quarter_s_folder_and_leaves_a_doubtful_role_empty(tmp_path):
+    for name in ("2024Q1", "2024Q2", "old"):
+        (tmp_path / name).mkdir()
+        pd.DataFrame(STATEMENT).to_csv(tmp_path / name / "entries.csv", index=False)
+    alerts = {
+        "Client": N,
+        "Rule Id": N % 3,
+        "Rule Threshold": 7000,
+        "Resolution": np.where(N % 5, "Closed", "Filed"),
+    }
+    alerts |= {"Trigger Amount": N * 1.5, "Trigger Count": N % 7, "Raised": "2024-02-03"}
+    holders = {"Account": 5000 + N // 2, "Client": N, "Joined": 20190101 + N % 28}
+    draft = drafted(tmp_path, alerts=alerts, x=holders)
+    assert draft["bookings"]["files"] == f"{tmp_path.as_posix()}/2024Q*/entries.csv"
+    assert draft["accounts"]["file"].endswith("x.csv")
+    del draft["alerts"]["file"]
+    assert draft["alerts"] == {"customer": "Client", "rule": "Rule Id", "value": "", "label": "Resolution"}

@@ -156,12 +156,17 @@ def _at_their_banks(
     """Give a counterparty at another bank a code of its own, and return the number and bank of every code.
 
     No file says which bank is the user's. It is any at which most payments that name an own account's number
-    are answered by a booking on that account.
+    are answered by a booking on that account, with the same bank or the same amount.
     """
     account, other, debit = (columns[name].astype(np.int64) for name in ("account", "counterparty", "debit"))
     bank = columns.pop("counterparty_bank")
-    like_own = np.isin(other, account) & (bank >= 0)
-    answered = np.isin((other << 32 | account << 1 | 1 - debit)[like_own], account << 32 | other << 1 | debit)
+    own = np.isin(other, account)
+    like_own = own & (bank >= 0)
+    keys, mirrored = [account, other, debit], [other, account, 1 - debit]
+    answered = np.zeros(np.count_nonzero(like_own), bool)
+    for alike in (bank, columns["amount"]):
+        mirrors = pd.MultiIndex.from_arrays([each[like_own] for each in (*mirrored, alike)])
+        answered |= mirrors.isin(pd.MultiIndex.from_arrays([each[own] for each in (*keys, alike)]))
     is_ours = np.bincount(bank[like_own], 2 * answered - 1, len(banks)) > 0
     outside = (other >= 0) & ~pick(is_ours, bank, True)
     codes, pairs = pd.factorize(other[outside] << 32 | bank[outside])

@@ -161,11 +161,11 @@ def read_side_tables(
             raise no_rows(opened[0].sheet.path.name, left_out)
         rows = pd.concat(parts, ignore_index=True)
         counts = TableCounts(files=len(opened), rows=len(rows) + left_out, left_out=left_out, replaced=0)
-        tables[name] = table = SideTable(name, section, opened, rows, counts, [])
-        if name == "alerts":
-            tables[name] = _latest(table)
-        elif name != "reports":
-            _refuse_contradictions(table)
+        table = SideTable(name, section, opened, rows, counts, [])
+        if name in ("alerts", "reports"):
+            tables[name] = _latest(table) if "id" in rows else _warn_of_repeats(table)
+        else:
+            tables[name] = _one_row_each(table)
     return tables
 
 
@@ -173,40 +173,54 @@ def _as_written(cells: Cells) -> pa.Array:
     return cells.text
 
 
-def _latest(alerts: SideTable) -> SideTable:
-    """Without the rows that a later file replaces. One file may give an alert a row for each of its rules."""
-    rows = alerts.rows
-    if "id" not in rows:
-        same = rows.groupby(list(rows.columns.intersection(["account", "customer", "period", "rule"])))
-        if again := np.count_nonzero(same["file"].transform("max") > rows["file"]):
-            alerts.warnings.append(
-                "Alerts whose party, period and rule stand in a later file too, and that count twice: "
-                f"{again:,}. If the later row replaces the earlier, name the alerts' id under [alerts]."
-            )
-        return alerts
-    named, by_id = ~alerts.read("id", Cells.blank), rows.groupby("id")
+def _warn_of_repeats(table: SideTable) -> SideTable:
+    """A report that stands twice does no harm."""
+    rows = table.rows
+    same = rows.groupby(list(rows.columns.intersection(["account", "customer", "period", "rule"])))
+    if table.name == "alerts" and (again := np.count_nonzero(same["file"].transform("max") > rows["file"])):
+        table.warnings.append(
+            "Alerts whose party, period and rule stand in a later file too, and that count twice: "
+            f"{again:,}. If the later row replaces the earlier, name the alerts' id under [alerts]."
+        )
+    return table
+
+
+def _latest(table: SideTable) -> SideTable:
+    """Without the rows that a later file replaces. One file may give an id several rows, as for its rules."""
+    rows = table.rows
+    named, by_id = ~table.read("id", Cells.blank), rows.groupby("id")
     latest = ~named | (by_id["file"].transform("max") == rows["file"]).to_numpy()
     latest &= ~(named & rows.drop(columns="line").duplicated(keep="last").to_numpy())
     if "label" in rows:
         kept = rows[latest & named]
-        alerts.refuse(
+        table.refuse(
             "id",
             rows.index.isin(kept.index[kept.duplicated("id") & ~kept.duplicated(["id", "label"])]),
             "stands on an earlier row of this file too, with another outcome. Keep the row that holds.",
         )
         closed = rows["id"][~latest & (rows["label"] >= 0)]
         if reopened := np.count_nonzero((kept["label"] < 0) & kept["id"].isin(closed)):
-            alerts.warnings.append(
+            table.warnings.append(
                 f"Closed alerts that a later file gives as open, and that count as open: {reopened:,}. If "
                 "the files' names do not sort by date, list them from the oldest, as files under [alerts]."
             )
-    alerts.counts.replaced = int(np.count_nonzero(~latest))
-    return alerts.take(latest)
+    table.counts.replaced = int(np.count_nonzero(~latest))
+    return table.take(latest)
 
 
-def _refuse_contradictions(table: SideTable) -> None:
-    """An account has a row for each of its holders."""
+def _one_row_each(table: SideTable) -> SideTable:
+    """For a party, an account's holder or a party's period. A later file replaces all but a score.
+
+    A score that was restated may have been fitted to the outcomes, or be another model's.
+    """
+    keys = list(table.rows.columns.intersection(["account", "customer", "period"]))
+    if "score" not in table.rows:
+        table = table.take(
+            (table.rows.groupby(keys)["file"].transform("max") == table.rows["file"]).to_numpy()
+        )
     said = table.rows.drop(columns=["file", "line"])
-    keys = list(said.columns.intersection(["account", "customer", "period"]))
     other = (said.duplicated(keys) & ~said.duplicated()).to_numpy()
     table.refuse(table.key, other, "stands on an earlier row too, with other values. Keep one of the rows.")
+    table = table.take(~said.duplicated(keep="last").to_numpy())
+    table.counts.replaced = table.counts.rows - table.counts.left_out - len(table.rows)
+    return table
