@@ -79,7 +79,8 @@ class _Found:
             if fits & {"counterparty", "direction"} or (signed and "account" in has):
                 return "bookings"
         if not (key := self.roles.get("account", self.roles.get("customer"))):
-            return next((each for each in ("alerts", "accounts", "customers") if each[:-1] in self.stem), None)
+            named = (each for each in ("alerts", "accounts", "customers") if each[:-1] in self.stem)
+            return next(named, None)
         if "score" in fits and "rule" not in has and self.is_called("scores"):
             return "scores"
         if not self.is_called("alerts") and self._lists_reports():

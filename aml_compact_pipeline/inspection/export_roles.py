@@ -63,7 +63,8 @@ def guess_roles(columns: list[ColumnSample]) -> Guessed:
         "from": starts,
         "to": ends,
         "rule": [c for c in columns if _names_rules(c)],
-        "alert label": guessed["label"] or [c for c in columns if c.words & _CLOSED_AS and c.is_category(12) and not c.is_date],
+        "alert label": guessed["label"]
+        or [c for c in columns if c.words & _CLOSED_AS and c.is_category(12) and not c.is_date],
         "alert id": [c for c in ids(frozenset({"alert", "key"})) if {"alert"} < c.words],
         "alert value": [c for c in numbers if c.words & _TRIPS]
         or [c for c in numbers if c.words & said.VALUE and "threshold" not in c.words],
