@@ -25,6 +25,7 @@ from aml_compact_pipeline.partitions import (
 )
 from aml_compact_pipeline.release.census import FLAG, baseline_lines, model_columns
 from aml_compact_pipeline.release.format import Baseline
+from aml_compact_pipeline.sampling import Design
 
 
 class CardRow(TypedDict):
@@ -105,9 +106,10 @@ def card_rows(
     answers: Mapping[str, np.ndarray],
     baselines: Sequence[Baseline],
     census: pd.DataFrame | None = None,
+    design: Design | None = None,
 ) -> list[CardRow]:
     """The card's figures for flagging everything and for each baseline."""
-    sample = describe_sample(cases).with_census(census)
+    sample = describe_sample(cases, design).with_census(census)
 
     def row(baseline: Baseline) -> CardRow:
         figures = baseline.exact

@@ -20,7 +20,7 @@ from aml_compact_pipeline.release.format import FORMAT_VERSION, MANIFEST, SPLITS
 from aml_compact_pipeline.release.ledger import ReleasedLedger
 from aml_compact_pipeline.release.period_ledger import PeriodLedger
 from aml_compact_pipeline.release.rebuild import rebuild_command
-from aml_compact_pipeline.sampling import ALERTS, USUAL_GATE, Design, fitting_gate
+from aml_compact_pipeline.sampling import ALERTS, DRAWN_FROM, USUAL_GATE, Design, fitting_gate
 from aml_compact_pipeline.sources import PUBLIC
 
 
@@ -114,7 +114,9 @@ class Release:
     @cached_property
     def cases(self) -> pd.DataFrame:
         """The split's cases, in their stored order."""
-        return self.table(self.split_name).to_pandas()
+        cases = self.table(self.split_name).to_pandas()
+        cases.attrs[DRAWN_FROM] = sum(each.population for each in self.manifest.strata)
+        return cases
 
     @cached_property
     def features(self) -> pd.DataFrame:

@@ -108,7 +108,7 @@ def _assemble(task: Task) -> ReleaseSummary:
         manifest=manifest,
         facts=manifest.facts,
         settings=manifest.settings,
-        baselines=card_rows(cases, answers, manifest.baselines, census),
+        baselines=card_rows(cases, answers, manifest.baselines, census, manifest.drawn_by),
         published=published_counts(manifest.inputs, task.settings),
     )
     release = assemble(task.out / "release", manifest, with_hidden_rows(tables, ledger), method)

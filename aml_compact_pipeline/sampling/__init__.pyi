@@ -37,6 +37,7 @@ from .splits import SplitSettings as SplitSettings
 from .splits import draw_split as draw_split
 from .stages import CORESET as CORESET
 from .stages import STRATA as STRATA
+from .strata import DRAWN_FROM as DRAWN_FROM
 from .strata import ILLICIT as ILLICIT
 from .strata import TOP as TOP
 from .unknown import outcomes as outcomes

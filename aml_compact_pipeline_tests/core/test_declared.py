@@ -33,5 +33,5 @@ def test_a_declared_setting_is_read_and_keys_the_output(home):
 def test_a_dump_holds_only_what_is_declared(home):
     stage = reading(lambda settings: settings.as_json(), "coreset.design")
     assert make_build(home, "coreset.seed=5").ensure(stage).summary["read"] == {
-        "coreset": {"design": "banded"}
+        "coreset": {"design": "staged"}
     }

@@ -13,7 +13,11 @@ def test_later_layers_win(home, tmp_path):
     settings = load_settings(
         home, "d", preset="paper", file=tmp_path / "mine.toml", overrides=["coreset.seed=3"]
     )
-    assert settings.coreset.model_dump() == {"design": "paper", "benign_ratio": 4, "illicit": None, "seed": 3}
+    assert settings.coreset.model_dump(exclude_defaults=True) == {
+        "design": "paper",
+        "benign_ratio": 4,
+        "seed": 3,
+    }
     assert (settings.contexts.seed, settings.features.feature_set) == (2, "paper")
 
 

@@ -18,7 +18,7 @@ from aml_compact_pipeline_tests.small import build, contents, write_release
 def test_the_cases_agree_with_the_raw_file(release, built):
     raw = pd.read_csv(built.raw / "small_Trans.csv")
     test, cases = raw.iloc[int(0.8 * len(raw)) :], release.cases
-    assert list(cases.columns) == [*CASES.names, "attempt", "party"]
+    assert list(cases.columns) == [*CASES.names, "look", "score_rank", "attempt", "party"]
     assert set(cases["row"][cases["label"] == 1]) == set(test.index[test["Is Laundering"] == 1])
     assert list(cases["label"]) == list(test["Is Laundering"][cases["row"]])
     assert cases["ht_weight"].sum() == pytest.approx(len(test))

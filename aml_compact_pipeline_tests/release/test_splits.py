@@ -20,7 +20,7 @@ def test_a_split_stands_for_its_partition_and_shows_no_later_row(built, release,
     start, end = (int(share * len(raw)) for share in SHARES[name])
     label, split = raw["Is Laundering"], release.split(name)
     cases = split.cases
-    assert list(cases.columns) == list(release.cases.columns)
+    assert list(cases.columns) == list(release.cases.columns.drop(list(release.design.columns)))
     assert cases["row"].between(start, end - 1).all()
     assert cases["label"].tolist() == label[cases["row"]].tolist()
     assert cases.groupby("label")["ht_weight"].sum().tolist() == pytest.approx(
