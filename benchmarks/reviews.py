@@ -8,6 +8,7 @@ import argparse
 import tempfile
 from bisect import bisect_left
 from collections import defaultdict
+from copy import copy
 from functools import cache
 from pathlib import Path
 
@@ -15,14 +16,17 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.ledger import OwnModel, SourceInfo
+from aml_compact_pipeline.estimation import describe_sample
 from aml_compact_pipeline.release.case_tables import stratum_sizes
-from aml_compact_pipeline.release.census import FLAG
+from aml_compact_pipeline.release.census import FLAG, baseline_lines
 from aml_compact_pipeline.release.format import Baseline, Labelling, Manifest
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.review.bands import Bands, Focus, draw_for_review
 from aml_compact_pipeline.review.strata import ReviewCounts, RoundSize
 from aml_compact_pipeline.sampling.unknown import answered_cases
 from aml_compact_pipeline.scoring.benchmark import Benchmark
+from aml_compact_pipeline.scoring.figures.base import Subject
+from aml_compact_pipeline.scoring.tally import Tally
 from aml_compact_pipeline.scoring.validation.committee import sitting_of
 from aml_compact_pipeline.scoring.validation.head_to_head import HeadToHead
 from aml_compact_pipeline.scoring.validation.outcomes import outcome_of
@@ -70,6 +74,11 @@ class Bank:
         self.draws, self.rows = seed if draws is None else draws, pd.DataFrame()
         self.add_quarter()
 
+    def copy(self):
+        other = copy(self)
+        other.rows, other.rounds = self.rows.copy(), list(self.rounds)
+        return other
+
     def add_quarter(self):
         first = 3 + len(self.rows) // self.customers
         new = pd.concat(_month(self.seed, self.customers, first + each) for each in range(3))
@@ -95,61 +104,67 @@ class Bank:
         self.rounds.append(RoundSize(seed=self.draws, size=len(chosen)))
         return self
 
-    def benchmark(self):
-        rows, folder = self.rows, Path(_SCRATCH.name)
+    def tables(self):
+        """The cases and the census, as a release has them."""
+        rows = self.rows
         stratum = ("review_" + rows["stratum"].astype(str)).where(rows["stratum"] >= 0)
-        strata = rows[["row", "drawn"]].assign(
-            stratum=stratum, label=(1.0 * rows["illicit"]).where(rows["drawn"])
+        reviews = rows[["row", "drawn"]].assign(
+            stratum=stratum, label=rows["illicit"].astype(float).where(rows["drawn"])
         )
         known = rows[["row", "label"]].dropna()
         known = known.assign(stratum=known["label"].map({1: "illicit", 0: "benign"}), ht_weight=1.0)
         known["stratum_population"] = known.groupby("stratum")["row"].transform("size")
-        cases = pd.concat([known, answered_cases(strata.dropna(subset="stratum"))])
+        cases = pd.concat([known, answered_cases(reviews.dropna(subset="stratum"))])
         cases = cases.merge(rows[["row", "score", "party", *NAMES]]).astype({"label": int})
-        cases["case_id"] = [f"c{row:015x}" for row in cases["row"]]
         census = pd.concat([rows[["row", "score", "label", "drawn"]], rows[NAMES].add_prefix(FLAG)], axis=1)
-        tables = {
-            "test": cases,
-            "baselines": cases[["case_id", *NAMES]],
-            "census": census.assign(rows=1, stratum=stratum, answered=rows["drawn"]),
-        }
-        (folder / "data").mkdir(exist_ok=True)
-        for name, table in tables.items():
-            table.to_parquet(folder / "data" / f"{name}.parquet")
-        counts = dict.fromkeys(("reviewed", "found", "blank", "rows", "corrected"), 0)
+        census = census.assign(rows=1, stratum=stratum, answered=rows["drawn"], rounds=len(self.rounds))
+        return cases.assign(case_id=[f"c{row:015x}" for row in cases["row"]]), census
+
+    def release(self):
+        counts = ReviewCounts(rounds=self.rounds, reviewed=0, found=0, blank=0, rows=0, corrected=0)
         models = [OwnModel(name=name, threshold=cut, unscored=0) for name, cut in MODELS.items()]
+        kinds = dict.fromkeys(MODELS, "booster") | {"alert": "alert"}
         manifest = Manifest(
             dataset="bank",
             unit="customer",
             design="banded",
             source=SourceInfo(layout="bookings", unit="customer", period="month", models=models),
             typologies=[],
-            strata=stratum_sizes(cases),
-            periods=[str(YEAR[each]) for each in rows["month"].unique()],
-            baselines=[
-                Baseline(name=name, kind="alert" if name == "alert" else "booster", description=name)
-                for name in NAMES
-            ],
-            labelling=Labelling(
-                test_rows=len(rows), unlabelled=0, reviews=ReviewCounts(rounds=self.rounds, **counts)
-            ),
+            strata=[],
+            periods=[str(YEAR[each]) for each in self.rows["month"].unique()],
+            baselines=[Baseline(name=name, kind=kind, description=name) for name, kind in kinds.items()],
+            labelling=Labelling(test_rows=len(self.rows), unlabelled=0, reviews=counts),
             settings={"limits": self.limits},
             stages={},
-            files={f"data/{name}.parquet": "" for name in tables},
+            files={f"data/{name}.parquet": "" for name in ("test", "baselines", "census")},
         )
-        return Benchmark.of(Release(folder, manifest))
+        return Release(Path(_SCRATCH.name), manifest)
+
+    def plan(self, model):
+        (cases, census), release = self.tables(), self.release()
+        (release.folder / "data").mkdir(exist_ok=True)
+        for name, table in {"test": cases, "baselines": cases[["case_id", *NAMES]], "census": census}.items():
+            table.to_parquet(release.folder / "data" / f"{name}.parquet")
+        manifest = release.manifest.model_copy(update={"strata": stratum_sizes(cases)})
+        return plan_reviews(Benchmark.of(Release(release.folder, manifest)), model)
 
     def sittings(self, *names):
-        benchmark = self.benchmark()
-        subjects = (benchmark.subject(benchmark.baseline_tally(name), "guaranteed", name) for name in names)
-        return [sitting_of(benchmark.release.manifest, each, None) for each in subjects]
+        (cases, census), release = self.tables(), self.release()
+        sample = describe_sample(cases).with_census(census)
+
+        def tally(name):
+            flags = cases[name].to_numpy()[None]
+            return Tally(cases, [], sample, flags, flags & False, lines=baseline_lines(census, name))
+
+        subjects = (Subject(tally(each), "guaranteed", each, release, tally("alert")) for each in names)
+        return [sitting_of(release.manifest, each, None) for each in subjects]
 
     def outcome(self, model, limit):
         return outcome_of(limit, self.limits[limit], self.sittings(model)[0].headline(limit[4:]))
 
     def planned(self):
         """Draw what the plan says, until it asks for nothing or three times."""
-        while len(self.rounds) < 3 and (size := plan_reviews(self.benchmark(), "vendor").reviews):
+        while len(self.rounds) < 3 and (size := self.plan("vendor").reviews):
             self.draw(size, "vendor")
         return self
 
@@ -217,29 +232,25 @@ def coverage(scheme, seeds, customers=CUSTOMERS):
     }
 
 
-def needed(make, model, limit, *models):
+def needed(bank, model, limit, *models):
     """The smallest single draw that settles the limit, or infinity."""
 
     def settles(size):
-        return make().draw(size, *models).outcome(model, limit) != "undecided"
+        return bank.copy().draw(size, *models).outcome(model, limit) != "undecided"
 
-    if make().outcome(model, limit) != "undecided":
-        return 0
     return [*SIZES, np.inf][bisect_left(SIZES, True, key=settles)]
 
 
-def needs(model, limit, value, seeds, bank=None):
+def needs(model, limit, value, seeds, only=None):
     """By trial that starts undecided: the reviews needed by score alone and now, and how the plan fared."""
-    trials = []
+    trials, plans = [], {}
     for seed in seeds:
-
-        def make(seed=seed):
-            return Bank(seed if bank is None else bank, {limit: value}, draws=seed)
-
-        if now := needed(make, model, limit, model):
-            (plan,) = plan_reviews(make().benchmark(), model).limits
-            kept = plan.reviews and make().draw(plan.reviews, model).outcome(model, limit) != "undecided"
-            trials.append((needed(make, model, limit), now, plan.reviews, plan.chance, bool(kept)))
+        bank = Bank(seed if only is None else only, {limit: value}, draws=seed)
+        if bank.outcome(model, limit) == "undecided":
+            plan = plans[bank.seed] = plans.get(bank.seed) or bank.plan(model).limits[0]
+            before, now = needed(bank, model, limit), needed(bank, model, limit, model)
+            kept = plan.reviews and bank.draw(plan.reviews, model).outcome(model, limit) != "undecided"
+            trials.append((before, now, plan.reviews, plan.chance, bool(kept)))
     return pd.DataFrame(trials, columns=["before", "now", "planned", "chance", "kept"])
 
 

@@ -101,7 +101,7 @@ def plan_reviews(
     benchmark: Benchmark, name: str, affordable: int | None = None, rules_find: float | None = None
 ) -> ReviewPlan:
     """For a baseline that has a flag on every row, as one does whose `Committee` has a `plan`."""
-    tally, release = benchmark.baseline_tally(name), benchmark.release
+    subject, release = benchmark.baseline_subject(name, benchmark.interval(None)), benchmark.release
     assert release
     affordable, rules_find = affordable or AFFORDABLE, RULES_FIND if rules_find is None else rules_find
     if not limits_of(manifest := release.manifest):
@@ -112,10 +112,10 @@ def plan_reviews(
     if not 0 < rules_find < 1:
         raise UserError("Give --rules-find a share between 0 and 1, such as 0.5.")
     flags = census.flags_by_name(benchmark.sample.census.table)
-    if not can_plan(subject := benchmark.subject(tally, benchmark.interval(None), name)):
+    if not can_plan(subject):
         remedy = f"Plan for one of {some(flags, 20)}." if flags else f"Build {release.dataset} again."
         raise UserError(f"A plan needs the flags of every row, and those of {name} are not known. {remedy}")
-    case_flags = {each: benchmark.baseline_tally(each).flags[0] for each in flags}
+    case_flags = {each: benchmark.baseline_entrant(each).flags[0] for each in flags}
     futures = Futures(subject, case_flags, limits_of(manifest), rules_find)
     planner = _Planner(manifest, subject, futures, affordable)
     limits = [planner.plan(each) for each in sitting_of(manifest, subject, None).overall().limits]
