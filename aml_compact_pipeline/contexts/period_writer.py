@@ -36,7 +36,7 @@ class PeriodWriter(Writer):
         ledger, settings = self.ledger, self.settings
         self.subjects = subjects = Subjects.of(ledger)
         self.graph = graph = Graph.of(replace(ledger, transactions=subjects.payments), settings.seed)
-        self.valued = ValuedFormat(graph, self.units_per_dollar)
+        self.valued = ValuedFormat(graph, self.units_per_dollar, ledger.info.currency)
         self.rates = np.array([self.valued.rates.get(each, np.nan) for each in graph.currency.names])
         self.horizons = graph.time.searchsorted(subjects.edges)
         self.holdings = Adjacency.of(subjects.holdings.party, subjects.parties)

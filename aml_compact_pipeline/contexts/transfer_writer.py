@@ -37,7 +37,7 @@ class TransferWriter(Writer):
         self._select: Callable[[int, int, int], np.ndarray]
         self._format: Callable[[np.ndarray, int], Callable[[int], Listing]]
         valued = {"focused": FocusedFormat, "valued": ValuedFormat}.get(settings.format)
-        self.valued = valued(graph, self.units_per_dollar) if valued else None
+        self.valued = valued(graph, self.units_per_dollar, self.ledger.info.currency) if valued else None
         if settings.selector == "two_hop":
             self._select, self._limit = TwoHopSelector(graph, settings.neighbours, self.hops), len(graph.row)
         elif isinstance(self.valued, FocusedFormat):

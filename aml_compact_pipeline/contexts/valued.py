@@ -16,7 +16,7 @@ from aml_compact_pipeline.contexts.compact import HUB_TRANSFERS
 from aml_compact_pipeline.contexts.graph import Graph, Transfer
 from aml_compact_pipeline.contexts.listing import Listing, aliases
 from aml_compact_pipeline.contexts.wording import TARGET_MARK, money, name
-from aml_compact_pipeline.core.currencies import dollar_rates
+from aml_compact_pipeline.core.currencies import dollar_rates, value_unit
 from aml_compact_pipeline.core.kernel import compiled
 
 _HOUR, _DAY = 3_600_000_000, 86_400_000_000
@@ -38,12 +38,16 @@ def figure(value: float) -> str:
 
 
 class ValuedFormat:
-    def __init__(self, graph: Graph, units_per_dollar: Mapping[str, float]) -> None:
+    def __init__(
+        self, graph: Graph, units_per_dollar: Mapping[str, float], reporting: str | None = None
+    ) -> None:
+        """Values are in the `reporting` currency if it has a rate, and else in dollars."""
         self.graph = graph
         currencies = graph.currency.names
         lone = len(currencies) == 1
-        self.rates = {currencies[0]: 1.0} if lone else dollar_rates(currencies, units_per_dollar)
-        self.unit = name(currencies[0]) if lone else "US Dollar"
+        unit, base = value_unit(reporting, units_per_dollar)
+        rates = {each: rate / base for each, rate in dollar_rates(currencies, units_per_dollar).items()}
+        self.rates, self.unit = ({currencies[0]: 1.0}, name(currencies[0])) if lone else (rates, name(unit))
         self._reached = np.zeros(len(graph.account_draw), np.bool_)
 
     def __call__(self, ranked: np.ndarray, horizon: int) -> "_Case":

@@ -41,6 +41,11 @@ def dollar_rates(names: Sequence[str], rates: Mapping[str, float]) -> dict[str, 
     return {name: known[name.casefold()] for name in names if name.casefold() in known}
 
 
+def value_unit(reporting: str | None, rates: Mapping[str, float]) -> tuple[str, float]:
+    """The currency in which prompts give values, and its units per dollar."""
+    return next(iter(dollar_rates([reporting] if reporting else [], rates).items()), ("US Dollar", 1.0))
+
+
 def in_dollars(
     amount: np.ndarray, codes: np.ndarray, names: Sequence[str], rates: Mapping[str, float]
 ) -> tuple[np.ndarray, list[str]]:

@@ -10,6 +10,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from aml_compact_pipeline.core.currencies import value_unit
 from aml_compact_pipeline.diagnosis.amounts import Amount
 from aml_compact_pipeline.diagnosis.claims import Claim, ClaimReader, cited_name
 from aml_compact_pipeline.diagnosis.shapes import accounts_in
@@ -31,7 +32,7 @@ _HUB = re.compile(r"^(?:Hub: )?(\w+) sent \d+ to (\d+) accounts?, received \d+ f
 class CaseGraph:
     """What one prompt showed: the listed transfers, and the totals and hubs that its text sums up."""
 
-    def __init__(self, transfers: Columns, text: str) -> None:
+    def __init__(self, transfers: Columns, text: str, unit: str = "US Dollar") -> None:
         self.text = text
         sources, targets = (map(cited_name, transfers[end].tolist()) for end in ("source", "target"))
         self.pairs = list(zip(sources, targets, strict=True))
@@ -39,10 +40,10 @@ class CaseGraph:
         self.amounts = [transfers[side].tolist() for side in ("amount", "amount_received")]
         self.currencies = [transfers[side].tolist() for side in ("currency", "receiving_currency")]
         if "value" in transfers:
-            # The figure on the line, in dollars. A ledger of one currency keeps its own.
+            # The figure on the line, in `unit`. A ledger of one currency keeps its own.
             self.amounts.append(transfers["value"].tolist())
             converted = np.abs(transfers["value"] - transfers["amount"]) > 0.5
-            self.currencies.append(np.where(converted, "US Dollar", transfers["currency"]).tolist())
+            self.currencies.append(np.where(converted, unit, transfers["currency"]).tolist())
         self.has_amounts = not all(map(math.isnan, self.amounts[0]))
         marked = {self.pairs[row] for row in np.flatnonzero(transfers["is_target"])}
         self.accounts = {end for pair in self.pairs for end in pair}
@@ -232,7 +233,9 @@ class Grounder:
         return pd.Series(senders, dtype=object).groupby(senders).indices
 
     def _build_graph(self, case_id: str, transcript: str) -> CaseGraph:
+        rates = self._release.setting("features.units_per_dollar") or {}
+        unit = value_unit(self._release.manifest.source.currency, rates)[0]
         if not transcript:
-            return CaseGraph(self.shown.transfers(case_id), self.shown.text(case_id))
+            return CaseGraph(self.shown.transfers(case_id), self.shown.text(case_id), unit)
         transfers, text = self._release.ledger.what_was_shown(transcript)
-        return CaseGraph({column: transfers[column].to_numpy() for column in transfers}, text)
+        return CaseGraph({column: transfers[column].to_numpy() for column in transfers}, text, unit)

@@ -9,6 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from aml_compact_pipeline.contexts import ContextSettings
+from aml_compact_pipeline.contexts.settings import PromptSettings
+from aml_compact_pipeline.contexts.writers import open_writer
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.evaluation.agent import Agent
@@ -22,6 +25,7 @@ from aml_compact_pipeline.sources.simulated_year import simulate_year
 from aml_compact_pipeline_tests.evaluation.agent_stand_in import Turn, agent_stand_in, calls
 from aml_compact_pipeline_tests.evaluation.stand_in import MODEL
 from aml_compact_pipeline_tests.small import build, contents
+from aml_compact_pipeline_tests.sources.made_up import MAPPING, read_own
 from aml_compact_pipeline_tests.sources.test_bank import AN_ID, Export, cases_of, cell, read
 
 CUSTOMERS, KEY = 500, ["period", "customer"]
@@ -397,3 +401,11 @@ def test_the_draft_of_a_year_lacks_only_what_no_file_says(clean, export, cli, fo
     assert (
         ledger.alerts.equals(clean[1].alerts) and ledger.info.reconciliation == clean[1].info.reconciliation
     )
+
+
+@pytest.mark.parametrize(("reporting", "unit", "value"), [("SEK", "SEK", 2000), ("NOK", "US Dollar", 200)])
+def test_prompts_give_values_in_the_reporting_currency_if_it_has_a_rate(tmp_path, reporting, unit, value):
+    mapping = f'{MAPPING}currency = "ccy"\n[source]\ncurrency = "{reporting}"\n'
+    ledger = read_own(tmp_path, mapping, sum=["100", "7"], to=["b", "c"], ccy=["GBP", "SEK"])
+    writer = open_writer(ledger, ContextSettings(), PromptSettings(), {"GBP": 0.5, "SEK": 10})
+    assert f"A1>A2 {value} " in writer.write(0).text and unit in writer.conventions()["values"]
