@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -51,6 +52,8 @@ class Follower:
             if line.sender != line.receiver and line.value > 0:
                 self._sent[line.sender].append(line)
                 self._received[line.receiver].append(line)
+        # Where sums split and join, many trails cross the same payment.
+        self._passage = cache(self._find_passage)
 
     def trail(self, target: Line, tolerance: Tolerance) -> Trail:
         if target.sender == target.receiver or not target.value > 0:
@@ -76,7 +79,7 @@ class Follower:
             }
         )
 
-    def _passage(self, line: Line, onward: bool, tolerance: Tolerance) -> tuple[Line, ...]:
+    def _find_passage(self, line: Line, onward: bool, tolerance: Tolerance) -> tuple[Line, ...]:
         """The payments in which a line's money left its receiver, or else reached its sender."""
         account, sign = (line.receiver, 1) if onward else (line.sender, -1)
         own, far = self._received[account], self._sent[account]

@@ -42,6 +42,19 @@ def test_the_graded_stand_ins_read_the_sizes_of_transfers(model, flagged):
     assert [row["prediction"] for row in rows(result)] == flagged
 
 
+def test_money_flags_a_sum_that_passes_on_twice_whatever_its_formats_and_currencies():
+    stories = [
+        VALUED.format("-5h A4>A3 14.50 Wire\n-2h A3>A1 14.30 Cash", "had 9 earlier"),
+        COMPACT.format("-1h A3>A1 14.80 US Dollar Wire") + "+50m A2>A4 1525.00 Yen Cash",
+        VALUED.format("-5h A4>A3 19.50\n-2h A3>A1 14.30", "is a new pair"),
+        VALUED.format("-45h A4>A3 14.50\n-2h A3>A1 14.30", "is a new pair"),
+    ]
+    cases = pd.DataFrame({"case_id": list("abcd"), "label": [1, 1, 0, 0], "stratum": list("iibb")})
+    answers = rows(evaluate(cases.assign(ht_weight=1.0, prompt=stories), "stand-in/money"))
+    assert [row["prediction"] for row in answers] == [1, 1, 0, 0]
+    assert "through 2 of the accounts" in answers[0]["answer"]
+
+
 @pytest.mark.parametrize(
     ("confidence", "request_"),
     [("logprobs", ""), ("stated", "Probability:"), ("logprobs", "one JSON object")],

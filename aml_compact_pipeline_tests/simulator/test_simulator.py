@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.files import sha256
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ledger import TYPOLOGIES
 from aml_compact_pipeline.simulator.shape import Shape, payments
@@ -29,17 +30,30 @@ def contents(home):
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
+def demo_home(tmp_path_factory):
     home = Home(tmp_path_factory.mktemp("demo"))
     ensure_ready_made(home, "demo")
-    return read_simulated(home, "demo")
+    return home
 
 
-@settings(max_examples=12)
-@given(rows=st.integers(1000, 6000), seed=st.integers(0, 2**64))
-def test_any_size_and_seed_gives_exactly_those_rows_in_the_kaggle_form(tmp_path_factory, rows, seed):
+@pytest.fixture(scope="module")
+def demo(demo_home):
+    return read_simulated(demo_home, "demo")
+
+
+def test_the_files_have_the_bytes_that_version_0_1_wrote(demo_home, home):
+    simulate(home, "s", 5000, seed=3)
+    paths = [*simulated_paths(demo_home, "demo")[:2], *simulated_paths(home, "s")[:2]]
+    assert [sha256(path)[:12] for path in paths] == [
+        "b6888524b48a", "cd80b5010dbc", "f7fcfbd8e9d3", "5a7b9442104c",
+    ]  # fmt: skip
+
+
+@settings(max_examples=20)
+@given(rows=st.integers(1000, 6000), seed=st.integers(0, 2**64), hiding=st.none() | st.floats(0, 1))
+def test_any_size_and_seed_gives_exactly_those_rows_in_the_kaggle_form(tmp_path_factory, rows, seed, hiding):
     home = Home(tmp_path_factory.mktemp("any"))
-    simulate(home, "s", rows, seed)
+    simulate(home, "s", rows, seed, hiding)
     transactions, patterns, _ = simulated_paths(home, "s")
     header, *lines = transactions.read_text().splitlines()
     assert header.split(",").count("Account") == 2
