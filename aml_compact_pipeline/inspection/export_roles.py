@@ -101,7 +101,7 @@ def _names_days(column: ColumnSample) -> bool:
 def _names_originals(column: ColumnSample) -> bool:
     """Few bookings are reversals, while every one has an originator."""
     named = column.words & _UNDOES and column.words <= _UNDOES | _NAMES_BOOKING | said.IDENTIFIER
-    filled = np.count_nonzero(~column.filled.matches("0+"))
+    filled = int(np.count_nonzero(~column.filled.matches("0+")))
     return bool(named) and 3 * filled < len(column.cells.lines) and not (filled and column.is_flag)
 
 

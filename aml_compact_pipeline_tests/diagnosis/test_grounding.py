@@ -35,7 +35,8 @@ def grounder(tmp_path_factory):
     tables = {"data/test.parquet": cases, "data/transfers.parquet": transfers}
     for name, table in tables.items():
         table.to_parquet(folder / name)
-    return Grounder(SimpleNamespace(folder=folder, split_name="test", manifest=SimpleNamespace(files=tables)))
+    manifest = SimpleNamespace(files=tables, source=SimpleNamespace(currency=None))
+    return Grounder(SimpleNamespace(folder=folder, split_name="test", manifest=manifest, setting={}.get))
 
 
 @pytest.mark.parametrize(
