@@ -15,7 +15,7 @@ import numpy as np
 
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.scoring.figures.base import Subject
-from aml_compact_pipeline.scoring.figures.differences import Tallies, differences
+from aml_compact_pipeline.scoring.figures.differences import Differences, Tallies
 from aml_compact_pipeline.scoring.tally import Tally
 from aml_compact_pipeline_tests.scoring.made_up import Partition, answer
 from aml_compact_pipeline_tests.small import COMMAND
@@ -62,7 +62,7 @@ def failures(draws):
             }
             f1, gap = (
                 Subject(tallies["holed"], "guaranteed").estimate.f1,
-                differences(Tallies.of(tallies, "guaranteed"))[0].f1,
+                Differences(Tallies.of(tallies, "guaranteed"))[0].f1,
             )
             covered += f1.low <= truth <= f1.high
             established += not gap.low <= 0 <= gap.high

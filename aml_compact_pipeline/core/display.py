@@ -195,7 +195,11 @@ def _plain(value: Any) -> Any:
         return {key: _plain(each) for key, each in value.items()}
     if isinstance(value, float) and math.isnan(value):
         return None
-    return [_plain(each) for each in value] if isinstance(value, list) else value
+    return (
+        [_plain(each) for each in value]
+        if isinstance(value, Sequence) and not isinstance(value, str)
+        else value
+    )
 
 
 def _html(blocks: Iterable[Block]) -> Iterator[str]:

@@ -6,20 +6,21 @@ rows of the whole test partition.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from statistics import fmean
 from typing import Any, Self
 
 import pandas as pd
 
 from aml_compact_pipeline.core.display import Block, Figure, Title, count, percent
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.core.metrics import kendall_tau
+from aml_compact_pipeline.core.metrics import f1, kendall_tau
 from aml_compact_pipeline.core.threads import limited
 from aml_compact_pipeline.diagnosis.grounding import Grounder
 from aml_compact_pipeline.diagnosis.hybrids import Hybrids
 from aml_compact_pipeline.diagnosis.measures import ErrorOverlap, OverPrediction
-from aml_compact_pipeline.diagnosis.outcomes import Predictors, Runs, reference_of, traces
+from aml_compact_pipeline.diagnosis.outcomes import Predictors, Runs, flagged, illicit, reference_of, traces
 from aml_compact_pipeline.diagnosis.shortcut import Shortcut, signs_of
 from aml_compact_pipeline.diagnosis.traces import Traces
 from aml_compact_pipeline.diagnosis.typologies import Typologies
@@ -31,6 +32,8 @@ from aml_compact_pipeline.scoring import (
     CENSUS_NOTE,
     FAILED,
     Benchmark,
+    Gated,
+    Subject,
     common_cases,
     ends,
     failed_note,
@@ -50,6 +53,7 @@ class Scores(Figure):
     caveats: list[str]
     unweighted_f1: float
     non_answer_cases: dict[str, float]
+    answered_alone: bool = True
 
     @classmethod
     def of(cls, release: Release, cases: pd.DataFrame, runs: Runs, interval: str) -> Self:
@@ -64,9 +68,26 @@ class Scores(Figure):
         missing = {status: size / len(runs) for status, size in statuses.items()}
         return cls(score.runs, len(cases), *metrics, score.assumption, caveats, score.unweighted.f1, missing)
 
+    @classmethod
+    def behind_gate(cls, subject: Subject, cases: pd.DataFrame, runs: Runs) -> Self:
+        """Of a predictor that has answered only there."""
+        gated = replace(subject, brief=True).figure(Gated)
+        assert gated
+        caveats = [
+            "It answered only the cases behind the gate. Its score is that of a reviewer there, and the "
+            "other figures count only the rows behind the gate.",
+            *[failed_note(gated.failed, len(cases) * len(runs))] * bool(gated.failed),
+        ]
+        plain = fmean(f1(illicit(cases), flagged(run)) for run in runs)
+        missing = (pd.concat(run["status"] for run in runs).value_counts() / len(runs)).to_dict()
+        metrics = gated.precision, gated.recall, gated.f1
+        return cls(len(runs), len(cases), *metrics, None, caveats, plain, missing, answered_alone=False)
+
     def sentences(self) -> Iterator[str]:
         interval = ends(self.f1, FAILED in self.non_answer_cases)
-        yield f"F1 {percent(self.f1.value)} ({interval}); unweighted {percent(self.unweighted_f1)}."
+        question = "alone" if self.answered_alone else "behind the gate"
+        value, plain = percent(self.f1.value), percent(self.unweighted_f1)
+        yield f"F1 {question} {value} ({interval}); unweighted {plain}."
         yield from filter(None, [self.assumption, *self.caveats])
         if missing := [
             f"{count(n)} {status}" for status, n in self.non_answer_cases.items() if status != FAILED
@@ -149,18 +170,28 @@ def diagnose(
     interval, results = benchmark.interval(interval), {}
     signs = cache(partial(signs_of, release))
     for name, given in predictors.items():
-        cases, runs = common_cases(benchmark.cases, given)
+        if (subject := benchmark.subject(given, interval, name)).alone:
+            cases, runs = common_cases(benchmark.cases, given)
+            scores = Scores.of(release, cases, runs, interval)
+        else:
+            cases, runs = benchmark.behind_gate(given)
+            scores = Scores.behind_gate(subject, cases, runs)
         figures = [
             OverPrediction.of(cases, runs),
             ErrorOverlap.of(cases, runs, reference_of(release, cases)),
             Typologies.of(cases, runs),
             Traces.of(traces(cases, runs), grounder),
-            Hybrids.of(release, cases, runs, interval),
+            Hybrids.of(benchmark, given, interval),
         ]
-        shortcut = Shortcut.of(release, cases, runs, signs(frozenset(cases["case_id"])), interval)
+        shown = signs(frozenset(cases["case_id"]))
+        shortcut = Shortcut.of(release, cases, runs, shown, interval if subject.alone else None)
         stress = saved_stress(home or Home.default(), release, given[0])
-        results[name] = Diagnosed(Scores.of(release, cases, runs, interval), figures, shortcut, stress)
-    stated = [one.scores for one in results.values() if not math.isnan(one.scores.f1.value)]
+        results[name] = Diagnosed(scores, figures, shortcut, stress)
+    stated = [
+        one.scores
+        for one in results.values()
+        if one.scores.answered_alone and not math.isnan(one.scores.f1.value)
+    ]
     return Diagnosis(
         **heading(release),
         design=release.manifest.design,

@@ -1,4 +1,4 @@
-"""What the model and the reference score together, from answers already given."""
+"""What the model scores when it judges only some rows: behind the gate, or beside the reference."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.core.display import Drawn, Figure, TextTable, count, percent
-from aml_compact_pipeline.diagnosis.outcomes import Runs, flagged, illicit, reference_of, run_of
-from aml_compact_pipeline.estimation import Metric
+from aml_compact_pipeline.diagnosis.outcomes import Runs, illicit, reference_of
+from aml_compact_pipeline.estimation import Entrant, Metric, Question
 from aml_compact_pipeline.release import Release, labelling_of
-from aml_compact_pipeline.scoring import FAILED, ends, failures_of, score_runs
+from aml_compact_pipeline.scoring import Benchmark, ends
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,16 @@ class Route:
     description: str
     asked: np.ndarray
     uses_labels: bool = False
+    lowest: float = -np.inf
+    """No row with a lower score is flagged."""
 
 
 def routes(release: Release, cases: pd.DataFrame) -> list[Route]:
     threshold, flags = release.manifest.threshold, reference_of(release, cases).flagged
-    found = [Route("or", "Flagged by either", ~flags), Route("and", "Flagged by both", flags)]
+    either, both = Route("or", "Flagged by either", ~flags), Route("and", "Flagged by both", flags)
     if threshold is None:
-        return found
+        return [either, both]
+    found = [either, replace(both, lowest=threshold)]
     score = cases["score"].to_numpy(float)
     gates = {"gate_half": (threshold / 2, threshold), "gate_tenth": (threshold / 10, threshold)}
     if score.max() <= 1:  # a user's own scores may be on any scale
@@ -36,7 +39,7 @@ def routes(release: Release, cases: pd.DataFrame) -> list[Route]:
     for name, (low, high) in gates.items():
         if low < high:
             description = f"Model decides scores {low:.3g} to {high:.3g}"
-            found.append(Route(name, description, (low <= score) & (score < high)))
+            found.append(Route(name, description, (low <= score) & (score < high), lowest=low))
     certain = cases["ht_weight"].to_numpy() == 1
     if certain[illicit(cases)].all() and not release.design.reviewed:
         found.append(Route("doubt_triage", "Doubt Triage", certain & ~flags, uses_labels=True))
@@ -63,41 +66,44 @@ class Hybrids(Figure):
     failed: bool = field(repr=False)
 
     @classmethod
-    def of(cls, release: Release, cases: pd.DataFrame, runs: Runs, interval: str | None = None) -> Self:
-        reference = reference_of(release, cases)
-        always = [(np.ones(len(cases), bool), nothing := np.zeros(len(cases), bool))]
+    def of(cls, benchmark: Benchmark, runs: Runs, interval: str | None = None) -> Self:
+        """It leaves out a route whose cases the runs have not answered."""
+        release, cases, gating = benchmark.release, benchmark.cases, benchmark.gating
+        assert release
+        reference, own = reference_of(release, cases), benchmark.entrant(runs)
+        nothing = np.zeros((1, len(cases)), bool)
+        always = Entrant(~nothing, nothing, ~nothing[0])
 
-        def scored(route: Route, answers: list[tuple[np.ndarray, np.ndarray]]) -> Hybrid:
-            joint = []
-            for flags, failed in answers:
-                run = run_of(cases, np.where(route.asked, flags, reference.flagged))
-                run.loc[route.asked & failed, ["prediction", "status"]] = [pd.NA, FAILED]
-                joint.append(run)
-            score = score_runs(cases, joint, interval=interval, design=release.design)
-            routed = float(cases["ht_weight"].to_numpy() @ route.asked)
-            return Hybrid(
-                route.name,
-                route.description,
-                route.uses_labels,
-                routed,
-                score.precision,
-                score.recall,
-                score.f1,
-            )
+        def scored(route: Route, model: Entrant, question: Question, others: np.ndarray) -> Iterator[Hybrid]:
+            if look := question.reached(model.answered) or question.reached(model.answered | ~route.asked):
+                answers = look.answers(np.where(route.asked, model.flags, others), route.asked & model.failed)
+                found = look.estimate(answers, interval).stated()
+                routed = float(cases["ht_weight"].to_numpy() @ route.asked)
+                told = route.name, route.description, route.uses_labels, routed
+                yield Hybrid(*told, found.precision, found.recall, found.f1)
 
-        rows = [scored(Route("reference", f"The {reference.name} alone", nothing), always)]
+        def beside(route: Route, model: Entrant = own) -> Iterator[Hybrid]:
+            """A route that flags nothing outside the gate gets the gate's narrower intervals."""
+            inside = gating and gating.passes_all_from(route.lowest)
+            question = gating.question if gating and inside else benchmark.alone
+            return scored(route, model, question, reference.flagged)
+
+        rows = list(beside(Route("reference", f"The {reference.name} alone", nothing[0]), always))
         # Its figures on the whole partition are known, and the leaderboard shows the same ones.
         exact = next((each.exact for each in release.manifest.baselines if each.name == reference.name), None)
         if exact and not labelling_of(release.manifest).any_unknown:
             precision, recall, f1 = (Metric(*[exact[name]] * 3) for name in ("precision", "recall", "f1"))
             rows[0] = replace(rows[0], precision=precision, recall=recall, f1=f1)
-        answers = list(zip(map(flagged, runs), failures_of(runs), strict=True))
+        if gating:
+            route = Route("gate", "Behind the gate; other rows get no flag", gating.question.needed)
+            found = scored(route, own, gating.question, nothing)
+            rows += [replace(each, routed_rows=gating.question.rows) for each in found]
         for route in routes(release, cases):
-            rows.append(scored(route, answers))
-            if route.uses_labels:
+            rows += (hybrids := list(beside(route)))
+            if hybrids and route.uses_labels:
                 control = Route(f"{route.name}_control", "Its control: always illicit", route.asked, True)
-                rows.append(scored(control, always))
-        return cls(rows, reference.name, bool(failures_of(runs).any()))
+                rows += beside(control, always._replace(answered=own.answered))
+        return cls(rows, reference.name, bool(own.failed.any()))
 
     def tables(self) -> Iterator[TextTable]:
         rows = (
@@ -114,7 +120,10 @@ class Hybrids(Figure):
         yield TextTable.of(rows, "Hybrids")
 
     def sentences(self) -> Iterator[str]:
-        yield f"The model decides the rows routed to it, and the {self.reference} all others."
+        yield (
+            f"The model judges the rows routed to it, and the {self.reference} all others, unless a line "
+            "says that they get no flag."
+        )
         if any(row.uses_labels for row in self.hybrids):
             yield (
                 "Doubt Triage uses labels: every illicit case has weight 1 because it is illicit. "

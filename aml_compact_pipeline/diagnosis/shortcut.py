@@ -100,9 +100,9 @@ class Shortcut(Figure):
 
     @classmethod
     def of(
-        cls, release: Release, cases: pd.DataFrame, runs: Runs, shown: pd.DataFrame, interval: str
+        cls, release: Release, cases: pd.DataFrame, runs: Runs, shown: pd.DataFrame, interval: str | None
     ) -> Self:
-        """`shown` is what `signs_of` gives."""
+        """`shown` is what `signs_of` gives. Cases that do not stand for all rows have no `interval`."""
         at = pd.Index(cases["case_id"]).get_indexer(shown.index)
         flags, failed = np.array([flagged(run) for run in runs])[:, at], failures_of(runs)[:, at]
         tested, answers = np.arange(len(at)) % 2 == 0, (~failed).sum(axis=0)
@@ -122,7 +122,7 @@ class Shortcut(Figure):
             share_of(agrees.sum(), unknown.sum(), len(agrees)),
             share_of(trivial.sum(), unknown.sum(), len(agrees)),
             ("most" if most else "some") if exceeds(gain, ALPHA / 2) else "none",
-            WhereWrong.of(release, cases, runs, interval),
+            WhereWrong.of(release, cases, runs, interval) if interval else None,
             bool(failures_of(runs).any()),
         )
 

@@ -48,6 +48,11 @@ class Counts:
     undecided: int = 0
     """How many of the `failures` are no failed requests, but flags on cases that may lie outside a gate."""
 
+    @cached_property
+    def bounded(self) -> "dict[tuple[str, float, float], Bounds]":
+        """Its own bounds so far, which each of its pairs needs again."""
+        return {}
+
     @property
     def runs(self) -> int:
         return len(self.true_positives)

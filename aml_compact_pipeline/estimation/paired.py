@@ -101,10 +101,13 @@ class Pairing:
         """First minus second, in `precision`, `recall` or `f1`, allowing for sampling and answer noise."""
         return self.with_noise(metric, first, second, self.on_rows(metric, first, second))
 
-    def with_noise(self, metric: str, first: Answers, second: Answers, rows: Metric) -> Metric:
+    def with_noise(
+        self, metric: str, first: Answers, second: Answers, rows: Metric, margin: float | None = None
+    ) -> Metric:
         """Widen an interval that takes the answers as fixed. A lead in F1 must also beat a toss of coins."""
         a, b = first.verdicts, second.verdicts
-        if not (a and b and (margin := self.answer_margin(metric, first, second))):
+        margin = self.answer_margin(metric, first, second) if margin is None else margin
+        if not (a and b and margin):
             return rows
         unknown = self.unknown or bool(first.counts.failed or second.counts.failed)
         wider = Spread(margin, margin).around(rows, additive=unknown, floor=-1)
@@ -144,12 +147,7 @@ class Pairing:
     def least_lead(self, metric: str, first: Answers, second: Answers) -> float:
         """The least difference that each one's own bounds and the bound on the first's excess allow."""
         a, b = first.counts, second.counts
-        own_a, own_b = (
-            false_positive_bounds(
-                each, self.interval, self.own_alpha, by_run=True, upper_share=self.upper_share
-            )
-            for each in (a, b)
-        )
+        own_a, own_b = self._own_bounds(a), self._own_bounds(b)
         return least_difference(metric, a.worst, b.best, own_a, own_b, self._excess(first, second))
 
     @property
@@ -177,6 +175,11 @@ class Pairing:
         """For each direction of each pair that holds such a predictor."""
         every = math.perm(self.predictors, 2) - math.perm(self.known, 2)
         return (1 - self._own_share) * ALPHA / (2 * self.pairs if self.pairs else every)
+
+    def _own_bounds(self, counts: Counts) -> Bounds:
+        if (key := (self.interval, self.own_alpha, self.upper_share)) not in counts.bounded:
+            counts.bounded[key] = false_positive_bounds(counts, *key[:2], by_run=True, upper_share=key[2])
+        return counts.bounded[key]
 
     def _excess(self, first: Answers, second: Answers) -> float:
         """An upper bound on the first's false positives per true positive, less the second's.

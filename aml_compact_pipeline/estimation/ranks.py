@@ -49,7 +49,7 @@ class Pair:
     @cached_property
     def lead(self) -> Metric:
         """The same, allowing for the noise of the answers."""
-        return self.pairing.with_noise("f1", self.first, self.second, self.rows)
+        return self.pairing.with_noise("f1", self.first, self.second, self.rows, self.margin)
 
     @cached_property
     def margin(self) -> float:

@@ -5,7 +5,10 @@ from .benchmark import Cases as Cases
 from .benchmark import score_runs as score_runs
 from .comparisons.comparison import Comparison as Comparison
 from .comparisons.comparison import Standing as Standing
+from .comparisons.leaderboard import Leaderboard as Leaderboard
+from .figures.base import Subject as Subject
 from .figures.differences import Difference as Difference
+from .figures.gated import Gated as Gated
 from .figures.investigation import OUTCOMES as OUTCOMES
 from .figures.investigation import InvestigationScore as InvestigationScore
 from .figures.investigation import outcomes_of as outcomes_of

@@ -22,7 +22,6 @@ from aml_compact_pipeline.estimation import (
     positions_of,
     require_columns,
 )
-from aml_compact_pipeline.golden.discriminability import Discriminability
 from aml_compact_pipeline.partitions import ENSEMBLE
 from aml_compact_pipeline.release import (
     Baseline,
@@ -34,21 +33,26 @@ from aml_compact_pipeline.release import (
     question_of,
 )
 from aml_compact_pipeline.sampling import USUAL_GATE, Design, design_of
+from aml_compact_pipeline.scoring.comparisons.boards import (
+    behind_gate,
+    discriminability,
+    failure_notes,
+    withheld_notes,
+)
 from aml_compact_pipeline.scoring.comparisons.comparison import Comparison, Correction, Standing
-from aml_compact_pipeline.scoring.comparisons.leaderboard import Leaderboard, Line
+from aml_compact_pipeline.scoring.comparisons.leaderboard import Leaderboard
 from aml_compact_pipeline.scoring.comparisons.regression import NEW, SAVED, Regression
 from aml_compact_pipeline.scoring.comparisons.verdict import verdict
 from aml_compact_pipeline.scoring.figures.access import baseline_access, crossings, model_access, shows_later
 from aml_compact_pipeline.scoring.figures.base import Subject, is_validated
-from aml_compact_pipeline.scoring.figures.differences import Bar, Tallies, bars, comparable
-from aml_compact_pipeline.scoring.figures.gated import Gated
+from aml_compact_pipeline.scoring.figures.differences import FEW, Bar, Tallies, bars, comparable
 from aml_compact_pipeline.scoring.figures.groups import group_values
 from aml_compact_pipeline.scoring.figures.threshold import REVIEWED_THRESHOLD_NOTE, Threshold
 from aml_compact_pipeline.scoring.gating import Gating
+from aml_compact_pipeline.scoring.predictions.reach import held_by
 from aml_compact_pipeline.scoring.predictions.runs import (
     ENTRY,
     SAVED_AS,
-    common_cases,
     failures_of,
     refuse_repeated_names,
 )
@@ -63,7 +67,6 @@ from aml_compact_pipeline.scoring.results import (
     part,
 )
 from aml_compact_pipeline.scoring.tally import Tally
-from aml_compact_pipeline.scoring.withholding import unsteady_note
 from aml_compact_pipeline.scoring.wording import (
     BOOSTERS,
     CENSUS_NOTE,
@@ -74,9 +77,6 @@ from aml_compact_pipeline.scoring.wording import (
     READER,
     SIMULATED_NOTE,
     UNNAMED,
-    failed_note,
-    some_of,
-    unanswered_note,
 )
 
 Runs = Sequence[pd.DataFrame]
@@ -146,7 +146,7 @@ class Benchmark:
         return sample.with_census(census.census_of(self.release, sample) if self.release else None)
 
     def tally(self, runs: Runs) -> Tally:
-        return Tally.of(self.cases, runs, self.design, self.sample.stratification.lines)
+        return Tally.on(self.cases, self.sample, runs)
 
     @cached_property
     def alone(self) -> Question:
@@ -196,13 +196,23 @@ class Benchmark:
             (said == 1) & answered, failed & answered, answered, None, lines, np.isnan(said) & ~failed
         )
 
+    def behind_gate(self, runs: Runs) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
+        """The cases that the runs reached there, weighted to stand for the rows behind it, and those runs."""
+        look = self.gating and self.gating.question.reached(self.entrant(runs).answered)
+        if not look:
+            raise UserError(self._too_few(UNNAMED, runs))
+        asked = np.isin(np.flatnonzero(look.used), look.order[: look.length])
+        cases = self.cases[look.used].assign(ht_weight=look.sample.weights)[asked].reset_index(drop=True)
+        return cases, [run[held_by(run, cases)].reset_index(drop=True) for run in runs]
+
     def baseline_entrant(self, name: str) -> Entrant:
         flagged = self._baseline_answers[name].to_numpy(bool)[None]
         return Entrant(flagged, np.zeros_like(flagged), np.ones(len(self.cases), bool), name)
 
     def subject(self, runs: Runs, interval: str, name: str, by: str | None = None) -> Subject:
-        subject = self._subject(self.tally(runs), self.entrant(runs), interval, name, by)
-        if not (subject.alone or subject.figure(Gated)):
+        entrant = self.entrant(runs)
+        subject = self._subject(self.tally(runs), entrant, interval, name, by)
+        if not (subject.alone or (self.gating and self.gating.question.reached(entrant.answered))):
             raise UserError(self._too_few(name, runs))
         return subject
 
@@ -299,11 +309,17 @@ class Benchmark:
         subjects = {name: self.subject(runs, interval, name, by) for name, runs in predictors.items()}
         subjects |= {name: self.baseline_subject(name, interval, by) for name in baselines}
         tallies = comparable({name: each.tally for name, each in subjects.items() if each.alone}, interval)
+        entrants = {name: own for name in predictors if (own := subjects[name].entrant)}
+        gated_contest = self.gating and self.gating.contest(entrants, interval)
+        contest = Tallies.of(tallies, interval, baselines)
+        leaders = {
+            max((name for name in entrants if name in each.lengths), key=each.f1, default=None)
+            for each in filter(None, (gated_contest, contest))
+        }
         scores, standings = [], []
         for name, each in subjects.items():
-            subject = (
-                each if tallies.get(name, each.tally) is each.tally else replace(each, tally=tallies[name])
-            )
+            among_many = len(predictors) > FEW and name not in leaders
+            subject = replace(each, tally=tallies.get(name, each.tally), among_many=among_many)
             own, told = name in predictors, each.tally.runs[0].attrs
             scores.append(score := self._model(subject, known[name]) if own else self._baseline(subject))
             standings.append(
@@ -318,10 +334,11 @@ class Benchmark:
             )
         standings.sort(key=lambda each: -each.f1.value if each.answered_alone else 1)
         standings = [each if each.steady else each.withheld() for each in standings]
-        gated, alone = self._behind_gate(subjects, standings, interval), None
+        gated = behind_gate(self.gating, gated_contest, standings) if self.gating and gated_contest else None
+        alone = None
         if any(name in tallies for name in predictors or baselines):
             lines = [each.line() for each in standings if each.answered_alone]
-            alone = Leaderboard.of(Tallies.of(tallies, interval, baselines), lines, (), self.alone)
+            alone = Leaderboard.of(contest, lines, (), self.alone)
         leading = gated if gated and (self.ranks_behind_gate or len(tallies) < len(subjects)) else alone
         # Every predictor has a place on one of the two, and the tiers should leave none out.
         leading = max(filter(None, (leading, alone, gated)), key=lambda each: len(each.places))
@@ -335,7 +352,7 @@ class Benchmark:
             correction=Correction("bonferroni", math.comb(len(predictors), 2) or min(len(subjects) - 1, 1)),
             predictors=standings,
             differences=alone.differences if alone else [],
-            discriminability=_discriminability(self.cases, subjects),
+            discriminability=discriminability(self.cases, subjects),
             regressions=list(regressions) or None,
         )
         return replace(comparison, verdict=verdict(comparison, self.release))
@@ -352,26 +369,6 @@ class Benchmark:
         gated = self.gating and self.gating.contest(entrants, interval)
         return Regression.of(name, gated, Tallies.of(tallies, interval))
 
-    def _behind_gate(
-        self, subjects: Mapping[str, Subject], standings: Sequence[Standing], interval: str
-    ) -> Leaderboard | None:
-        there = [each for each in standings if each.gated]
-        if not (self.gating and there and (figure := there[0].gated)):
-            return None
-        entrants = {
-            name: each.entrant
-            for name, each in subjects.items()
-            if each.entrant and not each.entrant.baseline
-        }
-        if entrants and not any(each.name in entrants for each in there):
-            return None
-        shown = {self.gating.scorer_title} if self.gating.scorer in subjects else set()
-        unpaired = [Line.of(title, each) for title, each in figure.references.items() if title not in shown]
-        contest, lines = self.gating.contest(entrants, interval), [each.line(gated=True) for each in there]
-        return Leaderboard.of(
-            contest, lines, unpaired, self.gating.question, self.gating.gate, figure.meaning
-        )
-
     def _alone(self, score: Score) -> Score:
         caveats = [*self._threshold_notes({UNNAMED: score.threshold}), *score.caveats, *self.caveats]
         return replace(score, alerts=self._alerts(score.interval), caveats=caveats).stated()
@@ -380,27 +377,13 @@ class Benchmark:
         """The score of the longest run, with the caveats and warnings of a whole comparison."""
         longest = max(scores, key=lambda score: score.cases)
         assumption = next((score.assumption for score in scores if score.assumption), None)
-        failing = [own for own in standings if own.failed]
-        failures = [
-            failed_note(
-                sum(own.failed for own in group),
-                sum(own.cases * own.runs for own in group),
-                some_of([own.name for own in group]),
-            )
-            for group in ([failing] if len(failing) > 3 else [[own] for own in failing])
-        ]
         models = [own.name for own in standings if own.kind == MODEL]
         unequal = crossings({own.name: own.access for own in standings}, models, self.release)
-        unanswered = [own.name for own in standings if not own.answered_alone]
-        alone = [own.name for own in standings if own.answered_alone and not own.steady]
-        gated = [own.name for own in standings if own.gated and not own.gated.steady]
         caveats = [
-            *([unanswered_note(unanswered)] if unanswered else []),
-            *([unsteady_note(f" of {some_of(alone)}{' alone' * bool(self.gating)}")] if alone else []),
-            *([unsteady_note(f" of {some_of(gated)} behind the gate")] if gated else []),
+            *withheld_notes(standings),
             *self._threshold_notes({own.name: own.threshold for own in standings}),
             *filter(None, [assumption]),
-            *(failures or [CENSUS_NOTE] * (not self.design.weighted)),
+            *(failure_notes(standings) or [CENSUS_NOTE] * (not self.design.weighted)),
             *unequal,
             *(note for each in longest.figures for note in each.caveats()),
             *self.caveats,
@@ -418,7 +401,7 @@ class Benchmark:
         )
         return replace(
             Score.of(subject),
-            bars=self._bars(subject) if subject.alone else [],
+            bars=self._bars(subject) if subject.alone and not subject.among_many else [],
             access=access,
             threshold=background.threshold,
         )
@@ -493,19 +476,3 @@ def score_runs(
     """A quick score of runs as `read_runs` gives them. `Benchmark.score` has all that `score` reports."""
     tally = Tally.of(cases, runs, design)
     return Score.of(Subject(tally, tally.sample.interval(interval), brief=True)).stated()
-
-
-def _discriminability(cases: pd.DataFrame, subjects: Mapping[str, Subject]) -> Discriminability | None:
-    """On the cases that every run reached and that no request failed on, if those stand for all rows."""
-    entrants = {name: each.entrant for name, each in subjects.items() if each.entrant}
-    held = np.all([each.answered for each in entrants.values()], axis=0)
-    if not all(each.alone for each in subjects.values()):
-        return None
-    shared, _ = common_cases(cases, [cases.loc[held, ["case_id"]]])
-    at = pd.Index(cases["case_id"]).get_indexer(shared["case_id"])
-    kept = ~np.vstack([each.failed[:, at] for each in entrants.values()]).any(axis=0)
-    if len(entrants) < 2 or not kept.any():
-        return None
-    return Discriminability.of(
-        shared[kept], {name: each.flags[:, at[kept]] for name, each in entrants.items()}
-    )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from aml_compact_pipeline.estimation import Answers, Contest, Entrant, Estimate, Question, Sample
 from aml_compact_pipeline.release import Gate
+from aml_compact_pipeline.sampling import ALERTS
 from aml_compact_pipeline.scoring.wording import EVERYTHING
 
 
@@ -34,6 +35,13 @@ class Gating:
 
         whole = dict.fromkeys({EVERYTHING, *self.baselines} - set(entrants), self.question.length)
         return replace(own, lengths={**own.lengths, **whole}, cut=cut)
+
+    def passes_all_from(self, score: float) -> bool:
+        """Whether every row with this score or a higher one is known to be behind it."""
+        cases, behind = self.question.cases, self.question.behind
+        if self.gate.chosen_by == ALERTS or not behind:
+            return False
+        return bool((cases["score"].to_numpy(float)[behind.marks == 1] < score).any())
 
     def reference(self, name: str, interval: str) -> Estimate:
         return self.question.estimate(self.contest({}, interval).answers(name), interval).stated()

@@ -59,15 +59,18 @@ class Tally:
         lines: pd.DataFrame | None = None,
     ) -> "Tally":
         """`lines` is the release's census."""
-        unasked = None
+        return cls.on(cases, describe_sample(cases, design).with_census(lines), runs)
+
+    @classmethod
+    def on(cls, cases: pd.DataFrame, sample: Sample, runs: Sequence[pd.DataFrame]) -> "Tally":
+        """`sample` describes all of `cases`."""
         if is_gated(cases, runs):
             cut = [run.set_index("case_id").reindex(cases["case_id"]).reset_index() for run in runs]
             unasked = ~np.all([held_by(cases, run) for run in runs], axis=0)
-        else:
-            cases, cut = common_cases(cases, runs)
-        sample = describe_sample(cases, design).with_census(lines)
-        if unasked is not None:
             return cls(cases, cut, sample, flags_of(cases, cut), failures_of(cut) | unasked, unasked=unasked)
+        whole, (cases, cut) = len(cases), common_cases(cases, runs)
+        if len(cases) < whole:
+            sample = describe_sample(cases, sample.design).with_census(sample.stratification.lines)
         own = census.answered_lines(sample, runs[0]) if len(runs) == 1 else Lines()
         return cls(cases, cut, sample, flags_of(cases, cut), failures_of(cut), lines=own)
 

@@ -95,9 +95,9 @@ def test_failed_requests_are_missing_data_and_no_misses(release):
     assert f"{failed.sum()} of {len(cases)} requests failed" in one["caveats"][0]
     # Whatever the failed requests would have said, each hybrid's interval holds its score.
     for said in (cases["label"], 1 - cases["label"]):
-        whole = Hybrids.of(release, cases, [run_of(cases, cases["label"].mask(failed, said))]).to_dict()[
-            "hybrids"
-        ]
+        whole = Hybrids.of(
+            Benchmark.of(release), [run_of(cases, cases["label"].mask(failed, said))]
+        ).to_dict()["hybrids"]
         for partial, full in zip(one["hybrids"], whole, strict=True):
             assert partial["f1"]["low"] - 1e-9 <= full["f1"]["value"] <= partial["f1"]["high"] + 1e-9
 

@@ -5,6 +5,7 @@ from sklearn.metrics import f1_score
 from aml_compact_pipeline.diagnosis.hybrids import Hybrids, routes
 from aml_compact_pipeline.diagnosis.outcomes import run_of
 from aml_compact_pipeline.release.read import Release
+from aml_compact_pipeline.scoring import Benchmark
 from aml_compact_pipeline_tests.diagnosis.made_up import made_up_run
 
 
@@ -14,6 +15,7 @@ def test_each_hybrid_agrees_with_scikit_learn(release):
     booster, certain = score >= threshold, cases["ht_weight"] == 1
     expected = {
         "reference": booster,
+        "gate": model & (cases["score_rank"] < round(release.gate.share * cases["ht_weight"].sum())),
         "or": booster | model,
         "and": booster & model,
         "gate_half": booster | (model & (score >= threshold / 2)),
@@ -22,7 +24,7 @@ def test_each_hybrid_agrees_with_scikit_learn(release):
         "doubt_triage": booster | (model & certain),
         "doubt_triage_control": booster | certain,
     }
-    found = Hybrids.of(release, release.cases, [run]).to_dict()["hybrids"]
+    found = Hybrids.of(Benchmark.of(release), [run]).to_dict()["hybrids"]
     assert [row["name"] for row in found] == list(expected)
     exact = next(each.exact["f1"] for each in release.manifest.baselines if each.name == "ensemble")
     assert found[0]["f1"] == {"value": exact, "low": exact, "high": exact}
@@ -33,7 +35,7 @@ def test_each_hybrid_agrees_with_scikit_learn(release):
 
 def test_flagging_everything_equals_the_control_of_doubt_triage(release):
     cases = release.cases
-    *_, triage, control = Hybrids.of(release, cases, [run_of(cases, np.ones(len(cases)))]).hybrids
+    *_, triage, control = Hybrids.of(Benchmark.of(release), [run_of(cases, np.ones(len(cases)))]).hybrids
     assert triage.f1 == control.f1
     assert triage.uses_labels and control.uses_labels
 

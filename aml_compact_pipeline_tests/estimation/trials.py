@@ -11,7 +11,7 @@ from aml_compact_pipeline.estimation.paired import Answers, Pairing, leader
 from aml_compact_pipeline.estimation.sample import describe_sample
 from aml_compact_pipeline.estimation.stopping import Seen, Watch
 from aml_compact_pipeline.sampling.coreset import draw_coreset
-from aml_compact_pipeline.scoring.figures.differences import Tallies, differences
+from aml_compact_pipeline.scoring.figures.differences import Differences, Tallies
 from aml_compact_pipeline.scoring.tally import Tally
 
 
@@ -105,4 +105,4 @@ def by_account(seed, rates=(0.05, 0.05)):
         name: Tally.of(cases, [cases[["case_id"]].assign(prediction=1 * (illicit | flagged[row // 20]))])
         for name, flagged in zip("ab", random.random((2, 50)) < np.c_[list(rates)], strict=True)
     }
-    return differences(Tallies.of(tallies, "guaranteed"))[0]
+    return Differences(Tallies.of(tallies, "guaranteed"))[0]

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -70,7 +70,7 @@ class Comparison(Basis):
     correction: Correction
     predictors: list[Standing]
     """By falling F1 alone."""
-    differences: list[Difference]
+    differences: Sequence[Difference]
     """Alone."""
     discriminability: Discriminability | None
     regressions: list[Regression] | None = None
@@ -147,8 +147,8 @@ class Comparison(Basis):
     def pair_table(self) -> TextTable:
         """Each pair once, with its difference on each question. It is empty if there are many."""
         pairs: dict[frozenset[str], tuple[str, str]] = {}
-        for each in (each for board in self.leaderboards for each in board.differences):
-            pairs.setdefault(frozenset((each.first, each.second)), (each.first, each.second))
+        for each in (each for board in self.leaderboards for each in board.differences.pairs):
+            pairs.setdefault(frozenset(each), each)
         rows = [self._pair_cells(*pair) for pair in pairs.values()] if len(pairs) <= FEW_PAIRS else []
         return TextTable.of(rows, "Differences in F1, in points (95% interval)")
 

@@ -10,7 +10,7 @@ from aml_compact_pipeline.estimation import Contest, Question, Ranks
 from aml_compact_pipeline.release import Gate
 from aml_compact_pipeline.sampling import ALERTS
 from aml_compact_pipeline.scoring.figures.base import Intervals
-from aml_compact_pipeline.scoring.figures.differences import Bar, Difference, differences
+from aml_compact_pipeline.scoring.figures.differences import Bar, Difference, Differences
 from aml_compact_pipeline.scoring.predictions.saved import Entry
 from aml_compact_pipeline.scoring.wording import ALONE, ALONE_MEANING, BEHIND, ends
 
@@ -82,7 +82,7 @@ class Leaderboard(Figure):
     """By tier, and within one by falling F1."""
     references: list[Line]
     """Predictors that need no model. They get no place, so no verdict depends on which are shown."""
-    differences: list[Difference]
+    differences: Differences
     meaning: str
     available: int = field(repr=False)
     """The cases that this question has."""
@@ -117,12 +117,12 @@ class Leaderboard(Figure):
             for name in names
             for best, worst in [ranks.span(name)]
         ]
-        pairs = []
-        for each in differences(contest, list(by_name), ranked):
+
+        def stated(each: Difference) -> Difference:
             pair = each.across_tiers() if each.second in ranks.above.get(each.first, ()) else each
-            pairs.append(
-                pair if by_name[each.first].steady and by_name[each.second].steady else pair.withheld()
-            )
+            return pair if by_name[each.first].steady and by_name[each.second].steady else pair.withheld()
+
+        pairs = Differences(contest, list(by_name), ranked, stated)
         references = [*(each for name, each in by_name.items() if name not in ranked), *unpaired]
         contenders = [each.name for each in places if each.best_rank == 1]
         option = gate and (ALERTS if gate.chosen_by == ALERTS else repr(gate.share))
@@ -148,10 +148,7 @@ class Leaderboard(Figure):
 
     def lead(self, first: str, second: str) -> Difference | None:
         """Of the first over the second, whichever has the higher F1."""
-        for each in self.differences:
-            if {each.first, each.second} == {first, second}:
-                return each if each.first == first else each.reversed()
-        return None
+        return self.differences.between(first, second)
 
     def rows(self) -> list[dict[str, str]]:
         """Each predictor's cells, and then those of the references."""

@@ -40,6 +40,8 @@ class Subject:
     """With `--by`, each case's value by its id."""
     brief: bool = False
     """Whether to leave out the figures that are slow to compute."""
+    among_many: bool = False
+    """Whether to leave out its bars and its typologies by attempt, which a long comparison does not show."""
     gating: Gating | None = None
     entrant: Entrant | None = None
     """Its answers on the whole table of cases. Behind the gate, they may go further than `tally`."""

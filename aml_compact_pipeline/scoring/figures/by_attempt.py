@@ -45,7 +45,9 @@ class ByAttempt(AttemptCount, ScoreFigure):
             recall=wider["recall"],
             f1=wider.get("f1"),
             typology_f1=naming.by_attempt if naming else None,
-            typologies=groups_of(tally, names, subject.interval) if names.notna().any() else None,
+            typologies=groups_of(tally, names, subject.interval)
+            if names.notna().any() and not subject.among_many
+            else None,
             failed=subject.failed,
         )
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import combinations
+from typing import Any
 
 from aml_compact_pipeline.core.display import Result, percent
 from aml_compact_pipeline.estimation import ANYTIME, ROUNDING, Answers, Contest, Metric, Sample, leader
@@ -108,23 +109,58 @@ def comparable(tallies: Mapping[str, Tally], interval: str) -> dict[str, Tally]:
     return {name: each.beside(shortest) for name, each in tallies.items()}
 
 
-def differences(
-    contest: Contest, names: Sequence[str] | None = None, own: Sequence[str] | None = None
-) -> list[Difference]:
-    """Every pair of predictors, which `names` gives by falling F1.
+class Differences(Sequence[Difference]):
+    """Every pair of predictors. Each is computed when it is first read, since thirty have 435.
 
     The intervals among the user's `own` hold together. One with a baseline holds alone, so that no verdict
     depends on which baselines are shown.
     """
-    names = list(contest.lengths if names is None else names)
-    own = names if own is None else own
-    # Resampling is slow, so among many it is done for the first predictor's pairs and for neighbours.
-    return [
-        _difference(
-            contest, a, b, own if a in own and b in own else (), alike=len(own) <= FEW or i in (0, j - 1)
+
+    def __init__(
+        self,
+        contest: Contest,
+        names: Sequence[str] | None = None,
+        own: Sequence[str] | None = None,
+        finish: Callable[[Difference], Difference] = lambda each: each,
+    ) -> None:
+        """`names` go by falling F1."""
+        self._contest, self._finish = contest, finish
+        names = list(contest.lengths if names is None else names)
+        self._own = names if own is None else own
+        self._found: dict[tuple[str, str], Difference | None] = dict.fromkeys(combinations(names, 2))
+        self.pairs = list(self._found)
+
+    def between(self, first: str, second: str) -> Difference | None:
+        """The first minus the second, whichever has the higher F1."""
+        if (first, second) in self._found:
+            return self._of(first, second)
+        return self._of(second, first).reversed() if (second, first) in self._found else None
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def __getitem__(self, at: Any) -> Any:
+        return (
+            [self._of(*each) for each in self.pairs[at]]
+            if isinstance(at, slice)
+            else self._of(*self.pairs[at])
         )
-        for (i, a), (j, b) in combinations(enumerate(names), 2)
-    ]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+    def _of(self, a: str, b: str) -> Difference:
+        if (found := self._found[a, b]) is None:
+            among = self._own if a in self._own and b in self._own else ()
+            # Resampling is slow, so among many it is done only for the first two.
+            alike = len(self._own) <= FEW or [a, b] == self._own[:2]
+            found = self._found[a, b] = self._finish(_difference(self._contest, a, b, among, alike=alike))
+        return found
 
 
 def bars(contest: Contest, name: str, rivals: Iterable[Sequence[str]]) -> list[Bar]:

@@ -57,7 +57,7 @@ class Gated(Intervals, ScoreFigure):
             return None
         contest, used = gating.contest({OWN: own}, subject.interval), look.order[: look.length]
         estimate = look.estimate(contest.answers(OWN), subject.interval).stated()
-        rivals = [] if own.baseline or subject.brief else gating.rivals
+        rivals = [] if own.baseline or subject.brief or subject.among_many else gating.rivals
         called = {EVERYTHING: "flagging all there", gating.scorer: gating.scorer_title}
         found = [
             replace(bar, called=called.get(bar.second, "")) for bar in bars(contest, subject.name, rivals)

@@ -42,14 +42,15 @@ class SavedEvaluation:
 
 def all_saved(release: Release | None) -> list[SavedEvaluation]:
     """What `--all` means: the results beside a release from the Hub, or else the home's evaluations."""
-    from aml_compact_pipeline.release.hub import download_results, repo_of  # They load the Hub's client.
-
     if release is None:
         raise UserError(
             "--all takes the evaluations of a release. With a table of cases, give each NAME=FILE."
         )
-    if repo := repo_of(release):
-        return _checked(release, repo, download_results(repo, release))
+    if not release.folder.is_relative_to(Home.default().releases):
+        from aml_compact_pipeline.release.hub import download_results, repo_of  # It loads the Hub's client.
+
+        if repo := repo_of(release):
+            return _checked(release, repo, download_results(repo, release))
     if not (found := saved_in(Home.default(), release)):
         raise UserError(
             f"{release.title} has no saved evaluation that can be scored. Make one first, for example: "

@@ -14,9 +14,9 @@ def held_by(cases: pd.DataFrame, run: pd.DataFrame) -> np.ndarray:
 
 def sampled(cases: pd.DataFrame, held: np.ndarray) -> np.ndarray:
     """The most of the `held` cases that stand for all rows by themselves. That may be none."""
-    design, cases = design_of(cases), cases.reset_index(drop=True)
     if held.all():
         return held
+    design, cases = design_of(cases), cases.reset_index(drop=True)
     leading = int(held[design.in_order(cases).index].argmin())
     return cases.index.isin(design.first(cases, leading).index) & (leading >= design.least(cases))
 
@@ -26,9 +26,9 @@ def stops_at_a_gate(cases: pd.DataFrame, held: np.ndarray, release: Release | No
 
     A run that has lost some lines by accident has no such shape, and is refused.
     """
-    design, cases = design_of(cases), cases.reset_index(drop=True)
     if not (beyond := held & ~sampled(cases, held)).any():
         return False
+    design, cases = design_of(cases), cases.reset_index(drop=True)
     place = design.in_order(cases).index.argsort() * design.ordered
     passed_over = ~held & (place <= place[beyond].max())
     ranks = [pd.to_numeric(cases["score"], errors="coerce")] if "score" in cases else []

@@ -283,9 +283,8 @@ def _if_readable(run: pd.DataFrame, column: str) -> pd.Series | float:
 def _aligned(cases: pd.DataFrame, loaded: Loaded, release: Release | None, trial: bool) -> pd.DataFrame:
     run, source = loaded.table, loaded.source
     held = held_by(cases, run)
-    cases = (
-        cases[held] if trial or stops_at_a_gate(cases, held, release) else design_of(cases).reach(cases, held)
-    )
+    whole = trial or held.all() or stops_at_a_gate(cases, held, release)
+    cases = cases[held] if whole else design_of(cases).reach(cases, held)
     try:
         run = run.iloc[positions_of(cases["case_id"], run["case_id"], source)].reset_index(drop=True)
         if (stale := stale_hashes(run, cases)).any():
