@@ -17,9 +17,9 @@ _ENDS = (0.01, 0.025, 0.0625, 0.16, 0.4)
 _LEAST_BAND = 10
 # Rules that seem to miss less than one illicit row in so many have not been checked.
 _ONE_IN = 20
-# Bands of score get slots by their size to a power. A low one suits the estimate of the number missed, and a
-# high one its upper bound, which the most thinly drawn band sets and by which a limit passes.
-_FOR_AN_ESTIMATE, _FOR_A_BOUND = 0.3, 0.85
+# Bands of score get slots by their size to a power. A low one suits the estimate of the number missed, and 1
+# suits its upper bound, which the most thinly drawn band sets and by which a limit passes.
+_FOR_AN_ESTIMATE, _FOR_A_BOUND = 0.3, 1
 _ON_FLAGS, _ON_MISSES = {"min_precision", "min_recall"}, {"min_recall", "max_missed_per_period"}
 # Under a limit on what a model flags, its flags get so many slots for each one of the unflagged rows.
 _PACE = 9

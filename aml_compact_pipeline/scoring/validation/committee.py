@@ -20,6 +20,11 @@ from aml_compact_pipeline.scoring.wording import listed
 _ON_ALERTS = ("min_false_alerts_closed", "max_true_alerts_lost")
 _ALIKE, _OPEN = "Periods like these", "not yet known"
 
+_CLOSURES_NOTE = (
+    "The thresholds for closing alerts are read off the true alerts of these very cases. Judge one that you "
+    "adopt on a later period."
+)
+
 
 @dataclass(frozen=True)
 class Committee(ScoreFigure):
@@ -65,10 +70,7 @@ class Committee(ScoreFigure):
                 "Many flags have no outcome yet, so precision has only an interval until they are reviewed."
             )
         if closures := sitting.closures():
-            notes.append(
-                "The thresholds for closing alerts are read off the true alerts of these very cases. Judge "
-                "one that you adopt on a later period."
-            )
+            notes.append(_CLOSURES_NOTE)
         return cls(
             period=subject.period,
             periods=subject.periods,
@@ -114,7 +116,9 @@ class Committee(ScoreFigure):
             table,
             TextTable.of(limits.values()),
             first.rules_table(),
-            *dict.fromkeys(note for each in figures.values() for note in each.notes),
+            *dict.fromkeys(
+                note for each in figures.values() for note in each.notes if note != _CLOSURES_NOTE
+            ),
             *[RULES_NOTE] * bool(first.rule_thresholds),
             *(step for each in figures.values() for step in each._next_step()),
         ]

@@ -124,7 +124,10 @@ def head_to_head(subjects: Mapping[str, Subject]) -> list[HeadToHead]:
     known = [
         each
         for each in subjects.values()
-        if each.validated and len(each.tally.flags) == 1 and not np.any(each.tally.lines.flagged == MAYBE)
+        if each.validated
+        and each.alone
+        and len(each.tally.flags) == 1
+        and not np.any(each.tally.lines.flagged == MAYBE)
     ]
     return [HeadToHead.of(*pair) for pair in combinations(known, 2)]
 

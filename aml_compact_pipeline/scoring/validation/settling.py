@@ -33,7 +33,7 @@ from aml_compact_pipeline.scoring.validation.outcomes import (
 AFFORDABLE = 2_000
 _MOST_REVIEWS, _MOST_PERIODS = 50_000, 36
 # The futures that must be settled: four in five, or failing that a half.
-_GOALS = (SHOWN * 4 // 5, SHOWN // 2)
+_GOALS, _EVEN = (SHOWN * 4 // 5, SHOWN // 2), 0.5
 # Each about a twelfth above the last, in two digits.
 _SIZES = sorted({int(float(f"{each:.2g}")) for each in np.geomspace(5, _MOST_REVIEWS, 120)})
 
@@ -79,7 +79,7 @@ class ReviewPlan(Figure):
     baseline: str
     limits: list[LimitPlan]
     reviews: int
-    """One sheet for all the limits that reviews can settle."""
+    """The size of the sheet that `command` draws."""
     command: str | None
     unreviewed: int
     open_alerts: int
@@ -119,8 +119,7 @@ def plan_reviews(
     futures = Futures(subject, case_flags, limits_of(manifest), rules_find)
     planner = _Planner(manifest, subject, futures, affordable)
     limits = [planner.plan(each) for each in sitting_of(manifest, subject, None).overall().limits]
-    sizes = (each.reviews or (each.once_closed.reviews if each.once_closed else 0) for each in limits)
-    size, other = max(sizes, default=0), name != manifest.source.scorer
+    size, other = _size(limits), name != manifest.source.scorer
     words = ["--baseline", name] * other + ["--size", str(size), "--out", "sheet.xlsx"]
     guessed = any(each.remedy and each.name.endswith(BY_REVIEW) for each in limits) and futures.left
     return ReviewPlan(
@@ -135,6 +134,13 @@ def plan_reviews(
         affordable=affordable,
         assumption=_assumption(rules_find, futures) if guessed else None,
     )
+
+
+def _size(limits: list[LimitPlan]) -> int:
+    """For every limit that reviews alone have a good chance to settle, or failing that the next best."""
+    good = [each.reviews for each in limits if each.reviews and (each.chance or 0) > _EVEN]
+    closed = [each.once_closed.reviews for each in limits if each.once_closed]
+    return max(good or list(filter(None, closed)) or [each.reviews or 0 for each in limits], default=0)
 
 
 def _assumption(rules_find: float, futures: Futures) -> str:
@@ -280,5 +286,5 @@ class _Planner:
 
 
 def _said(opening: str, route: Route) -> str:
-    chance = "a good" if route.chance > 0.5 else "an even"
+    chance = "a good" if route.chance > _EVEN else "an even"
     return f"{opening} {chance} chance of settling it, most likely as a {route.likely}."
