@@ -190,6 +190,7 @@ def findings(bank):
 
 SCHEMES = {
     "No review": lambda bank: bank,
+    "40 reviews": lambda bank: bank.draw(40, "vendor"),
     "400 reviews": lambda bank: bank.draw(400, "vendor"),
     "100 between the models": lambda bank: bank.draw(100, *MODELS),
     "What `plan` says, up to three times": Bank.planned,

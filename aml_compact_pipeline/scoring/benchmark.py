@@ -67,6 +67,7 @@ from aml_compact_pipeline.scoring.results import (
     part,
 )
 from aml_compact_pipeline.scoring.tally import Tally
+from aml_compact_pipeline.scoring.validation.head_to_head import head_to_head
 from aml_compact_pipeline.scoring.wording import (
     BOOSTERS,
     CENSUS_NOTE,
@@ -354,6 +355,7 @@ class Benchmark:
             differences=alone.differences if alone else [],
             discriminability=discriminability(self.cases, subjects),
             regressions=list(regressions) or None,
+            head_to_head=head_to_head(subjects) or None,
         )
         return replace(comparison, verdict=verdict(comparison, self.release))
 

@@ -19,6 +19,7 @@ from aml_compact_pipeline.scoring.figures.differences import FEW, Difference
 from aml_compact_pipeline.scoring.predictions.inputs import Ablation
 from aml_compact_pipeline.scoring.predictions.saved import Entry
 from aml_compact_pipeline.scoring.results import FIGURES, Basis, Performance
+from aml_compact_pipeline.scoring.validation.head_to_head import HeadToHead
 from aml_compact_pipeline.scoring.wording import ends, point_ends, points
 
 FEW_PAIRS = 6
@@ -74,6 +75,8 @@ class Comparison(Basis):
     """Alone."""
     discriminability: Discriminability | None
     regressions: list[Regression] | None = None
+    head_to_head: list[HeadToHead] | None = None
+    """At a bank, for the predictors that have an answer for every row."""
 
     @property
     def leaderboard(self) -> Leaderboard:
@@ -210,7 +213,8 @@ class Comparison(Basis):
 
     def _details(self) -> list[TextTable]:
         figures = (block for key in FIGURES for block in self.beside(key) if isinstance(block, TextTable))
-        return [self.pair_table(), self.answer_table(), *figures]
+        differing = (table for each in self.head_to_head or () for table in each.tables())
+        return [self.pair_table(), *differing, self.answer_table(), *figures]
 
     def _overview(self) -> TextTable:
         board, *others = self.leaderboards

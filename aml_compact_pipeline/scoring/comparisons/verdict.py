@@ -18,6 +18,7 @@ _EACH_IN_WORDS = 3
 def verdict(comparison: Comparison, release: Release | None = None) -> list[str]:
     """Sentences on the user's predictors, or on the baselines if there are none of those."""
     sentences = [each.sentence for each in comparison.regressions or ()]
+    sentences += [sentence for each in comparison.head_to_head or () for sentence in each.sentences()]
     for board in comparison.leaderboards:
         sentences += _on(board, comparison)
     ranked = {each.name for each in comparison.leaderboard.places}

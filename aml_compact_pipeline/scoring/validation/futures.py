@@ -41,8 +41,10 @@ class Futures:
         self.subject, tally = subject, subject.tally
         table = tally.sample.census.table
         flags, rows = census.flags_by_name(table), table["rows"].to_numpy(int)
-        focus, label = Focus(flags, (subject.name,), limits), table["label"].to_numpy(float, na_value=np.nan)
-        alerted, own = flags.get("alert", np.zeros(len(table), bool)), flags[subject.name]
+        label, none = table["label"].to_numpy(float, na_value=np.nan), np.zeros(len(table), bool)
+        alerted, own = flags.get("alert", none), flags[subject.name]
+        # No row below the line has an alert, so the known rows are set beside them without theirs.
+        focus = Focus(flags | {"alert": none}, (subject.name,), limits)
 
         def by_flag(chosen: np.ndarray) -> np.ndarray:
             return np.bincount(own[chosen], rows[chosen], 2).astype(int)

@@ -18,6 +18,8 @@ from aml_compact_pipeline.scoring.validation.futures import can_plan
 
 # The largest draw that is advised at once.
 _MOST = 400
+# Among more, the first is the champion, and meets each of the others.
+_MOST_MODELS = 3
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,8 @@ def head_to_head(subjects: Mapping[str, Subject]) -> list[HeadToHead]:
         and len(each.tally.flags) == 1
         and not np.any(each.tally.lines.flagged == MAYBE)
     ]
-    return [HeadToHead.of(*pair) for pair in combinations(known, 2)]
+    pairs = combinations(known, 2) if len(known) <= _MOST_MODELS else ((known[0], each) for each in known[1:])
+    return [HeadToHead.of(a, b) for a, b in pairs if len(a.tally.cases) == len(b.tally.cases)]
 
 
 def _side(share: Metric | None) -> int:
