@@ -10,7 +10,6 @@ import pyarrow as pa
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import GOLDEN_DATASET, Home, check_dataset_name
 from aml_compact_pipeline.golden.tables import STRATA
-from aml_compact_pipeline.partitions import ENSEMBLE
 from aml_compact_pipeline.release import (
     MANIFEST,
     Baseline,
@@ -64,10 +63,10 @@ def release_mined(home: Home, source: Release, chosen: pd.DataFrame, mined: Mine
     shown = with_attempts(source, cases["case_id"]).drop(columns="is_illicit")
     transfers = pa.Table.from_pandas(shown, preserve_index=False)
     answers, shortcuts = audit_shortcuts(cases, transfers)
-    answers[ENSEMBLE] = (cases["score"].to_numpy() >= origin.threshold).astype(np.int8)
+    answers[origin.scorer] = (cases["score"].to_numpy() >= origin.threshold).astype(np.int8)
     own_scores = origin.facts.booster_scores.own_scores
     ensemble = Baseline(
-        name=ENSEMBLE,
+        name=origin.scorer,
         kind="booster",
         description=f"The score that cut the strata of {origin.dataset}",
         fitted=not own_scores,

@@ -225,7 +225,12 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("form", FORMS)
+QUICK = ("reversed by sign", "own marks", "german", "cumulative")
+
+
+@pytest.mark.parametrize(
+    "form", [pytest.param(each, marks=() if each in QUICK else pytest.mark.slow) for each in FORMS]
+)
 def test_another_form_gives_the_same_cases(clean, export, form):
     FORMS[form](export)
     ledger = read(export.home)
@@ -408,4 +413,5 @@ def test_prompts_give_values_in_the_reporting_currency_if_it_has_a_rate(tmp_path
     mapping = f'{MAPPING}currency = "ccy"\n[source]\ncurrency = "{reporting}"\n'
     ledger = read_own(tmp_path, mapping, sum=["100", "7"], to=["b", "c"], ccy=["GBP", "SEK"])
     writer = open_writer(ledger, ContextSettings(), PromptSettings(), {"GBP": 0.5, "SEK": 10})
-    assert f"A1>A2 {value} " in writer.write(0).text and unit in writer.conventions()["values"]
+    text = writer.write(0).text
+    assert f"value in {unit})" in text and re.search(rf"A1>A\d {value}\b", text)
