@@ -30,7 +30,7 @@ def width(_):
 
 
 def error(_):
-    """The error of F1 alone, from the exact variance of the false positives' estimate in each stratum."""
+    """The RMSE of F1 alone, at the usual budget and at as many cases as the staged design then has."""
     whole = int(world.layout("staged")[2].sum())
     plans = [
         ("staged", world.BUDGET),

@@ -47,7 +47,7 @@ def draw_scores(axes, alone, weighted, truth):
     for place, (figure, colour, words) in enumerate(lines):
         axes.plot(figure, place, "o", color=colour)
         axes.text(max(figure, high) + 2, place, words, va="center", fontsize=9)
-    axes.set_yticks(range(3), ["The cases alone", "The cases, weighted", "All test rows"])
+    axes.set_yticks(range(3), ["Cases, unweighted", "Cases, weighted", "All test rows"])
     axes.set(xlim=(0, 100), ylim=(2.6, -0.6), xlabel='F1 of the rule "flag every ACH payment", in percent')
     axes.set_title("2. Count each answer by its weight", loc="left", weight="bold")
 

@@ -222,7 +222,9 @@ def plan_lines(plan: BudgetPlan) -> list[str]:
         lines.append(f"No number of benign cases is enough, because of answer noise. {remedy}")
         return lines + plan.caveats
     if needed.cases <= plan.current.cases:
-        lines.append(f"These cases are enough; coreset.benign_ratio={needed.benign_ratio:g} would do.")
+        # Fewer would leave too little to judge a predictor alone.
+        fewer = "" if plan.gate else f"; coreset.benign_ratio={needed.benign_ratio:g} would do"
+        lines.append(f"These cases are enough{fewer}.")
     else:
         draw = f"Draw it with benign_ratio={needed.benign_ratio:g}."
         lines.append(f"Build it with: {plan.command}" if plan.command else draw)
