@@ -1,10 +1,10 @@
 from .core.errors import UserError as UserError
 from .estimation.estimate import estimate as estimate
-from .evaluation.api import evaluate as evaluate
 from .evaluation.environment import environment as environment
 from .evaluation.reward import reward_function as reward_function
 from .features.api import graph_features as graph_features
 from .pipeline.api import build as build
+from .pipeline.asking import evaluate as evaluate
 from .release.locate import load_release as load_release
 from .release.read import Release as Release
 from .reports.api import report as report

@@ -1,17 +1,22 @@
 """`aml-compact eval`"""
 
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer.core import TyperCommand
 
+from aml_compact_pipeline.commands.compare import GOT_WORSE
 from aml_compact_pipeline.commands.options import JsonOption, SetOption, SplitOption
 from aml_compact_pipeline.commands.score import CasesArgument
-from aml_compact_pipeline.core.console import print_json
-from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.console import err, print_json
+from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.evaluation import Connection
 from aml_compact_pipeline.prompts import VARIANTS
+
+if TYPE_CHECKING:
+    from aml_compact_pipeline.evaluation import Race
 
 VariantOption = Annotated[
     str,
@@ -19,8 +24,8 @@ VariantOption = Annotated[
 ]
 
 PURPOSES = {
-    "The model": "model base_url name temperature top_p max_tokens seed reasoning_effort",
-    "What it is asked": "variant split prompts stress runs confidence max_calls max_case_tokens",
+    "The model": "model all_models base_url name temperature top_p max_tokens seed reasoning_effort",
+    "What it is asked": "variant gate split prompts stress runs confidence max_calls max_case_tokens",
     "Trying first": "dry_run limit probe",
     "When to stop": "until_width until_decided max_cases max_cost input_price output_price",
     "The server": "max_connections max_retries timeout retry ignore_token_counts",
@@ -33,7 +38,9 @@ class Command(TyperCommand):
         given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
         for option in given:
             if given.count(option) > 1 and not (option.multiple or option.is_flag):
-                raise UserError(f"{option.opts[0]} is given twice. Run one eval for each value.")
+                raise UserError(
+                    f"{option.opts[0]} is given twice. Run one eval for each value, or use --all."
+                )
         return super().parse_args(ctx, args)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
@@ -44,14 +51,29 @@ class Command(TyperCommand):
 
 
 def command(
+    context: typer.Context,
     release: CasesArgument,
     model: Annotated[
-        str, typer.Option(help="PROVIDER/MODEL, as in Inspect; openai-api/local/MODEL for a server of yours.")
-    ],
+        str | None,
+        typer.Option(
+            help="PROVIDER/MODEL, as in Inspect; openai-api/local/MODEL for a server of yours. "
+            "Leave it out to go on with the saved evaluation that --name gives."
+        ),
+    ] = None,
+    all_models: Annotated[
+        bool,
+        typer.Option("--all", help="Race the models of raw/NAME_Models.toml, and print the leaderboard."),
+    ] = False,
     base_url: Annotated[
         str | None, typer.Option(help="The server, such as http://127.0.0.1:8000/v1.")
     ] = None,
     variant: VariantOption = "zero-shot",
+    gate: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SHARE", help="Ask only the cases behind a gate: a share such as 0.01, or alerts."
+        ),
+    ] = None,
     split: SplitOption = "test",
     prompts: Annotated[
         Path | None, typer.Option(help="For a plain table of cases: a table of case_id and prompt.")
@@ -108,7 +130,8 @@ def command(
         typer.Option(
             metavar="STATUS",
             help="Ask again the cases that are empty, unparsed, overrun or abstained. "
-            "too-long takes only the overruns whose prompts did not fit.",
+            "too-long takes only the overruns whose prompts did not fit. changed agrees to pay again "
+            "for cases whose default prompt has changed.",
         ),
     ] = None,
     ignore_token_counts: Annotated[
@@ -122,21 +145,48 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Ask a model about each case, keep its answers, and score them. Run it again to resume."""
+    from aml_compact_pipeline import evaluation
     from aml_compact_pipeline.core.home import Home
-    from aml_compact_pipeline.evaluation import evaluate, open_cases, remote_allowed
+    from aml_compact_pipeline.pipeline import more_cases
 
-    opened = open_cases(release, prompts, split)
-    evaluation = evaluate(
-        opened, model, base_url=base_url, variant=variant, name=name, runs=runs, limit=limit, probe=probe,
-        until_width=until_width, until_decided=until_decided, max_cases=max_cases, max_cost=max_cost,
-        input_price=input_price, output_price=output_price, confidence=confidence, stress=stress,
-        max_calls=max_calls, max_case_tokens=max_case_tokens,
-        temperature=temperature, top_p=top_p, max_tokens=max_tokens, seed=seed,
-        reasoning_effort=reasoning_effort, max_connections=max_connections, max_retries=max_retries,
-        timeout=timeout, retry=retry or (), ignore_token_counts=ignore_token_counts,
-        allow_remote_models=remote_allowed(Home.default(), opened, overrides or ()), dry_run=dry_run,
-    )  # fmt: skip
-    if as_json:
-        print_json(evaluation.to_dict())
+    home = Home.default()
+    typed = {
+        key for key in context.params if getattr(context.get_parameter_source(key), "name", "") != "DEFAULT"
+    }
+    given = {
+        each.name: context.params[each.name] for each in fields(evaluation.Options) if each.name in typed
+    }
+    if not (all_models or model or name):
+        raise UserError("Give --model PROVIDER/MODEL, --all for the file of models, or a saved --name.")
+    opened = evaluation.open_cases(release, prompts, split)
+    allowed = evaluation.remote_allowed(home, opened, overrides or ())
+    if all_models:
+        given |= {"split": split} if "split" in typed else {}
+        _race(evaluation.Race.of(home, opened, given, allow_remote=allowed), dry_run, as_json)
+        return
+    options = evaluation.Options(model) if model else evaluation.saved_options(home, opened, str(name))
+    options = replace(options, **given)
+    if dry_run:
+        result = evaluation.rehearse_one(home, opened, options)
     else:
-        evaluation.print()
+        result = evaluation.ask_one(home, opened, options, opened.private and not allowed, more_cases)
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        result.print()
+
+
+def _race(race: "Race", dry_run: bool, as_json: bool) -> None:
+    from aml_compact_pipeline.core.display import print_blocks
+
+    result = None if dry_run else race.run()
+    shown = result or race.plan()
+    if as_json:
+        print_json(shown.to_dict())
+    else:
+        print_blocks(shown.blocks())
+    if result and result.got_worse:
+        err.print("\n".join(f"Failed: {each}" for each in result.got_worse))
+        raise typer.Exit(GOT_WORSE)
+    if result and result.failed:
+        raise UserError(f"{some(result.failed)} dropped out, as said above. The same command tries again.")

@@ -33,6 +33,9 @@ from .paired import Pairing as Pairing
 from .paired import leader as leader
 from .question import Known as Known
 from .question import Question as Question
+from .racing import PLACES as PLACES
+from .racing import RaceRound as RaceRound
+from .racing import next_round as next_round
 from .ranks import Contest as Contest
 from .ranks import Entrant as Entrant
 from .ranks import Ranks as Ranks
@@ -43,9 +46,8 @@ from .sample import require_columns as require_columns
 from .shares import exceeds as exceeds
 from .shares import most_excess as most_excess
 from .shares import share_of as share_of
+from .stopping import Goal as Goal
 from .stopping import Look as Look
 from .stopping import Outlook as Outlook
-from .stopping import Seen as Seen
-from .stopping import Watch as Watch
 from .totals import Rows as Rows
 from .totals import total as total

@@ -1,3 +1,4 @@
+from .advice import saved_options as saved_options
 from .agent import agent_for as agent_for
 from .api import evaluate as evaluate
 from .connection import Connection as Connection
@@ -5,8 +6,17 @@ from .desk import Desk as Desk
 from .harness_task import export_task as export_task
 from .mcp_server import serve as serve
 from .models import ask as ask
+from .models_file import models_path as models_path
+from .models_file import read_models as read_models
+from .options import Options as Options
 from .plain_table import open_cases as open_cases
 from .privacy import remote_allowed as remote_allowed
+from .race import Race as Race
+from .race_results import RaceResult as RaceResult
 from .repeating import command_for as command_for
+from .single import ask_one as ask_one
+from .single import rehearse_one as rehearse_one
+from .standings import leaderboard_of as leaderboard_of
+from .standings import write_leaderboard as write_leaderboard
 from .stress.flips import Stress as Stress
 from .stress.saved import saved_stress as saved_stress

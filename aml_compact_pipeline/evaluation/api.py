@@ -1,8 +1,6 @@
 """`evaluate`: a model's answers on a release."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -10,14 +8,12 @@ import pandas as pd
 
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.threads import limited
-from aml_compact_pipeline.evaluation.asking import Asking
 from aml_compact_pipeline.evaluation.connection import Connection
-from aml_compact_pipeline.evaluation.models import open_model
 from aml_compact_pipeline.evaluation.options import Options
 from aml_compact_pipeline.evaluation.plain_table import PlainTable, open_cases
 from aml_compact_pipeline.evaluation.privacy import remote_allowed
 from aml_compact_pipeline.evaluation.results import Evaluation
-from aml_compact_pipeline.evaluation.stress.asking import StressTest
+from aml_compact_pipeline.evaluation.single import MoreCases, ask_one, rehearse_one
 from aml_compact_pipeline.scoring import Cases
 
 
@@ -31,6 +27,7 @@ def evaluate(
     split: str | None = None,
     prompts: str | Path | pd.DataFrame | None = None,
     name: str | None = None,
+    gate: float | str | None = None,
     runs: int = 1,
     limit: int | None = None,
     probe: bool = False,
@@ -56,12 +53,14 @@ def evaluate(
     ignore_token_counts: bool = False,
     allow_remote_models: bool | None = None,
     dry_run: bool = False,
+    more_cases: MoreCases | None = None,
 ) -> Evaluation:
     """Ask a model about the cases of a release, keep its answers, and score them. Call it again to resume.
 
     The arguments are the options of `aml-compact eval`. `release` may also be a plain table of cases.
     `model` is PROVIDER/MODEL, as in Inspect. Prices are for a million tokens. `allow_remote_models` lets
-    a private ledger's cases leave this machine; unset, the dataset's settings decide.
+    a private ledger's cases leave this machine; unset, the dataset's settings decide. `more_cases` builds
+    the larger release that a goal may need, and the package's own `evaluate` supplies it.
     """
     other = until_decided.name if isinstance(until_decided, Evaluation) else until_decided
     options = Options(
@@ -71,19 +70,11 @@ def evaluate(
         max_calls=max_calls, max_case_tokens=max_case_tokens, temperature=temperature, top_p=top_p,
         max_tokens=max_tokens, seed=seed, reasoning_effort=reasoning_effort, max_connections=max_connections,
         max_retries=max_retries, timeout=timeout, retry=retry, ignore_token_counts=ignore_token_counts,
+        gate=gate, stress=stress,
     )  # fmt: skip
     home = Home.default()
     release = open_cases(release, prompts, split)
     allowed = remote_allowed(home, release) if allow_remote_models is None else allow_remote_models is True
-    asking = Asking(home, release, options)
-    twins = StressTest(home, asking) if stress else None
     if dry_run:
-        return (twins or asking).dry_run()
-    # Each asking closes its client.
-    opened = partial(open_model, model, base_url, local_only=release.private and not allowed)
-    runner = asking.runner(opened())
-    with twins.set_aside() if twins else nullcontext():
-        runner.ask()
-        asking.conclude(runner)
-        result = asking.result(runner)
-    return twins.ask(opened(), runner, result) if twins else result
+        return rehearse_one(home, release, options)
+    return ask_one(home, release, options, release.private and not allowed, more_cases)

@@ -17,7 +17,7 @@ from aml_compact_pipeline.evaluation.connection import Connection
 from aml_compact_pipeline.evaluation.endings import request
 from aml_compact_pipeline.evaluation.in_process import in_process
 from aml_compact_pipeline.evaluation.local import IN_PROCESS, address_of, local_arguments, service_of
-from aml_compact_pipeline.evaluation.privacy import SETTING, on_loopback, without_secrets
+from aml_compact_pipeline.evaluation.privacy import SETTING, NotLocal, on_loopback, without_secrets
 
 if TYPE_CHECKING:
     from inspect_ai.model import Model
@@ -28,13 +28,26 @@ _ONLY_RESPONSES = re.compile(r"openai/(?:.*codex|(?:gpt-|o)\d[\w.]*-pro|.*deep-r
 def open_model(name: str, base_url: str | None = None, *, local_only: bool = False) -> "Model":
     """With `local_only`, a model that is not on this machine is refused, as is any request that strays."""
     require_extra("inspect_ai.model", "eval")
-    dotenv = require_extra("dotenv", "eval")
-    dotenv.load_dotenv(dotenv.find_dotenv(usecwd=True))
+    _load_dotenv()
     if base_url is not None:
         _check_url(base_url)
     if local_only and not name.startswith(IN_PROCESS):
         return _adapted(_get_model(name, local_arguments(name, base_url, f"--set {SETTING}")))
     return _adapted(_with_client(_get_model(name, {"model": name, "base_url": base_url})))
+
+
+def is_local(name: str, base_url: str | None) -> bool:
+    """Whether `open_model` would take it with `local_only`."""
+    _load_dotenv()
+    try:
+        return name.startswith(IN_PROCESS) or bool(local_arguments(name, base_url, ""))
+    except NotLocal:
+        return False
+
+
+def _load_dotenv() -> None:
+    dotenv = require_extra("dotenv", "eval")
+    dotenv.load_dotenv(dotenv.find_dotenv(usecwd=True))
 
 
 def prepare_for_task(model: "Model", *, local_only: bool) -> None:

@@ -23,9 +23,11 @@ class Options:
     base_url: str | None = None
     variant: str = "zero-shot"
     name: str | None = None
+    gate: float | str | None = None
     runs: int = 1
     limit: int | None = None
     probe: bool = False
+    stress: bool = False
     until_width: float | None = None
     until_decided: str | None = None
     max_cases: int | None = None
@@ -51,6 +53,10 @@ class Options:
             if (value := getattr(self, name)) is not None and (value < least or (most and value > most)):
                 span = f"from {least} to {most}" if most and value > least else f"{least} or more"
                 raise UserError(f"{name} must be {span}, and is {value}.")
+        if (width := self.until_width) is not None and self.until_decided is not None:
+            raise UserError("Give --until-width or --until-decided, and not both.")
+        if width is not None and not 0 < width < 1:
+            raise UserError(f"--until-width is a fraction, such as 0.05 for 5 points, and not {width:g}.")
         if self.trial and (self.has_goal or self.max_cases):
             raise UserError(
                 "A trial (--limit, --probe) has no interval to wait for. Use --max-cases instead."

@@ -188,6 +188,8 @@ class Evaluation:
     goal: GoalResult | None = None
     run_warnings: list[str] = field(default_factory=list)
     dry_run: DryRun | None = None
+    may_grow: str = ""
+    """Beside a dry run: how far beyond these cases a goal may take it."""
     stress: Stress | None = None
 
     def to_dict(self) -> dict[str, Any]:
@@ -195,7 +197,7 @@ class Evaluation:
         names = ("dataset", "version", "name", "split", "predictor", "folder")
         about = {name: str(getattr(self, name)) for name in names}
         if self.dry_run:
-            return about | {"dry_run": True} | asdict(self.dry_run)
+            return about | {"dry_run": True} | asdict(self.dry_run) | {"may_grow": self.may_grow or None}
         figures = self.score.to_dict() if self.score else {"trial": list(map(asdict, self.trial or []))}
         return (
             figures
@@ -211,6 +213,7 @@ class Evaluation:
         if self.dry_run:
             out.print(f"Dry run of {self.predictor}, as {self.name}. Nothing was asked.")
             out.print("\n".join(f"{name:15}{text}" for name, text in self.dry_run.lines().items()))
+            print_blocks([self.may_grow] * bool(self.may_grow))
             return
         sent = self.sent and f"Sent: {' '.join(f'{name}={value}' for name, value in self.sent.items())}"
         lines = [self.predictor, str(self.spending), f"Answers are in {self.folder}", sent or ""]
@@ -227,7 +230,9 @@ class Evaluation:
 
     def _repr_html_(self) -> str:
         if self.dry_run:
-            return html_table(f"Dry run of {self.predictor}. Nothing was asked.", [self.dry_run.lines()])
+            return html_table(
+                f"Dry run of {self.predictor}. Nothing was asked.", [self.dry_run.lines()], [self.may_grow]
+            )
         notes = [*self.run_warnings, *([self.goal.statement] if self.goal else []), str(self.spending)]
         twins = as_html(self.stress.blocks()) if self.stress else ""
         if self.score:

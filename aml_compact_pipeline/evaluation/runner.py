@@ -105,12 +105,12 @@ class Runner:
     async def ask_all(self) -> None:
         """Between two lengths nothing is in flight, so where a run stops depends on its answers alone."""
         runs = self.runs
-        for length in self.pursuit.lengths(runs.length()) if self.pursuit else [len(runs.chosen)]:
+        for length in self.pursuit.lengths() if self.pursuit else [len(runs.chosen)]:
             await self.ask_to(length)
             if self.halted:
                 return
             if self.pursuit:
-                ended = self.pursuit.look(runs)
+                ended = self.pursuit.look()
                 self.show(self.pursuit.line)
                 if ended:
                     return

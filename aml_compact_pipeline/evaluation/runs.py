@@ -3,19 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product, takewhile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from aml_compact_pipeline.answers import Reply, mostly_failed
+from aml_compact_pipeline.estimation import Entrant
+from aml_compact_pipeline.evaluation.course import Course, GateOption
 from aml_compact_pipeline.evaluation.prices import Prices
 from aml_compact_pipeline.evaluation.questions import Questions
 from aml_compact_pipeline.evaluation.store import AnswerStore, Record
 from aml_compact_pipeline.release import CaseSet
-
-
-def asking_order(release: CaseSet) -> list[str]:
-    return release.design.in_order(release.cases)["case_id"].tolist()
+from aml_compact_pipeline.scoring import FAILED
 
 
 @dataclass
@@ -29,17 +31,18 @@ class Runs:
     retry: frozenset[str] = frozenset()
     """The statuses and endings that are asked again, beside failures."""
     prices: Prices | None = None
+    gate: GateOption | None = None
+    fallback: GateOption | None = None
+    """A gate whose cases come first, so that a run that ends too soon for a score alone has one there."""
     replies: dict[int, dict[str, Record]] = field(default_factory=dict)
     """By run and case."""
     paths: list[Path] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        cases, prompts = self.release.cases, self.questions.prompts
-        self.order = asking_order(self.release)
-        self.least = self.release.design.least(cases)
-        """The fewest cases of `order` that can be scored."""
+        self.course = Course(self.release, self.gate)
+        self.order, self.least = self.course.order, self.course.least
         self.typologies = self.release.typologies
-        self._hashes = {case_id: self.questions.sent_hash(case_id) for case_id in prompts}
+        self._hashes = {case_id: self.questions.sent_hash(case_id) for case_id in self.questions.prompts}
 
     def __iter__(self) -> Iterator[Record]:
         return (record for replies in self.replies.values() for record in replies.values())
@@ -88,14 +91,40 @@ class Runs:
         return min(len(list(takewhile(self.replies[run].get, self.order))) for run in runs or self.numbers)
 
     def scorable(self, run: int) -> list[Record]:
-        """The replies that are a sample; none if there are too few, or if they measure the server."""
-        records = [self.replies[run][case_id] for case_id in self.order[: self.length([run])]]
-        failed = mostly_failed(record.ending == "failed" for record in records)
-        return [] if failed or len(records) < self.least else records
+        """The replies that are a sample for any question that this name has been asked."""
+        return self._sampled(run, self._courses.values())
 
     @property
     def complete(self) -> bool:
-        return all(self.scorable(run) for run in self.numbers)
+        """Whether `score` takes them, with this gate."""
+        gates = [self.gate, self.fallback]
+        return all(self._sampled(run, [self._courses[gate] for gate in gates]) for run in self.numbers)
+
+    def entrant(self) -> Entrant:
+        """What its files of predictions would hold."""
+        places = {case_id: at for at, case_id in enumerate(self.release.cases["case_id"])}
+        flags, failed, answered = np.zeros((3, len(self.numbers), len(places)), bool)
+        for row, run in enumerate(self.numbers):
+            for record in self.scorable(run):
+                at, reading = (row, places[record.case_id]), record.read(self.typologies)
+                flags[at], failed[at], answered[at] = reading.prediction == 1, reading.status == FAILED, True
+        return Entrant(flags, failed, answered.all(axis=0))
+
+    @cached_property
+    def _courses(self) -> dict[GateOption | None, Course]:
+        gates = [None, self.fallback, *self.store.gates()]
+        return {gate: Course(self.release, gate) for gate in gates} | {self.gate: self.course}
+
+    def _sampled(self, run: int, courses: Iterable[Course]) -> list[Record]:
+        """None if there are too few, or if they measure the server."""
+        replies, records = self.replies[run], {}
+        for course in courses:
+            own = {case_id: replies[case_id] for case_id in course.sampled(replies)}
+            if own and not mostly_failed(record.ending == "failed" for record in own.values()):
+                records |= own
+            if len(records) == len(replies):
+                break
+        return list(records.values())
 
     @property
     def label(self) -> str:
@@ -107,6 +136,12 @@ class Runs:
     def write(self) -> None:
         if self.prices and any(self.replies.values()):
             self.store.keep_prices(self.prices)
+        if (
+            (gate := self.gate or self.fallback)
+            and self.complete
+            and not self._sampled(1, [self._courses[None]])
+        ):
+            self.store.keep_gate(gate)
         self.paths = [
             self.store.write_run(run, self.rows(run), complete=bool(self.scorable(run)))
             for run in self.numbers
@@ -119,7 +154,9 @@ class Runs:
         hashes = dict(zip(cases["case_id"], cases["prompt_hash"], strict=True))
         about = {"predictor": self.label, "partial": not scorable}
         replies = self.replies[run]
-        for record in scorable or (replies[case_id] for case_id in self.order if case_id in replies):
+        for record in scorable or (
+            replies[case_id] for case_id in self._courses[None].order if case_id in replies
+        ):
             yield (
                 {"case_id": record.case_id}
                 | record.columns(self.typologies, stated=self.questions.stated)

@@ -20,7 +20,7 @@ from pydantic import ValidationError
 from aml_compact_pipeline.answers import Predictor, Reply
 from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.files import atomic, write_json
+from aml_compact_pipeline.core.files import atomic, read_json, write_json
 from aml_compact_pipeline.core.home import Home, is_dataset_name
 from aml_compact_pipeline.evaluation.prices import Prices
 from aml_compact_pipeline.release import SPLITS, CaseSet, Release
@@ -152,6 +152,14 @@ class AnswerStore:
 
     def keep_prices(self, prices: Prices) -> None:
         write_json(self._named / "prices.json", prices.model_dump())
+
+    def gates(self) -> list[float | str]:
+        """Those behind which it has a score, which a later command with another gate or none must keep."""
+        path = self.folder / "gates.json"
+        return read_json(path) if path.exists() else []
+
+    def keep_gate(self, gate: float | str) -> None:
+        write_json(self.folder / "gates.json", list(dict.fromkeys([*self.gates(), gate])))
 
     def write_run(self, run: int, rows: Iterable[dict[str, Any]], *, complete: bool) -> Path:
         whole, partial = self.folder / f"run-{run}.jsonl", self.folder / f"partial-run-{run}.jsonl"

@@ -15,7 +15,6 @@ from inspect_ai.util import EarlyStop
 from aml_compact_pipeline.answers import CONCLUSIONS, SCORER, Reply, predictions_table
 from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.estimation import Watch
 from aml_compact_pipeline.evaluation.endings import reply_of
 from aml_compact_pipeline.evaluation.figures import weighted_figures
 from aml_compact_pipeline.evaluation.models import prepare_for_task
@@ -85,7 +84,7 @@ def build_task(release: Release, questions: Questions, gate: Gate, max_cases: in
 def case_facts(release: CaseSet, max_cases: int | None = None) -> dict[str, dict[str, Any]]:
     cases = handed_out(release, release.cases)
     if max_cases is not None:
-        least = Watch(cases).least
+        least = release.design.least(cases)
         if not isinstance(max_cases, int) or max_cases < least:
             raise UserError(f"max_cases is {max_cases!r}. A sample needs the first {least} cases or more.")
         cases = release.design.first(cases, max_cases)

@@ -1,4 +1,4 @@
-"""A regular rebuild, and a build for each new or changed dataset. Both start stopped."""
+"""A regular rebuild and leaderboard, and a build for each new or changed dataset. All start stopped."""
 
 import os
 import time
@@ -6,10 +6,11 @@ from logging import Logger
 
 import dagster as dg
 
+from aml_compact_pipeline import evaluation
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.orchestration.jobs import BUILD_RELEASE
+from aml_compact_pipeline.orchestration.jobs import BUILD_RELEASE, UPDATE_LEADERBOARD
 from aml_compact_pipeline.pipeline import datasets_in_raw, reason_to_leave, settled_changes
-from aml_compact_pipeline.sources import DEMO
+from aml_compact_pipeline.sources import DEMO, dataset_names
 
 AUTOMATIC = "aml_compact/automatic"
 """The tag of a run that nobody started."""
@@ -26,6 +27,22 @@ def rebuild_schedule(datasets: dg.PartitionsDefinition) -> dg.ScheduleDefinition
         return requests or dg.SkipReason(left)
 
     return rebuild_releases
+
+
+def leaderboard_schedule(datasets: dg.PartitionsDefinition) -> dg.ScheduleDefinition:
+    cron = os.environ.get("AML_COMPACT_LEADERBOARD_SCHEDULE") or "0 4 * * *"
+
+    @dg.schedule(job=UPDATE_LEADERBOARD, cron_schedule=cron)
+    def update_leaderboards() -> list[dg.RunRequest] | dg.SkipReason:
+        """Update the leaderboard of every dataset that has a file of models. Only what is new is asked."""
+        home = Home.default()
+        # These runs replace no release, so they need not leave one that has settings of its own.
+        names = [name for name in dataset_names(home) if evaluation.models_path(home, name).exists()]
+        return [_request(datasets, name, name, {}) for name in names] or dg.SkipReason(
+            "No dataset has a file of models, raw/NAME_Models.toml."
+        )
+
+    return update_leaderboards
 
 
 def arrivals_sensor(datasets: dg.PartitionsDefinition) -> dg.SensorDefinition:
@@ -51,9 +68,13 @@ def _requests(
         if reason := reason_to_leave(Home.default(), name):
             log.warning(reason)
             left.append(reason)
-        elif name in datasets.get_partition_keys():
-            requests.append(dg.RunRequest(key, partition_key=name, tags={AUTOMATIC: "true"}))
         else:
-            # This process loaded the partitions before the dataset came. The run's own loads them afresh.
-            requests.append(dg.RunRequest(key, tags={AUTOMATIC: "true", "dagster/partition": name}))
+            requests.append(_request(datasets, name, key, {AUTOMATIC: "true"}))
     return requests, " ".join(left)
+
+
+def _request(datasets: dg.PartitionsDefinition, name: str, key: str, tags: dict[str, str]) -> dg.RunRequest:
+    if name in datasets.get_partition_keys():
+        return dg.RunRequest(key, partition_key=name, tags=tags)
+    # This process loaded the partitions before the dataset came. The run's own loads them afresh.
+    return dg.RunRequest(key, tags=tags | {"dagster/partition": name})

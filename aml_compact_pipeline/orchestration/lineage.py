@@ -49,6 +49,11 @@ class Lineage:
         follow(self._record, release, build.home)
         return release
 
+    def recorded(self, name: str) -> Mapping[str, dg.MetadataValue]:
+        """What another asset's latest event says of this dataset."""
+        known = self._record.latest(name)
+        return known.metadata if known else {}
+
     def result(
         self,
         version: str,

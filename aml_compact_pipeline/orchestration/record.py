@@ -16,8 +16,9 @@ from aml_compact_pipeline.orchestration.checks import up_to_date
 from aml_compact_pipeline.pipeline import DIAGNOSIS, FLOW, GOLDEN, STUDIES
 
 HUB, RELEASE = "hub_dataset", FLOW[-1]
+ANSWERS, LEADERBOARD = "answers", "leaderboard"
 # These work from the current release, and belong to whichever build made it.
-_FOLLOWERS = (HUB, *(stage.name for stage in DIAGNOSIS))
+_FOLLOWERS = (HUB, ANSWERS, LEADERBOARD, *(stage.name for stage in DIAGNOSIS))
 INPUT_VERSION = "dagster/input_data_version/"
 
 _VERSION, _CODE, _INPUT_EVENT = "dagster/data_version", "dagster/code_version", "dagster/input_event_pointer/"

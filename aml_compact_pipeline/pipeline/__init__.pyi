@@ -2,6 +2,7 @@ from . import reproduce as reproduce
 from .api import build_dataset as build_dataset
 from .arrivals import datasets_in_raw as datasets_in_raw
 from .arrivals import settled_changes as settled_changes
+from .asking import more_cases as more_cases
 from .build import Build as Build
 from .cluster import Cluster as Cluster
 from .flow import DIAGNOSIS as DIAGNOSIS
@@ -9,7 +10,6 @@ from .flow import FLOW as FLOW
 from .flow import GOLDEN as GOLDEN
 from .flow import STUDIES as STUDIES
 from .flow import upstream as upstream
-from .growth import more_cases as more_cases
 from .rehearsal import rehearse as rehearse
 from .reviews import conflicts_of as conflicts_of
 from .reviews import draw_review as draw_review

@@ -34,6 +34,7 @@ from .predictions.runs import failures_of as failures_of
 from .predictions.runs import read_runs as read_runs
 from .predictions.runs import text_of as text_of
 from .predictions.saved import cases_without_text as cases_without_text
+from .predictions.saved import find_saved as find_saved
 from .predictions.saved import saved_evaluations as saved_evaluations
 from .predictions.saved import saved_trials as saved_trials
 from .predictions.saved import score_command as score_command

@@ -10,9 +10,9 @@ from aml_compact_pipeline.estimation.guaranteed import UPPER_SHARE
 from aml_compact_pipeline.estimation.intervals import ALPHA
 from aml_compact_pipeline.estimation.paired import Pairing, least_difference
 from aml_compact_pipeline.estimation.sample import describe_sample
-from aml_compact_pipeline.estimation.stopping import Seen, Watch
 from aml_compact_pipeline.sampling.coreset import draw_coreset
 from aml_compact_pipeline_tests.estimation import population as world
+from aml_compact_pipeline_tests.estimation.watch import Watch
 
 RATIO = 40
 
@@ -50,7 +50,7 @@ def seen(flags, caught, n):
     illicit = cases()["label"].to_numpy()[:n] == 1
     answers = np.empty(n, bool)
     answers[illicit], answers[~illicit] = np.arange(world.ILLICIT) < caught, flags[: n - world.ILLICIT]
-    return Seen(answers)
+    return (answers,)
 
 
 def f1(caught, false_positives):

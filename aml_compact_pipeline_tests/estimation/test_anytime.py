@@ -15,11 +15,11 @@ from aml_compact_pipeline.core.metrics import f1
 from aml_compact_pipeline.estimation.anytime import AGAINST_EXCESS, AGAINST_FEWER, AGAINST_MORE, Schedule
 from aml_compact_pipeline.estimation.paired import Answers, Pairing
 from aml_compact_pipeline.estimation.sample import describe_sample, first_cases
-from aml_compact_pipeline.estimation.stopping import Seen, Watch
 from aml_compact_pipeline.sampling import Sequential
 from aml_compact_pipeline.sampling.designs.schedule import turns
 from aml_compact_pipeline_tests.estimation import population as world
 from aml_compact_pipeline_tests.estimation import sequences
+from aml_compact_pipeline_tests.estimation.watch import Watch, seen
 
 ROWS = 60_000
 LABELS = np.arange(ROWS) % 600 == 0
@@ -167,8 +167,6 @@ def test_an_interval_for_a_fixed_length_says_so_and_anytime_needs_its_design(dra
     assert "fixed before" in estimate(drawn[:900], np.ones(900), interval="guaranteed").assumption
     with pytest.raises(UserError, match=r"coreset\.design=sequential"):
         estimate(cases, np.ones(len(cases)), interval="anytime")
-    with pytest.raises(UserError, match=r"coreset\.design=sequential"):
-        Watch(cases)
 
 
 def test_runs_of_different_lengths_are_compared_on_all_that_each_has(drawn):
@@ -177,9 +175,9 @@ def test_runs_of_different_lengths_are_compared_on_all_that_each_has(drawn):
     answers = [Answers.of(long, good[None]), Answers.of(short, poor[None, :1_500])]
     lead = Pairing.of(long, None, answers).difference("f1", *answers)
     watch = Watch(drawn.sample(frac=1, random_state=0))
-    look = watch.look(Seen(good), Seen(poor[:1_500]))
+    look = watch.look(seen(good), seen(poor[:1_500]))
     assert look.decided and look.difference == lead and look.estimate == estimate(drawn, good)
-    assert lead.low > watch.look(Seen(good[:1_500]), Seen(poor[:1_500])).difference.low
+    assert lead.low > watch.look(seen(good[:1_500]), seen(poor[:1_500])).difference.low
     with pytest.raises(UserError, match="different lengths"):
         Pairing.of(long, "guaranteed", answers)
 
@@ -190,7 +188,7 @@ def test_the_mean_of_unlike_runs_and_their_lead_are_covered(drawn):
         runs = np.array([predictor(0.9, 0.2, seed), predictor(0.3, 0.004, seed + 100)])
         rival = predictor(0.6, 0.01, seed + 200)
         truth = np.mean([f1(LABELS, run) for run in runs])
-        look = Watch(drawn).look(Seen(runs[:, drawn["row"]]), Seen(rival[drawn["row"]]))
+        look = Watch(drawn).look(seen(runs[:, drawn["row"]]), seen(rival[drawn["row"]]))
         covered.append(look.estimate.f1.low <= truth <= look.estimate.f1.high)
         covered.append(look.difference.low <= truth - f1(LABELS, rival) <= look.difference.high)
     assert np.mean(covered) >= 0.95
@@ -198,13 +196,13 @@ def test_the_mean_of_unlike_runs_and_their_lead_are_covered(drawn):
 
 def test_an_outlook_forecasts_where_a_run_stops(drawn):
     watch, flags = Watch(drawn), predictor(0.8, 0.05)[drawn["row"]]
-    stop = next(n for n in range(600, 4_100, 50) if watch.look(Seen(flags[:n])).width <= 0.03)
-    outlook = watch.outlook(Seen(flags[:600]), width=0.03)
-    assert outlook.in_reach and outlook.soonest <= outlook.cases == pytest.approx(stop, rel=0.4)
-    far = watch.outlook(Seen(flags[:600]), width=0.004)
-    assert not far.in_reach and len(draw(ratio=far.benign_ratio)) >= far.cases > 4_100
-    assert not watch.outlook(Seen(flags[:600]), width=0.03, limit=700).in_reach
-    assert watch.outlook(Seen(flags[:600]), rival=Seen(flags)).soonest is None
+    stop = next(n for n in range(600, 4_100, 50) if watch.look(seen(flags[:n])).width <= 0.03)
+    outlook = watch.outlook(seen(flags[:600]), width=0.03)
+    assert outlook.within(4_100) and outlook.soonest <= outlook.cases == pytest.approx(stop, rel=0.4)
+    far = watch.outlook(seen(flags[:600]), width=0.004)
+    assert not far.within(4_100) and far.cases > 4_100
+    assert not watch.outlook(seen(flags[:600]), width=0.03).within(700)
+    assert watch.outlook(seen(flags[:600]), rival=seen(flags)).soonest is None
 
 
 def test_on_hi_smalls_counts_a_good_predictor_is_pinned_down_and_told_from_its_rival():

@@ -9,10 +9,10 @@ import pandas as pd
 from aml_compact_pipeline.estimation.noise import Verdicts, beats_chance
 from aml_compact_pipeline.estimation.paired import Answers, Pairing, leader
 from aml_compact_pipeline.estimation.sample import describe_sample
-from aml_compact_pipeline.estimation.stopping import Seen, Watch
 from aml_compact_pipeline.sampling.coreset import draw_coreset
 from aml_compact_pipeline.scoring.figures.differences import Differences, Tallies
 from aml_compact_pipeline.scoring.tally import Tally
+from aml_compact_pipeline_tests.estimation.watch import Watch, seen
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Table:
             if fixed or any(
                 beats_chance(*pair, 0.025, anytime=True) for pair in ((part, other), (other, part))
             ):
-                look = watch.look(Seen(flags[:, :n], failed[:, :n], fixed=fixed), Seen(*rival, fixed=fixed))
+                look = watch.look(seen(flags[:, :n], failed[:, :n], fixed=fixed), seen(*rival, fixed=fixed))
                 if look.decided:
                     return leader(look.difference), n
             if n == watch.total:

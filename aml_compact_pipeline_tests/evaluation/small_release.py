@@ -1,5 +1,7 @@
 """A weighted release of a dozen cases, so that a test can ask about all of them quickly."""
 
+from unittest import mock
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -8,9 +10,12 @@ from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.core.schemas import CASES, DEMONSTRATIONS, TRANSFERS
 from aml_compact_pipeline.prompts.render import zero_shot_prompt
+from aml_compact_pipeline.release.facts import Gate
 from aml_compact_pipeline.release.format import Manifest, StratumSize
 from aml_compact_pipeline.release.order import shuffled
 from aml_compact_pipeline.sampling.coreset import draw_coreset
+from aml_compact_pipeline.sampling.designs import gated
+from aml_compact_pipeline.sampling.designs.gated import Staged
 from aml_compact_pipeline_tests.small import write_release
 
 TYPOLOGIES = ["cycle", "fan-in"]
@@ -33,7 +38,23 @@ def sequential_release(home, *, benign_ratio=8):
     return _release_of(home, cases, labels, "sequential", False, "Euro")
 
 
-def _release_of(home, cases, labels, design, private, currency, splits=False):
+def staged_release(home, *, private=False, grown=0):
+    """Rows 0 to 1,499 by falling score. The gate holds 120, and every other one of the first 124 is illicit.
+
+    Its looks behind the gate come after 40, 80 and 120 cases.
+    """
+    labels, sampler = (
+        np.isin(np.arange(1500), np.arange(0, 124, 2)).astype(int),
+        Staged().for_gate(0.08, grown),
+    )
+    with mock.patch.object(gated, "_EARLY_LOOKS", (40, 80, 800, 1600)):
+        cases = sampler.draw(sampler.stratify(labels, np.linspace(1, 0, 1500) ** 4, 0.9), 1.5, 0)
+    return _release_of(
+        home, cases, labels, "staged", private, "Euro", gate=Gate(share=0.08, chosen_by="setting")
+    )
+
+
+def _release_of(home, cases, labels, design, private, currency, splits=False, gate=None):
     texts = [f"[TARGET] A1 -> A2 {1000 + row}.00 {currency}" for row in cases["row"]]
     prompts = [zero_shot_prompt(text, "transfer", TYPOLOGIES) for text in texts]
     cases = cases.assign(
@@ -58,8 +79,11 @@ def _release_of(home, cases, labels, design, private, currency, splits=False):
         ],
         settings={"test": {"private": private}},
         stages={},
+        gate=gate,
     )
-    schema = CASES.append(pa.field("order", pa.int64())) if "order" in cases else CASES
+    schema = pa.schema(
+        [*CASES, *((name, pa.int64()) for name in ("order", "look", "score_rank") if name in cases)]
+    )
     tables = {
         "test": pa.Table.from_pandas(cases, schema),
         "demonstrations": DEMONSTRATIONS.empty_table(),

@@ -37,7 +37,7 @@ class Handler(BaseHTTPRequestHandler):
             server.keys.add(self.headers["Authorization"])
             server.asked[prompt] += 1
             attempt = server.asked[prompt]
-        reply = server.behaviour(prompt, attempt)
+        reply = server.by_model.get(request["model"], server.behaviour)(prompt, attempt)
         if reply is HANG:
             server.closing.wait(30)
         elif isinstance(reply, tuple):
@@ -74,7 +74,7 @@ class StandIn(ThreadingHTTPServer):
 
     def __init__(self, behaviour):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.behaviour = behaviour
+        self.behaviour, self.by_model = behaviour, {}
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests, self.keys, self.asked, self.answered = [], set(), Counter(), Counter()
         self.lock, self.closing = threading.Lock(), threading.Event()

@@ -62,7 +62,6 @@ def test_an_interrupt_keeps_the_answers_so_far(small, serve, request):
         ({"input_price": 1}, "both"),
         ({"input_price": math.nan, "output_price": 1}, "finite"),
         ({"max_cost": 5}, "--input-price"),
-        ({"until_width": 0.05}, "design=sequential"),
         ({"until_width": 5}, "fraction"),
         ({"until_width": 0.05, "until_decided": "x"}, "not both"),
         ({"until_width": 0.05, "limit": 3}, "trial"),

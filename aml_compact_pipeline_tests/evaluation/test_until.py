@@ -76,7 +76,7 @@ def test_a_goal_out_of_reach_is_said_early_with_what_it_would_take(release, serv
     server = serve(good)
     goal = ask(release, server, until_width=0.05).goal
     assert (goal.reached, goal.stopped_by) == (False, "out_of_reach") and goal.cases < len(release.cases) / 2
-    assert goal.cases_needed > len(release.cases) and "coreset.benign_ratio=" in goal.statement
+    assert goal.cases_needed > len(release.cases) and f"about {goal.cases_needed:,} cases" in goal.statement
     assert ask(release, server, until_width=0.05).spending.asked == 0
     limited = ask(release, server, until_width=0.05, max_cases=goal.cases + 20)
     assert (limited.goal.stopped_by, limited.spending.asked) == ("max_cases", 20)

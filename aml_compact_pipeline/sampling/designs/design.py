@@ -4,7 +4,7 @@ A caller asks the design, and never tests its name. A release stores the name an
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import ClassVar, NamedTuple, Self
 
@@ -78,6 +78,10 @@ class Design:
     def larger(self, ratio: float, grown: int) -> dict[str, float] | None:
         """The settings of the next larger draw, if a run that stopped on its results may go on there."""
         return None
+
+    def larger_draws(self, cases: pd.DataFrame) -> Iterator[tuple[float, float]]:
+        """For a forecast: about how many times the benign cases each larger draw has, and its alpha share."""
+        return iter(())
 
     def is_sample(self, cases: pd.DataFrame, ids: Collection[str]) -> bool:
         """Whether answers to these cases can be scored. Any other part of a set estimates nothing."""

@@ -1,6 +1,7 @@
 """The designs that draw uniformly behind a gate, where the bounds are then hypergeometric."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import count
 from typing import Self
 
 import numpy as np
@@ -178,6 +179,11 @@ class Staged(Gated):
 
     def larger(self, ratio: float, grown: int) -> dict[str, float]:
         return {"coreset.grown": grown + 1}
+
+    def larger_draws(self, cases: pd.DataFrame) -> Iterator[tuple[float, float]]:
+        grown = (int(self.looks(cases).max()) - _GATE_LOOK) // 2
+        for step in count(grown + 1):
+            yield growth(step) / growth(grown), self.alpha_share(_GATE_LOOK + 2 * step)
 
 
 def growth(steps: int) -> int:

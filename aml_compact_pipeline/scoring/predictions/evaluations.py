@@ -59,7 +59,7 @@ def all_saved(release: Release | None) -> list[SavedEvaluation]:
     return found
 
 
-def saved_in(home: Home, release: Release) -> list[SavedEvaluation]:
+def saved_in(home: Home, release: Release, *, quietly: bool = False) -> list[SavedEvaluation]:
     """The evaluations of this version, and those of other versions that answered a sample of its cases."""
     found, elsewhere = saved_evaluations(home, release), defaultdict[str, dict[str, list[Path]]](dict)
     for folder in sorted((home.evaluations / release.dataset).glob("*/*/")):
@@ -68,7 +68,7 @@ def saved_in(home: Home, release: Release) -> list[SavedEvaluation]:
     found |= {
         name: each[version] for name, each in elsewhere.items() if (version := longest_on(release, each))
     }
-    if left_out := sorted(set(elsewhere) - set(found)):
+    if not quietly and (left_out := sorted(set(elsewhere) - set(found))):
         warn(
             f"Left out, since they answered other cases or prompts than this version's: {some(left_out, 12)}."
         )
