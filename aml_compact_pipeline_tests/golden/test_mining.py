@@ -1,11 +1,13 @@
 import json
 import shlex
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from aml_compact_pipeline import evaluate, load_release
+from aml_compact_pipeline import evaluate, load_release, score
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.golden import choose_cases
 
@@ -82,3 +84,12 @@ def test_test_cases_are_mined_only_when_asked_and_no_dataset_is_replaced(small, 
     assert "--name" in cli("golden", "--from", "small", path, "--split", "test", "--name", "small")[2]
     assert "--from" in cli("golden", path)[2]
     assert load_release("small").version == release.version
+
+
+def test_a_set_mined_from_a_bank_stays_private_and_gets_no_figures_for_a_month(home, cli, tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "compatibility" / "format_2", home.root)
+    flags = load_release("bank").cases[["case_id"]].assign(prediction=1)
+    flags.to_csv(tmp_path / "all.csv", index=False)
+    assert cli("golden", "--from", "bank", tmp_path / "all.csv", "--split", "test")[0] == 0
+    mined = load_release("bank-golden")
+    assert mined.private and score(mined, flags.merge(mined.cases[["case_id"]])).committee is None

@@ -184,7 +184,8 @@ def is_validated(release: Release) -> bool:
     """Whether these are the test cases of a release with alerts, periods or limits."""
     manifest = release.manifest
     alerts = any(each.kind == "alert" for each in manifest.baselines)
-    return release.split_name == "test" and bool(alerts or manifest.unit.by_period or limits_of(manifest))
+    stands_for_rows = release.split_name == "test" and not manifest.mined
+    return stands_for_rows and bool(alerts or manifest.unit.by_period or limits_of(manifest))
 
 
 def limits_of(manifest: Manifest) -> dict[str, float]:
