@@ -82,12 +82,13 @@ def main():
     if not (tuned / "model.safetensors").exists():
         fine_tune(options.model, export(release, options.out), options.cases, tuned)
 
-    def ask(model, name, split="test"):
+    def ask(model, name, split="test", stress=False):
         return evaluate(
             release,
             model=f"hf/{model}",
             name=name,
             split=split,
+            stress=stress,
             variant=str(TEMPLATE),
             temperature=0,
             max_tokens=10,
@@ -95,7 +96,7 @@ def main():
         )
 
     ask(tuned, "tuned", "validation")
-    ask(tuned, "tuned")
+    print("On twins:", ask(tuned, "tuned", stress=True).stress.verdict)
     ask(options.model, "untuned")
     # A third of the training cases are illicit, so the model's own verdicts flag too much.
     for heading, threshold in (("By their verdicts:", None), ("With a threshold from validation:", "f1")):
