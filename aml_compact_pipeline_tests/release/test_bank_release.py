@@ -13,7 +13,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.release import question_of
 from aml_compact_pipeline.reports.case_graph import case_svg
+from aml_compact_pipeline.scoring import Benchmark
 from aml_compact_pipeline_tests.evaluation.stand_in import MODEL, stand_in
 from aml_compact_pipeline_tests.small import build
 
@@ -120,6 +122,22 @@ def test_cases_are_the_last_month_s_alerts_with_their_columns(bank):
     assert all(f'"Segment": "{case.Segment}"' in case.prompt for case in cases.itertuples())
     assert not cases["graph_text"].str.contains("R1|reported|closed|2025").any()
     assert set(release.split("train").cases["period"]) == set(MONTHS[:3])
+
+
+def test_the_gate_is_the_bank_s_alerts_and_unknown_outcomes_count_both_ways(bank):
+    release = bank[1]
+    assert (release.gate.chosen_by, release.gate.share, release.design.name) == ("alerts", 0.5, "banded")
+    sample = Benchmark.of(release).sample
+
+    def flagging_all(gate):
+        question = question_of(release, release.cases, sample, gate)
+        return question.estimate(question.everything)
+
+    # Four of the 20 alerts are illicit, and any of the 20 other rows may be.
+    alerts, every = flagging_all("alerts"), flagging_all(1)
+    assert (alerts.precision.low, alerts.precision.high) == pytest.approx((4 / 20, 4 / 20))
+    assert (alerts.recall.low, alerts.recall.high) == pytest.approx((4 / 24, 1))
+    assert (every.precision.low, every.precision.high) == pytest.approx((4 / 40, 24 / 40))
 
 
 def test_a_large_amount_is_a_shortcut(bank):
