@@ -20,8 +20,8 @@ def drawn(name, ratio=3):
     return cases.assign(case_id="c" + cases["row"].astype(str))
 
 
-def test_the_setting_offers_every_design():
-    assert set(get_args(CoresetSettings.model_fields["design"].annotation)) <= set(SAMPLERS)
+def test_the_setting_offers_every_design_that_can_judge_a_predictor_alone():
+    assert set(get_args(CoresetSettings.model_fields["design"].annotation)) == set(SAMPLERS) - {"focused"}
 
 
 @pytest.mark.parametrize("name", SAMPLERS)

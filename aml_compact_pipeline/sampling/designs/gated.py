@@ -110,8 +110,8 @@ class Staged(Gated):
 
     name = "staged"
     description = (
-        "the highest benign scores; the other benign rows behind the gate, which get the budget a second "
-        "time; and bands of score rank among the rest. `look` gives the order of asking, gate first"
+        "the highest benign scores; the other benign rows behind the gate, drawn until the gate by itself "
+        "holds the whole budget; and bands of score rank among the rest. `look` gives the order of asking"
     )
     remark = ""
     ordered = keeps_top = True
