@@ -123,18 +123,13 @@ def test_the_reconciliation_accounts_for_every_row(export, expected, cli):
     assert report["overruled_alerts"] == cleared["reported"].sum() > 0
 
 
-def test_each_model_goes_by_its_name_and_is_judged_at_its_owner_s_threshold(year, expected, cli):
+def test_each_model_goes_by_its_name_and_is_judged_at_its_owner_s_threshold(year, expected):
     tested = expected.loc["2025-04":]
     for name, threshold in (("vendor", 600), ("challenger", 0.5)):
         figures = score(year, baseline=name).committee.overall
         assert figures.alerts_per_period.value == pytest.approx((tested[name] >= threshold).sum() / 3)
     assert "ensemble" not in (year.folder / "README.md").read_text(encoding="utf-8")
-    for command in (
-        ["score", "--baseline", "vendor"],
-        ["compare", "--baseline", "vendor", "--baseline", "challenger"],
-    ):
-        code, printed, error = cli(command[0], year.folder, *command[1:])
-        assert code == 0 and "ensemble" not in printed + error, error
+    assert [each.name for each in year.manifest.baselines[:3]] == ["vendor", "challenger", "alert"]
 
 
 def test_the_history_has_every_month_and_no_real_id(year, expected, export):
@@ -340,16 +335,28 @@ def investigator(turn):
     return calls(("submit", said | {"evidence": cash}))
 
 
-def test_an_agent_and_a_fixed_prompt_judge_customers(year, cli, tmp_path):
-    assert cli("eval", year.folder, "--model", "stand-in/rules", "--name", "rules")[0] == 0
+@pytest.mark.slow
+def test_an_agent_and_a_fixed_prompt_judge_the_alerted_customers_only(export, expected, cli, tmp_path):
+    month, customer = expected.query("alerts == 0").index[-1]
+    with (export.folder / "SAR_REGISTER_2025Q2.csv").open("a") as file:
+        file.write(f"SR1,{customer},{month}-02,{month}-03,Mule,Staff or police\n")
+    year = build(export.home, name="bank")[0]
+    alerted = set(year.baselines.query("alert == 1")["case_id"])
+    assert len(alerted) < len(year.cases)
+    assert (
+        cli("eval", year.folder, "--model", "stand-in/rules", "--name", "rules", "--gate", "alerts")[0] == 0
+    )
     with agent_stand_in(investigator) as server:
-        result = evaluate(year, MODEL, base_url=server.url, variant="investigate", name="agent")
+        result = evaluate(
+            year, MODEL, base_url=server.url, variant="investigate", name="agent", gate="alerts"
+        )
     assert "whether the customer marked TARGET" in Turn(server.requests[0]).prompt
     run = pd.read_json(result.paths[0], lines=True)
-    assert set(run["prediction"]) == {0, 1} and len(run) == len(year.cases)
-    assert score(year, result.paths[0]).investigation.made_up_ids == 0
-    code, _, error = cli("report", year.folder, "agent", "rules", "--out", tmp_path / "report.html")
-    assert code == 0, error
+    assert set(run["prediction"]) == {0, 1} and set(run["case_id"]) == alerted
+    assert any(year.ledger.transcript(each).cited for each in run["transcript"])
+    for command in (["compare", "--baseline", "vendor"], ["report", "--out", tmp_path / "report.html"]):
+        code, printed, error = cli(command[0], year.folder, "agent", "rules", *command[1:])
+        assert code == 0 and "ensemble" not in printed + error, error
 
 
 OTHER_NAMES = {
