@@ -15,8 +15,8 @@ _ROUND_GROWTH = 1.25
 class RaceRound(NamedTuple):
     lengths: dict[str, int]
     """Those to ask, each with how many of the question's `order` it should then have. None ends the race."""
-    settled: list[str]
-    """Those whose further answers are unlikely to change the tiers."""
+    ranks: Ranks
+    """Empty until each has reached a look."""
     behind: list[str]
     """Those that are established to be in none of the first places."""
 
@@ -32,7 +32,7 @@ def next_round(
     reached = dict.fromkeys(most, 0) | dict(contest.lengths)
     ranked = len(reached) > 1 and min(reached.values()) > 0
     ranks = Ranks.of(contest) if ranked else Ranks([], {}, [])
-    settled, behind = ranks.settled, [name for name in ranks.above if ranks.span(name)[0] > places]
+    behind = [name for name in ranks.above if ranks.span(name)[0] > places]
 
     def has_company(name: str) -> bool:
         others = (max(length, most.get(other, 0)) for other, length in reached.items() if other != name)
@@ -41,13 +41,12 @@ def next_round(
     going = [
         name
         for name in most
-        if name not in (*settled, *behind) and reached[name] < most[name] and has_company(name)
+        if name not in (*ranks.settled, *behind) and reached[name] < most[name] and has_company(name)
     ]
     rear = min((reached[name] for name in going), default=0)
     length = next(each for each in _round_lengths(question) if each > rear or not going)
-    return RaceRound(
-        {name: min(length, most[name]) for name in going if reached[name] == rear}, settled, behind
-    )
+    lengths = {name: min(length, most[name]) for name in going if reached[name] == rear}
+    return RaceRound(lengths, ranks, behind)
 
 
 def _round_lengths(question: Question) -> list[int]:

@@ -69,7 +69,7 @@ class Pursuit:
             self._rival_cases = look.length
         self._aim: float | None = None
         self._warned = False
-        self._printed = -math.inf
+        self._printed = time.monotonic()
 
     def lengths(self) -> list[int]:
         return self._grid[bisect_left(self._grid, min(self.runs.course.cut(self.runs.length()), self.most)) :]
@@ -194,7 +194,7 @@ class Pursuit:
             command = eval_command(release, other, until_decided=name, **limits) if self._is_saved() else None
         elif needed and needed > self.ceiling and stop != "max_cost" and self._can_have(needed):
             # A forecast is rough, and a limit just short of a look would buy nothing.
-            command = eval_command(release, name, **goal, max_cases=math.ceil(1.25 * needed))
+            command = eval_command(release, name, **goal, max_cases=math.ceil(1.5 * needed))
             words.append("To go on, give a higher --max-cases")
         return ". ".join(words) + (":" if command else ".") * bool(words), command
 

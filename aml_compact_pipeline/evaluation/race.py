@@ -80,7 +80,7 @@ class Race:
                 asking.runs.load()
         self._racing = [entry.name for entry in models.entries if not entry.goes_its_own_way]
         self._errors: dict[str, str] = {}
-        self._last = RaceRound({}, [], [])
+        self._behind: list[str] = []
 
     @classmethod
     def of(
@@ -189,8 +189,9 @@ class Race:
 
     def _next(self, others: dict[str, Entrant], most: dict[str, int]) -> RaceRound:
         entrants = others | {name: self._askings[name].runs.entrant() for name in self._racing}
-        self._last = next_round(self.course.question, entrants, most, self.models.places or PLACES)
-        return self._last
+        turn = next_round(self.course.question, entrants, most, self.models.places or PLACES)
+        self._behind = turn.behind
+        return turn
 
     def _saved_elsewhere(self) -> dict[str, Entrant]:
         """The other saved evaluations, since `compare --all` ranks those too."""
@@ -232,7 +233,7 @@ class Race:
         elif length >= len(runs.chosen):
             finish = Finish.MAX_CASES
         else:
-            finish = Finish.BEHIND if name in self._last.behind else Finish.SETTLED
+            finish = Finish.BEHIND if name in self._behind else Finish.SETTLED
         spending = Asked.of(runs, runner.asked if runner else [])
         return Outcome.of(runs, spending, finish, self._errors.get(name))
 

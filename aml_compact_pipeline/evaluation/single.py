@@ -53,7 +53,7 @@ def _larger(pursuit: Pursuit, more_cases: MoreCases | None) -> Release | None:
     if not (more_cases and isinstance(release, Release)):
         pursuit.no_more = f"There are {pursuit.total:,}, and no more are made here."
         return None
-    err.print(f"{pursuit.line}. The goal may take about {wanted:,} cases, so more are needed.")
+    err.print(f"The goal may take about {wanted:,} cases, and the release has {pursuit.total:,}.")
     try:
         larger = more_cases(release)
     except UserError as refusal:

@@ -4,7 +4,7 @@ from itertools import permutations
 
 import numpy as np
 
-from aml_compact_pipeline.estimation import Contest, Entrant, Ranks, next_round
+from aml_compact_pipeline.estimation import PLACES, Entrant, next_round
 
 
 def graded(count=12, best=(0.98, 0.02), worst=(0.32, 0.68)):
@@ -12,7 +12,7 @@ def graded(count=12, best=(0.98, 0.02), worst=(0.32, 0.68)):
     return {f"m{at + 1:02}": tuple(rates) for at, rates in enumerate(np.linspace(best, worst, count))}
 
 
-def race(question, qualities, seed):
+def race(question, qualities, seed, places=PLACES):
     """The requests that it makes, and its ranks at every round."""
     random, illicit = np.random.default_rng(seed), question.whole.illicit
     flags = {
@@ -22,11 +22,11 @@ def race(question, qualities, seed):
     while True:
         answered = {name: np.isin(np.arange(len(illicit)), question.order[:n]) for name, n in lengths.items()}
         entrants = {name: Entrant(own, np.zeros_like(own), answered[name]) for name, own in flags.items()}
-        if all(lengths.values()):
-            seen.append(Ranks.of(Contest.on(question, entrants)))
-        if not (turn := next_round(question, entrants, most).lengths):
+        turn = next_round(question, entrants, most, places)
+        seen += [turn.ranks] * bool(turn.ranks.tiers)
+        if not turn.lengths:
             return lengths, seen
-        lengths |= turn
+        lengths |= turn.lengths
 
 
 def is_wrong(ranks, qualities):

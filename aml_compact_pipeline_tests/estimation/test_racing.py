@@ -29,3 +29,9 @@ def test_one_with_no_rival_is_asked_to_the_end_and_one_whose_rivals_stopped_is_n
     assert next_round(asked, {"a": first}, {"a": asked.length}).lengths == {"a": asked.looks[1]}
     assert not next_round(asked, {"a": first, "b": second}, {"a": asked.length}).lengths
     assert sum(race(asked, graded(1), 0)[0].values()) == asked.length == np.sum(asked.needed)
+
+
+def test_those_out_of_the_first_places_are_not_put_in_order_unless_that_is_asked():
+    asked, qualities = question(), graded(5, (0.98, 0.02), (0.5, 0.3))
+    (few, seen), (every, _) = (race(asked, qualities, 0, places) for places in (1, 5))
+    assert seen[-1].tiers[0] == ["m01"] and few["m04"] < every["m04"]

@@ -16,7 +16,7 @@ def test_the_code_location_loads_with_its_automation_stopped():
     from aml_compact_pipeline.definitions import defs
 
     dg.Definitions.validate_loadable(defs)
-    assert [each.default_status.value for each in (*defs.schedules, *defs.sensors)] == ["STOPPED"] * 2
+    assert [each.default_status.value for each in (*defs.schedules, *defs.sensors)] == ["STOPPED"] * 3
     assert all(spec.description for spec in defs.resolve_all_asset_specs())
 
 
