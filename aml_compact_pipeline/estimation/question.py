@@ -45,7 +45,7 @@ class Question:
 
     @property
     def share(self) -> float | None:
-        return self.behind and self.behind.share
+        return self.behind.share if self.behind else None
 
     @property
     def rows(self) -> int:
@@ -141,7 +141,7 @@ class Question:
         strata, sizes, illicit = whole.stratification, self._sizes, whole.illicit[used]
         share = self.behind.alpha_share if self.behind else 1
         lines = whole.census.table if self._has_unknown else None
-        if whole.schedule and sizes[1 + bool(whole.schedule.certain) :].any():
+        if whole.schedule and whole.order is not None and sizes[1 + bool(whole.schedule.certain) :].any():
             schedule = whole.schedule.upper(len(whole.schedule.population) - int((sizes == 0).sum()))
             schedule = replace(schedule, zone=schedule.zone[: (~illicit).sum() - schedule.certain])
             order = np.argsort(np.argsort(whole.order)[used])
