@@ -34,6 +34,9 @@ _LATEX = str.maketrans(
     }
 )
 
+# The characters of a row that fit the text width of the article class, at each size.
+_LATEX_SIZES = {"small": 76, "footnotesize": 82, "scriptsize": 88}
+
 # The characters that can start emphasis, code, a link, HTML, an entity, a formula or a new cell.
 _MARKDOWN = str.maketrans(
     {**{character: "\\" + character for character in "\\`*_[]<>|~&$#"}, **dict.fromkeys("\r\n\t", " ")}
@@ -161,7 +164,15 @@ def as_latex(blocks: Iterable[Block]) -> str:
     body = "\n\n\\medskip\n".join(_tabular(each) for each in blocks if isinstance(each, TextTable))
     words = (each + "." * isinstance(each, Title) for each in blocks if isinstance(each, str))
     caption = rf"\caption{{{' '.join(words).translate(_LATEX)}}}"
-    return "\n".join([r"\begin{table}", r"\centering\small", body, caption, "\\end{table}\n"])
+    return "\n".join(
+        [
+            r"\begin{table}",
+            r"\centering\setlength{\tabcolsep}{4pt}",
+            body,
+            rf"\normalsize{caption}",
+            "\\end{table}\n",
+        ]
+    )
 
 
 def as_markdown(blocks: Iterable[Block]) -> str:
@@ -221,7 +232,9 @@ def _tabular(table: TextTable) -> str:
     )
     width = len(table.header)
     title = [rf"\multicolumn{{{width}}}{{l}}{{{table.title.translate(_LATEX)}}} \\"] * bool(table.title)
-    opening = rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}"
+    characters = sum(max(map(len, column)) + 2 for column in zip(table.header, *table.rows, strict=True))
+    size = next((name for name, most in _LATEX_SIZES.items() if characters <= most), "tiny")
+    opening = rf"\{size}\begin{{tabular}}{{l{'r' * (width - 1)}}}"
     return "\n".join(
         [opening, *title, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.threads import limited
 from aml_compact_pipeline.release import Release, load_release
@@ -26,6 +27,7 @@ from aml_compact_pipeline.scoring.predictions.inputs import (
     read_given,
     read_with_ablations,
 )
+from aml_compact_pipeline.scoring.predictions.runs import is_gated
 from aml_compact_pipeline.scoring.results import Background, Score
 
 _NO_PROBABILITIES = "A threshold needs a probability column, as 'aml-compact eval --confidence' gives."
@@ -105,19 +107,20 @@ def compare(
     rule = _rule(benchmark, threshold, bool(validation))
     others = [each if isinstance(each, Release) else load_release(each) for each in ablations]
     given = read_with_ablations(benchmark.cases, benchmark.release, predictors, others)
-    if all_saved:
-        saved = [each for each in every_saved(benchmark.release) if each.name not in given]
-        given |= read_with_ablations(benchmark.cases, benchmark.release, saved)
     not_worse = not_worse or {}
+    if all_saved:
+        given |= _all_saved(benchmark, given)
+    if checked := [name for name in not_worse if name not in given]:
+        given |= read_with_ablations(benchmark.cases, benchmark.release, checked, others)
     if len(given) + len(baselines) < (1 if all_saved or not_worse else 2):
         raise UserError(
             "A comparison needs two predictors or more, each as NAME=FILE, or --all for the saved ones. "
             "For one, use score."
         )
-    if strangers := [name for name in (*validation, *trained, *not_worse) if name not in given]:
+    if strangers := [name for name in (*validation, *trained) if name not in given]:
         raise UserError(
-            f"--validation, --trained and --not-worse take the names of your predictors "
-            f"({some(given) or 'none'}), and not {some(strangers)}."
+            f"--validation and --trained take the names of your predictors ({some(given) or 'none'}), "
+            f"and not {some(strangers)}."
         )
     ranking = [name for name, own in given.items() if name in validation or has_probabilities(own.runs)]
     if rule and not ranking:
@@ -128,17 +131,30 @@ def compare(
         backgrounds[name] = Background(own.ablation, chosen, name in trained or None)
     regressions = []
     for name, earlier in read_with_ablations(benchmark.cases, benchmark.release, not_worse, others).items():
-        if earlier.paths and set(map(Path.resolve, earlier.paths)) == set(
-            map(Path.resolve, given[name].paths)
-        ):
+        if {*map(Path.resolve, earlier.paths)} & {*map(Path.resolve, given[name].paths)}:
             raise UserError(f"--not-worse sets {name} against its own answers. Give an earlier run.")
-        saved_runs, _ = _thresholded(
-            earlier, rule if name in ranking else None, None, f"the saved run of {name}"
-        )
+        own_rule = rule if name in ranking else None
+        saved_runs, _ = _thresholded(earlier, own_rule, None, f"the saved run of {name}")
         regressions.append(benchmark.regression(name, runs[name], saved_runs, interval))
     return benchmark.compare(
         runs, interval, baselines=baselines, by=by, backgrounds=backgrounds, regressions=regressions
     )
+
+
+def _all_saved(benchmark: Benchmark, named: Mapping[str, Given]) -> dict[str, Given]:
+    """One that was asked behind a narrower gate is left out, and does not stop the others."""
+    saved = [each for each in every_saved(benchmark.release) if each.name not in named]
+    given, gating = read_with_ablations(benchmark.cases, benchmark.release, saved), benchmark.gating
+    short = [
+        name
+        for name, each in given.items()
+        if is_gated(benchmark.cases, each.runs)
+        and not (gating and gating.question.reached(benchmark.entrant(each.runs).answered))
+    ]
+    if not short or len(short) == len(given):
+        return given
+    warn(f"Left out, since they were asked behind another gate than this: {some(short, 12)}.")
+    return {name: each for name, each in given.items() if name not in short}
 
 
 def _rule(benchmark: Benchmark, threshold: str | float | None, has_validation: bool) -> str | None:

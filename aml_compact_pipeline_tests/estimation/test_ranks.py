@@ -1,21 +1,22 @@
 """Tiers, against the F1 of populations that are known whole."""
 
-from itertools import combinations
+from bisect import bisect_left
 
 import numpy as np
 import pytest
 
 from aml_compact_pipeline import draw_coreset
 from aml_compact_pipeline.estimation import Behind, Contest, Entrant, Question, Ranks, describe_sample
+from aml_compact_pipeline_tests.estimation.races import race, staged
+from aml_compact_pipeline_tests.estimation.trials import Model
 
 ROWS, ILLICIT, GATE = 20_000, 600, 0.1
 LABEL = np.arange(ROWS) < ILLICIT
 SCORE = np.random.default_rng(0).normal(2.5 * LABEL)
 
 
-def question(design="staged", seed=0):
-    options = {"gate": GATE} if design == "staged" else {}
-    cases = draw_coreset(LABEL, SCORE, 2, design=design, seed=seed, **options)
+def question():
+    cases = draw_coreset(LABEL, SCORE, 2, design="staged", gate=GATE)
     sample = describe_sample(cases)
     return Question(cases, sample, Behind.top(cases, sample, GATE))
 
@@ -60,18 +61,27 @@ def test_only_those_whose_place_is_open_are_asked_on():
     assert found.tiers == [["a"], ["b"], ["poor"]] and len(found.settled) == 3
 
 
-@pytest.mark.parametrize(("design", "trials"), [("staged", 4), ("sequential", 4)])
-def test_no_copy_of_a_model_is_put_above_another_at_any_look(design, trials):
-    wrong = 0
-    for seed in range(trials):
-        asked = question(design, seed)
-        lengths = asked.looks[:: max(1, len(asked.looks) // 3)]
-        found = [
-            ranks(
-                asked,
-                **{str(k): entrant(asked, 0.8, 0.1, [seed, k], own, 0.002) for k, own in enumerate(each)},
-            )
-            for each in ([a, a, b, b] for a, b in combinations(lengths, 2))
-        ]
-        wrong += any(any(each.above.values()) for each in found)
-    assert wrong <= 0.05 * trials
+def test_many_get_a_cut_that_no_single_pair_would_give_and_their_ranks_follow_it():
+    asked, rng = question(), np.random.default_rng(0)
+    label = asked.cases["label"].to_numpy() == 1
+    flags, none = label & (rng.random(len(label)) < 0.8), np.zeros((1, len(label)), bool)
+    found = np.flatnonzero(flags & asked.needed)
+
+    def field(lost):
+        worse = flags & ~np.isin(np.arange(len(label)), found[:lost])
+        return {f"{k}": Entrant((worse if k > 5 else flags)[None], none, ~none[0]) for k in range(12)}
+
+    def is_cut(lost):
+        return len(ranks(asked, **field(lost)).tiers) == 2
+
+    lost = bisect_left(range(100), True, key=is_cut)
+    contest = Contest.on(asked, field(lost))
+    assert contest.pair("0", "6", contest.lengths).lead.low <= 0 < contest.pair("0", "6").lead.low
+    assert [Ranks.of(contest).span(name) for name in "06"] == [(1, 6), (7, 12)]
+
+
+@pytest.mark.parametrize(("design", "stride"), [("staged", 1), ("sequential", 25)])
+def test_no_model_is_put_above_its_copy_or_a_better_one_at_any_look(design, stride):
+    models = [Model(0.9, 0.05, failing=0.002), Model(0.5, 0.3)] * 2
+    outcomes = [race(staged(ROWS, ILLICIT, GATE, design), models, seed, stride) for seed in range(6)]
+    assert not any(each.wrong for each in outcomes) and {each.tiers for each in outcomes} == {2}

@@ -29,8 +29,10 @@ class Partition:
         found, raised, there = ((each & chosen).sum() for each in (flags & self.label, flags, self.label))
         return {"precision": found / raised, "recall": found / there, "f1": 2 * found / (raised + there)}
 
-    def cases(self, design="banded", ratio=4, seed=0, attempts=24):
-        cases = draw_coreset(self.label, self.score, 0.5, design=design, benign_ratio=ratio, seed=seed)
+    def cases(self, design="banded", ratio=4, seed=0, attempts=24, gate=None):
+        cases = draw_coreset(
+            self.label, self.score, 0.5, design=design, benign_ratio=ratio, seed=seed, gate=gate
+        )
         row, illicit = cases["row"].to_numpy(), cases["label"].to_numpy() == 1
         return cases.assign(
             case_id=[f"c{each:015x}" for each in row],

@@ -13,6 +13,7 @@ from aml_compact_pipeline.core.tables import write_csv
 from aml_compact_pipeline.estimation import leader
 from aml_compact_pipeline.golden.discriminability import Discriminability
 from aml_compact_pipeline.scoring.comparisons.leaderboard import Leaderboard, Line, rank_note
+from aml_compact_pipeline.scoring.comparisons.paper import for_paper, model_by_variant
 from aml_compact_pipeline.scoring.comparisons.regression import Regression
 from aml_compact_pipeline.scoring.figures.base import METRICS, ScoreFigure, csv_columns
 from aml_compact_pipeline.scoring.figures.differences import FEW, Difference
@@ -107,7 +108,9 @@ class Comparison(Basis):
         return [table for table in map(TextTable.trimmed, tables) if len(table.header) > 1]
 
     def sentences(self) -> list[str]:
-        return [*self.meanings(), *self.notes(() if self.is_long else FIGURES), *self.caveats]
+        if self.is_long:
+            return [*self.meanings(), *self.notes(()), *self._caveats_in_brief()]
+        return [*self.meanings(), *self.notes(FIGURES), *self.caveats]
 
     def meanings(self) -> list[str]:
         """What each question asks, and what a tier says."""
@@ -155,20 +158,24 @@ class Comparison(Basis):
         rows = [self._pair_cells(*pair) for pair in pairs.values()] if len(pairs) <= FEW_PAIRS else []
         return TextTable.of(rows, "Differences in F1, in points (95% interval)")
 
-    def for_paper(self) -> list[Block]:
-        """With several variants, a table of model by variant for each question."""
-        boards, grids = self.leaderboards, [each.grid() for each in self.leaderboards]
-        tables = [grid or next(each.tables()) for each, grid in zip(boards, grids, strict=True)]
-        brief = self.is_long or any(grids)
-        details = [] if brief else [table for table in self._details() if len(table.trimmed().header) > 1]
-        notes = [*self.meanings(), *self.caveats] if brief else self.sentences()
-        return [Title(self.title), *tables, *map(TextTable.trimmed, details), *notes]
+    def for_paper(self) -> list[list[Block]]:
+        """A table for each question, each with its own caption. A short comparison adds its details."""
+        boards, title = self.leaderboards, Title(self.title)
+        parts = [[title, *for_paper(each), *self._caveats_in_brief()] for each in boards]
+        if self.is_long or any(map(model_by_variant, boards)):
+            return parts
+        details = [table for table in map(TextTable.trimmed, self._details()) if len(table.header) > 1]
+        return [*parts, *[[title, *details, *self.notes(FIGURES), *self.caveats]] * bool(details)]
 
     def to_latex(self) -> str:
-        return as_latex(self.for_paper())
+        return "\n".join(map(as_latex, self.for_paper()))
 
     def to_markdown(self) -> str:
-        return as_markdown(self.for_paper())
+        """What the captions share is said once."""
+        blocks = [block for part in self.for_paper() for block in part]
+        tables = [each for each in blocks if isinstance(each, TextTable)]
+        title, *sentences = dict.fromkeys(each for each in blocks if isinstance(each, str))
+        return as_markdown([title, *tables, *sentences])
 
     def to_csv(self) -> str:
         """A line for each predictor, pair and group, in fractions. Every line names its method."""
@@ -210,6 +217,11 @@ class Comparison(Basis):
             **{key: getattr(self, key) for key in method}, caveats=" ".join(self.caveats)
         )
         return write_csv(table.astype(dict.fromkeys(("tier", "runs", "cases", "failed"), "Int64")), None)
+
+    def _caveats_in_brief(self) -> list[str]:
+        """For tables that show no interval by attempt."""
+        unshown = {note for each in self.figures("by_attempt").values() for note in each.caveats()}
+        return [each for each in self.caveats if each not in unshown]
 
     def _details(self) -> list[TextTable]:
         figures = (block for key in FIGURES for block in self.beside(key) if isinstance(block, TextTable))

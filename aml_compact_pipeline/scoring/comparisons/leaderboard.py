@@ -1,8 +1,7 @@
 """Predictors in tiers, on one of the two questions."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from aml_compact_pipeline.core.display import NOTHING, Figure, TextTable, percent
@@ -14,7 +13,8 @@ from aml_compact_pipeline.scoring.figures.differences import Bar, Difference, Di
 from aml_compact_pipeline.scoring.predictions.saved import Entry
 from aml_compact_pipeline.scoring.wording import ALONE, ALONE_MEANING, BEHIND, ends
 
-_NO_VARIANT = "no variant"
+_TIER_NOTE = "Each predictor in a tier is established above every one in later tiers."
+RANK_NOTE = "A rank gives the places that a predictor could have, from those established above and below it."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,41 +171,9 @@ class Leaderboard(Figure):
     def sentences(self) -> Iterator[str]:
         yield from filter(None, [self.meaning, rank_note([self])])
 
-    def grid(self) -> TextTable:
-        """A row for each model and a column for each variant. It is empty with under two variants."""
-        variants = sorted({each.variant for each in self.places if each.variant}, key=_plain_first)
-        if len(variants) < 2:
-            return TextTable([], [])
-        # Two predictors of one model and variant, as at two temperatures, go by their own names.
-        taken = Counter((each.model, each.variant) for each in self.places)
-        rows: dict[tuple[bool, str], dict[str, str]] = {}
-        for each in self.places:
-            key = (
-                (True, each.model)
-                if each.model and taken[each.model, each.variant] == 1
-                else (False, each.name)
-            )
-            rows.setdefault(key, {})[each.variant or _NO_VARIANT] = (
-                f"{each.brief} [{each.rank.replace(' to ', NOTHING)}]"
-            )
-        rows |= {(False, each.name): {_NO_VARIANT: each.brief} for each in self.references}
-        columns = [*variants, _NO_VARIANT]
-        cells = [[title, *(row.get(name, NOTHING) for name in columns)] for (_, title), row in rows.items()]
-        table = TextTable(["Model", *columns], cells).trimmed()
-        return replace(table, title=f"{self.title}: F1 in percent (95% interval) [rank]")
-
 
 def rank_note(boards: Sequence[Leaderboard]) -> str:
     """What their tiers and ranks mean, as far as they show any."""
-    tiers = "Each predictor in a tier is established above every one in later tiers. "
-    ranks = (
-        "A rank gives the places that a predictor could have, given those established above and below it. "
-    )
-    said = tiers * any(len(each.tiers) > 1 for each in boards) + ranks * any(
-        each.ranks_say_more or each.grid() for each in boards
-    )
-    return said and said + "They hold together at 95% on each question."
-
-
-def _plain_first(variant: str) -> tuple[bool, str]:
-    return variant != "zero-shot", variant
+    said = [_TIER_NOTE] * any(len(each.tiers) > 1 for each in boards)
+    said += [RANK_NOTE] * any(each.ranks_say_more for each in boards)
+    return " ".join([*said, "All of that holds together at 95%, on each question."]) if said else ""
