@@ -1,33 +1,50 @@
-"""How often twelve raced models are put in a wrong order, and how much the verdict says.
+"""How often twelve models are put in a wrong order, and how much the verdict says.
 
-python -m benchmarks.tiers [--trials 100]
+python -m benchmarks.tiers RELEASE [--trials 100]
 """
 
 import argparse
 
 import numpy as np
 
-from aml_compact_pipeline_tests.estimation.races import race, staged
-from aml_compact_pipeline_tests.estimation.trials import Model
+from aml_compact_pipeline.estimation import Contest, Entrant, Ranks
+from aml_compact_pipeline.scoring import Benchmark
+from aml_compact_pipeline_tests.estimation.races import graded, is_wrong
 
-
-def graded(steps, failing=0.0):
-    return [Model(0.97 - 0.055 * step, 0.01 + 0.03 * step, failing=failing) for step in steps]
-
-
+# Each field has the rates of its models, and the share of requests that fail.
 FIELDS = {
-    "Twelve copies of one model": graded([3] * 12),
-    "Twelve grades, five points apart": graded(range(12)),
-    "Four grades of three copies, 0.5% of requests failed": graded([0, 4, 8, 12] * 3, 0.005),
+    "Twelve copies of one model": ([(0.85, 0.15)] * 12, 0),
+    "Six grades of two copies": ([*graded(6).values()] * 2, 0),
+    "Twelve grades": ([*graded().values()], 0),
+    "Three grades of four copies, 0.5% of requests failed": ([*graded(3).values()] * 4, 0.005),
 }
+
+
+def trial(question, rates, failing, seed):
+    """Whether the verdict was wrong at any look, and at the last its tiers and those that could be best."""
+    random, illicit = np.random.default_rng(seed), question.whole.illicit
+    qualities, shape = {str(at): each for at, each in enumerate(rates)}, (1, len(illicit))
+    answers = {
+        name: (random.random(shape) < np.where(illicit, *each), random.random(shape) < failing)
+        for name, each in qualities.items()
+    }
+    seen = []
+    for length in question.looks:
+        answered = np.isin(np.arange(len(illicit)), question.order[:length])
+        seen.append(
+            Ranks.of(Contest.on(question, {name: Entrant(*own, answered) for name, own in answers.items()}))
+        )
+    contenders = sum(seen[-1].span(name)[0] == 1 for name in answers)
+    return any(is_wrong(ranks, qualities) for ranks in seen), len(seen[-1].tiers), contenders
+
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
+    parser.add_argument("release")
     parser.add_argument("--trials", type=int, default=100)
-    trials, question = parser.parse_args().trials, staged(60_000, 357, 0.01)
-    print(f"Looks at {question.looks} of {len(question.cases):,} cases")
-    print("| Models | Wrong at some look | Tiers | Could be best | Share of the gate's cases asked |")
-    print("| --- | ---: | ---: | ---: | ---: |")
-    for title, models in FIELDS.items():
-        wrong, tiers, contenders, asked = np.mean([race(question, models, seed) for seed in range(trials)], 0)
-        print(f"| {title} | {wrong:.0%} | {tiers:.1f} | {contenders:.1f} | {asked:.0%} |", flush=True)
+    given = parser.parse_args()
+    behind = Benchmark.open(given.release, texts=False).gating.question
+    print("| Models | Wrong at some look | Tiers | Could be best |\n| --- | ---: | ---: | ---: |")
+    for title, field in FIELDS.items():
+        wrong, tiers, best = np.mean([trial(behind, *field, seed) for seed in range(given.trials)], axis=0)
+        print(f"| {title} | {wrong:.0%} | {tiers:.1f} | {best:.1f} |", flush=True)

@@ -7,16 +7,15 @@ import pytest
 
 from aml_compact_pipeline import draw_coreset
 from aml_compact_pipeline.estimation import Behind, Contest, Entrant, Question, Ranks, describe_sample
-from aml_compact_pipeline_tests.estimation.races import race, staged
-from aml_compact_pipeline_tests.estimation.trials import Model
+from aml_compact_pipeline_tests.estimation.races import is_wrong
 
 ROWS, ILLICIT, GATE = 20_000, 600, 0.1
 LABEL = np.arange(ROWS) < ILLICIT
 SCORE = np.random.default_rng(0).normal(2.5 * LABEL)
 
 
-def question():
-    cases = draw_coreset(LABEL, SCORE, 2, design="staged", gate=GATE)
+def question(design="staged", seed=0):
+    cases = draw_coreset(LABEL, SCORE, 2, design=design, seed=seed, gate=GATE if design == "staged" else None)
     sample = describe_sample(cases)
     return Question(cases, sample, Behind.top(cases, sample, GATE))
 
@@ -80,8 +79,14 @@ def test_many_get_a_cut_that_no_single_pair_would_give_and_their_ranks_follow_it
     assert [Ranks.of(contest).span(name) for name in "06"] == [(1, 6), (7, 12)]
 
 
-@pytest.mark.parametrize(("design", "stride"), [("staged", 1), ("sequential", 25)])
-def test_no_model_is_put_above_its_copy_or_a_better_one_at_any_look(design, stride):
-    models = [Model(0.9, 0.05, failing=0.002), Model(0.5, 0.3)] * 2
-    outcomes = [race(staged(ROWS, ILLICIT, GATE, design), models, seed, stride) for seed in range(6)]
-    assert not any(each.wrong for each in outcomes) and {each.tiers for each in outcomes} == {2}
+@pytest.mark.parametrize("design", ["staged", "sequential"])
+def test_no_model_is_put_above_its_copy_or_a_better_one_wherever_each_stopped(design):
+    qualities = dict(zip("abcd", [(0.9, 0.05), (0.4, 0.4)] * 2, strict=True))
+    for seed in range(8):
+        asked = question(design, seed)
+        lengths = np.random.default_rng(seed).choice(asked.looks[len(asked.looks) // 3 :], 4)
+        own = zip(qualities.items(), lengths, strict=True)
+        found = ranks(
+            asked, **{name: entrant(asked, *each, [seed, ord(name)], n, 0.002) for (name, each), n in own}
+        )
+        assert not is_wrong(found, qualities) and found.above["a"] + found.above["c"]

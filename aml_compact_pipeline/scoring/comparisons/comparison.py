@@ -15,6 +15,7 @@ from aml_compact_pipeline.golden.discriminability import Discriminability
 from aml_compact_pipeline.scoring.comparisons.leaderboard import Leaderboard, Line, rank_note
 from aml_compact_pipeline.scoring.comparisons.paper import for_paper, model_by_variant
 from aml_compact_pipeline.scoring.comparisons.regression import Regression
+from aml_compact_pipeline.scoring.figures.access import EQUAL_TERMS
 from aml_compact_pipeline.scoring.figures.base import METRICS, ScoreFigure, csv_columns
 from aml_compact_pipeline.scoring.figures.differences import FEW, Difference
 from aml_compact_pipeline.scoring.predictions.inputs import Ablation
@@ -103,7 +104,9 @@ class Comparison(Basis):
     def tables(self) -> list[TextTable]:
         """The predictors, their pairs, and then only what applies. A column that says nothing is left out."""
         tables = (
-            [self._overview()] if self.is_long else [*map(self._in_full, self.leaderboards), *self._details()]
+            [self._overview()]
+            if self.is_long
+            else [*map(self._in_full, self.leaderboards), self.pair_table(), *self._details()]
         )
         return [table for table in map(TextTable.trimmed, tables) if len(table.header) > 1]
 
@@ -150,22 +153,31 @@ class Comparison(Basis):
         rows = [[name, *(column.get(name, NOTHING) for column in columns.values())] for name in own]
         return TextTable(["Predictor", *columns], [row for row in rows if set(row[1:]) - {NOTHING}]).trimmed()
 
-    def pair_table(self) -> TextTable:
+    def pair_table(self, only: Leaderboard | None = None) -> TextTable:
         """Each pair once, with its difference on each question. It is empty if there are many."""
         pairs: dict[frozenset[str], tuple[str, str]] = {}
-        for each in (each for board in self.leaderboards for each in board.differences.pairs):
+        boards = [only] if only else self.leaderboards
+        for each in (each for board in boards for each in board.differences.pairs):
             pairs.setdefault(frozenset(each), each)
-        rows = [self._pair_cells(*pair) for pair in pairs.values()] if len(pairs) <= FEW_PAIRS else []
+        rows = [self._pair_cells(boards, *pair) for pair in pairs.values()] if len(pairs) <= FEW_PAIRS else []
         return TextTable.of(rows, "Differences in F1, in points (95% interval)")
 
     def for_paper(self) -> list[list[Block]]:
         """A table for each question, each with its own caption. A short comparison adds its details."""
         boards, title = self.leaderboards, Title(self.title)
-        parts = [[title, *for_paper(each), *self._caveats_in_brief()] for each in boards]
-        if self.is_long or any(map(model_by_variant, boards)):
-            return parts
-        details = [table for table in map(TextTable.trimmed, self._details()) if len(table.header) > 1]
-        return [*parts, *[[title, *details, *self.notes(FIGURES), *self.caveats]] * bool(details)]
+        brief = self.is_long or any(map(model_by_variant, boards))
+        # How to make a comparison fairer is advice, and has no place in a paper.
+        caveats = [
+            each.partition(EQUAL_TERMS)[0] for each in (self._caveats_in_brief() if brief else self.caveats)
+        ]
+        parts = [
+            [title, *for_paper(each), *([] if brief else [self.pair_table(each), *self.notes(())]), *caveats]
+            for each in boards
+        ]
+        details = (
+            [] if brief else [each for each in map(TextTable.trimmed, self._details()) if each.header[1:]]
+        )
+        return [*parts, *[[title, *details, *self.notes(FIGURES), *caveats]] * bool(details)]
 
     def to_latex(self) -> str:
         return "\n".join(map(as_latex, self.for_paper()))
@@ -226,7 +238,7 @@ class Comparison(Basis):
     def _details(self) -> list[TextTable]:
         figures = (block for key in FIGURES for block in self.beside(key) if isinstance(block, TextTable))
         differing = (table for each in self.head_to_head or () for table in each.tables())
-        return [self.pair_table(), *differing, self.answer_table(), *figures]
+        return [*differing, self.answer_table(), *figures]
 
     def _overview(self) -> TextTable:
         board, *others = self.leaderboards
@@ -252,17 +264,17 @@ class Comparison(Basis):
                 row |= each.access.cells()
         return TextTable.of(rows, board.title if self.gated else "")
 
-    def _pair_cells(self, first: str, second: str) -> dict[str, str]:
+    def _pair_cells(self, boards: list[Leaderboard], first: str, second: str) -> dict[str, str]:
         cells, established = {"Pair": f"{first} vs {second}"}, []
-        for board in self.leaderboards:
+        for board in boards:
             if pair := board.lead(first, second):
                 failed = sum(own.failed for name in (first, second) if (own := board.line(name)))
                 cells[board.title] = f"{points(pair.f1.value)} ({point_ends(pair.f1, failed)})"
                 established += [board.title.lower()] * bool(leader(pair.f1))
                 if pair.by_attempt and pair.by_attempt.f1:
-                    cells["Alone, by attempt" if self.gated else "By attempt"] = point_ends(
+                    cells["Alone, by attempt" if len(boards) > 1 else "By attempt"] = point_ends(
                         pair.by_attempt.f1
                     )
-        every = "both" if self.gated and self.alone else "yes"
-        answer = every if len(established) == len(self.leaderboards) else next(iter(established), "no")
+        every = "both" if len(boards) > 1 else "yes"
+        answer = every if len(established) == len(boards) else next(iter(established), "no")
         return cells | {"Established": answer}

@@ -8,8 +8,9 @@ import pandas as pd
 from aml_compact_pipeline.core.display import NOTHING
 from aml_compact_pipeline.release import Baseline, Release, rebuild_command
 from aml_compact_pipeline.scoring.predictions.inputs import Ablation
-from aml_compact_pipeline.scoring.wording import listed
+from aml_compact_pipeline.scoring.wording import listed, some_of
 
+EQUAL_TERMS = " For equal terms, build with "
 _PAST_ONLY = "contexts.past_only"
 
 
@@ -68,12 +69,12 @@ def crossings(predictors: Mapping[str, Access], models: Sequence[str], release: 
     found = []
     if past and later and release:
         found.append(
-            f"{listed(later)} may see transfers after the target, and {listed(past)} only the past. "
-            f"For equal terms, build with `{rebuild_command(release.manifest, {_PAST_ONLY: True})}`."
+            f"{some_of(later)} may see transfers after the target, and {listed(past)} only the past."
+            f"{EQUAL_TERMS}`{rebuild_command(release.manifest, {_PAST_ONLY: True})}`."
         )
     if trained and untrained:
         found.append(
-            f"{listed(trained)} trained on labels, and {listed(untrained)} "
+            f"{listed(trained)} trained on labels, and {some_of(untrained)} "
             f"{'is' if len(untrained) == 1 else 'are'} not marked as --trained."
         )
     return [f"Not like for like: {sentence}" for sentence in found]

@@ -46,12 +46,14 @@ class Difference(Result, Withholds):
         return replace(self, f1=f1, established=True, statement=_statement(self.first, self.second, f1))
 
     def reversed(self) -> "Difference":
-        """The second minus the first. It leaves out the interval by attempt."""
-        own = {name: getattr(self, name) for name in METRICS}
-        gaps = {name: Metric(-each.value, -each.high, -each.low) for name, each in own.items()}
+        """The second minus the first."""
+        gaps, alike = (
+            _negated(self),
+            self.by_attempt and replace(self.by_attempt, **_negated(self.by_attempt)),
+        )
         established = leader(gaps["f1"]) > 0
         return replace(
-            self, first=self.second, second=self.first, established=established, by_attempt=None, **gaps
+            self, first=self.second, second=self.first, established=established, by_attempt=alike, **gaps
         )
 
 
@@ -194,6 +196,11 @@ def standing_sentence(name: str, rivals: Mapping[str, Difference]) -> str:
         if titles
     ]
     return f"{name} {', '.join(clauses[:-1])}{', and ' if len(clauses) > 1 else ''}{clauses[-1]}."
+
+
+def _negated(figures: object) -> dict[str, Any]:
+    own = ((name, getattr(figures, name)) for name in METRICS)
+    return {name: Metric(-each.value, -each.high, -each.low) for name, each in own if each}
 
 
 def _f1(answers: Answers) -> float:
