@@ -1,7 +1,7 @@
 """What reviews tell of a simulated bank's models, against its truth, and how many it takes to settle a limit.
 
-python -m benchmarks.reviews coverage [--trials 200]
-python -m benchmarks.reviews needs [--trials 40] [--bank SEED]
+python -m benchmarks.reviews coverage [--trials 100]
+python -m benchmarks.reviews needs [--trials 25] [--bank SEED]
 """
 
 import argparse
@@ -9,7 +9,7 @@ import tempfile
 from bisect import bisect_left
 from collections import defaultdict
 from copy import copy
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -35,21 +35,19 @@ from aml_compact_pipeline.simulator.year import YEAR, Year
 
 CUSTOMERS, MODELS = 3_000, {"vendor": 600, "challenger": 0.5}
 NAMES = [*MODELS, "alert"]
-LIMITS = {"min_precision": 0.25, "min_recall": 0.35}
-QUESTIONS = [
-    ("vendor", "min_precision", 0.25),
-    ("challenger", "min_precision", 0.5),
-    ("challenger", "min_recall", 0.4),
-    ("vendor", "min_recall", 0.35),
-]
+LIMITS = {"min_precision": 0.55, "min_recall": 0.4}
+QUESTIONS = [(model, limit, value) for model in MODELS for limit, value in LIMITS.items()]
 _ROW = "{exact:.0%} | {rows:.1%} | {alike:.1%} | {bias:+.1f} ± {error:.1f} | {width:.0%}, {alike_width:.0%}"
 SIZES = np.unique(np.geomspace(10, 8_000, 100).round()).astype(int).tolist()
 _SCRATCH = tempfile.TemporaryDirectory()
 
 
+_year = lru_cache(1)(Year)
+
+
 @cache
 def _month(seed, customers, number):
-    year = Year(customers, seed)
+    year = _year(customers, seed)
     month, spells = year.month(number), year.spells[year.spells["month"] == number]
     party = month.scores.index
     rows = (month.scores >= pd.Series(MODELS)).assign(
@@ -163,8 +161,9 @@ class Bank:
         return outcome_of(limit, self.limits[limit], self.sittings(model)[0].headline(limit[4:]))
 
     def planned(self):
-        """Draw what the plan says, until it asks for nothing or three times."""
-        while len(self.rounds) < 3 and (size := self.plan("vendor").reviews):
+        """Draw what the plan says for recall, and once more if that leaves it open."""
+        self.limits = {"min_recall": LIMITS["min_recall"]}
+        while len(self.rounds) < 2 and (size := self.plan("vendor").reviews):
             self.draw(size, "vendor")
         return self
 
@@ -193,7 +192,7 @@ SCHEMES = {
     "40 reviews": lambda bank: bank.draw(40, "vendor"),
     "400 reviews": lambda bank: bank.draw(400, "vendor"),
     "100 between the models": lambda bank: bank.draw(100, *MODELS),
-    "What `plan` says, up to three times": Bank.planned,
+    "What `plan` says, in up to two rounds": Bank.planned,
     "400, and then a quarter with no review": lambda bank: bank.draw(400, "vendor").add_quarter(),
     "200 by version 0.1, 60 between, a new quarter, and 600": lambda bank: (
         bank.draw(200).draw(60, *MODELS).add_quarter().draw(600, "vendor")
@@ -264,12 +263,12 @@ def main():
     if options.what == "coverage":
         print("| Reviews | Counts exact | These rows | Periods like these | Bias | Precision's widths |")
         for title, scheme in SCHEMES.items():
-            cells = _ROW.format(**coverage(scheme, range(options.trials or 200)))
+            cells = _ROW.format(**coverage(scheme, range(options.trials or 100)))
             print(f"| {title} | {cells} |", flush=True)
         return
     print("| Limit | Undecided | By score alone | Now | Plans with a good chance | Their size | Settled |")
     for model, limit, value in QUESTIONS:
-        found = needs(model, limit, value, range(options.trials or 40), options.bank)
+        found = needs(model, limit, value, range(options.trials or 25), options.bank)
         good, before, now = found[found["chance"] > 0.5], *found[["before", "now"]].median()
         cells = len(found), before, now, len(good), good["planned"].median(), good["kept"].sum()
         print(f"| {model}, {limit} = {value} |", *(f"{each:,.0f} |" for each in cells), flush=True)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -84,15 +85,19 @@ class Bands:
     @classmethod
     def of(cls, stratum: np.ndarray, score: np.ndarray, focus: Focus, free: np.ndarray | bool = True) -> Self:
         """Each `stratum` of earlier rounds is split by the flags. New rows with no flag go by their score."""
-        kind, stratum = focus.kinds(len(score)), stratum.copy()
+        kind, stratum = focus.kinds(len(score)), stratum.astype(np.int64)
         if (banded := (stratum < 0) & (kind == 0)).any():
             stratum[banded] = stratum.max() + 1 + review_bands(score[banded]).astype(int)
         chosen = (np.isin(kind, (1, 2)) | (not focus.between)) & free
         of_rows = np.full(len(score), -1)
-        codes, of_rows[chosen] = np.unique(np.array([-kind, stratum])[:, chosen], axis=1, return_inverse=True)
-        return cls(of_rows, -codes[0], focus)
+        codes, of_rows[chosen] = np.unique((-kind << 32 | stratum + 1)[chosen], return_inverse=True)
+        return cls(of_rows, -(codes >> 32), focus)
 
-    def count(self, marks: np.ndarray | bool = True) -> np.ndarray:
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return self.count(np.ones(len(self.of_rows), bool))
+
+    def count(self, marks: np.ndarray) -> np.ndarray:
         """By band, the rows that have a mark."""
         return np.bincount(self.of_rows[(self.of_rows >= 0) & marks], minlength=len(self.kind))
 
@@ -102,7 +107,7 @@ class Bands:
         It is Adams's method: a slot goes to the band that has the fewest for its share, so each has one
         before any has two.
         """
-        sizes, limits, rest = self.count(), set(self.focus.limits), self.kind == 0
+        sizes, limits, rest = self.sizes, set(self.focus.limits), self.kind == 0
         tier = np.minimum(self.kind, 1 if self.focus.between else 2)
         weight = np.where(rest, sizes ** (_FOR_A_BOUND if limits & _ON_MISSES else _FOR_AN_ESTIMATE), sizes)
         part = weight / np.bincount(tier, weight)[tier]

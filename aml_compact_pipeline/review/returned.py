@@ -171,11 +171,11 @@ def _refuse_one_reader_twice(
 ) -> None:
     """Either would pass one person's word for two, or let the second reading overwrite the first."""
     for each in record.returned:
-        if each.sheet == digest and each.reviewer != reviewer:
+        if each.sheet == digest and each.reviewer != reviewer and not (each.reviewer and reviewer):
             whose = f"--reviewer {shlex.quote(each.reviewer)}" if each.reviewer else "no --reviewer"
             raise UserError(
-                f"This very file was imported with {whose}, and cannot count for another reviewer too. "
-                "Import the other reviewer's own sheet."
+                f"This very file was imported with {whose}, and would now count as a second reading. If it is "
+                "one, say so in a column of notes, and import it again."
             )
     for each in _sheets_of(record, reviewer):
         if bool(each.second) != (reading == SECOND) and each.labels.keys() & given.keys():

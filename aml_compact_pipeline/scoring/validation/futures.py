@@ -57,7 +57,7 @@ class Futures:
         score = table["score"].to_numpy()
         below = replace(focus, flags={name: each[line] for name, each in flags.items()})
         self.bands = bands = Bands.of(stratum[line], score[line], below)
-        self.sizes, self.flagged = bands.count(), bands.kind >= 2
+        self.sizes, self.flagged = bands.sizes, bands.kind >= 2
         self.had, self.answered = (
             bands.count(table[key].to_numpy(bool)[line]) for key in ("drawn", "answered")
         )
