@@ -10,8 +10,10 @@ from scipy.stats import hypergeom
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.release.trace import trace
-from aml_compact_pipeline.review.record import Returned, SetAside
+from aml_compact_pipeline.review.bands import Focus
+from aml_compact_pipeline.review.record import Returned, ReviewRecord, SetAside
 from aml_compact_pipeline.review.sheets import draw_sheet, further_round
+from aml_compact_pipeline.review.strata import Reviews
 from aml_compact_pipeline.sampling import Banded
 from aml_compact_pipeline.sources.identities import Identities, real_ids
 from aml_compact_pipeline_tests.evaluation.stand_in import MODEL, stand_in
@@ -162,8 +164,8 @@ def test_a_coreset_keeps_its_benign_cases_when_rows_come_before_them():
     assert len(drawn(np.arange(10, 3000)) & drawn(np.arange(3, 3000))) > 0.97 * 59 * 6
 
 
-def answered(reviews, size, seed, illicit):
-    new = further_round(reviews, size, seed)
+def answered(reviews, size, seed, illicit, focus=None):
+    new = further_round(reviews, size, seed, focus)
     labels = {case.case_id: int(illicit[case.row]) for case in new.cases}
     reviews.record.add(new, Returned(sheet=str(seed), labels=labels))
 
@@ -183,6 +185,27 @@ def test_estimates_are_unbiased_when_rows_come_and_go_between_rounds_under_other
         )
         reviews.record.path.unlink()
     assert abs(np.mean(totals) - illicit[reviews.rows].sum()) < 3 * np.std(totals) / 16**0.5
+
+
+def test_every_row_weighs_one_on_average_after_rounds_that_aim_at_different_things(home):
+    """That is what makes any weighted total unbiased."""
+    first = reviews_of(home, transfers(home, payments(62, np.random.default_rng(0))), "2025-01-01")
+    flags, weights = {"a": np.arange(60) % 3 == 0, "b": np.arange(60) % 4 == 0}, np.zeros((40, 60))
+    aims = [Focus(), Focus(flags, ("a", "b")), Focus(flags, ("a",), ["min_recall"])]
+
+    def after(rounds):
+        record = ReviewRecord(home.root, rounds)
+        return Reviews(record, "bank", first.identities.ledger, first.partition, home.root)
+
+    for seed in range(len(weights)):
+        reviews = first
+        for size, focus in zip((10, 6, 14), aims, strict=True):
+            reviews = after([*reviews.rounds, further_round(reviews, size, seed, focus)])
+        drawn = pd.Series(np.isin(reviews.rows, reviews.counting["row"]))
+        weights[seed] = drawn / drawn.groupby(reviews.stratum).transform("mean")
+    for kind in range(4):
+        own = weights[:, aims[1].kinds(60) == kind]
+        assert own.mean(axis=1) == pytest.approx(1) and np.abs(own.mean(axis=0) - 1).max() < 0.7
 
 
 def test_findings_that_become_alerts_do_not_make_the_rest_look_clean(home):

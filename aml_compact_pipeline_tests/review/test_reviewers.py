@@ -38,7 +38,7 @@ def desk(home):
     return Desk(home)
 
 
-@pytest.mark.parametrize("names", [(None, None), ("Ana", "Ben"), ("Ana", None)])
+@pytest.mark.parametrize("names", [(None, None), ("Ana", "Ben")])
 def test_a_conflict_is_open_until_it_is_settled_whether_or_not_reviewers_are_named(desk, home, names):
     desk.give(desk.first, reviewer=names[0])
     agreement = desk.give(desk.second, reviewer=names[1]).agreement

@@ -153,7 +153,12 @@ def test_a_raised_threshold_closes_the_cases_that_no_other_alert_holds(run, trut
         closed = truth["illicit"][gone.groupby(KEY).all().loc[lambda whole: whole].index]
         assert each.closed == len(closed) == each.true_lost.low + each.false_closed.high
         assert holds(each.true_lost, closed.sum()) and holds(each.false_closed, (~closed).sum())
-    assert any(each.true_lost.low == 0 for each in moved) and any(each.true_lost.low for each in moved)
+    for rule, own in alerts[truth["illicit"].reindex(alerts.index) & (alerts["OUTCOME"] != "Open")].groupby(
+        "SCENARIO"
+    ):
+        assert any(
+            0.99 < each.threshold / own["TRIGGER_VALUE"].min() <= 1 for each in moved if each.rule == rule
+        )
 
 
 def test_a_workbook_has_each_case_s_facts_and_nothing_of_the_models(run, home):
