@@ -9,7 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from aml_compact_pipeline import compare, score
+from aml_compact_pipeline import compare, load_release, score
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.review.record import ReviewRecord, record_path
 from aml_compact_pipeline.review.sheets import draw_sheet
@@ -161,6 +161,19 @@ def test_a_raised_threshold_closes_the_cases_that_no_other_alert_holds(run, trut
         )
 
 
+def test_a_model_that_judges_only_the_alerts_gets_the_committee_s_figures(run, truth):
+    release = load_release("bank")
+    asked = release.baselines[release.baselines["alert"] == 1]
+    found = score(release, asked[["case_id"]].assign(prediction=asked["vendor"]), gate="alerts").committee
+    baseline, flag = score(release, baseline="vendor").committee.overall, truth["vendor"] & truth["alert"]
+    assert found.alerts_only and found.overall.true_alerts_lost.value == baseline.true_alerts_lost.value
+    assert (
+        holds(found.overall.alerts_per_period, flag.sum() / 3)
+        and found.overall.newly_found_per_period.high == 0
+    )
+    assert holds(found.overall.recall, flag[truth["illicit"]].mean()) and found.overall.precision.value > 0
+
+
 def test_a_workbook_has_each_case_s_facts_and_nothing_of_the_models(run, home):
     run("review draw bank --size 30 --out sheet.xlsx")
     tabs = pd.read_excel("sheet.xlsx", sheet_name=None)
@@ -250,10 +263,8 @@ def test_no_text_of_the_bank_s_becomes_a_formula(home):
 
 
 def test_an_aimed_draw_needs_less_than_half_the_reviews():
-    bank = Bank(0, {"min_recall": 0.4})
-    assert 2 * needed(bank, "challenger", "min_recall", "challenger") <= needed(
-        bank, "challenger", "min_recall"
-    )
+    bank, question = Bank(0), ("vendor", "min_precision")
+    assert 2 * needed(bank, *question, "vendor") <= needed(bank, *question) < np.inf
 
 
 @pytest.mark.slow

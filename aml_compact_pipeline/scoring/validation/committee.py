@@ -5,9 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
+
 from aml_compact_pipeline.core.display import NOTHING, Block, TextTable
-from aml_compact_pipeline.estimation import Ranking
+from aml_compact_pipeline.estimation import MAYBE, Lines, Ranking
 from aml_compact_pipeline.release import Manifest, rebuild_command
+from aml_compact_pipeline.sampling import ALERTS
 from aml_compact_pipeline.scoring.figures.base import ScoreFigure, Subject, limits_of
 from aml_compact_pipeline.scoring.figures.curve import RankingScore
 from aml_compact_pipeline.scoring.validation.cells import brief, counted, number, span
@@ -45,12 +48,17 @@ class Committee(ScoreFigure):
     plan: str | None = field(repr=False)
     """The command that says what would settle its undecided limits."""
 
-    fragile = ("overall", "by")
+    alerts_only: bool | None = None
+    """True for a predictor that was asked only about the ledger's alerts, and flags no other row."""
+
+    fragile, needs_all_cases = ("overall", "by"), False
 
     @classmethod
     def of(cls, subject: Subject) -> Self | None:
         if subject.brief or (manifest := subject.validated) is None:
             return None
+        if not subject.alone:
+            return cls._of_triage(subject)
         sitting = sitting_of(manifest, subject, subject.figure(RankingScore))
         rules, limits = None if subject.tally.quiet else subject.rules, sitting.limits
         overall = sitting.overall()
@@ -88,6 +96,25 @@ class Committee(ScoreFigure):
             if any(each.outcome == "undecided" for each in overall.limits) and can_plan(subject)
             else None,
         )
+
+    @classmethod
+    def _of_triage(cls, subject: Subject) -> Self | None:
+        own, rules, gating = subject.tally, subject.rules, subject.gating
+        if not (rules and gating and gating.gate.chosen_by == ALERTS):
+            return None
+        lines, alerted = Lines(np.minimum(MAYBE, rules.lines.flagged)), rules.flags
+        tally = replace(
+            own, flags=own.flags & alerted, failed=own.failed & alerted, lines=lines, unasked=None
+        )
+        found = cls.of(subject := replace(subject, tally=tally))
+        assert found
+        note = f"{subject.name} judged only the alerts, so its figures and limits suppose no other flag."
+        found = found if subject.estimate.steady else found.withheld()
+        return replace(found, notes=[note, *found.notes], alerts_only=True)
+
+    def withheld(self) -> Self:
+        """How steady a predictor is on all rows says nothing of how steady it is on the alerts."""
+        return self if self.alerts_only else super().withheld()
 
     def tables(self) -> list[TextTable]:
         groups = self.group_tables(self.asked_by) if self.asked_by in self.by else []
