@@ -1,7 +1,7 @@
 """What reviews tell of a simulated bank's models, against its truth, and how many it takes to settle a limit.
 
 python -m benchmarks.reviews coverage [--trials 100]
-python -m benchmarks.reviews needs [--trials 25] [--bank SEED]
+python -m benchmarks.reviews needs [--trials 20] [--bank SEED]
 """
 
 import argparse
@@ -35,7 +35,7 @@ from aml_compact_pipeline.simulator.year import YEAR, Year
 
 CUSTOMERS, MODELS = 3_000, {"vendor": 600, "challenger": 0.5}
 NAMES = [*MODELS, "alert"]
-LIMITS = {"min_precision": 0.55, "min_recall": 0.4}
+LIMITS = {"min_precision": 0.6, "min_recall": 0.4}
 QUESTIONS = [(model, limit, value) for model in MODELS for limit, value in LIMITS.items()]
 _ROW = "{exact:.0%} | {rows:.1%} | {alike:.1%} | {bias:+.1f} ± {error:.1f} | {width:.0%}, {alike_width:.0%}"
 SIZES = np.unique(np.geomspace(10, 8_000, 100).round()).astype(int).tolist()
@@ -268,7 +268,7 @@ def main():
         return
     print("| Limit | Undecided | By score alone | Now | Plans with a good chance | Their size | Settled |")
     for model, limit, value in QUESTIONS:
-        found = needs(model, limit, value, range(options.trials or 25), options.bank)
+        found = needs(model, limit, value, range(options.trials or 20), options.bank)
         good, before, now = found[found["chance"] > 0.5], *found[["before", "now"]].median()
         cells = len(found), before, now, len(good), good["planned"].median(), good["kept"].sum()
         print(f"| {model}, {limit} = {value} |", *(f"{each:,.0f} |" for each in cells), flush=True)

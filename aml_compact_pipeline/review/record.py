@@ -14,6 +14,8 @@ from aml_compact_pipeline.core.home import Home
 
 # The column that marks a sheet for a second reviewer, or one that settles conflicts, and its two values.
 READING, SECOND, FINAL = "reading", "second", "final"
+# On a sheet of conflicts, the column with what each reviewer said.
+ANSWERS = "answers"
 
 
 class ListedCase(BaseModel):

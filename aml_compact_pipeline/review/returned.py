@@ -174,8 +174,8 @@ def _refuse_one_reader_twice(
         if each.sheet == digest and each.reviewer != reviewer and not (each.reviewer and reviewer):
             whose = f"--reviewer {shlex.quote(each.reviewer)}" if each.reviewer else "no --reviewer"
             raise UserError(
-                f"This very file was imported with {whose}, and would now count as a second reading. If it is "
-                "one, say so in a column of notes, and import it again."
+                f"This very file was imported with {whose}, and would now count as a second reading. If it "
+                "is one, say so in a column of notes, and import it again."
             )
     for each in _sheets_of(record, reviewer):
         if bool(each.second) != (reading == SECOND) and each.labels.keys() & given.keys():

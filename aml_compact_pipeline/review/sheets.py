@@ -14,11 +14,12 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic, sha256
 from aml_compact_pipeline.core.sheets.header import snake_case
 from aml_compact_pipeline.core.shuffle import shuffle_keys
-from aml_compact_pipeline.core.tables import write_csv
+from aml_compact_pipeline.core.tables import read_tabs, write_csv
 from aml_compact_pipeline.review.bands import Bands, Focus, draw_for_review, sheet_places
 from aml_compact_pipeline.review.facts import case_facts
 from aml_compact_pipeline.review.names import NAME_COLUMNS, described
 from aml_compact_pipeline.review.record import (
+    ANSWERS,
     FINAL,
     READING,
     SECOND,
@@ -32,7 +33,18 @@ from aml_compact_pipeline.review.strata import Reviews
 from aml_compact_pipeline.review.words import Words
 from aml_compact_pipeline.sources import real_ids
 
-_READ_BACK = {"case_id", "label", "notes", "period", "time", "amount", "currency", READING, *NAME_COLUMNS}
+_READ_BACK = {
+    "case_id",
+    "label",
+    "notes",
+    "period",
+    "time",
+    "amount",
+    "currency",
+    READING,
+    ANSWERS,
+    *NAME_COLUMNS,
+}
 _SECOND_SEED = 2**63 + 2
 
 
@@ -114,17 +126,27 @@ def conflict_sheet(reviews: Reviews, out: Path, words: Words) -> int:
     cases, answers = reviews.cases, reviews.record.answers()
     cases = cases[cases["case_id"].isin(reviews.record.conflicts) & (cases["row"] >= 0)]
     if len(rows := _in_order(reviews, cases, [])):
+        notes, choices = _notes(reviews.record), words.choices
         said = [
             "; ".join(
-                f"{name or 'first reviewer'}: {words.choices[1 - own[-1]]}"
+                f"{name or 'first reviewer'}: {choices[1 - own[-1]]}{notes.get((case, name), '')}"
                 for name, own in answers[case].items()
             )
             for case in rows.index
         ]
-        _write(
-            reviews.record, {out: _sheet(reviews, rows, out, words, {READING: FINAL, "answers": said})}, []
-        )
+        _write(reviews.record, {out: _sheet(reviews, rows, out, words, {READING: FINAL, ANSWERS: said})}, [])
     return len(rows)
+
+
+def _notes(record: ReviewRecord) -> dict[tuple[str, str | None], str]:
+    """By case and reviewer, from the copies of their sheets."""
+    return {
+        (str(case).strip().lower(), each.reviewer): f" ({note})"
+        for each in record.returned
+        for path in record.copies.glob(f"{each.sheet[:12]}*")
+        for tab in read_tabs(path, ("case_id", "notes"))
+        for case, note in tab.reindex(columns=["case_id", "notes"]).dropna().to_numpy()
+    }
 
 
 def check_sheet_name(out: Path) -> None:

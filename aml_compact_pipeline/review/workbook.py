@@ -16,6 +16,7 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.writer.excel import ExcelWriter
 
 from aml_compact_pipeline.review.facts import EARLIER_PERIODS, MOST_PAYMENTS
+from aml_compact_pipeline.review.record import ANSWERS
 
 _TO_FILL = {"label": 16, "notes": 36}
 _NUMBER_FORMATS = {"f": "#,##0.00", "i": "#,##0", "M": "yyyy-mm-dd hh:mm"}
@@ -42,13 +43,13 @@ def workbook(cases: pd.DataFrame, payments: pd.DataFrame, choices: Sequence[str]
         listing.freeze_panes = "A2"
     guide = book.create_sheet("Guide")
     guide.column_dimensions["A"].width = 110
-    for row, line in enumerate(_guide(choices, bool(len(payments))), 1):
+    for row, line in enumerate(_guide(choices, bool(len(payments)), ANSWERS in cases), 1):
         guide.cell(row, 1, line).alignment = Alignment(wrap_text=True, vertical="top")
     guide["A1"].font = Font(bold=True, size=13)
     return _saved(book)
 
 
-def _guide(choices: Sequence[str], has_payments: bool) -> list[str]:
+def _guide(choices: Sequence[str], has_payments: bool, settles: bool) -> list[str]:
     facts = [
         "Payments lists each case's payments. Filter it by the first two columns. A case with more than "
         f"{MOST_PAYMENTS} shows its largest, and its totals on Cases count them all.",
@@ -60,7 +61,8 @@ def _guide(choices: Sequence[str], has_payments: bool) -> list[str]:
         f"On Cases, pick a label for each row: '{choices[0]}' if you would report it, and '{choices[1]}' if "
         "you would not. Leave it blank if you cannot tell, and say why under notes.",
         "Judge each case as you would an alert. The rows are in random order, and being here says nothing "
-        "against anyone. Do not look up a model's score or another reviewer's answer first.",
+        "against anyone. Do not look up a model's score"
+        + (". Your label settles each conflict." if settles else " or another reviewer's answer first."),
         *facts * has_payments,
         "You may add columns, filter, and sort whole rows. Keep the header, and the columns up to label.",
     ]
@@ -77,12 +79,14 @@ def _fill(tab: Any, table: pd.DataFrame) -> None:
             cell.number_format = form
             if name in _TO_FILL:
                 cell.fill, cell.border = _INPUT, Border(_RULE, _RULE, _RULE, _RULE)
-            if name == "notes":
+            if name in ("notes", ANSWERS):
                 cell.alignment = Alignment(wrap_text=True)
         texts = values.dropna().map("{:,.2f}".format if values.dtype.kind == "f" else str)
         longest = max([*map(len, texts), *(len(word) + 2 for word in str(name).split()), 9])
-        tab.column_dimensions[get_column_letter(at)].width = _TO_FILL.get(str(name), min(longest + 3, 40))
-    tab.row_dimensions[1].height = 32
+        tab.column_dimensions[get_column_letter(at)].width = _TO_FILL.get(
+            str(name), min(1.2 * longest + 2, 60)
+        )
+    tab.row_dimensions[1].height = 48
     tab.auto_filter.ref = tab.dimensions
     tab.print_title_rows, tab.page_setup.orientation, tab.page_setup.fitToHeight = "1:1", "landscape", 0
     tab.sheet_properties.pageSetUpPr.fitToPage = True

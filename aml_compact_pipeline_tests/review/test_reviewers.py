@@ -40,7 +40,7 @@ def desk(home):
 
 @pytest.mark.parametrize("names", [(None, None), ("Ana", "Ben")])
 def test_a_conflict_is_open_until_it_is_settled_whether_or_not_reviewers_are_named(desk, home, names):
-    desk.give(desk.first, reviewer=names[0])
+    desk.give(desk.first.assign(notes="cash"), reviewer=names[0])
     agreement = desk.give(desk.second, reviewer=names[1]).agreement
     assert (agreement.cases, agreement.agreed, agreement.open_conflicts) == (10, 7, 3)
     assert agreement.kappa == pytest.approx(cohen_kappa_score(desk.same["label"], desk.second["label"]))
@@ -52,6 +52,7 @@ def test_a_conflict_is_open_until_it_is_settled_whether_or_not_reviewers_are_nam
     assert conflict_sheet(desk.export.reviews(), home.root / "conflicts.csv", Words()) == 3
     final = pd.read_csv(home.root / "conflicts.csv").assign(label=1)
     assert set(final["case_id"]) == desk.disputed and final["answers"].str.contains("Not suspicious").all()
+    assert final["answers"].str.contains("(cash); ", regex=False).all()
     after = desk.give(final, reviewer="Cy").agreement
     assert (after.agreed, after.open_conflicts) == (7, 0)
     # Sheets that come in again change nothing.

@@ -66,10 +66,9 @@ class LimitPlan:
     def cell(self) -> str:
         if self.reviews is not None:
             return f"{self.reviews:,}" if self.remedy else NOTHING
-        closed = self.once_closed
-        return (
-            f"{closed.reviews:,}, with alerts closed" if closed and closed.reviews else "will not settle it"
-        )
+        if self.once_closed and self.once_closed.reviews:
+            return f"{self.once_closed.reviews:,}, with alerts closed"
+        return "unlikely to settle it" if self.name.endswith(BY_REVIEW) else "cannot settle it"
 
 
 @dataclass(frozen=True)
@@ -81,6 +80,8 @@ class ReviewPlan(Figure):
     reviews: int
     """The size of the sheet that `command` draws."""
     command: str | None
+    close_first: bool
+    """Whether that size supposes that the open alerts are closed too."""
     unreviewed: int
     open_alerts: int
     affordable: int
@@ -94,7 +95,8 @@ class ReviewPlan(Figure):
         if not undecided:
             yield "Every limit is settled, so no review is needed."
         yield from ("", self.assumption) if self.assumption else ()
-        yield from (f"Next: {self.command}",) if self.command else ()
+        if self.command:
+            yield from (f"Next{', close the open alerts, and run' * self.close_first}:", f"  {self.command}")
 
 
 def plan_reviews(
@@ -119,7 +121,7 @@ def plan_reviews(
     futures = Futures(subject, case_flags, limits_of(manifest), rules_find)
     planner = _Planner(manifest, subject, futures, affordable)
     limits = [planner.plan(each) for each in sitting_of(manifest, subject, None).overall().limits]
-    size, other = _size(limits), name != manifest.source.scorer
+    (size, close_first), other = _size(limits), name != manifest.source.scorer
     words = ["--baseline", name] * other + ["--size", str(size), "--out", "sheet.xlsx"]
     guessed = any(each.remedy and each.name.endswith(BY_REVIEW) for each in limits) and futures.left
     return ReviewPlan(
@@ -129,6 +131,7 @@ def plan_reviews(
         limits=limits,
         reviews=size,
         command=shlex.join(["aml-compact", "review", "draw", release.dataset, *words]) if size else None,
+        close_first=close_first,
         unreviewed=futures.left + planner.waiting,
         open_alerts=int(futures.open.sum()),
         affordable=affordable,
@@ -136,11 +139,12 @@ def plan_reviews(
     )
 
 
-def _size(limits: list[LimitPlan]) -> int:
-    """For every limit that reviews alone have a good chance to settle, or failing that the next best."""
+def _size(limits: list[LimitPlan]) -> tuple[int, bool]:
+    """For every limit that reviews have a good chance to settle, and whether alerts must be closed for it."""
     good = [each.reviews for each in limits if each.reviews and (each.chance or 0) > _EVEN]
-    closed = [each.once_closed.reviews for each in limits if each.once_closed]
-    return max(good or list(filter(None, closed)) or [each.reviews or 0 for each in limits], default=0)
+    closed = [each.once_closed.reviews for each in limits if each.once_closed and each.once_closed.reviews]
+    size = max(good or closed or [each.reviews or 0 for each in limits], default=0)
+    return size, bool(closed and not good)
 
 
 def _assumption(rules_find: float, futures: Futures) -> str:
