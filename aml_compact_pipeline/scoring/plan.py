@@ -117,7 +117,8 @@ def make_forecast(
     if sample.illicit_sampled:
         raise UserError(
             "A plan needs every illicit row to be a case, and here they are sampled or unknown. Plan on a "
-            "release without coreset.illicit, reviews or unlabelled test rows."
+            "release without coreset.illicit, reviews or unlabelled test rows. To plan a bank's reviews "
+            "instead, give --baseline and the model's name."
         )
     if bool(trial) == (flag_rate is not None) or (trial and recall is not None):
         raise UserError("Give either a trial's predictions, or a guess with --flag-rate and --recall.")
