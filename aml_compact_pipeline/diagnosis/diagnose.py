@@ -34,7 +34,6 @@ from aml_compact_pipeline.scoring import (
     Benchmark,
     Gated,
     Subject,
-    common_cases,
     ends,
     failed_note,
     score_runs,
@@ -171,7 +170,7 @@ def diagnose(
     signs = cache(partial(signs_of, release))
     for name, given in predictors.items():
         if (subject := benchmark.subject(given, interval, name)).alone:
-            cases, runs = common_cases(benchmark.cases, given)
+            cases, runs = subject.tally.cases, subject.tally.runs
             scores = Scores.of(release, cases, runs, interval)
         else:
             cases, runs = benchmark.behind_gate(given)

@@ -54,6 +54,7 @@ from aml_compact_pipeline.scoring.predictions.runs import (
     ENTRY,
     SAVED_AS,
     failures_of,
+    is_gated,
     refuse_repeated_names,
 )
 from aml_compact_pipeline.scoring.predictions.saved import cases_without_text
@@ -147,7 +148,9 @@ class Benchmark:
         return sample.with_census(census.census_of(self.release, sample) if self.release else None)
 
     def tally(self, runs: Runs) -> Tally:
-        return Tally.on(self.cases, self.sample, runs)
+        """Further runs that were asked only behind the gate do not cost a predictor its score alone."""
+        whole = [run for run in runs if not is_gated(self.cases, [run])]
+        return Tally.on(self.cases, self.sample, whole or runs)
 
     @cached_property
     def alone(self) -> Question:
@@ -310,8 +313,8 @@ class Benchmark:
         subjects = {name: self.subject(runs, interval, name, by) for name, runs in predictors.items()}
         subjects |= {name: self.baseline_subject(name, interval, by) for name in baselines}
         tallies = comparable({name: each.tally for name, each in subjects.items() if each.alone}, interval)
-        entrants = {name: own for name in predictors if (own := subjects[name].entrant)}
-        gated_contest = self.gating and self.gating.contest(entrants, interval)
+        entrants = {name: entrant for name in predictors if (entrant := subjects[name].entrant)}
+        gated_contest = self.gating.contest(entrants, interval) if self.gating else None
         contest = Tallies.of(tallies, interval, baselines)
         leaders = {
             max((name for name in entrants if name in each.lengths), key=each.f1, default=None)
@@ -368,7 +371,7 @@ class Benchmark:
         }
         entrants = {key: each.entrant for key, each in both.items() if each.entrant}
         tallies = comparable({key: each.tally for key, each in both.items() if each.alone}, interval)
-        gated = self.gating and self.gating.contest(entrants, interval)
+        gated = self.gating.contest(entrants, interval) if self.gating else None
         return Regression.of(name, gated, Tallies.of(tallies, interval))
 
     def _alone(self, score: Score) -> Score:

@@ -57,6 +57,13 @@ def test_a_run_behind_the_gate_scores_there_and_says_nothing_of_it_alone(cli, ma
     assert "how good it is alone is not known" in text and "failed" not in text
 
 
+def test_a_further_run_behind_the_gate_counts_there_and_leaves_the_score_alone(made):
+    runs = [answer(made.cases, PARTITION.flags(0.8, 0.1)), answer(behind(made), PARTITION.flags(0.6, 0.1, 1))]
+    both, each = score(made, runs, gate=GATE), [score(made, run, gate=GATE) for run in runs]
+    assert (both.f1, both.runs, both.gated.runs) == (each[0].f1, 1, 2)
+    assert both.gated.f1.value == pytest.approx(np.mean([one.gated.f1.value for one in each]))
+
+
 def test_a_run_with_holes_or_behind_a_narrower_gate_is_refused(made):
     run = answer(made.cases, PARTITION.flags(0.8, 0.1))
     outside = made.cases[made.cases["score_rank"] >= GATE * 8000].sort_values("score_rank")

@@ -41,7 +41,7 @@ def next_step(comparison: Comparison, pair: Difference, release: Release | None)
         noise = f"{goal}, more cases will do little, since the lead is within the noise of the answers."
         if all(each.run_variation and not each.run_variation.f1_sd for each in models):
             return f"{noise} It takes test data with more illicit rows."
-        runs = 4 * max(each.runs for each in models)
+        runs = 4 * max(each.gated.runs if board.gate and each.gated else each.runs for each in models)
         return ask(models, f"{noise} If those vary, give {_names(models)} {runs} runs", "--runs", runs)
     if release is None:
         return f"{goal}, draw more cases."
@@ -74,8 +74,9 @@ def _rebuild(comparison: Comparison, goal: str, names: str, release: Release) ->
     if comparison.split == "test" and manifest.settings.get("coreset", {}).get("illicit"):
         changes["coreset.illicit"] = 4 * comparison.illicit
     elif comparison.split == "test" and comparison.illicit_sampled:
-        goal += ", close the open alerts or review more rows ('aml-compact review draw'). Or"
-        return f"{goal} evaluate {names} again on what this builds: {rebuild_command(manifest, changes)}"
+        return (
+            f"{goal}, close the open alerts, or review more rows: aml-compact review draw {release.dataset}"
+        )
     return f"{goal}, evaluate {names} again on what this builds: {rebuild_command(manifest, changes)}"
 
 

@@ -170,14 +170,14 @@ class Comparison(Basis):
         caveats = [
             each.partition(EQUAL_TERMS)[0] for each in (self._caveats_in_brief() if brief else self.caveats)
         ]
-        parts = [
+        parts: list[list[Block]] = [
             [title, *for_paper(each), *([] if brief else [self.pair_table(each), *self.notes(())]), *caveats]
             for each in boards
         ]
         details = (
             [] if brief else [each for each in map(TextTable.trimmed, self._details()) if each.header[1:]]
         )
-        return [*parts, *[[title, *details, *self.notes(FIGURES), *caveats]] * bool(details)]
+        return [*parts, [title, *details, *self.notes(FIGURES), *caveats]] if details else parts
 
     def to_latex(self) -> str:
         return "\n".join(map(as_latex, self.for_paper()))

@@ -14,6 +14,7 @@ from aml_compact_pipeline.scoring.predictions.saved import Entry
 from aml_compact_pipeline.scoring.wording import ALONE, ALONE_MEANING, BEHIND, ends
 
 _TIER_NOTE = "Each predictor in a tier is established above every one in later tiers."
+_UNEVEN_NOTE = "Two predictors are compared only on the cases that both have answered."
 RANK_NOTE = "A rank gives the places that a predictor could have, from those established above and below it."
 
 
@@ -125,9 +126,10 @@ class Leaderboard(Figure):
         pairs = Differences(contest, list(by_name), ranked, stated)
         references = [*(each for name, each in by_name.items() if name not in ranked), *unpaired]
         contenders = [each.name for each in places if each.best_rank == 1]
-        option = gate and (ALERTS if gate.chosen_by == ALERTS else repr(gate.share))
+        share = gate.share if gate else None
+        option = None if gate is None else ALERTS if gate.chosen_by == ALERTS else repr(share)
         found = ranks.tiers, contenders, places, references, pairs
-        return cls(gate and gate.share, *found, meaning, len(question.order), question.rows, option)
+        return cls(share, *found, meaning, len(question.order), question.rows, option)
 
     @property
     def title(self) -> str:
@@ -176,4 +178,5 @@ def rank_note(boards: Sequence[Leaderboard]) -> str:
     """What their tiers and ranks mean, as far as they show any."""
     said = [_TIER_NOTE] * any(len(each.tiers) > 1 for each in boards)
     said += [RANK_NOTE] * any(each.ranks_say_more for each in boards)
-    return " ".join([*said, "All of that holds together at 95%, on each question."]) if said else ""
+    uneven = [_UNEVEN_NOTE] * any(len({place.cases for place in each.places}) > 1 for each in boards)
+    return " ".join([*said, "All of that holds together at 95%, on each question.", *uneven]) if said else ""

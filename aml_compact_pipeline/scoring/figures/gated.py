@@ -30,6 +30,7 @@ class Gated(Intervals, ScoreFigure):
 
     share: float
     judged_rows: int
+    runs: int
     cases: int
     """The answers that these figures rest on, in each run."""
     failed: int
@@ -71,6 +72,7 @@ class Gated(Intervals, ScoreFigure):
             estimate.f1,
             share=gating.gate.share,
             judged_rows=gating.question.rows,
+            runs=len(own.flags),
             cases=look.length,
             failed=int(own.failed[:, used].sum()),
             non_answers=0.0 if own.declined is None else float(own.declined[:, used].mean()),
@@ -88,7 +90,10 @@ class Gated(Intervals, ScoreFigure):
         return {FLAG_ALL: self.flag_all} | ({self.scorer_title: self.boosters} if self.boosters else {})
 
     def tables(self) -> Iterator[TextTable]:
-        rows = [self.row("Estimate"), self.ends_row(self.failed)]
+        rows = [
+            self.row("Estimate" + f" (mean of {self.runs} runs)" * (self.runs > 1)),
+            self.ends_row(self.failed),
+        ]
         rows[1][0] += ", these answers" * ("exact" in rows[1] and bool(self.bars))
         for title, each in self.references.items():
             rows.append(each.row(_CAPITALS.get(title, title)))
