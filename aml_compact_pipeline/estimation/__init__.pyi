@@ -8,6 +8,7 @@ from .census import Marks as Marks
 from .clusters import FEWEST_ATTEMPTS as FEWEST_ATTEMPTS
 from .clusters import Clusters as Clusters
 from .clusters import Column as Column
+from .clusters import Spread as Spread
 from .counts import Counts as Counts
 from .curves import CurvePoint as CurvePoint
 from .curves import Ranking as Ranking
@@ -39,6 +40,10 @@ from .racing import next_round as next_round
 from .ranks import Contest as Contest
 from .ranks import Entrant as Entrant
 from .ranks import Ranks as Ranks
+from .recurring import Moves as Moves
+from .recurring import Panel as Panel
+from .recurring import spread_of_share as spread_of_share
+from .recurring import stability_index as stability_index
 from .sample import Sample as Sample
 from .sample import describe_sample as describe_sample
 from .sample import first_cases as first_cases

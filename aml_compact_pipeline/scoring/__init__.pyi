@@ -7,6 +7,7 @@ from .comparisons.comparison import Comparison as Comparison
 from .comparisons.comparison import Standing as Standing
 from .comparisons.leaderboard import Leaderboard as Leaderboard
 from .figures.base import Subject as Subject
+from .figures.base import is_validated as is_validated
 from .figures.differences import Difference as Difference
 from .figures.gated import Gated as Gated
 from .figures.investigation import OUTCOMES as OUTCOMES
@@ -48,6 +49,9 @@ from .validation.report import validation_of as validation_of
 from .validation.settling import LimitPlan as LimitPlan
 from .validation.settling import ReviewPlan as ReviewPlan
 from .validation.settling import plan_reviews as plan_reviews
+from .validation.watch import WATCHED as WATCHED
+from .validation.watch import models_of as models_of
+from .validation.watch import readings as readings
 from .wording import CENSUS_NOTE as CENSUS_NOTE
 from .wording import MODEL as MODEL
 from .wording import ends as ends

@@ -35,6 +35,8 @@ from aml_compact_pipeline.scoring.predictions.inputs import Ablation
 from aml_compact_pipeline.scoring.predictions.runs import recorded_predictors
 from aml_compact_pipeline.scoring.tally import Tally
 from aml_compact_pipeline.scoring.validation.committee import Committee
+from aml_compact_pipeline.scoring.validation.drift import Drift
+from aml_compact_pipeline.scoring.validation.fairness import Fairness
 from aml_compact_pipeline.scoring.withholding import Withholds, blank, unsteady_note
 from aml_compact_pipeline.scoring.wording import (
     ALONE,
@@ -149,6 +151,8 @@ class Performance(Intervals, Result):
     golden: GoldenScore | None = None
     investigation: InvestigationScore | None = None
     committee: Committee | None = None
+    drift: Drift | None = None
+    fairness: Fairness | None = None
     by: Grouping | None = None
 
     @property

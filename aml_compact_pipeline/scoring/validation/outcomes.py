@@ -236,11 +236,14 @@ class Sitting:
 
 def _flagged_unseen(measurer: Measurer, precision: Finding | None) -> Finding | None:
     """The flags that have an outcome are then mostly alerts, whose precision flatters the others'."""
-    lines, whole = measurer.tally.lines, measurer.tally.sample.census
+    return precision and replace(precision, partial=mostly_unseen(measurer.tally) or None)
+
+
+def mostly_unseen(tally: Tally) -> bool:
+    """Whether too many of its flags have no outcome for an estimate that rests on them."""
+    lines, whole = tally.lines, tally.sample.census
     flags = whole.rows * (np.minimum(lines.flagged, 1 if lines.among is None else lines.among) == 1)
-    return precision and replace(
-        precision, partial=bool(flags @ whole.outside > _UNSEEN * flags.sum()) or None
-    )
+    return bool(flags @ whole.outside > _UNSEEN * flags.sum())
 
 
 def closed_and_lost(measurer: Measurer, rules: Tally) -> tuple[Finding | None, Finding | None]:
