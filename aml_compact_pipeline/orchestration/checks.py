@@ -6,7 +6,9 @@ from collections.abc import Mapping
 import dagster as dg
 
 from aml_compact_pipeline.core.stage import NotApplicable, Stage
-from aml_compact_pipeline.pipeline import Build
+from aml_compact_pipeline.pipeline import FLOW, Build
+from aml_compact_pipeline.release import Release, open_release
+from aml_compact_pipeline.scoring import WATCHED, readings
 
 NO_WARNINGS, UP_TO_DATE = "no_warnings", "up_to_date"
 _STAGES_THAT_WARN = ("transactions", "partitions", "graph_features", "booster_scores")
@@ -19,6 +21,8 @@ def check_specs(
     warn = {}
     if asset in _STAGES_THAT_WARN:
         warn[NO_WARNINGS] = "The stage found nothing implausible. A warning blocks nothing."
+    if asset == FLOW[-1].name:
+        warn |= WATCHED
     if datasets:
         warn[UP_TO_DATE] = "The asset belongs to the dataset's latest build. If not, materialize it again."
     # Checks by partition are a preview in the Dagster version that this package pins.
@@ -69,7 +73,27 @@ def check_results(build: Build, stage: Stage) -> list[dg.AssetCheckResult]:
     found = build.check(stage)
     if stage.name in _STAGES_THAT_WARN:
         found = found | {NO_WARNINGS: " ".join(build.ensure(stage).warnings)}
-    return [_result(name, said, build.dataset) for name, said in found.items()]
+    results = [_result(name, said, build.dataset) for name, said in found.items()]
+    if stage.name == FLOW[-1].name:
+        results += watch_results(open_release(build.ensure(stage).folder / "release"))
+    return results
+
+
+def watch_results(release: Release) -> list[dg.AssetCheckResult]:
+    """An undecided limit is no pass. None of these blocks, since the release is the evidence."""
+    found, unset = readings(release), NotApplicable("The dataset has no such limit, periods or groups.")
+    return [
+        dg.AssetCheckResult(
+            check_name=name,
+            passed=own.outcome == "pass",
+            severity=dg.AssetCheckSeverity.ERROR if own.outcome == "fail" else dg.AssetCheckSeverity.WARN,
+            description=own.said,
+            metadata={"dataset": release.dataset, "applies": True, "outcome": own.outcome},
+        )
+        if (own := found.get(name))
+        else _result(name, unset, release.dataset)
+        for name in WATCHED
+    ]
 
 
 def _result(name: str, said: str | NotApplicable | None, dataset: str) -> dg.AssetCheckResult:

@@ -9,6 +9,7 @@ from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.core.home import GOLDEN_DATASET, Home
 from aml_compact_pipeline.core.stage import Stage
+from aml_compact_pipeline.orchestration.checks import watch_results
 from aml_compact_pipeline.orchestration.metadata import describe, describe_release
 from aml_compact_pipeline.orchestration.record import RELEASE, Record
 from aml_compact_pipeline.pipeline import FLOW, STUDIES, upstream
@@ -59,7 +60,8 @@ def follow(record: Record, release: Release, home: Home) -> None:
         if name in same:
             record.keep(name, current[name])
         elif stage is RELEASE:
-            record.add(stage, output.key if output else release.version, metadata | describe_release(release))
+            key = output.key if output else release.version
+            record.add(stage, key, metadata | describe_release(release), watch_results(release))
         elif output:
             record.add(stage, output.key, metadata)
 

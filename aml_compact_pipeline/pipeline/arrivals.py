@@ -7,6 +7,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import digest, stamp
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings_files import dataset_settings_file
+from aml_compact_pipeline.review import record_path
 from aml_compact_pipeline.sources import READY_MADE, dataset_names, name_and_role, raw_files
 
 
@@ -28,7 +29,7 @@ def settled_changes(
         try:
             files = [
                 *raw_files(home, name).values(),
-                *filter(Path.exists, [dataset_settings_file(home, name)]),
+                *filter(Path.exists, [dataset_settings_file(home, name), record_path(home, name)]),
             ]
             state = digest([[path.name, *stamp(path)] for path in files])[:16]
         except (UserError, OSError) as error:
