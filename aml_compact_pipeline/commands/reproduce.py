@@ -35,3 +35,5 @@ def command(
     if not as_json:
         same = f"every data file, though not {' and '.join(result.files)}" if result.files else "every file"
         out.print(" ".join([f"{release.title} is reproduced byte for byte: {same}.", *result.environment]))
+        if result.moved:
+            out.print(f"Since changed or moved, and read as they were then: {', '.join(result.moved)}.")

@@ -58,6 +58,10 @@ class Home:
         return self.root / "evaluations"
 
     @property
+    def audit(self) -> Path:
+        return self.root / "audit"
+
+    @property
     def dagster_pointer(self) -> Path:
         """The file that names the folder of the Dagster instance that last ran here."""
         return self.root / ".dagster_home"

@@ -36,8 +36,16 @@ _ALWAYS_USED = ("numpy", "pandas", "pyarrow", "scipy")
 class Build:
     """One dataset under one set of settings. Commands, the Python API and Dagster all drive this."""
 
-    def __init__(self, home: Home, dataset: str, settings: Settings, cluster: Cluster | None = None) -> None:
-        self.home = home
+    def __init__(
+        self,
+        home: Home,
+        dataset: str,
+        settings: Settings,
+        cluster: Cluster | None = None,
+        files: Mapping[str, Mapping[str, Path]] | None = None,
+    ) -> None:
+        """`files`, by stage and role, stand in place of those that `raw/` holds now."""
+        self.home, self._given = home, files
         self.dataset = check_dataset_name(dataset)
         self.settings = settings
         self._cluster = cluster
@@ -95,6 +103,14 @@ class Build:
         ready = all(self.cached(STAGES[name]) for name in stage.inputs)
         return (self._outputs.get(stage.name) or cache.find(self._folder(stage))) if ready else None
 
+    def files_of(self, stage: Stage) -> Mapping[str, Path]:
+        """The user's files that the stage reads, by role. Once they are hashed, they stay the same."""
+        if self._given is not None:
+            return self._given.get(stage.name, {})
+        if stage.name in self._files:
+            return self._files[stage.name]
+        return stage.outside(self.home, self.dataset, self._settings(stage)) if stage.outside else {}
+
     def _run_checks(self, stage: Stage) -> dict[str, str | NotApplicable | None]:
         """The inputs' large files are hashed only if a check goes wrong, since damage could explain that."""
 
@@ -135,8 +151,7 @@ class Build:
         self._announced, settings = True, self.settings
         for family in families_named(settings.boosters.families):
             family.require()
-        assert FLOW[0].outside
-        files = FLOW[0].outside(self.home, self.dataset, self._settings(FLOW[0]))
+        files = self.files_of(FLOW[0])
         if size := estimate_size(dict(files), settings.source, settings.cases):
             needs = estimate_needs(size.rows, settings, first.name, by_party=size.by_party)
             parts = self._folder(first).with_suffix(".parts").rglob("*") if first.steps else ()
@@ -185,7 +200,7 @@ class Build:
         if stage.name not in self._recipes:
             inputs = {name: self._recorded(STAGES[name]) for name in stage.inputs}
             settings = self._settings(stage)
-            files = stage.outside(self.home, self.dataset, settings) if stage.outside else {}
+            files = self.files_of(stage)
             libraries = {*_ALWAYS_USED, *stage.libraries, *stage.chosen_libraries(settings)}
             libraries |= {"tokenizers"} if "tokenizer" in files else set()
             self._files[stage.name] = files

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from aml_compact_pipeline.core.console import err
@@ -13,10 +13,10 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import FLOW
-from aml_compact_pipeline.pipeline.run import build_golden, install_release
+from aml_compact_pipeline.pipeline.run import build_golden
 from aml_compact_pipeline.pipeline.settings import Settings, combine, parse_override, with_files_in
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
-from aml_compact_pipeline.release import MANIFEST, Manifest, Release, changes
+from aml_compact_pipeline.release import MANIFEST, Entry, Journal, Manifest, Release, changes, open_release
 from aml_compact_pipeline.sources import WITNESSES, close_ledger
 
 
@@ -33,6 +33,8 @@ class Reproduction:
     """The files that differ. The manifest does if a library's version does."""
     environment: list[str] = field(default_factory=list)
     """Each setting, code version, library version or device that is not the recorded one."""
+    moved: list[str] = field(default_factory=list)
+    """The input files that have since changed or moved, and were found elsewhere by their hashes."""
 
 
 def reproduce(release: Release, home: Home, raw: Path, overrides: Iterable[str] = ()) -> Reproduction:
@@ -47,15 +49,40 @@ def reproduce(release: Release, home: Home, raw: Path, overrides: Iterable[str] 
     with _fresh_home(home, release.dataset, raw) as fresh:
         if manifest.kind == "golden":
             return _compare(release, build_golden(fresh, settings), None)
-        if found := changed_input(manifest, fresh, settings):
-            return found
-        build, first = Build(fresh, release.dataset, settings), None
+        if entries := (journal := Journal(home, release.dataset)).up_to(release.version):
+            files = _as_they_were(journal, entries[-1], raw)
+        else:
+            files = changed_input(manifest, fresh, settings)
+        if isinstance(files, Reproduction):
+            return files
+        build, first = Build(fresh, release.dataset, settings, files=files), None
         for stage in FLOW:
             with err.status(stage.name):
                 content = build.require(stage).content
             if not (first or content.startswith(manifest.stage_outputs.get(stage.name, ""))):
                 first = stage.name
-        return _compare(release, install_release(build), first)
+        result = _compare(release, open_release(build.ensure(FLOW[-1]).folder / "release"), first)
+        recorded = entries[-1].files if entries else {}
+        moved = [
+            each.name
+            for role, each in recorded.items()
+            if files and files[each.stage][role] != raw / each.name
+        ]
+        return replace(result, moved=moved)
+
+
+def _as_they_were(journal: Journal, entry: Entry, raw: Path) -> dict[str, dict[str, Path]] | Reproduction:
+    """By stage and role, the files of that build, whatever `raw` has gained or lost since."""
+    files: dict[str, dict[str, Path]] = {}
+    for role, each in entry.files.items():
+        if not (path := journal.find(each, raw)):
+            cause = (
+                f"It was built from {each.name}, with a SHA-256 that starts {each.sha256[:12]}, and neither "
+                f"{raw} nor {journal.folder} holds those bytes. Put that file anywhere in the first."
+            )
+            return Reproduction(False, cause, input=role)
+        files.setdefault(each.stage, {})[role] = path
+    return files
 
 
 @dataclass(frozen=True)

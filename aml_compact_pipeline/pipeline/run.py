@@ -11,7 +11,8 @@ from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import FLOW, GOLDEN
 from aml_compact_pipeline.pipeline.settings import Settings
 from aml_compact_pipeline.pipeline.unattended import note_settings
-from aml_compact_pipeline.release import Release, install, open_release
+from aml_compact_pipeline.release import Journal, Release, install, open_release
+from aml_compact_pipeline.scoring import is_validated
 from aml_compact_pipeline.sources import close_ledger
 
 
@@ -52,7 +53,11 @@ def install_release(build: Build, stages: Sequence[Stage] = FLOW) -> Release:
         for stage in stages:
             if stage.checks:
                 build.require(stage)
-        release = install(build.home, open_release(build.ensure(stages[-1]).folder / "release"))
+        made = open_release(build.ensure(stages[-1]).folder / "release")
+        if stages is FLOW and is_validated(made):
+            # First, so that no result can be seen that the journal does not know of.
+            Journal(build.home, build.dataset).add(made.manifest, {s.name: build.files_of(s) for s in FLOW})
+        release = install(build.home, made)
         if release.manifest.kind != "golden":
             note_settings(build.home, release.manifest)
         return release

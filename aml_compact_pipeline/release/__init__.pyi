@@ -26,6 +26,8 @@ from .history import history_of as history_of
 from .hub import Publication as Publication
 from .hub import publish as publish
 from .hub import publish_if_configured as publish_if_configured
+from .journal import Entry as Entry
+from .journal import Journal as Journal
 from .labelling import labelling_of as labelling_of
 from .ledger import LEDGER_FILE as LEDGER_FILE
 from .limits import LimitSettings as LimitSettings
