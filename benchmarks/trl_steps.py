@@ -58,9 +58,10 @@ def train(release, steps):
     before = torch.nn.utils.parameters_to_vector(trained.parameters()).detach()
     with tempfile.TemporaryDirectory() as folder:
         config = GRPOConfig(
-            folder, use_cpu=True, bf16=False, gradient_checkpointing=False, max_steps=steps, num_generations=4,
-            per_device_train_batch_size=4, max_completion_length=48, temperature=0.7, learning_rate=1e-4,
-            logging_steps=1, save_strategy="no", report_to="none", disable_tqdm=True, seed=0,
+            folder, use_cpu=True, bf16=False, gradient_checkpointing=False, max_steps=steps,
+            num_generations=4, per_device_train_batch_size=4, max_completion_length=48, temperature=0.7,
+            learning_rate=1e-4, logging_steps=1, save_strategy="no", report_to="none", disable_tqdm=True,
+            seed=0,
         )  # fmt: skip
         dataset = Dataset.from_list(make.draw(steps))
         trainer = GRPOTrainer(

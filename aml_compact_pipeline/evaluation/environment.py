@@ -69,12 +69,12 @@ class Environment(Toolbox):
         return _refused(tool, _OVER) if self.ending and not case.submission else made
 
     def get_reward(self) -> float:
-        """0 until the case is submitted, as for a case that is not flagged."""
+        """By default 0 until the case is submitted, since a score counts no answer as not flagged."""
         if self._reward is None:
             raise UserError(NO_TEST_REWARD)
-        if not (self.submission and self.submission.is_suspicious):
-            return 0.0
-        return self._reward.for_flag(self._case_id, self._drawn, self.transcript)
+        transcript = self.transcript
+        verdict = None if transcript.submission is None else transcript.submission.is_suspicious
+        return self._reward.of(self._case_id, verdict, self._drawn, transcript)
 
     @property
     def shown(self) -> dict[str, ShownTransfer]:
@@ -129,21 +129,22 @@ def environment(
     max_calls: int | None = None,
     target_f1: float | None = None,
     evidence: float = 0.0,
+    no_answer: float = 0.0,
     seed: int = 0,
 ) -> Environments:
     """A factory of environments, which is what TRL's `environment_factory` takes.
 
     `split` is `train` unless you name another, and `test` gives no reward. `target_f1` is the reward's
     threshold, and `evidence` the share by which citing all of the true evidence raises a true flag's reward.
+    `no_answer` is the share of its stake that a case loses if it is never submitted.
     """
     opened = open_split(release, split)
     agent = agent_for(opened, with_tools(variant), max_calls)
     assert agent
     # This refuses a release with no ledger, and reads the ledger once, before any thread or fork can.
     agent.open(opened.cases["case_id"][0])
-    return Environments(
-        agent, None if opened.split_name == "test" else Reward(opened, target_f1, evidence), seed
-    )
+    reward = None if opened.split_name == "test" else Reward(opened, target_f1, evidence, no_answer)
+    return Environments(agent, reward, seed)
 
 
 def with_tools(variant: str) -> str:

@@ -32,16 +32,20 @@ class Reward:
 
     __name__ = "f1_reward"
 
-    def __init__(self, release: Release, target_f1: float | None = None, evidence: float = 0.0) -> None:
+    def __init__(
+        self, release: Release, target_f1: float | None = None, evidence: float = 0.0, no_answer: float = 0.0
+    ) -> None:
         if release.split_name == "test":
             raise UserError(NO_TEST_REWARD)
         if target_f1 is not None and not (isinstance(target_f1, Real) and 0 < target_f1 <= 1):
             raise UserError(
                 f"target_f1 is a fraction above 0 and up to 1, such as 0.7, and not {target_f1!r}."
             )
-        if not (isinstance(evidence, Real) and 0 <= evidence < math.inf):
-            raise UserError(f"evidence is a share from 0, such as 0.25, and not {evidence!r}.")
-        self._release, self._evidence, cases = release, float(evidence), release.cases
+        for name, share in {"evidence": evidence, "no_answer": no_answer}.items():
+            if not (isinstance(share, Real) and 0 <= share < math.inf):
+                raise UserError(f"{name} is a share from 0, such as 0.25, and not {share!r}.")
+        self._release, cases = release, release.cases
+        self._evidence, self._no_answer = float(evidence), float(no_answer)
         self.target_f1 = t = reachable_f1(release) if target_f1 is None else float(target_f1)
         terms = cases["ht_weight"].to_numpy() * np.where(cases["label"] == 1, 2 - t, -t)
         self._terms = dict(zip(cases["case_id"], terms.tolist(), strict=True))
@@ -54,24 +58,25 @@ class Reward:
         drawn: Sequence[bool] | None = None,
         **others: Any,
     ) -> list[float]:
-        """An answer is read as `eval` reads it. One with no verdict is not flagged."""
+        """An answer is read as `eval` reads it."""
         if isinstance(completions, str) or isinstance(case_id, str) or len(case_id) != len(completions):
             raise UserError(
                 "The reward takes a list of completions, and a list with the case_id of each. In a trainer, "
                 "give the dataset a column case_id."
             )
-        rewards = []
-        for at, (completion, case) in enumerate(zip(completions, case_id, strict=True)):
-            pay = self.for_flag(case, drawn is not None and drawn[at])
-            flagged = parse_answer(_text(completion), self._release.typologies).prediction == 1
-            rewards.append(pay if flagged else 0.0)
-        return rewards
+        verdicts = (parse_answer(_text(each), self._release.typologies).prediction for each in completions)
+        marks = [False] * len(case_id) if drawn is None else drawn
+        return [self.of(*each) for each in zip(case_id, verdicts, marks, strict=True)]
 
-    def for_flag(self, case_id: str, drawn: bool = False, transcript: Transcript | None = None) -> float:
-        """A case that was `drawn` by its stake has had it counted already, and pays 1 or −1."""
+    def of(
+        self, case_id: str, verdict: int | None, drawn: bool = False, transcript: Transcript | None = None
+    ) -> float:
+        """A case that was `drawn` by its stake has had it counted already, so a flag pays 1 or −1."""
         if (term := self._terms.get(case_id)) is None:
             raise UserError(f"{self._release.title} has no case {case_id!r}. Give the ids of that split.")
         pay = math.copysign(1, term) if drawn else term
+        if not verdict:
+            return 0.0 - abs(pay) * self._no_answer * (verdict is None)
         if pay > 0 and self._evidence and transcript:
             others = self._release.ledger.targets.at[case_id, "same_attempt"]
             pay *= 1 + self._evidence * evidence_credit(transcript, set(others.tolist()))
@@ -99,13 +104,18 @@ class Reward:
 
 
 def reward_function(
-    release: Release | str | Path, split: str | None = None, *, target_f1: float | None = None
+    release: Release | str | Path,
+    split: str | None = None,
+    *,
+    target_f1: float | None = None,
+    no_answer: float = 0.0,
 ) -> Reward:
     """The reward for single-turn prompts: `reward(completions=[...], case_id=[...])` gives a number for each.
 
-    `split` is `train` unless you name `validation`. `target_f1` is the reward's threshold.
+    `split` is `train` unless you name `validation`. `target_f1` is the reward's threshold, and `no_answer`
+    the share of its stake that a case loses if it gets no verdict.
     """
-    return Reward(open_split(release, split), target_f1)
+    return Reward(open_split(release, split), target_f1, no_answer=no_answer)
 
 
 def open_split(release: Release | str | Path, split: str | None) -> Release:

@@ -18,6 +18,7 @@ from aml_compact_pipeline import UserError, environment, reward_function
 from aml_compact_pipeline.contexts.investigation.arguments import TOOLS
 from aml_compact_pipeline.contexts.investigation.scripted import follow_money
 from aml_compact_pipeline.evaluation.reward import Reward
+from benchmarks.environment import policies, state_of
 
 VERDICTS = ["Conclusion: Not Suspicious", "Conclusion: Suspicious"]
 
@@ -114,6 +115,25 @@ def test_a_case_ends_once_and_only_a_flag_in_time_counts(release, train):
     case.reset(illicit)
     assert [case.account("A1").ok for _ in range(3)] == [True, True, False]
     assert not case.submit("Suspicious").ok and case.get_reward() == 0
+
+
+def test_giving_no_verdict_can_be_made_to_cost(release, train):
+    case, reward = environment(release, no_answer=0.5)(), reward_function(release, no_answer=0.5)
+    for case_id in train.groupby("label")["case_id"].first():
+        stake = abs(flagged(case, case_id))
+        case.reset(case_id)
+        assert [case.get_reward(), 0] == reward(["Hmm", VERDICTS[0]], [case_id] * 2) == [-stake / 2, 0]
+        assert case.submit("Not Suspicious").ok and case.get_reward() == 0
+
+
+def test_a_simple_learner_does_better_than_on_plain_accuracy(release):
+    case, cases = environment(release, "test")(), release.cases
+    states = [case.reset(case_id) and state_of(case) for case_id in cases["case_id"]]
+    f1 = {
+        name: f1_score(cases["label"], [each in flags for each in states], sample_weight=cases["ht_weight"])
+        for name, flags in policies(release, episodes=3000, seed=0).items()
+    }
+    assert f1["environment"] > f1["accuracy"] > 0
 
 
 def test_evidence_pays_only_for_choosing_it(release, train):
