@@ -13,6 +13,12 @@ def command(
     release: ReleaseArgument,
     name: Annotated[str, typer.Option(help="The name under which the answers are kept.")],
     split: SplitOption = "test",
+    gate: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SHARE", help="Offer only the cases behind a gate: a share such as 0.01, or alerts."
+        ),
+    ] = None,
     limit: Annotated[
         int | None, typer.Option(min=1, help="A trial: offer only the first so many cases.")
     ] = None,
@@ -33,7 +39,7 @@ def command(
 
     opened = load_release(release).split(split)
     desk = Desk(
-        opened, name, variant=variant, limit=limit, max_calls=max_calls, confidence=confidence, retry=retry,
-        allow_remote_models=remote_allowed(Home.default(), opened, overrides or ()),
+        opened, name, variant=variant, gate=gate, limit=limit, max_calls=max_calls, confidence=confidence,
+        retry=retry, allow_remote_models=remote_allowed(Home.default(), opened, overrides or ()),
     )  # fmt: skip
     serve(desk, port)

@@ -18,6 +18,7 @@ from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.evaluation.course import GateOption
 from aml_compact_pipeline.evaluation.environment import Environment, with_tools
 from aml_compact_pipeline.evaluation.privacy import SETTING
 from aml_compact_pipeline.evaluation.questions import questions_for
@@ -72,6 +73,7 @@ class Desk:
         name: str,
         *,
         variant: str = "investigate",
+        gate: GateOption | None = None,
         limit: int | None = None,
         max_calls: int | None = None,
         confidence: str | None = None,
@@ -88,8 +90,12 @@ class Desk:
         self.agent = questions.agent
         predictor = Predictor(model="outside-agent", variant=questions.label, setup=questions.setup)
         self._store = _SharedStore(Home.default(), release, predictor, name, questions.template)
-        chosen = handed_out(release, release.cases)["case_id"].tolist()[:limit]
-        self._runs = Runs(release, self._store, questions, chosen, range(1, 2))
+        self._runs = Runs(release, self._store, questions, [], range(1, 2), gate=gate)
+        if not (needed := set(self._runs.order)):
+            raise UserError(f"No case lies behind a gate of {gate}. Give a larger share.")
+        # The design's own order would tell an agent which cases score highest.
+        shuffled = handed_out(release, release.cases)["case_id"]
+        self._runs.chosen = [case_id for case_id in shuffled if case_id in needed][:limit]
         self._locks = self._store.folder / ".locks"
         self._turn = FileLock(self._locks / "record")
         self._held: dict[str, _Held] = {}
@@ -151,7 +157,7 @@ class Desk:
             lines.append(f"Skipped cases count as unknown: {skipped:,}. Add --retry to offer them again.")
         if runs.complete:
             command = score_command(release.dataset, release.version, release.split_name, self._store.name)
-            lines.append(f"To score them: {command}")
+            lines.append(f"To score them: {command}" + (f" --gate {runs.gate}" if runs.gate else ""))
         return "\n".join(lines)
 
     def _waiting(self) -> list[str]:

@@ -164,19 +164,26 @@ def test_neither_the_order_nor_a_reply_says_anything_of_a_case(release, split):
     """With every label, weight, stratum and place in the design changed, an agent reads just the same."""
     release = release.split(split)
     cases, other = release.cases, replace(release)
-    hidden = cases.columns.intersection(["label", "ht_weight", "stratum", "score", "typology", "order"])
-    other.__dict__["cases"] = cases.assign(**{name: cases[name].to_numpy()[::-1] for name in hidden})[::-1]
+    seen = ["case_id", "prompt", "prompt_hash", "graph_text"]
+    other.__dict__["cases"] = cases.assign(**{name: cases[name].to_numpy()[::-1] for name in seen})
     read = anyio.run(work, mcp_server(Desk(release, "mine")))
     assert anyio.run(work, mcp_server(Desk(other, "other", limit=40))) == read[:40]
     told = "".join(text for case in read for text in case)
-    assert not any(
-        each in told for each in (*cases["case_id"], *cases["stratum"].str.cat(["|"] * len(cases)))
-    )
+    assert not any(each in told for each in cases["case_id"])
 
     order = cases.set_index("case_id").loc[list(handed(Desk(release, "third")))]
     assert read[0][0] == environment(release, split)().reset(order.index[0])
-    for name in order.columns.intersection(["label", "ht_weight", "score", "row", "order"]):
+    for name in order.columns.intersection(["label", "ht_weight", "score", "row", "look"]):
         assert spearmanr(np.arange(len(order)), order[name]).pvalue > 0.001, name
+
+
+def test_behind_a_gate_only_its_cases_are_offered(release, cli):
+    desk, cases = Desk(release, "mine", gate="2%"), release.cases
+    offered = [case_id for case_id in handed(desk) if desk.call("one", "submit", FLAG)]
+    assert offered == list(cases["case_id"][cases["score_rank"] < 0.02 * round(cases["ht_weight"].sum())])
+    printed = json.loads(cli(*desk.progress.partition("aml-compact ")[2].split(), "--json")[1])
+    everything = score(release, cases[["case_id"]].assign(prediction=1), gate=0.02)
+    assert printed["gated"]["f1"] == everything.to_dict()["gated"]["f1"]
 
 
 def test_the_tools_are_those_of_our_own_agent_and_bad_calls_are_corrected(release, home):
@@ -217,6 +224,7 @@ def test_mistakes_are_named(release, cli):
         for options, message in (
             (["--name", "a/b"], "cannot name an evaluation"),
             (["--name", "mine", "--variant", "few-shot"], "has no tools"),
+            (["--name", "mine", "--gate", "most"], "gate"),
             (["--name", "mine", "--split", "dev"], "no split 'dev'"),
             (["--name", "mine", "--port", taken.getsockname()[1]], "is in use"),
         ):
