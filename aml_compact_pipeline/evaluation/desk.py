@@ -5,6 +5,7 @@ unknown, and scores bound it, until an answer takes that record's place. Servers
 record of replies, and hold a lock for each open case, which the system frees if one is killed.
 """
 
+import shlex
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -25,7 +26,6 @@ from aml_compact_pipeline.evaluation.questions import questions_for
 from aml_compact_pipeline.evaluation.runs import Runs
 from aml_compact_pipeline.evaluation.store import AnswerStore, Record
 from aml_compact_pipeline.release import Release, handed_out
-from aml_compact_pipeline.scoring import score_command
 
 DONE = "No cases are left."
 ABANDONED = "The agent opened the case, and left before it submitted."
@@ -156,8 +156,13 @@ class Desk:
         if skipped:
             lines.append(f"Skipped cases count as unknown: {skipped:,}. Add --retry to offer them again.")
         if runs.complete:
-            command = score_command(release.dataset, release.version, release.split_name, self._store.name)
-            lines.append(f"To score them: {command}" + (f" --gate {runs.gate}" if runs.gate else ""))
+            at_home = release.folder.is_relative_to(Home.default().releases)
+            reference = f"{release.dataset}@{release.version}" if at_home else str(release.folder)
+            options = ["--split", release.split_name] * (release.split_name != "test")
+            options += ["--gate", str(runs.gate)] * (runs.gate is not None)
+            lines.append(
+                f"To score them: aml-compact score {shlex.join([reference, self._store.name, *options])}"
+            )
         return "\n".join(lines)
 
     def _waiting(self) -> list[str]:

@@ -38,7 +38,6 @@ from .predictions.saved import cases_without_text as cases_without_text
 from .predictions.saved import find_saved as find_saved
 from .predictions.saved import saved_evaluations as saved_evaluations
 from .predictions.saved import saved_trials as saved_trials
-from .predictions.saved import score_command as score_command
 from .predictions.saved import table_files as table_files
 from .results import FIGURES as FIGURES
 from .results import Background as Background

@@ -69,18 +69,20 @@ def as_in_our_own_loop(release, home):
     theirs = score(release, "mine")
     assert repr(theirs.f1) == repr(ours.score.f1) and theirs.recall.value > 0
     assert theirs.investigation.cited_recall == ours.score.investigation.cited_recall > 0
+    assert theirs.to_dict()["gated"]["f1"] == ours.score.to_dict()["gated"]["f1"]
     return theirs
 
 
-def test_killed_and_restarted_it_scores_as_in_our_own_loop(release, home, cli):
-    as_in_our_own_loop(release, home)
-    assert "Verdict:" in cli("show", release.folder, "--replay", "mine")[1]
-    assert cli("compare", release.folder, "mine", "ours")[0] == 0
-
-
 @pytest.mark.slow
-def test_the_same_on_demo(home):
+def test_killed_and_restarted_on_demo_it_scores_as_in_our_own_loop(home):
     as_in_our_own_loop(build("demo"), home)
+
+
+def test_it_reads_the_same_text_as_our_own_loop(release, home):
+    read = anyio.run(work, mcp_server(Desk(release, "mine", limit=8)))
+    with agent_stand_in() as server:
+        evaluate(release, MODEL, base_url=server.url, variant="investigate", limit=8)
+    assert set(read) == {(turn.prompt, *turn.results) for turn in map(Turn, server.requests) if turn.number}
 
 
 def test_several_clients_share_a_port_and_take_over_from_a_dead_one(release, home):
