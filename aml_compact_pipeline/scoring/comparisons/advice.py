@@ -74,9 +74,8 @@ def _rebuild(comparison: Comparison, goal: str, names: str, release: Release) ->
     if comparison.split == "test" and manifest.settings.get("coreset", {}).get("illicit"):
         changes["coreset.illicit"] = 4 * comparison.illicit
     elif comparison.split == "test" and comparison.illicit_sampled:
-        return (
-            f"{goal}, close the open alerts, or review more rows: aml-compact review draw {release.dataset}"
-        )
+        draw = shlex.join(["aml-compact", "review", "draw", release.dataset, "--out", "sheet.xlsx"])
+        return f"{goal}, close the open alerts, or review more rows: {draw}"
     return f"{goal}, evaluate {names} again on what this builds: {rebuild_command(manifest, changes)}"
 
 
