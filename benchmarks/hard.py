@@ -9,18 +9,33 @@ miss a reader's false alarms altogether. It fails if a limit is not kept.
 
 import argparse
 import sys
-import time
 from pathlib import Path
 
-from aml_compact_pipeline import build, estimate, evaluate
+import numpy as np
+
+from aml_compact_pipeline import build, estimate
+from aml_compact_pipeline.contexts import (
+    ContextSettings,
+    Follower,
+    Tolerance,
+    TransferWriter,
+    estimate_tokens,
+)
 from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.ledger import labels
 from aml_compact_pipeline.core.plots import new_figure, save_png
+from aml_compact_pipeline.evaluation.stand_in_model import ALMOST_WHOLE_AND_SOON, TargetSigns
 from aml_compact_pipeline.simulator import HIDING
 from aml_compact_pipeline.sources.simulated import DEMO_ROWS, simulate
 from aml_compact_pipeline_tests.simulator.local_booster import local_f1
 from aml_compact_pipeline_tests.sources.simulated_files import read_simulated
+from benchmarks.selector_weights import load_ledger
 
-LEVELS = (0, 0.25, 0.5, 0.75, 1)
+LEVELS, BENIGN = (0, 0.25, 0.375, 0.5, 0.75, 1), 4000
+RULES = {
+    "stand-in/money, which allows 3% and 6 hours": ALMOST_WHOLE_AND_SOON,
+    "The same rule with 8% and 14 hours": Tolerance(0.08, 14, 2),
+}
 LIMITS = {"shortcut": (0, 0.1), "pair_reader": (0, 0.15), "local booster": (0, 0.2), "reader": (0.5, 1)}
 
 
@@ -62,27 +77,28 @@ def shortcuts(seeds):
     return kept
 
 
+def flagged(name, label, count):
+    """The share of some rows of one label that each rule flags, from the text of their default prompts."""
+    ledger = load_ledger(name)
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(labels(ledger.transactions) == label))[:count]
+    writer = TransferWriter(ledger, ContextSettings(), estimate_tokens)
+    cases = [TargetSigns.read(writer.write(at).text) for at in writer.locate(rows).tolist()]
+    return [
+        np.mean([Follower(case.lines).trail(case.target, tolerance).passes_twice for case in cases])
+        for tolerance in RULES.values()
+    ]
+
+
 def hiding(path):
-    figure, panels = new_figure(7.6, 3.2, columns=2)
-    results = []
-    for level in LEVELS:
-        start = time.perf_counter()
-        release = build(simulated(0, level))
-        found = baselines(release)
-        found = {name: found[name] for name in ("reader", "ensemble")}
-        results.append(found | {"stand-in/money": evaluate(release, "stand-in/money").score})
-        scores = (f"{name} {each.recall.value:.1%}" for name, each in results[-1].items())
-        print(f"hiding {level}, in {time.perf_counter() - start:.0f} s: recall of", *scores, flush=True)
-    for panel, metric in zip(panels, ("recall", "precision"), strict=True):
-        for name in results[0]:
-            figures = [getattr(each[name], metric) for each in results]
-            (line,) = panel.plot(LEVELS, [100 * each.value for each in figures], "o-", label=name)
-            ends = ([100 * getattr(each, end) for each in figures] for end in ("low", "high"))
-            panel.fill_between(LEVELS, *ends, color=line.get_color(), alpha=0.12, linewidth=0)
-        panel.set(
-            xlabel="--hiding", ylabel=f"{metric.capitalize()}, in percent", ylim=(0, 102), xticks=LEVELS
-        )
-    panels[0].legend(frameon=False)
+    """The honest payments are the same at every level, so false alarms are counted once."""
+    recalls = np.array([flagged(simulated(0, level), 1, DEMO_ROWS) for level in LEVELS])
+    false_alarms = flagged(simulated(0), 0, BENIGN)
+    figure, axes = new_figure(6.8, 3.8)
+    for name, recall, false in zip(RULES, recalls.T, false_alarms, strict=True):
+        print(f"{name}: recall {recall.round(3)}, and {false:.2%} of {BENIGN:,} honest rows")
+        axes.plot(LEVELS, 100 * recall, "o-", label=f"{name}: flags {false:.1%} of honest rows")
+    axes.set(xlabel="How well launderers hide (--hiding)", ylabel="Recall, in percent", ylim=(0, 100))
+    figure.legend(frameon=False, loc="outside upper left")
     save_png(figure, path)
 
 

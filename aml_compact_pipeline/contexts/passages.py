@@ -34,6 +34,11 @@ class Trail(NamedTuple):
     beside: int
     """The other accounts that passed money from the same origin to the same destination."""
 
+    @property
+    def passes_twice(self) -> bool:
+        """Most of the sum passes through two accounts in a row, or through three side by side."""
+        return self.before + self.after > 1.5 or self.beside >= 2
+
 
 @dataclass(frozen=True)
 class Tolerance:

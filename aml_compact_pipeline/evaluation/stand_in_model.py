@@ -22,7 +22,7 @@ _PERIOD = re.compile(
 )
 _RECENT_HOURS = 96
 _HOURS = {"d": 24, "h": 1, "m": 1 / 60, "s": 1 / 3600}
-_ALMOST_WHOLE_AND_SOON = Tolerance(kept=0.03, hours=6, strays=2)
+ALMOST_WHOLE_AND_SOON = Tolerance(kept=0.03, hours=6, strays=2)
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class TargetSigns:
 
     @cached_property
     def trail(self) -> Trail:
-        return Follower(self.lines).trail(self.target, _ALMOST_WHOLE_AND_SOON)
+        return Follower(self.lines).trail(self.target, ALMOST_WHOLE_AND_SOON)
 
     def flows(self, least: int) -> bool:
         return self.ach and self.new_pair and self.value >= 1000 and self.like_sized >= least
@@ -98,9 +98,7 @@ def _line(line: re.Match[str]) -> Line:
 
 
 def _money(signs: TargetSigns) -> float:
-    """Most of the sum passes through two accounts in a row, or through three that lead to the same one."""
-    length = signs.trail.before + signs.trail.after
-    return 0.8 if length > 1.5 or signs.trail.beside >= 2 else 0.05 if length else 0.01
+    return 0.8 if signs.trail.passes_twice else 0.05 if any(signs.trail) else 0.01
 
 
 def _rules(signs: TargetSigns) -> float:
