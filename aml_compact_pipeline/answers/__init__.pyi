@@ -3,6 +3,7 @@ from .harness_logs import harness_runs as harness_runs
 from .harness_logs import lm_eval_row as lm_eval_row
 from .parser import parse_answer as parse_answer
 from .parser import verdict_offset as verdict_offset
+from .predictor import OUTSIDE_AGENT as OUTSIDE_AGENT
 from .predictor import Predictor as Predictor
 from .predictor import decoding_settings as decoding_settings
 from .predictor import variant_label as variant_label

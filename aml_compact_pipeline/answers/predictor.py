@@ -11,6 +11,9 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import digest, sha256
 from aml_compact_pipeline.prompts import AGENT_VARIANTS, VARIANTS
 
+OUTSIDE_AGENT = "outside-agent"
+"""The model of the answers that `serve` keeps."""
+
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 

@@ -22,6 +22,7 @@ def command(
     limit: Annotated[
         int | None, typer.Option(min=1, help="A trial: offer only the first so many cases.")
     ] = None,
+    run: Annotated[int, typer.Option(min=1, max=1000, help="Which run of the same agent this is.")] = 1,
     port: Annotated[
         int | None,
         typer.Option(min=0, max=65535, help="Listen on 127.0.0.1, and not on stdio. 0 is any port."),
@@ -39,7 +40,7 @@ def command(
 
     opened = load_release(release).split(split)
     desk = Desk(
-        opened, name, variant=variant, gate=gate, limit=limit, max_calls=max_calls, confidence=confidence,
-        retry=retry, allow_remote_models=remote_allowed(Home.default(), opened, overrides or ()),
+        opened, name, variant=variant, gate=gate, limit=limit, run=run, max_calls=max_calls, retry=retry,
+        confidence=confidence, allow_remote_models=remote_allowed(Home.default(), opened, overrides or ()),
     )  # fmt: skip
     serve(desk, port)

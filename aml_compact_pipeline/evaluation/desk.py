@@ -9,12 +9,13 @@ import shlex
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
-from aml_compact_pipeline.answers import Predictor, Reply
+from aml_compact_pipeline.answers import OUTSIDE_AGENT, Predictor, Reply
 from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import read_json
@@ -75,6 +76,7 @@ class Desk:
         variant: str = "investigate",
         gate: GateOption | None = None,
         limit: int | None = None,
+        run: int = 1,
         max_calls: int | None = None,
         confidence: str | None = None,
         retry: bool = False,
@@ -88,9 +90,9 @@ class Desk:
         questions = questions_for(release, with_tools(variant), confidence, max_calls, None, True)
         assert questions.agent
         self.agent = questions.agent
-        predictor = Predictor(model="outside-agent", variant=questions.label, setup=questions.setup)
+        predictor = Predictor(model=OUTSIDE_AGENT, variant=questions.label, setup=questions.setup)
         self._store = _SharedStore(Home.default(), release, predictor, name, questions.template)
-        self._runs = Runs(release, self._store, questions, [], range(1, 2), gate=gate)
+        self._run, self._runs = run, Runs(release, self._store, questions, [], range(1, run + 1), gate=gate)
         if not (needed := set(self._runs.order)):
             raise UserError(f"No case lies behind a gate of {gate}. Give a larger share.")
         # The design's own order would tell an agent which cases score highest.
@@ -103,9 +105,11 @@ class Desk:
             self._runs.load()
             self._runs.keep_readings()
             self._store.skip_news()
-            self._replies = self._runs.replies[1]
+            self._replies = self._runs.replies[run]
+            if missing := [each for each in range(1, run) if not self._runs.replies[each]]:
+                raise UserError(f"{name} has no run {missing[0]} yet. Give --run {missing[0]} first.")
             for case_id in self._failed(SKIPPED) if retry else ():
-                self._runs.add(1, case_id, Reply(ending="failed", text=ABANDONED), None)
+                self._runs.add(run, case_id, Reply(ending="failed", text=ABANDONED), None)
             self._runs.write()
 
     def next_case(self, client: str) -> str:
@@ -176,7 +180,7 @@ class Desk:
         for client, held in list(self._held.items()):
             if held.case_id == case_id and time.monotonic() - held.heard >= PATIENCE:
                 self._release(client)
-        lock = FileLock(self._locks / case_id, thread_local=False)
+        lock = FileLock(self._locks / f"{self._run}-{case_id}", thread_local=False)
         with suppress(Timeout):
             lock.acquire(blocking=False)
         return lock if lock.is_locked else None
@@ -184,7 +188,7 @@ class Desk:
     def _release(self, client: str) -> None:
         held = self._held.pop(client)
         held.lock.release()
-        (self._locks / held.case_id).unlink(missing_ok=True)
+        Path(held.lock.lock_file).unlink(missing_ok=True)
 
     def _end(self, client: str, reply: Reply) -> None:
         held = self._held[client]
@@ -194,10 +198,11 @@ class Desk:
             err.print(self.progress)
 
     def _record(self, case_id: str, reply: Reply) -> None:
-        self._runs.add(1, case_id, reply, None)
+        self._runs.add(self._run, case_id, reply, None)
         # From here on the run can be scored, while the server still listens, or after it is killed.
         if all(each in self._replies for each in self._runs.chosen):
             self._runs.write()
 
     def _catch_up(self) -> None:
-        self._replies.update((record.case_id, record) for record in self._store.news())
+        for record in self._store.news():
+            self._runs.replies.get(record.run, {})[record.case_id] = record

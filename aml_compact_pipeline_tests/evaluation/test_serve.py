@@ -188,6 +188,18 @@ def test_behind_a_gate_only_its_cases_are_offered(release, cli):
     assert printed["gated"]["f1"] == everything.to_dict()["gated"]["f1"]
 
 
+def test_a_second_run_is_kept_beside_the_first(release, cli):
+    with pytest.raises(UserError, match="Give --run 1 first"):
+        Desk(release, "mine", run=2)
+    for name, run, verdict in (("mine", 1, FLAG), ("mine", 2, CLEAR), ("other", 1, FLAG)):
+        desk = Desk(release, name, gate=0.01, run=run)
+        assert all(desk.call("one", "submit", verdict)[1] for _ in handed(desk))
+    mine, other = (score(release, name, gate=0.01).to_dict()["gated"]["recall"] for name in ("mine", "other"))
+    assert mine["value"] == pytest.approx(other["value"] / 2) and other["value"] > 0
+    advice = cli("compare", release.folder, "mine", "other", "--gate", 0.01)[1]
+    assert "Start serve again" in " ".join(advice.split()) and "aml-compact eval" not in advice
+
+
 def test_the_tools_are_those_of_our_own_agent_and_bad_calls_are_corrected(release, home):
     async def look():
         async with Client(mcp_server(desk)) as client:

@@ -2,11 +2,14 @@
 
 import shlex
 
+from aml_compact_pipeline.answers import OUTSIDE_AGENT
+from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.estimation import leader
 from aml_compact_pipeline.release import Release, rebuild_command
 from aml_compact_pipeline.scoring.comparisons.comparison import Comparison, Standing
 from aml_compact_pipeline.scoring.figures.differences import Difference
+from aml_compact_pipeline.scoring.predictions.saved import PREDICTOR
 from aml_compact_pipeline.scoring.wording import EVERYTHING, MODEL, listed
 
 _RATIO = 40
@@ -28,6 +31,8 @@ def next_step(comparison: Comparison, pair: Difference, release: Release | None)
         """With the commands, if `eval` saved their answers."""
         if not (release and all(each.saved_as for each in who)):
             return f"{words}."
+        if served := [each for each in who if _was_served(release, str(each.saved_as))]:
+            return f"{words}. Start serve again for {_names(served)}: see its --retry and --run."
         commands = (eval_command(release, str(each.saved_as), *options, *gate) for each in who)
         return f"{words}: {' && '.join(commands)}"
 
@@ -55,6 +60,11 @@ def next_step(comparison: Comparison, pair: Difference, release: Release | None)
         words = f"{goal}, make more cases and ask them"
         return ask(models[:1], words, "--until-decided", saved) if saved else f"{words}."
     return _rebuild(comparison, goal, _names(models), release)
+
+
+def _was_served(release: Release, name: str) -> bool:
+    saved = (Home.default().evaluations / release.dataset).glob(f"*/{name.partition('@')[0]}/**/{PREDICTOR}")
+    return any(read_json(path).get("model") == OUTSIDE_AGENT for path in saved)
 
 
 def eval_command(release: Release, name: str, *options: object) -> str:
