@@ -1,7 +1,7 @@
 """What a race costs, and how often it errs. The tables of docs/leaderboard.md.
 
-python -m benchmarks.race RELEASE [--trials 200]    simulates it
-python -m benchmarks.race RELEASE --serve           writes the file of twelve models, and answers as them
+python -m benchmarks.race RELEASE [--trials 200] [--only FIELD]   simulates it
+python -m benchmarks.race RELEASE --serve   writes a file of twelve models, and answers as them
 """
 
 import argparse
@@ -17,19 +17,15 @@ from aml_compact_pipeline.release import question_of
 from aml_compact_pipeline_tests.estimation.races import graded, is_wrong, race
 from aml_compact_pipeline_tests.evaluation.stand_in import stand_in
 
-FIELDS = {
-    "From 98% to 32% right": graded(),
-    "From 90% to 79% right": graded(best=(0.9, 0.1), worst=(0.79, 0.21)),
-    "All 85% right": graded(best=(0.85, 0.15), worst=(0.85, 0.15)),
-}
+FIELDS = {"graded": graded(), "equal": graded(best=(0.85, 0.15), worst=(0.85, 0.15))}
 
 
-def simulate(release, trials):
+def simulate(release, trials, only):
     cases = release.cases
     question = question_of(release, cases, describe_sample(cases, release.design), release.gate)
     print(f"{release.title}: {len(cases):,} cases, and looks behind the gate at {question.looks}")
     print("| Twelve predictors | Requests, of all cases | The most | Of those behind the gate | Wrong |")
-    for title, qualities in FIELDS.items():
+    for title, qualities in {only: FIELDS[only]}.items() if only else FIELDS.items():
         found = [race(question, qualities, seed) for seed in range(trials)]
         asked = np.array([sum(lengths.values()) for lengths, _ in found]) / len(qualities)
         wrong = sum(any(is_wrong(ranks, qualities) for ranks in seen) for _, seen in found)
@@ -68,7 +64,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("release")
     parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--only", choices=FIELDS)
     parser.add_argument("--serve", action="store_true")
     given = parser.parse_args()
     opened = load_release(given.release)
-    serve(opened) if given.serve else simulate(opened, given.trials)
+    serve(opened) if given.serve else simulate(opened, given.trials, given.only)

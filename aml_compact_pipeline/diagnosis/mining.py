@@ -9,7 +9,7 @@ import pandas as pd
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.diagnosis.outcomes import Predictors, Runs, flagged
-from aml_compact_pipeline.evaluation import command_for
+from aml_compact_pipeline.evaluation import eval_command
 from aml_compact_pipeline.golden import choose_cases, mined_name, release_mined
 from aml_compact_pipeline.release import Mined, Release
 from aml_compact_pipeline.scoring import failures_of, read_named, saved_evaluations
@@ -55,7 +55,7 @@ def _answers(home: Home, source: Release, predictions: Sequence[str]) -> Predict
         each.name for each in sorted(evaluations.glob("*/")) if not saved
     ]
     lacking = [each for each in named if each not in saved and not Path(each).is_file()]
-    commands = [command for each in lacking if (command := command_for(evaluations / each, reference, split))]
+    commands = [str(eval_command(source, each)) for each in lacking if (evaluations / each).is_dir()]
     if commands or not (predictions or saved):
         commands = commands or [
             f"aml-compact eval {shlex.quote(reference)} --model PROVIDER/MODEL --split {split}"

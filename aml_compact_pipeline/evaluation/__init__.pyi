@@ -1,3 +1,4 @@
+from .advice import eval_command as eval_command
 from .advice import saved_options as saved_options
 from .agent import agent_for as agent_for
 from .api import evaluate as evaluate
@@ -13,7 +14,6 @@ from .plain_table import open_cases as open_cases
 from .privacy import remote_allowed as remote_allowed
 from .race import Race as Race
 from .race_results import RaceResult as RaceResult
-from .repeating import command_for as command_for
 from .single import ask_one as ask_one
 from .single import rehearse_one as rehearse_one
 from .standings import leaderboard_of as leaderboard_of

@@ -10,8 +10,8 @@ from aml_compact_pipeline.evaluation.options import Options
 from aml_compact_pipeline.evaluation.store import answers_in, predictor_in
 from aml_compact_pipeline.release import SPLITS, CaseSet, Release
 
-# Given as a base URL, OpenAI's own address would be taken for a server without its Responses API.
-_OPENAI = "https://api.openai.com/v1"
+# These are recorded where no base URL was given: OpenAI's own address, and a vLLM that Inspect starts.
+_IMPLIED = ("https://api.openai.com/v1", "http://localhost")
 
 
 def saved_options(home: Home, release: CaseSet, name: str) -> Options:
@@ -31,7 +31,7 @@ def saved_options(home: Home, release: CaseSet, name: str) -> Options:
     url = next((each.endpoint for each in answers), None)
     return Options(
         predictor.model,
-        base_url=None if url == _OPENAI else url,
+        base_url=None if url in _IMPLIED else url,
         variant=str(folder / "template.jinja") if variant.startswith("template-") else variant,
         name=name,
         runs=max((each.run for each in answers), default=1),

@@ -78,7 +78,11 @@ class Race:
                     self._find(held, name)
                 self._askings[name] = asking = Asking(home, release, options)
                 asking.runs.load()
-        self._racing = [entry.name for entry in models.entries if not entry.goes_its_own_way]
+        self._racing = [
+            entry.name
+            for entry in models.entries
+            if not entry.goes_its_own_way and self._askings[entry.name].runs.gate == self.course.gate
+        ]
         self._errors: dict[str, str] = {}
         self._behind: list[str] = []
 

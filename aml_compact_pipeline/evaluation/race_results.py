@@ -31,7 +31,7 @@ class Finish(StrEnum):
 
 
 _WORDS = {
-    Finish.SETTLED: "its place is settled",
+    Finish.SETTLED: "its tier is settled",
     Finish.BEHIND: "out of the first places",
     Finish.ALL_CASES: "every case is asked",
     Finish.MAX_CASES: "at max_cases",

@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from aml_compact_pipeline_tests.evaluation.small_release import staged_release
+from aml_compact_pipeline_tests.evaluation.small_release import small_release, staged_release
 from aml_compact_pipeline_tests.evaluation.stand_in import HANG, SERVER_ERROR, tokens_of
 from aml_compact_pipeline_tests.evaluation.test_eval import wait_for
 from aml_compact_pipeline_tests.evaluation.test_server import ask
@@ -132,6 +132,21 @@ def test_a_name_that_holds_another_model_stops_everything(release, home, server,
     write_models(home, server, ["poor", "best"], best="temperature = 1")
     code, _, err = cli("eval", "small", "--all")
     assert (code, len(server.requests)) == (1, 3) and "its table another name" in err
+
+
+def test_an_older_release_is_ranked_alone_in_one_round(home, server, race):
+    release = small_release(home)
+    write_models(home, server, ["best", "poor"])
+    result = race()
+    assert (result["ranked_by"], result["gate"], result["asked"]) == ("alone", None, 2 * len(release.cases))
+    write_models(home, server, ["best", "good"], good=f"max_cases = {len(release.cases) - 1}")
+    assert [each["stopped_by"] for each in race()["models"]] == ["all_cases", "own_rule"]
+
+
+def test_too_few_cases_for_a_score_alone_give_one_behind_the_gate(release, server):
+    result = ask(release, server, max_cases=50)
+    assert result.score.gated and len(server.requests) == sum(release.cases["look"] == 0)
+    assert "behind the gate" in result.run_warnings[0]
 
 
 def test_a_gate_asks_only_its_cases_and_the_rest_can_follow(release, server, cli):
