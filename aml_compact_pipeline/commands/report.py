@@ -1,22 +1,26 @@
 """`aml-compact report`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from aml_compact_pipeline.commands.compare import AllOption
 from aml_compact_pipeline.commands.diagnose import PredictorsArgument
 from aml_compact_pipeline.commands.options import JsonOption, ReleaseArgument
-from aml_compact_pipeline.commands.score import ByOption, IntervalOption
+from aml_compact_pipeline.commands.score import ByOption, GateOption, IntervalOption
 from aml_compact_pipeline.core.console import out, print_json, warn
 from aml_compact_pipeline.core.home import Home
+
+_USUAL = Path("report.html")
 
 
 def command(
     release: ReleaseArgument,
-    path: Annotated[Path, typer.Option("--out", metavar="FILE", help="The HTML file to write.")],
     predictions: PredictorsArgument = None,
+    path: Annotated[Path, typer.Option("--out", metavar="FILE", help="The HTML file to write.")] = _USUAL,
+    all_saved: AllOption = False,
+    gate: GateOption = None,
     interval: IntervalOption = None,
     by: ByOption = None,
     trained: Annotated[
@@ -27,7 +31,7 @@ def command(
     ] = None,
     json: JsonOption = False,
 ) -> None:
-    """Write one offline HTML page: a verdict, scores, differences, a diagnosis and the errors.
+    """Write one offline HTML page: the tiers, differences, a diagnosis and the errors.
 
     With no predictions, it describes the release and its baselines.
     """
@@ -37,10 +41,18 @@ def command(
 
     opened = load_release(release)
     result = report(
-        opened, predictions or (), path, interval=interval, by=by, trained=trained or (), max_cases=max_cases
+        opened,
+        predictions or (),
+        path,
+        interval=interval,
+        by=by,
+        trained=trained or (),
+        max_cases=max_cases,
+        gate=gate,
+        all_saved=all_saved,
     )
-    if not predictions and (saved := saved_evaluations(Home.default(), opened)):
-        warn(f"This report leaves out the saved evaluations. To show them, add: {shlex.join(saved)}")
+    if not (predictions or all_saved) and saved_evaluations(Home.default(), opened):
+        warn("This report leaves out the saved evaluations. To show them, add --all.")
     if json:
         print_json(result.to_dict())
     else:

@@ -10,7 +10,8 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.threads import limited
 from aml_compact_pipeline.release import Release, load_release, outside
 from aml_compact_pipeline.reports.page import MOST_CASES, write_report
-from aml_compact_pipeline.scoring import Named, read_with_trials
+from aml_compact_pipeline.scoring import Benchmark, Named, read_with_trials, scorable
+from aml_compact_pipeline.scoring import all_saved as every_saved
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Report:
     path: Path
     release: str
     predictors: list[str]
+    tiers: list[list[str]]
     verdict: list[str]
     caveats: list[str]
 
@@ -49,10 +51,13 @@ def report(
     by: str | None = None,
     trained: str | Sequence[str] = (),
     max_cases: int | None = None,
+    gate: float | str | None = None,
+    all_saved: bool = False,
 ) -> Report:
-    """Write one offline HTML page: a verdict, scores, differences, a diagnosis and the errors.
+    """Write one offline HTML page: the tiers, differences, a diagnosis and the errors.
 
-    `predictors` is what `compare` takes. With none, the page describes the release and its baselines.
+    `predictors`, `gate` and `all_saved` are as in `compare`. With no predictor, the page describes the
+    release and its baselines.
     A trial is not scored, and its answers can be read and replayed.
     `by` adds figures for each value of a column, and `max_cases` limits the cases that the page holds:
     by default 1,000, or none of a private ledger.
@@ -67,6 +72,9 @@ def report(
     opened = release if isinstance(release, Release) else load_release(release)
     max_cases = usual_cases(opened) if max_cases is None else max_cases
     runs, trials = read_with_trials(opened, predictors)
+    if all_saved:
+        saved, _ = read_with_trials(opened, [each for each in every_saved(opened) if each.name not in runs])
+        runs |= {name: saved[name] for name in scorable(Benchmark.of(opened, texts=False, gate=gate), saved)}
     trained = [trained] if isinstance(trained, str) else trained
     if strangers := [name for name in trained if name not in runs]:
         raise UserError(
@@ -81,5 +89,7 @@ def report(
         trained=trained,
         max_cases=max_cases,
         trials=trials,
+        gate=gate,
     )
-    return Report(path, opened.title, list(runs), compared.verdict, [*compared.caveats, *compared.warnings])
+    caveats = [*compared.caveats, *compared.warnings]
+    return Report(path, opened.title, list(runs), compared.tiers, compared.verdict, caveats)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from aml_compact_pipeline.estimation import CurvePoint
-from aml_compact_pipeline.scoring import Committee, Standing, titles
+from aml_compact_pipeline.scoring import Committee, Leaderboard, Standing, titles
 
 _MOST_POINTS, _MOST_LABELS = 300, 4
 
@@ -74,9 +74,10 @@ def calibration_chart(own: Sequence[Standing], prevalence: float) -> Chart | Non
     return Chart(x, y, [Line(None, [(0, 0), (1, 1)]), *lines], dots)
 
 
-def cost_chart(own: Sequence[Standing]) -> Chart | None:
+def cost_chart(own: Sequence[Standing], board: Leaderboard) -> Chart | None:
     """F1 and its interval, against money if all who report a cost have prices, or else tokens."""
-    means = {place: each.cost.per_case for place, each in enumerate(own) if each.cost}
+    scores = {place: line.f1 for place, each in enumerate(own) if (line := board.line(each.name))}
+    means = {place: cost.per_case for place in scores if (cost := own[place].cost)}
     if all(mean.money is not None for mean in means.values()):
         title, spent = (
             "Cost of 1,000 cases",
@@ -88,11 +89,11 @@ def cost_chart(own: Sequence[Standing]) -> Chart | None:
         spent = {place: tokens for place, tokens in spent.items() if tokens}
     if not spent:
         return None
-    scores = {place: own[place].f1 for place in spent}
+    scores = {place: scores[place] for place in spent}
     top = min(max(f1.high for f1 in scores.values()), 1)
     return Chart(
         Axis(title, {tick: f"{tick:,.10g}" for tick in _round_steps(1.05 * max(spent.values()))}),
-        Axis("F1", {tick: _percent(tick) for tick in _round_steps(top)}),
+        Axis(f"F1 {board.title.lower()}", {tick: _percent(tick) for tick in _round_steps(top)}),
         [Line(place, [(spent[place], f1.low), (spent[place], f1.high)]) for place, f1 in scores.items()],
         [Dot(place, spent[place], f1.value) for place, f1 in scores.items()],
     )

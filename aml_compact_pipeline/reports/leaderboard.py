@@ -1,14 +1,38 @@
-"""Predictors beside a release's baselines: their scores, and the differences between them."""
+"""What the page draws of a comparison: the tiers on each question, the baselines, and the pairs."""
 
-from aml_compact_pipeline.scoring import Benchmark, Comparison, Difference, Standing
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import combinations
 
-_STAND_INS = ("lightgbm", "xgboost", "single_account_rules")
+from aml_compact_pipeline.estimation import Metric
+from aml_compact_pipeline.scoring import (
+    EVERYTHING,
+    FEW_PAIRS,
+    Benchmark,
+    Comparison,
+    Difference,
+    Leaderboard,
+    Line,
+    Standing,
+)
+
+_STAND_INS = ("lightgbm", "xgboost", "single_account_rules", "reader")
+# Among more predictors than this, only the first is set against the baselines.
+_EACH_AGAINST_BASELINES = 3
 
 
 def rivals(benchmark: Benchmark, reference: str, *, alone: bool) -> list[str]:
-    """The baselines that are paired: the reference, the reader and the alerts, and a few more if `alone`."""
-    wanted = {reference, "reader", *(_STAND_INS if alone else ())}
-    return [name for name, each in benchmark.baselines.items() if name in wanted or each.kind == "alert"]
+    """The baselines to pair: what is in use today, and a few more if they are `alone` in the page.
+
+    The boosters, the shortcuts and the reader are left to the verdict, which is then that of `compare`.
+    """
+    manifest = benchmark.release.manifest if benchmark.release else None
+    in_use = manifest and (manifest.threshold is None or manifest.facts.booster_scores.own_scores)
+    wanted = {reference, *_STAND_INS} if alone else {reference} if in_use else set()
+    own = [each.name for each in manifest.source.models] if manifest else []
+    return [
+        name for name, each in benchmark.baselines.items() if name in {*wanted, *own} or each.kind == "alert"
+    ]
 
 
 def baselines(benchmark: Benchmark, compared: Comparison) -> list[Standing]:
@@ -18,15 +42,49 @@ def baselines(benchmark: Benchmark, compared: Comparison) -> list[Standing]:
     return sorted(rows, key=lambda row: -row.f1.value)
 
 
-def pair_groups(compared: Comparison, own: list[Standing]) -> dict[str, list[Difference]]:
-    """The differences under their headings, with those between the user's predictors first."""
-    names = {each.name for each in own}
-    among = [pair for pair in compared.differences if {pair.first, pair.second} <= names]
-    groups: dict[str, list[Difference]] = {
-        "Between your predictors": among,
-        "Against the baselines" if own else "Between the baselines": [
-            pair for pair in compared.differences if pair not in among
-        ],
-        "Against predictors that do no reasoning": [bar for each in own for bar in each.bars],
+def references(board: Leaderboard, compared: Comparison, scorer: Standing | None) -> list[Line]:
+    """What needs no model, by falling F1. Alone, that includes the scorer and flagging everything."""
+    lines = list(board.references)
+    if board is compared.alone:
+        floor = compared.flag_everything
+        figures = (Metric(each, each, each) for each in (floor.precision, floor.recall, floor.f1))
+        lines += [scorer.line()] if scorer and not board.line(scorer.name) else []
+        lines.append(Line(*figures, name=EVERYTHING))
+    return sorted(lines, key=lambda each: -each.f1.value)
+
+
+@dataclass(frozen=True)
+class PairRow:
+    first: str
+    second: str
+    on: dict[str, Difference] = field(default_factory=dict)
+    """By the title of each question that has it."""
+
+
+def pair_groups(compared: Comparison) -> dict[str, list[PairRow]]:
+    """Each pair once, with its difference on each question. Of many, only those of the first predictor."""
+    boards, names = compared.leaderboards, [each.name for each in compared.leaderboard.places]
+    pairs = list(combinations(names, 2))
+    every = len(pairs) <= FEW_PAIRS
+    among = [
+        PairRow(*pair, {board.title: lead for board in boards if (lead := board.lead(*pair))})
+        for pair in (pairs if every else pairs[: len(names) - 1])
+    ]
+    against: dict[tuple[str, str], PairRow] = {}
+    for name in names[: None if len(names) <= _EACH_AGAINST_BASELINES else 1]:
+        for board in boards:
+            for each in _against(name, board):
+                against.setdefault((name, each.second), PairRow(name, each.second)).on[board.title] = each
+    whose = "the baselines" if compared.leaderboard.places[0].fixed else "your predictors"
+    groups = {
+        f"Between {whose}" if every else f"{names[0]} against the others": among,
+        "Against what needs no model": list(against.values()),
     }
-    return {heading: pairs for heading, pairs in groups.items() if pairs}
+    return {heading: rows for heading, rows in groups.items() if rows}
+
+
+def _against(name: str, board: Leaderboard) -> Iterator[Difference]:
+    """A baseline that is paired comes last, so that it replaces its bar, as it does in the verdict."""
+    if own := board.line(name):
+        yield from own.bars
+        yield from filter(None, (board.lead(name, each.name) for each in board.references))

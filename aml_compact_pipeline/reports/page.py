@@ -23,6 +23,7 @@ from aml_compact_pipeline.reports.browser import error_browser
 from aml_compact_pipeline.reports.investigations import investigations
 from aml_compact_pipeline.sampling import design_named
 from aml_compact_pipeline.scoring import (
+    EVERYTHING,
     FIGURES,
     MODEL,
     Background,
@@ -49,9 +50,10 @@ def write_report(
     max_cases: int = MOST_CASES,
     trials: Mapping[str, pd.DataFrame] | None = None,
     home: Home | None = None,
+    gate: float | str | None = None,
 ) -> Comparison:
     """With no predictors, the ensemble or the rules are diagnosed in their place. `trials` are only read."""
-    benchmark = Benchmark.of(release, texts=False)
+    benchmark = Benchmark.of(release, texts=False, gate=gate)
     cases, reference = benchmark.cases, reference_of(release, benchmark.cases)
     titles = {name: f"{name} (yours)" if name in benchmark.baselines else name for name in predictors}
     named = {titles[name]: runs for name, runs in predictors.items()}
@@ -59,7 +61,11 @@ def write_report(
     backgrounds = {titles[name]: Background(None, None, True) for name in trained}
     rivals = leaderboard.rivals(benchmark, reference.name, alone=not predictors)
     compared = benchmark.compare(named, interval, baselines=rivals, by=by, backgrounds=backgrounds)
-    own = [each for each in compared.predictors if each.kind == MODEL]
+    standings = {each.name: each for each in compared.predictors}
+    in_order = dict.fromkeys([*(each.name for each in compared.leaderboard.places), *standings])
+    own = [standings[name] for name in in_order if standings[name].kind == MODEL]
+    baselines = leaderboard.baselines(benchmark, compared)
+    scorer = next((each for each in baselines if each.name == reference.name), None)
     examined = {each.name: named[each.name] for each in own} or {reference.name: [reference.as_run(cases)]}
     grounder, prevalence = Grounder(release, _MOST_TRACES), compared.flag_everything.precision
     # With no predictors, the scores that came with the ledger are the ones to plot.
@@ -87,12 +93,17 @@ def write_report(
             reference=reference.name,
             comparison=compared,
             own=own,
-            baselines=leaderboard.baselines(benchmark, compared),
-            pair_groups=leaderboard.pair_groups(compared, own),
+            standings=standings,
+            rivals=rivals,
+            references={
+                each.title: leaderboard.references(each, compared, scorer) for each in compared.leaderboards
+            },
+            baselines=baselines,
+            pair_groups=leaderboard.pair_groups(compared),
             curve_chart=charts.precision_recall_chart(ranked, prevalence),
             calibration_chart=charts.calibration_chart(ranked, prevalence),
-            cost_chart=charts.cost_chart(own),
-            diagnosis=diagnose(release, examined, interval=interval, grounder=grounder, home=home),
+            cost_chart=charts.cost_chart(own, compared.leaderboard),
+            diagnosis=diagnose(release, examined, interval=interval, grounder=grounder, home=home, gate=gate),
             browser=error_browser(
                 release, examined if own or not trials else {}, max_cases, grounder, trials
             ),
@@ -136,5 +147,5 @@ def _environment() -> Environment:
         points=points,
         point_ends=point_ends,
     )
-    environment.globals.update(zip=zip, design_named=design_named, Metric=Metric)
+    environment.globals.update(zip=zip, design_named=design_named, Metric=Metric, EVERYTHING=EVERYTHING)
     return environment

@@ -1,11 +1,14 @@
 from .api import compare as compare
+from .api import scorable as scorable
 from .api import score as score
 from .benchmark import Benchmark as Benchmark
 from .benchmark import Cases as Cases
 from .benchmark import score_runs as score_runs
+from .comparisons.comparison import FEW_PAIRS as FEW_PAIRS
 from .comparisons.comparison import Comparison as Comparison
 from .comparisons.comparison import Standing as Standing
 from .comparisons.leaderboard import Leaderboard as Leaderboard
+from .comparisons.leaderboard import Line as Line
 from .figures.base import Subject as Subject
 from .figures.base import is_validated as is_validated
 from .figures.differences import Difference as Difference
@@ -52,6 +55,7 @@ from .validation.watch import WATCHED as WATCHED
 from .validation.watch import models_of as models_of
 from .validation.watch import readings as readings
 from .wording import CENSUS_NOTE as CENSUS_NOTE
+from .wording import EVERYTHING as EVERYTHING
 from .wording import MODEL as MODEL
 from .wording import ends as ends
 from .wording import failed_note as failed_note

@@ -9,7 +9,7 @@ from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.threads import limited
 from aml_compact_pipeline.release import Release, load_release
-from aml_compact_pipeline.scoring.benchmark import Benchmark, Cases
+from aml_compact_pipeline.scoring.benchmark import Benchmark, Cases, Runs
 from aml_compact_pipeline.scoring.comparisons.comparison import Comparison
 from aml_compact_pipeline.scoring.figures.threshold import (
     Threshold,
@@ -142,19 +142,24 @@ def compare(
 
 
 def _all_saved(benchmark: Benchmark, named: Mapping[str, Given]) -> dict[str, Given]:
-    """One that was asked behind a narrower gate is left out, and does not stop the others."""
     saved = [each for each in every_saved(benchmark.release) if each.name not in named]
-    given, gating = read_with_ablations(benchmark.cases, benchmark.release, saved), benchmark.gating
+    given = read_with_ablations(benchmark.cases, benchmark.release, saved)
+    return {name: given[name] for name in scorable(benchmark, {n: each.runs for n, each in given.items()})}
+
+
+def scorable(benchmark: Benchmark, saved: Mapping[str, Runs]) -> list[str]:
+    """One that was asked behind a narrower gate is left out, and does not stop the others."""
+    gating = benchmark.gating
     short = [
         name
-        for name, each in given.items()
-        if is_gated(benchmark.cases, each.runs)
-        and not (gating and gating.question.reached(benchmark.entrant(each.runs).answered))
+        for name, runs in saved.items()
+        if is_gated(benchmark.cases, runs)
+        and not (gating and gating.question.reached(benchmark.entrant(runs).answered))
     ]
-    if not short or len(short) == len(given):
-        return given
+    if not short or len(short) == len(saved):
+        return list(saved)
     warn(f"Left out, since they were asked behind another gate than this: {some(short, 12)}.")
-    return {name: each for name, each in given.items() if name not in short}
+    return [name for name in saved if name not in short]
 
 
 def _rule(benchmark: Benchmark, threshold: str | float | None, has_validation: bool) -> str | None:
