@@ -163,9 +163,10 @@ def diagnose(
     interval: str | None = None,
     grounder: Grounder | None = None,
     home: Home | None = None,
+    gate: float | str | None = None,
 ) -> Diagnosis:
     """Each predictor is diagnosed on the cases that all of its runs reached. `home` holds any twins."""
-    benchmark, grounder = Benchmark.of(release, texts=False), grounder or Grounder(release)
+    benchmark, grounder = Benchmark.of(release, texts=False, gate=gate), grounder or Grounder(release)
     interval, results = benchmark.interval(interval), {}
     signs = cache(partial(signs_of, release))
     for name, given in predictors.items():

@@ -18,25 +18,25 @@ def about(stage: Stage, release: Release) -> Stage:
     """The stage for a release that is already installed, whatever settings made it."""
 
     def files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
-        runs = _run_files(home, dataset, settings)
-        own = {name: path for name, path in runs.items() if name.startswith(f"{release.version}/")}
-        return {MANIFEST: release.folder / MANIFEST, **own}
+        return {MANIFEST: release.folder / MANIFEST, **_run_files(home, dataset, settings)}
 
     return replace(stage, inputs=(), outside=files)
 
 
 def _run_files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
-    """Those of every version, since the release's own is not known until it is built."""
+    """Those of every version, since answers to a smaller release still count once it has grown."""
     folder = home.evaluations / dataset
     paths = (*folder.glob("*/*/run-*.jsonl"), *folder.glob("*/*/stress/twins.jsonl"))
     return {path.relative_to(folder).as_posix(): path for path in paths}
 
 
 def _open(task: Task) -> tuple[Release, "Predictors", dict[str, Any]]:
-    from aml_compact_pipeline.diagnosis import saved_predictors
+    from aml_compact_pipeline.scoring import Benchmark, read_named, saved_in, scorable
 
     release = open_release(task.files[MANIFEST].parent) if MANIFEST in task.files else release_of(task)
-    predictors, facts = saved_predictors(task.home, release), {"release_version": release.version}
+    saved = read_named(release, saved_in(task.home, release, quietly=True))
+    predictors = {name: saved[name] for name in scorable(Benchmark.of(release, texts=False), saved)}
+    facts = {"release_version": release.version}
     if not predictors:
         name = f"{release.dataset}@{release.version}"
         facts["note"] = f"This release has no complete evaluation yet. Run 'aml-compact eval {name}'."
@@ -93,7 +93,7 @@ def _report(task: Task) -> Summary:
 
 
 STAGES = tuple(
-    Stage(name, 4, description, run, inputs=("release",), libraries=libraries, outside=_run_files)
+    Stage(name, 5, description, run, inputs=("release",), libraries=libraries, outside=_run_files)
     for name, description, run, libraries in (
         ("diagnosis", "Why each evaluated model fails.", _diagnosis, ("matplotlib", "networkx")),
         ("trace_audit", "Lexical checks on a sample of answers, and a sheet to rate.", _trace_audit, ()),
