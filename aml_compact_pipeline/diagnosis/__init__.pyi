@@ -6,7 +6,6 @@ from .audit import audit_sample as audit_sample
 from .audit import lexical_rater as lexical_rater
 from .grounding import Grounder as Grounder
 from .inputs import given_or_saved as given_or_saved
-from .inputs import saved_predictors as saved_predictors
 from .judges import judge_rater as judge_rater
 from .mining import mine as mine
 from .plot import plot_diagnosis as plot_diagnosis

@@ -9,12 +9,8 @@ from aml_compact_pipeline.release import Release
 from aml_compact_pipeline.scoring import read_named, saved_evaluations
 
 
-def saved_predictors(home: Home, release: Release) -> Predictors:
-    return read_named(release, saved_evaluations(home, release))
-
-
 def given_or_saved(home: Home, release: Release, arguments: Sequence[str] | None) -> Predictors:
-    if found := read_named(release, arguments) if arguments else saved_predictors(home, release):
+    if found := read_named(release, arguments or saved_evaluations(home, release)):
         return found
     raise UserError(
         f"{release.dataset} {release.version} has no complete evaluation in {home.evaluations}. "

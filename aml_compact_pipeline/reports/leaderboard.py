@@ -1,13 +1,16 @@
 """What the page draws of a comparison: the tiers on each question, the baselines, and the pairs."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from aml_compact_pipeline.estimation import Metric
+from aml_compact_pipeline.release import Baseline
 from aml_compact_pipeline.scoring import (
     EVERYTHING,
     FEW_PAIRS,
+    Bar,
     Benchmark,
     Comparison,
     Difference,
@@ -42,13 +45,13 @@ def baselines(benchmark: Benchmark, compared: Comparison) -> list[Standing]:
     return sorted(rows, key=lambda row: -row.f1.value)
 
 
-def references(board: Leaderboard, compared: Comparison, scorer: Standing | None) -> list[Line]:
-    """What needs no model, by falling F1. Alone, that includes the scorer and flagging everything."""
+def references(board: Leaderboard, compared: Comparison, scorer: Standing | None, title: str) -> list[Line]:
+    """By falling F1. Alone, they include flagging everything, and the `scorer` under its `title`."""
     lines = list(board.references)
     if board is compared.alone:
         floor = compared.flag_everything
         figures = (Metric(each, each, each) for each in (floor.precision, floor.recall, floor.f1))
-        lines += [scorer.line()] if scorer and not board.line(scorer.name) else []
+        lines += [replace(scorer.line(), name=title)] if scorer and not board.line(scorer.name) else []
         lines.append(Line(*figures, name=EVERYTHING))
     return sorted(lines, key=lambda each: -each.f1.value)
 
@@ -60,8 +63,21 @@ class PairRow:
     on: dict[str, Difference] = field(default_factory=dict)
     """By the title of each question that has it."""
 
+    @property
+    def by_attempt(self) -> Metric | None:
+        """Only a difference alone has one."""
+        found = (each.by_attempt for each in self.on.values())
+        return next((each.f1 for each in found if each and not each.too_few), None)
 
-def pair_groups(compared: Comparison) -> dict[str, list[PairRow]]:
+
+def reach(rows: Sequence[PairRow], question: str) -> float:
+    """Half the length of a scale that holds every interval on the question, in whole tenths."""
+    pairs = [(row.on[question], row.by_attempt) for row in rows if question in row.on]
+    spans = [span for pair, wider in pairs for span in (pair.f1, pair.by_attempt and wider) if span]
+    return math.ceil(10 * max([0.1, *(max(-each.low, each.high) for each in spans)])) / 10
+
+
+def pair_groups(compared: Comparison, baselines: Mapping[str, Baseline]) -> dict[str, list[PairRow]]:
     """Each pair once, with its difference on each question. Of many, only those of the first predictor."""
     boards, names = compared.leaderboards, [each.name for each in compared.leaderboard.places]
     pairs = list(combinations(names, 2))
@@ -74,13 +90,23 @@ def pair_groups(compared: Comparison) -> dict[str, list[PairRow]]:
     for name in names[: None if len(names) <= _EACH_AGAINST_BASELINES else 1]:
         for board in boards:
             for each in _against(name, board):
-                against.setdefault((name, each.second), PairRow(name, each.second)).on[board.title] = each
+                rival = each.second if board.line(each.second) else _words_for(each, baselines)
+                against.setdefault((name, rival), PairRow(name, rival)).on[board.title] = each
     whose = "the baselines" if compared.leaderboard.places[0].fixed else "your predictors"
     groups = {
         f"Between {whose}" if every else f"{names[0]} against the others": among,
-        "Against what needs no model": list(against.values()),
+        "Against the baselines": list(against.values()),
     }
     return {heading: rows for heading, rows in groups.items() if rows}
+
+
+def _words_for(bar: Difference, baselines: Mapping[str, Baseline]) -> str:
+    """The same on both questions, although each may have another best shortcut."""
+    if bar.second == EVERYTHING:
+        return "flagging all that it judges"
+    if baselines[bar.second].kind == "shortcut":
+        return "the best shortcut"
+    return (bar.called if isinstance(bar, Bar) else "") or f"the {bar.second}"
 
 
 def _against(name: str, board: Leaderboard) -> Iterator[Difference]:

@@ -23,12 +23,14 @@ from aml_compact_pipeline.reports.browser import error_browser
 from aml_compact_pipeline.reports.investigations import investigations
 from aml_compact_pipeline.sampling import design_named
 from aml_compact_pipeline.scoring import (
+    ALONE_MEANING,
     EVERYTHING,
     FIGURES,
     MODEL,
     Background,
     Benchmark,
     Comparison,
+    crossings,
     ends,
     point_ends,
     points,
@@ -66,6 +68,11 @@ def write_report(
     own = [standings[name] for name in in_order if standings[name].kind == MODEL]
     baselines = leaderboard.baselines(benchmark, compared)
     scorer = next((each for each in baselines if each.name == reference.name), None)
+    scorer_title = benchmark.gating.scorer_title if benchmark.gating else reference.name
+    # The picture sets every predictor beside the scorer, so it must say where that is unfair.
+    access = {each.name: each.access for each in own}
+    shown = {scorer_title: scorer.access} if scorer and scorer.name not in standings else {}
+    unequal = crossings(access | shown, list(access), release) if shown else []
     examined = {each.name: named[each.name] for each in own} or {reference.name: [reference.as_run(cases)]}
     grounder, prevalence = Grounder(release, _MOST_TRACES), compared.flag_everything.precision
     # With no predictors, the scores that came with the ledger are the ones to plot.
@@ -95,11 +102,13 @@ def write_report(
             own=own,
             standings=standings,
             rivals=rivals,
+            unequal=unequal,
             references={
-                each.title: leaderboard.references(each, compared, scorer) for each in compared.leaderboards
+                each.title: leaderboard.references(each, compared, scorer, scorer_title)
+                for each in compared.leaderboards
             },
             baselines=baselines,
-            pair_groups=leaderboard.pair_groups(compared),
+            pair_groups=leaderboard.pair_groups(compared, benchmark.baselines),
             curve_chart=charts.precision_recall_chart(ranked, prevalence),
             calibration_chart=charts.calibration_chart(ranked, prevalence),
             cost_chart=charts.cost_chart(own, compared.leaderboard),
@@ -140,6 +149,7 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         along=_along,
+        reach=leaderboard.reach,
         percent=display.percent,
         count=display.count,
         figure=display.figure,
@@ -147,5 +157,7 @@ def _environment() -> Environment:
         points=points,
         point_ends=point_ends,
     )
-    environment.globals.update(zip=zip, design_named=design_named, Metric=Metric, EVERYTHING=EVERYTHING)
+    environment.globals.update(
+        zip=zip, design_named=design_named, Metric=Metric, EVERYTHING=EVERYTHING, ALONE_MEANING=ALONE_MEANING
+    )
     return environment

@@ -9,8 +9,10 @@ from .comparisons.comparison import Comparison as Comparison
 from .comparisons.comparison import Standing as Standing
 from .comparisons.leaderboard import Leaderboard as Leaderboard
 from .comparisons.leaderboard import Line as Line
+from .figures.access import crossings as crossings
 from .figures.base import Subject as Subject
 from .figures.base import is_validated as is_validated
+from .figures.differences import Bar as Bar
 from .figures.differences import Difference as Difference
 from .figures.gated import Gated as Gated
 from .figures.investigation import OUTCOMES as OUTCOMES
@@ -54,6 +56,7 @@ from .validation.settling import plan_reviews as plan_reviews
 from .validation.watch import WATCHED as WATCHED
 from .validation.watch import models_of as models_of
 from .validation.watch import readings as readings
+from .wording import ALONE_MEANING as ALONE_MEANING
 from .wording import CENSUS_NOTE as CENSUS_NOTE
 from .wording import EVERYTHING as EVERYTHING
 from .wording import MODEL as MODEL

@@ -8,7 +8,10 @@ import re
 import shutil
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
+
+from aml_compact_pipeline.diagnosis.outcomes import run_of
 
 # What reaches past the window, or past a box that would hide or scroll it.
 _CUT = """() => [...document.querySelectorAll("body *:not(svg *, select, option, input)")].filter((node) => {
@@ -18,6 +21,15 @@ _CUT = """() => [...document.querySelectorAll("body *:not(svg *, select, option,
 }).map((node) => node.outerHTML.slice(0, 120))"""
 A4 = 688
 """The width between the margins, in pixels."""
+
+
+def graded(release, number):
+    """Predictors m0, m1 and so on, each of which misses more than the last."""
+    cases, draw = release.cases, np.random.default_rng(0)
+    return {
+        f"m{at}": run_of(cases, draw.random(len(cases)) < np.where(cases["label"], recall, 0.02))
+        for at, recall in enumerate(np.linspace(1, 0.1, number))
+    }
 
 
 def unpack(packed):

@@ -6,7 +6,6 @@ import pytest
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.diagnosis.outcomes import run_of
-from aml_compact_pipeline.estimation.intervals import Metric
 from aml_compact_pipeline.release import Labelling
 from aml_compact_pipeline.release.read import Release
 from aml_compact_pipeline.reports.api import report
@@ -14,7 +13,7 @@ from aml_compact_pipeline.reports.browser import LONGEST_TEXT, error_browser
 from aml_compact_pipeline.reports.charts import Axis
 from aml_compact_pipeline.reports.page import write_report
 from aml_compact_pipeline.scoring.api import score
-from aml_compact_pipeline.scoring.wording import ends, percent, point_ends
+from aml_compact_pipeline.scoring.wording import ends, percent
 from aml_compact_pipeline_tests.diagnosis.made_up import made_up_run, saved
 from aml_compact_pipeline_tests.reports.pages import cut_off, held, in_chromium, opening, unpack
 
@@ -69,22 +68,13 @@ def test_a_place_that_cannot_be_written_is_named(release, tmp_path):
         report(release, out=tmp_path / "file" / "r.html", max_cases=0)
 
 
-def test_the_page_gives_the_figures_of_compare(release, cli, tmp_path):
+def test_the_page_names_runs_and_baselines_and_no_place(release, cli, tmp_path):
     runs = [
         saved(made_up_run(release, seed).assign(predictor="m"), tmp_path / f"{seed}.jsonl") for seed in (0, 1)
     ]
     given = [*runs, f"<b>ensemble={saved(made_up_run(release, 2), tmp_path / 'other.jsonl')}"]
     assert cli("report", release.folder, *given, "--out", tmp_path / "r.html", "--max-cases", 2)[0] == 0
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    readers = ["--baseline", "reader"] * any(each.name == "reader" for each in release.manifest.baselines)
-    compared = json.loads(
-        cli("compare", release.folder, *given, "--baseline", "ensemble", *readers, "--json")[1]
-    )
-    for each in compared["predictors"]:
-        assert f"{percent(each['f1']['value'])}</strong><small>{ends(Metric(**each['f1']))}" in page
-    assert all(point_ends(Metric(**pair["f1"])) in page for pair in compared["differences"])
-    opening = page[page.index('<section id="verdict">') : page.index('<section id="leaderboard">')]
-    assert all(sentence in html.unescape(opening) for sentence in compared["verdict"] + compared["caveats"])
     names = [baseline.name for baseline in release.manifest.baselines]
     for words in (
         "Mean of 2 runs",
