@@ -11,21 +11,18 @@ from aml_compact_pipeline.estimation import Contest, Entrant, Ranks
 from aml_compact_pipeline.scoring import Benchmark
 from aml_compact_pipeline_tests.estimation.races import graded, is_wrong
 
-# Each field has the rates of its models, and the share of requests that fail.
 FIELDS = {
-    "Twelve copies of one model": ([(0.85, 0.15)] * 12, 0),
-    "Six grades of two copies": ([*graded(6).values()] * 2, 0),
-    "Twelve grades": ([*graded().values()], 0),
-    "Three grades of four copies, 0.5% of requests failed": ([*graded(3).values()] * 4, 0.005),
+    "Twelve copies of one model": [(0.85, 0.15)] * 12,
+    "Six grades of two copies": [*graded(6).values()] * 2,
 }
 
 
-def trial(question, rates, failing, seed):
+def trial(question, rates, seed):
     """Whether the verdict was wrong at any look, and at the last its tiers and those that could be best."""
     random, illicit = np.random.default_rng(seed), question.whole.illicit
     qualities, shape = {str(at): each for at, each in enumerate(rates)}, (1, len(illicit))
     answers = {
-        name: (random.random(shape) < np.where(illicit, *each), random.random(shape) < failing)
+        name: (random.random(shape) < np.where(illicit, *each), np.zeros(shape, bool))
         for name, each in qualities.items()
     }
     seen = []
@@ -46,5 +43,5 @@ if __name__ == "__main__":
     behind = Benchmark.open(given.release, texts=False).gating.question
     print("| Models | Wrong at some look | Tiers | Could be best |\n| --- | ---: | ---: | ---: |")
     for title, field in FIELDS.items():
-        wrong, tiers, best = np.mean([trial(behind, *field, seed) for seed in range(given.trials)], axis=0)
+        wrong, tiers, best = np.mean([trial(behind, field, seed) for seed in range(given.trials)], axis=0)
         print(f"| {title} | {wrong:.0%} | {tiers:.1f} | {best:.1f} |", flush=True)
