@@ -52,7 +52,8 @@ def test_the_verdict_names_what_is_established(release, changed, verdict):
 
 
 def test_a_model_that_flags_nothing_is_not_said_to_ignore_the_evidence(release):
-    assert judged(release, np.zeros(100)).evidence.finding == "undecided"
+    stress = judged(release, np.zeros(100))
+    assert stress.evidence.finding == "undecided" and stress.verdict.startswith("It flags none")
 
 
 def test_a_model_that_tosses_a_coin_is_told_so_and_seldom_accused(release):
@@ -83,6 +84,7 @@ def test_the_evidence_is_the_rest_of_the_attempt_in_the_patterns_file(built, rel
 def test_it_exposes_a_reader_of_the_format_and_leaves_its_score_alone(release, cli, monkeypatch, tmp_path):
     monkeypatch.setattr(twins_module, "SAMPLE", 30)
     command = ("eval", release.folder, "--model", "stand-in/format", "--name", "m", "--stress", "--json")
+    command += ("--confidence", "stated")
     planned = json.loads(cli(*command, "--dry-run")[1])
     result = json.loads(cli(*command)[1])
     stress = result["stress"]
@@ -90,6 +92,9 @@ def test_it_exposes_a_reader_of_the_format_and_leaves_its_score_alone(release, c
     flips = {kind: each["flip_rate"]["value"] for kind, each in stress["surface"]["by_kind"].items()}
     assert flips.pop("format") > 0.3 and flips == {"aliases": 0, "order": 0, "scale": 0}
     assert stress["surface"]["flip_rate"]["low"] > 0 == stress["evidence"]["flip_rate"]["value"]
+    by_format = stress["surface"]["by_kind"]["format"]
+    # The stand-in states 0.6 for a flag, and else 0.1.
+    assert by_format["probability_shift"] == pytest.approx(0.5 * by_format["flip_rate"]["value"])
     assert result["asked"] == planned["requests"] == len(release.cases) + planned["twins"]
 
     targets = release.transfers.query("is_target").set_index("case_id")["payment_format"]

@@ -22,7 +22,7 @@ from aml_compact_pipeline.evaluation.runner import Runner
 from aml_compact_pipeline.evaluation.runs import Runs
 from aml_compact_pipeline.evaluation.server_check import ServerCheck
 from aml_compact_pipeline.evaluation.store import AnswerStore
-from aml_compact_pipeline.evaluation.stress.flips import Stress, verdicts_in
+from aml_compact_pipeline.evaluation.stress.flips import Stress, said_in
 from aml_compact_pipeline.evaluation.stress.saved import FOLDER, TWINS
 from aml_compact_pipeline.evaluation.stress.twins import TwinCases
 from aml_compact_pipeline.release import Release
@@ -115,10 +115,10 @@ class StressTest:
         )
 
     def _table(self) -> pd.DataFrame:
-        answers, cases = predictions_table(_answers(self.runs, _RUN)), self.twins.cases
-        verdicts = pd.Series(verdicts_in(answers), answers["case_id"])
-        return cases[["original", "kind", "graph_text"]].assign(verdict=cases["case_id"].map(verdicts))
+        twins = self.twins.cases.join(said_in(predictions_table(_answers(self.runs, _RUN))), on="case_id")
+        return twins[["original", "kind", "graph_text", "verdict", "probability"]]
 
 
 def _answers(runs: Runs, run: int) -> Iterator[dict]:
-    return ({"case_id": key} | each.columns(runs.typologies) for key, each in runs.replies[run].items())
+    for case_id, record in runs.replies[run].items():
+        yield {"case_id": case_id} | record.columns(runs.typologies, stated=runs.questions.stated)

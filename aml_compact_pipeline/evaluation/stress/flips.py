@@ -43,6 +43,10 @@ _NO_TWINS = {
     EVIDENCE: "no illicit case shows both the rest of its attempt and as many unrelated transfers",
 }
 _NO_ATTEMPT = "the label of this kind of case does not say which transfers are the laundering"
+_CONSTANT = {
+    0.0: "It flags none of these cases and twins, so its verdicts cannot show what it follows.",
+    1.0: "It flags all of these cases and twins, so its verdicts cannot show what it follows.",
+}
 _ON_EVIDENCE = {
     "used": "uses the evidence",
     "ignored": "ignores the evidence",
@@ -57,15 +61,21 @@ class Flips:
     flip_rate: Metric
     unknown: int
     """Cases whose request, or whose twin's, failed or was never made. The interval allows for either."""
+    probability_shift: float | None = None
+    """The mean size of the change in the model's probability, over the pairs that have two."""
     why_none: str | None = None
 
     @staticmethod
-    def count(verdicts: pd.DataFrame) -> dict:
-        """`verdicts` has the original's and the twin's: 1, 0, or NaN where it is unknown."""
-        flips = verdicts.diff(axis=1).iloc[:, 1].abs()
-        unknown = int(flips.isna().sum())
-        rate = share_of(float(flips.sum()), unknown, len(flips))
-        return {"cases": len(flips), "flip_rate": rate, "unknown": unknown}
+    def count(own: pd.DataFrame, twins: pd.DataFrame) -> dict:
+        """Each is what `said_in` gives, by the original's id."""
+        changes = (twins[own.columns] - own.reindex(twins.index)).abs()
+        unknown, shifts = int(changes["verdict"].isna().sum()), changes["probability"].dropna()
+        return {
+            "cases": len(twins),
+            "flip_rate": share_of(float(changes["verdict"].sum()), unknown, len(twins)),
+            "unknown": unknown,
+            "probability_shift": round(float(shifts.mean()), 6) if len(shifts) else None,
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,21 +105,26 @@ class Stress(Figure):
 
     @classmethod
     def of(cls, release: Release, twins: pd.DataFrame, run: pd.DataFrame) -> Self:
-        """`twins` has `original`, `kind` and `verdict`. `run` answers the cases themselves."""
-        own = pd.Series(verdicts_in(run), run["case_id"])
+        """`twins` has `original`, `kind` and the columns of `said_in`. `run` answers the originals."""
+        own = said_in(run)
+
+        def of_kind(kind: str) -> pd.DataFrame:
+            chosen = twins[twins["kind"] == kind].set_index("original")
+            return chosen.reindex(columns=own.columns).astype(float)
 
         def table(*kinds: str) -> pd.DataFrame:
             """The original's verdict and those of some kinds, for the cases with a twin of the first."""
-            said = [twins[twins["kind"] == kind].set_index("original")["verdict"] for kind in kinds]
-            return pd.concat(
-                [each.reindex(said[0].index) for each in (own, *said)], axis=1, ignore_index=True
-            )
+            said = [each["verdict"] for each in (own, *map(of_kind, kinds))]
+            return pd.concat([each.reindex(said[1].index) for each in said], axis=1, ignore_index=True)
+
+        def count(kind: str) -> dict:
+            return Flips.count(own, of_kind(kind))
 
         def surface(kind: str, by_kind: dict[str, SurfaceFlips] | None = None) -> SurfaceFlips:
             verdicts = table(kind, REPEAT)
             more = (abs(twin - first) - abs(again - first) for first, twin, again in _either_way(verdicts))
             return SurfaceFlips(
-                **Flips.count(verdicts),
+                **count(kind),
                 why_none=_NO_TWINS[kind] if verdicts.empty else None,
                 established=exceeds(np.min(list(more), axis=0), _ALPHA),
                 by_kind=by_kind,
@@ -118,15 +133,17 @@ class Stress(Figure):
         kinds, verdicts = {kind: surface(kind) for kind in SURFACE_KINDS}, table(EVIDENCE, CONTROL)
         why = _NO_TWINS[EVIDENCE] if release.manifest.unit.is_payment else _NO_ATTEMPT
         evidence = EvidenceFlips(
-            **Flips.count(verdicts),
+            **count(EVIDENCE),
             why_none=why if verdicts.empty else None,
-            control=Flips(**Flips.count(table(CONTROL))),
+            control=Flips(**count(CONTROL)),
             flagged_cases=int(verdicts[0].sum()),
             finding=_finding(verdicts),
         )
-        repeat, whole = Flips(**Flips.count(table(REPEAT))), surface(SURFACE, kinds)
+        repeat, whole = Flips(**count(REPEAT)), surface(SURFACE, kinds)
         rows = {REPEAT: repeat, **kinds, SURFACE: whole, EVIDENCE: evidence, CONTROL: evidence.control}
-        return cls(_verdict(repeat, whole, evidence), repeat, whole, evidence, rows)
+        given = {*twins["verdict"], *twins["original"].map(own["verdict"])}
+        verdict = _CONSTANT.get(given.pop()) if len(given) == 1 else None
+        return cls(verdict or _verdict(repeat, whole, evidence), repeat, whole, evidence, rows)
 
     def tables(self) -> Iterator[TextTable]:
         more = {kind: each.established for kind, each in self._rows.items() if isinstance(each, SurfaceFlips)}
@@ -139,6 +156,7 @@ class Stress(Figure):
                 "No answer": f"{each.unknown:,}" if each.unknown else NOTHING,
                 "Flips": percent(rate.value),
                 "95% interval": Drawn(f"{percent(rate.low)} to {percent(rate.high)}", **vars(rate)),
+                "Probability moves by": percent(each.probability_shift),
                 "Established": notes.get(kind, NOTHING),
             }
             for kind, each in self._rows.items()
@@ -156,10 +174,12 @@ class Stress(Figure):
         yield "The rates describe a sample that is rich in laundering, and enter no score."
 
 
-def verdicts_in(run: pd.DataFrame) -> np.ndarray:
-    """As in a score, a non-answer is not flagged, and a failed request is unknown."""
+def said_in(run: pd.DataFrame) -> pd.DataFrame:
+    """By case, `verdict` and `probability`. A non-answer is not flagged, and a failed request is NaN."""
     failed = run["status"].eq("error").fillna(False).to_numpy(bool)
-    return np.where(failed, np.nan, run["prediction"].to_numpy(float, na_value=0))
+    verdicts = np.where(failed, np.nan, run["prediction"].to_numpy(float, na_value=0))
+    chances = run.reindex(columns=["probability"])["probability"].to_numpy(float, na_value=np.nan)
+    return pd.DataFrame({"verdict": verdicts, "probability": chances}, run["case_id"])
 
 
 def _either_way(verdicts: pd.DataFrame) -> Iterator[np.ndarray]:
