@@ -24,7 +24,7 @@ _CHECKS = {
 
 
 def answers_asset(datasets: dg.PartitionsDefinition) -> dg.AssetsDefinition:
-    @_declared(ANSWERS, RELEASE.name, {}, datasets)
+    @_declared(ANSWERS, [], {}, datasets)
     def asset(context: dg.AssetExecutionContext, pipeline: Pipeline) -> dg.MaterializeResult:
         """The answers of the models in raw/NAME_Models.toml, if it exists. Only what is new is asked."""
         with step(context, pipeline) as (build, lineage):
@@ -43,7 +43,7 @@ def answers_asset(datasets: dg.PartitionsDefinition) -> dg.AssetsDefinition:
 
 
 def leaderboard_asset(datasets: dg.PartitionsDefinition) -> dg.AssetsDefinition:
-    @_declared(LEADERBOARD, ANSWERS, _CHECKS, datasets)
+    @_declared(LEADERBOARD, [ANSWERS], _CHECKS, datasets)
     def asset(context: dg.AssetExecutionContext, pipeline: Pipeline) -> dg.MaterializeResult:
         """Every saved evaluation of the current release, in tiers. It asks nothing."""
         with step(context, pipeline) as (build, lineage):
@@ -74,15 +74,15 @@ def leaderboard_asset(datasets: dg.PartitionsDefinition) -> dg.AssetsDefinition:
                 _check(_NOT_WORSE, not any(each.worse for each in held), [each.sentence for each in held]),
             ]
             version = digest(ranked.to_dict() if ranked else release.version)[:16]
-            return lineage.result(version, metadata, (ANSWERS,), checks)
+            return lineage.result(version, metadata, (RELEASE.name, ANSWERS), checks)
 
     return asset
 
 
-def _declared(name: str, source: str, checks: dict[str, str], datasets: dg.PartitionsDefinition) -> Any:
+def _declared(name: str, inputs: list[str], checks: dict[str, str], datasets: dg.PartitionsDefinition) -> Any:
     return dg.asset(
         name=name,
-        deps=[settings_asset(RELEASE), source],
+        deps=[settings_asset(RELEASE), RELEASE.name, *inputs],
         group_name="leaderboard",
         code_version="1",
         partitions_def=datasets,

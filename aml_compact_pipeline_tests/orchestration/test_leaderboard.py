@@ -58,3 +58,11 @@ def test_a_model_that_drops_out_or_got_worse_fails_the_run_after_the_table_is_up
     result = update(small, MODELS + 'not_worse = "saved.csv"\n[models.none]\nmodel = "stand-in/none"')
     assert not result.success and "table" in materializations(result)["leaderboard"].metadata
     assert checks(result) == {"every_model_answered": False, "not_worse": False, "up_to_date": True}
+
+
+def test_a_changed_setting_marks_both_assets_as_out_of_date(small):
+    instance = dg.DagsterInstance.ephemeral()
+    assert run("update_leaderboard", instance=instance).success
+    later = run(only=["partitions"], instance=instance, overrides=["coreset.seed=5"])
+    stale = {each.asset_key.path[0] for each in later.get_asset_check_evaluations() if not each.passed}
+    assert later.success and {"answers", "leaderboard"} <= stale
