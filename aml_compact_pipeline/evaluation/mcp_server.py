@@ -90,8 +90,8 @@ def serve(desk: Desk, port: int | None) -> None:
 
 
 async def _on_stdio(server: Server) -> None:
-    async with stdio_server() as streams:
-        await server.run(*streams, server.create_initialization_options())
+    async with stdio_server() as (reading, writing):
+        await server.run(reading, writing, server.create_initialization_options())
 
 
 def _on_loopback(desk: Desk, port: int) -> None:
