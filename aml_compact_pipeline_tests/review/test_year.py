@@ -9,7 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from aml_compact_pipeline import compare, load_release, score
+from aml_compact_pipeline import compare, score
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.review.record import ReviewRecord, record_path
 from aml_compact_pipeline.review.sheets import draw_sheet
@@ -130,6 +130,14 @@ def test_a_planned_review_settles_its_limit_and_every_count_is_the_truth(run, ho
     assert holds(pair.false_alerts.only_second, (~only[1]["illicit"]).sum())
     assert pair.false_alerts.more == "vendor" and "vendor raises more false alerts" in comparison.verdict[0]
 
+    # A model that was asked only about the alerts flags no other row.
+    asked, flag = release.baselines.query("alert == 1"), truth["vendor"] & truth["alert"]
+    triage = score(release, asked[["case_id"]].assign(prediction=asked["vendor"]), gate="alerts").committee
+    found = triage.overall
+    assert triage.alerts_only and found.true_alerts_lost.value == vendor.true_alerts_lost.value
+    assert holds(found.alerts_per_period, flag.sum() / 3) and found.newly_found_per_period.high == 0
+    assert holds(found.recall, flag[truth["illicit"]].mean()) and found.precision.value > 0
+
     # A plan rehearses the very intervals that a score gives.
     benchmark = Benchmark.of(release)
     subject = benchmark.baseline_subject("vendor", "guaranteed")
@@ -159,19 +167,6 @@ def test_a_raised_threshold_closes_the_cases_that_no_other_alert_holds(run, trut
         assert any(
             0.99 < each.threshold / own["TRIGGER_VALUE"].min() <= 1 for each in moved if each.rule == rule
         )
-
-
-def test_a_model_that_judges_only_the_alerts_gets_the_committee_s_figures(run, truth):
-    release = load_release("bank")
-    asked = release.baselines[release.baselines["alert"] == 1]
-    found = score(release, asked[["case_id"]].assign(prediction=asked["vendor"]), gate="alerts").committee
-    baseline, flag = score(release, baseline="vendor").committee.overall, truth["vendor"] & truth["alert"]
-    assert found.alerts_only and found.overall.true_alerts_lost.value == baseline.true_alerts_lost.value
-    assert (
-        holds(found.overall.alerts_per_period, flag.sum() / 3)
-        and found.overall.newly_found_per_period.high == 0
-    )
-    assert holds(found.overall.recall, flag[truth["illicit"]].mean()) and found.overall.precision.value > 0
 
 
 def test_a_workbook_has_each_case_s_facts_and_nothing_of_the_models(run, home):

@@ -68,7 +68,7 @@ class Futures:
         self.found = found.reindex(4 * stratum[first] + bands.kind, fill_value=0).to_numpy()
         # What is hidden is supposed to score as the known laundering does.
         kind = focus.kinds(len(table))
-        cuts = np.quantile(np.sort(score[line]), _SCORE_CUTS, method="lower") if len(line) else []
+        cuts = np.quantile(score[line] if len(line) else score, _SCORE_CUTS, method="lower")
         group = np.where(kind > 0, len(_SCORE_CUTS) + kind, np.searchsorted(cuts, score))
         known = np.bincount(group, rows * (label == 1)) + 0.5
         by_row = known[group[line]] / np.bincount(group[line])[group[line]]

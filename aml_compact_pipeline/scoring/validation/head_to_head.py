@@ -86,8 +86,10 @@ class HeadToHead(Figure):
             draw = ["review", "draw", first.release.dataset, "--between", *names]
             size = min(left, _MOST) + round(waiting)
             command = shlex.join(["aml-compact", *draw, "--size", str(size), "--out", "between.xlsx"])
-        flags = (round(whole.rows @ each) for each in (own & rival, own & ~rival, rival & ~own))
-        return cls(*names, *flags, laundering, false, left, command)
+        both, alone, rival_alone = (
+            round(whole.rows @ each) for each in (own & rival, own > rival, rival > own)
+        )
+        return cls(*names, both, alone, rival_alone, laundering, false, left, command)
 
     def tables(self) -> list[TextTable]:
         rows = [
