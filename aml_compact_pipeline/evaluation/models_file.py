@@ -150,7 +150,7 @@ def _entries(
         name = "-".join([stem, *(_word(key, value) for key, value in chosen.items())])
         if not is_dataset_name(name):
             raise UserError(f"{name!r:.100} cannot name a predictor. Use up to 80 letters, digits, - _ and .")
-        options = keys | chosen | {"name": name}
+        options: dict[str, Any] = keys | chosen | {"name": name}
         variant = options.get("variant", Options.variant)
         known = variant.lower().replace("_", "-")
         if known not in VARIANTS + AGENT_VARIANTS and (folder / variant).is_file():

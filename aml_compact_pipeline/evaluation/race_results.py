@@ -121,8 +121,10 @@ class RaceResult(Figure):
         partly = f" The cost leaves out {unpriced} with no price." * (0 < unpriced < len(self.outcomes))
         yield from ("", f"{self.spending}{partly}")
         if found := self.comparison:
-            yield from (Title(found.title), *found.leaderboard.tables(), "", *found.verdict, "")
-            yield from (*found.meanings(), *found.caveats, f"For more: {self.report_command}")
+            yield Title(found.title)
+            yield from found.leaderboard.tables()
+            yield from ("", *found.verdict, "", *found.meanings(), *found.caveats)
+            yield f"For more: {self.report_command}"
 
 
 @dataclass(frozen=True)
@@ -161,7 +163,8 @@ class RacePlan(Figure):
 
         yield f"Dry run on {self.question}. Nothing was asked."
         rows = [row(name, asdict(each)) for name, each in self.models.items()]
-        yield from (TextTable.of([*rows, row("All", self.to_dict())], "At the most"), "")
+        yield TextTable.of([*rows, row("All", self.to_dict())], "At the most")
+        yield ""
         if not self.total("requests"):
             yield "Every place is settled or at its limit, so there is nothing to ask."
             return

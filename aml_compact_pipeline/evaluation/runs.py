@@ -108,7 +108,7 @@ class Runs:
             for record in self.scorable(run):
                 at, reading = (row, places[record.case_id]), record.read(self.typologies)
                 flags[at], failed[at], answered[at] = reading.prediction == 1, reading.status == FAILED, True
-        return Entrant(flags, failed, answered.all(axis=0))
+        return Entrant(flags, failed, np.logical_and.reduce(answered))
 
     @cached_property
     def _courses(self) -> dict[GateOption | None, Course]:
@@ -117,7 +117,8 @@ class Runs:
 
     def _sampled(self, run: int, courses: Iterable[Course]) -> list[Record]:
         """None if there are too few, or if they measure the server."""
-        replies, records = self.replies[run], {}
+        replies = self.replies[run]
+        records: dict[str, Record] = {}
         for course in courses:
             own = {case_id: replies[case_id] for case_id in course.sampled(replies)}
             if own and not mostly_failed(record.ending == "failed" for record in own.values()):

@@ -145,9 +145,7 @@ class AnswerStore:
 
     def prices(self) -> Prices | None:
         """Those last given, here or else for this predictor on another version."""
-        others = (
-            self._dataset.joinpath(*each.relative_to(self._dataset).parts[:2]) for each in self._lenders()
-        )
+        others = (each.parent if each.name in SPLITS else each for each in self._lenders())
         kept = [found for each in others if (found := each / "prices.json").exists()]
         path = self._named / "prices.json"
         path = path if path.exists() else max(kept, key=lambda each: each.stat().st_mtime, default=path)
