@@ -127,6 +127,7 @@ def _near(lines: list[Line], line: Line, hours: float) -> list[Line]:
 
 def _sums(lines: list[Line], side: list[Line], tolerance: Tolerance, held: Line | None = None) -> list[_Sum]:
     """Each set of `lines` of like size, with `held` if given, that leaves few of its `side` over."""
+    sets: list[tuple[tuple[Line, ...], float, float]]  # each with its least and greatest value
     sets = [((held,), held.value, held.value)] if held else [((), math.inf, 0.0)]
     for line in lines:
         sets += [

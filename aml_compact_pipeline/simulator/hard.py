@@ -67,7 +67,8 @@ class _Networks:
         sums = self.sums[chosen] * rng.lognormal(0, 0.5, len(chosen))
         dollars, hours = move(self.steps, conduct, sums, hiding, rng)
         minutes = _placed(60 * hours, when, shape)
-        rows = payments(minutes.ravel(), *self.pairs[chosen].reshape(-1, 2).T, dollars.ravel())
+        sender, receiver = self.pairs[chosen].reshape(-1, 2).T
+        rows = payments(minutes.ravel(), sender, receiver, dollars.ravel())
         rows["format"] = payment_formats(self.kinds[chosen].ravel(), rng)
         return rows.reshape(hours.shape)
 
@@ -80,7 +81,7 @@ def make_hard(
     # One start from each of as many equal spans, so that every partition gets its share.
     starts = (np.arange(len(plans)) + rng.random(len(plans))) / len(plans)
     honest_runs = min(_HONEST, _MOST_HONEST * shape.rows / shape.illicit) * len(plans) / len(CIRCUITS)
-    every, honest, laundered = [], [], {}
+    every, honest, laundered = [], [], dict[int, np.ndarray]()
     for name, circuit in CIRCUITS.items():
         for width in circuit.widths:
             runs = round(honest_runs / len(circuit.widths))
