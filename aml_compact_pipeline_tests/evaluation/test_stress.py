@@ -94,7 +94,7 @@ def test_it_exposes_a_reader_of_the_format_and_leaves_its_score_alone(release, c
     assert stress["surface"]["flip_rate"]["low"] > 0 == stress["evidence"]["flip_rate"]["value"]
     by_format = stress["surface"]["by_kind"]["format"]
     # The stand-in states 0.6 for a flag, and else 0.1.
-    assert by_format["probability_shift"] == pytest.approx(0.5 * by_format["flip_rate"]["value"])
+    assert by_format["probability_shift"] == round(0.5 * by_format["flip_rate"]["value"], 4)
     assert result["asked"] == planned["requests"] == len(release.cases) + planned["twins"]
 
     targets = release.transfers.query("is_target").set_index("case_id")["payment_format"]

@@ -74,7 +74,7 @@ class Flips:
             "cases": len(twins),
             "flip_rate": share_of(float(changes["verdict"].sum()), unknown, len(twins)),
             "unknown": unknown,
-            "probability_shift": round(float(shifts.mean()), 6) if len(shifts) else None,
+            "probability_shift": round(float(shifts.mean()), 4) if len(shifts) else None,
         }
 
 
