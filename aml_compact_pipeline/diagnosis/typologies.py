@@ -43,18 +43,19 @@ class Typologies(Figure):
     def tables(self) -> Iterator[TextTable]:
         true, predicted, sizes = self.typology_confusion.values()
         commonest = {name: predicted[row.index(max(row))] for name, row in zip(true, sizes, strict=True)}
+        named = self.typology_concentration["all_flags"]
         recalls = (
             {
                 "Typology": row["typology"] or "(unknown)",
                 "Cases": f"{row['illicit_cases']:,}",
                 "Recall": Drawn(ranged(row, "recall"), row["recall"]),
-                "Named right": Drawn(ranged(row, "named_right"), row["named_right"]),
-                "Commonest answer": commonest.get(row["typology"], NOTHING),
+                "Named right": Drawn(ranged(row, "named_right"), row["named_right"]) if named else NOTHING,
+                "Commonest answer": commonest.get(row["typology"], NOTHING) if named else NOTHING,
             }
             for row in self.recall_by_typology
         )
         yield TextTable.of(recalls, "Illicit cases by typology")
-        if self.typology_concentration["all_flags"]:
+        if named:
             names = "All flags, weighted", "Flags on illicit cases", "The truth"
             rows = [
                 [name, each["top"], percent(each["top_share"]), figure(each["effective_typologies"])]

@@ -19,7 +19,7 @@ from aml_compact_pipeline.scoring import (
     Standing,
 )
 
-_STAND_INS = ("lightgbm", "xgboost", "single_account_rules", "reader")
+_TO_BEAT = ("reader", "combined", "single_account_rules")
 # Among more predictors than this, only the first is set against the baselines.
 _EACH_AGAINST_BASELINES = 3
 
@@ -31,7 +31,7 @@ def rivals(benchmark: Benchmark, reference: str, *, alone: bool) -> list[str]:
     """
     manifest = benchmark.release.manifest if benchmark.release else None
     in_use = manifest and (manifest.threshold is None or manifest.facts.booster_scores.own_scores)
-    wanted = {reference, *_STAND_INS} if alone else {reference} if in_use else set()
+    wanted = {reference, *_TO_BEAT} if alone else {reference} if in_use else set()
     own = [each.name for each in manifest.source.models] if manifest else []
     return [
         name for name, each in benchmark.baselines.items() if name in {*wanted, *own} or each.kind == "alert"
