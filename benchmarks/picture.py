@@ -11,7 +11,9 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-_ONLY_THE_TIERS = "nav, #verdict :is(figcaption, .picture ~ *) { display: none; } .picture { margin-bottom: 0; }"
+_ONLY_THE_TIERS = (
+    "nav, #verdict :is(figcaption, .picture ~ *) { display: none; } .picture { margin-bottom: 0; }"
+)
 
 
 def main(report, out):
