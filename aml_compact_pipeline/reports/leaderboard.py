@@ -70,10 +70,10 @@ class PairRow:
         return next((each.f1 for each in found if each and not each.too_few), None)
 
 
-def reach(rows: Sequence[PairRow], question: str) -> float:
-    """Half the length of a scale that holds every interval on the question, in whole tenths."""
-    pairs = [(row.on[question], row.by_attempt) for row in rows if question in row.on]
-    spans = [span for pair, wider in pairs for span in (pair.f1, pair.by_attempt and wider) if span]
+def reach(rows: Sequence[PairRow]) -> float:
+    """Half the length of a scale that holds every interval, in whole tenths."""
+    spans = [each.f1 for row in rows for each in row.on.values()]
+    spans += filter(None, (row.by_attempt for row in rows))
     return math.ceil(10 * max([0.1, *(max(-each.low, each.high) for each in spans)])) / 10
 
 
