@@ -31,10 +31,6 @@ class Share:
     def __str__(self) -> str:
         return f"from {percent(self.before)} to {percent(self.now)}"
 
-    @property
-    def cell(self) -> str:
-        return percent(self.now) + " *" * self.shifted
-
 
 @dataclass(frozen=True)
 class Mix(Share):
@@ -61,10 +57,10 @@ class PeriodDrift:
     def shifts(self, name: str) -> Iterator[tuple[str, str]]:
         """What has shifted, and by how much."""
         if self.scores_shifted:
-            yield f"the scores of {name}", f"stability index {self.psi:.2f}"
-        for whose, rate in ((f"{name} flags", self.flag_rate), ("the rules alert", self.alert_rate)):
+            yield f"the scores of {name}", f"PSI {self.psi:.2f}"
+        for whose, rate in ((f"flagged by {name}", self.flag_rate), ("alerted by the rules", self.alert_rate)):
             if rate and rate.shifted:
-                yield f"the share that {whose}", str(rate)
+                yield f"the share {whose}", str(rate)
         for each in self.mix:
             if each.shifted:
                 yield f"the mix by {each.column}", f"{each.group} {each}"
@@ -80,6 +76,10 @@ class Drift(ScoreFigure):
     short: list[str] = field(repr=False)
 
     needs_all_cases = False
+    key = (
+        "A star marks a shift. PSI is the population stability index: 0 is no change, 0.1 a moderate one and "
+        "0.25 a large one."
+    )
 
     @classmethod
     def of(cls, subject: Subject) -> Self | None:
@@ -118,34 +118,33 @@ class Drift(ScoreFigure):
         return cls(list(names[:first]), periods, shift, model or "", short)
 
     def tables(self) -> list[TextTable]:
-        return [self.table({self.name: self})]
+        return self.tables_of({self.name: self})
 
     def sentences(self) -> list[str]:
-        return self.findings({self.name: self})
+        return [*self.findings({self.name: self}), self.key]
 
     @classmethod
     def beside(cls, figures: Mapping[str, Self]) -> list[Block]:
-        return [cls.table(figures), *cls.findings(figures)]
+        return [*cls.tables_of(figures), *cls.findings(figures), cls.key]
 
     @classmethod
-    def table(cls, figures: Mapping[str, Self]) -> TextTable:
-        first = next(iter(figures.values()))
-        rows = {name: {"Drift": name} for name in ("Before the test", *(own.period for own in first.periods))}
-
-        def add(title: str, period: str, share: Share | None) -> None:
-            if share:
-                rows["Before the test"][title], rows[period][title] = percent(share.before), share.cell
-
+    def tables_of(cls, figures: Mapping[str, Self]) -> list[TextTable]:
+        """One for the predictors, and one for the ledger."""
+        periods = next(iter(figures.values())).periods
+        models, ledger = {}, {"Alerted by the rules": _shares([each.alert_rate for each in periods])}
         for name, figure in figures.items():
-            for each in figure.periods:
-                psi = NOTHING if each.psi is None else f"{each.psi:.3f}" + " *" * each.scores_shifted
-                rows["Before the test"][f"{name}: PSI"], rows[each.period][f"{name}: PSI"] = NOTHING, psi
-                add(f"{name}: flags", each.period, each.flag_rate)
-        for each in first.periods:
-            add("Rules: alerts", each.period, each.alert_rate)
-            for mix in each.mix:
-                rows[each.period][f"{mix.column}: PSI"] = f"{mix.stability_index:.3f}" + " *" * mix.shifted
-        return TextTable.of(rows.values())
+            indices = (_index(each.psi, each.scores_shifted) for each in figure.periods)
+            models[f"PSI of {name}"] = [NOTHING, *indices]
+            models[f"Flagged by {name}"] = _shares([each.flag_rate for each in figure.periods])
+        for mixes in zip(*(each.mix for each in periods), strict=True):
+            indices = (_index(each.stability_index, each.shifted) for each in mixes)
+            ledger[f"PSI of {mixes[0].column}"] = [NOTHING, *indices]
+        names = ["Before the test", *(each.period for each in periods)]
+        tables = (
+            TextTable([title, *columns], list(zip(names, *columns.values(), strict=True))).trimmed()
+            for title, columns in (("Drift in the scores", models), ("Drift in the ledger", ledger))
+        )
+        return [table for table in tables if len(table.header) > 1]
 
     @classmethod
     def findings(cls, figures: Mapping[str, Self]) -> list[str]:
@@ -157,21 +156,31 @@ class Drift(ScoreFigure):
                     began.setdefault(what, (each.period, size))
         before = " to ".join(dict.fromkeys([first.reference[0], first.reference[-1]]))
         said = [
-            f"In {period}, against {before}, there is a shift in "
+            f"In {period} there was a shift in "
             + listed([f"{what} ({size})" for what, (since, size) in began.items() if since == period])
             + "."
             + " The export holds only part of that period, which may be the cause." * (period in first.short)
             for period in sorted({period for period, _ in began.values()})
         ]
         if said:
-            return [*said, "The limits' outcomes suppose that nothing drifts, so find the cause."]
+            return [*said, "The figures for the long run suppose that nothing drifts, so find the cause."]
         own = first.periods[0]
         watched = [
-            *(f"the scores of {name}" for name, each in figures.items() if each.periods[0].psi is not None),
-            *["the share alerted"] * bool(own.alert_rate or own.flag_rate),
-            *(f"the mix by {each.column}" for each in own.mix),
+            *["scores"] * any(each.periods[0].psi is not None for each in figures.values()),
+            *["alert rates"] * bool(own.alert_rate or own.flag_rate),
+            *["the mix of segments"] * bool(own.mix),
         ]
-        return [f"Against {before}, no shift is established in {listed(watched)}."] if watched else []
+        return [f"Against {before}, no shift is established in {listed(watched, 'or')}."] if watched else []
+
+
+def _index(psi: float | None, shifted: bool) -> str:
+    return NOTHING if psi is None else "* " * shifted + f"{psi:.3f}"
+
+
+def _shares(shares: list[Share | None]) -> list[str]:
+    """Before the test, and then in each period."""
+    before = shares[0].before if shares[0] else None
+    return [percent(before), *("* " * each.shifted + percent(each.now) if each else NOTHING for each in shares)]
 
 
 def segment_columns(table: pd.DataFrame) -> list[str]:

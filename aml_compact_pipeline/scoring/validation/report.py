@@ -1,88 +1,269 @@
-"""What turns the report into a validation report, where a release has alerts, periods or limits."""
+"""What a committee's document says, where a release has alerts, periods or limits."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
-from aml_compact_pipeline.core.display import TextTable
+from aml_compact_pipeline.core.display import NOTHING, TextTable
 from aml_compact_pipeline.core.files import digest, sha256
-from aml_compact_pipeline.release import MANIFEST, Manifest, Release
-from aml_compact_pipeline.scoring.comparisons.comparison import Comparison
+from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.release import MANIFEST, Entry, Journal, Manifest, Release
+from aml_compact_pipeline.scoring.benchmark import Benchmark
+from aml_compact_pipeline.scoring.comparisons.comparison import Comparison, Standing
+from aml_compact_pipeline.scoring.validation import provenance
+from aml_compact_pipeline.scoring.validation.cells import brief, number
 from aml_compact_pipeline.scoring.validation.committee import Committee
-from aml_compact_pipeline.scoring.wording import MODEL
+from aml_compact_pipeline.scoring.validation.drift import Drift
+from aml_compact_pipeline.scoring.validation.fairness import Fairness
+from aml_compact_pipeline.scoring.validation.gaps import gap_notes
+from aml_compact_pipeline.scoring.validation.head_to_head import HeadToHead
+from aml_compact_pipeline.scoring.validation.outcomes import LimitResult, Outcome, titles
+from aml_compact_pipeline.scoring.validation.rule_thresholds import RULES_NOTE
+from aml_compact_pipeline.scoring.validation.settling import ReviewPlan, plan_reviews
+from aml_compact_pipeline.scoring.validation.watch import models_of
+from aml_compact_pipeline.scoring.wording import MODEL, listed
 
 _COUNTS = {
     "bookings": "Bookings read",
     "payments": "Payments, with two legs counted once",
-    "bookings_left_out": "Bookings left out by keep, reversed, or repeated in two files",
+    "bookings_left_out": "Bookings filtered out, reversed, or repeated in two files",
     "customers": "Customers",
-    "accounts": "Accounts, counterparties included",
     "alerts": "Alerts",
     "rows_left_out": "Alerts, reports and scores that belong to no case",
+}
+MEANINGS = {
+    "alerts_per_period": "How many it flags for analysts",
+    "precision": "Of its flags, the share that is laundering",
+    "recall": "Of all laundering, the share that it flags",
+    "missed_per_period": "Laundering that it does not flag",
+    "false_alerts_closed": "Of today's false alerts, the share that it spares",
+    "true_alerts_lost": "Of today's true alerts, the share that it drops",
+    "newly_found_per_period": "Laundering that it flags and the rules did not",
 }
 
 
 @dataclass(frozen=True)
+class Decision:
+    name: str
+    outcome: Outcome | None
+    """It passes only if every limit does. None where none was set."""
+    headline: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class Validation:
-    subjects: dict[str, Committee]
-    """What is under validation: the user's predictors, or else the scores that the release was built on."""
-    verdict: list[str]
-    data: list[tuple[str, str]]
-    reconciliation: TextTable
-    hashes: dict[str, str]
+    release: Release
+    benchmark: Benchmark
+    comparison: Comparison
+    standings: dict[str, Standing]
+    """What is under validation: the user's predictors, or else the bank's own models."""
+    runs: Mapping[str, Sequence[pd.DataFrame]]
+    entries: list[Entry]
+    """The home's journal up to this release, or nothing if it was built elsewhere."""
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.release.manifest
+
+    @property
+    def subjects(self) -> dict[str, Committee]:
+        return {name: own for name, each in self.standings.items() if (own := each.committee)}
+
+    @property
+    def drifts(self) -> dict[str, Drift]:
+        return {name: own for name, each in self.standings.items() if (own := each.drift)}
+
+    @property
+    def groups(self) -> dict[str, Fairness]:
+        return {name: own for name, each in self.standings.items() if (own := each.fairness)}
+
+    @property
+    def head_to_head(self) -> list[HeadToHead]:
+        pairs = self.comparison.head_to_head or []
+        return [each for each in pairs if {each.first, each.second} <= set(self.standings)]
+
+    @property
+    def test_period(self) -> str | None:
+        periods = self.manifest.periods
+        return provenance.span_of(periods) if periods and self.manifest.source.period != "all" else None
+
+    @property
+    def gaps(self) -> list[str]:
+        return gap_notes(self.manifest)
+
+    @property
+    def decisions(self) -> list[Decision]:
+        """Any that passes comes first."""
+        found = [_decision(name, each.overall.limits) for name, each in self.subjects.items()]
+        return sorted(found, key=lambda each: each.outcome != "pass")
+
+    @property
+    def limits(self) -> list[tuple[LimitResult, ...]]:
+        """Each limit's result for each subject."""
+        return list(zip(*(each.overall.limits for each in self.subjects.values()), strict=True))
+
+    @cached_property
+    def plans(self) -> dict[str, ReviewPlan]:
+        known = self.benchmark.baselines
+        return {
+            name: plan_reviews(self.benchmark, name)
+            for name, each in self.subjects.items()
+            if each.plan and name in known
+        }
+
+    @property
+    def open_limits(self) -> list[tuple[str, str]]:
+        """What is undecided, and what would settle it."""
+        found = []
+        for name, each in self.subjects.items():
+            plan, failed = self.plans.get(name), any(own.outcome == "fail" for own in each.overall.limits)
+            remedies = {own.name: own.remedy for own in (plan.limits if plan else [])}
+            for limit in (own for own in each.overall.limits if own.outcome == "undecided"):
+                remedy = remedies.get(limit.name) or (
+                    "Closing the open alerts, more reviews or a longer test would narrow it. There is no "
+                    "forecast of how many, since its answers on the other rows are not known."
+                )
+                moot = f" {name} would still fail." * failed
+                found.append((f"{name}, {_named(limit)}", remedy + moot))
+        return found
+
+    @cached_property
+    def origins(self) -> list[provenance.Origin]:
+        if not (self.entries and self.limits):
+            return []
+        named = {each[0].name: each[0].title for each in self.limits}
+        moved = provenance.threshold_origins(self.entries, list(self.subjects))
+        return [*provenance.origins(self.entries, named), *moved]
+
+    @property
+    def reservations(self) -> list[tuple[str, bool, str]]:
+        """What belongs beside the decision: its subject, whether it is a concern, and the finding."""
+        found = []
+        if self.limits:
+            sound = bool(self.origins) and all(each.beforehand for each in self.origins)
+            found.append(("Limits", not sound, provenance.summary(self.origins)))
+        if self.drifts and (said := Drift.findings(self.drifts)):
+            found.append(("Drift", any(each.first_shift for each in self.drifts.values()), " ".join(said)))
+        if self.groups:
+            differs = any(each.differs for each in self.groups.values())
+            found.append(("Groups", differs, " ".join(Fairness.findings(self.groups))))
+        if (counts := self.comparison.labelling) and (counts.any_unknown or counts.reviews):
+            unknown, reviews = counts.unlabelled + counts.presumed, counts.reviews
+            blank = reviews.blank if reviews else 0
+            many = unknown + blank > 0.1 * counts.test_rows
+            parts = [
+                reviews
+                and reviews.reviewed
+                and f"Analysts reviewed a sample of {reviews.reviewed:,} that had no alert, and found "
+                f"laundering in {reviews.found:,}.",
+                unknown + blank
+                and f"{unknown + blank:,} of the {counts.test_rows:,} have no outcome and no review to stand "
+                "for them. The ranges allow for either outcome"
+                + (", and the single figures leave them out, so go by the ranges." if many else "."),
+            ]
+            found.append(("Evidence", many, " ".join(each for each in parts if isinstance(each, str))))
+        only = [name for name, each in self.subjects.items() if each.alerts_only]
+        said = f"{listed(only)} judged only today's alerts, and can find nothing else." if only else ""
+        return found + [("Use", False, said)] * bool(only)
+
+    def figures(self) -> list[tuple[str, str, list[str]]]:
+        """Each figure's title, its meaning, and its cell for each subject and then for the rules."""
+        first = next(iter(self.subjects.values()))
+        columns = [*(each.overall for each in self.subjects.values()), *filter(None, [first.rules])]
+        rows = [
+            (title, MEANINGS[name], [brief(name, getattr(each, name)) for each in columns])
+            for name, title in titles(first.period).items()
+        ]
+        return [row for row in rows if set(row[2]) != {NOTHING}]
+
+    def by_period(self, name: str) -> TextTable:
+        committee = self.subjects[name]
+        named = titles(committee.period)
+        shown = ("alerts_per_period", "precision", "recall", "true_alerts_lost")
+        return TextTable.of(
+            {name: group.name or NOTHING} | {named[key]: brief(key, getattr(group, key)) for key in shown}
+            for group in committee.by.get("period", [])
+        )
+
+    @property
+    def data(self) -> list[tuple[str, str]]:
+        read, unit = self.manifest.facts.transactions, self.manifest.row_name
+        rows = [("The ledger covers", f"{read.first_day} to {read.last_day}")] if read.last_day else []
+        rows += [(title, f"{n:,}") for key, title in _COUNTS.items() if (n := getattr(read, key))]
+        if counts := self.comparison.labelling:
+            rows.append((f"Test {unit}s", f"{counts.test_rows:,}"))
+            rows += [("Of those, never alerted", f"{counts.not_alerted:,}")] if counts.not_alerted else []
+        return [*rows, (f"Test {unit}s whose outcome was used", f"{self.comparison.cases:,}")]
+
+    @property
+    def reconciliation(self) -> TextTable:
+        found = self.manifest.source.reconciliation
+        rows = [
+            [
+                each.currency or "(none)",
+                *(f"{x:,.2f}" for x in (each.debits, each.paid, each.credits, each.received)),
+            ]
+            for each in (found.totals if found else [])
+        ]
+        return TextTable(
+            ["Currency", "Debits in the files", "Paid, as read", "Credits in the files", "Received, as read"],
+            rows,
+        )
+
+    @property
+    def hashes(self) -> list[tuple[str, str]]:
+        """A release holds no file's name, so without the journal an input goes by its role."""
+        inputs, files = self.manifest.inputs, self.entries[-1].files if self.entries else {}
+        named = [
+            (files[role].name.rpartition("../")[2] if role in files else role.replace("_", " "), value)
+            for role, value in inputs.items()
+        ]
+        return [
+            *sorted(named),
+            *((f"Answers of {name}", digest(list(map(_scored, runs)))) for name, runs in self.runs.items()),
+            (f"The release's {MANIFEST}", sha256(self.release.folder / MANIFEST)),
+        ]
+
+    cell, limit_of, rules_note = staticmethod(brief), staticmethod(number), RULES_NOTE
+
+    @staticmethod
+    def meaning(limit: LimitResult) -> str:
+        return MEANINGS[limit.name.partition("_")[2]]
 
 
 def validation_of(
-    release: Release, comparison: Comparison, predictors: Mapping[str, Sequence[pd.DataFrame]], reference: str
+    benchmark: Benchmark, comparison: Comparison, runs: Mapping[str, Sequence[pd.DataFrame]], home: Home
 ) -> Validation | None:
-    """`predictors` are the runs of the user's own."""
-    compared = {each.name: each.committee for each in comparison.predictors if each.committee}
-    names = [each.name for each in comparison.predictors if each.kind == MODEL] or [reference]
-    if not (subjects := {name: compared[name] for name in names if name in compared}):
+    """`runs` are those of the user's own predictors."""
+    release, judged = benchmark.release, {each.name: each for each in comparison.predictors if each.committee}
+    assert release
+    names = [each.name for each in comparison.predictors if each.kind == MODEL] or models_of(release)
+    if not (standings := {name: judged[name] for name in names if name in judged}):
         return None
-    judged = [sentence for each in subjects.values() for sentence in each.judgement()]
-    inputs = release.manifest.inputs
-    return Validation(
-        subjects=subjects,
-        verdict=list(dict.fromkeys([*judged, *comparison.verdict])),
-        data=_data(release.manifest, comparison),
-        reconciliation=_reconciliation(release.manifest),
-        hashes={
-            f"The release's {MANIFEST}": sha256(release.folder / MANIFEST),
-            **{f"Input: {role.replace('_', ' ')}": inputs[role] for role in sorted(inputs)},
-            **{f"Answers of {name}": digest(list(map(_scored, runs))) for name, runs in predictors.items()},
-        },
+    entries = Journal(home, release.dataset).up_to(release.version)
+    return Validation(release, benchmark, comparison, standings, runs, entries)
+
+
+def _decision(name: str, limits: list[LimitResult]) -> Decision:
+    if not limits:
+        return Decision(name, None, f"No limits were set, so {name} neither passes nor fails.", "")
+    passed, failed, undecided = (
+        [_named(each) for each in limits if each.outcome == outcome] for outcome in ("pass", "fail", "undecided")
     )
+    count = f"It passes {len(passed)} of {len(limits)} limit{'s' * (len(limits) > 1)}"
+    still_open = f", and is undecided on {listed(undecided)}." if undecided else "."
+    if failed:
+        return Decision(name, "fail", f"{name} fails on {listed(failed)}.", count + still_open)
+    if undecided:
+        return Decision(name, "undecided", f"{name} cannot be approved yet.", count + still_open)
+    return Decision(name, "pass", f"{name} meets every limit.", count + still_open)
 
 
-def _data(manifest: Manifest, comparison: Comparison) -> list[tuple[str, str]]:
-    read, periods, unit = manifest.facts.transactions, manifest.periods, manifest.row_name
-    rows = [("The ledger covers", f"{read.first_day} to {read.last_day}")] if read.last_day else []
-    rows += [(title, f"{n:,}") for key, title in _COUNTS.items() if (n := getattr(read, key)) is not None]
-    if periods and manifest.source.period != "all":
-        rows.append(("Test period", " to ".join(dict.fromkeys([periods[0], periods[-1]]))))
-    if counts := comparison.labelling:
-        rows.append((f"Test {unit}s", f"{counts.test_rows:,}"))
-        rows += [("Of those, never alerted", f"{counts.not_alerted:,}")] if counts.not_alerted else []
-        rows += [(f"Test {unit}s with no known outcome", f"{counts.unlabelled:,}")] * bool(counts.unlabelled)
-    rows.append((f"Test {unit}s that the cases stand for", f"{comparison.population:,}"))
-    return [*rows, ("Cases", f"{comparison.cases:,}")]
-
-
-def _reconciliation(manifest: Manifest) -> TextTable:
-    found = manifest.source.reconciliation
-    rows = [
-        [
-            each.currency or "(none)",
-            *(f"{x:,.2f}" for x in (each.debits, each.paid, each.credits, each.received)),
-        ]
-        for each in (found.totals if found else [])
-    ]
-    return TextTable(
-        ["Currency", "Debits in the files", "Paid, as read", "Credits in the files", "Received, as read"],
-        rows,
-    )
+def _named(limit: LimitResult) -> str:
+    return limit.title.partition(",")[0].lower()
 
 
 def _scored(run: pd.DataFrame) -> list[list[str]]:

@@ -1,0 +1,78 @@
+"""When each limit was set, and what could have been known by then, as far as a home's journal tells."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from aml_compact_pipeline.release import Entry
+from aml_compact_pipeline.scoring.validation.cells import number
+from aml_compact_pipeline.scoring.wording import listed
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Of a limit, or of a model's threshold."""
+
+    title: str
+    value: str
+    since: str
+    """The time of the first build that had this value."""
+    beforehand: bool | None
+    """Whether no earlier build had results for any of these test periods. None where that is not known."""
+    seen: str
+    others: list[str]
+    """The other values that builds have had."""
+
+
+def origins(entries: Sequence[Entry], titles: dict[str, str]) -> Iterator[Origin]:
+    """Of the last entry's limits, which `titles` name."""
+    for name, title in titles.items():
+        yield _origin(entries, title, [each.limits.get(name) for each in entries], partial(number, name))
+
+
+def threshold_origins(entries: Sequence[Entry], models: Sequence[str]) -> Iterator[Origin]:
+    """Only of those that have moved. A threshold that is fitted to the results flatters them too."""
+    for name in (name for name in models if name in entries[-1].thresholds):
+        values = [each.thresholds.get(name) for each in entries]
+        if (found := _origin(entries, f"The threshold of {name}", values, "{:,.10g}".format)).others:
+            yield found
+
+
+def _origin(
+    entries: Sequence[Entry], title: str, values: list[float | None], shown: Callable[[float], str]
+) -> Origin:
+    value, tested = values[-1], entries[-1].periods
+    assert value is not None
+    first = entries[at := values.index(value)]
+    others = [shown(each) for each in dict.fromkeys(values) if each is not None and each != value]
+    # Releases that were only found in the home may have come in any order.
+    earlier = entries[:at] if first.built else [each for each in entries if not each.built]
+    bearing = [each for each in earlier if not (tested and each.periods) or {*tested} & {*each.periods}]
+    beforehand: bool | None
+    if not first.built:
+        beforehand, seen = None, "Not known. It was set before the record began."
+    elif bearing:
+        periods = [name for name in tested if any(name in each.periods for each in bearing)]
+        which = f" for {span_of(periods)}" if periods else ""
+        beforehand, seen = False, f"Yes. Results{which} had been built, and may have been seen."
+    elif first.reviewed:
+        beforehand, seen = None, f"No result had been built, but {first.reviewed:,} reviews had come in."
+    else:
+        beforehand, seen = True, "No. No result of the test had been built."
+    since = f"{first.built:%Y-%m-%d %H:%M} UTC" if first.built else "not known"
+    return Origin(title, shown(value), since, beforehand, seen, others)
+
+
+def span_of(periods: Sequence[str]) -> str:
+    return " to ".join(dict.fromkeys([periods[0], periods[-1]]))
+
+
+def summary(found: Sequence[Origin]) -> str:
+    """For the first page."""
+    if late := [each.title.partition(",")[0] for each in found if each.beforehand is False]:
+        names = listed([each[0].lower() + each[1:] for each in late])
+        return f"Set or changed after results had been built, which may have been seen: {names}."
+    if not found or any(each.beforehand is None for each in found):
+        return "The record cannot show that the limits were set before any result was seen."
+    when = max(each.since for each in found)[:10]
+    return f"The limits were on record by {when}, before any result of the test had been built here."
