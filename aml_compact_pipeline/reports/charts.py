@@ -100,29 +100,33 @@ def cost_chart(own: Sequence[Standing], board: Leaderboard) -> Chart | None:
 
 
 def stability_charts(committees: Sequence[Committee]) -> list[Chart]:
-    """Recall and alerts in each period, with their intervals for periods like it."""
+    """The main figures in each period, with their intervals for periods like it."""
     names = [group.name or "" for each in committees[:1] for group in each.by.get("period", [])]
     if len(names) < 2:
         return []
     labelled = {float(at): names[at] for at in range(0, len(names), math.ceil(len(names) / _MOST_LABELS))}
     x = Axis("", {-0.5: "", **labelled, len(names) - 0.5: ""})
     charts = []
-    for figure in ("recall", "alerts_per_period"):
+    for figure in ("alerts_per_period", "precision", "recall", "true_alerts_lost"):
         found = [
             (place, names.index(group.name) + 0.6 * ((place + 0.5) / len(committees) - 0.5), finding)
             for place, committee in enumerate(committees)
             for group in committee.by["period"]
             if group.name in names and (finding := getattr(group, figure))
         ]
-        title = titles(committees[0].period)[figure]
+        if not found:
+            continue
+        title, is_share = titles(committees[0].period)[figure], not figure.endswith("per_period")
         ticks = _round_steps(max(((each.alike or each).high for *_, each in found), default=1))
-        y = _shares(title) if figure == "recall" else Axis(title, {tick: f"{tick:,.10g}" for tick in ticks})
+        y = _shares(title) if is_share else Axis(title, {tick: f"{tick:,.10g}" for tick in ticks})
         lines = [
             Line(place, [(at, each.alike.low), (at, each.alike.high)])
             for place, at, each in found
             if each.alike
         ]
-        charts.append(Chart(x, y, lines, [Dot(place, at, each.value) for place, at, each in found]))
+        charts.append(
+            Chart(x, y, lines, [Dot(place, at, each.value) for place, at, each in found if not each.partial])
+        )
     return charts
 
 

@@ -32,6 +32,7 @@ from aml_compact_pipeline.scoring import (
     Comparison,
     crossings,
     ends,
+    listed,
     point_ends,
     points,
     validation_of,
@@ -39,6 +40,7 @@ from aml_compact_pipeline.scoring import (
 
 MOST_CASES = 1000
 _MOST_TRACES = 500
+_IN_DOCUMENT = ("committee", "drift", "fairness")
 
 
 def write_report(
@@ -77,13 +79,12 @@ def write_report(
     grounder, prevalence = Grounder(release, _MOST_TRACES), compared.flag_everything.precision
     # With no predictors, the scores that came with the ledger are the ones to plot.
     ranked = own or [each for each in compared.predictors if each.name == reference.name and each.committee]
-    validation = validation_of(release, compared, named, reference.name)
+    validation = validation_of(benchmark, compared, named, home or Home.default())
     headings = {
         key: each.heading for key in FIGURES for each in compared.figures(key).values() if each.heading
     }
-    style, script = (
-        "\n".join(_asset(f"{part}.{kind}") for part in ("report", "investigations")) for kind in ("css", "js")
-    )
+    style = "\n".join(_asset(f"{part}.css") for part in ("report", "investigations", "validation"))
+    script = "\n".join(_asset(f"{part}.js") for part in ("report", "investigations"))
     page = (
         _environment()
         .get_template("report.html.jinja")
@@ -93,7 +94,7 @@ def write_report(
             validation=validation,
             stability=charts.stability_charts(list(validation.subjects.values()) if validation else []),
             headings=headings,
-            notes=list(compared.notes(key for key in FIGURES if key not in {*headings, "committee"})),
+            notes=list(compared.notes(key for key in FIGURES if key not in {*headings, *_IN_DOCUMENT})),
             ranked=ranked,
             cases=len(cases),
             weighted=compared.population > compared.cases,
@@ -154,6 +155,7 @@ def _environment() -> Environment:
         count=display.count,
         figure=display.figure,
         ends=ends,
+        listed=listed,
         points=points,
         point_ends=point_ends,
     )

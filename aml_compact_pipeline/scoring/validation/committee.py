@@ -163,7 +163,7 @@ class Committee(ScoreFigure):
         verbs = {"fail": "fails", "undecided": "is undecided"}
         rest = ", and ".join(f"{verb} on {listed(named[key])}" for key, verb in verbs.items() if named[key])
         passed = f"{len(named['pass'])} of {len(limits)} limit{'s' * (len(limits) > 1)}"
-        yield f"{self.name} passes {passed} set beforehand." + f" It {rest}." * bool(rest)
+        yield f"{self.name} passes {passed}." + f" It {rest}." * bool(rest)
 
     def outcomes_table(self, name: str) -> TextTable:
         rows = [

@@ -18,6 +18,7 @@ IN_A_YEAR = {"month": 12, "week": 53}
 # In a large bank every move is beyond chance, so a shift must also be this large: the scores' index, a
 # rate's change as a part of itself, and the change in a group's share.
 LEAST_PSI, LEAST_CHANGE, LEAST_MOVE = 0.1, 0.1, 0.02
+LARGE_PSI = 0.25
 _BINS, _ALERT = 10, "alert"
 _NO_SEGMENTS = ("period", "rule", "typology")
 
@@ -57,8 +58,12 @@ class PeriodDrift:
     def shifts(self, name: str) -> Iterator[tuple[str, str]]:
         """What has shifted, and by how much."""
         if self.scores_shifted:
-            yield f"the scores of {name}", f"PSI {self.psi:.2f}"
-        for whose, rate in ((f"flagged by {name}", self.flag_rate), ("alerted by the rules", self.alert_rate)):
+            size = "large" if (self.psi or 0) >= LARGE_PSI else "moderate"
+            yield f"the scores of {name}", f"{size}, with a stability index of {self.psi:.2f}"
+        for whose, rate in (
+            (f"flagged by {name}", self.flag_rate),
+            ("alerted by the rules", self.alert_rate),
+        ):
             if rate and rate.shifted:
                 yield f"the share {whose}", str(rate)
         for each in self.mix:
@@ -180,7 +185,10 @@ def _index(psi: float | None, shifted: bool) -> str:
 def _shares(shares: list[Share | None]) -> list[str]:
     """Before the test, and then in each period."""
     before = shares[0].before if shares[0] else None
-    return [percent(before), *("* " * each.shifted + percent(each.now) if each else NOTHING for each in shares)]
+    return [
+        percent(before),
+        *("* " * each.shifted + percent(each.now) if each else NOTHING for each in shares),
+    ]
 
 
 def segment_columns(table: pd.DataFrame) -> list[str]:

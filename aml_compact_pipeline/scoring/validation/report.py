@@ -1,8 +1,9 @@
 """What a committee's document says, where a release has alerts, periods or limits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import isnan
 
 import pandas as pd
 
@@ -23,7 +24,7 @@ from aml_compact_pipeline.scoring.validation.outcomes import LimitResult, Outcom
 from aml_compact_pipeline.scoring.validation.rule_thresholds import RULES_NOTE
 from aml_compact_pipeline.scoring.validation.settling import ReviewPlan, plan_reviews
 from aml_compact_pipeline.scoring.validation.watch import models_of
-from aml_compact_pipeline.scoring.wording import MODEL, listed
+from aml_compact_pipeline.scoring.wording import listed
 
 _COUNTS = {
     "bookings": "Bookings read",
@@ -141,7 +142,7 @@ class Validation:
     @property
     def reservations(self) -> list[tuple[str, bool, str]]:
         """What belongs beside the decision: its subject, whether it is a concern, and the finding."""
-        found = []
+        found = [("Work", False, " ".join(work))] if (work := list(self._work())) else []
         if self.limits:
             sound = bool(self.origins) and all(each.beforehand for each in self.origins)
             found.append(("Limits", not sound, provenance.summary(self.origins)))
@@ -157,17 +158,28 @@ class Validation:
             parts = [
                 reviews
                 and reviews.reviewed
-                and f"Analysts reviewed a sample of {reviews.reviewed:,} that had no alert, and found "
-                f"laundering in {reviews.found:,}.",
+                and f"Analysts reviewed a sample of {reviews.reviewed:,} {self.manifest.row_name}s with no "
+                f"alert, and found laundering in {reviews.found:,}.",
                 unknown + blank
-                and f"{unknown + blank:,} of the {counts.test_rows:,} have no outcome and no review to stand "
-                "for them. The ranges allow for either outcome"
+                and f"Of all {counts.test_rows:,}, the outcome of {unknown + blank:,} is neither known nor "
+                "estimated. The ranges allow for either outcome"
                 + (", and the single figures leave them out, so go by the ranges." if many else "."),
             ]
             found.append(("Evidence", many, " ".join(each for each in parts if isinstance(each, str))))
         only = [name for name, each in self.subjects.items() if each.alerts_only]
         said = f"{listed(only)} judged only today's alerts, and can find nothing else." if only else ""
         return found + [("Use", False, said)] * bool(only)
+
+    def _work(self) -> Iterator[str]:
+        """What a committee asks first, whether or not it set a limit on it."""
+        for at, (name, each) in enumerate(self.subjects.items()):
+            per, lost = f" a {each.period}" if each.period else "", each.overall.true_alerts_lost
+            if not at and each.rules and (today := each.rules.alerts_per_period):
+                yield f"Today's rules raise {number('per_period', today.value)} alerts{per}."
+            if (own := each.overall.alerts_per_period) and not isnan(own.value):
+                drops = f", and drop {brief('', lost)} of today's true alerts" if lost else ""
+                what = "" if each.rules else f" alerts{per}"
+                yield f"{name} would raise {number('per_period', own.value)}{what}{drops}."
 
     def figures(self) -> list[tuple[str, str, list[str]]]:
         """Each figure's title, its meaning, and its cell for each subject and then for the rules."""
@@ -178,15 +190,6 @@ class Validation:
             for name, title in titles(first.period).items()
         ]
         return [row for row in rows if set(row[2]) != {NOTHING}]
-
-    def by_period(self, name: str) -> TextTable:
-        committee = self.subjects[name]
-        named = titles(committee.period)
-        shown = ("alerts_per_period", "precision", "recall", "true_alerts_lost")
-        return TextTable.of(
-            {name: group.name or NOTHING} | {named[key]: brief(key, getattr(group, key)) for key in shown}
-            for group in committee.by.get("period", [])
-        )
 
     @property
     def data(self) -> list[tuple[str, str]]:
@@ -240,7 +243,7 @@ def validation_of(
     """`runs` are those of the user's own predictors."""
     release, judged = benchmark.release, {each.name: each for each in comparison.predictors if each.committee}
     assert release
-    names = [each.name for each in comparison.predictors if each.kind == MODEL] or models_of(release)
+    names = list(runs) or models_of(release)
     if not (standings := {name: judged[name] for name in names if name in judged}):
         return None
     entries = Journal(home, release.dataset).up_to(release.version)
@@ -251,7 +254,8 @@ def _decision(name: str, limits: list[LimitResult]) -> Decision:
     if not limits:
         return Decision(name, None, f"No limits were set, so {name} neither passes nor fails.", "")
     passed, failed, undecided = (
-        [_named(each) for each in limits if each.outcome == outcome] for outcome in ("pass", "fail", "undecided")
+        [_named(each) for each in limits if each.outcome == outcome]
+        for outcome in ("pass", "fail", "undecided")
     )
     count = f"It passes {len(passed)} of {len(limits)} limit{'s' * (len(limits) > 1)}"
     still_open = f", and is undecided on {listed(undecided)}." if undecided else "."
