@@ -25,6 +25,11 @@ def bank(tmp_path_factory):
     return build(home, *LIMITS, "partitions.test_from=2000-01-01", name="bank")[0], home.raw / "bank"
 
 
+@pytest.fixture(autouse=True)
+def _at_home(bank, home, monkeypatch):
+    monkeypatch.setenv("AML_COMPACT_HOME", str(bank[1].parents[1]))
+
+
 def page_of(release, predictors, folder):
     return report(release, predictors, folder / "r.html", max_cases=20).path.read_text(encoding="utf-8")
 
@@ -39,12 +44,12 @@ def test_the_page_judges_the_ledgers_own_scores_as_score_does(bank, tmp_path):
     outcomes = [each.outcome for each in score(release, baseline="ensemble").committee.overall.limits]
     assert re.findall(r"tag outcome-(\w+)", page) == outcomes
     assert set(outcomes) == {"pass", "fail", "undecided"}
-    assert re.search(r'class="lead">ensemble passes 1 of 3 limits', page)
-    assert all(period in section(page, "stability") for period in release.manifest.periods)
+    assert "ensemble fails on " in section(page, "decision") and "It passes 1 of 3 limits" in page
+    assert all(period in section(page, "detail") for period in release.manifest.periods)
     assert "by construction" in section(page, "evidence") and "compliance with no" in page
     bookings = sorted(raw.glob("bookings*"))
     assert f"{sum(len(pd.read_csv(path)) for path in bookings):,}" in section(page, "source")
-    assert all(sha256(path) in section(page, "release") for path in bookings)
+    assert all(sha256(path) in section(page, "files") for path in bookings)
     held = json.dumps(unpack(re.search(r'id="data"[^>]*>([^<]*)', page)[1]))
     assert not re.search(r"(?:CU|AC)\d{9}", html.unescape(page) + held)
 
@@ -55,7 +60,7 @@ def test_the_hash_of_answers_follows_what_was_scored(bank, tmp_path):
     changed = run.assign(prediction=run["prediction"].mask(run.index == 0, 1 - run["prediction"]))
     page = page_of(release, {"a": run, "b": run[::-1].assign(answer="So."), "c": changed}, tmp_path)
     hashes = dict(re.findall(r'Answers of (\w)</th><td class="hash">(\w+)', page))
-    assert hashes["a"] == hashes["b"] != hashes["c"] and "Side by side" in page
+    assert hashes["a"] == hashes["b"] != hashes["c"] and "<h1>a, b and c</h1>" in page
 
 
 def test_a_periods_printed_total_bears_a_claim_out(bank):

@@ -154,7 +154,7 @@ def test_limits_pass_fail_or_stay_undecided(tmp_path, bank, capsys):
     assert outcomes == ["pass", "fail", "undecided", "undecided"]
     print_blocks(result.blocks())
     text = capsys.readouterr().out
-    assert "passes 1 of 4 limits set beforehand. It fails on alerts a month" in text and "review draw" in text
+    assert "passes 1 of 4 limits. It fails on alerts a month" in text and "review draw" in text
     reviewed = release_of(tmp_path / "reviewed", bank, reviews=2000, **limits)
     verdict = compare(reviewed, {"vendor": answers_of(reviewed, bank)}, baselines="alert").verdict
     assert any(sentence.startswith("vendor passes 2 of 4") for sentence in verdict)
