@@ -22,10 +22,10 @@ from .investigation.tools import ShownTransfer as ShownTransfer
 from .investigation.transcript import Call as Call
 from .investigation.transcript import Transcript as Transcript
 from .measures import graph_measures as graph_measures
+from .passages import Followed as Followed
 from .passages import Follower as Follower
-from .passages import Line as Line
+from .passages import Hop as Hop
 from .passages import Tolerance as Tolerance
-from .passages import Trail as Trail
 from .reading import read_cases as read_cases
 from .settings import PAPER as PAPER
 from .settings import ContextSettings as ContextSettings

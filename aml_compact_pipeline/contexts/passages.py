@@ -19,14 +19,14 @@ _NEAREST, _FURTHEST = 8, 4
 _ROUNDING = 1.002
 
 
-class Line(NamedTuple):
+class Hop(NamedTuple):
     hours: float
     value: float
     sender: Hashable
     receiver: Hashable
 
 
-class Trail(NamedTuple):
+class Followed(NamedTuple):
     before: float
     after: float
     """The accounts in a row that the target's money had passed through, and that it then passed through.
@@ -50,9 +50,9 @@ class Tolerance:
 
 
 class Follower:
-    def __init__(self, lines: Iterable[Line]) -> None:
-        self._sent: dict[Hashable, list[Line]] = defaultdict(list)
-        self._received: dict[Hashable, list[Line]] = defaultdict(list)
+    def __init__(self, lines: Iterable[Hop]) -> None:
+        self._sent: dict[Hashable, list[Hop]] = defaultdict(list)
+        self._received: dict[Hashable, list[Hop]] = defaultdict(list)
         for line in lines:
             if line.sender != line.receiver and line.value > 0:
                 self._sent[line.sender].append(line)
@@ -60,21 +60,21 @@ class Follower:
         # Where sums split and join, many trails cross the same payment.
         self._passage = cache(self._find_passage)
 
-    def trail(self, target: Line, tolerance: Tolerance) -> Trail:
+    def trail(self, target: Hop, tolerance: Tolerance) -> Followed:
         if target.sender == target.receiver or not target.value > 0:
-            return Trail(0, 0, 0)
+            return Followed(0, 0, 0)
         before, after = (self._depth(target, onward, tolerance, _FURTHEST) for onward in (False, True))
         routes = [(target, each) for each in self._passage(target, True, tolerance)] if after else []
         routes += [(each, target) for each in self._passage(target, False, tolerance)] if before else []
-        return Trail(before, after, max((self._beside(*route, tolerance) for route in routes), default=0))
+        return Followed(before, after, max((self._beside(*route, tolerance) for route in routes), default=0))
 
-    def _depth(self, line: Line, onward: bool, tolerance: Tolerance, most: int) -> float:
+    def _depth(self, line: Hop, onward: bool, tolerance: Tolerance, most: int) -> float:
         if not most or not (parts := self._passage(line, onward, tolerance)):
             return 0
         further = sum(each.value * self._depth(each, onward, tolerance, most - 1) for each in parts)
         return 1 + further / _total(parts)
 
-    def _beside(self, first: Line, second: Line, tolerance: Tolerance) -> int:
+    def _beside(self, first: Hop, second: Hop, tolerance: Tolerance) -> int:
         return len(
             {
                 line.receiver
@@ -84,7 +84,7 @@ class Follower:
             }
         )
 
-    def _find_passage(self, line: Line, onward: bool, tolerance: Tolerance) -> tuple[Line, ...]:
+    def _find_passage(self, line: Hop, onward: bool, tolerance: Tolerance) -> tuple[Hop, ...]:
         """The payments in which a line's money left its receiver, or else reached its sender."""
         account, sign = (line.receiver, 1) if onward else (line.sender, -1)
         own, far = self._received[account], self._sent[account]
@@ -107,27 +107,27 @@ class Follower:
 
 
 class _Sum(NamedTuple):
-    parts: tuple[Line, ...]
+    parts: tuple[Hop, ...]
     total: float
     first: float
     last: float
     strays: int
 
 
-def _total(lines: Iterable[Line]) -> float:
+def _total(lines: Iterable[Hop]) -> float:
     return sum(line.value for line in lines)
 
 
-def _near(lines: list[Line], line: Line, hours: float) -> list[Line]:
+def _near(lines: list[Hop], line: Hop, hours: float) -> list[Hop]:
     """The nearest in time, earliest first."""
     near = [each for each in lines if abs(each.hours - line.hours) <= hours]
     near.sort(key=lambda each: (abs(each.hours - line.hours), each is not line, each[:2]))
     return sorted(near[:_NEAREST], key=lambda each: each[:2])
 
 
-def _sums(lines: list[Line], side: list[Line], tolerance: Tolerance, held: Line | None = None) -> list[_Sum]:
+def _sums(lines: list[Hop], side: list[Hop], tolerance: Tolerance, held: Hop | None = None) -> list[_Sum]:
     """Each set of `lines` of like size, with `held` if given, that leaves few of its `side` over."""
-    sets: list[tuple[tuple[Line, ...], float, float]]  # each with its least and greatest value
+    sets: list[tuple[tuple[Hop, ...], float, float]]  # each with its least and greatest value
     sets = [((held,), held.value, held.value)] if held else [((), math.inf, 0.0)]
     for line in lines:
         sets += [

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from aml_compact_pipeline.contexts.passages import Follower, Line, Tolerance, Trail
+from aml_compact_pipeline.contexts.passages import Followed, Follower, Hop, Tolerance
 from aml_compact_pipeline.core.currencies import UNITS_PER_DOLLAR
 
 # Each format's summary lines. They start a line, where no user's text can stand.
@@ -128,10 +128,10 @@ def _shape_features(lines: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
 def _trail_features(lines: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
     """How far the target's money can be followed, in any format, from a strict tolerance to a loose one."""
     near = lines[lines["distance"] <= _NEAR_HOURS[0]]
-    listed = list(map(Line._make, zip(*(near[name].tolist() for name in Line._fields), strict=True)))
+    listed = list(map(Hop._make, zip(*(near[name].tolist() for name in Hop._fields), strict=True)))
     follower, is_target = Follower(listed), near["is_target"].to_numpy()
     targets, cases = [listed[at] for at in np.flatnonzero(is_target)], near["case"].to_numpy()[is_target]
     for number, tolerance in enumerate(_TOLERANCES):
-        trails = pd.DataFrame([follower.trail(each, tolerance) for each in targets], cases, Trail._fields)
+        trails = pd.DataFrame([follower.trail(each, tolerance) for each in targets], cases, Followed._fields)
         trails["length"] = trails["before"] + trails["after"]
         yield from ((f"trail_{number}_{name}", column) for name, column in trails.items())

@@ -42,7 +42,7 @@ def cases(
     from aml_compact_pipeline.evaluation.privacy import remote_allowed
     from aml_compact_pipeline.evaluation.questions import questions_for
     from aml_compact_pipeline.evaluation.server_check import ServerCheck
-    from aml_compact_pipeline.evaluation.task_parts import Gate, build_task
+    from aml_compact_pipeline.evaluation.task_parts import Guard, build_task
     from aml_compact_pipeline.release import load_release
 
     opened = load_release(str(release)).split(str(split))
@@ -50,7 +50,9 @@ def cases(
     allowed = allow_remote_models is True or remote_allowed(Home.default(), opened)
     counts = ignore_token_counts is not True
     questions = questions_for(opened, variant, confidence, max_calls, max_case_tokens, counts)
-    return build_task(opened, questions, Gate(opened.private and not allowed, ServerCheck(counts)), max_cases)
+    return build_task(
+        opened, questions, Guard(opened.private and not allowed, ServerCheck(counts)), max_cases
+    )
 
 
 # Inspect puts the package's name in front, but not in an editable install whose project is named otherwise.

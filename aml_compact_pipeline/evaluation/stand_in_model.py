@@ -11,7 +11,7 @@ from typing import Any
 from inspect_ai.model import GenerateConfig, Logprob, Logprobs, ModelAPI, ModelOutput, ModelUsage, TopLogprob
 
 from aml_compact_pipeline.answers import CONCLUSIONS
-from aml_compact_pipeline.contexts import TARGET_MARK, Follower, Line, Tolerance, Trail, estimate_tokens
+from aml_compact_pipeline.contexts import TARGET_MARK, Followed, Follower, Hop, Tolerance, estimate_tokens
 from aml_compact_pipeline.core.currencies import UNITS_PER_DOLLAR
 from aml_compact_pipeline.core.errors import UserError
 
@@ -35,8 +35,8 @@ class TargetSigns:
     value: float
     like_sized: int
     """How many of those transfers are within three times the target's value."""
-    target: Line
-    lines: list[Line]
+    target: Hop
+    lines: list[Hop]
 
     @classmethod
     def read(cls, prompt: str) -> "TargetSigns | None":
@@ -73,7 +73,7 @@ class TargetSigns:
         )
 
     @cached_property
-    def trail(self) -> Trail:
+    def trail(self) -> Followed:
         return Follower(self.lines).trail(self.target, ALMOST_WHOLE_AND_SOON)
 
     def flows(self, least: int) -> bool:
@@ -89,12 +89,12 @@ def _hours(time: str) -> float:
     return sum(int(count) * _HOURS[unit] for count, unit in re.findall(r"(\d+)([dhms])", time))
 
 
-def _line(line: re.Match[str]) -> Line:
+def _line(line: re.Match[str]) -> Hop:
     """An amount that is written with its currency is turned into dollars."""
     after = line["rest"].partition(" ")[2]
     rate = next((rate for currency, rate in UNITS_PER_DOLLAR.items() if after.startswith(currency)), 1)
     hours = _hours(line["time"]) * (-1 if line["time"].startswith("-") else 1)
-    return Line(hours, _value(line["rest"]) / rate, line["sender"], line["receiver"])
+    return Hop(hours, _value(line["rest"]) / rate, line["sender"], line["receiver"])
 
 
 def _money(signs: TargetSigns) -> float:

@@ -34,7 +34,7 @@ _REPLY = "aml_compact_reply"
 
 
 @dataclass
-class Gate:
+class Guard:
     """Inspect's early stopping, which keeps private cases at home and gives up on a server that misbehaves.
 
     Unlike Inspect's `fail_on_error`, it lets the requests in flight finish, since they are paid for.
@@ -60,7 +60,7 @@ class Gate:
         return {}
 
 
-def build_task(release: Release, questions: Questions, gate: Gate, max_cases: int | None = None) -> Task:
+def build_task(release: Release, questions: Questions, gate: Guard, max_cases: int | None = None) -> Task:
     facts = case_facts(release, max_cases)
     samples = [
         Sample(id=case_id, input=questions.prompts[case_id], target=CONCLUSIONS[fact["label"]], metadata=fact)
@@ -111,7 +111,7 @@ def score_of(row: dict[str, Any], target: str) -> Score:
     return Score(value=grade, answer=conclusion, metadata=row)
 
 
-def _solver(questions: Questions, gate: Gate) -> Solver:
+def _solver(questions: Questions, gate: Guard) -> Solver:
     @solver(name="ask_once")
     def ask_case() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:

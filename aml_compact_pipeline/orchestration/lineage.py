@@ -11,7 +11,7 @@ from aml_compact_pipeline.core.stage import Stage
 from aml_compact_pipeline.orchestration.checks import check_results, up_to_date
 from aml_compact_pipeline.orchestration.metadata import describe_stage
 from aml_compact_pipeline.orchestration.outside import follow
-from aml_compact_pipeline.orchestration.record import INPUT_VERSION, RELEASE, Record
+from aml_compact_pipeline.orchestration.record import INPUT_VERSION, RELEASE, EventLog
 from aml_compact_pipeline.pipeline import Build, install_release, upstream
 from aml_compact_pipeline.release import Release, load_release
 
@@ -22,7 +22,7 @@ class Lineage:
     def __init__(self, context: dg.AssetExecutionContext, build: Build) -> None:
         self._context, self._build = context, build
         partition = build.dataset if context.assets_def.partitions_def else None
-        self._record = Record(context.instance, partition, context.log_event)
+        self._record = EventLog(context.instance, partition, context.log_event)
         self._stages = self._record.stages
 
     def catch_up(self, stage: Stage, itself: bool = False) -> None:

@@ -11,7 +11,7 @@ from aml_compact_pipeline.core.home import GOLDEN_DATASET, Home
 from aml_compact_pipeline.core.stage import Stage
 from aml_compact_pipeline.orchestration.checks import watch_results
 from aml_compact_pipeline.orchestration.metadata import describe, describe_release
-from aml_compact_pipeline.orchestration.record import RELEASE, Record
+from aml_compact_pipeline.orchestration.record import RELEASE, EventLog
 from aml_compact_pipeline.pipeline import FLOW, STUDIES, upstream
 from aml_compact_pipeline.release import Release, load_release
 
@@ -32,7 +32,7 @@ def record_releases(home: Home, datasets: Collection[str]) -> None:
     @dg.op
     def record(context: dg.OpExecutionContext) -> None:
         for dataset in sorted({*datasets} - {GOLDEN_DATASET}):
-            follow(Record(context.instance, dataset, context.log_event), load_release(dataset, home), home)
+            follow(EventLog(context.instance, dataset, context.log_event), load_release(dataset, home), home)
 
     @dg.job
     def built_on_the_command_line() -> None:
@@ -43,7 +43,7 @@ def record_releases(home: Home, datasets: Collection[str]) -> None:
         built_on_the_command_line.execute_in_process(quiet, instance=instance)
 
 
-def follow(record: Record, release: Release, home: Home) -> None:
+def follow(record: EventLog, release: Release, home: Home) -> None:
     """Make the record's current build the one that made this release."""
     if (shown := record.latest(RELEASE.name)) and shown.metadata["version"].value == release.version:
         return

@@ -43,7 +43,7 @@ class Recorded:
         return self.tags.get(_VERSION)
 
 
-class Record:
+class EventLog:
     """`partition` is None for the golden set. `log` stores an event, in a run or outside any."""
 
     def __init__(

@@ -16,7 +16,15 @@ from aml_compact_pipeline.pipeline.flow import FLOW
 from aml_compact_pipeline.pipeline.run import build_golden
 from aml_compact_pipeline.pipeline.settings import Settings, combine, parse_override, with_files_in
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
-from aml_compact_pipeline.release import MANIFEST, Entry, Journal, Manifest, Release, changes, open_release
+from aml_compact_pipeline.release import (
+    MANIFEST,
+    Journal,
+    JournalEntry,
+    Manifest,
+    Release,
+    changes,
+    open_release,
+)
 from aml_compact_pipeline.sources import WITNESSES, close_ledger
 
 
@@ -71,7 +79,9 @@ def reproduce(release: Release, home: Home, raw: Path, overrides: Iterable[str] 
         return replace(result, moved=moved)
 
 
-def _as_they_were(journal: Journal, entry: Entry, raw: Path) -> dict[str, dict[str, Path]] | Reproduction:
+def _as_they_were(
+    journal: Journal, entry: JournalEntry, raw: Path
+) -> dict[str, dict[str, Path]] | Reproduction:
     """By stage and role, the files of that build, whatever `raw` has gained or lost since."""
     files: dict[str, dict[str, Path]] = {}
     for role, each in entry.files.items():

@@ -24,10 +24,12 @@ from .gate import question_of as question_of
 from .history import alerts_of as alerts_of
 from .history import history_of as history_of
 from .hub import Publication as Publication
+from .hub import download_results as download_results
 from .hub import publish as publish
 from .hub import publish_if_configured as publish_if_configured
-from .journal import Entry as Entry
+from .hub import repo_of as repo_of
 from .journal import Journal as Journal
+from .journal import JournalEntry as JournalEntry
 from .labelling import labelling_of as labelling_of
 from .ledger import LEDGER_FILE as LEDGER_FILE
 from .limits import LimitSettings as LimitSettings

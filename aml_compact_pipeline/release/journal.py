@@ -30,7 +30,7 @@ class InputFile(BaseModel):
     sha256: str
 
 
-class Entry(BaseModel):
+class JournalEntry(BaseModel):
     version: str
     built: datetime | None
     """None for a release that was found in the home, and may be of any earlier time."""
@@ -42,7 +42,7 @@ class Entry(BaseModel):
     """By role."""
 
     @classmethod
-    def of(cls, manifest: Manifest, built: datetime | None = None) -> "Entry":
+    def of(cls, manifest: Manifest, built: datetime | None = None) -> "JournalEntry":
         reviews = manifest.labelling and manifest.labelling.reviews
         limits = manifest.settings.get("limits", {})
         return cls(
@@ -68,17 +68,17 @@ class Journal:
     def path(self) -> Path:
         return self.folder / "builds.jsonl"
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[JournalEntry]:
         try:
             lines = self.path.read_bytes().splitlines()
         except (FileNotFoundError, PermissionError):
             return []
         try:
-            return [Entry.model_validate_json(line) for line in lines if line.strip()]
+            return [JournalEntry.model_validate_json(line) for line in lines if line.strip()]
         except ValidationError as error:
             raise UserError(f"{self.path} is not as the builds wrote it. Restore the file.") from error
 
-    def up_to(self, version: str) -> list[Entry]:
+    def up_to(self, version: str) -> list[JournalEntry]:
         """So that what is said of a release never changes. It is empty if that was not built here."""
         entries = self.entries()
         at = next((at for at, each in enumerate(entries) if each.version == version and each.built), -1)
@@ -90,7 +90,7 @@ class Journal:
         if any(each.version == manifest.version and each.built for each in entries):
             return
         entries += self._found({each.version for each in entries})
-        entries.append(entry := Entry.of(manifest, datetime.now(UTC).replace(microsecond=0)))
+        entries.append(entry := JournalEntry.of(manifest, datetime.now(UTC).replace(microsecond=0)))
         private_folder(self.folder)
         for stage, own in files.items():
             for role, path in own.items():
@@ -110,11 +110,13 @@ class Journal:
         alike = (each for each in places() if each.is_file() and each.stat().st_size == file.size)
         return next((each for each in alike if remembered_sha256(each) == file.sha256), None)
 
-    def _found(self, known: set[str]) -> list[Entry]:
+    def _found(self, known: set[str]) -> list[JournalEntry]:
         found = []
         for path in sorted((self.home.releases / self.dataset).glob(f"*/{MANIFEST}")):
             with suppress(UserError):
-                found += [] if path.parent.name in known else [Entry.of(open_release(path.parent).manifest)]
+                found += (
+                    [] if path.parent.name in known else [JournalEntry.of(open_release(path.parent).manifest)]
+                )
         return found
 
     def _copy_of(self, file: InputFile) -> Path:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aml_compact_pipeline.contexts.passages import Follower, Line, Tolerance
+from aml_compact_pipeline.contexts.passages import Follower, Hop, Tolerance
 
 STRICT = Tolerance(kept=0.03, hours=6, strays=0)
 
@@ -10,7 +10,7 @@ STRICT = Tolerance(kept=0.03, hours=6, strays=0)
 def trail(story, target=0, tolerance=STRICT):
     """A story is payments such as `0 a>b 100`, joined by commas."""
     parts = (each.replace(">", " ").split() for each in story.split(","))
-    lines = [Line(float(hours), float(value), sender, receiver) for hours, sender, receiver, value in parts]
+    lines = [Hop(float(hours), float(value), sender, receiver) for hours, sender, receiver, value in parts]
     return Follower(lines).trail(lines[target], tolerance)
 
 
@@ -42,7 +42,7 @@ def test_a_sum_that_adds_up_only_without_a_like_payment_needs_the_tolerance():
 
 
 accounts = st.integers(0, 4)
-payments = st.builds(Line, st.integers(-4, 4), st.sampled_from([49.0, 50.0, 98.0, 99.0]), accounts, accounts)
+payments = st.builds(Hop, st.integers(-4, 4), st.sampled_from([49.0, 50.0, 98.0, 99.0]), accounts, accounts)
 
 
 @given(
@@ -51,7 +51,7 @@ payments = st.builds(Line, st.integers(-4, 4), st.sampled_from([49.0, 50.0, 98.0
     st.permutations(range(5)),
 )
 def test_names_order_and_scale_change_nothing(lines, random, names):
-    twins = [Line(each.hours, 8 * each.value, names[each.sender], names[each.receiver]) for each in lines]
+    twins = [Hop(each.hours, 8 * each.value, names[each.sender], names[each.receiver]) for each in lines]
     first, second, loose = Follower(lines), Follower(random.sample(twins, len(twins))), Tolerance(0.03, 6, 2)
     for line, twin in zip(lines, twins, strict=True):
         assert first.trail(line, loose) == second.trail(twin, loose)

@@ -107,7 +107,7 @@ class Complete(Design):
     weighted = False
 
 
-class Drawn(NamedTuple):
+class DrawnCases(NamedTuple):
     """The cases of a draw, listed by quota."""
 
     quotas: list[Quota]
@@ -228,10 +228,10 @@ class Sampler(Design, ABC):
             stratum=np.repeat([quota.stratum for quota in quotas], sampled),
             stratum_population=np.repeat([quota.population for quota in quotas], sampled),
             ht_weight=np.repeat([quota.population / quota.sampled for quota in quotas], sampled),
-            **self.own_columns(strata, Drawn(quotas, budget, chosen, keys[chosen])),
+            **self.own_columns(strata, DrawnCases(quotas, budget, chosen, keys[chosen])),
         )
         return cases.drop(columns="identity", errors="ignore").sort_values("row", ignore_index=True)
 
-    def own_columns(self, strata: pd.DataFrame, drawn: Drawn) -> dict[str, np.ndarray]:
+    def own_columns(self, strata: pd.DataFrame, drawn: DrawnCases) -> dict[str, np.ndarray]:
         """The values of `columns`."""
         return {}

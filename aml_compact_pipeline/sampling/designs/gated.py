@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.sampling.allocation import Quota
 from aml_compact_pipeline.sampling.designs.banded import BANDS, Banded, band_sizes
-from aml_compact_pipeline.sampling.designs.design import Drawn, Sampler, identity_of
+from aml_compact_pipeline.sampling.designs.design import DrawnCases, Sampler, identity_of
 from aml_compact_pipeline.sampling.gates import SCORE_RANK, USUAL_GATE, gate_rows, passing, score_ranks
 from aml_compact_pipeline.sampling.strata import DRAWN_FROM, TOP, checked_rows
 
@@ -29,7 +29,7 @@ _LATEST_EARLY = 0.7
 _EARLY_SHARE = _GROWTH_SHARE = 0.1
 
 
-class Gated(Banded):
+class GatedSampler(Banded):
     """The bands, of which the benign rows behind the gate are set apart as one stratum."""
 
     gate = USUAL_GATE
@@ -60,7 +60,7 @@ class Gated(Banded):
         strata.loc[inside, "stratum"] = GATE
         return strata
 
-    def own_columns(self, strata: pd.DataFrame, drawn: Drawn) -> dict[str, np.ndarray]:
+    def own_columns(self, strata: pd.DataFrame, drawn: DrawnCases) -> dict[str, np.ndarray]:
         return {SCORE_RANK: score_ranks(strata["score"].to_numpy(), identity_of(strata), drawn.positions)}
 
     def drew(self, cases: pd.DataFrame, strata: set[str]) -> bool:
@@ -86,7 +86,7 @@ class Gated(Banded):
         return []
 
 
-class Focused(Gated):
+class Focused(GatedSampler):
     """Nearly all of the budget goes behind the gate."""
 
     name = "focused"
@@ -102,7 +102,7 @@ class Focused(Gated):
         return [Quota((GATE,), rows, inside), *outside] if rows else outside
 
 
-class Staged(Gated):
+class Staged(GatedSampler):
     """The banded cases, and the same budget again behind the gate. They are asked in looks, gate first.
 
     Each early look holds the same share of every stratum behind the gate, and of its illicit rows.
@@ -128,7 +128,7 @@ class Staged(Gated):
         # The band that the gate cuts keeps its whole quota, and so every case that it had.
         return [Quota((name,), rows, min(rows, banded[name])) for name, rows in populations.items()]
 
-    def own_columns(self, strata: pd.DataFrame, drawn: Drawn) -> dict[str, np.ndarray]:
+    def own_columns(self, strata: pd.DataFrame, drawn: DrawnCases) -> dict[str, np.ndarray]:
         """A case's look is the first that holds it, so a smaller draw is the beginning of a grown one."""
         (illicit, *benign), sampled = drawn.quotas, [quota.sampled for quota in drawn.quotas]
         ranks, stratum = super().own_columns(strata, drawn), np.repeat(np.arange(len(sampled)), sampled)

@@ -8,7 +8,7 @@ import pandas as pd
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.shuffle import by_rank
 from aml_compact_pipeline.sampling.allocation import Quota
-from aml_compact_pipeline.sampling.designs.design import Drawn, Sampler
+from aml_compact_pipeline.sampling.designs.design import DrawnCases, Sampler
 from aml_compact_pipeline.sampling.designs.schedule import turns, upper_zones, zone_sizes
 from aml_compact_pipeline.sampling.strata import TOP, top_size
 
@@ -68,7 +68,7 @@ class Sequential(Sampler):
         top, zones = np.split(sizes, [int(strata[0] == TOP)])
         return np.r_[top, np.bincount(turns(zones, budget - top.sum()))]
 
-    def own_columns(self, strata: pd.DataFrame, drawn: Drawn) -> dict[str, np.ndarray]:
+    def own_columns(self, strata: pd.DataFrame, drawn: DrawnCases) -> dict[str, np.ndarray]:
         quotas, keys = drawn.quotas, drawn.keys
         if quotas[0].sampled < quotas[0].population:
             raise UserError(

@@ -47,7 +47,8 @@ def all_saved(release: Release | None) -> list[SavedEvaluation]:
             "--all takes the evaluations of a release. With a table of cases, give each NAME=FILE."
         )
     if not release.folder.is_relative_to(Home.default().releases):
-        from aml_compact_pipeline.release.hub import download_results, repo_of  # It loads the Hub's client.
+        # These load the Hub's client.
+        from aml_compact_pipeline.release import download_results, repo_of
 
         if repo := repo_of(release):
             return _checked(release, repo, download_results(repo, release))

@@ -20,7 +20,7 @@ WATCHED = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class LimitReading:
     outcome: Literal["pass", "fail", "undecided", "found"]
     said: str
 
@@ -31,7 +31,7 @@ def models_of(release: Release) -> list[str]:
     return [each.name for each in source.models] or [source.scorer]
 
 
-def readings(release: Release) -> dict[str, Reading]:
+def readings(release: Release) -> dict[str, LimitReading]:
     """Those of `WATCHED` that apply."""
     if not is_validated(release):
         return {}
@@ -46,10 +46,12 @@ def readings(release: Release) -> dict[str, Reading]:
                 for subject, each in zip(subjects, results, strict=True)
             )
             said = f"{first.title} {number(first.name, first.limit)}. {figures}"
-            found[first.name] = Reading(first.outcome, said)
+            found[first.name] = LimitReading(first.outcome, said)
     if drifts := {each.name: own for each in subjects if (own := each.figure(Drift))}:
         shifted = any(each.first_shift for each in drifts.values())
-        found[NO_DRIFT] = Reading("found" if shifted else "pass", " ".join(Drift.findings(drifts)))
+        found[NO_DRIFT] = LimitReading("found" if shifted else "pass", " ".join(Drift.findings(drifts)))
     if groups := subjects[0].figure(Fairness):
-        found[GROUPS_ALIKE] = Reading("found" if groups.differs else "pass", " ".join(groups.sentences()))
+        found[GROUPS_ALIKE] = LimitReading(
+            "found" if groups.differs else "pass", " ".join(groups.sentences())
+        )
     return found
