@@ -58,7 +58,7 @@ def _origin(
     elif first.reviewed:
         beforehand, seen = None, f"No result had been built, but {first.reviewed:,} reviews had come in."
     else:
-        beforehand, seen = True, "No. No result of the test had been built."
+        beforehand, seen = True, "Not here: none had been built."
     since = f"{first.built:%Y-%m-%d %H:%M} UTC" if first.built else "not known"
     return Origin(title, shown(value), since, beforehand, seen, others)
 
