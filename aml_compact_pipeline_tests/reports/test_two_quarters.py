@@ -18,7 +18,7 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.orchestration.checks import watch_results
 from aml_compact_pipeline.pipeline import settled_changes
 from aml_compact_pipeline.pipeline.reproduce import reproduce
-from aml_compact_pipeline.release import Entry, Journal
+from aml_compact_pipeline.release import Journal, JournalEntry
 from aml_compact_pipeline.scoring.validation.provenance import origins, summary, threshold_origins
 from aml_compact_pipeline.sources.simulated_year import simulate_year
 from aml_compact_pipeline_tests.orchestration.runs import run
@@ -167,7 +167,9 @@ def test_a_file_that_is_lost_is_named_and_one_that_was_moved_is_found(story, tmp
 
 def entry(limit, periods=("2025-04",), built="2025-07-01T09:00:00Z"):
     limits = {} if limit is None else {"min_recall": limit}
-    return Entry(version="v", built=built, periods=list(periods), limits=limits, thresholds={}, reviewed=0)
+    return JournalEntry(
+        version="v", built=built, periods=list(periods), limits=limits, thresholds={}, reviewed=0
+    )
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from aml_compact_pipeline.release import Entry
+from aml_compact_pipeline.release import JournalEntry
 from aml_compact_pipeline.scoring.validation.cells import number
 from aml_compact_pipeline.scoring.wording import listed
 
 
 @dataclass(frozen=True)
-class Origin:
+class LimitOrigin:
     """Of a limit, or of a model's threshold."""
 
     title: str
@@ -24,13 +24,13 @@ class Origin:
     """The other values that builds have had."""
 
 
-def origins(entries: Sequence[Entry], titles: dict[str, str]) -> Iterator[Origin]:
+def origins(entries: Sequence[JournalEntry], titles: dict[str, str]) -> Iterator[LimitOrigin]:
     """Of the last entry's limits, which `titles` name."""
     for name, title in titles.items():
         yield _origin(entries, title, [each.limits.get(name) for each in entries], partial(number, name))
 
 
-def threshold_origins(entries: Sequence[Entry], models: Sequence[str]) -> Iterator[Origin]:
+def threshold_origins(entries: Sequence[JournalEntry], models: Sequence[str]) -> Iterator[LimitOrigin]:
     """Only of those that have moved. A threshold that is fitted to the results flatters them too."""
     for name in (name for name in models if name in entries[-1].thresholds):
         values = [each.thresholds.get(name) for each in entries]
@@ -39,8 +39,8 @@ def threshold_origins(entries: Sequence[Entry], models: Sequence[str]) -> Iterat
 
 
 def _origin(
-    entries: Sequence[Entry], title: str, values: list[float | None], shown: Callable[[float], str]
-) -> Origin:
+    entries: Sequence[JournalEntry], title: str, values: list[float | None], shown: Callable[[float], str]
+) -> LimitOrigin:
     value, tested = values[-1], entries[-1].periods
     assert value is not None
     first = entries[at := values.index(value)]
@@ -60,14 +60,14 @@ def _origin(
     else:
         beforehand, seen = True, "Not here: none had been built."
     since = f"{first.built:%Y-%m-%d %H:%M} UTC" if first.built else "not known"
-    return Origin(title, shown(value), since, beforehand, seen, others)
+    return LimitOrigin(title, shown(value), since, beforehand, seen, others)
 
 
 def span_of(periods: Sequence[str]) -> str:
     return " to ".join(dict.fromkeys([periods[0], periods[-1]]))
 
 
-def summary(found: Sequence[Origin]) -> str:
+def summary(found: Sequence[LimitOrigin]) -> str:
     """For the first page."""
     if late := [each.title.partition(",")[0] for each in found if each.beforehand is False]:
         names = listed([each[0].lower() + each[1:] for each in late])

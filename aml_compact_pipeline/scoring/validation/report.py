@@ -10,7 +10,7 @@ import pandas as pd
 from aml_compact_pipeline.core.display import NOTHING, TextTable
 from aml_compact_pipeline.core.files import digest, sha256
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.release import MANIFEST, Entry, Journal, Manifest, Release
+from aml_compact_pipeline.release import MANIFEST, Journal, JournalEntry, Manifest, Release
 from aml_compact_pipeline.scoring.benchmark import Benchmark
 from aml_compact_pipeline.scoring.comparisons.comparison import Comparison, Standing
 from aml_compact_pipeline.scoring.validation import provenance
@@ -62,7 +62,7 @@ class Validation:
     standings: dict[str, Standing]
     """What is under validation: the user's predictors, or else the bank's own models."""
     runs: Mapping[str, Sequence[pd.DataFrame]]
-    entries: list[Entry]
+    entries: list[JournalEntry]
     """The home's journal up to this release, or nothing if it was built elsewhere."""
 
     @property
@@ -132,7 +132,7 @@ class Validation:
         return found
 
     @cached_property
-    def origins(self) -> list[provenance.Origin]:
+    def origins(self) -> list[provenance.LimitOrigin]:
         if not (self.entries and self.limits):
             return []
         named = {each[0].name: each[0].title for each in self.limits}
