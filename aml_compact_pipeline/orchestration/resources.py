@@ -8,7 +8,7 @@ from pydantic import Field, PrivateAttr
 
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.orchestration.checks import skip_unreached
-from aml_compact_pipeline.pipeline import Build, Cluster, load_settings
+from aml_compact_pipeline.pipeline import Build, Cluster, load_settings, with_growth
 
 
 class Pipeline(dg.ConfigurableResource):
@@ -33,6 +33,7 @@ class Pipeline(dg.ConfigurableResource):
             home = Home.default()
             file = Path(self.settings_file) if self.settings_file else None
             settings = load_settings(home, dataset, preset=self.preset, file=file, overrides=self.overrides)
+            settings = with_growth(home, dataset, settings)
             cluster = self._open.enter_context(Cluster(self.cluster, self.workers)) if self.cluster else None
             self._builds[run_id, dataset] = Build(home, dataset, settings, cluster)
         return self._builds[run_id, dataset]

@@ -10,6 +10,7 @@ from .flow import FLOW as FLOW
 from .flow import GOLDEN as GOLDEN
 from .flow import STUDIES as STUDIES
 from .flow import upstream as upstream
+from .growth import with_growth as with_growth
 from .rehearsal import rehearse as rehearse
 from .reviews import conflicts_of as conflicts_of
 from .reviews import draw_review as draw_review

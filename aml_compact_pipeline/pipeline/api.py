@@ -11,6 +11,7 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings_files import Layer, named_layer
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.cluster import Cluster
+from aml_compact_pipeline.pipeline.growth import with_growth
 from aml_compact_pipeline.pipeline.run import StageRun, build_release
 from aml_compact_pipeline.pipeline.settings import load_settings
 from aml_compact_pipeline.release import Publication, Release, publish_if_configured
@@ -54,6 +55,7 @@ def build_dataset(
 ) -> Built:
     home = Home.default()
     settings = load_settings(home, dataset, preset=preset, file=file, overrides=overrides)
+    settings = with_growth(home, dataset, settings)
     with Cluster(address, workers) if address else nullcontext() as cluster:
         release, stages = build_release(Build(home, dataset, settings, cluster))
     try:

@@ -1,14 +1,17 @@
 """Making more cases for a run that needs them, so that every answer so far still counts."""
 
+from contextlib import suppress
+
 from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.core.home import LATEST, Home
 from aml_compact_pipeline.core.settings_files import named_layer
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import FLOW
 from aml_compact_pipeline.pipeline.reproduce import changed_input
 from aml_compact_pipeline.pipeline.run import install_release
-from aml_compact_pipeline.pipeline.settings import combine, with_files_in
+from aml_compact_pipeline.pipeline.settings import Settings, combine, with_files_in
+from aml_compact_pipeline.pipeline.unattended import settings_lost
 from aml_compact_pipeline.release import Release, open_release
 from aml_compact_pipeline.sources import close_ledger
 
@@ -46,6 +49,22 @@ def more_cases(release: Release, home: Home | None = None) -> Release:
                 f"Start from a new build: {release.rebuilt_with({})}"
             )
         return install_release(build)
+
+
+def with_growth(home: Home, dataset: str, settings: Settings) -> Settings:
+    """A build of the same files and settings as a grown release keeps its cases, which may be paid for."""
+    with suppress(FileNotFoundError, UserError):
+        folder = home.releases / dataset
+        latest = open_release(folder / (folder / LATEST).read_text(encoding="utf-8").strip())
+        if (
+            (grown := latest.setting("coreset.grown"))
+            and "grown" not in settings.coreset.model_fields_set
+            and not settings_lost(latest.manifest, settings)
+            and not changed_input(latest.manifest, home, settings)
+        ):
+            coreset = settings.coreset.model_copy(update={"grown": grown})
+            return settings.model_copy(update={"coreset": coreset})
+    return settings
 
 
 def _holds(larger: Release, release: Release) -> bool:

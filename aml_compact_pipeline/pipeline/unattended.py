@@ -8,7 +8,7 @@ from aml_compact_pipeline.core.files import atomic
 from aml_compact_pipeline.core.home import LATEST, Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.settings_files import dataset_settings_file
-from aml_compact_pipeline.pipeline.settings import load_settings
+from aml_compact_pipeline.pipeline.settings import Settings, load_settings
 from aml_compact_pipeline.release import Manifest, changes, open_release
 
 # Beside `.latest`, the last version that had no settings but those of the dataset's own file.
@@ -47,13 +47,17 @@ def _record(home: Home, dataset: str) -> Path:
 
 
 def _not_in_file(home: Home, manifest: Manifest) -> list[str]:
-    """The release's settings that a build from the dataset's settings file alone would change."""
-    settings = load_settings(home, manifest.dataset).for_source(manifest.source)
+    return settings_lost(manifest, load_settings(home, manifest.dataset))
+
+
+def settings_lost(manifest: Manifest, settings: Settings) -> list[str]:
+    """The release's settings that a build under these would change."""
+    settings = settings.for_source(manifest.source)
     plain = Declared(settings, manifest.settings).as_json()
     if "coreset" in plain:
         illicit = sum(each.sampled for each in manifest.strata if each.label == 1)
         plain["coreset"]["benign_ratio"] = settings.coreset.ratio_for(max(illicit, 1))
-        # Nobody chose it, and a run that needs those cases makes them again.
+        # Nobody chose it, and `with_growth` keeps it.
         plain["coreset"]["grown"] = manifest.settings["coreset"].get("grown", 0)
     return [
         f"{name}={change['a']}"

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import aml_compact_pipeline as aml
 from aml_compact_pipeline import UserError, load_release
 from aml_compact_pipeline.estimation import describe_sample
-from aml_compact_pipeline.pipeline import more_cases, reason_to_leave
+from aml_compact_pipeline.orchestration.resources import Pipeline
+from aml_compact_pipeline.pipeline import load_settings, more_cases, reason_to_leave, with_growth
 from aml_compact_pipeline.release import gate_named, question_of
 from aml_compact_pipeline_tests.small import build, make_build
 
@@ -51,12 +53,22 @@ def test_settings_that_cannot_hold_are_refused(small, settings, message):
         make_build(small, *settings).ensure("coreset")
 
 
-def test_more_cases_keep_every_prompt_and_do_not_stop_the_schedule(small, release):
+def test_more_cases_keep_every_prompt_and_outlast_a_plain_build(small, release):
     larger = more_cases(release, small)
     kept = larger.cases.set_index("case_id").loc[release.cases["case_id"]]
     assert np.array_equal(kept["prompt"], release.cases["prompt"]) and len(larger.cases) > len(kept)
     assert larger.cases["look"].nlargest(len(larger.cases) - len(kept)).min() > kept["look"].max()
     assert load_release("small", small).version == larger.version and reason_to_leave(small, "small") is None
+    assert aml.build("small").version == Pipeline().build("run", "small").ensure("release").summary["version"]
+    assert load_release("small", small).version == larger.version
+
+    def grown(*overrides):
+        return with_growth(small, "small", load_settings(small, "small", overrides=overrides)).coreset.grown
+
+    assert (grown(), grown("coreset.grown=0"), grown("coreset.design=banded")) == (1, 0, 0)
+    (path,) = small.raw.glob("small_Trans*")
+    path.write_bytes(path.read_bytes().rsplit(b"\n", 2)[0])
+    assert grown() == 0
 
 
 def test_more_cases_need_the_same_raw_files(small, release):

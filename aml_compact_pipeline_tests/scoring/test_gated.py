@@ -57,6 +57,16 @@ def test_a_run_behind_the_gate_scores_there_and_says_nothing_of_it_alone(cli, ma
     assert "how good it is alone is not known" in text and "failed" not in text
 
 
+def test_a_gate_may_end_among_the_lowest_scores(home):
+    tied = Partition(rows=8000, illicit=400)
+    tied.score = 1.0 * (tied.score > 0.6)  # As a bank's rules give them.
+    release, flags = tied.release(home, design="staged", ratio=2, gate=GATE), tied.flags(0.8, 0.1)
+    asked, whole = (
+        score(release, answer(each, flags), gate=GATE) for each in (behind(release), release.cases)
+    )
+    assert tied.score.mean() < GATE and asked.gated.f1 == whole.gated.f1 and not asked.answered_alone
+
+
 def test_a_further_run_behind_the_gate_counts_there_and_leaves_the_score_alone(made):
     runs = [answer(made.cases, PARTITION.flags(0.8, 0.1)), answer(behind(made), PARTITION.flags(0.6, 0.1, 1))]
     both, each = score(made, runs, gate=GATE), [score(made, run, gate=GATE) for run in runs]

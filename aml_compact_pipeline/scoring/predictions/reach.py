@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from aml_compact_pipeline.release import Release
-from aml_compact_pipeline.sampling import design_of
+from aml_compact_pipeline.sampling import SCORE_RANK, design_of
 
 
 def held_by(cases: pd.DataFrame, run: pd.DataFrame) -> np.ndarray:
@@ -32,6 +32,8 @@ def stops_at_a_gate(cases: pd.DataFrame, held: np.ndarray, release: Release | No
     place = design.in_order(cases).index.argsort() * design.ordered
     passed_over = ~held & (place <= place[beyond].max())
     ranks = [pd.to_numeric(cases["score"], errors="coerce")] if "score" in cases else []
+    if SCORE_RANK in cases:  # A gate may end among equal scores, even the lowest.
+        ranks.append(-pd.to_numeric(cases[SCORE_RANK], errors="coerce"))
     if release and release.split_name == "test" and "alert" in release.baselines:
         ranks.append(cases["case_id"].map(release.baselines.set_index("case_id")["alert"]))
     return any(
