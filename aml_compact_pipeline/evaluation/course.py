@@ -8,7 +8,6 @@ from itertools import takewhile
 from aml_compact_pipeline.estimation import Question
 from aml_compact_pipeline.evaluation.plain_table import to_score
 from aml_compact_pipeline.release import CaseSet, Release, question_of
-from aml_compact_pipeline.sampling import ALERTS
 from aml_compact_pipeline.scoring import Benchmark
 
 GateOption = float | str
@@ -17,9 +16,7 @@ GateOption = float | str
 
 def usual_gate(release: CaseSet) -> GateOption | None:
     """The gate that a release states, as `--gate` takes it."""
-    if not (isinstance(release, Release) and (gate := release.gate)):
-        return None
-    return ALERTS if gate.chosen_by == ALERTS else gate.share
+    return release.gate.option if isinstance(release, Release) and release.gate else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,19 +6,21 @@ from aml_compact_pipeline.core.files import atomic, write_json
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.evaluation.models_file import ModelsFile
 from aml_compact_pipeline.release import Release
-from aml_compact_pipeline.scoring import Benchmark, Comparison, compare, read_named, saved_in
+from aml_compact_pipeline.scoring import Benchmark, Comparison, compare, read_named, saved_in, scorable
 
 
 def leaderboard_of(home: Home, release: Release, models: ModelsFile | None) -> Comparison | None:
     """Of every saved evaluation, as `compare --all` gives it. None if none can be scored."""
     if not (saved := saved_in(home, release)):
         return None
-    names, entries = {each.name for each in saved}, models.entries if models else []
-    held = {entry.name: entry.not_worse for entry in entries if entry.not_worse and entry.name in names}
-    gate = models.gate if models else None
-    if len(saved) > 1 or held:
-        return compare(release, saved, gate=gate, not_worse=held)
-    return Benchmark.of(release, texts=False, gate=gate).compare(read_named(release, saved))
+    benchmark = Benchmark.of(release, texts=False, gate=models.gate if models else None)
+    runs, entries = read_named(release, saved), models.entries if models else []
+    names = scorable(benchmark, runs)
+    if held := {entry.name: entry.not_worse for entry in entries if entry.not_worse and entry.name in names}:
+        return compare(
+            release, [each for each in saved if each.name in names], gate=benchmark.gate, not_worse=held
+        )
+    return benchmark.compare({name: runs[name] for name in names})
 
 
 def write_leaderboard(home: Home, release: Release, ranked: Comparison) -> Path:

@@ -25,6 +25,11 @@ class Gate(BaseModel):
     """The rows behind it, beside a `lowest_score`."""
 
     @property
+    def option(self) -> float | str:
+        """As `--gate` takes it."""
+        return ALERTS if self.chosen_by == ALERTS else self.share
+
+    @property
     def title(self) -> str:
         if self.chosen_by == ALERTS:
             return "the ledger's own alerts"

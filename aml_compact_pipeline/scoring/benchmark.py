@@ -33,6 +33,7 @@ from aml_compact_pipeline.release import (
     question_of,
 )
 from aml_compact_pipeline.sampling import USUAL_GATE, Design, design_of
+from aml_compact_pipeline.scoring.comparisons.advice import eval_command
 from aml_compact_pipeline.scoring.comparisons.boards import (
     behind_gate,
     discriminability,
@@ -234,9 +235,12 @@ class Benchmark:
     def _too_few(self, name: str, runs: Runs) -> str:
         held = self.entrant(runs).answered
         needed = self.gating.question.needed if self.gating else True
+        ask = "answer those."
+        if self.release and self.gating and (saved := runs[0].attrs.get(SAVED_AS)):
+            ask = f"ask those: {eval_command(self.release, saved, '--gate', self.gating.gate.option)}"
         return (
             f"{name} has no answer to {some_ids(self.cases['case_id'][needed & ~held])}, so it can be scored "
-            "neither alone nor behind this gate. Answer those, or give the --gate that it was asked behind."
+            f"neither alone nor behind this gate. Give the --gate that it was asked behind, or {ask}"
         )
 
     @property

@@ -257,7 +257,7 @@ class Score(Basis, Performance):
         yield Title(self.title)
         yield from filter(None, [self.predictor and f"Predictor: {self.predictor}", self.description])
         yield from self.tables()
-        meanings = [ALONE_MEANING, self.gated.meaning] if self.gated else []
+        meanings = [*[ALONE_MEANING] * self.answered_alone, self.gated.meaning] if self.gated else []
         for lines in filter(None, (meanings, list(self.sentences()), self.caveats)):
             yield from ["", *lines]
 

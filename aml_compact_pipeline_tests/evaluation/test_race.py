@@ -94,6 +94,18 @@ def test_it_drops_the_settled_agrees_with_compare_and_asks_only_what_is_new(rele
     assert (code, len(server.requests)) == (0, total) and "Asked 0" in out
 
 
+def test_an_evaluation_behind_a_narrower_gate_is_left_out_until_it_catches_up(
+    release, home, server, race, cli
+):
+    model = ["--model", "openai-api/local/good", "--base-url", server.url]
+    assert cli("eval", "small", *model, "--name", "narrow", "--gate", 0.01)[0] == 0
+    write_models(home, server, ["best"], "max_cases = 45")
+    assert race()["tiers"] == [["best"]]
+    advice = cli("score", "small", "narrow")[2].partition("aml-compact ")[2]
+    assert cli(*shlex.split(advice))[0] == 0
+    assert sorted(name for tier in race()["tiers"] for name in tier) == ["best", "narrow"]
+
+
 def test_a_failing_model_loses_no_other_answers_and_catches_up_later(release, home, server, race):
     write_models(home, server, ["best", "poor"], "max_cases = 45")
     poor, server.by_model["poor"] = server.by_model["poor"], lambda prompt, attempt: SERVER_ERROR

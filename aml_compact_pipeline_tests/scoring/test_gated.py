@@ -114,6 +114,14 @@ def test_predictors_that_stopped_at_different_lengths_share_the_tiers(cli, home,
     assert json.loads(out)["tiers"] == [["good"]] and "another gate than this: 'poor', 'twin'" in err
 
 
+def test_a_predictor_with_a_baselines_name_hides_no_reference_that_beats_it(home, made):
+    for name, recall in (("ensemble", 0.6), ("poor", 0.2)):
+        saved(home, made, name, recall, 0.3)
+    result = compare(made, all_saved=True, gate=GATE)
+    assert result.gated.line("the boosters").f1.value > result.gated.line("ensemble").f1.value
+    assert "ensemble has the highest F1 of your predictors" in result.verdict[0]
+
+
 def test_many_take_a_line_each_and_a_table_of_model_by_variant(cli, home, made):
     for at in range(12):
         entry = {"model": f"m_{at // 3}", "variant": ["few-shot", "zero-shot", "a&b"][at % 3]}

@@ -22,7 +22,8 @@ def behind_gate(gating: Gating, contest: Contest, standings: Sequence[Standing])
     own = [each for each in standings if each.kind == MODEL] or standings
     if not (figure := next((each.gated for each in own if each.gated), None)):
         return None
-    shown = {gating.scorer_title} if any(each.name == gating.scorer for each in there) else set()
+    # The user's own predictor may have a baseline's name.
+    shown = {gating.scorer_title for each in there if each.name == gating.scorer and each.kind != MODEL}
     unpaired = [Line.of(title, each) for title, each in figure.references.items() if title not in shown]
     lines = [each.line(gated=True) for each in there]
     return Leaderboard.of(contest, lines, unpaired, gating.question, gating.gate, figure.meaning)

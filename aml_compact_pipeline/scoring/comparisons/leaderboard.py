@@ -7,7 +7,6 @@ from typing import Any, Self
 from aml_compact_pipeline.core.display import NOTHING, Figure, TextTable, percent
 from aml_compact_pipeline.estimation import Contest, Question, Ranks
 from aml_compact_pipeline.release import Gate
-from aml_compact_pipeline.sampling import ALERTS
 from aml_compact_pipeline.scoring.figures.base import Intervals
 from aml_compact_pipeline.scoring.figures.differences import Bar, Difference, Differences
 from aml_compact_pipeline.scoring.predictions.saved import Entry
@@ -126,8 +125,7 @@ class Leaderboard(Figure):
         pairs = Differences(contest, list(by_name), ranked, stated)
         references = [*(each for name, each in by_name.items() if name not in ranked), *unpaired]
         contenders = [each.name for each in places if each.best_rank == 1]
-        share = gate.share if gate else None
-        option = None if gate is None else ALERTS if gate.chosen_by == ALERTS else repr(share)
+        share, option = (gate.share, str(gate.option)) if gate else (None, None)
         found = ranks.tiers, contenders, places, references, pairs
         return cls(share, *found, meaning, len(question.order), question.rows, option)
 

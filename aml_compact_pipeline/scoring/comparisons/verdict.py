@@ -50,7 +50,8 @@ def _leads(board: Leaderboard) -> list[Difference]:
 
 def _opening(board: Leaderboard, leads: list[Difference], any_unknown: bool) -> str:
     best = board.places[0]
-    interval, among_baselines = best.f1_ends, len(board.differences) > len(leads) * len(board.places) / 2
+    interval, paired = best.f1_ends, len(board.differences) > len(leads) * len(board.places) / 2
+    among_baselines = paired or any(each.f1.value >= best.f1.value for each in board.references)
     figure = f"{percent(best.f1.value)} ({'95% interval ' * (not interval.startswith('exact'))}{interval})"
     if any_unknown:
         figure = (
