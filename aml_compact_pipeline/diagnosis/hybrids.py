@@ -15,7 +15,7 @@ from aml_compact_pipeline.scoring import Benchmark, ends
 
 
 @dataclass(frozen=True)
-class Route:
+class Routing:
     """The model's verdict stands on the cases `asked`, and the reference's on all others."""
 
     name: str
@@ -26,9 +26,9 @@ class Route:
     """No row with a lower score is flagged."""
 
 
-def routes(release: Release, cases: pd.DataFrame) -> list[Route]:
+def routes(release: Release, cases: pd.DataFrame) -> list[Routing]:
     threshold, flags = release.manifest.threshold, reference_of(release, cases).flagged
-    either, both = Route("or", "Flagged by either", ~flags), Route("and", "Flagged by both", flags)
+    either, both = Routing("or", "Flagged by either", ~flags), Routing("and", "Flagged by both", flags)
     if threshold is None:
         return [either, both]
     found = [either, replace(both, lowest=threshold)]
@@ -39,10 +39,10 @@ def routes(release: Release, cases: pd.DataFrame) -> list[Route]:
     for name, (low, high) in gates.items():
         if low < high:
             description = f"Model decides scores {low:.3g} to {high:.3g}"
-            found.append(Route(name, description, (low <= score) & (score < high), lowest=low))
+            found.append(Routing(name, description, (low <= score) & (score < high), lowest=low))
     certain = cases["ht_weight"].to_numpy() == 1
     if certain[illicit(cases)].all() and not release.design.reviewed:
-        found.append(Route("doubt_triage", "Doubt Triage", certain & ~flags, uses_labels=True))
+        found.append(Routing("doubt_triage", "Doubt Triage", certain & ~flags, uses_labels=True))
     return found
 
 
@@ -74,7 +74,9 @@ class Hybrids(Figure):
         nothing = np.zeros((1, len(cases)), bool)
         always = Entrant(~nothing, nothing, ~nothing[0])
 
-        def scored(route: Route, model: Entrant, question: Question, others: np.ndarray) -> Iterator[Hybrid]:
+        def scored(
+            route: Routing, model: Entrant, question: Question, others: np.ndarray
+        ) -> Iterator[Hybrid]:
             if look := question.reached(model.answered) or question.reached(model.answered | ~route.asked):
                 answers = look.answers(np.where(route.asked, model.flags, others), route.asked & model.failed)
                 found = look.estimate(answers, interval).stated()
@@ -82,26 +84,26 @@ class Hybrids(Figure):
                 told = route.name, route.description, route.uses_labels, routed
                 yield Hybrid(*told, found.precision, found.recall, found.f1)
 
-        def beside(route: Route, model: Entrant = own) -> Iterator[Hybrid]:
+        def beside(route: Routing, model: Entrant = own) -> Iterator[Hybrid]:
             """A route that flags nothing outside the gate gets the gate's narrower intervals."""
             inside = gating and gating.passes_all_from(route.lowest)
             question = gating.question if gating and inside else benchmark.alone
             return scored(route, model, question, reference.flagged)
 
-        rows = list(beside(Route("reference", f"The {reference.name} alone", nothing[0]), always))
+        rows = list(beside(Routing("reference", f"The {reference.name} alone", nothing[0]), always))
         # Its figures on the whole partition are known, and the leaderboard shows the same ones.
         exact = next((each.exact for each in release.manifest.baselines if each.name == reference.name), None)
         if exact and not labelling_of(release.manifest).any_unknown:
             precision, recall, f1 = (Metric(*[exact[name]] * 3) for name in ("precision", "recall", "f1"))
             rows[0] = replace(rows[0], precision=precision, recall=recall, f1=f1)
         if gating:
-            route = Route("gate", "Behind the gate; other rows get no flag", gating.question.needed)
+            route = Routing("gate", "Behind the gate; other rows get no flag", gating.question.needed)
             found = scored(route, own, gating.question, nothing)
             rows += [replace(each, routed_rows=gating.question.rows) for each in found]
         for route in routes(release, cases):
             rows += (hybrids := list(beside(route)))
             if hybrids and route.uses_labels:
-                control = Route(f"{route.name}_control", "Its control: always illicit", route.asked, True)
+                control = Routing(f"{route.name}_control", "Its control: always illicit", route.asked, True)
                 rows += beside(control, always._replace(answered=own.answered))
         return cls(rows, reference.name, bool(own.failed.any()))
 

@@ -57,6 +57,7 @@ def reproduce(release: Release, home: Home, raw: Path, overrides: Iterable[str] 
     with _fresh_home(home, release.dataset, raw) as fresh:
         if manifest.kind == "golden":
             return _compare(release, build_golden(fresh, settings), None)
+        files: dict[str, dict[str, Path]] | Reproduction | None
         if entries := (journal := Journal(home, release.dataset)).up_to(release.version):
             files = _as_they_were(journal, entries[-1], raw)
         else:

@@ -25,7 +25,7 @@ class Axis(NamedTuple):
         return round(100 * along, 2)
 
 
-class Line(NamedTuple):
+class ChartLine(NamedTuple):
     colour: int | None
     """A predictor's place among the user's own, or None for a line of reference."""
     points: Sequence[tuple[float, float]]
@@ -41,7 +41,7 @@ class Dot(NamedTuple):
 class Chart:
     x: Axis
     y: Axis
-    lines: list[Line]
+    lines: list[ChartLine]
     dots: list[Dot]
 
 
@@ -50,18 +50,18 @@ def precision_recall_chart(own: Sequence[Standing], prevalence: float) -> Chart 
     curves = {place: each.curve for place, each in enumerate(own) if each.curve}
     if not curves:
         return None
-    lines = [Line(place, _steps(run)) for place, curve in curves.items() for run in curve.points]
+    lines = [ChartLine(place, _steps(run)) for place, curve in curves.items() for run in curve.points]
     return Chart(
         _shares("Recall"),
         _shares("Precision", down_to=prevalence),
-        [Line(None, [(0, prevalence), (1, prevalence)]), *lines],
+        [ChartLine(None, [(0, prevalence), (1, prevalence)]), *lines],
         [Dot(place, own[place].recall.value, own[place].precision.value) for place in curves],
     )
 
 
 def calibration_chart(own: Sequence[Standing], prevalence: float) -> Chart | None:
     lines = [
-        Line(place, [(band.predicted, band.observed) for band in each.curve.calibration.bands])
+        ChartLine(place, [(band.predicted, band.observed) for band in each.curve.calibration.bands])
         for place, each in enumerate(own)
         if each.curve and each.curve.calibration
     ]
@@ -71,7 +71,7 @@ def calibration_chart(own: Sequence[Standing], prevalence: float) -> Chart | Non
         _shares(title, down_to=prevalence / 10) for title in ("Probability given", "Share that is illicit")
     )
     dots = [Dot(line.colour or 0, *point) for line in lines for point in line.points]
-    return Chart(x, y, [Line(None, [(0, 0), (1, 1)]), *lines], dots)
+    return Chart(x, y, [ChartLine(None, [(0, 0), (1, 1)]), *lines], dots)
 
 
 def cost_chart(own: Sequence[Standing], board: Leaderboard) -> Chart | None:
@@ -94,7 +94,7 @@ def cost_chart(own: Sequence[Standing], board: Leaderboard) -> Chart | None:
     return Chart(
         Axis(title, {tick: f"{tick:,.10g}" for tick in _round_steps(1.05 * max(spent.values()))}),
         Axis(f"F1 {board.title.lower()}", {tick: _percent(tick) for tick in _round_steps(top)}),
-        [Line(place, [(spent[place], f1.low), (spent[place], f1.high)]) for place, f1 in scores.items()],
+        [ChartLine(place, [(spent[place], f1.low), (spent[place], f1.high)]) for place, f1 in scores.items()],
         [Dot(place, spent[place], f1.value) for place, f1 in scores.items()],
     )
 
@@ -120,7 +120,7 @@ def stability_charts(committees: Sequence[Committee]) -> list[Chart]:
         ticks = _round_steps(max(((each.alike or each).high for *_, each in found), default=1))
         y = _shares(title) if is_share else Axis(title, {tick: f"{tick:,.10g}" for tick in ticks})
         lines = [
-            Line(place, [(at, each.alike.low), (at, each.alike.high)])
+            ChartLine(place, [(at, each.alike.low), (at, each.alike.high)])
             for place, at, each in found
             if each.alike
         ]
