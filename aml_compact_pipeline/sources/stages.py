@@ -107,7 +107,7 @@ def _party_facts(ledger: Ledger) -> PartyFacts:
 
 TRANSACTIONS = Stage(
     name="transactions",
-    version=6,
+    version=7,
     description="The raw files as typed columns, sorted and indexed, with the patterns file's typologies.",
     run=_read,
     settings=("source", "cases"),

@@ -23,7 +23,7 @@ from aml_compact_pipeline_tests.sources.made_up import MAPPING, read_own, read_t
 HEAD = "at,own,other,sum,bad"
 ROLES = {"at": "time", "own": "account", "other": "counterparty", "sum": "amount", "bad": "label"}
 ROLES |= {"ccy": "currency", "ref": "payment_id", "way": "direction", "kind": "payment_format"}
-ROLES |= {"no": "id", "undoes": "reverses", "bic": "counterparty_bank"}
+ROLES |= {"no": "id", "undoes": "reverses", "bic": "counterparty_bank", "eur": "value"}
 ALERTS = '[alerts]\nfile = "alerts.csv"\naccount = "who"\nperiod = "when"\nlabel = "sar"\n'
 QUARTER = [f"2024-{month:02}-15,{own},x,-1,0" for month in (1, 2, 3) for own in "ab"]
 
@@ -279,6 +279,7 @@ def test_an_alert_with_a_mistyped_year_is_refused_and_a_longer_history_is_not(re
     assert "lie outside" in ignored.info.warnings[0]
 
 
+ONE_ALERT = ["who,when,sar", "a,2024-01,1"]
 SCORES = '[scores]\nfile = "scores.csv"\naccount = "who"\nperiod = "when"\nscore = "risk"\n'
 SCORED = ["who,when,risk", *(f"{own},2024-0{month},0.5" for month in (1, 2, 3) for own in "ab")]
 LISTED = '[accounts]\nfile = "accounts.csv"\naccount = "who"\nlabel = "sar"\n'
@@ -357,6 +358,77 @@ def test_a_reversal_takes_both_legs_of_a_payment_and_one_of_an_earlier_booking_g
     assert (paid(ledger), counts.reversals, counts.reversed) == ([["a", "x", 3]], 3, 2)
 
 
+@pytest.mark.parametrize(
+    ("back", "left"),
+    [
+        ([10], [["a", "x", 990]]),
+        ([400, 600], []),
+        ([985], []),
+        ([1000, 1000], [["x", "a", 1000]]),
+        ([1300], [["x", "a", 300]]),
+    ],
+    ids=["a part", "in instalments", "less a fee", "twice", "more"],
+)
+def test_a_reversal_takes_back_only_its_own_amount(read, back, left):
+    rows = ["2024-01-05,a,x,-1000,0,1,", "2024-01-06,a,y,-3,0,2,"]
+    rows += [f"2024-01-2{at},a,x,{amount},0,9{at},1" for at, amount in enumerate(back)]
+    ledger = read(rows, head=f"{HEAD},no,undoes")
+    counts = ledger.info.reconciliation
+    assert sorted(paid(ledger)) == sorted([["a", "y", 3], *left])
+    assert counts.bookings == len(rows) == counts.payments + counts.reversals + counts.reversed
+
+
+@pytest.mark.parametrize(("no", "undoes"), [("0017", "17.0"), ("17", "0017"), ("tx17", "TX17")])
+def test_a_reversal_finds_its_booking_after_a_spreadsheet_has_saved_one_column(read, no, undoes):
+    rows = [f"2024-01-05,a,x,-7,0,{no},", "2024-01-06,a,y,-3,0,18,", f"2024-01-07,a,x,7,0,19,{undoes}"]
+    assert paid(read(rows, head=f"{HEAD},no,undoes")) == [["a", "y", 3]]
+
+
+def test_a_reversal_of_an_earlier_booking_spares_a_stranger_s_with_the_same_id(read):
+    rows = ["2024-01-05,b,y,-500,0,1,", "2024-01-06,a,x,490,0,2,1"]
+    assert paid(read(rows, head=f"{HEAD},no,undoes")) == [["b", "y", 500]]
+
+
+def test_legs_of_one_value_are_one_payment_and_their_amounts_get_no_currency(read):
+    rows = ["2024-01-05,a,b,-94,0,100", "2024-01-05,b,a,100,0,100"]
+    ledger = read(rows, head=f"{HEAD},eur", more='[source]\ncurrency = "EUR"')
+    assert paid(ledger) == [["a", "b", 100]]
+    assert [each.currency for each in ledger.info.reconciliation.totals] != ["EUR"]
+
+
+ONE_ALERT = ["who,when,sar", "a,2024-01,1"]
+SCORES = '[scores.x]\nfiles = "s?.csv"\naccount = "who"\nperiod = "when"\nscore = "p"\nthreshold = 5\n'
+
+
+@pytest.mark.parametrize("month", ["2024-01", "Jan-24", "2024-01-31"])
+def test_a_restated_score_is_refused_and_a_repeated_or_late_one_is_not(read, month):
+    first = ["who,when,p", "a,2024-01,3", "b,2024-01,"]
+    ledger = read(
+        QUARTER,
+        more=ALERTS + SCORES,
+        alerts=ONE_ALERT,
+        s1=first,
+        s2=[first[0], f"a,{month},3.0", f"b,{month},8"],
+    )
+    assert ledger.scores["x"].to_pylist()[:2] == [3, 8]
+    with pytest.raises(UserError, match=r"s2.csv, line 2.*another score"):
+        read(QUARTER, more=ALERTS + SCORES, s2=[first[0], f"a,{month},9"])
+
+
+def test_a_flag_makes_a_case_of_a_period_with_no_payment(read):
+    scores = ["who,when,p", "c,2024-01,1", "c,2024-02,5", "c,2024-03,4"]
+    ledger = read([*QUARTER, "2024-01-15,c,x,-1,0"], more=ALERTS + SCORES, alerts=ONE_ALERT, s1=scores)
+    assert ledger.scores["x"].drop_null().to_pylist() == [1, 5]
+
+
+def test_an_alert_is_replaced_by_itself_and_never_by_a_namesake(read):
+    more, head = ALERTS.replace("alerts.csv", "al?.csv") + 'id = "no"', "no,who,when,sar"
+    ledger = read(QUARTER, more=more, al1=[head, "007,a,2024-01,"], al2=[head, "7,a,Jan-24,0"])
+    assert ledger.alerts["outcome"].to_pylist() == [0]
+    with pytest.raises(UserError, match=r"al1.csv, line 2.*another account and time"):
+        read(QUARTER, more=more, al2=[head, "7,b,2024-02,0"])
+
+
 def test_a_number_at_another_bank_is_another_account_even_if_it_is_one_of_ours(read):
     ours = ["2024-01-05,1,2,-7,0,HOMEDEFF", "2024-01-05,2,1,7,0,homedeffxxx"]
     theirs = ["2024-01-06,1,2,-3,0,NORDDEHH", "2024-01-07,1,9,-4,0,NORDDEHH", "2024-01-08,1,9,-5,0,WESTDEDD"]
@@ -364,7 +436,7 @@ def test_a_number_at_another_bank_is_another_account_even_if_it_is_one_of_ours(r
     assert [receiver for _, receiver, _ in found] == ["2", "NORDDEHH 2", "NORDDEHH 9", "WESTDEDD 9"]
 
 
-def test_a_later_file_replaces_an_account_s_row_and_a_report_but_no_score(read):
+def test_a_later_file_replaces_an_account_s_row_and_a_report(read):
     more = '[accounts]\nfiles = "k?.csv"\naccount = "who"\nshow = ["kind"]\n'
     more += '[reports]\nfiles = "r?.csv"\nid = "no"\naccount = "who"\nfrom = "a"\nto = "b"\n'
     tables = {"k1": ["who,kind", "a,Giro", "b,Giro"], "k2": ["who,kind", "b,Loan"]}
@@ -376,9 +448,6 @@ def test_a_later_file_replaces_an_account_s_row_and_a_report_but_no_score(read):
     assert ledger.shown["kind"].to_pylist() == ["Giro", "Loan"] * 3
     assert ledger.transactions["label"].to_pylist() == [1, 0, 1, 0, 0, 0]
     assert [counts.replaced for counts in ledger.info.tables.values()] == [1, 1]
-    more += '[scores.x]\nfiles = "s?.csv"\naccount = "who"\nperiod = "when"\nscore = "p"\n'
-    with pytest.raises(UserError, match=r"s2.csv, line 2.*with other values"):
-        read(QUARTER, more=more, s1=["who,when,p", "a,2024-01,3"], s2=["who,when,p", "a,2024-01,4"], **tables)
 
 
 def drafted(folder, **tables):

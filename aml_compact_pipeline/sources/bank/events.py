@@ -24,7 +24,6 @@ def place(
     table: SideTable, parties: Parties, periods: Periods, paid_in: np.ndarray, source: SourceSettings
 ) -> Placed:
     """`paid_in` says by period whether it has a payment."""
-    table, party = parties.by_party(table)
 
     def days(role: str, *others: str) -> np.ndarray:
         files = (
@@ -32,6 +31,9 @@ def place(
         )
         return np.concatenate([periods.days_named(cells, source, *beside) for cells, *beside in files])
 
+    if "score" in table.rows:
+        table = _stated_once(table, days("period") if "period" in table.rows else np.zeros((1, 2), int))
+    table, party = parties.by_party(table)
     if table.name == "reports":
         start, end = ("period", "period") if "period" in table.rows else ("from", "to")
         first, last = days(start, end)[:, 0], days(end, start)[:, 1]
@@ -53,3 +55,27 @@ def place(
     if empty := [periods.names[at] for at in np.unique(period[period >= 0]) if not paid_in[at]]:
         table.refuse_unmatched(f"[{table.name}] has rows of {some(empty)}, when there is no payment.")
     return Placed(table, np.where(np.append(paid_in, False)[period], period, -1), party)
+
+
+def _stated_once(table: SideTable, days: np.ndarray) -> SideTable:
+    """Without repeats, however they are spelt. A restated score may have been fitted to the outcomes."""
+    ids = list(table.ids)
+    rows = table.rows.assign(score=table.numbers("score"), at=range(len(table.rows)))
+    rows["first"], rows["last"] = np.broadcast_to(days, (len(rows), 2)).T
+    rows = rows.drop_duplicates([*ids, "first", "last", "score"])
+    scored = rows.dropna(subset="score")
+    # One file may score a party several times a day. Two files may name a month by different days of it.
+    other = scored.duplicated([*ids, "file", *rows.columns.intersection(["period"])])
+    ranked = scored.sort_values([*ids, "first", "last"], ascending=[True] * (len(ids) + 1) + [False])
+    before = ranked.groupby(ids)[["file", "last", "score", "at"]].shift()
+    clash = (before["last"] >= ranked["first"]) & (
+        before[["file", "score"]] != ranked[["file", "score"]]
+    ).all(axis=1)
+    restated = [*scored["at"][other], *np.maximum(before["at"], ranked["at"])[clash]]
+    table.refuse(
+        table.key,
+        np.isin(np.arange(len(table.rows)), restated),
+        "has another score for that time on an earlier row. Keep the one that the model gave first.",
+    )
+    table.counts.replaced = len(table.rows) - len(rows)
+    return table.take(rows["at"].to_numpy())

@@ -46,6 +46,7 @@ class _Legs:
         self.pairs: list[np.ndarray] = []
         self.free = rows[["time", "debit", "amount", "counterparty"]].assign(
             currency=rows.get("currency", 0),
+            value=rows.get("value", rows["amount"]),
             id=rows.get("payment_id", -1),
             payer=rows["account"].where(rows["debit"], rows["counterparty"]),
             payee=rows["counterparty"].where(rows["debit"], rows["account"]),
@@ -68,6 +69,7 @@ class _Legs:
         yield pairs[(names_to & names_by) | (_alike(debit, credit) & unopposed)]
         yield _in_turn(self._lone().query("id < 0"), [*_ENDS, *_MONEY])
         yield _in_turn(self.free.query("payer == payee and id < 0"), [*_ENDS, *_MONEY], DAY - 1)
+        yield _in_turn(self._lone().query("id < 0"), [*_ENDS, "value"])
         # What is left may have an id on one leg only, or be an exchange of currencies.
         for money in (_MONEY, []):
             pairs, debit, credit = self._sides(_in_turn(self._lone(), [*_ENDS, *money]))

@@ -100,7 +100,7 @@ def read_payments(files: dict[str, Path], mapping: Mapping, settings: SourceSett
     if "label" in rows:
         label = np.maximum(*(rows["label"].to_numpy()[leg] for leg in (first, second)))
         columns["label"] = pa.array(label, mask=label < 0)
-    if settings.currency and "currency" not in categories:
+    if settings.currency and "currency" not in categories and (rows.get("value", amount) == amount).all():
         columns |= dict.fromkeys(_CURRENCIES, one_category(settings.currency, len(first)))
     transactions = complete_transactions(columns)
     totals = _totals(rows, categories.get("currency"), transactions, own)

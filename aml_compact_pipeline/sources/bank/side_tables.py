@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import TableCounts
@@ -142,7 +143,8 @@ def read_side_tables(
         "account": lambda cells: read_ids(cells, settings),
         "customer": lambda cells: read_ids(cells, settings),
         "label": lambda cells: pa.array(read_flags(cells, meanings, NO_LABEL)),
-        "id": row_ids,
+        # A spreadsheet drops leading zeros, perhaps from only some of the files.
+        "id": lambda cells: pc.replace_substring_regex(row_ids(cells), r"^0+(\d+)$", r"\1"),
     }
     for name, section in mapping.side_tables().items():
         opened = [open_table(path, name, section, settings) for path in table_files(files, name)]
@@ -165,7 +167,7 @@ def read_side_tables(
         if name in ("alerts", "reports"):
             tables[name] = _latest(table) if "id" in rows else _warn_of_repeats(table)
         else:
-            tables[name] = _one_row_each(table)
+            tables[name] = table if "score" in rows else _one_row_each(table)
     return tables
 
 
@@ -190,6 +192,17 @@ def _latest(table: SideTable) -> SideTable:
     rows = table.rows
     named, by_id = ~table.read("id", Cells.blank), rows.groupby("id")
     latest = ~named | (by_id["file"].transform("max") == rows["file"]).to_numpy()
+    # An alert may pass to another party, or to another period. With both changed, it is another alert.
+    heirs, strange = rows[latest], named & ~latest
+    for role in (table.key, *rows.columns.intersection(["period", "from"])):
+        same = pd.MultiIndex.from_frame(heirs[["id", role]])
+        strange &= ~pd.MultiIndex.from_frame(rows[["id", role]]).isin(same)
+    table.refuse(
+        "id",
+        strange,
+        f"stands in a later file for another {table.key} and time, and would be replaced by that. If each "
+        f"file numbers its rows afresh, take id out of [{table.name}].",
+    )
     latest &= ~(named & rows.drop(columns="line").duplicated(keep="last").to_numpy())
     if "label" in rows:
         kept = rows[latest & named]
@@ -209,15 +222,9 @@ def _latest(table: SideTable) -> SideTable:
 
 
 def _one_row_each(table: SideTable) -> SideTable:
-    """For a party, an account's holder or a party's period. A later file replaces all but a score.
-
-    A score that was restated may have been fitted to the outcomes, or be another model's.
-    """
-    keys = list(table.rows.columns.intersection(["account", "customer", "period"]))
-    if "score" not in table.rows:
-        table = table.take(
-            (table.rows.groupby(keys)["file"].transform("max") == table.rows["file"]).to_numpy()
-        )
+    """For a party or an account's holder. A later file replaces an earlier one."""
+    keys = list(table.rows.columns.intersection(["account", "customer"]))
+    table = table.take((table.rows.groupby(keys)["file"].transform("max") == table.rows["file"]).to_numpy())
     said = table.rows.drop(columns=["file", "line"])
     other = (said.duplicated(keys) & ~said.duplicated()).to_numpy()
     table.refuse(table.key, other, "stands on an earlier row too, with other values. Keep one of the rows.")

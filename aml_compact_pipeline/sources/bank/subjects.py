@@ -121,7 +121,13 @@ class _Subjects:
         }
         self.tables = tables | {name: each.table for name, each in placed.items()}
         keyed = {name: self._key(each.period, each.party) for name, each in placed.items()}
-        keys = np.concatenate([*ends, keyed.get("alerts", [-1]), keyed.get("reports", [-1])])
+        # A flag is work for an analyst, also where the party made no payment.
+        flagged = [
+            keyed[name][each.numbers("score") >= each.section.threshold]
+            for name, each in self.tables.items()
+            if isinstance(each.section, ScoresTable) and each.section.threshold is not None
+        ]
+        keys = np.concatenate([*ends, keyed.get("alerts", [-1]), keyed.get("reports", [-1]), *flagged])
         keys = np.sort(pd.unique(keys))
         self.keys = pd.Index(keys[keys >= 0])
         if not len(self.keys):
@@ -152,7 +158,7 @@ class _Subjects:
         self.info.warnings += table.joins_nothing(inside & (party < 0), f"name no known {table.key}", matter)
         self.info.warnings += table.joins_nothing(~inside, "lie outside the payments' periods")
         idle = inside & (party >= 0) & (rows < 0)
-        self.info.notes += table.joins_nothing(idle, "have no payment or alert in their period")
+        self.info.notes += table.joins_nothing(idle, "have no payment, alert or flag in their period")
 
     def ledger(self) -> Ledger:
         reports = self._of_reports()
