@@ -31,7 +31,7 @@ def by_parties(
     if identities.ledger.first_order is not None:
         # Answers were paid for under that shuffle, so it stands as far as chance explains its counts.
         slack = np.clip(3 * np.sqrt(due), slack, 2 * slack)
-    for partition in _attempts(links, illicit, identities, shares):
+    for partition in _attempts(links, _joint(subjects, illicit), illicit, identities, shares):
         counts = np.bincount(partition[illicit], minlength=len(due))
         if fair := (abs(counts - due) <= np.maximum(slack, 1)).all():
             break
@@ -58,13 +58,25 @@ def _links(subjects: Subjects, illicit: np.ndarray) -> pd.DataFrame:
     return links[links["a"].isin(members) & links["b"].isin(members)]
 
 
+def _joint(subjects: Subjects, illicit: np.ndarray) -> np.ndarray:
+    """Pairs of illicit parties that hold one account, and so show the very same payments."""
+    chosen = np.isin(subjects.holdings.party, illicit)
+    account, party = subjects.holdings.account[chosen], subjects.holdings.party[chosen]
+    return np.c_[party[:-1], party[1:]][account[:-1] == account[1:]]
+
+
 def _attempts(
-    links: pd.DataFrame, illicit: np.ndarray, identities: Identities, shares: tuple[float, ...]
+    links: pd.DataFrame,
+    joint: np.ndarray,
+    illicit: np.ndarray,
+    identities: Identities,
+    shares: tuple[float, ...],
 ) -> Iterator[np.ndarray]:
     """Partitions by party. Each but the first deals out the rings, and takes fewer links to hold one."""
     parties = len(identities.of_parties)
 
     def rings(pairs: np.ndarray) -> np.ndarray:
+        pairs = np.r_[pairs, joint]
         matrix = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(parties, parties))
         return identities.ring_draws(connected_components(matrix, directed=False)[1])
 

@@ -34,7 +34,7 @@ def _partition(task: Task) -> PartitionsSummary:
 
 PARTITIONS = Stage(
     name="partitions",
-    version=5,
+    version=6,
     description="Training, validation and test rows: 60/20/20 in file order or by time, and the pool.",
     run=_partition,
     inputs=("transactions",),

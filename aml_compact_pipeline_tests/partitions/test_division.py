@@ -80,13 +80,14 @@ def test_the_test_begins_at_the_banks_midnight(tmp_path, zone):
         divided(ledger, test_from=date(2024, 3, 13))
 
 
-def by_account(folder, payments, illicit, period="auto", table="accounts", zone=None):
+def by_account(folder, payments, illicit, period="auto", table="accounts", zone=None, shared=()):
     """Accounts 0 to 399, of which each pays an outsider every month. `payments` are (payer, payee, sum)."""
     rows = [(f"2024-0{month}-15", n, 999, 50) for month in range(1, 7) for n in range(400)]
     rows += [("2024-02-20", *payment) for payment in payments]
     frame = pd.DataFrame(rows, columns=["when", "from", "to", "sum"])
     frame.assign(bad=frame["from"].isin(illicit).astype(int)).to_csv(folder / "t.csv", index=False)
     register = pd.DataFrame({"account": range(400), "customer": [f"K{n}" for n in range(400)]})
+    register = pd.concat([register, *(register[n : n + 1].assign(customer=f"K{n + 1}") for n in shared)])
     register.assign(bad=register["account"].isin(illicit).astype(int)).to_csv(folder / "a.csv", index=False)
     accounts = '[accounts]\nfile = "a.csv"\naccount = "account"\ncustomer = "customer"\n'
     customers = '[customers]\nfile = "a.csv"\ncustomer = "customer"\n'
@@ -99,7 +100,7 @@ def by_account(folder, payments, illicit, period="auto", table="accounts", zone=
     (folder / "m.toml").write_text(mapping)
     files = {"transactions": folder / "t.csv", "mapping": folder / "m.toml"}
     files |= {f"{name}_table": folder / "a.csv" for name in ("accounts", "customers")}
-    cases = CaseSettings(period=period, unit="auto" if table else "account")
+    cases = CaseSettings(period=period, unit="customer" if shared else "auto" if table else "account")
     return read_dataset(files, SourceSettings(time_zone=zone), cases)
 
 
@@ -154,6 +155,17 @@ def test_rings_stay_whole_and_each_partition_gets_its_share(tmp_path, shape, joi
     partition, counts, warnings = partition_by_account(by_account(tmp_path, payments, range(100)))
     assert all(partition[ring].nunique() == 1 for ring in rings) and not warnings
     np.testing.assert_allclose(counts, [60, 20, 20], rtol=0.3)
+
+
+def test_illicit_holders_of_one_account_are_in_one_partition(tmp_path):
+    ledger = by_account(tmp_path, [], range(100), shared=range(0, 100, 2))
+    names = ledger.parties["number"].take(ledger.transactions["source"]).to_pylist()
+    partition = dict(zip(names, divided(ledger).partition, strict=True))
+    assert {(partition[f"K{n}"], partition[f"K{n + 1}"]) for n in range(0, 100, 2)} == {
+        (0, 0),
+        (1, 1),
+        (2, 2),
+    }
 
 
 def test_a_ring_too_large_for_any_share_is_kept_and_counted(tmp_path):
