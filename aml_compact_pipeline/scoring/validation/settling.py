@@ -32,8 +32,8 @@ from aml_compact_pipeline.scoring.validation.outcomes import (
 
 AFFORDABLE = 2_000
 _MOST_REVIEWS, _MOST_PERIODS = 50_000, 36
-# The futures that must be settled: four in five, or failing that a half.
-_GOALS, _EVEN = (SHOWN * 4 // 5, SHOWN // 2), 0.5
+# The futures that must be settled, and the chance that gives. Real banks vary more than the futures do.
+_GOALS, _EVEN = {SHOWN * 9 // 10: 0.8, SHOWN // 2: 0.5}, 0.5
 # Each about a twelfth above the last, in two digits.
 _SIZES = sorted({int(float(f"{each:.2g}")) for each in np.geomspace(5, _MOST_REVIEWS, 120)})
 
@@ -257,12 +257,12 @@ class _Planner:
                 outcome(new, at) != "undecided" for at in range(SHOWN)
             ) >= goal
 
-        for goal in _GOALS:
+        for goal, chance in _GOALS.items():
             if reaches(goal, top):
                 new = sizes[bisect_left(sizes, True, hi=len(sizes) - 1, key=lambda new: reaches(goal, new))]
                 seen = Counter(outcome(new, at) for at in range(SHOWN))
                 likely: Outcome = "pass" if seen["pass"] >= seen["fail"] else "fail"
-                return Route(new + self.waiting, goal / SHOWN, likely)
+                return Route(new + self.waiting, chance, likely)
         return None
 
     def _finding(self, limit: LimitResult, future: tuple[np.ndarray, ...]) -> Finding | None:
