@@ -25,7 +25,7 @@ class PartitionSettings(Section):
     the rows are in order of time, as AMLworld's nearly are."""
     test_from: date | None = None
     """The first day of the test partition, or a day of its first period, in `source.time_zone`. Earlier rows
-    divide 75/25."""
+    divide 75/25. Once periods have been drawn for review, the default is where the test then began."""
     pool_rows: int = Field(600_000, ge=0)
     """The benign rows that get features, of an earlier partition with over twice as many. With 0, all do."""
 

@@ -23,6 +23,7 @@ from aml_compact_pipeline.features import settings as feature_settings
 from aml_compact_pipeline.golden import GoldenSettings
 from aml_compact_pipeline.partitions import PartitionSettings
 from aml_compact_pipeline.release import PRESETS, HubSettings, LimitSettings, PrivacySettings, ReleaseSettings
+from aml_compact_pipeline.review import ReviewRecord, record_path
 from aml_compact_pipeline.sampling import CoresetSettings
 from aml_compact_pipeline.sampling import splits as split_settings
 from aml_compact_pipeline.sources import CaseSettings, SourceSettings
@@ -86,7 +87,10 @@ def load_settings(
 ) -> Settings:
     """Later layers win: the dataset's own settings file, the preset, `file`, then `section.key=value`s."""
     own = dataset_settings_file(home, dataset)
-    layers = _read(own) if own.exists() else []
+    # Otherwise a new delivery would move the test on, and leave the reviews behind.
+    start = ReviewRecord.read(record_path(home, dataset)).test_from
+    layers: list[Layer] = [{"partitions": {"test_from": start}}] if start else []
+    layers += _read(own) if own.exists() else []
     layers.append(_preset(preset or "default"))
     if file is not None:
         layers += _read(file)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from aml_compact_pipeline.core.ledger import Ledger, microseconds
 from aml_compact_pipeline.core.subjects import Subjects
-from aml_compact_pipeline.sources import real_ids
+from aml_compact_pipeline.sources import local_times, real_ids
 
 EARLIER_PERIODS = 3
 # With this many for each case, a sheet of 10,000 cases stays within a spreadsheet's million rows.
@@ -70,7 +70,7 @@ def _sides(ledger: Ledger, subjects: Subjects, rows: np.ndarray) -> pd.DataFrame
         columns = {
             "case": found["case"].to_numpy(),
             "ago": found["ago"].to_numpy(),
-            "Time": lines["timestamp"].to_pandas(),
+            "Time": local_times(microseconds(lines), ledger.info.time_zone),
             "Direction": np.where(within, "Own", way),
             "Amount": lines[amount].to_numpy(),
             "Currency": lines[currency].to_pylist(),

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,6 +17,9 @@ from aml_compact_pipeline.core.home import Home
 READING, SECOND, FINAL = "reading", "second", "final"
 # On a sheet of conflicts, the column with what each reviewer said.
 ANSWERS = "answers"
+# A workbook's hidden copy of `case_id`, on the far side of the labels. A sort of some columns parts the two.
+SAME_CASE = "same_case"
+WITHDRAWN = -1
 
 
 class ListedCase(BaseModel):
@@ -42,8 +46,12 @@ class Round(BaseModel):
     sheet: str | None = None
     """The SHA-256 of the sheet as it was written."""
     second_sheet: str | None = None
+    second_cases: list[str] | None = None
+    """Those of the second sheet, unless it has them all."""
     models: list[str] | None = None
     """As in `Focus`."""
+    test_from: date | None = None
+    """The first day of the test, where that was the latest periods."""
     replaces: str | None = None
     """The `frame` of the round by rows that this one restates."""
     guessed: bool = False
@@ -78,8 +86,8 @@ class Returned(BaseModel):
     event: Literal["import"] = "import"
     sheet: str
     """The SHA-256 of the sheet."""
-    labels: dict[str, Literal[0, 1]]
-    """By case id, those that were new or changed for this reviewer."""
+    labels: dict[str, Literal[-1, 0, 1]]
+    """By case id, those that were new, changed or `WITHDRAWN` for this reviewer."""
     reviewer: str | None = None
     second: bool | None = None
     """Whether it is a sheet for a second reviewer."""
@@ -152,6 +160,11 @@ class ReviewRecord:
         return next((each.key for each in self.rounds), None)
 
     @property
+    def test_from(self) -> date | None:
+        """The day from which a test holds every round."""
+        return min((each.test_from for each in self.rounds if each.test_from), default=None)
+
+    @property
     def returned(self) -> list[Returned]:
         return [each for each in self.events if isinstance(each, Returned)]
 
@@ -171,7 +184,7 @@ class ReviewRecord:
             for case, label in each.labels.items():
                 earlier = {} if each.settles else said.get(case, {})
                 said[case] = earlier | {(each.reviewer, bool(each.settles)): label}
-        return {case: set(own.values()) for case, own in said.items()}
+        return {case: set(own.values()) - {WITHDRAWN} for case, own in said.items()}
 
     def answers(self) -> dict[str, dict[str | None, list[int]]]:
         """By case and reviewer, in the order in which they came. A settlement is none."""

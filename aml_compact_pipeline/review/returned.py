@@ -18,7 +18,16 @@ from aml_compact_pipeline.core.tables import column_cells, read_tabs, some_ids
 from aml_compact_pipeline.review.agreement import Agreement
 from aml_compact_pipeline.review.bands import sheet_places
 from aml_compact_pipeline.review.names import NAME_COLUMNS, has_name
-from aml_compact_pipeline.review.record import FINAL, READING, SECOND, ListedCase, Returned, ReviewRecord
+from aml_compact_pipeline.review.record import (
+    FINAL,
+    READING,
+    SAME_CASE,
+    SECOND,
+    WITHDRAWN,
+    ListedCase,
+    Returned,
+    ReviewRecord,
+)
 from aml_compact_pipeline.review.upgrade import rows_named
 from aml_compact_pipeline.sources import Identities
 
@@ -50,29 +59,37 @@ def import_sheet(
     settle: bool = False,
     identities: Callable[[], Identities] | None = None,
 ) -> SheetImported:
-    """Add the sheet's labels to the record, and keep a copy of it. A blank label changes nothing.
+    """Add the sheet's labels to the record, and keep a copy of it.
 
+    A blank label changes nothing, and a word for undecided withdraws the reviewer's earlier one.
     `identities` is called only for a sheet that has lost its case ids.
     """
     if not (drawn := {case.case_id: case for case in listed}):
         raise UserError(f"No draw is recorded in {record.path}. Run `aml-compact review draw` first.")
     tabs = [_checked(tab, drawn, meanings, identities) for tab in _tabs(path)]
-    answered = pd.concat([tab[tab["answer"] >= 0] for tab in tabs])
-    given, reading = _labels(answered, path), _reading(answered, path)
+    lines = pd.concat(tabs)
+    said = lines[lines["said"]]
+    given, reading = _labels(said[said["answer"] >= 0], path), _reading(said, record, lines["case_id"], path)
     settle, reviewer = settle or reading == FINAL, _reviewer(record, reviewer, reading)
     digest, answers = sha256(path), record.answers()
     if settle:
         known, changed = record.labels, _settled(record, given, path)
     else:
         known = {case: own[reviewer][-1] for case, own in answers.items() if reviewer in own}
-        changed = {case: label for case, label in given.items() if known.get(case) != label}
+        stated = {case: WITHDRAWN for case in said["case_id"] if case in known} | given
+        changed = {case: label for case, label in stated.items() if known.get(case) != label}
         _refuse_one_reader_twice(record, digest, reviewer, reading, given, path)
     own = [each for each in record.returned if each.settles] if settle else _sheets_of(record, reviewer)
     seen = digest in {each.sheet for each in own}
     earlier = {pair for each in own for pair in each.labels.items()}
-    if (
-        undone := [case for case, label in changed.items() if case in known and (case, label) in earlier]
-    ) and (seen or len(undone) < len(given)):
+    if not (given or changed):
+        raise UserError(f"{path.name} has no label filled in. Fill in its column label, and save it.")
+    undone = [
+        case
+        for case, label in changed.items()
+        if case in known and (seen or (known[case] != WITHDRAWN and (case, label) in earlier))
+    ]
+    if undone and (seen or len(undone) < len(said["case_id"].unique())):
         raise UserError(
             f"{path.name} would undo {len(undone):,} corrections of a later sheet: {some_ids(undone)}. "
             "Remove those rows. Or, to go back on the corrections, import a new sheet with only those rows."
@@ -83,7 +100,10 @@ def import_sheet(
     if changed or not seen:
         marks = {"reviewer": reviewer, "settles": settle or None, "second": reading == SECOND or None}
         record.add(Returned.model_validate({"sheet": digest, "labels": changed, **marks}))
-    corrected, blank = sum(case in known for case in changed), drawn.keys() - answers.keys() - given.keys()
+    corrected, blank = (
+        sum(case in known for case in changed),
+        drawn.keys() - {*record.labels, *record.conflicts},
+    )
     counts = len(given), len(changed) - corrected, corrected, sum(given.values()), len(blank)
     return SheetImported(str(record.path), str(kept), *counts, Agreement.of(record))
 
@@ -91,7 +111,7 @@ def import_sheet(
 def _tabs(path: Path) -> list[pd.DataFrame]:
     """Those that have labels, since analysts may share a sheet out among tabs."""
     tabs = read_tabs(
-        path, ("case_id", "label", "period", READING, "time", "amount", "currency", *NAME_COLUMNS)
+        path, ("case_id", "label", "period", READING, SAME_CASE, "time", "amount", "currency", *NAME_COLUMNS)
     )
     if labelled := [tab for tab in tabs if "label" in tab and len(tab.columns) > 1]:
         return labelled
@@ -105,14 +125,14 @@ def _checked(
     meanings: dict[str, int],
     identities: Callable[[], Identities] | None,
 ) -> pd.DataFrame:
-    """The sheet's own columns as text, and `answer`: 1, 0, or -1 for none."""
+    """The sheet's own columns as text, `answer` as 1, 0, or -1 for none, and whether anything is `said`."""
     name = sheet.attrs["file"]
     problem = "is not a label. Write 1, 0 or a word of the mapping's [labels], or leave it blank."
     answer = read_flags(column_cells(sheet, "label"), meanings, problem)
     if "case_id" not in sheet:
         sheet = sheet.assign(case_id=_by_real_ids(sheet, drawn, identities()) if identities else "")
     texts = {key: [text.lower() for text in column_cells(sheet, key).text.to_pylist()] for key in sheet}
-    sheet = sheet.assign(**texts, answer=answer)
+    sheet = sheet.assign(**texts, answer=answer, said=~column_cells(sheet, "label").blank() | (answer >= 0))
     answered = sheet[answer >= 0]
     if nameless := (answered["case_id"] == "").sum():
         raise UserError(f"{name} has {nameless:,} labels with no case_id. Restore that column.")
@@ -140,15 +160,17 @@ def _labels(answered: pd.DataFrame, path: Path) -> dict[str, int]:
     ids = answered[["case_id", "answer"]].drop_duplicates()["case_id"]
     if len(twice := ids[ids.duplicated()]):
         raise UserError(f"{path.name} gives both labels to {some_ids(twice)}. Keep one row for each case.")
-    if answered.empty:
-        raise UserError(f"{path.name} has no label filled in. Fill in its column label, and save it.")
     return dict(zip(answered["case_id"], answered["answer"].tolist(), strict=True))
 
 
-def _reading(answered: pd.DataFrame, path: Path) -> str:
-    """Whether it is a second reviewer's sheet, or one of conflicts."""
-    marks = answered.reindex(columns=[READING])[READING]
-    found = set(marks.where(marks.isin([SECOND, FINAL]), ""))
+def _reading(said: pd.DataFrame, record: ReviewRecord, cases: pd.Series, path: Path) -> str:
+    """Whether it is a second reviewer's sheet, or one of conflicts. Its `cases` tell if its mark is lost."""
+    if READING not in said and any(
+        set(each.second_cases or [None]) == set(cases) - {""} for each in record.rounds
+    ):
+        return SECOND
+    marks = said.reindex(columns=[READING])[READING]
+    found = set(marks.where(marks.isin([SECOND, FINAL]), "")) or {""}
     if len(found) > 1:
         raise UserError(f"{path.name} mixes rows of several reviewers' sheets. Import each sheet by itself.")
     return found.pop()
@@ -213,13 +235,18 @@ def _refuse_other_names(sheet: pd.DataFrame, drawn: dict[str, ListedCase]) -> No
         meant = own[own != ""].groupby(text).transform(lambda each: each.mode()[0]).reindex(sheet.index)
         meant = text.where(text.str.fullmatch(r"\d{4}-w?\d\d"), meant)
         wrong["period"] = ((meant != own) & (own != "") & (text != "")).tolist()
+    if SAME_CASE in sheet:
+        wrong["label"] = (
+            sheet[SAME_CASE].isin(list(drawn)) & (sheet[SAME_CASE] != sheet["case_id"])
+        ).tolist()
     table = pd.DataFrame(wrong, sheet.index)
     if len(lines := table[table.any(axis=1)]):
-        cells = column_cells(sheet.loc[lines.index], "case_id")
+        cells, column = column_cells(sheet.loc[lines.index], "case_id"), lines.iloc[0].idxmax()
         raise UserError(
-            f"{cells.file}, {cells.place} {cells.lines[0]}: the {lines.iloc[0].idxmax()} is not the one "
-            f"drawn for {cells.text[0]}. Lines like it: {len(lines):,}. If a column was sorted without the "
-            "others, undo that, and sort only whole rows. If the cell was edited, restore or empty it."
+            f"{cells.file}, {cells.place} {cells.lines[0]}: the {column} is not the one "
+            f"{'written' if column == 'label' else 'drawn'} for {cells.text[0]}. "
+            f"Lines like it: {len(lines):,}. If a column was sorted without the others, undo that, and sort "
+            "only whole rows. If the cell was edited, restore or empty it."
         )
 
 

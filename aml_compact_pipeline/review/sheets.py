@@ -22,6 +22,7 @@ from aml_compact_pipeline.review.record import (
     ANSWERS,
     FINAL,
     READING,
+    SAME_CASE,
     SECOND,
     Event,
     ListedCase,
@@ -43,6 +44,7 @@ _READ_BACK = {
     "currency",
     READING,
     ANSWERS,
+    SAME_CASE,
     *NAME_COLUMNS,
 }
 _SECOND_SEED = 2**63 + 2
@@ -101,7 +103,9 @@ def draw_sheet(
     events: list[Event] = []
     if new:
         hashes = dict(zip(("sheet", "second_sheet"), map(_hash, files.values()), strict=False))
-        events = [*(each for each in reviews.upgraded if not each.guessed), new.model_copy(update=hashes)]
+        part = list(twice.index) if 0 < len(twice) < len(rows) else None
+        events += (each for each in reviews.upgraded if not each.guessed)
+        events.append(new.model_copy(update={**hashes, "second_cases": part}))
     _write(record, files, events)
     flagged = np.any([np.zeros(len(reviews.rows)), *(focus.flags[name] for name in focus.models)], axis=0)
     return SheetDrawn(
@@ -131,6 +135,7 @@ def conflict_sheet(reviews: Reviews, out: Path, words: Words) -> int:
             "; ".join(
                 f"{name or 'first reviewer'}: {choices[1 - own[-1]]}{notes.get((case, name), '')}"
                 for name, own in answers[case].items()
+                if own[-1] >= 0
             )
             for case in rows.index
         ]
@@ -174,6 +179,7 @@ def further_round(reviews: Reviews, size: int, seed: int, focus: Focus | None = 
         seed=seed,
         key=identities.key,
         models=list(bands.focus.models) or None,
+        test_from=reviews.test_from,
         cases=described(cases, rows[chosen], identities),
         bands=[packed(identities.of_rows[rows[band == each]]) for each in used],
     )
@@ -220,7 +226,8 @@ def _sheet(
     # A bank's own column must not pass for one that an import reads.
     facts = facts.rename(columns=lambda name: name + " (shown)" * (snake_case(name) in _READ_BACK))
     payments = payments.rename(columns=lambda name: name + " (shown)" * (snake_case(name) == "label"))
-    return workbook(pd.concat([sheet.assign(notes=None), facts], axis=1), payments, words.choices)
+    sheet = sheet.assign(notes=None, **{SAME_CASE: sheet["case_id"]})
+    return workbook(pd.concat([sheet, facts], axis=1), payments, words.choices)
 
 
 def _hash(content: bytes) -> str:

@@ -1,6 +1,7 @@
 """What the recorded reviews are worth to a build, whose rows may differ from those that were drawn from."""
 
 import shlex
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
@@ -95,6 +96,16 @@ class Reviews:
         self.upgraded = upgraded(record, dataset, self.identities, partition, scores)
         self.rounds = [*self.upgraded, *record.rounds]
 
+    @property
+    def test_from(self) -> date | None:
+        """None unless the cases are periods, and the test is the latest of them."""
+        ledger, tested = self.identities.ledger, self.partition == TEST
+        times = microseconds(ledger.transactions)
+        start = times[tested].min()
+        if not ledger.info.unit.by_period or ledger.info.period == "all" or (times[~tested] >= start).any():
+            return None
+        return pd.Timestamp(int(start), unit="us", tz=ledger.info.time_zone or "UTC").date()
+
     @cached_property
     def cases(self) -> pd.DataFrame:
         """Each drawn case's `case_id`, `round`, `band`, `row` or -1, `label` or NaN, and `fate`."""
@@ -115,6 +126,9 @@ class Reviews:
         span = range(times.min(), times.max() + 1)
         in_time = np.array([case.time is None or case.time in span for case in listed], bool)
         outside = pd.Series(np.where(row < 0, ~in_time, self.partition[row] != TEST))
+        # A party's period stops being a case when its only payment is reversed, or its only flag goes.
+        for at in np.flatnonzero((row < 0) & (cases["label"] == 0)):
+            outside[at] |= known[at] in self.identities.in_period(listed[at].period)
         guessed = np.array([each.guessed for each in self.rounds], bool)[cases["round"]]
         sampled = any(len(each.cases) < sum(map(len, each.members())) for each in self.rounds)
         fates = {

@@ -16,7 +16,7 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.writer.excel import ExcelWriter
 
 from aml_compact_pipeline.review.facts import EARLIER_PERIODS, MOST_PAYMENTS
-from aml_compact_pipeline.review.record import ANSWERS
+from aml_compact_pipeline.review.record import ANSWERS, SAME_CASE
 
 _TO_FILL = {"label": 16, "notes": 36}
 _NUMBER_FORMATS = {"f": "#,##0.00", "i": "#,##0", "M": "yyyy-mm-dd hh:mm"}
@@ -34,6 +34,7 @@ def workbook(cases: pd.DataFrame, payments: pd.DataFrame, choices: Sequence[str]
     _fill(tab, cases)
     label = get_column_letter(at := list(cases).index("label") + 1)
     tab.freeze_panes = f"{get_column_letter(at + 1)}2"
+    tab.column_dimensions[get_column_letter(list(cases).index(SAME_CASE) + 1)].hidden = True
     picker = DataValidation(type="list", formula1=f'"{",".join(choices)}"', allow_blank=True)
     picker.showErrorMessage, picker.error = True, "Pick from the list, and write anything else under notes."
     picker.add(f"{label}2:{label}{len(cases) + 1}")

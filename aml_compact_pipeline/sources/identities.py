@@ -47,6 +47,12 @@ class Identities:
         periods = np.array([xxhash.xxh3_64_intdigest(name.encode()) for name in names], np.uint64)
         return mix(party + periods[codes])
 
+    def in_period(self, name: str | None) -> np.ndarray:
+        """What `of_rows` would give each party in one of the ledger's periods, whether or not it is a row."""
+        if not (name and self.ledger.info.unit.by_period and name in category_codes(self.ledger.periods)[1]):
+            return np.empty(0, np.uint64)
+        return mix(self.of_parties + np.uint64(xxhash.xxh3_64_intdigest(name.encode())))
+
     @cached_property
     def of_parties(self) -> np.ndarray:
         return account_draws(self.ledger.accounts if self.ledger.parties is None else self.ledger.parties, 0)

@@ -9,6 +9,9 @@ from scipy.stats import hypergeom
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.partitions import TEST
+from aml_compact_pipeline.partitions.division import divide
+from aml_compact_pipeline.pipeline.settings import load_settings
 from aml_compact_pipeline.release.trace import trace
 from aml_compact_pipeline.review.bands import Focus
 from aml_compact_pipeline.review.record import Returned, ReviewRecord, SetAside
@@ -108,6 +111,28 @@ def test_another_test_period_uses_its_own_reviews_and_states_the_others(export):
     both = export.reviews()
     periods = ids_of(both.identities.ledger)["period"][both.rows]
     assert len(answers(both)) == 40 and (periods.groupby(both.stratum).nunique() == 1).all()
+
+
+def test_a_delivery_does_not_move_the_test_away_from_its_reviews(export, home):
+    export.give(sheet := export.draw(20, test_from="2025-04-01"))
+    for month in ("05", "06", "07"):
+        export.add_month(month)
+    ledger = export.ledger()
+    assert str(load_settings(home, "bank").partitions.test_from) == "2025-03-01"
+    (home.raw / "bank_Settings.toml").unlink()
+    partition = divide(ledger, load_settings(home, "bank").partitions).partition
+    tested = real_ids(ledger, np.flatnonzero(partition == TEST))["period"]
+    assert set(tested) == {"2025-04", "2025-05", "2025-06", "2025-07"} > set(sheet["period"])
+
+
+def test_a_cleared_review_of_a_month_that_is_no_longer_a_case_stops_no_build(export):
+    export.give(sheet := export.draw(30))
+    customer, month = sheet[sheet["label"] == 0].iloc[0][["customer", "period"]]
+    account = next(account for account, holder in export.tables["accounts"] if holder == customer)
+    bookings = export.tables["bookings"]
+    bookings[:] = [row for row in bookings if (row[1][:7], row[2]) != (month, account)]
+    counts = export.reviews().strata()[1]
+    assert (counts.reviewed, counts.outside) == (29, 1)
 
 
 def rename(export, customer):

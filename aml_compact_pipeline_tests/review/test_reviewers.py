@@ -1,14 +1,19 @@
 """Second reviewers, their conflicts, and who has the last word."""
 
+import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.review.facts import case_facts
 from aml_compact_pipeline.review.record import ReviewRecord, record_path
 from aml_compact_pipeline.review.returned import import_sheet
 from aml_compact_pipeline.review.sheets import conflict_sheet, draw_sheet
 from aml_compact_pipeline.review.words import Words
+from aml_compact_pipeline.sources import SourceSettings, raw_files
+from aml_compact_pipeline.sources.read import read_dataset
 from aml_compact_pipeline_tests.review.export import Export
 
 
@@ -91,3 +96,38 @@ def test_one_person_never_counts_as_two_and_nobody_settles_what_is_not_disputed(
         with pytest.raises(UserError, match=message):
             desk.give(sheet, **options)
     assert desk.record.events == before
+
+
+def test_a_second_sheet_that_has_lost_its_mark_overwrites_nothing(desk):
+    desk.give(desk.first)
+    desk.give(desk.second.drop(columns="reading"))
+    assert set(desk.record.conflicts) == desk.disputed
+
+
+def test_a_label_that_is_withdrawn_counts_no_more_and_can_be_given_again(desk):
+    desk.give(desk.first)
+    doubts = desk.first.assign(label=["Cannot tell", None, *desk.first["label"][2:]])
+    assert desk.give(doubts).blank == 1
+    assert desk.record.labels.keys() == set(desk.first["case_id"][1:])
+    with pytest.raises(UserError, match="would undo 1 corrections"):
+        desk.give(desk.first)
+    assert desk.give(desk.first[::-1]).blank == 0
+
+
+@pytest.mark.parametrize("moved", [slice(0, 3), slice(3, 8)], ids=["the ids", "the labels and some facts"])
+def test_a_workbook_in_which_only_some_columns_were_sorted_is_refused(home, moved):
+    export, path = Export(home), home.root / "sheet.xlsx"
+    draw_sheet(export.reviews(), 20, 0, path)
+    assert openpyxl.load_workbook(path)["Cases"].column_dimensions["F"].hidden
+    sheet = pd.read_excel(path).assign(label=[1, 0, 0, 0] * 5)
+    sheet.update(sheet.sort_values("Money in", ignore_index=True).iloc[:, moved])
+    with pytest.raises(UserError, match="label is not the one written for"):
+        export.give(sheet)
+
+
+def test_an_analyst_sees_the_bank_s_own_day(home):
+    export = Export(home)
+    export.write()
+    ledger = read_dataset(raw_files(home, "bank"), SourceSettings(time_zone="Europe/Berlin"))
+    times = case_facts(ledger, np.arange(48))[1]["Time"]
+    assert set(times.astype(str)) == {row[1] for row in export.tables["bookings"] if "-01-" in row[1][:8]}
