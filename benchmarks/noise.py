@@ -49,6 +49,8 @@ def equal(trials):
 
         shares = (np.mean([named(seed, fixed) for seed in range(trials)]) for fixed in (False, True))
         row(title, *(f"{share:.1%}" for share in shares))
+    added = np.mean([CENSUS.adding_runs(COMMON, seed) for seed in range(trials)])
+    row("5% flagged, with 1, 4 and then 16 runs", f"{added:.1%}", "Not measured")
 
 
 def better(trials):

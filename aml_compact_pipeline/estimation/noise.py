@@ -73,7 +73,8 @@ def answer_margin(metric: str, first: Side, second: Side, alpha: float) -> float
         rows = (a.weights * a.cases)[chosen]
         variance += min(((effects - centre) ** 2).max(axis=0) @ rows for centre in (0, x.sum() - y.sum()))
     # A sequential run has many looks, so each has the share that the certain cases have in `beats_chance`.
-    margin = float(ndtri(1 - alpha * (_CERTAIN if a.pace.any() else 1) / 2)) * math.sqrt(variance)
+    share = (_CERTAIN if a.pace.any() else 1) * _noise_left(a.surely, b.surely, a)
+    margin = float(ndtri(1 - alpha * share / 2)) * math.sqrt(variance)
     if _drifts(own, first[1]) or _drifts(rival, second[1]):
         return max(margin, run_margin(metric, first[0], second[0], alpha) or 0)
     return margin
@@ -101,6 +102,7 @@ def beats_chance(first: Verdicts, second: Verdicts, alpha: float, *, anytime: bo
     runs = min(len(a.surely), len(b.surely))
     own, rival = a.possibly[:runs].mean(axis=0), b.surely[:runs].mean(axis=0)
     gains, tested = rival - own, (a.pace == 0) | (not anytime)
+    alpha *= _noise_left(a.surely[:runs], b.surely[:runs], a)
     # The F1 of both together, which no swap of their answers changes. It sets the worth of each label.
     errors = (own + rival) * a.weights * a.cases * tested
     found = 2 * a.weights[a.illicit] @ a.cases[a.illicit] - errors[a.illicit].sum()
@@ -138,6 +140,18 @@ def signs_exceed(scores: np.ndarray, repeats: np.ndarray, alpha: float) -> bool:
     for size in np.unique(sizes):
         wave = wave * np.cos(size * angles) ** round(repeats[sizes == size].sum())
     return bool(np.fft.irfft(wave, span)[total : span // 2].sum() <= alpha)
+
+
+def _noise_left(own: np.ndarray, rival: np.ndarray, cases: Verdicts) -> float:
+    """How much of single runs' disagreement is left in the means of these: about 1 / runs, if they vary.
+
+    Runs are added because a pair is still open, which is a further look. So their test gets this share of
+    alpha. No swap of the two's answers changes it.
+    """
+    if len(own) == len(rival) == 1:
+        return 1.0
+    p, q, rows = own.mean(axis=0), rival.mean(axis=0), cases.weights * cases.cases
+    return float(((p - q) ** 2 @ rows + 1) / ((p + q - 2 * p * q) @ rows + 1))
 
 
 def _by_run(metric: str, counts: Counts) -> tuple[np.ndarray, np.ndarray]:

@@ -66,6 +66,10 @@ def test_more_runs_settle_what_one_cannot():
     assert wins(1) < 20 and wins(8) > 35
 
 
+def test_a_model_seldom_beats_itself_when_runs_are_added_until_it_does():
+    assert np.mean([CENSUS.adding_runs(Model(0.7, 0.05), seed) for seed in range(300)]) <= 0.05
+
+
 def test_runs_that_differ_as_wholes_are_not_taken_for_many_independent_answers():
     sample, random = CENSUS.sample, np.random.default_rng(0)
 

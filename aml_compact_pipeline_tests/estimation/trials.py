@@ -72,6 +72,13 @@ class Table:
         ]
         return Pairing.of(sample, None, pair).difference("f1", *pair)
 
+    def adding_runs(self, model, seed):
+        """Whether two copies get a winner, when each is given 1, 4 and then 16 runs, as `compare` advises."""
+        random, sample = np.random.default_rng(seed), self.sample
+        flags = [replace(model, runs=16).answer(sample.illicit, random)[0] for _ in range(2)]
+        pairs = ([Answers.of(sample, each[:runs]) for each in flags] for runs in (1, 4, 16))
+        return any(leader(Pairing.of(sample, None, pair).difference("f1", *pair)) for pair in pairs)
+
     def until_decided(self, first, second, seed, *, fixed=False):
         """The leader and the cases asked, with the looks of `eval`, against a rival that answered all."""
         random, watch = np.random.default_rng(seed), Watch(self.cases)
