@@ -12,10 +12,10 @@ from aml_compact_pipeline.scoring import (
     FEW_PAIRS,
     Bar,
     Benchmark,
-    ChartLine,
     Comparison,
     Difference,
     Leaderboard,
+    Line,
     Standing,
 )
 
@@ -45,16 +45,14 @@ def baselines(benchmark: Benchmark, compared: Comparison) -> list[Standing]:
     return sorted(rows, key=lambda row: -row.f1.value)
 
 
-def references(
-    board: Leaderboard, compared: Comparison, scorer: Standing | None, title: str
-) -> list[ChartLine]:
+def references(board: Leaderboard, compared: Comparison, scorer: Standing | None, title: str) -> list[Line]:
     """By falling F1. Alone, they include flagging everything, and the `scorer` under its `title`."""
     lines = list(board.references)
     if board is compared.alone:
         floor = compared.flag_everything
         figures = (Metric(each, each, each) for each in (floor.precision, floor.recall, floor.f1))
         lines += [replace(scorer.line(), name=title)] if scorer and not board.line(scorer.name) else []
-        lines.append(ChartLine(*figures, name=EVERYTHING))
+        lines.append(Line(*figures, name=EVERYTHING))
     return sorted(lines, key=lambda each: -each.f1.value)
 
 
