@@ -19,7 +19,7 @@ _ONLY_THE_TIERS = (
 def main(report, out):
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1000, "height": 1200}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1120, "height": 1200}, device_scale_factor=2)
         page.goto(Path(report).resolve().as_uri())
         page.add_style_tag(content=_ONLY_THE_TIERS)
         picture = Image.open(io.BytesIO(page.locator("#verdict .card").screenshot()))

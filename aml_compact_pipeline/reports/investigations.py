@@ -41,7 +41,8 @@ def investigations(
         return None
     names = [each.name for each in release.manifest.baselines if each.kind == "investigator"]
     scripts = {f"{name} (script)": [scripted_run(release, name)] for name in names}
-    scores, replays = {}, []
+    scores = {}
+    replays: list[dict[str, Any]] = []
     for name, run in trials.items():
         replays += _replays(release, name, cases_of(release.cases, run), run, min(max_cases, _TRIAL_REPLAYS))
     for name, given in {**predictors, **scripts}.items():

@@ -67,8 +67,8 @@ def lay_out(accounts: Mapping[str, int], pairs: Mapping[Pair, int]) -> Placement
     for column in columns:
         for slot in column:
             slot.y -= top
-    height = max(column[-1].y + column[-1].height / 2 for column in columns)
-    return Placement(slots, routes, labels, len(columns), height)
+    bottom = max(column[-1].y + column[-1].height / 2 for column in columns)
+    return Placement(slots, routes, labels, len(columns), bottom)
 
 
 def _layers(accounts: Sequence[str], pairs: Sequence[Pair]) -> dict[str, int]:

@@ -8,6 +8,7 @@ import pytest
 from aml_compact_pipeline.core.display import percent
 from aml_compact_pipeline.diagnosis.outcomes import run_of
 from aml_compact_pipeline.estimation import Metric
+from aml_compact_pipeline.release import Labelling, Release
 from aml_compact_pipeline.reports.api import report
 from aml_compact_pipeline.scoring import Benchmark, compare, ends, point_ends
 from aml_compact_pipeline_tests.diagnosis.made_up import saved
@@ -75,6 +76,14 @@ def test_the_page_never_contradicts_the_terminal(release, home, cli, tmp_path, o
                 rf"{re.escape(point_ends(f1))} (?:by attempt \S+ to \S+ )?(not )?established", row
             )
             assert (tag[1] is None) == pair["established"]
+
+
+def test_the_opening_counts_the_rows_of_unknown_outcome(release, tmp_path):
+    counts = Labelling(test_rows=9000, unlabelled=7000)
+    partly = Release(release.folder, release.manifest.model_copy(update={"labelling": counts}))
+    page = report(partly, out=tmp_path / "r.html", max_cases=0).path.read_text(encoding="utf-8")
+    assert "among 9,000 test transfers, of which 7,000 have no known outcome" in words(page)
+    assert "prevalence among those with an outcome" in page
 
 
 def test_all_leaves_out_what_was_asked_behind_a_narrower_gate(release, home, tmp_path):

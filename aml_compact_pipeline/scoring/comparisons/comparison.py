@@ -171,7 +171,9 @@ class Comparison(Basis):
             each.partition(EQUAL_TERMS)[0] for each in (self._caveats_in_brief() if brief else self.caveats)
         ]
         parts: list[list[Block]] = [
-            [title, *for_paper(each), *([] if brief else [self.pair_table(each), *self.notes(())]), *caveats]
+            [title, *for_paper(each), *caveats]
+            if brief
+            else [title, *for_paper(each), self.pair_table(each), *self.notes(()), *caveats]
             for each in boards
         ]
         details = (
