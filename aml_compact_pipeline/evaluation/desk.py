@@ -2,9 +2,11 @@
 
 A case is recorded as failed before it is handed out. So however a client or a server ends, the case is
 unknown, and scores bound it, until an answer takes that record's place. Servers under one name share the
-record of replies, and hold a lock for each open case, which the system frees if one is killed.
+record of replies, and hold a lock for each open case, which the system frees if one is killed. A case's
+calls are kept until it is answered, so opening it again gives no fresh ones.
 """
 
+import json
 import shlex
 import time
 from contextlib import suppress
@@ -16,9 +18,10 @@ from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
 from aml_compact_pipeline.answers import OUTSIDE_AGENT, Predictor, Reply
+from aml_compact_pipeline.contexts import Call
 from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.files import read_json
+from aml_compact_pipeline.core.files import digest, read_json
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.evaluation.course import GateOption
 from aml_compact_pipeline.evaluation.environment import Environment, with_tools
@@ -31,6 +34,7 @@ from aml_compact_pipeline.release import Release, handed_out
 DONE = "No cases are left."
 ABANDONED = "The agent opened the case, and left before it submitted."
 SKIPPED = "The agent asked for the next case before it submitted."
+RESUMED = "This case was opened before, and these calls still count. Repeating one of them is free:"
 # A client that holds no connection open can die unseen.
 PATIENCE = 600.0
 
@@ -40,7 +44,31 @@ class _Held:
     case_id: str
     case: Environment
     lock: BaseFileLock
+    log: Path
+    """The calls so far, a line for each."""
+    earlier: list[Call] = field(default_factory=list)
+    """Those of an earlier opening, whose replies this client has not read."""
     heard: float = field(default_factory=time.monotonic)
+
+    def resume(self) -> str:
+        """Make the logged calls again, and say so."""
+        for line in self.log.read_bytes().splitlines() if self.log.exists() else ():
+            with suppress(json.JSONDecodeError):  # Torn by a full disk, and so never answered.
+                self.earlier.append(self.case(*json.loads(line)))
+        if not self.earlier:
+            return ""
+        return "\n".join(["\n", RESUMED, *(each.written for each in self.earlier)]) + self.earlier[-1].notice
+
+    def call(self, tool: str, arguments: dict[str, Any]) -> Call:
+        self.heard, asked = time.monotonic(), (tool, {k: v for k, v in arguments.items() if v is not None})
+        if made := next((each for each in self.earlier if (each.tool, each.arguments) == asked), None):
+            self.earlier.remove(made)
+            return made.model_copy(update={"notice": self.case.calls[-1].notice})
+        made = self.case(tool, arguments)
+        if not self.case.ending:
+            with self.log.open("a", encoding="ascii") as file:
+                file.write(f"\n{json.dumps(asked)}")
+        return made
 
 
 class _SharedStore(AnswerStore):
@@ -122,19 +150,22 @@ class Desk:
             for case_id in waiting:
                 if lock := self._claim(case_id):
                     self._record(case_id, Reply(ending="failed", text=ABANDONED))
-                    self._held[client] = held = _Held(case_id, Environment(self.agent), lock)
-                    return held.case.reset(case_id)
+                    prompt = (case := Environment(self.agent)).reset(case_id)
+                    log = self._locks / f"{self._run}-{digest([case_id, prompt])}.calls"
+                    self._held[client] = held = _Held(case_id, case, lock, log)
+                    return prompt + held.resume()
         return DONE + (f" Other clients are working on the last {len(waiting):,}." if waiting else "")
 
     def call(self, client: str, tool: str, arguments: dict[str, Any]) -> tuple[str, bool]:
         """What the agent reads, and whether the call was good. An answer is saved before it is confirmed."""
         if (held := self._held.get(client)) is None:
             return "You have no open case. Call next_case.", False
-        made, held.heard = held.case(tool, arguments), time.monotonic()
+        made = held.call(tool, arguments)
         if held.case.ending:
             with self._turn:
                 self._catch_up()
                 self._end(client, held.case.ending)
+                held.log.unlink(missing_ok=True)
         return str(made), made.ok
 
     def lost(self, client: str) -> None:

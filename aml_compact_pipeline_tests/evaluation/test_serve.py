@@ -17,7 +17,7 @@ from scipy.stats import spearmanr
 
 from aml_compact_pipeline import UserError, build, environment, evaluate, score
 from aml_compact_pipeline.contexts.investigation.transcript import Transcript
-from aml_compact_pipeline.evaluation.desk import DONE, Desk
+from aml_compact_pipeline.evaluation.desk import DONE, RESUMED, Desk
 from aml_compact_pipeline.evaluation.mcp_server import mcp_server
 from aml_compact_pipeline_tests.evaluation import outside_agent
 from aml_compact_pipeline_tests.evaluation.agent_stand_in import Turn, agent_stand_in
@@ -60,7 +60,8 @@ def as_in_our_own_loop(release, home):
 
     with agent_stand_in() as server:
         ours = evaluate(release, MODEL, base_url=server.url, variant="investigate", name="ours")
-    assert set(read) <= {(turn.prompt, *turn.results) for turn in map(Turn, server.requests)}
+    [resumed] = set(read) - {(turn.prompt, *turn.results) for turn in map(Turn, server.requests)}
+    assert RESUMED in resumed[0]
     outside, inside = saved(home, "mine"), saved(home, "ours")
     assert outside.keys() == inside.keys() == set(release.cases["case_id"])
     for case_id, row in outside.items():
@@ -138,6 +139,30 @@ def test_a_case_is_answered_once(release, home):
     assert list(handed(Desk(release, "mine", limit=2, max_calls=1, retry=True))) == []
     rows = saved(home, "mine", "partial-run-1.jsonl")
     assert (rows[first]["prediction"], rows[second]["status"]) == (1, "overrun")
+
+
+@pytest.mark.parametrize("way", ["reconnects", "kills the server", "skips"])
+def test_opening_a_case_again_gives_no_fresh_calls(release, home, way):
+    desk, sender, receiver = Desk(release, "mine", limit=1, max_calls=3), {"account": "A1"}, {"account": "A2"}
+    prompt = desk.next_case("one")
+    first, _ = desk.call("one", "transfers", sender)
+    desk.call("one", "account", sender)
+    if way == "reconnects":
+        desk.lost("one")
+    else:
+        desk.next_case("one") if way == "skips" else desk._held["one"].lock.release()
+        desk = Desk(release, "mine", limit=1, max_calls=3, retry=True)
+    made = 'transfers(account="A1")\naccount(account="A1")\nCalls left: 1.'
+    assert desk.next_case("two") == f"{prompt}\n\n{RESUMED}\n{made}"
+    assert desk.call("two", "transfers", sender | {"page": None}) == (
+        first.replace("left: 2", "left: 1"),
+        True,
+    )
+    assert desk.call("two", "transfers", receiver)[0].endswith("Calls left: 0. Submit now.")
+    assert not desk.call("two", "account", receiver)[1]
+    [row] = saved(home, "mine", "partial-run-1.jsonl").values()
+    assert row["status"] == "overrun" and len(Transcript.read(row["transcript"]).calls) == 3
+    assert not list(home.evaluations.rglob("*.calls"))
 
 
 @pytest.mark.parametrize("leaves", [False, True], ids=["asks for the next", "disconnects"])
