@@ -10,11 +10,13 @@ _SMALL_LEDGER = 1_000_000
 class ReleaseSettings(Section):
     ledger: bool | None = None
     """Add every transfer, with no label, date or real account, so that a model can investigate with
-    tools, and score the baselines that use them. Unset, public data of up to a million transfers gets
-    the tools alone."""
+    tools, and score the baselines that use them. Unset, up to a million transfers get the tools alone if
+    they are simulated, or public under a stated licence."""
 
     def holds_ledger(self, source: SourceInfo, rows: int) -> bool:
-        unasked = source.unit.is_payment and not source.private and rows <= _SMALL_LEDGER
+        # `publish` uploads it, and that anyone may see the data does not say that anyone may copy it whole.
+        free = not source.private and (source.simulated or bool(source.licence))
+        unasked = source.unit.is_payment and free and rows <= _SMALL_LEDGER
         return unasked if self.ledger is None else self.ledger
 
 

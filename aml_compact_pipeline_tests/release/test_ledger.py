@@ -55,13 +55,16 @@ def test_the_ledger_changes_no_case_and_holds_every_transfer(release, with_ledge
         (None, {}, 1_000_000, True),
         (None, {}, 1_000_001, False),
         (None, {"private": True}, 10, False),
+        (None, {"licence": None}, 10, False),
+        (None, {"licence": None, "simulated": True}, 10, True),
+        (True, {"licence": None}, 10, True),
         (None, {"unit": "node"}, 10, False),
         (False, {}, 10, False),
         (True, {"private": True}, 10**8, True),
     ],
 )
-def test_unasked_only_small_public_ledgers_are_released(setting, source, rows, held):
-    info = SourceInfo(**{"layout": "amlworld", "unit": "transfer", "private": False} | source)
+def test_unasked_only_small_ledgers_that_may_be_copied_are_released(setting, source, rows, held):
+    info = SourceInfo(**{"layout": "amlworld", "unit": "transfer", "licence": "cc-by-4.0"} | source)
     assert combine([{"release": {"ledger": setting}}]).release.holds_ledger(info, rows) == held
 
 
