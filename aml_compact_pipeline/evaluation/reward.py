@@ -128,11 +128,15 @@ def training_row(case_id: str, prompt: str) -> dict[str, Any]:
 
 
 def reachable_f1(release: Release) -> float:
-    """The best that the release's scores reach on validation. They fit the training rows too well."""
+    """The best that the release's scores or readers reach on validation. They fit training rows too well.
+
+    The scores see only the past, so a model that reads the prompt may reach far more.
+    """
+    readers = [each.validation_f1 or 0 for each in release.split("test").manifest.baselines]
     cases = (release.split("validation") if "validation" in release.splits else release).cases
     label, weight = cases["label"].to_numpy(), cases["ht_weight"].to_numpy()
     score = cases["score"].fillna(cases["score"].min() - 1).to_numpy()
-    return f1(label, score >= best_threshold(label, score, weight), weight)
+    return max([f1(label, score >= best_threshold(label, score, weight), weight), *readers])
 
 
 def evidence_credit(transcript: Transcript, evidence: set[int]) -> float:

@@ -4,6 +4,7 @@ import inspect
 import pickle
 import re
 from collections import Counter
+from dataclasses import replace
 from itertools import product
 from types import SimpleNamespace
 
@@ -81,13 +82,17 @@ def test_cases_are_drawn_so_that_a_reward_of_one_is_worth_the_weighted_reward(re
     assert rows[:50] == environment(release, seed=3).draw(50) != environment(release).draw(50)
 
 
-def test_the_default_target_comes_from_validation(release):
+@pytest.mark.parametrize("reader", [None, 0.01, 0.999])
+def test_the_default_target_is_the_best_f1_known_on_validation(release, reader, monkeypatch):
+    baselines = [each.model_copy(update={"validation_f1": reader}) for each in release.manifest.baselines]
+    release = replace(release, manifest=release.manifest.model_copy(update={"baselines": baselines}))
+    monkeypatch.setattr("aml_compact_pipeline.release.read.open_release", lambda folder: release)
     cases = release.split("validation").cases
     reached = max(
         f1_score(cases["label"], cases["score"] >= cut, sample_weight=cases["ht_weight"])
         for cut in cases["score"][cases["label"] == 1]
     )
-    assert reward_function(release).target_f1 == pytest.approx(reached)
+    assert reward_function(release).target_f1 == pytest.approx(max(reached, reader or 0))
 
 
 def test_it_has_the_shape_that_trl_takes(release):
