@@ -9,7 +9,7 @@ import pandas as pd
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.diagnosis.outcomes import Predictors, Runs, flagged
-from aml_compact_pipeline.evaluation import eval_command
+from aml_compact_pipeline.evaluation import eval_command, reference
 from aml_compact_pipeline.golden import choose_cases, mined_name, release_mined
 from aml_compact_pipeline.release import Mined, Release
 from aml_compact_pipeline.scoring import failures_of, read_named, saved_evaluations
@@ -45,31 +45,23 @@ def _wrong(cases: pd.DataFrame, runs: Runs) -> pd.Series:
 
 
 def _answers(home: Home, source: Release, predictions: Sequence[str]) -> Predictors:
-    saved, split = saved_evaluations(home, source), source.split_name
+    saved, split, where = saved_evaluations(home, source), source.split_name, reference(source)
     evaluations = home.evaluations / source.dataset / source.version
-    reference = f"{source.dataset}@{source.version}"
-    reference = (
-        reference if source.folder == home.releases / source.dataset / source.version else str(source.folder)
-    )
     named = [each.rpartition("=")[2] for each in predictions] or [
         each.name for each in sorted(evaluations.glob("*/")) if not saved
     ]
     lacking = [each for each in named if each not in saved and not Path(each).is_file()]
     commands = [str(eval_command(source, each)) for each in lacking if (evaluations / each).is_dir()]
     if commands or not (predictions or saved):
-        commands = commands or [
-            f"aml-compact eval {shlex.quote(reference)} --model PROVIDER/MODEL --split {split}"
-        ]
+        commands = commands or [f"aml-compact eval {where} --model PROVIDER/MODEL --split {split}"]
         raise UserError("\n  ".join([f"{_why(source)} Get the missing answers with:", *commands]))
     try:
         return read_named(source, predictions or saved)
     except UserError as error:
         if split == "test" or not _answer_the_test(source, predictions):
             raise
-        export = shlex.join(
-            ["aml-compact", "prompts", reference, "--split", split, "--out", f"{split}.jsonl"]
-        )
-        again = shlex.join(["aml-compact", "golden", "--from", reference, *predictions, "--split", "test"])
+        export = f"aml-compact prompts {where} --split {split} --out {split}.jsonl"
+        again = f"aml-compact golden --from {where} {shlex.join([*predictions, '--split', 'test'])}"
         raise UserError(
             f"{_why(source)} These predictions answer the test cases. Run 'aml-compact eval' with --split "
             f"{split}, or answer the prompts of:\n  {export}\nTo mine the test cases all the same:\n  {again}"

@@ -1,4 +1,5 @@
 from .advice import eval_command as eval_command
+from .advice import reference as reference
 from .advice import saved_options as saved_options
 from .agent import agent_for as agent_for
 from .api import evaluate as evaluate

@@ -23,6 +23,7 @@ from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import digest, read_json
 from aml_compact_pipeline.core.home import Home
+from aml_compact_pipeline.evaluation.advice import reference
 from aml_compact_pipeline.evaluation.course import GateOption
 from aml_compact_pipeline.evaluation.environment import Environment, with_tools
 from aml_compact_pipeline.evaluation.privacy import SETTING
@@ -191,13 +192,10 @@ class Desk:
         if skipped:
             lines.append(f"Skipped cases count as unknown: {skipped:,}. Add --retry to offer them again.")
         if runs.complete:
-            at_home = release.folder.is_relative_to(Home.default().releases)
-            reference = f"{release.dataset}@{release.version}" if at_home else str(release.folder)
-            options = ["--split", release.split_name] * (release.split_name != "test")
+            options = [self._store.name]
+            options += ["--split", release.split_name] * (release.split_name != "test")
             options += ["--gate", str(runs.gate)] * (runs.gate is not None)
-            lines.append(
-                f"To score them: aml-compact score {shlex.join([reference, self._store.name, *options])}"
-            )
+            lines.append(f"To score them: aml-compact score {reference(release)} {shlex.join(options)}")
         return "\n".join(lines)
 
     def _waiting(self) -> list[str]:

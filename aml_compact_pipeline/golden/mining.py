@@ -1,5 +1,7 @@
 """Choosing a small, varied set from the cases that predictors get wrong or split on."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -9,8 +11,8 @@ from aml_compact_pipeline.golden.case import NORMAL
 
 EASY, SPLIT, HARD = "EASY", "MEDIUM", "HARD"
 _KINDS = {1: "missed", 0: "false_alarm"}
-# Each label has at least this share, from right answers if need be, so that no constant answer wins the set.
-_LEAST_SHARE = 0.2
+# Each label has at least one case in so many, from right answers if need be, so that a constant answer errs.
+_ONE_IN = 5
 
 
 def choose_cases(cases: pd.DataFrame, wrong: pd.DataFrame, size: int) -> pd.DataFrame:
@@ -31,7 +33,7 @@ def choose_cases(cases: pd.DataFrame, wrong: pd.DataFrame, size: int) -> pd.Data
     ).sort_values("_draw")
     errors = graded[graded["difficulty"] != EASY].drop_duplicates("prompt_hash")
     by_label = errors["label"].value_counts().reindex([0, 1], fill_value=0)
-    lacking = max(1, round(_LEAST_SHARE * min(size, len(errors)))) - by_label.min()
+    lacking = math.ceil(min(size / _ONE_IN, by_label.max() / (_ONE_IN - 1))) - by_label.min()
     right = graded[(graded["difficulty"] == EASY) & graded["_answered"]]
     others = _varied(right[right["label"] == by_label.idxmin()], lacking)
     chosen = pd.concat([_varied(errors, size - len(others)), others]).sort_values("_draw")

@@ -35,11 +35,12 @@ _OPENING_FIGURE = re.compile(r"^(T\d+) \S+ A\d+>A\d+ (\d+(?:\.\d+)?)(?!\S)", re.
 class ReleasedLedger:
     def __init__(self, folder: Path, manifest: Manifest, split: str = "test") -> None:
         if LEDGER_FILE not in manifest.files:
-            remedy = (
-                f"Build one that does: {rebuild_command(manifest, {'release.ledger': True})}"
-                if manifest.unit.has_payments
-                else f"Its cases are {manifest.unit}s, and the tools investigate transfers."
-            )
+            if mined := manifest.mined:
+                remedy = f"A mined set has only prompts. Use its source, {mined.dataset}@{mined.version}."
+            elif manifest.unit.has_payments:
+                remedy = f"Build one that does: {rebuild_command(manifest, {'release.ledger': True})}"
+            else:
+                remedy = f"Its cases are {manifest.unit}s, and the tools investigate transfers."
             raise UserError(f"{manifest.dataset} {manifest.version} holds no ledger to investigate. {remedy}")
         self._folder, self._manifest, self._split = folder, manifest, split
         self.hash = manifest.files[LEDGER_FILE][:12]

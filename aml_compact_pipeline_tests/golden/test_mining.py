@@ -34,9 +34,11 @@ def test_the_set_is_balanced_varied_and_graded():
 
 
 @pytest.mark.parametrize("false_alarms", [0, 1])
-def test_no_constant_answer_wins_a_set_of_misses(false_alarms):
+@pytest.mark.parametrize(("misses", "size"), [(60, 20), (16, 100)])
+def test_a_fifth_of_a_set_of_misses_is_benign(misses, size, false_alarms):
     cases = made_up()
-    chosen = choose_cases(cases, pd.DataFrame({"a": 1.0 * (cases.index < 60 + false_alarms)}), 20)
+    erred = (cases.index >= 60 - misses) & (cases.index < 60 + false_alarms)
+    chosen = choose_cases(cases, pd.DataFrame({"a": 1.0 * erred}), size)
     assert (len(chosen), chosen["label"].sum()) == (20, 16)
     assert (chosen["difficulty"] == "EASY").sum() == 4 - false_alarms
     with pytest.raises(UserError, match="nothing to mine"):
@@ -73,6 +75,8 @@ def test_it_mines_validation_and_the_set_works_as_a_release(release, cli, tmp_pa
     for command in (("reproduce", "small-golden"), ("golden", "--from", "small-golden")):
         code, _, message = cli(*command)
         assert code == 1 and "Traceback" not in message
+    refusal = cli("eval", "small-golden", "--model", "stand-in/naive", "--variant", "investigate")[2]
+    assert f"small@{release.version}" in refusal and "build" not in refusal
 
 
 def test_test_cases_are_mined_only_when_asked_and_no_dataset_is_replaced(small, release, cli, tmp_path):
