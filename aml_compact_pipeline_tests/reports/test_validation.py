@@ -54,6 +54,12 @@ def test_the_page_judges_the_ledgers_own_scores_as_score_does(bank, tmp_path):
     assert not re.search(r"(?:CU|AC)\d{9}", html.unescape(page) + held)
 
 
+def test_a_verdict_says_when_the_threshold_is_not_the_owners(bank):
+    said = {name: list(score(bank[0], baseline=name).committee.judgement()) for name in ("ensemble", "alert")}
+    assert f"chose the threshold of ensemble, {bank[0].manifest.threshold:g}" in said["ensemble"][1]
+    assert len(said["alert"]) == 1
+
+
 def test_the_hash_of_answers_follows_what_was_scored(bank, tmp_path):
     release, _ = bank
     run = run_of(release.cases, release.cases["label"])

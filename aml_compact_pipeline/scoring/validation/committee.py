@@ -47,6 +47,8 @@ class Committee(ScoreFigure):
     """The column of `--by`."""
     plan: str | None = field(repr=False)
     """The command that says what would settle its undecided limits."""
+    caveat_on_threshold: str = field(repr=False)
+    """For a user's scores that came with no threshold, and otherwise empty."""
 
     alerts_only: bool | None = None
     """True for a predictor that was asked only about the ledger's alerts, and flags no other row."""
@@ -95,6 +97,7 @@ class Committee(ScoreFigure):
             plan=shlex.join(["aml-compact", "plan", manifest.dataset, "--baseline", subject.name])
             if any(each.outcome == "undecided" for each in overall.limits) and can_plan(subject)
             else None,
+            caveat_on_threshold=_on_threshold(manifest, subject),
         )
 
     @classmethod
@@ -164,6 +167,7 @@ class Committee(ScoreFigure):
         rest = ", and ".join(f"{verb} on {listed(named[key])}" for key, verb in verbs.items() if named[key])
         passed = f"{len(named['pass'])} of {len(limits)} limit{'s' * (len(limits) > 1)}"
         yield f"{self.name} passes {passed}." + f" It {rest}." * bool(rest)
+        yield from filter(None, [self.caveat_on_threshold])
 
     def outcomes_table(self, name: str) -> TextTable:
         rows = [
@@ -243,6 +247,17 @@ def sitting_of(manifest: Manifest, subject: Subject, curve: Ranking | None) -> S
         name: each for name, each in limits_of(manifest).items() if not (own.quiet and name in _ON_ALERTS)
     }
     return Sitting(manifest, subject, rules and rules.beside(own), limits, curve)
+
+
+def _on_threshold(manifest: Manifest, subject: Subject) -> str:
+    chosen = manifest.facts.booster_scores.threshold_from in ("alerts", "validation")
+    if not (chosen and subject.entrant and subject.entrant.baseline == manifest.source.scorer):
+        return ""
+    return (
+        f"The build chose the threshold of {subject.name}, {manifest.threshold:g}, so this is no verdict on "
+        "the model as its owner runs it. Give the owner's as threshold under [scores], or as "
+        "boosters.scores_threshold."
+    )
 
 
 def _count(group: Outcomes) -> str:
