@@ -177,6 +177,7 @@ def entry(limit, periods=("2025-04",), built="2025-07-01T09:00:00Z"):
     [
         ([entry(0.5), entry(0.5)], True, []),
         ([entry(None), entry(0.5)], False, []),
+        ([entry(None), entry(0.5), entry(None)], False, ["50.0%"]),
         ([entry(0.5), entry(0.3), entry(0.5)], True, ["30.0%"]),
         ([entry(0.9), entry(0.5, ["2025-07"])], True, ["90.0%"]),
         ([entry(None, built=None), entry(0.5)], False, []),
@@ -184,7 +185,7 @@ def entry(limit, periods=("2025-04",), built="2025-07-01T09:00:00Z"):
     ],
 )
 def test_the_record_claims_no_more_than_it_knows(entries, beforehand, others):
-    (found,) = origins(entries, {"min_recall": "Recall, at least"})
+    (found,) = origins(entries, "month")
     assert (found.beforehand, found.others) == (beforehand, others)
     assert summary([found]).startswith("The limits were on record") == bool(beforehand)
     assert not list(threshold_origins(entries, ["vendor"]))

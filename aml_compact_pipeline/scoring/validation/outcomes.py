@@ -89,6 +89,11 @@ def titles(period: str | None) -> dict[str, str]:
     return {name: title.format(per=f" a {period}" if period else "") for name, title in _TITLES.items()}
 
 
+def limit_title(name: str, period: str | None) -> str:
+    side, _, figure = name.partition("_")
+    return f"{titles(period)[figure]}, at {'least' if side == 'min' else 'most'}"
+
+
 @dataclass(frozen=True)
 class Sitting:
     """Measures a predictor's outcomes, and holds them to the limits."""
@@ -224,13 +229,12 @@ class Sitting:
     def _judged(self, outcomes: Outcomes, limits: dict[str, float]) -> Outcomes:
         results = []
         for name, limit in limits.items():
-            side, _, figure = name.partition("_")
+            figure = name.partition("_")[2]
             finding = getattr(outcomes, figure)
             outcome = outcome_of(name, limit, finding)
             if "period" in figure and outcome == "pass" and some_parties(self.manifest):
                 outcome = "undecided"
-            title = f"{titles(self.subject.period)[figure]}, at {'least' if side == 'min' else 'most'}"
-            results.append(LimitResult(name, title, limit, finding, outcome))
+            results.append(LimitResult(name, limit_title(name, self.subject.period), limit, finding, outcome))
         return replace(outcomes, limits=results)
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 from aml_compact_pipeline.release import JournalEntry
 from aml_compact_pipeline.scoring.validation.cells import number
+from aml_compact_pipeline.scoring.validation.outcomes import limit_title
 from aml_compact_pipeline.scoring.wording import listed
 
 
@@ -24,10 +25,11 @@ class LimitOrigin:
     """The other values that builds have had."""
 
 
-def origins(entries: Sequence[JournalEntry], titles: dict[str, str]) -> Iterator[LimitOrigin]:
-    """Of the last entry's limits, which `titles` name."""
-    for name, title in titles.items():
-        yield _origin(entries, title, [each.limits.get(name) for each in entries], partial(number, name))
+def origins(entries: Sequence[JournalEntry], period: str | None) -> Iterator[LimitOrigin]:
+    """Of each limit that any build had, since dropping one that fails is the easiest way to pass."""
+    for name in dict.fromkeys(name for each in reversed(entries) for name in each.limits):
+        values = [each.limits.get(name) for each in entries]
+        yield _origin(entries, limit_title(name, period), values, partial(number, name))
 
 
 def threshold_origins(entries: Sequence[JournalEntry], models: Sequence[str]) -> Iterator[LimitOrigin]:
@@ -42,8 +44,8 @@ def _origin(
     entries: Sequence[JournalEntry], title: str, values: list[float | None], shown: Callable[[float], str]
 ) -> LimitOrigin:
     value, tested = values[-1], entries[-1].periods
-    assert value is not None
-    first = entries[at := values.index(value)]
+    dropped = max(at for at, each in enumerate(values) if each is not None) + 1
+    first = entries[at := dropped if value is None else values.index(value)]
     others = [shown(each) for each in dict.fromkeys(values) if each is not None and each != value]
     # Releases that were only found in the home may have come in any order.
     earlier = entries[:at] if first.built else [each for each in entries if not each.built]
@@ -60,7 +62,7 @@ def _origin(
     else:
         beforehand, seen = True, "Not here: none had been built."
     since = f"{first.built:%Y-%m-%d %H:%M} UTC" if first.built else "not known"
-    return LimitOrigin(title, shown(value), since, beforehand, seen, others)
+    return LimitOrigin(title, "(dropped)" if value is None else shown(value), since, beforehand, seen, others)
 
 
 def span_of(periods: Sequence[str]) -> str:
@@ -71,7 +73,7 @@ def summary(found: Sequence[LimitOrigin]) -> str:
     """For the first page."""
     if late := [each.title.partition(",")[0] for each in found if each.beforehand is False]:
         names = listed([each[0].lower() + each[1:] for each in late])
-        return f"Set or changed after results had been built, which may have been seen: {names}."
+        return f"Set, changed or dropped after results had been built, which may have been seen: {names}."
     if not found or any(each.beforehand is None for each in found):
         return "The record cannot show that the limits were set before any result was seen."
     when = max(each.since for each in found)[:10]

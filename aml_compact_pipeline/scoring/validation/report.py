@@ -20,7 +20,7 @@ from aml_compact_pipeline.scoring.validation.drift import Drift
 from aml_compact_pipeline.scoring.validation.fairness import Fairness
 from aml_compact_pipeline.scoring.validation.gaps import gap_notes
 from aml_compact_pipeline.scoring.validation.head_to_head import HeadToHead
-from aml_compact_pipeline.scoring.validation.outcomes import LimitResult, Outcome, titles
+from aml_compact_pipeline.scoring.validation.outcomes import BY_REVIEW, LimitResult, Outcome, titles
 from aml_compact_pipeline.scoring.validation.rule_thresholds import RULES_NOTE
 from aml_compact_pipeline.scoring.validation.settling import ReviewPlan, plan_reviews
 from aml_compact_pipeline.scoring.validation.watch import models_of
@@ -121,23 +121,25 @@ class Validation:
         found = []
         for name, each in self.subjects.items():
             plan, failed = self.plans.get(name), any(own.outcome == "fail" for own in each.overall.limits)
-            remedies = {own.name: own.remedy for own in (plan.limits if plan else [])}
-            for limit in (own for own in each.overall.limits if own.outcome == "undecided"):
-                remedy = remedies.get(limit.name) or (
-                    "Closing the open alerts, more reviews or a longer test would narrow it. There is no "
-                    "forecast of how many, since its answers on the other rows are not known."
-                )
-                moot = f" {name} would still fail." * failed
-                found.append((f"{name}, {_named(limit)}", remedy + moot))
+            undecided = [own for own in each.overall.limits if own.outcome == "undecided"]
+            moot = f" {name} would still fail." * failed
+            if plan:
+                remedies = {own.name: own.remedy for own in plan.limits}
+                found += [(f"{name}, {_named(own)}", remedies[own.name] + moot) for own in undecided]
+            elif undecided:
+                reviews = [_named(own) for own in undecided if own.name.endswith(BY_REVIEW)]
+                remedy = "Close any open alerts, or test for longer."
+                remedy += f" More reviews may also narrow {listed(reviews)}." if reviews else ""
+                found.append((name, f"{remedy} No forecast could be made of how much is needed.{moot}"))
         return found
 
     @cached_property
     def origins(self) -> list[provenance.LimitOrigin]:
         if not (self.entries and self.limits):
             return []
-        named = {each[0].name: each[0].title for each in self.limits}
+        period = next(iter(self.subjects.values())).period
         moved = provenance.threshold_origins(self.entries, list(self.subjects))
-        return [*provenance.origins(self.entries, named), *moved]
+        return [*provenance.origins(self.entries, period), *moved]
 
     @property
     def reservations(self) -> list[tuple[str, bool, str]]:
