@@ -228,7 +228,7 @@ class _Watch:
         edges = np.union1d(edges, np.nextafter(edges[ties > 1], -np.inf))
         moves = self._moves(np.where(np.isnan(score), 0, 1 + edges.searchsorted(score)), reference)
         indices = [stability_index(moves.before, rows) for rows in moves.rows]
-        beyond = self._beyond_chance(moves).any(axis=1).tolist()
+        beyond = [bool(each.any()) for each in self._beyond_chance(moves)]
         return [(psi, own and psi >= LEAST_PSI) for psi, own in zip(indices, beyond, strict=True)]
 
     def rate(self, model: str | None) -> list[Share | None]:

@@ -165,6 +165,6 @@ class _Side:
         repeats = np.bincount(self.party[self.flagged & unsure])
         # A small group may by chance show none of the parties that are flagged again and again.
         everywhere = np.bincount(self.party[(tally.lines.flagged == 1) & unsure])
-        effect = max(1, *(each @ each / max(each.sum(), 1) for each in (repeats, everywhere)))
+        effect = max(1.0, *(float(each @ each / max(each.sum(), 1)) for each in (repeats, everywhere)))
         innocent = max(rows - found.value - missed.value, 1)
         return Metric(value, low, high), spread_of_share(low, high, innocent, effect, alpha)

@@ -168,9 +168,11 @@ class Validation:
                 + (", and the single figures leave them out, so go by the ranges." if many else "."),
             ]
             found.append(("Evidence", many, " ".join(each for each in parts if isinstance(each, str))))
-        only = [name for name, each in self.subjects.items() if each.alerts_only]
-        said = f"{listed(only)} judged only today's alerts, and can find nothing else." if only else ""
-        return found + [("Use", False, said)] * bool(only)
+        if only := [name for name, each in self.subjects.items() if each.alerts_only]:
+            found.append(
+                ("Use", False, f"{listed(only)} judged only today's alerts, and finds nothing else.")
+            )
+        return found
 
     def _work(self) -> Iterator[str]:
         """What a committee asks first, whether or not it set a limit on it."""
