@@ -165,9 +165,8 @@ def _labels(answered: pd.DataFrame, path: Path) -> dict[str, int]:
 
 def _reading(said: pd.DataFrame, record: ReviewRecord, cases: pd.Series, path: Path) -> str:
     """Whether it is a second reviewer's sheet, or one of conflicts. Its `cases` tell if its mark is lost."""
-    if READING not in said and any(
-        set(each.second_cases or [None]) == set(cases) - {""} for each in record.rounds
-    ):
+    seconds = [set(each.second_cases) for each in record.rounds if each.second_cases]
+    if READING not in said and set(cases) - {""} in seconds:
         return SECOND
     marks = said.reindex(columns=[READING])[READING]
     found = set(marks.where(marks.isin([SECOND, FINAL]), "")) or {""}
