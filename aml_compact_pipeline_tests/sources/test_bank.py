@@ -225,7 +225,7 @@ def other_spelling(table):
         (cell("alerts", "Outcome", "CU000000007"), "alerts.csv, line 5.*no known label"),
         (cell("scores", "Month", "2025.1"), "scores.csv, line 5"),
         (one_more("customers", Segment="Other"), "customers.csv, line 402.*earlier row too"),
-        (one_more("scores", Score="0.5"), "scores.csv, line 2402.*earlier row too"),
+        (one_more("scores", Score="0.5"), "scores.csv, line 2402.*another score"),
         (lambda e: e.remap('["Segment"]', '["Full Name"]'), "named like personal data"),
         (lambda e: e.remap('["Segment"]', '["customer"]'), "more than one role"),
         (lambda e: e.remap("bookings_*", "postings_*"), "No file in .* is named like"),
