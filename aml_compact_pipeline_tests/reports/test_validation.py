@@ -45,6 +45,7 @@ def test_the_page_judges_the_ledgers_own_scores_as_score_does(bank, tmp_path):
     assert re.findall(r"tag outcome-(\w+)", page) == outcomes
     assert set(outcomes) == {"pass", "fail", "undecided"}
     assert "ensemble fails on " in section(page, "decision") and "It passes 1 of 3 limits" in page
+    assert "The build chose the threshold of ensemble" in section(page, "decision")
     assert all(period in section(page, "detail") for period in release.manifest.periods)
     assert "by construction" in section(page, "evidence") and "compliance with no" in page
     bookings = sorted(raw.glob("bookings*"))

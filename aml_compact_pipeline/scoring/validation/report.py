@@ -145,6 +145,8 @@ class Validation:
     def reservations(self) -> list[tuple[str, bool, str]]:
         """What belongs beside the decision: its subject, whether it is a concern, and the finding."""
         found = [("Work", False, " ".join(work))] if (work := list(self._work())) else []
+        caveats = (each.caveat_on_threshold for each in self.subjects.values())
+        found += [("Threshold", True, each) for each in caveats if each]
         if self.limits:
             sound = bool(self.origins) and all(each.beforehand for each in self.origins)
             found.append(("Limits", not sound, provenance.summary(self.origins)))
