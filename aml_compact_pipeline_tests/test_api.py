@@ -51,8 +51,9 @@ def test_the_help_groups_every_command_and_there_is_a_version(cli):
     assert re.fullmatch(r"aml-compact \d+\.\d+\.\d+\n", cli("--version")[1])
 
 
-def test_the_help_and_the_package_load_no_heavy_library():
-    code = "import sys, aml_compact_pipeline.cli as cli; cli.make_app(); print(*sys.modules)"
+@pytest.mark.parametrize("use", ["cli.make_app()", "import aml_compact_pipeline.scoring.api"])
+def test_the_help_and_scoring_load_no_heavy_library(use):
+    code = f"import sys, aml_compact_pipeline.cli as cli; {use}; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -12,6 +12,7 @@ from .export import export_prompts as export_prompts
 from .export import outside as outside
 from .facts import Gate as Gate
 from .format import CARD as CARD
+from .format import LEDGER_FILE as LEDGER_FILE
 from .format import MANIFEST as MANIFEST
 from .format import SPLITS as SPLITS
 from .format import Baseline as Baseline
@@ -31,7 +32,6 @@ from .hub import repo_of as repo_of
 from .journal import Journal as Journal
 from .journal import JournalEntry as JournalEntry
 from .labelling import labelling_of as labelling_of
-from .ledger import LEDGER_FILE as LEDGER_FILE
 from .limits import LimitSettings as LimitSettings
 from .locate import load_release as load_release
 from .order import handed_out as handed_out

@@ -11,6 +11,7 @@ from aml_compact_pipeline.review import ReviewCounts
 from aml_compact_pipeline.sampling import Design, design_named
 
 FORMAT_VERSION = 2
+LEDGER_FILE = "data/ledger.parquet"
 MANIFEST = "manifest.json"
 CARD = "README.md"
 SPLITS = ("train", "validation", "test")

@@ -12,10 +12,9 @@ import pyarrow.parquet as pq
 from aml_compact_pipeline.contexts import Investigation, LedgerIndex, ShownTransfer, Transcript, View
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import digest
-from aml_compact_pipeline.release.format import SPLITS, Manifest
+from aml_compact_pipeline.release.format import LEDGER_FILE, SPLITS, Manifest
 from aml_compact_pipeline.release.rebuild import rebuild_command
 
-LEDGER_FILE = "data/ledger.parquet"
 # Each position's partition, by which the tools of an earlier split hide the later rows.
 _PARTITIONS_FILE = "data/ledger_partitions.parquet"
 

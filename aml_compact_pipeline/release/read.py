@@ -5,23 +5,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.contexts import Investigation
 from aml_compact_pipeline.core.display import html_table
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.release.facts import Gate
 from aml_compact_pipeline.release.format import FORMAT_VERSION, MANIFEST, SPLITS, Manifest
-from aml_compact_pipeline.release.ledger import ReleasedLedger
-from aml_compact_pipeline.release.period_ledger import PeriodLedger
 from aml_compact_pipeline.release.rebuild import rebuild_command
 from aml_compact_pipeline.sampling import ALERTS, DRAWN_FROM, USUAL_GATE, Design, fitting_gate
 from aml_compact_pipeline.sources import PUBLIC
+
+if TYPE_CHECKING:
+    from aml_compact_pipeline.contexts import Investigation
+    from aml_compact_pipeline.release.ledger import ReleasedLedger
 
 
 @dataclass(frozen=True)
@@ -143,12 +144,15 @@ class Release:
         return self.table(name).to_pandas()
 
     @cached_property
-    def ledger(self) -> ReleasedLedger:
+    def ledger(self) -> "ReleasedLedger":
         """The transfers up to this split's partition, without labels. It needs `release.ledger=true`."""
+        from aml_compact_pipeline.release.ledger import ReleasedLedger  # Both load numba.
+        from aml_compact_pipeline.release.period_ledger import PeriodLedger
+
         kind = PeriodLedger if self.manifest.unit.by_period else ReleasedLedger
         return kind(self.folder, self.manifest, self.split_name)
 
-    def investigate(self, case_id: str, *, from_graph: bool = False) -> Investigation:
+    def investigate(self, case_id: str, *, from_graph: bool = False) -> "Investigation":
         """A case's tools. It opens with the target alone, or with the case's graph text."""
         texts = self.cases["graph_text"][self.cases["case_id"] == case_id]
         if texts.empty:

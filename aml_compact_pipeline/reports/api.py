@@ -10,7 +10,7 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.threads import limited
 from aml_compact_pipeline.release import Release, load_release, outside
 from aml_compact_pipeline.reports.page import MOST_CASES, write_report
-from aml_compact_pipeline.scoring import Benchmark, Named, read_with_trials, scorable
+from aml_compact_pipeline.scoring import Benchmark, Leaderboard, Named, read_with_trials, scorable
 from aml_compact_pipeline.scoring import all_saved as every_saved
 
 
@@ -22,6 +22,7 @@ class Report:
     release: str
     predictors: list[str]
     tiers: list[list[str]]
+    gated: Leaderboard | None
     verdict: list[str]
     caveats: list[str]
 
@@ -29,7 +30,7 @@ class Report:
         return str(self.path)
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"path": str(self.path)}
+        return vars(self) | {"path": str(self.path), "gated": self.gated and self.gated.to_dict()}
 
     def _repr_html_(self) -> str:
         row = {"Report": str(self.path), "Predictors": ", ".join(self.predictors) or "the baselines"}
@@ -92,4 +93,4 @@ def report(
         gate=gate,
     )
     caveats = [*compared.caveats, *compared.warnings]
-    return Report(path, opened.title, list(runs), compared.tiers, compared.verdict, caveats)
+    return Report(path, opened.title, list(runs), compared.tiers, compared.gated, compared.verdict, caveats)

@@ -30,7 +30,6 @@ from aml_compact_pipeline.scoring import (
     Background,
     Benchmark,
     Comparison,
-    crossings,
     ends,
     listed,
     point_ends,
@@ -71,10 +70,6 @@ def write_report(
     baselines = leaderboard.baselines(benchmark, compared)
     scorer = next((each for each in baselines if each.name == reference.name), None)
     scorer_title = benchmark.gating.scorer_title if benchmark.gating else reference.name
-    # The picture sets every predictor beside the scorer, so it must say where that is unfair.
-    access = {each.name: each.access for each in own}
-    shown = {scorer_title: scorer.access} if scorer and scorer.name not in standings else {}
-    unequal = crossings(access | shown, list(access), release) if shown else []
     examined = {each.name: named[each.name] for each in own} or {reference.name: [reference.as_run(cases)]}
     grounder, prevalence = Grounder(release, _MOST_TRACES), compared.flag_everything.precision
     # With no predictors, the scores that came with the ledger are the ones to plot.
@@ -103,7 +98,6 @@ def write_report(
             own=own,
             standings=standings,
             rivals=rivals,
-            unequal=unequal,
             references={
                 each.title: leaderboard.references(each, compared, scorer, scorer_title)
                 for each in compared.leaderboards

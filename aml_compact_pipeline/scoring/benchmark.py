@@ -44,7 +44,13 @@ from aml_compact_pipeline.scoring.comparisons.comparison import Comparison, Corr
 from aml_compact_pipeline.scoring.comparisons.leaderboard import Leaderboard
 from aml_compact_pipeline.scoring.comparisons.regression import NEW, SAVED, Regression
 from aml_compact_pipeline.scoring.comparisons.verdict import verdict
-from aml_compact_pipeline.scoring.figures.access import baseline_access, crossings, model_access, shows_later
+from aml_compact_pipeline.scoring.figures.access import (
+    Access,
+    baseline_access,
+    crossings,
+    model_access,
+    shows_later,
+)
 from aml_compact_pipeline.scoring.figures.base import Subject, is_validated
 from aml_compact_pipeline.scoring.figures.differences import FEW, Bar, Tallies, bars, comparable
 from aml_compact_pipeline.scoring.figures.groups import group_values
@@ -394,11 +400,27 @@ class Benchmark:
             *filter(None, [assumption]),
             *(failure_notes(standings) or [CENSUS_NOTE] * (not self.design.weighted)),
             *unequal,
+            *self._hindsight(standings),
             *(note for each in longest.figures for note in each.caveats()),
             *self.caveats,
         ]
         warnings = [*dict.fromkeys(each for score in scores for each in score.warnings), *unequal]
         return replace(longest, caveats=caveats, assumption=assumption, warnings=warnings)
+
+    def _hindsight(self, standings: list[Standing]) -> list[str]:
+        """Behind the gate, each model is set against the gate's own scorer, even if nobody named that."""
+        gating, release = self.gating, self.release
+        paired = [own.name for own in standings if own.kind != MODEL]
+        if not (gating and release and gating.scorer) or gating.scorer in paired:
+            return []
+        models = [
+            own.name for own in standings if own.kind == MODEL and own.access.later_transfers is not False
+        ]
+        scorer = baseline_access(release, self.baselines[gating.scorer]).later_transfers
+        access = {
+            own.name: Access(own.access.later_transfers, None) for own in standings if own.name in models
+        }
+        return crossings(access | {gating.scorer_title: Access(scorer, None)}, models, release)
 
     def _threshold_notes(self, thresholds: Mapping[str, Threshold | None]) -> list[str]:
         notes = [each.caveat(name) for name, each in thresholds.items() if each]

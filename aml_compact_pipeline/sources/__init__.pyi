@@ -27,6 +27,7 @@ from .datasets import refuse_reserved_name as refuse_reserved_name
 from .datasets import with_mapped_files as with_mapped_files
 from .directions import split_marks as split_marks
 from .identities import Identities as Identities
+from .identities import account_draws as account_draws
 from .identities import real_ids as real_ids
 from .kept_rows import BOOKED as BOOKED
 from .kept_rows import NOT_BOOKED as NOT_BOOKED
@@ -53,7 +54,6 @@ from .simulated import simulate_export as simulate_export
 from .simulated import simulated_paths as simulated_paths
 from .simulated_year import simulate_year as simulate_year
 from .size import estimate_size as estimate_size
-from .sorting import account_draws as account_draws
 from .sorting import sorted_transfers as sorted_transfers
 from .stages import TRANSACTIONS as TRANSACTIONS
 from .times import local_times as local_times

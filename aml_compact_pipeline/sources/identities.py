@@ -14,7 +14,6 @@ from aml_compact_pipeline.core.ledger import Ledger, SourceInfo, category_codes,
 from aml_compact_pipeline.core.mapped import blocks
 from aml_compact_pipeline.core.shuffle import mix
 from aml_compact_pipeline.sources.layouts import AMLWORLD
-from aml_compact_pipeline.sources.sorting import account_draws
 
 _KEY_PAYMENTS = 4
 # A payment's chance to enter the key halves with each such span that it comes later: two days.
@@ -134,6 +133,16 @@ def _hidden(letter: str, key: str, numbers: np.ndarray) -> list[str]:
     """The letter in front stops a spreadsheet from reading an id as a number."""
     signed = (hmac.digest(key.encode(), f"{letter}{each}".encode(), "sha256") for each in numbers.tolist())
     return [letter + each.hex()[:15] for each in signed]
+
+
+def account_draws(accounts: pa.Table, seed: int) -> np.ndarray:
+    """A seeded hash of each account's name. An account's index would tell when the file first names it."""
+    hashes = (
+        xxhash.xxh3_64_intdigest(f"{bank}\0{number}".encode(), seed)
+        for batch in accounts.to_batches(65_536)
+        for bank, number in zip(batch["bank"].to_pylist(), batch["number"].to_pylist(), strict=True)
+    )
+    return np.fromiter(hashes, np.uint64, accounts.num_rows)
 
 
 def _of_payments(payments: pa.Table, of_accounts: np.ndarray) -> np.ndarray:

@@ -34,6 +34,7 @@ from aml_compact_pipeline.core.sorted_transfers import (
     stable_order,
 )
 from aml_compact_pipeline.core.threads import side_by_side
+from aml_compact_pipeline.sources.identities import account_draws
 
 _SAMPLES_A_SPAN = 64
 # Accounts' lists are made in memory, this many blocks of entries at a time.
@@ -86,16 +87,6 @@ def sort_transfers(
     if folder:
         write_json(folder / INDEX, index)
     return SortedTransfers.of_parts(arrays, index)
-
-
-def account_draws(accounts: pa.Table, seed: int) -> np.ndarray:
-    """A seeded hash of each account's name. An account's index would tell when the file first names it."""
-    hashes = (
-        xxhash.xxh3_64_intdigest(f"{bank}\0{number}".encode(), seed)
-        for batch in accounts.to_batches(65_536)
-        for bank, number in zip(batch["bank"].to_pylist(), batch["number"].to_pylist(), strict=True)
-    )
-    return np.fromiter(hashes, np.uint64, accounts.num_rows)
 
 
 def _dictionaries(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -53,8 +53,9 @@ def test_the_page_never_contradicts_the_terminal(release, home, cli, tmp_path, o
     written = json.loads(cli("report", *given, "--out", path, "--max-cases", 2)[1])
     page = path.read_text(encoding="utf-8")
     assert (written["tiers"], written["verdict"]) == (told["tiers"], told["verdict"]) and told["tiers"][1:]
+    assert all(written["gated"][key] == told["gated"][key] for key in ("share", "tiers"))
     opening = part(page, "section", "verdict")
-    assert all(each in words(opening) for each in told["verdict"] + told["caveats"])
+    assert all(each.partition(" `")[0] in words(opening) for each in told["verdict"] + told["caveats"])
     assert f'id="{told["ranked_by"]}"' in opening
     shown = pairs(page)
     assert len({frozenset(names) for names, _ in shown}) == len(shown)

@@ -122,6 +122,19 @@ def test_a_predictor_with_a_baselines_name_hides_no_reference_that_beats_it(home
     assert "ensemble has the highest F1 of your predictors" in result.verdict[0]
 
 
+def test_a_baseline_has_one_figure_wherever_a_predictor_stopped(made):
+    flags = PARTITION.flags(0.8, 0.1)
+    early, whole = (score(made, answer(behind(made, look), flags), gate=GATE).gated.bars for look in (0, -1))
+    assert [each.title for each in early] == [each.title for each in whole]
+
+
+def test_it_says_that_the_boosters_lack_the_hindsight_of_a_prompt(release):
+    runs = {name: release.cases[["case_id", "prompt_hash"]].assign(prediction=1) for name in "ab"}
+    for baselines, rival in (((), "the boosters"), ("ensemble", "ensemble")):
+        (note,) = (each for each in compare(release, runs, baselines=baselines).caveats if "past" in each)
+        assert f"a and b may see transfers after the target, and {rival} only the past" in note
+
+
 def test_many_take_a_line_each_and_a_table_of_model_by_variant(cli, home, made):
     for at in range(12):
         entry = {"model": f"m_{at // 3}", "variant": ["few-shot", "zero-shot", "a&b"][at % 3]}

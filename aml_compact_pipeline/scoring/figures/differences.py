@@ -62,6 +62,7 @@ class Bar(Difference):
     """A predictor minus one that it has to beat, such as flagging everything or the best shortcut."""
 
     second_f1: float
+    """On all of its own cases, even if the first stopped sooner."""
     called: str = field(default="", repr=False)
     """Other words for the second than its name."""
 
@@ -174,7 +175,7 @@ def bars(contest: Contest, name: str, rivals: Iterable[Sequence[str]]) -> list[B
     found = []
     for group in rivals:
         pairs = {rival: contest.pair(OWN, rival) for rival in group}
-        scores = {rival: _f1(pair.second) for rival, pair in pairs.items()}
+        scores = {rival: contest.f1(rival) for rival in group}
         best = max(scores, key=scores.__getitem__)
         low = min(pair.lead.low for pair in pairs.values())
         gap = _difference(contest, OWN, best, [OWN, *group], least_f1=low)
@@ -201,10 +202,6 @@ def standing_sentence(name: str, rivals: Mapping[str, Difference]) -> str:
 def _negated(figures: object) -> dict[str, Any]:
     own = ((name, getattr(figures, name)) for name in METRICS)
     return {name: Metric(-each.value, -each.high, -each.low) for name, each in own if each}
-
-
-def _f1(answers: Answers) -> float:
-    return answers.counts.curve("f1").mean(answers.counts.false_positives)
 
 
 def _difference(
