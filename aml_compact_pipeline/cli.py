@@ -5,6 +5,7 @@ import importlib
 import io
 import os
 import sys
+from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -16,13 +17,43 @@ from aml_compact_pipeline.core.console import err, out, printable
 from aml_compact_pipeline.core.errors import UserError, disk_full
 from aml_compact_pipeline.core.threads import limited_process
 
+# The summaries stand here so that the help loads no command, and with it no numerical library.
 GROUPS = {
-    "Get data": ("simulate", "download", "inspect"),
-    "Build a release": ("build", "golden", "review", "tune", "clean"),
-    "Check and share a release": ("show", "trace", "verify", "reproduce", "diff", "publish"),
-    "Ask a model": ("plan", "eval", "serve", "prompts", "export"),
-    "Judge the answers": ("score", "compare", "report", "diagnose", "audit"),
-    "Study the method": ("study",),
+    "Get data": {
+        "simulate": "Write simulated transactions, or a bank's export.",
+        "download": "Download an AMLworld set from Kaggle.",
+        "inspect": "Show how a file or a folder would be read.",
+    },
+    "Build a release": {
+        "build": "Build a dataset's release, reusing what is up to date.",
+        "golden": "Build a small set of hard cases.",
+        "review": "Have people review a sample, to bound what is missed.",
+        "tune": "Search for better booster settings on validation rows.",
+        "clean": "Free work/.",
+    },
+    "Check and share a release": {
+        "show": "Print a case's prompt or investigation, and draw its graph.",
+        "trace": "Lead from a case to its real ids and raw lines.",
+        "verify": "Check a release's hashes, weights, targets and prompts.",
+        "reproduce": "Rebuild a release in a fresh folder, and compare the bytes.",
+        "diff": "Show what changed between two releases.",
+        "publish": "Push a release to the Hugging Face Hub.",
+    },
+    "Ask a model": {
+        "plan": "Find the cases or reviews that a decision needs.",
+        "eval": "Ask one model or many, keep the answers, and score them.",
+        "serve": "Offer the cases and tools to your own agent, over MCP.",
+        "prompts": "Write a release's prompts in one variant.",
+        "export": "Write a release as a task for lm-evaluation-harness.",
+    },
+    "Judge the answers": {
+        "score": "Estimate a predictor's score on the whole test partition.",
+        "compare": "Put predictors in tiers, behind the gate and alone.",
+        "report": "Write the tiers, a diagnosis and the errors as one page.",
+        "diagnose": "Show why predictors fail.",
+        "audit": "Have rules, models and people judge a sample of answers.",
+    },
+    "Study the method": {"study": "Measure the sampling designs where the true answer is known."},
 }
 COMMANDS = tuple(name for names in GROUPS.values() for name in names)
 
@@ -39,11 +70,9 @@ class _ByJob(TyperGroup):
             raise
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        for title, names in GROUPS.items():
+        for title, summaries in GROUPS.items():
             with formatter.section(title):
-                formatter.write_dl(
-                    [(name.ljust(9), self.commands[name].get_short_help_str(100)) for name in names]
-                )
+                formatter.write_dl([(name.ljust(9), summary) for name, summary in summaries.items()])
 
 
 def _show_version(asked: bool) -> None:
@@ -61,7 +90,14 @@ def _options(
     """Build weighted anti-money-laundering evaluation sets, and score models on them."""
 
 
-def make_app() -> typer.Typer:
+def _needed(arguments: Sequence[str]) -> Sequence[str]:
+    """The commands to load. Typer needs them all to suggest one for a misspelt name."""
+    if not arguments or arguments[0] in ("--help", "--version"):
+        return ()
+    return arguments[:1] if arguments[0] in COMMANDS else COMMANDS
+
+
+def make_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         cls=_ByJob,
         callback=_options,
@@ -70,7 +106,7 @@ def make_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for name in COMMANDS:
+    for name in names:
         module = importlib.import_module(f"aml_compact_pipeline.commands.{name}")
         if isinstance(module.command, typer.Typer):
             app.add_typer(module.command, name=name)
@@ -86,7 +122,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")
     try:
         with limited_process(), shown_in_dagster():
-            make_app()()
+            make_app(_needed(sys.argv[1:]))()
     except UserError as error:
         err.print(f"Error: {error}")
         sys.exit(1)

@@ -72,3 +72,10 @@ def test_the_notebook_runs_in_a_real_kernel(tmp_path):
     ]
     assert sum("<table" in each.get("text/html", "") for each in shown) >= 3
     assert "new pairs" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_help_loads_no_numerical_library_and_a_misspelt_command_gets_a_suggestion(cli):
+    command = [sys.executable, "-X", "importtime", "-m", "aml_compact_pipeline", "--help"]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert "typer" in loaded and not {"numpy", "pyarrow", "pydantic"} & set(loaded)
+    assert "'score'" in cli("scor")[2]

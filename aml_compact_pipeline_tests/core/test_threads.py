@@ -30,7 +30,7 @@ def state():
 def test_a_command_s_libraries_all_load_with_the_limit_and_openmp_does_not_spin():
     program = (
         "from aml_compact_pipeline import cli;"
-        f"cli.make_app = lambda: lambda: exec({POOLS!r}, {{}}); cli.main()"
+        f"cli.make_app = lambda names: lambda: exec({POOLS!r}, {{}}); cli.main()"
     )
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith(("OMP_", "OPENB"))

@@ -57,7 +57,8 @@ def test_a_model_that_drops_out_or_got_worse_fails_the_run_after_the_table_is_up
     perfect.to_csv(small.raw / "saved.csv", index=False)
     result = update(small, MODELS + 'not_worse = "saved.csv"\n[models.none]\nmodel = "stand-in/none"')
     assert not result.success and "table" in materializations(result)["leaderboard"].metadata
-    assert checks(result) == {"every_model_answered": False, "not_worse": False, "up_to_date": True}
+    failed = {name for name, passed in checks(result).items() if not passed}
+    assert failed == {"every_model_answered", "not_worse"}
 
 
 def test_a_changed_setting_marks_both_assets_as_out_of_date(small):
