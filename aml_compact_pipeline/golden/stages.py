@@ -175,7 +175,7 @@ STAGES: tuple[Stage, ...] = (
     ),
     Stage(
         name="golden_release",
-        version=3,
+        version=4,
         description="The golden set as an ordinary release, with every weight 1.",
         run=_assemble,
         inputs=("golden_cases", "rule_verdicts", "difficulty_tiers", "discriminability"),

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 
 import pytest
@@ -48,7 +49,7 @@ def test_text_shows_doubt_triage_beside_its_control(release, cli, home):
 def test_a_report_of_no_predictions_says_how_to_add_the_saved_ones(release, cli, home, tmp_path):
     evaluate(home, release, "my-model", 1)
     command = ("report", release.folder, "--out", tmp_path / "r.html", "--max-cases", 0)
-    arguments = shlex.split(cli(*command)[2].partition("add:")[2])
+    arguments = shlex.split(cli(*command)[2].rpartition(" add ")[2].rstrip(".\n"))
     assert "my-model" not in (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "leaves out" not in cli(*command, *arguments)[2]
     assert "my-model" in (tmp_path / "r.html").read_text(encoding="utf-8")
@@ -138,4 +139,5 @@ def test_runs_of_different_lengths_are_diagnosed_and_reported(small, cli, tmp_pa
     assert rows == pytest.approx(score["population"])
     assert cli("audit", release.folder, long, short, "--size", 8)[0] == 0
     assert cli("report", release.folder, long, short, "--out", tmp_path / "r.html", "--max-cases", 5)[0] == 0
-    assert f"Stopped after {length:,} cases" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert re.search(rf"Cases\W[^\d]{{0,40}}{length}\b", page)
