@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 PROJECT = Path(__file__).parents[1]
-# The first tutorial leaves `demo` sequential, and the second goes back to the README's build in the cache.
 PAGES = ["README.md", *(f"docs/tutorials/{name}.md" for name in ("compare", "tune", "shortcuts", "bank"))]
 # The tests' own environment stands for the install, and fine-tuning downloads a model.
 LEFT_OUT = re.compile(r"^(source |pip install |python examples/fine_tune\.py).*$", re.MULTILINE)

@@ -16,7 +16,7 @@ from aml_compact_pipeline_tests.estimation import gates
 from aml_compact_pipeline_tests.estimation import population as world
 from benchmarks.intervals import line, points
 
-DESIGNS = ("focused", "staged")
+DESIGNS = ("gated", "staged")
 
 
 def width(_):

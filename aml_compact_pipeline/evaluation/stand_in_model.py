@@ -40,7 +40,7 @@ class TargetSigns:
 
     @classmethod
     def read(cls, prompt: str) -> "TargetSigns | None":
-        """From the prompt's last case, in the valued or the compact format."""
+        """From the prompt's last case, in the focused, valued or compact format."""
         _, header, case = prompt.rpartition(_HEADER)
         lines = list(_LINE.finditer(case)) if header else []
         target = next((line for line in lines if line["rest"].endswith(TARGET_MARK)), None)
@@ -129,8 +129,9 @@ class StandInRules(ModelAPI):
         prompt = input[-1].text
         if tools or (judged := _judge(self.model_name, prompt)) is None:
             raise UserError(
-                "A stand-in reads only a case of transfers in the valued or the compact format, and calls no "
-                "tools. stand-in/rules also reads a party's period. Use a language model for these prompts."
+                "A stand-in reads only a case of transfers in the focused, valued or compact format, and "
+                "calls no tools. stand-in/rules also reads a party's period. Use a language model for these "
+                "prompts."
             )
         probability, reason = judged
         text = _answer(prompt, reason, probability)

@@ -93,7 +93,7 @@ def _report(task: Task) -> Summary:
 
 
 STAGES = tuple(
-    Stage(name, 5, description, run, inputs=("release",), libraries=libraries, outside=_run_files)
+    Stage(name, 6, description, run, inputs=("release",), libraries=libraries, outside=_run_files)
     for name, description, run, libraries in (
         ("diagnosis", "Why each evaluated model fails.", _diagnosis, ("matplotlib", "networkx")),
         ("trace_audit", "Lexical checks on a sample of answers, and a sheet to rate.", _trace_audit, ()),

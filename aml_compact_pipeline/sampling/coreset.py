@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.sampling.designs.catalogue import sampler_named
-from aml_compact_pipeline.sampling.designs.gated import Focused
+from aml_compact_pipeline.sampling.designs.gated import MostlyGated
 from aml_compact_pipeline.sampling.strata import DRAWN_FROM
 
 
@@ -26,10 +26,10 @@ def draw_coreset(
     by ascending `row` (its position in `labels`), with `label`, `score`, `stratum`, `stratum_population` and
     `ht_weight`. `sequential` adds `order`, in which the cases are to be asked.
 
-    `gate` is the share of rows, highest scores first, that a model will judge. The `focused` design then
+    `gate` is the share of rows, highest scores first, that a model will judge. The `gated` design then
     spends the budget behind it, and adds `score_rank`. `staged`, which builds use, takes a gate too.
     """
-    sampler = sampler_named(Focused.name if design is None and gate is not None else design)
+    sampler = sampler_named(MostlyGated.name if design is None and gate is not None else design)
     if gate is not None:
         if not sampler.has_gate:
             raise UserError(f"The {design} design draws alike for any gate. Leave out design or gate.")

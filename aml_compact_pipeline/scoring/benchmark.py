@@ -393,34 +393,31 @@ class Benchmark:
         longest = max(scores, key=lambda score: score.cases)
         assumption = next((score.assumption for score in scores if score.assumption), None)
         models = [own.name for own in standings if own.kind == MODEL]
-        unequal = crossings({own.name: own.access for own in standings}, models, self.release)
+        access = {own.name: own.access for own in standings}
         caveats = [
             *withheld_notes(standings),
             *self._threshold_notes({own.name: own.threshold for own in standings}),
             *filter(None, [assumption]),
             *(failure_notes(standings) or [CENSUS_NOTE] * (not self.design.weighted)),
-            *unequal,
-            *self._hindsight(standings),
+            *crossings(access | self._unasked_scorer(standings), models, self.release),
             *(note for each in longest.figures for note in each.caveats()),
             *self.caveats,
         ]
+        unequal = crossings(access, models, self.release)
         warnings = [*dict.fromkeys(each for score in scores for each in score.warnings), *unequal]
         return replace(longest, caveats=caveats, assumption=assumption, warnings=warnings)
 
-    def _hindsight(self, standings: list[Standing]) -> list[str]:
+    def _unasked_scorer(self, standings: list[Standing]) -> dict[str, Access]:
         """Behind the gate, each model is set against the gate's own scorer, even if nobody named that."""
         gating, release = self.gating, self.release
         paired = [own.name for own in standings if own.kind != MODEL]
-        if not (gating and release and gating.scorer) or gating.scorer in paired:
-            return []
-        models = [
-            own.name for own in standings if own.kind == MODEL and own.access.later_transfers is not False
-        ]
-        scorer = baseline_access(release, self.baselines[gating.scorer]).later_transfers
-        access = {
-            own.name: Access(own.access.later_transfers, None) for own in standings if own.name in models
-        }
-        return crossings(access | {gating.scorer_title: Access(scorer, None)}, models, release)
+        if (
+            not (gating and release and gating.scorer)
+            or gating.scorer in paired
+            or len(paired) == len(standings)
+        ):
+            return {}
+        return {gating.scorer_title: baseline_access(release, self.baselines[gating.scorer])}
 
     def _threshold_notes(self, thresholds: Mapping[str, Threshold | None]) -> list[str]:
         notes = [each.caveat(name) for name, each in thresholds.items() if each]

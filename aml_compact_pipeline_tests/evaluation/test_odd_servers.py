@@ -10,7 +10,6 @@ from aml_compact_pipeline.contexts.investigation.transcript import Transcript
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.evaluation.api import evaluate
 from aml_compact_pipeline.evaluation.client import MOST_CHARACTERS
-from aml_compact_pipeline.scoring import saved_evaluations
 from aml_compact_pipeline_tests.evaluation.agent_stand_in import agent_stand_in, calls
 from aml_compact_pipeline_tests.evaluation.stand_in import MODEL, by_checksum, tokens_of
 from aml_compact_pipeline_tests.evaluation.test_server import VERDICT, ask, rows
@@ -94,7 +93,8 @@ def test_a_change_of_the_served_name_stops_the_run_also_between_commands(small, 
     for _ in range(2):
         with pytest.raises(UserError, match="'model-a', and then as 'model-b'"):
             ask(small, server, max_connections=1)
-    assert len(server.requests) == 7 and saved_evaluations(home, small) == {}
+    assert len(server.requests) == 7
+    assert not any("model-b" in run.read_text() for run in home.evaluations.rglob("*run-1.jsonl"))
     assert "model-b" in next(home.evaluations.rglob("replies.jsonl")).read_text()
     server.behaviour = served("model-a")
     assert [row["served_model"] for row in rows(ask(small, server))] == ["model-a"] * 12

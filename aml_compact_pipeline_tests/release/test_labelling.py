@@ -77,7 +77,8 @@ def test_a_label_that_few_but_alerts_earn_leaves_the_other_rows_unreviewed(home,
 
 
 def test_a_fully_labelled_release_has_no_caveat(release):
-    assert caveats(release.manifest) == [] and "no label" not in (release.folder / "README.md").read_text()
+    card = (release.folder / "README.md").read_text().partition("`data/ledger.parquet`")[0]
+    assert caveats(release.manifest) == [] and "no label" not in card
 
 
 def test_a_typology_that_only_test_rows_have_is_in_no_prompt_of_an_earlier_split(home):

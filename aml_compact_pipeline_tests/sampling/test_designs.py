@@ -21,7 +21,7 @@ def drawn(name, ratio=3):
 
 
 def test_the_setting_offers_every_design_that_can_judge_a_predictor_alone():
-    assert set(get_args(CoresetSettings.model_fields["design"].annotation)) == set(SAMPLERS) - {"focused"}
+    assert set(get_args(CoresetSettings.model_fields["design"].annotation)) == set(SAMPLERS) - {"gated"}
 
 
 @pytest.mark.parametrize("name", SAMPLERS)

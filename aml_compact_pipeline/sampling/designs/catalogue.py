@@ -9,14 +9,14 @@ import pandas as pd
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.sampling.designs.banded import Banded
 from aml_compact_pipeline.sampling.designs.design import Complete, Design, Sampler
-from aml_compact_pipeline.sampling.designs.gated import Focused, Staged
+from aml_compact_pipeline.sampling.designs.gated import MostlyGated, Staged
 from aml_compact_pipeline.sampling.designs.paper import Paper
 from aml_compact_pipeline.sampling.designs.sequential import Sequential
 from aml_compact_pipeline.sampling.strata import ILLICIT, THROUGH
 
 # A table that two of them could have drawn is taken for the later one's.
 SAMPLERS: dict[str, type[Sampler]] = {
-    each.name: each for each in (Banded, Paper, Sequential, Focused, Staged)
+    each.name: each for each in (Banded, Paper, Sequential, MostlyGated, Staged)
 }
 _DESIGNS: dict[str, type[Design]] = {**SAMPLERS, Complete.name: Complete, Design.name: Design}
 _REVIEW = re.compile(r"review_[\d_]+")

@@ -86,12 +86,12 @@ class GatedSampler(Banded):
         return []
 
 
-class Focused(GatedSampler):
+class MostlyGated(GatedSampler):
     """Nearly all of the budget goes behind the gate."""
 
-    name = "focused"
+    name = "gated"
     description = "the benign rows behind the gate; and bands of score rank among the others"
-    remark = "The focused design has few cases outside its gate, so it says little of a predictor alone."
+    remark = "The gated design has few cases outside its gate, so it says little of a predictor alone."
     columns = (SCORE_RANK,)
 
     def quotas(self, populations: Mapping[str, int], illicit: int, budget: int) -> list[Quota]:
