@@ -168,8 +168,7 @@ class Bank:
         return self
 
 
-def true_figures(rows):
-    illicit, flag, alert, months = rows["illicit"], rows["vendor"], rows["alert"], rows["month"].nunique()
+def true_counts(illicit, flag, alert, months):
     return {
         "alerts_per_period": flag.sum() / months,
         "precision": illicit[flag].mean(),
@@ -177,8 +176,13 @@ def true_figures(rows):
         "missed_per_period": (illicit & ~flag).sum() / months,
         "false_alerts_closed": (~flag)[alert & ~illicit].mean(),
         "true_alerts_lost": (~flag)[alert & illicit].mean(),
-        "lead": flag[illicit & (flag != rows["challenger"])].mean(),
     }
+
+
+def true_figures(rows):
+    illicit, flag = rows["illicit"], rows["vendor"]
+    lead = flag[illicit & (flag != rows["challenger"])].mean()
+    return true_counts(illicit, flag, rows["alert"], rows["month"].nunique()) | {"lead": lead}
 
 
 def findings(bank):

@@ -16,6 +16,7 @@ from aml_compact_pipeline.scoring.benchmark import Benchmark
 from aml_compact_pipeline.scoring.figures.threshold import Threshold
 from aml_compact_pipeline.scoring.results import Background
 from benchmarks.committee import World, coverage
+from benchmarks.reviews import true_counts
 
 MONTHS = ["2025-01", "2025-02"]
 
@@ -94,15 +95,7 @@ def answers_of(release, bank, flags=None):
 
 
 def counted(rows, months):
-    illicit, flag, alert = rows["label"] == 1, rows["flag"], rows["alert"]
-    return {
-        "alerts_per_period": flag.sum() / months,
-        "precision": illicit[flag].mean(),
-        "recall": flag[illicit].mean(),
-        "missed_per_period": (illicit & ~flag).sum() / months,
-        "false_alerts_closed": (~flag)[alert & ~illicit].mean(),
-        "true_alerts_lost": (~flag)[alert & illicit].mean(),
-    }
+    return true_counts(rows["label"] == 1, rows["flag"], rows["alert"], months)
 
 
 def test_on_a_census_every_figure_is_a_count_made_with_pandas(tmp_path, bank):
