@@ -113,10 +113,9 @@ class Journal:
     def _found(self, known: set[str]) -> list[JournalEntry]:
         found = []
         for path in sorted((self.home.releases / self.dataset).glob(f"*/{MANIFEST}")):
-            with suppress(UserError):
-                found += (
-                    [] if path.parent.name in known else [JournalEntry.of(open_release(path.parent).manifest)]
-                )
+            if path.parent.name not in known:
+                with suppress(UserError):
+                    found.append(JournalEntry.of(open_release(path.parent).manifest))
         return found
 
     def _copy_of(self, file: InputFile) -> Path:
