@@ -3,12 +3,13 @@ from .api import build_dataset as build_dataset
 from .arrivals import datasets_in_raw as datasets_in_raw
 from .arrivals import settled_changes as settled_changes
 from .asking import more_cases as more_cases
+from .branches import DIAGNOSIS as DIAGNOSIS
+from .branches import GOLDEN as GOLDEN
+from .branches import STUDIES as STUDIES
+from .branches import build_golden as build_golden
 from .build import Build as Build
 from .cluster import Cluster as Cluster
-from .flow import DIAGNOSIS as DIAGNOSIS
 from .flow import FLOW as FLOW
-from .flow import GOLDEN as GOLDEN
-from .flow import STUDIES as STUDIES
 from .flow import upstream as upstream
 from .growth import with_growth as with_growth
 from .rehearsal import rehearse as rehearse
@@ -16,7 +17,6 @@ from .reviews import conflicts_of as conflicts_of
 from .reviews import draw_review as draw_review
 from .reviews import import_review as import_review
 from .reviews import set_reviews_aside as set_reviews_aside
-from .run import build_golden as build_golden
 from .run import install_release as install_release
 from .settings import load_settings as load_settings
 from .studies import run_studies as run_studies

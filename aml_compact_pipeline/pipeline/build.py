@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from aml_compact_pipeline import sources
 from aml_compact_pipeline.boosters import families_named
 from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.cache import Output
@@ -23,12 +24,11 @@ from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import NotApplicable, Stage, Step, Summary, Task
 from aml_compact_pipeline.core.threads import limited, side_by_side
 from aml_compact_pipeline.pipeline.cluster import Cluster
-from aml_compact_pipeline.pipeline.flow import FLOW, STAGES, upstream
+from aml_compact_pipeline.pipeline.flow import FLOW, stage_named, upstream
 from aml_compact_pipeline.pipeline.libraries import library_versions
 from aml_compact_pipeline.pipeline.needs import announce, estimate_needs
 from aml_compact_pipeline.pipeline.settings import Settings
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
-from aml_compact_pipeline.sources import close_ledger, estimate_size
 
 _ALWAYS_USED = ("numpy", "pandas", "pyarrow", "scipy")
 
@@ -65,7 +65,7 @@ class Build:
 
         Its large files are hashed only if the caller is `to_read` them.
         """
-        stage = STAGES[stage] if isinstance(stage, str) else stage
+        stage = stage_named(stage) if isinstance(stage, str) else stage
         known = self._outputs.get(stage.name)
         if known and known.folder.exists() and not (to_read and stage.name in self._glanced):
             return known
@@ -100,7 +100,7 @@ class Build:
 
     def cached(self, stage: Stage) -> Output | None:
         """The stage's output under these settings, if it is already there. No stage is run for it."""
-        ready = all(self.cached(STAGES[name]) for name in stage.inputs)
+        ready = all(self.cached(stage_named(name)) for name in stage.inputs)
         return (self._outputs.get(stage.name) or cache.find(self._folder(stage))) if ready else None
 
     def files_of(self, stage: Stage) -> Mapping[str, Path]:
@@ -128,7 +128,7 @@ class Build:
             require_openmp()
             self._announce(stage)
         if stage is FLOW[0]:
-            close_ledger()
+            sources.close_ledger()
         folder = self._folder(stage)
         task, start = self._task(stage, folder), time.perf_counter()
         for step in stage.steps:
@@ -152,7 +152,7 @@ class Build:
         for family in families_named(settings.boosters.families):
             family.require()
         files = self.files_of(FLOW[0])
-        if size := estimate_size(dict(files), settings.source, settings.cases):
+        if size := sources.estimate_size(dict(files), settings.source, settings.cases):
             needs = estimate_needs(size.rows, settings, first.name, by_party=size.by_party)
             parts = self._folder(first).with_suffix(".parts").rglob("*") if first.steps else ()
             written = sum(path.stat().st_size for path in parts)
@@ -198,7 +198,7 @@ class Build:
 
     def _recipe(self, stage: Stage) -> dict[str, Any]:
         if stage.name not in self._recipes:
-            inputs = {name: self._recorded(STAGES[name]) for name in stage.inputs}
+            inputs = {name: self._recorded(stage_named(name)) for name in stage.inputs}
             settings = self._settings(stage)
             files = self.files_of(stage)
             libraries = {*_ALWAYS_USED, *stage.libraries, *stage.chosen_libraries(settings)}

@@ -10,7 +10,7 @@ from typing import Any, Self
 from aml_compact_pipeline.core.cache import Output
 from aml_compact_pipeline.core.errors import UserError, require_extra
 from aml_compact_pipeline.core.threads import limited, process_environment, threads
-from aml_compact_pipeline.pipeline.flow import STAGES
+from aml_compact_pipeline.pipeline.flow import stage_named
 from aml_compact_pipeline.pipeline.libraries import library_versions
 
 
@@ -88,7 +88,7 @@ def _work(job: Callable[[], Output], recipe: Mapping[str, Any], shared: Path) ->
         raise UserError(f"A worker cannot see {shared}. Put the home at the same path on shared storage.")
     stage = f"the stage {recipe['stage']}"
     wanted = {stage: recipe["version"], **recipe["libraries"]}
-    found = {stage: STAGES[recipe["stage"]].version, **library_versions(recipe["libraries"])}
+    found = {stage: stage_named(recipe["stage"]).version, **library_versions(recipe["libraries"])}
     for name, version in wanted.items():
         if found[name] != version:
             raise UserError(

@@ -2,18 +2,16 @@
 
 from contextlib import suppress
 
-from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import LATEST, Home
 from aml_compact_pipeline.core.settings_files import named_layer
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import FLOW
 from aml_compact_pipeline.pipeline.reproduce import changed_input
-from aml_compact_pipeline.pipeline.run import install_release
+from aml_compact_pipeline.pipeline.run import install_release, run_stages
 from aml_compact_pipeline.pipeline.settings import Settings, combine, with_files_in
 from aml_compact_pipeline.pipeline.unattended import settings_lost
 from aml_compact_pipeline.release import Release, open_release
-from aml_compact_pipeline.sources import close_ledger
 
 
 def more_cases(release: Release, home: Home | None = None) -> Release:
@@ -37,13 +35,8 @@ def more_cases(release: Release, home: Home | None = None) -> Release:
         raise UserError(f"{refusal} That needs the files that it was built from. {changed.cause}")
     build = Build(home, release.dataset, settings)
     with build.lock():
-        try:
-            for stage in FLOW:
-                with err.status(f"Making more cases: {stage.name}"):
-                    output = build.require(stage)
-        finally:
-            close_ledger()
-        if not _holds(open_release(output.folder / "release"), release):
+        list(run_stages(build, "Making more cases: "))
+        if not _holds(open_release(build.ensure(FLOW[-1]).folder / "release"), release):
             raise UserError(
                 f"{refusal} This version of AML Compact, or this machine, makes other cases from its files. "
                 f"Start from a new build: {release.rebuilt_with({})}"

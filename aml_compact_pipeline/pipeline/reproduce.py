@@ -13,7 +13,6 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.flow import FLOW
-from aml_compact_pipeline.pipeline.run import build_golden
 from aml_compact_pipeline.pipeline.settings import Settings, combine, parse_override, with_files_in
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
 from aml_compact_pipeline.release import (
@@ -56,6 +55,8 @@ def reproduce(release: Release, home: Home, raw: Path, overrides: Iterable[str] 
     settings = combine([with_files_in(raw, manifest.full_settings), *map(parse_override, overrides)])
     with _fresh_home(home, release.dataset, raw) as fresh:
         if manifest.kind == "golden":
+            from aml_compact_pipeline.pipeline.branches import build_golden
+
             return _compare(release, build_golden(fresh, settings), None)
         files: dict[str, dict[str, Path]] | Reproduction | None
         if entries := (journal := Journal(home, release.dataset)).up_to(release.version):

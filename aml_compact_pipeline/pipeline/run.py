@@ -1,18 +1,14 @@
 """A whole build, from raw files to the installed release."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from aml_compact_pipeline.core.console import err
-from aml_compact_pipeline.core.home import GOLDEN_DATASET, Home
 from aml_compact_pipeline.core.stage import Stage
 from aml_compact_pipeline.pipeline.build import Build
-from aml_compact_pipeline.pipeline.flow import FLOW, GOLDEN
-from aml_compact_pipeline.pipeline.settings import Settings
+from aml_compact_pipeline.pipeline.flow import FLOW
 from aml_compact_pipeline.pipeline.unattended import note_settings
 from aml_compact_pipeline.release import Journal, Release, install, open_release
-from aml_compact_pipeline.scoring import is_validated
 from aml_compact_pipeline.sources import close_ledger
 
 
@@ -28,20 +24,24 @@ class StageRun:
 
 
 def build_release(build: Build) -> tuple[Release, list[StageRun]]:
-    """Take each stage in turn, and stop at a failed check. Progress and warnings go to stderr."""
+    """Progress and warnings go to stderr."""
     runs = []
-    with build.lock(), ExitStack() as afterwards:
-        afterwards.callback(close_ledger)
-        for stage in FLOW:
-            with err.status(stage.name):
-                output = build.require(stage)
-            runs.append(StageRun(stage.name, round(output.seconds, 3), output.reused, output.warnings))
-            err.print(str(runs[-1]))
+    with build.lock():
+        for run in run_stages(build):
+            err.print(str(run))
+            runs.append(run)
         return install_release(build), runs
 
 
-def build_golden(home: Home, settings: Settings) -> Release:
-    return install_release(Build(home, GOLDEN_DATASET, settings), GOLDEN)
+def run_stages(build: Build, purpose: str = "") -> Iterator[StageRun]:
+    """Take each stage in turn, and stop at a failed check."""
+    try:
+        for stage in FLOW:
+            with err.status(f"{purpose}{stage.name}"):
+                output = build.require(stage)
+            yield StageRun(stage.name, round(output.seconds, 3), output.reused, output.warnings)
+    finally:
+        close_ledger()
 
 
 def install_release(build: Build, stages: Sequence[Stage] = FLOW) -> Release:
@@ -54,7 +54,7 @@ def install_release(build: Build, stages: Sequence[Stage] = FLOW) -> Release:
             if stage.checks:
                 build.require(stage)
         made = open_release(build.ensure(stages[-1]).folder / "release")
-        if stages is FLOW and is_validated(made):
+        if stages is FLOW and made.is_validated:
             # First, so that no result can be seen that the journal does not know of.
             Journal(build.home, build.dataset).add(made.manifest, {s.name: build.files_of(s) for s in FLOW})
         release = install(build.home, made)

@@ -12,10 +12,10 @@ from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.console import err
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.pipeline.flow import STAGES
+from aml_compact_pipeline.pipeline.flow import every_stage
 
 _OURS = re.compile(
-    rf"({'|'.join(STAGES)})/[0-9a-f]{{20}}(\.parts)?/.+|\.scratch/.+|\.hashes/[0-9a-f]{{20}}\.json"
+    r"(?P<stage>\w+)/[0-9a-f]{20}(\.parts)?/.+|\.scratch/.+|\.hashes/[0-9a-f]{20}\.json"
     r"|download/datasets/ealtman2019/.+|pictures/[a-z][0-9a-f]{15}(-replay)?\.svg"
 )
 
@@ -73,10 +73,12 @@ def _own_files(root: Path) -> list[Path]:
     """Those that have a name of ours, unless they lie in an output whose record does not list them."""
     records = (cache.find(path.parent) for path in root.glob(f"*/*/{cache.RECORD}"))
     listed = {output.folder: {cache.RECORD, *output.files} for output in records if output}
+    stages = {None, *every_stage()}
 
     def ours(path: Path) -> bool:
         parts = path.relative_to(root).parts
         names = listed.get(root.joinpath(*parts[:2]))
-        return bool(_OURS.fullmatch("/".join(parts))) and (not names or "/".join(parts[2:]) in names)
+        named = _OURS.fullmatch("/".join(parts))
+        return bool(named and named["stage"] in stages) and (not names or "/".join(parts[2:]) in names)
 
     return [path for path in root.rglob("*") if path.is_file() and ours(path)]

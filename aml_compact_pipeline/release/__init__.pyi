@@ -24,10 +24,8 @@ from .gate import gate_named as gate_named
 from .gate import question_of as question_of
 from .history import alerts_of as alerts_of
 from .history import history_of as history_of
-from .hub import Publication as Publication
 from .hub import download_results as download_results
 from .hub import publish as publish
-from .hub import publish_if_configured as publish_if_configured
 from .hub import repo_of as repo_of
 from .journal import Journal as Journal
 from .journal import JournalEntry as JournalEntry
@@ -39,6 +37,8 @@ from .outputs import release_of as release_of
 from .presets import PRESETS as PRESETS
 from .probe import probe_cases as probe_cases
 from .probe import probe_note as probe_note
+from .publication import Publication as Publication
+from .publication import publish_if_configured as publish_if_configured
 from .read import Release as Release
 from .read import open_release as open_release
 from .rebuild import rebuild_command as rebuild_command

@@ -4,8 +4,6 @@ import json
 import re
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from aml_compact_pipeline.release.format import SPLITS, Manifest
 from aml_compact_pipeline.release.labelling import caveats, labelling_of
 
@@ -16,6 +14,8 @@ def as_text(value: object) -> str:
 
 
 def render(template: str, **values: Any) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     environment = Environment(
         loader=PackageLoader("aml_compact_pipeline.release"),
         undefined=StrictUndefined,

@@ -159,6 +159,11 @@ class Manifest(BaseModel):
         return {name: _IMPLIED.get(name, {}) | section for name, section in self.settings.items()}
 
     @property
+    def limits(self) -> dict[str, float]:
+        """Those of the section `limits` that are set."""
+        return {name: limit for name, limit in self.settings.get("limits", {}).items() if limit is not None}
+
+    @property
     def scorer(self) -> str:
         """The name of the baseline whose score cut the strata."""
         return self.source.scorer

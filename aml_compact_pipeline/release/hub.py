@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from textwrap import shorten
 from typing import TypeVar
@@ -24,10 +24,11 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import sha256
 from aml_compact_pipeline.core.home import is_dataset_name
 from aml_compact_pipeline.release.format import CARD, MANIFEST
+from aml_compact_pipeline.release.publication import Publication
 from aml_compact_pipeline.release.read import Release, open_release
 from aml_compact_pipeline.release.rebuild import rebuild_command
 from aml_compact_pipeline.release.repo_card import with_release
-from aml_compact_pipeline.release.settings import HubSettings, PrivacySettings
+from aml_compact_pipeline.release.settings import PrivacySettings
 from aml_compact_pipeline.release.verify import changed_files, problems, refuse
 
 T = TypeVar("T")
@@ -46,30 +47,6 @@ _REMEDIES = {
 # hf_xet raises plain errors, whose text alone tells a refusal from a lost connection.
 _XET_STATUS = re.compile(r"HTTP status (?:client|server) error \((\d{3})")
 _XET_LOST = re.compile(r"^(?:Network error|Timeout)|Request (?:middleware )?error")
-
-
-@dataclass(frozen=True)
-class Publication:
-    reference: str
-    """What `load_release` and the commands take."""
-    tag: str
-    commit: str
-    changed: bool
-    """False where the repo already had this version."""
-    results: list[str] = field(default_factory=list)
-    """The evaluations whose answers now lie beside it."""
-
-    def __str__(self) -> str:
-        done = "Published" if self.changed else "The Hub already has"
-        results = (
-            f" Beside it are the answers of {some(self.results, 12)}. To score them from there, run: "
-            f"aml-compact compare {self.reference} --all"
-        )
-        return f"{done} {self.reference}, tagged {self.tag}.{results * bool(self.results)}"
-
-
-def publish_if_configured(release: Release, hub: HubSettings, privacy: PrivacySettings) -> Publication | None:
-    return publish(release, hub.repo, privacy, public=hub.public) if hub.repo else None
 
 
 def publish(

@@ -64,6 +64,14 @@ class Release:
     def private(self) -> bool:
         return self.manifest.source.private
 
+    @property
+    def is_validated(self) -> bool:
+        """Whether these are the test cases of a release with alerts, periods or limits."""
+        manifest = self.manifest
+        alerts = any(each.kind == "alert" for each in manifest.baselines)
+        stands_for_rows = self.split_name == "test" and not manifest.mined
+        return stands_for_rows and bool(alerts or manifest.unit.by_period or manifest.limits)
+
     def setting(self, key: str) -> Any:
         section, _, name = key.partition(".")
         return self.manifest.settings.get(section, {}).get(name)

@@ -10,7 +10,6 @@ from .comparisons.comparison import Standing as Standing
 from .comparisons.leaderboard import Leaderboard as Leaderboard
 from .comparisons.leaderboard import Line as Line
 from .figures.base import Subject as Subject
-from .figures.base import is_validated as is_validated
 from .figures.differences import Bar as Bar
 from .figures.differences import Difference as Difference
 from .figures.gated import Gated as Gated

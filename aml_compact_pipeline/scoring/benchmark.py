@@ -51,7 +51,7 @@ from aml_compact_pipeline.scoring.figures.access import (
     model_access,
     shows_later,
 )
-from aml_compact_pipeline.scoring.figures.base import Subject, is_validated
+from aml_compact_pipeline.scoring.figures.base import Subject
 from aml_compact_pipeline.scoring.figures.differences import FEW, Bar, Tallies, bars, comparable
 from aml_compact_pipeline.scoring.figures.groups import group_values
 from aml_compact_pipeline.scoring.figures.threshold import REVIEWED_THRESHOLD_NOTE, Threshold
@@ -189,7 +189,7 @@ class Benchmark:
 
         A bank's validation is of a model that judges every row.
         """
-        drawn = self.release and self.release.manifest.gate and not is_validated(self.release)
+        drawn = self.release and self.release.manifest.gate and not self.release.is_validated
         return self.gating is not None and (self.gate is not None or bool(drawn))
 
     def entrant(self, runs: Runs) -> Entrant:
@@ -278,7 +278,7 @@ class Benchmark:
         if census.SCORE + name in (lines := self.sample.census.table):
             scores = pd.Series(census.baseline_lines(lines, name).scores, lines["row"])
             run["probability"] = scores[self.cases["row"]].to_numpy()
-        elif name == ENSEMBLE and is_validated(self.release):
+        elif name == ENSEMBLE and self.release.is_validated:
             run["probability"] = self.cases["score"].replace(-np.inf, np.nan).to_numpy(float)
         if self.baselines[name].kind == "investigator":
             transcripts = self.release.table("investigations")[name]

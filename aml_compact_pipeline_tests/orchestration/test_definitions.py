@@ -7,7 +7,8 @@ import yaml
 
 from aml_compact_pipeline import load_release
 from aml_compact_pipeline.orchestration import factory
-from aml_compact_pipeline.pipeline.flow import FLOW, GOLDEN, STAGES
+from aml_compact_pipeline.pipeline.branches import GOLDEN
+from aml_compact_pipeline.pipeline.flow import FLOW, every_stage
 from aml_compact_pipeline_tests.orchestration.runs import materializations, run
 from aml_compact_pipeline_tests.small import build, contents, simulate_small
 
@@ -22,7 +23,7 @@ def test_the_code_location_loads_with_its_automation_stopped():
 
 def test_every_read_is_an_edge():
     specs = {spec.key.path[0]: spec for spec in factory.make_definitions().resolve_all_asset_specs()}
-    for name, stage in STAGES.items():
+    for name, stage in every_stage().items():
         settings = "golden_settings" if stage in GOLDEN else "settings"
         assert {dep.asset_key.path[0] for dep in specs[name].deps} == {settings, *stage.inputs}
         assert specs[name].code_version == str(stage.version)

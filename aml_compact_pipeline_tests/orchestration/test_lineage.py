@@ -12,7 +12,8 @@ from dagster._core.loader import LoadingContextForTest
 from aml_compact_pipeline import load_release
 from aml_compact_pipeline.orchestration import factory, record
 from aml_compact_pipeline.pipeline import build as runner
-from aml_compact_pipeline.pipeline.flow import DIAGNOSIS, FLOW, GOLDEN, STAGES
+from aml_compact_pipeline.pipeline.branches import DIAGNOSIS, GOLDEN
+from aml_compact_pipeline.pipeline.flow import FLOW, stage_named
 from aml_compact_pipeline_tests.orchestration import runs
 from aml_compact_pipeline_tests.small import build, make_build
 
@@ -107,7 +108,7 @@ def test_a_run_that_fails_half_way_leaves_the_rest_stale(small, ui):
 
 
 def test_a_failed_check_of_an_unselected_asset_is_recorded_and_blocks(small, ui, monkeypatch):
-    broken = replace(STAGES["coreset"], checks={"weights_sum_to_population": lambda task: "Wrong."})
+    broken = replace(stage_named("coreset"), checks={"weights_sum_to_population": lambda task: "Wrong."})
     monkeypatch.setattr(record, "FLOW", [broken if stage.name == "coreset" else stage for stage in FLOW])
     for _ in range(2):
         assert not ui.run(only=["contexts"]).success
@@ -195,7 +196,7 @@ def test_after_any_run_every_fresh_asset_is_what_that_run_s_settings_give(small,
         expected, fresh = make_build(small, *overrides), ui.marked("FRESH")
         assert fresh >= set(only)
         for name in fresh:
-            if STAGES[name] in DIAGNOSIS:
+            if stage_named(name) in DIAGNOSIS:
                 version = expected.ensure("release").summary["version"]
                 assert ui.shown(name).metadata["release_version"].value == version
             else:

@@ -5,7 +5,7 @@ import pytest
 
 from aml_compact_pipeline.pipeline import build as builds
 from aml_compact_pipeline.pipeline import needs
-from aml_compact_pipeline.pipeline.flow import STAGES
+from aml_compact_pipeline.pipeline.flow import stage_named
 from aml_compact_pipeline.pipeline.needs import estimate_needs
 from aml_compact_pipeline.pipeline.settings import Settings
 from aml_compact_pipeline.sampling import Sampler
@@ -66,11 +66,11 @@ def test_a_build_that_resumes_is_not_asked_for_the_room_of_its_finished_parts(ho
     simulate_small(home)
     asked = []
     monkeypatch.setattr(builds, "announce", lambda needs, *_: asked.append(needs.disk))
-    parts = make_build(home)._folder(STAGES["graph_features"]).with_suffix(".parts")
+    parts = make_build(home)._folder(stage_named("graph_features")).with_suffix(".parts")
     parts.mkdir(parents=True)
     for size in (0, 123_000):
         (parts / "slice").write_bytes(bytes(size))
-        make_build(home)._announce(STAGES["graph_features"])
+        make_build(home)._announce(stage_named("graph_features"))
     assert asked[-2] - asked[-1] == 123_000
 
 

@@ -13,7 +13,8 @@ import pytest
 
 from aml_compact_pipeline.core.files import digest
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.pipeline.flow import DIAGNOSIS, FLOW, GOLDEN, STUDIES
+from aml_compact_pipeline.pipeline.branches import DIAGNOSIS, GOLDEN, STUDIES
+from aml_compact_pipeline.pipeline.flow import FLOW
 from aml_compact_pipeline_tests.small import build, make_build, simulate_small
 
 PINS = Path(__file__).with_name("stage_outputs.json")

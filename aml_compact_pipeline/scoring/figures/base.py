@@ -80,7 +80,7 @@ class Subject:
     @property
     def validated(self) -> Manifest | None:
         """The manifest, if these cases get a bank's validation."""
-        return self.release.manifest if self.release and is_validated(self.release) else None
+        return self.release.manifest if self.release and self.release.is_validated else None
 
     @property
     def period(self) -> str | None:
@@ -178,18 +178,6 @@ class Intervals(Withholds):
 
     def ends_row(self, failed: int) -> list[str]:
         return ["  95% interval", *(ends(getattr(self, name), failed) for name in METRICS)]
-
-
-def is_validated(release: Release) -> bool:
-    """Whether these are the test cases of a release with alerts, periods or limits."""
-    manifest = release.manifest
-    alerts = any(each.kind == "alert" for each in manifest.baselines)
-    stands_for_rows = release.split_name == "test" and not manifest.mined
-    return stands_for_rows and bool(alerts or manifest.unit.by_period or limits_of(manifest))
-
-
-def limits_of(manifest: Manifest) -> dict[str, float]:
-    return {name: limit for name, limit in manifest.settings.get("limits", {}).items() if limit is not None}
 
 
 def csv_columns(**metrics: Metric | None) -> dict[str, float]:

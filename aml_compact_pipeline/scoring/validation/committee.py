@@ -11,7 +11,7 @@ from aml_compact_pipeline.core.display import NOTHING, Block, TextTable
 from aml_compact_pipeline.estimation import MAYBE, Lines, Ranking
 from aml_compact_pipeline.release import Manifest, rebuild_command
 from aml_compact_pipeline.sampling import ALERTS
-from aml_compact_pipeline.scoring.figures.base import ScoreFigure, Subject, limits_of
+from aml_compact_pipeline.scoring.figures.base import ScoreFigure, Subject
 from aml_compact_pipeline.scoring.figures.curve import RankingScore
 from aml_compact_pipeline.scoring.validation.cells import brief, counted, number, span
 from aml_compact_pipeline.scoring.validation.futures import can_plan
@@ -243,9 +243,7 @@ def sitting_of(manifest: Manifest, subject: Subject, curve: Ranking | None) -> S
     """The ledger's alerts cannot close or lose any of themselves, so those limits are not for them."""
     own = subject.tally
     rules = None if own.quiet else subject.rules
-    limits = {
-        name: each for name, each in limits_of(manifest).items() if not (own.quiet and name in _ON_ALERTS)
-    }
+    limits = {name: each for name, each in manifest.limits.items() if not (own.quiet and name in _ON_ALERTS)}
     return Sitting(manifest, subject, rules and rules.beside(own), limits, curve)
 
 

@@ -16,7 +16,7 @@ from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.estimation import Metric
 from aml_compact_pipeline.release import Manifest, census, labelling_of
 from aml_compact_pipeline.scoring.benchmark import Benchmark
-from aml_compact_pipeline.scoring.figures.base import Subject, limits_of
+from aml_compact_pipeline.scoring.figures.base import Subject
 from aml_compact_pipeline.scoring.validation.cells import number
 from aml_compact_pipeline.scoring.validation.committee import sitting_of
 from aml_compact_pipeline.scoring.validation.findings import Finding
@@ -106,7 +106,7 @@ def plan_reviews(
     subject, release = benchmark.baseline_subject(name, benchmark.interval(None)), benchmark.release
     assert release
     affordable, rules_find = affordable or AFFORDABLE, RULES_FIND if rules_find is None else rules_find
-    if not limits_of(manifest := release.manifest):
+    if not (manifest := release.manifest).limits:
         raise UserError(
             f"{release.dataset} has no limits to settle. Add some to its settings, such as min_recall = 0.5 "
             "under [limits], and build it again."
@@ -118,7 +118,7 @@ def plan_reviews(
         remedy = f"Plan for one of {some(flags, 20)}." if flags else f"Build {release.dataset} again."
         raise UserError(f"A plan needs the flags of every row, and those of {name} are not known. {remedy}")
     case_flags = {each: benchmark.baseline_entrant(each).flags[0] for each in flags}
-    futures = Futures(subject, case_flags, limits_of(manifest), rules_find)
+    futures = Futures(subject, case_flags, manifest.limits, rules_find)
     planner = _Planner(manifest, subject, futures, affordable)
     limits = [planner.plan(each) for each in sitting_of(manifest, subject, None).overall().limits]
     (size, close_first), other = _size(limits), name != manifest.source.scorer

@@ -5,7 +5,6 @@ from typing import Literal
 
 from aml_compact_pipeline.release import LimitSettings, Release
 from aml_compact_pipeline.scoring.benchmark import Benchmark
-from aml_compact_pipeline.scoring.figures.base import is_validated, limits_of
 from aml_compact_pipeline.scoring.validation.cells import brief, number
 from aml_compact_pipeline.scoring.validation.committee import sitting_of
 from aml_compact_pipeline.scoring.validation.drift import Drift
@@ -33,11 +32,11 @@ def models_of(release: Release) -> list[str]:
 
 def readings(release: Release) -> dict[str, LimitReading]:
     """Those of `WATCHED` that apply."""
-    if not is_validated(release):
+    if not release.is_validated:
         return {}
     benchmark, manifest, found = Benchmark.of(release, texts=False), release.manifest, {}
     subjects = [benchmark.baseline_subject(name, benchmark.interval(None)) for name in models_of(release)]
-    if limits_of(manifest):
+    if manifest.limits:
         judged = [sitting_of(manifest, each, None).overall().limits for each in subjects]
         for results in zip(*judged, strict=True):
             first = results[0]
