@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, TypedDict, cast
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
-import jinja2
 import pyarrow as pa
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from aml_compact_pipeline.contexts import ContextSettings, PromptSettings, summarise_tokens, token_counter
 from aml_compact_pipeline.core.ledger import SourceInfo
@@ -14,15 +12,20 @@ from aml_compact_pipeline.core.sheets.limits import MAX_LINE_BYTES, check_bytes
 from aml_compact_pipeline.core.units import UNITS
 from aml_compact_pipeline.prompts.typologies import explained
 
+if TYPE_CHECKING:
+    import jinja2
+
 VARIANTS = ("zero-shot", "few-shot", "verification", "abstention", "typology-first", "graph-measures", "json")
 AGENT_VARIANTS = ("investigate", "investigate-graph")
 """These give a model tools, and have no template."""
 
 
 @cache
-def environment() -> jinja2.Environment:
+def environment() -> "jinja2.Environment":
     """Templates get passed around, so each runs in the sandbox and can load only ours."""
-    return ImmutableSandboxedEnvironment(
+    import jinja2.sandbox
+
+    return jinja2.sandbox.ImmutableSandboxedEnvironment(
         loader=jinja2.PackageLoader(__package__),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -31,7 +34,7 @@ def environment() -> jinja2.Environment:
     )
 
 
-def bounded_prompt(template: jinja2.Template, **values: Any) -> str:
+def bounded_prompt(template: "jinja2.Template", **values: Any) -> str:
     """What a user's template gives, unless it runs away."""
     parts, length = [], 0
     for part in template.generate(values):

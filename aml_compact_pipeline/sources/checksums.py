@@ -1,5 +1,7 @@
 """The SHA-256 of IBM's own AMLworld files, where it is known."""
 
+AMLWORLD_LAYOUT = "amlworld"
+
 ORIGINALS: dict[str, dict[str, str]] = {
     "HI-Small": {
         "transactions": "b19d39f515523373f991b689c07e11e7b0b95c17a2c27a87d91584ae16c5b040",

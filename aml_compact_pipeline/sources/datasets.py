@@ -9,7 +9,6 @@ from pathlib import Path
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import require_file
 from aml_compact_pipeline.core.home import GOLDEN_DATASET, Home, check_dataset_name, is_dataset_name
-from aml_compact_pipeline.sources.mapping import load_mapping
 from aml_compact_pipeline.sources.provenance import read_marker
 
 DEMO, HARD = "demo", "hard"
@@ -75,6 +74,8 @@ def files_like(pattern: str, folder: Path) -> set[Path]:
 
 def _mapped_files(path: Path) -> dict[str, Path]:
     """The files that a mapping names, from its own folder. Roles enter the manifest, so they hold no name."""
+    from aml_compact_pipeline.sources.mapping import load_mapping
+
     mapping, folder = load_mapping(path), path.parent
 
     def named(patterns: tuple[str, ...]) -> list[Path]:

@@ -13,7 +13,7 @@ from aml_compact_pipeline.core.ids import case_ids
 from aml_compact_pipeline.core.ledger import Ledger, SourceInfo, category_codes, labels, microseconds
 from aml_compact_pipeline.core.mapped import blocks
 from aml_compact_pipeline.core.shuffle import mix
-from aml_compact_pipeline.sources.layouts import AMLWORLD
+from aml_compact_pipeline.sources.checksums import AMLWORLD_LAYOUT
 
 _KEY_PAYMENTS = 4
 # A payment's chance to enter the key halves with each such span that it comes later: two days.
@@ -23,7 +23,7 @@ _KEY_ROUNDS = 50_000
 
 def goes_by_line(info: SourceInfo) -> bool:
     """AMLworld and Elliptic are finished files, whose published designs know a row by its line."""
-    return not info.unit.has_party or (info.unit.is_payment and info.layout == AMLWORLD.name)
+    return not info.unit.has_party or (info.unit.is_payment and info.layout == AMLWORLD_LAYOUT)
 
 
 class Identities:

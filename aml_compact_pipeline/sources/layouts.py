@@ -9,6 +9,7 @@ from aml_compact_pipeline.core.sheets.header import name_key
 from aml_compact_pipeline.core.sheets.opening import ENCODING_REMEDY, encoding_remedy
 from aml_compact_pipeline.core.sheets.sheet import Sheet, open_sheet
 from aml_compact_pipeline.sources.booking_signs import refuse_bookings
+from aml_compact_pipeline.sources.checksums import AMLWORLD_LAYOUT
 from aml_compact_pipeline.sources.kept_rows import kept
 from aml_compact_pipeline.sources.mapping import Columns, Mapping, Rows, load_mapping
 from aml_compact_pipeline.sources.settings import SourceSettings
@@ -63,7 +64,7 @@ class Layout:
 
 
 AMLWORLD = Layout(
-    "amlworld",
+    AMLWORLD_LAYOUT,
     Mapping(
         columns=Columns(
             time="Timestamp",
