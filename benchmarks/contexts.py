@@ -1,4 +1,4 @@
-"""Time, memory and evidence of contexts and prompts.
+"""Time, memory and evidence of contexts and prompts, written on one core.
 
     python -m benchmarks.contexts DATASET [--preset paper]
 
@@ -14,7 +14,6 @@ import time
 import numpy as np
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.contexts.build import build_contexts
 from aml_compact_pipeline.contexts.settings import PAPER, ContextSettings, PromptSettings
 from aml_compact_pipeline.contexts.tokens import estimate_tokens, token_counter
 from aml_compact_pipeline.core.ids import prompt_hash
@@ -22,6 +21,7 @@ from aml_compact_pipeline.core.ledger import labels
 from aml_compact_pipeline.partitions.assignment import TEST, assign_partitions
 from aml_compact_pipeline.prompts.invariants import no_label_in_prompts, target_marked_once
 from aml_compact_pipeline.prompts.render import build_prompts
+from aml_compact_pipeline_tests.contexts.ledgers import build_contexts
 from benchmarks.selector_weights import load_ledger
 
 

@@ -1,8 +1,10 @@
+from . import matrices as matrices
 from . import settings as settings
+from .earlier import banding_scorer as banding_scorer
 from .earlier import earlier_own_scores as earlier_own_scores
-from .earlier import earlier_scores as earlier_scores
 from .families import FAMILIES as FAMILIES
 from .families import families_named as families_named
+from .model import Scorer as Scorer
 from .own_scores import check_own_scores as check_own_scores
 from .own_scores import uses_own_scores as uses_own_scores
 from .reader import Reader as Reader

@@ -1,12 +1,11 @@
 """Scores of training and validation rows, by which their splits are banded."""
 
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from aml_compact_pipeline.boosters import lightgbm_model
-from aml_compact_pipeline.boosters.matrices import map_features
+from aml_compact_pipeline.boosters.model import Scorer
 from aml_compact_pipeline.boosters.own_scores import given_scores
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.core.ledger import Ledger
@@ -19,13 +18,6 @@ def earlier_own_scores(ledger: Ledger, wanted: np.ndarray, settings: BoosterSett
     return np.where(known, scores, scores.min(where=known & wanted, initial=0))
 
 
-def earlier_scores(
-    features: Iterable[tuple[Sequence[Path], np.ndarray]], rows: int, models: Path, settings: BoosterSettings
-) -> np.ndarray:
-    """By row, from files and a mask of their rows. Any scores give sound weights, so one model serves."""
-    scorer = lightgbm_model.scorer(models / f"{settings.banding_model}{lightgbm_model.SUFFIX}", models)
-    scores = np.zeros(rows, np.float32)
-    for files, wanted in features:
-        for own, values in map_features(scorer, files, wanted):
-            scores[own] = values
-    return scores
+def banding_scorer(models: Path, settings: BoosterSettings) -> Scorer:
+    """Any scores give sound weights, so one model serves."""
+    return lightgbm_model.scorer(models / f"{settings.banding_model}{lightgbm_model.SUFFIX}", models)

@@ -1,7 +1,7 @@
+from . import build as build
 from . import settings as settings
 from . import signs as signs
 from .budget import BudgetTooSmall as BudgetTooSmall
-from .build import write_cases as write_cases
 from .compact import transfer_line as transfer_line
 from .evidence import Attempts as Attempts
 from .graph import Graph as Graph
@@ -47,4 +47,5 @@ from .wording import money as money
 from .wording import name as name
 from .wording import offset as offset
 from .wording import quote as quote
+from .writers import Writer as Writer
 from .writers import open_writer as open_writer

@@ -26,7 +26,7 @@ class BudgetTooSmall(UserError):
             f"contexts.{setting} is {budget:,}, too small for a target alone, which takes up to {needed:,} "
             f"tokens here. Use --set contexts.{setting}={needed} or more."
         )
-        self.budget, self.needed = budget, needed
+        self.budget, self.needed, self.setting = budget, needed, setting
 
 
 def fit(write: Callable[[int], T], items: int, budget: int | None, count: TokenCounter) -> T:

@@ -1,131 +1,149 @@
-"""The graph text of every case."""
+"""The graph texts of many cases, in parts that can be written apart and in any order."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from aml_compact_pipeline.contexts.budget import BudgetTooSmall
-from aml_compact_pipeline.contexts.demonstrations import build_demonstrations
-from aml_compact_pipeline.contexts.evidence import Attempts
 from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
-from aml_compact_pipeline.contexts.signs import signs
-from aml_compact_pipeline.contexts.summary import ContextsSummary, summarise
-from aml_compact_pipeline.contexts.validation import draw_validation
 from aml_compact_pipeline.contexts.writers import Writer, open_writer
-from aml_compact_pipeline.core.console import progress
-from aml_compact_pipeline.core.forks import map_in_forks
-from aml_compact_pipeline.core.ledger import Ledger
-from aml_compact_pipeline.core.mapped import unload
+from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.schemas import CASES, TRANSFERS
+from aml_compact_pipeline.core.stage import Summary, Task
+from aml_compact_pipeline.features import FeatureSettings
+from aml_compact_pipeline.sources import ledger_of
 
-_CASES = pa.schema([CASES.field(name) for name in ("row", "context_rows", "graph_text")])
-_TRANSFERS = TRANSFERS.set(0, pa.field("case_row", pa.int64()))
-# Cases turned into Arrow at a time. It bounds memory, and keeps a chunk of text under Arrow's 2 GB.
-_BATCH = 64
-_WORTH_FORKING = 8
+GROUP = 2048
+"""Cases in a row group of a stage's Parquet files. Their transfers lie in the group of the same number."""
+
+_CASES = pa.schema([*map(CASES.field, ("row", "context_rows", "graph_text")), ("transfers", pa.int64())])
+_TRANSFERS = TRANSFERS.remove(0)
+_TARGETS = "targets.npy"
+# A part takes a few milliseconds to hand out and to save, and a case about one to write.
+_FEWEST_CASES, _MOST_CASES, _ENOUGH_PARTS = 128, 512, 32
+
+# Changes the columns of some transfers, given the span of their cases.
+_Finish = Callable[[pa.Table, slice], pa.Table]
 
 
 @dataclass(frozen=True)
-class Contexts:
+class Written:
     cases: pa.Table
-    """`row`, `context_rows` and `graph_text`, in the order of the rows given."""
+    """`row`, `context_rows` and `graph_text`."""
     transfers: pa.Table
-    """A release's transfers table, with `case_row` in place of `case_id`."""
-    demonstrations: pa.Table
-    validation: pd.DataFrame
-    """What `audit_shortcuts` fits on."""
-    summary: ContextsSummary
-    conventions: dict[str, str]
+    """A release's transfers table, with `case_row` in place of `case_id`, in the order of the cases."""
+    sizes: np.ndarray
+    """How many of those each case has."""
+
+    def __getitem__(self, span: slice) -> "Written":
+        first, sizes = self.sizes[: span.start or 0].sum(), self.sizes[span]
+        return Written(self.cases[span], self.transfers.slice(first, sizes.sum()), sizes)
+
+    def write_transfers(self, path: Path, finish: _Finish = lambda lines, cases: lines) -> None:
+        """A row group for each `GROUP` of cases."""
+        with pq.ParquetWriter(path, finish(self.transfers[:0], slice(0)).schema, compression="zstd") as file:
+            for start in range(0, len(self.sizes), GROUP):
+                span = slice(start, start + GROUP)
+                lines = finish(self[span].transfers, span)
+                file.write_table(lines, row_group_size=len(lines) or None)
 
 
-def build_contexts(
-    ledger: Ledger,
-    rows: np.ndarray,
-    partition: np.ndarray,
-    settings: ContextSettings,
-    prompt_settings: PromptSettings,
-    units_per_dollar: Mapping[str, float] | None = None,
-) -> Contexts:
-    """A row's text depends on the ledger's unlabelled columns and the settings, and on no other case."""
-    writer = open_writer(ledger, settings, prompt_settings, units_per_dollar or {})
-    rows, partition = np.asarray(rows, np.int64), np.asarray(partition)
-    sample = draw_validation(writer, partition)
-    # One pass, so that a refused budget's remedy serves both kinds of case.
-    cases, transfers, sizes = _write_all(writer, np.concatenate([rows, sample["row"]]))
-    listed = sum(sizes[: len(rows)])
-    if len(sample):
-        texts = cases[len(rows) :].select(["row", "graph_text"]).rename_columns({"row": "case_id"})
-        lines = transfers[listed:].rename_columns({"case_row": "case_id"})
-        sample = sample.join(signs(texts.to_pandas(), lines.to_pandas(), periods=ledger.info.unit.by_period))
-    cases, demonstrations = cases[: len(rows)], build_demonstrations(writer, partition)
-    # A period's case shows no other row, so it has no evidence recall.
-    among = np.zeros(len(partition), bool) if ledger.info.unit.by_period else None
-    summary = summarise(cases, Attempts(ledger.transactions, among), demonstrations.num_rows)
-    return Contexts(cases, transfers[:listed], demonstrations, sample, summary, writer.conventions())
+def writer_of(task: Task) -> Writer:
+    settings = task.settings
+    rates = settings[FeatureSettings].units_per_dollar
+    return open_writer(ledger_of(task), settings[ContextSettings], settings[PromptSettings], rates)
 
 
-def write_cases(writer: Writer, rows: np.ndarray) -> tuple[pa.Table, pa.Table]:
-    """`Contexts.cases` and `Contexts.transfers` for some rows."""
-    return _write_all(writer, rows)[:2]
+def write_cases(writer: Writer, rows: np.ndarray, targets: np.ndarray) -> Written:
+    """A row's text depends on the ledger's unlabelled columns and the settings, and on no other case.
 
-
-def _write_all(writer: Writer, rows: np.ndarray) -> tuple[pa.Table, pa.Table, list[int]]:
-    """The cases, their transfers, and how many of those each case has."""
-    targets = list(zip(rows.tolist(), writer.locate(rows).tolist(), strict=True))
-    parts = [targets[start : start + _BATCH] for start in range(0, len(targets), _BATCH)]
-    write = partial(_write_batch, writer)
-    written = map_in_forks(write, parts) if len(parts) >= _WORTH_FORKING else map(write, parts)
-    batches = [batch for batch, _ in zip(written, progress(parts, "Writing contexts"), strict=True)]
-    if too_small := [needs for batch in batches for needs in batch.too_small]:
-        raise BudgetTooSmall(*max(too_small))
-    sizes = [size for batch in batches for size in batch.sizes]
-    unload()
-    cases, lines = [_CASES.empty_table()], [_TRANSFERS.empty_table()]
-    for batch in batches:
-        cases.append(pa.ipc.open_stream(batch.cases).read_all())
-        lines.append(pa.ipc.open_stream(batch.transfers).read_all())
-    return pa.concat_tables(cases), pa.concat_tables(map(writer.with_values, lines)), sizes
-
-
-class _Written(NamedTuple):
-    cases: pa.Buffer
-    transfers: pa.Buffer
-    """Packed, since the ledger's pages need the memory until the last case is written."""
-    sizes: list[int]
-    too_small: list[tuple[int, int]]
-    """The budget, and what the target alone needs, for each case that did not fit."""
-
-
-def _write_batch(writer: Writer, targets: list[tuple[int, int]]) -> _Written:
-    cases, transfers, sizes, too_small = [], [], [], []
-    for row, target in targets:
+    `targets` is what `Writer.locate` gives for the rows.
+    """
+    cases, transfers, too_small = [], [], []
+    for row, target in zip(rows.tolist(), targets.tolist(), strict=True):
         try:
             context = writer.write(target)
         except BudgetTooSmall as error:
-            too_small.append((error.budget, error.needed))
+            too_small.append(error)
             continue
-        cases.append((row, context.rows, context.text))
+        cases.append((row, context.rows, context.text, len(context.transfers)))
         transfers += context.transfers
-        sizes.append(len(context.transfers))
-    case_rows = pa.array(np.repeat(np.array([case[0] for case in cases], np.int64), sizes))
-    lines = _batch(transfers, _TRANSFERS.remove(0)).add_column(0, _TRANSFERS.field(0), case_rows)
-    return _Written(_packed(_batch(cases, _CASES)), _packed(lines), sizes, too_small)
+    if too_small:
+        raise max(too_small, key=lambda error: error.needed)
+    table = _table(cases, _CASES)
+    case_rows = pa.array(np.repeat(table["row"].to_numpy(), table["transfers"].to_numpy()))
+    lines = _table(transfers, _TRANSFERS).add_column(0, "case_row", case_rows)
+    return _written(table, writer.with_values(lines))
 
 
-def _packed(batch: pa.RecordBatch) -> pa.Buffer:
-    sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-    with pa.ipc.new_stream(sink, batch.schema, options=options) as stream:
-        stream.write(batch)
-    return sink.getvalue()
+def _written(cases: pa.Table, transfers: pa.Table) -> Written:
+    return Written(cases.drop_columns("transfers"), transfers, cases["transfers"].to_numpy())
 
 
-def _batch(records: list[tuple], schema: pa.Schema) -> pa.RecordBatch:
+def _table(records: list[tuple], schema: pa.Schema) -> pa.Table:
     columns = list(zip(*records, strict=True)) or [()] * len(schema)
-    return pa.record_batch(
-        [pa.array(c, field.type) for c, field in zip(columns, schema, strict=True)], schema
+    return pa.table(
+        [pa.array(c, field.type) for c, field in zip(columns, schema, strict=True)], schema=schema
     )
+
+
+def save_plan(writer: Writer, rows: np.ndarray, folder: Path) -> None:
+    """Finding the rows takes a pass over the ledger, which no part should repeat."""
+    np.save(folder / _TARGETS, np.array([rows, writer.locate(rows)], np.int64))
+
+
+def planned_parts(plan: Path) -> list[str]:
+    count = _targets(plan).shape[1]
+    size = min(max(count // _ENOUGH_PARTS, _FEWEST_CASES), _MOST_CASES)
+    return [f"{start}-{start + size}" for start in range(0, count, size)]
+
+
+def _targets(plan: Path) -> np.ndarray:
+    return np.load(plan / _TARGETS, mmap_mode="r")
+
+
+def warm_up(writer: Writer, plan: Path) -> None:
+    """Write one case, so that forks inherit the kernels compiled."""
+    with suppress(BudgetTooSmall):
+        write_cases(writer, *_targets(plan)[:, :1])
+
+
+def write_part(writer: Writer, plan: Path, name: str, out: Path) -> Summary:
+    """One of the `planned_parts`."""
+    try:
+        written = write_cases(writer, *_targets(plan)[:, slice(*map(int, name.split("-")))])
+    except BudgetTooSmall as error:
+        return refusal(error)
+    tables = written.cases.append_column("transfers", [written.sizes]), written.transfers
+    for file, table in zip(("cases", "transfers"), tables, strict=True):
+        with pa.ipc.new_file(out / f"{file}.arrow", table.schema) as writing:
+            writing.write_table(table)
+    return {}
+
+
+def refusal(error: BudgetTooSmall) -> Summary:
+    """The summary of a part that did not fit. The remedy must serve all the parts, so none stops the rest."""
+    return {"too_small": [error.budget, error.needed, error.setting]}
+
+
+def require_fit(parts: Iterable[Path]) -> None:
+    summaries = (cache.load(folder).summary for folder in parts)
+    if too_small := [each["too_small"] for each in summaries if "too_small" in each]:
+        raise BudgetTooSmall(*max(too_small))
+
+
+def join_parts(parts: list[Path]) -> Written:
+    """Their files are mapped, and take no memory of their own."""
+
+    def tables(name: str) -> Iterator[pa.Table]:
+        for folder in parts:
+            with pa.memory_map(str(folder / name)) as file:
+                yield pa.ipc.open_file(file).read_all()
+
+    require_fit(parts)
+    return _written(pa.concat_tables(tables("cases.arrow")), pa.concat_tables(tables("transfers.arrow")))

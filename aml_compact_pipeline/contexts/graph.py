@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,12 @@ from scipy.sparse import csr_array
 
 from aml_compact_pipeline.core.kernel import compiled, kernel, prefetch
 from aml_compact_pipeline.core.ledger import Ledger
-from aml_compact_pipeline.core.mapped import blocks
+from aml_compact_pipeline.core.mapped import blocks, new_array, read_array
 from aml_compact_pipeline.core.sorted_transfers import Category, Lists, SortedTransfers
 from aml_compact_pipeline.core.threads import side_by_side
 from aml_compact_pipeline.sources import sorted_transfers
+
+_SIDES = ("sent", "received")
 
 
 class Adjacency(NamedTuple):
@@ -59,13 +62,29 @@ class Graph(SortedTransfers):
     def of(cls, ledger: Ledger, seed: int) -> "Graph":
         return cls(**vars(sorted_transfers(ledger, seed)))
 
-    def only(self, rows: np.ndarray) -> "Graph":
-        """The graph of the rows that a mask marks. Positions stay as they are, and no column is copied."""
-        visible = np.concatenate([rows[self.row[block]] for block in blocks(len(rows))])
+    def only(self, rows: np.ndarray, folder: Path | None = None) -> "Graph":
+        """The graph of the rows that a mask marks. Positions stay as they are, and no column is copied.
+
+        Its accounts' lists lie in files in `folder`, or in memory.
+        """
+        visible = new_array(folder and folder / "visible", len(rows), bool)
+        for block in blocks(len(rows)):
+            visible[block] = rows[self.row[block]]
         if self.visible is not None:
             visible &= self.visible
-        sent, received = side_by_side([partial(_only, each, visible) for each in (self.sent, self.received)])
+        sent, received = side_by_side(
+            [partial(_only, getattr(self, side), visible, folder and folder / side) for side in _SIDES]
+        )
         return replace(self, sent=sent, received=received, visible=visible)
+
+    def stored_only(self, folder: Path) -> "Graph":
+        """The graph that `only` wrote there."""
+        kinds = {f".{name}": column.dtype for name, column in self.sent._asdict().items()}
+        sent, received = (
+            Lists(*(read_array(folder / (side + name), kind) for name, kind in kinds.items()))
+            for side in _SIDES
+        )
+        return replace(self, sent=sent, received=received, visible=read_array(folder / "visible", bool))
 
     def lowest_draws(self, rows: np.ndarray, count: int) -> np.ndarray:
         """The first `count` of the rows that a mask marks, by draw and then by row."""
@@ -191,9 +210,13 @@ def _between_each(
     return np.array(found), bounds
 
 
-def _only(lists: Lists, visible: np.ndarray) -> Lists:
-    size, done = np.count_nonzero(visible), 0
-    starts, columns = np.full_like(lists.starts, size), [np.empty(size, each.dtype) for each in lists[1:]]
+def _only(lists: Lists, visible: np.ndarray, stem: Path | None) -> Lists:
+    size, done = int(np.count_nonzero(visible)), 0
+    starts, *columns = (
+        new_array(stem and stem.with_suffix(f".{name}"), len(each) if name == "starts" else size, each.dtype)
+        for name, each in lists._asdict().items()
+    )
+    starts[:] = size
     for block in blocks(len(lists.positions)):
         accounts = slice(*lists.starts.searchsorted([block.start, block.stop]))
         parts = (each[block] for each in lists[1:])

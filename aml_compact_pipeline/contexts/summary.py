@@ -3,10 +3,12 @@
 from statistics import fmean
 from typing import NotRequired, TypedDict
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from aml_compact_pipeline.contexts.evidence import Attempts
+from aml_compact_pipeline.core.ledger import Ledger
 
 
 class ContextsSummary(TypedDict):
@@ -19,7 +21,10 @@ class ContextsSummary(TypedDict):
     demonstrations: int
 
 
-def summarise(cases: pa.Table, attempts: Attempts, demonstrations: int) -> ContextsSummary:
+def summarise(cases: pa.Table, ledger: Ledger, demonstrations: int) -> ContextsSummary:
+    # A period's case shows no other row, so it has no evidence recall.
+    among = np.zeros(ledger.transactions.num_rows, bool) if ledger.info.unit.by_period else None
+    attempts = Attempts(ledger.transactions, among)
     shown = zip(cases["row"].to_pylist(), cases["context_rows"], strict=True)
     recalls = [attempts.recall(row, rows.as_py()) for row, rows in shown if attempts.others(row)]
     summary: ContextsSummary = {

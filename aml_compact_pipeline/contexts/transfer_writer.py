@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -73,6 +74,12 @@ class TransferWriter(Writer):
 
     def among(self, visible: np.ndarray) -> Self:
         return replace(self, given_graph=self.graph.only(visible))
+
+    def store_among(self, visible: np.ndarray, folder: Path) -> None:
+        self.graph.only(visible, folder)
+
+    def stored_among(self, folder: Path) -> Self:
+        return replace(self, given_graph=self.graph.stored_only(folder))
 
     def write(self, position: int) -> Context:
         # Only file order tells exact duplicates apart, so each takes the place of the first.

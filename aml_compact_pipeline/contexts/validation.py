@@ -5,8 +5,10 @@ import math
 import numpy as np
 import pandas as pd
 
+from aml_compact_pipeline.contexts.build import Written
+from aml_compact_pipeline.contexts.signs import signs
 from aml_compact_pipeline.contexts.writers import Writer
-from aml_compact_pipeline.core.ledger import labels
+from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.partitions import TRAIN, VALIDATION
 
 _ILLICIT = 200
@@ -43,3 +45,12 @@ def draw_validation(writer: Writer, partition: np.ndarray) -> pd.DataFrame:
             weights.append(np.full(size, len(members) / size * np.count_nonzero(all_benign) / len(benign)))
     rows = np.concatenate(drawn)
     return pd.DataFrame({"row": rows, "label": label[rows], "ht_weight": np.concatenate(weights)})
+
+
+def with_signs(sample: pd.DataFrame, written: Written, ledger: Ledger) -> pd.DataFrame:
+    """What `audit_shortcuts` fits on, from the sample and its cases."""
+    if not len(sample):
+        return sample
+    texts = written.cases.select(["row", "graph_text"]).rename_columns({"row": "case_id"})
+    lines = written.transfers.rename_columns({"case_row": "case_id"})
+    return sample.join(signs(texts.to_pandas(), lines.to_pandas(), periods=ledger.info.unit.by_period))

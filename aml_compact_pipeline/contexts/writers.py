@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -35,6 +36,13 @@ class Writer(ABC):
     @abstractmethod
     def among(self, visible: np.ndarray) -> Self:
         """A writer that shows only the rows that a mask marks."""
+
+    def store_among(self, visible: np.ndarray, folder: Path) -> None:
+        """Do the work of `among` once, for the processes that call `stored_among`."""
+        np.save(folder / "visible.npy", visible)
+
+    def stored_among(self, folder: Path) -> Self:
+        return self.among(np.load(folder / "visible.npy"))
 
     def for_demonstrations(self, training: np.ndarray, settings: ContextSettings) -> Self:
         return replace(self, settings=settings).among(training)

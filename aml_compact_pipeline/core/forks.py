@@ -13,27 +13,27 @@ from contextlib import suppress
 from io import StringIO
 from typing import Any, TypeVar
 
-from aml_compact_pipeline.core.threads import threads
+from aml_compact_pipeline.core.threads import VARIABLE, threads
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _work: Callable[[Any], Any]
+_items: Sequence[Any]
 
 
 def map_in_forks(work: Callable[[T], R], items: Sequence[T]) -> Generator[R, None, None]:
     """`map`, shared among copies of this process, which read its memory in place. Only results come back.
 
-    The first item is done here, so that kernels are compiled once. So is whatever the forks leave undone.
+    Whatever the forks leave undone is done here.
     """
-    yield from map(work, items[:1])
-    width, done = min(threads(), len(items) - 1), 1
+    width, done = min(threads(), len(items)), 0
     if width > 1 and _may_fork():
-        pool = ProcessPoolExecutor(width, multiprocessing.get_context("fork"), _start, (work,))
+        pool = ProcessPoolExecutor(width, multiprocessing.get_context("fork"), _start, (work, items))
         try:
             # The system may kill a fork for its memory.
             with suppress(BrokenProcessPool):
-                for result in pool.map(_do, items[1:]):
+                for result in pool.map(_do, range(len(items))):
                     yield result
                     done += 1
         finally:
@@ -50,14 +50,14 @@ def _may_fork() -> bool:
     return sys.platform == "linux" and on_main_thread and not multiprocessing.current_process().daemon
 
 
-def _start(work: Callable[[Any], Any]) -> None:
-    global _work
-    _work = work
+def _start(work: Callable[[Any], Any], items: Sequence[Any]) -> None:
+    global _work, _items
+    _work, _items = work, items
+    os.environ[VARIABLE] = "1"
     # A notebook's streams and a progress bar's rely on threads that a fork lacks, and are flushed at its end.
     sys.stdout = sys.stderr = StringIO()
     # The collector would walk, and so copy, every object that was inherited.
     gc.freeze()
-    gc.set_threshold(100_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()
@@ -70,5 +70,5 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _do(item: Any) -> Any:
-    return _work(item)
+def _do(at: int) -> Any:
+    return _work(_items[at])

@@ -1,12 +1,18 @@
 """The one small contract that every stage keeps."""
 
-from collections.abc import Callable, Iterable, Mapping
+import threading
+import uuid
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
+from aml_compact_pipeline.core.units import load_part
+
+T = TypeVar("T")
 
 # JSON facts for people. The Dagster UI shows each one; a list of dicts becomes a table.
 # Sentences under `warnings` are shown by every build that uses the output, whether made or reused.
@@ -27,6 +33,26 @@ class Task:
     """The stage's `outside` files, as they were hashed."""
     parts: Mapping[str, Mapping[str, Path]] = field(default_factory=dict)
     """The folders of the parts that earlier steps of this stage made, by step and part."""
+    run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    """The same for all the parts of one run of a stage."""
+
+    def once(self, make: Callable[..., T], *arguments: Hashable) -> T:
+        """`make(self, *arguments)`, which is kept for the stage's other parts that this thread runs."""
+        made, key = _made_once(self.run_id), (threading.get_ident(), make, *arguments)
+        if key not in made:
+            made[key] = make(self, *arguments)
+        return made[key]
+
+
+# A worker may serve two builds in turn, and is not told when one is killed.
+@lru_cache(maxsize=2)
+def _made_once(run_id: str) -> dict[Hashable, Any]:
+    return {}
+
+
+def forget_shared() -> None:
+    """Let go of what `Task.once` has kept."""
+    _made_once.cache_clear()
 
 
 @dataclass(frozen=True)
@@ -35,9 +61,20 @@ class Step:
 
     name: str
     run: Callable[[Task, str], Summary]
-    parts: Callable[[Task], list[str]]
+    parts: Callable[[Task], list[str]] = lambda task: ["all"]
     small: Callable[[Task], bool] = lambda task: False
     """Whether the parts fit in memory together, so that one machine can run them side by side."""
+    before_forks: Callable[[Task], object] | None = None
+    """Marks small parts of pure Python, which one machine runs in forks. It opens what they all need."""
+
+
+def deferred(name: str) -> Callable[..., Any]:
+    """The function `module:member`, imported when it is called, so that declaring a stage loads little."""
+    return partial(_call, name)
+
+
+def _call(name: str, *arguments: Any) -> Any:
+    return load_part(name)(*arguments)
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,14 @@ class Span(NamedTuple):
     lo: int
     hi: int
 
+    @property
+    def name(self) -> str:
+        return f"{self.lo:010}-{self.hi:010}"
+
+    @classmethod
+    def named(cls, name: str) -> "Span":
+        return cls(*map(int, name.split("-")))
+
 
 class SliceSummary(TypedDict):
     rows: int
@@ -69,12 +77,15 @@ def plan_slices(ledger: Ledger, settings: FeatureSettings, wanted: np.ndarray) -
     return spans
 
 
+def compute_slice(ledger: Ledger, settings: FeatureSettings, wanted: np.ndarray, span: Span) -> Computed:
+    return load_part(ledger.info.unit.features)(ledger, settings, wanted, span)
+
+
 def write_slice(
     ledger: Ledger, settings: FeatureSettings, wanted: np.ndarray, span: Span, folder: Path
 ) -> SliceSummary:
     """Write `row` and the float32 model columns of a span's wanted rows. The counts add up over slices."""
-    computed: Computed = load_part(ledger.info.unit.features)(ledger, settings, wanted, span)
-    columns, unrated, rows, over_budget = computed
+    columns, unrated, rows, over_budget = compute_slice(ledger, settings, wanted, span)
     rows = np.arange(len(wanted)) if rows is None else rows
     arrays = [rows.astype(np.int64), *(column.astype(np.float32, copy=False) for column in columns.values())]
     fields = [pa.field("row", pa.int64(), False), *(pa.field(name, pa.float32(), False) for name in columns)]

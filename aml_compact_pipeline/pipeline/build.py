@@ -1,11 +1,13 @@
 """Running stages, each only if no intact output of the same recipe exists."""
 
+import gc
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import replace
 from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +18,13 @@ from aml_compact_pipeline.core.cache import Output
 from aml_compact_pipeline.core.console import progress, warn
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import remembered_sha256, stamp
+from aml_compact_pipeline.core.forks import map_in_forks
 from aml_compact_pipeline.core.home import Home, check_dataset_name
 from aml_compact_pipeline.core.ledger import load_info
 from aml_compact_pipeline.core.machine import release_memory
 from aml_compact_pipeline.core.openmp import require_openmp
 from aml_compact_pipeline.core.settings import Declared
-from aml_compact_pipeline.core.stage import NotApplicable, Stage, Step, Summary, Task
+from aml_compact_pipeline.core.stage import NotApplicable, Stage, Step, Summary, Task, forget_shared
 from aml_compact_pipeline.core.threads import limited, side_by_side
 from aml_compact_pipeline.pipeline.cluster import Cluster
 from aml_compact_pipeline.pipeline.flow import FLOW, stage_named, upstream
@@ -31,6 +34,7 @@ from aml_compact_pipeline.pipeline.settings import Settings
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
 
 _ALWAYS_USED = ("numpy", "pandas", "pyarrow", "scipy")
+_PARTS_WORTH_FORKING = 4
 
 
 class Build:
@@ -131,15 +135,18 @@ class Build:
             sources.close_ledger()
         folder = self._folder(stage)
         task, start = self._task(stage, folder), time.perf_counter()
-        for step in stage.steps:
-            task = replace(task, parts={**task.parts, step.name: self._run_step(stage, step, task)})
 
         def write(out: Path) -> Summary:
             summary = stage.run(replace(task, out=out))
             self._refuse_changed_files()
             return summary
 
-        output = cache.store(folder, scratch_folder(self.home, self.dataset), self._recipe(stage), write)
+        try:
+            for step in stage.steps:
+                task = replace(task, parts={**task.parts, step.name: self._run_step(stage, step, task)})
+            output = cache.store(folder, scratch_folder(self.home, self.dataset), self._recipe(stage), write)
+        finally:
+            forget_shared()
         shutil.rmtree(folder.with_suffix(".parts"), ignore_errors=True)
         release_memory()
         return replace(output, seconds=time.perf_counter() - start)
@@ -170,9 +177,11 @@ class Build:
         if self._cluster:
             done = self._cluster.run(jobs, self._recipe(stage), self.home.work / self.dataset)
         else:
-            done = side_by_side(jobs) if jobs and step.small(task) else (job() for job in jobs)
+            done = _run_here(jobs, step, task)
         with closing(done):
             list(progress(done, f"{stage.name}: {step.name}", len(jobs)))
+        if step.before_forks:
+            release_memory()
         return folders
 
     def _intact(self, folder: Path, *, at_a_glance: bool = False) -> Output | None:
@@ -240,7 +249,25 @@ def _failed(finding: str | NotApplicable | None) -> bool:
     return bool(finding) and not isinstance(finding, NotApplicable)
 
 
+def _run_here(jobs: Sequence[Callable[[], Output]], step: Step, task: Task) -> Generator[Output, None, None]:
+    """Parts that run one after another each use all the cores themselves."""
+    if step.before_forks and len(jobs) >= _PARTS_WORTH_FORKING:
+        step.before_forks(task)
+        return map_in_forks(call, jobs)
+    return side_by_side(jobs) if jobs and step.small(task) else (job() for job in jobs)
+
+
 def _write_part(step: Step, task: Task, name: str, out: Path) -> Summary:
-    summary = step.run(replace(task, out=out), name)
-    release_memory()
-    return summary
+    if not step.before_forks:
+        summary = step.run(replace(task, out=out), name)
+        release_memory()
+        return summary
+    # Such a part makes many small objects, for which the collector would walk all the libraries' own.
+    # The ledger's pages stay mapped, since the next part reads the same ones.
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        return step.run(replace(task, out=out), name)
+    finally:
+        if collects:
+            gc.enable()

@@ -9,6 +9,8 @@ from typing import Any, Self
 
 from aml_compact_pipeline.core.cache import Output
 from aml_compact_pipeline.core.errors import UserError, require_extra
+from aml_compact_pipeline.core.machine import release_memory
+from aml_compact_pipeline.core.stage import forget_shared
 from aml_compact_pipeline.core.threads import limited, process_environment, threads
 from aml_compact_pipeline.pipeline.flow import stage_named
 from aml_compact_pipeline.pipeline.libraries import library_versions
@@ -48,6 +50,7 @@ class Cluster:
             for future in running:
                 yield future.result()
                 running.update(list(islice(futures, 1)))
+            client.run(_tidy, on_error="ignore")
         except ModuleNotFoundError as error:
             raise UserError(f"A worker lacks a module ({error}). Install this package there.") from error
         except (self._dask.KilledWorker, self._dask.CancelledError) as error:
@@ -80,6 +83,11 @@ class Cluster:
                 env=process_environment(max(1, threads() // self._workers)),
             )
         return self._open.enter_context(local).scheduler_address
+
+
+def _tidy() -> None:
+    forget_shared()
+    release_memory()
 
 
 def _work(job: Callable[[], Output], recipe: Mapping[str, Any], shared: Path) -> Output:

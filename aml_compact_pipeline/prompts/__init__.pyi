@@ -7,6 +7,7 @@ from .render import answer_schema as answer_schema
 from .render import bounded_prompt as bounded_prompt
 from .render import environment as environment
 from .render import zero_shot_prompt as zero_shot_prompt
+from .render import zero_shot_prompts as zero_shot_prompts
 from .stages import PROMPTS as PROMPTS
 from .typologies import explained as explained
 from .typologies import written as written

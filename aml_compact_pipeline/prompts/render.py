@@ -1,6 +1,6 @@
 """The templates, and the zero-shot prompt that a release holds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypedDict, cast
 
@@ -62,6 +62,13 @@ def zero_shot_prompt(
     )
 
 
+def zero_shot_prompts(graph_texts: Iterable[str], *wording: Any) -> list[str]:
+    """`zero_shot_prompt` for many cases, with its other arguments."""
+    # The wording is the same around every text, and a quoted name can hold no NUL.
+    before, after = zero_shot_prompt("\0", *wording).split("\0")
+    return [f"{before}{text}{after}" for text in graph_texts]
+
+
 def answer_schema(typologies: Sequence[str], *, stated: bool = False) -> dict[str, Any]:
     """The JSON Schema of the `json` variant's answer. Strict modes want every key required, and no other."""
     properties = {
@@ -98,9 +105,7 @@ def build_prompts(
 ) -> tuple[list[str], PromptsSummary]:
     """Each case's zero-shot prompt, and their tokens."""
     texts = contexts_cases["graph_text"].to_pylist()
-    # The wording is the same around every text, and a quoted name can hold no NUL.
-    before, after = zero_shot_prompt("\0", info.unit, info.typologies, one_in, conventions).split("\0")
-    prompts = [f"{before}{text}{after}" for text in texts]
+    prompts = zero_shot_prompts(texts, info.unit, info.typologies, one_in, conventions)
     counts = list(map(token_counter(prompt_settings.tokenizer), prompts))
     summary = summarise_tokens(counts, prompt_settings.tokenizer)
     whole = {"prompts": len(prompts), **summary, "token_budget": context_settings.token_budget}

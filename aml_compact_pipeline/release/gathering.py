@@ -35,7 +35,7 @@ from aml_compact_pipeline.release.period_ledger import period_ledger_tables
 from aml_compact_pipeline.release.readers import reader_baselines
 from aml_compact_pipeline.release.settings import ReleaseSettings
 from aml_compact_pipeline.release.shortcuts import audit_shortcuts
-from aml_compact_pipeline.release.split_stage import earlier_typologies
+from aml_compact_pipeline.release.split_texts import earlier_typologies
 from aml_compact_pipeline.release.stages import RELEASE, ReleaseSummary
 from aml_compact_pipeline.release.write import assemble
 from aml_compact_pipeline.sampling import (

@@ -1,14 +1,19 @@
 """Small ledgers written out in a test."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from hypothesis import strategies as st
 
-from aml_compact_pipeline.contexts.build import build_contexts
+from aml_compact_pipeline.contexts.build import write_cases
+from aml_compact_pipeline.contexts.demonstrations import build_demonstrations
 from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
+from aml_compact_pipeline.contexts.summary import summarise
+from aml_compact_pipeline.contexts.validation import draw_validation, with_signs
+from aml_compact_pipeline.contexts.writers import open_writer
 from aml_compact_pipeline.core.ledger import ACCOUNTS, TRANSACTIONS, Ledger, SourceInfo
 from aml_compact_pipeline.prompts.render import zero_shot_prompt
 from aml_compact_pipeline.release.format import Manifest
@@ -36,6 +41,26 @@ def ledger_of(payments, **info):
         rows.append(row | {"timestamp": START.value // 1000 + round(row["minute"] * 60e6)})
     names = pa.table(list(map(list, zip(*accounts, strict=True))), schema=ACCOUNTS)
     return Ledger(pa.Table.from_pylist(rows, TRANSACTIONS), names, SourceInfo(**{"layout": "test"} | info))
+
+
+def build_contexts(ledger, rows, partition, settings, prompt_settings, units_per_dollar=None):
+    """What the stage writes, as one part and in memory."""
+    writer, partition = (
+        open_writer(ledger, settings, prompt_settings, units_per_dollar or {}),
+        np.array(partition),
+    )
+    sample = draw_validation(writer, partition)
+    both = np.concatenate([rows, sample["row"]]).astype(np.int64)
+    written = write_cases(writer, both, writer.locate(both))
+    test, demonstrations = written[: len(rows)], build_demonstrations(writer, partition)
+    return SimpleNamespace(
+        cases=test.cases,
+        transfers=test.transfers,
+        demonstrations=demonstrations,
+        validation=with_signs(sample, written[len(rows) :], ledger),
+        summary=summarise(test.cases, ledger, len(demonstrations)),
+        conventions=writer.conventions(),
+    )
 
 
 def contexts_of(ledger, rows=None, partition=None, tokenizer=None, **settings):

@@ -6,12 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aml_compact_pipeline.contexts.build import build_contexts
 from aml_compact_pipeline.contexts.reading import read_cases
 from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
 from aml_compact_pipeline.contexts.tokens import estimate_tokens
 from aml_compact_pipeline.prompts.invariants import OWN_WORDS
-from aml_compact_pipeline_tests.contexts.ledgers import contexts_of, ledger_of, pay, small_ledgers, texts_of
+from aml_compact_pipeline_tests.contexts.ledgers import (
+    build_contexts,
+    contexts_of,
+    ledger_of,
+    pay,
+    small_ledgers,
+    texts_of,
+)
 
 DAY = 24 * 60
 STORY = [

@@ -9,7 +9,6 @@ import pytest
 from aml_compact_pipeline.core.ledger import ACCOUNTS, Ledger, SourceInfo
 from aml_compact_pipeline.features.api import graph_features
 from aml_compact_pipeline.features.outputs import gather_rows
-from aml_compact_pipeline.features.passing import passing_slices
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.slices import plan_slices, write_slice
 from aml_compact_pipeline_tests.features.oracles import random_transfers
@@ -102,17 +101,6 @@ def test_only_the_wanted_rows_are_written_and_they_have_the_features_of_the_whol
     assert (
         table.drop_columns("row").to_pydict() == read_all(frame, tmp_path / "all").filter(wanted).to_pydict()
     )
-
-
-def test_passing_slices_give_each_row_once_and_leave_nothing_behind(tmp_path):
-    wanted, seen = np.arange(900) % 3 == 0, []
-    for files, own in passing_slices(
-        ledger_of(transfers()), FeatureSettings(slice_rows=50), wanted, tmp_path
-    ):
-        assert sorted(tmp_path.glob("*/*")) == files
-        assert sorted(pq.read_table(files)["row"].to_pylist()) == np.flatnonzero(own).tolist()
-        seen += np.flatnonzero(own).tolist()
-    assert sorted(seen) == list(range(0, 900, 3)) and not any(tmp_path.iterdir())
 
 
 def test_the_raw_columns(tmp_path):
