@@ -11,13 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aml_compact_pipeline.core.kernel import inlined, kernel
+from aml_compact_pipeline.core.kernel import inlined, inner, kernel
 from aml_compact_pipeline.features.counts import bin_names
 from aml_compact_pipeline.features.timeline import IN, OUT, Columns, Timeline, Window
 from aml_compact_pipeline.features.window_graph import (
     DEGREE,
     FIRST,
+    LIVE,
     NEIGHBOUR,
+    OLDEST,
     PAIR,
     WindowGraph,
     advance,
@@ -27,25 +29,30 @@ from aml_compact_pipeline.features.window_graph import (
 
 OVER_BUDGET = "rows_over_cycle_budget"
 
-_STAMP, _DISTANCE = 0, 1
-_ACCOUNT, _PARENT, _TIME = 0, 1, 2
+_STAMP, _DISTANCE, _BY = range(3)
+_ACCOUNT, _PARENT, _TIME, _SEEN = range(4)
 _BEGIN, _END, _DEPTH, _COST = range(4)
 _FAR = 2**40
+# Numba checks a signed index for being negative, which slows the innermost loops.
+_at = np.uint64
 
 
 class _Search(NamedTuple):
     """Working space. The first index is the side, except in `marks`, where it is the second."""
 
     marks: np.ndarray
-    """By account: the transfer whose search last reached it, and at what distance."""
+    """By account: the transfer whose search last reached it, at what distance, and by which pair."""
     beyond: np.ndarray
     """The least distance of any account that is not marked."""
     paths: np.ndarray
-    """A tree of paths, level by level: the last account, the path it extends, and its last time."""
+    """A tree of paths, level by level: the last account, the path it extends, its last time, and a bit
+    for each of its accounts. Accounts share the 64 bits, so only a clear bit is proof."""
     level: np.ndarray
     """Where the last level begins and ends in `paths`, its depth, and the steps that extending it takes."""
     closed: np.ndarray
-    """By depth: the paths that reached the other side's root."""
+    """By depth alone, since both sides find the same: the paths from root to root."""
+    in_time: np.ndarray
+    """The slots by which one path may go on."""
 
 
 class Cycles:
@@ -73,11 +80,12 @@ class Cycles:
 def _new_search(accounts: int, budget: int) -> _Search:
     # A step adds at most one path, and a level takes at least one step.
     return _Search(
-        marks=np.zeros((accounts, 2, 2), np.int32),
+        marks=np.zeros((accounts, 2, 3), np.int32),
         beyond=np.zeros(2, np.int64),
-        paths=np.empty((2, budget + 1, 3), np.int64),
+        paths=np.empty((2, budget + 1, 4), np.int64),
         level=np.zeros((2, 4), np.int64),
-        closed=np.empty((2, budget + 1), np.int64),
+        closed=np.empty(budget + 1, np.int64),
+        in_time=np.empty(budget + 1, np.int32),
     )
 
 
@@ -86,13 +94,13 @@ def _plant(graph: WindowGraph, search: _Search, now: int, ticks: int) -> None:
     """Root one side at v and the other at u."""
     for side in range(2):
         root = graph.receiver[now] if side == OUT else graph.sender[now]
-        search.paths[side, 0, _ACCOUNT] = root
+        search.paths[side, 0, _ACCOUNT], search.paths[side, 0, _SEEN] = root, 1 << (root & 63)
         search.paths[side, 0, _TIME] = graph.time[now] - ticks - 1 if side == OUT else graph.time[now]
         search.level[side, _BEGIN], search.level[side, _END], search.level[side, _DEPTH] = 0, 1, 0
         search.level[side, _COST] = graph.spans[root, side, DEGREE]
 
 
-@kernel
+@inner
 def _measure(graph: WindowGraph, search: _Search, now: int, longest: int, budget: int) -> int:
     """Mark distances from both roots, breadth first. Gives a lower bound on a path's length."""
     marks, queue, level = search.marks, search.paths, search.level
@@ -116,6 +124,7 @@ def _measure(graph: WindowGraph, search: _Search, now: int, longest: int, budget
                 other = graph.slots[slot, NEIGHBOUR]
                 if marks[other, side, _STAMP] != stamp:
                     marks[other, side, _STAMP], marks[other, side, _DISTANCE] = stamp, level[side, _DEPTH]
+                    marks[other, side, _BY] = graph.slots[slot, PAIR]
                     met |= marks[other, 1 - side, _STAMP] == stamp
                     if other != goal:
                         queue[side, end, _ACCOUNT] = other
@@ -129,51 +138,78 @@ def _measure(graph: WindowGraph, search: _Search, now: int, longest: int, budget
     return reach + 1 if level[side, _COST] else _FAR
 
 
-@kernel
-def _next_time(graph: WindowGraph, pair: int, side: int, time: int, now: int, ticks: int) -> int:
+@inlined
+def _next_time(graph: WindowGraph, pair: int, side: int, time: int, present: int) -> int:
     """The pair's nearest transfer after `time` (going in: before it), or -1. Nearest leaves most room."""
-    low, high = graph.pair_bounds[pair], graph.pair_bounds[pair + 1]
-    place = bisect(graph.pair_times, low, high, time + 1 - side) - side
-    if low <= place < high and graph.time[now] - ticks <= graph.pair_times[place] < graph.time[now]:
-        return graph.pair_times[place]
-    return -1
+    times, low, live = graph.pair_times, graph.places[pair, OLDEST], graph.places[pair, LIVE]
+    near, far = times[_at(low + (live - 1) * side)], times[_at(low + (live - 1) * (1 - side))]
+    onwards = 1 - 2 * side
+    # Most pairs have one or two transfers, between which no branch is needed.
+    found = near if (near - time) * onwards > 0 else far
+    if live > 2 and (far - time) * onwards > 0:
+        found = times[bisect(times, np.int64(low), low + live, time + 1 - side) - side]
+    return found if ((found - time) * onwards > 0) & (found < present) else -1
 
 
-@kernel
+@inner
 def _extend(
-    graph: WindowGraph, search: _Search, side: int, now: int, ticks: int, longest: int, timed: bool
+    graph: WindowGraph, search: _Search, side: int, now: int, longest: int, timed: bool, left: int
 ) -> None:
-    """Add one transfer to each path of a side's last level, if the other root stays within reach."""
-    marks, paths, level = search.marks, search.paths, search.level
-    goal, depth = paths[1 - side, 0, _ACCOUNT], level[side, _DEPTH] + 1
-    end, cost, closed = level[side, _END], 0, 0
+    """Add one transfer to each path of a side's last level, if the other root stays within reach.
+
+    Once the new level costs more than is `left`, it will never be extended, and only its cycles matter.
+    """
+    paths, level, marks, in_time = search.paths[side], search.level, search.marks, search.in_time
+    slots, spans, places, times = graph.slots, graph.spans, graph.places, graph.pair_times
+    across, stamp, present = 1 - side, now + 1, graph.time[now]
+    goal, beyond, depth = search.paths[across, 0, _ACCOUNT], search.beyond[across], level[side, _DEPTH] + 1
+    end, cost, closed, time, counted = level[side, _END], 0, 0, 0, depth <= level[across, _DEPTH]
     for path in range(level[side, _BEGIN], level[side, _END]):
-        account, time = paths[side, path, _ACCOUNT], 0
-        first = graph.spans[account, side, FIRST]
-        for slot in range(first, first + graph.spans[account, side, DEGREE]):
-            other = graph.slots[slot, NEIGHBOUR]
-            marked = marks[other, 1 - side, _STAMP] == now + 1
-            if depth + (marks[other, 1 - side, _DISTANCE] if marked else search.beyond[1 - side]) > longest:
+        account, since, seen = paths[_at(path), _ACCOUNT], paths[_at(path), _TIME], paths[_at(path), _SEEN]
+        if cost > left and beyond > 1:
+            if counted:
+                break
+            mark = marks[_at(account), _at(across)]
+            closes = (mark[_STAMP] == stamp) & (mark[_DISTANCE] == 1)
+            if timed and closes:
+                closes = _next_time(graph, _at(mark[_BY]), side, since, present) >= 0
+            closed += closes
+            continue
+        first, count = spans[_at(account), _at(side), FIRST], np.int64(spans[_at(account), _at(side), DEGREE])
+        if timed:
+            # Most pairs fail, at random, so they are sifted with no branch.
+            last, count = first + count, 0
+            for slot in range(first, last):
+                place = places[_at(slots[_at(slot), PAIR])]
+                utmost = times[_at(place[OLDEST] + (place[LIVE] - 1) * across)]
+                in_time[_at(count)] = slot
+                count += (utmost - since) * (across - side) > 0
+        for each in range(count):
+            slot = in_time[_at(each)] if timed else first + each
+            other = slots[_at(slot), NEIGHBOUR]
+            mark = marks[_at(other), _at(across)]
+            if depth + (mark[_DISTANCE] if mark[_STAMP] == stamp else beyond) > longest:
                 continue
             if timed:
-                time = _next_time(graph, graph.slots[slot, PAIR], side, paths[side, path, _TIME], now, ticks)
+                time = _next_time(graph, _at(slots[_at(slot), PAIR]), side, since, present)
                 if time < 0:
                     continue
             if other == goal:
                 closed += 1
                 continue
-            earlier = path
-            while earlier > 0 and paths[side, earlier, _ACCOUNT] != other:
-                earlier = paths[side, earlier, _PARENT]
-            if paths[side, earlier, _ACCOUNT] != other:
-                paths[side, end, _ACCOUNT], paths[side, end, _PARENT], paths[side, end, _TIME] = (
-                    other,
-                    path,
-                    time,
-                )
-                end += 1
-                cost += graph.spans[other, side, DEGREE]
-    search.closed[side, depth] = closed
+            bit = 1 << (other & 63)
+            if seen & bit:
+                earlier = path
+                while earlier > 0 and paths[_at(earlier), _ACCOUNT] != other:
+                    earlier = paths[_at(earlier), _PARENT]
+                if paths[_at(earlier), _ACCOUNT] == other:
+                    continue
+            new = paths[_at(end)]
+            new[_ACCOUNT], new[_PARENT], new[_TIME], new[_SEEN] = other, path, time, seen | bit
+            end += 1
+            cost += spans[_at(other), _at(side), DEGREE]
+    if not counted:
+        search.closed[depth] = closed
     level[side, _BEGIN], level[side, _END] = level[side, _END], end
     level[side, _DEPTH], level[side, _COST] = depth, cost
 
@@ -216,15 +252,14 @@ def _sweep(
                 left -= level[side, _COST]
                 if left < 0:
                     over[row] = True
-                    side = np.int64(OUT if level[OUT, _DEPTH] >= level[IN, _DEPTH] else IN)
                     break
-                _extend(graph, search, side, now, window.ticks, longest, timed)
+                _extend(graph, search, side, now, longest, timed, left)
             place = -1
-            for depth in range(1, level[side, _DEPTH] + 1):
+            for depth in range(1, max(level[OUT, _DEPTH], level[IN, _DEPTH]) + 1):
                 if not timed:
-                    simple[depth - 1, row] = search.closed[side, depth]
+                    simple[depth - 1, row] = search.closed[depth]
                     continue
                 if place + 1 < len(bins) and depth + 1 == bins[place + 1]:
                     place += 1
                 if place >= 0:
-                    temporal[place, row] += search.closed[side, depth]
+                    temporal[place, row] += search.closed[depth]

@@ -14,7 +14,7 @@ from aml_compact_pipeline.features.timeline import IN, OUT, Timeline, Window
 
 FIRST, DEGREE = 0, 1
 NEIGHBOUR, PAIR = 0, 1
-_LIVE = 2
+LIVE, OLDEST = 2, 3
 
 
 class WindowGraph(NamedTuple):
@@ -25,15 +25,14 @@ class WindowGraph(NamedTuple):
     receiver: np.ndarray
     pair: np.ndarray
     pair_receiver: np.ndarray
-    pair_bounds: np.ndarray
     pair_times: np.ndarray
-    """The times of pair p's transfers, ascending, from `pair_bounds[p]` to `pair_bounds[p + 1]`."""
+    """The transfers' times, by pair and then ascending."""
     spans: np.ndarray
     """By account and side: its FIRST slot and its DEGREE. Outgoing slots start at its first pair."""
     slots: np.ndarray
     """By slot: a NEIGHBOUR and the PAIR that joins them."""
     places: np.ndarray
-    """By pair: its slot on each side, and how many of its transfers are in the window."""
+    """By pair: its slot on each side, how many transfers are LIVE, and the OLDEST's place in `pair_times`."""
 
 
 def empty_graph(timeline: Timeline, window: Window) -> WindowGraph:
@@ -52,8 +51,9 @@ def empty_graph(timeline: Timeline, window: Window) -> WindowGraph:
     spans = np.zeros((timeline.accounts + 1, 2, 2), np.int32)
     spans[:, OUT, FIRST] = offsets(pair_sender, timeline.accounts)
     spans[:, IN, FIRST] = offsets(pair_receiver, timeline.accounts) + pairs
-    slots, places = np.empty((2 * pairs, 2), np.int32), np.zeros((pairs, 3), np.int32)
-    return WindowGraph(time, sender, receiver, pair, pair_receiver, bounds, time[order], spans, slots, places)
+    slots, places = np.empty((2 * pairs, 2), np.int32), np.zeros((pairs, 4), np.int32)
+    places[:, OLDEST] = bounds[:-1]
+    return WindowGraph(time, sender, receiver, pair, pair_receiver, time[order], spans, slots, places)
 
 
 @inlined
@@ -71,8 +71,9 @@ def advance(graph: WindowGraph, oldest: int, now: int, ticks: int) -> int:
         _prefetch_transfer(graph, oldest)
         if graph.sender[oldest] != graph.receiver[oldest]:
             pair = graph.pair[oldest]
-            places[pair, _LIVE] -= 1
-            if places[pair, _LIVE] == 0:
+            places[pair, LIVE] -= 1
+            places[pair, OLDEST] += 1
+            if places[pair, LIVE] == 0:
                 for side in range(2):
                     account = graph.receiver[oldest] if side == IN else graph.sender[oldest]
                     spans[account, side, DEGREE] -= 1
@@ -86,8 +87,8 @@ def advance(graph: WindowGraph, oldest: int, now: int, ticks: int) -> int:
     _prefetch_transfer(graph, now)
     sender, receiver, pair = graph.sender[now], graph.receiver[now], graph.pair[now]
     if sender != receiver:
-        places[pair, _LIVE] += 1
-        if places[pair, _LIVE] == 1:
+        places[pair, LIVE] += 1
+        if places[pair, LIVE] == 1:
             for side in range(2):
                 account, neighbour = (receiver, sender) if side == IN else (sender, receiver)
                 slot = spans[account, side, FIRST] + spans[account, side, DEGREE]
@@ -114,4 +115,4 @@ def is_neighbour(graph: WindowGraph, account: int, side: int, other: int) -> boo
     sender, receiver = (other, account) if side == IN else (account, other)
     end = graph.spans[sender + 1, OUT, FIRST]
     pair = bisect(graph.pair_receiver, graph.spans[sender, OUT, FIRST], end, receiver)
-    return pair < end and graph.pair_receiver[pair] == receiver and graph.places[pair, _LIVE] > 0
+    return pair < end and graph.pair_receiver[pair] == receiver and graph.places[pair, LIVE] > 0

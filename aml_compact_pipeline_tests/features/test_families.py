@@ -143,3 +143,21 @@ def test_over_the_budget_short_cycles_stay_exact_and_other_rows_whole(budget):
     past_the_cut = (features[simple.columns] != simple).cummax(axis=1)
     assert past_the_cut.any(axis=None)
     assert not features[simple.columns].to_numpy()[past_the_cut].any()
+
+
+@pytest.mark.parametrize("budget", [20, 90, 200_000])
+@pytest.mark.filterwarnings("ignore:.*cycle budget")
+def test_cycles_of_each_length_are_exact_or_past_the_cut_among_accounts_64_apart(budget):
+    """A path knows its accounts by one of 64 bits. Idle accounts between them give these all the same bit."""
+    dense = random_transfers(5, 90, 8, 20, step=60)
+    idle = table(*[(account, account, -100 * HOUR) for account in range(8 * 64)])
+    frame = pd.concat([idle, dense.assign(source=64 * dense["source"], target=64 * dense["target"])])
+    lengths = range(2, 9)
+    found = graph_features(frame, cycle_budget=budget, temporal_cycle_bins=lengths).slice(len(idle))
+    bins = {f"{length}" + "_plus" * (length == 8): (length, length) for length in lengths}
+    for truth in (expected(dense, oracles.temporal_cycles, 24, bins), expected(dense, oracles.simple_cycles)):
+        counts = found.select(list(truth)).to_pandas()
+        past_the_cut = (counts != truth).cummax(axis=1).to_numpy()
+        assert past_the_cut.any() == (budget < 200_000)
+        assert counts.iloc[:, :2].any().all()
+        assert not counts.to_numpy()[past_the_cut].any()
