@@ -5,12 +5,11 @@ from pathlib import Path
 from aml_compact_pipeline.boosters.families import families_named
 from aml_compact_pipeline.boosters.own_scores import own_scores, uses_own_scores
 from aml_compact_pipeline.boosters.settings import BoosterSettings
-from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Step, Summary, Task
 from aml_compact_pipeline.features import feature_files
-from aml_compact_pipeline.partitions import ENSEMBLE, SCORES, THRESHOLDS, partition_of, pool_of
+from aml_compact_pipeline.partitions import partition_of, pool_of
 from aml_compact_pipeline.sources import ledger_of
 
 
@@ -51,17 +50,13 @@ def _fit(task: Task, name: str) -> Summary:
 
 
 def _score(task: Task) -> Summary:
-    from aml_compact_pipeline.boosters.plot import plot_scores
     from aml_compact_pipeline.boosters.steps import score
 
     ledger, partition, settings = ledger_of(task), partition_of(task), task.settings[BoosterSettings]
     if prepared := task.parts["samples"].get("all"):
         features = feature_files(task.inputs["graph_features"])
-        summary = score(ledger, partition, features, prepared, task.parts["seeds"], settings, task.out)
-    else:
-        summary = own_scores(ledger, partition, settings, task.out)
-    plot_scores(task.out / SCORES, read_json(task.out / THRESHOLDS)[ENSEMBLE], task.out / "scores.png")
-    return summary
+        return score(ledger, partition, features, prepared, task.parts["seeds"], settings, task.out)
+    return own_scores(ledger, partition, settings, task.out)
 
 
 BOOSTER_SCORES = Stage(

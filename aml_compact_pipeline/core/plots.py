@@ -1,5 +1,6 @@
 """One look for every plot, without matplotlib's global state."""
 
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +29,18 @@ def new_figure(width: float, height: float, columns: int = 1, lines: int = 1) ->
 
 
 def save_png(figure: Figure, path: Path) -> None:
-    """Write the same bytes for the same figure. Text such as a model's name is never read as a formula."""
+    with atomic(path) as scratch:
+        scratch.write_bytes(png_of(figure))
+
+
+def png_of(figure: Figure) -> bytes:
+    """The same bytes for the same figure. Text such as a model's name is never read as a formula."""
     for panel in figure.axes:  # tick labels have no text until they are asked for
         panel.get_xticklabels()
         panel.get_yticklabels()
     for text in figure.findobj(Text):
         if "$" in text.get_text() and "\\mathdefault" not in text.get_text():  # a log axis needs its own
             text.set_parse_math(False)
-    with atomic(path) as scratch:
-        figure.savefig(scratch, format="png", dpi=130, metadata={"Software": None})
+    written = BytesIO()
+    figure.savefig(written, format="png", dpi=130, metadata={"Software": None})
+    return written.getvalue()

@@ -12,6 +12,7 @@ from aml_compact_pipeline.core.cache import Output
 from aml_compact_pipeline.core.ledger import Ledger, load_info
 from aml_compact_pipeline.core.sorted_transfers import FOLDER
 from aml_compact_pipeline.core.stage import Stage, Summary
+from aml_compact_pipeline.orchestration.pictures import pictures_of
 from aml_compact_pipeline.pipeline import FLOW, GOLDEN, Build, install_release, upstream
 from aml_compact_pipeline.release import CARD, Release
 
@@ -53,11 +54,9 @@ def describe(output: Output, *, preview: bool = False) -> dict[str, Any]:
         )
     elif preview and tables:
         metadata["preview"] = _preview(max(tables, key=lambda path: path.stat().st_size))
-    for path in sorted(output.folder.glob("*.png")):
-        picture = base64.b64encode(path.read_bytes()).decode()
-        metadata[f"{path.stem}_plot"] = dg.MetadataValue.md(
-            f"![{path.stem}](data:image/png;base64,{picture})"
-        )
+    for name, picture in pictures_of(output).items():
+        address = f"data:image/png;base64,{base64.b64encode(picture).decode()}"
+        metadata[f"{name}_plot"] = dg.MetadataValue.md(f"![{name}]({address})")
     return metadata
 
 

@@ -58,8 +58,6 @@ def _stratify(task: Task) -> StrataSummary:
 
 
 def _draw(task: Task) -> CoresetSummary:
-    from aml_compact_pipeline.sampling.plot import plot_strata
-
     settings, transactions = task.settings[CoresetSettings], ledger_of(task).transactions
     strata = pd.read_parquet(task.inputs["strata"] / "strata.parquet")
     identities, reviewed, warnings = _reviewed(task)
@@ -81,7 +79,6 @@ def _draw(task: Task) -> CoresetSummary:
     cases["typology"] = pd.array(transactions["typology"].take(rows).to_pylist(), dtype="str")
     cases.to_parquet(task.out / "coreset.parquet", index=False)
     sizes = strata_of(cases)
-    plot_strata(sizes, task.out / "strata.png")
     return {
         "design": design.name,
         "cases": len(cases),

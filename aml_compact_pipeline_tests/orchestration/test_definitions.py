@@ -43,6 +43,7 @@ def test_dagster_makes_the_command_s_release_and_they_share_the_cache(small):
     assert [made[name].metadata["reused"].value for name in ("booster_scores", "coreset")] == [True, False]
     assert "Skipped" in made["hub_dataset"].metadata["status"].value
     assert {"preview", "strata_plot", "cases"} <= set(made["coreset"].metadata)
+    assert "data:image/png;base64,iVBOR" in made["booster_scores"].metadata["scores_plot"].value
     checks = {check.check_name: check for check in result.get_asset_check_evaluations() if check.blocking}
     assert [checks[name].passed for stage in FLOW for name in stage.checks] == [True] * len(checks)
     assert checks["published_counts_hold"].description.startswith("Does not apply. ")
