@@ -19,7 +19,7 @@ ROWS, ACCOUNTS = 20_000, {"sparse": 6_000, "dense": 60}
 
 
 def write(path, accounts, days):
-    """In AMLworld's layout. Illicit transfers are larger, and mostly ACH, so that there is something to learn."""
+    """In AMLworld's layout. Illicit transfers are larger and mostly ACH, which the boosters can learn."""
     rng = np.random.default_rng(0)
     illicit = rng.random(ROWS) < 0.02
     minutes = pd.to_timedelta(np.sort(rng.integers(0, round(days * 1440), ROWS)), "min")
