@@ -4,6 +4,10 @@
 
 A name in place of a number of rows is a dataset that the home already has, such as a bank's export. Memory is
 that of the whole tree of processes, with the mapped pages that they hold, and each shared page counted once.
+
+With --cluster, `cpu_seconds` has what ran on Dask's workers and what ran elsewhere: in the main process, with
+the scheduler and any forks. `steps` has each step's parts, their seconds in all and those of the longest,
+since a step of one part runs on a worker but gains nothing from a second.
 """
 
 import argparse
@@ -14,12 +18,15 @@ import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
 
+from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline_tests.small import COMMAND, start
 
@@ -78,6 +85,55 @@ def memory_of(process):
     return 0, 0, 0
 
 
+class Shares:
+    """Where a build's CPU time goes. It is told of each stage's end."""
+
+    def __init__(self, process, name):
+        self._process, self._work = process, Home.default().work / name
+        self._workers, self._parts, self._ends = {}, {}, {}
+
+    def watch(self):
+        """A stage deletes its parts as it ends, and a process that has ended tells no time."""
+        while self._process.status() != psutil.STATUS_ZOMBIE:
+            with suppress(OSError):
+                for folder in set(self._work.glob("*/*.parts/*/*")) - self._parts.keys():
+                    self._parts[folder] = cache.load(folder).seconds
+            self._read()
+            time.sleep(0.25)
+
+    def _read(self):
+        with suppress(psutil.Error):
+            for each in self._process.children():
+                if "--multiprocessing-fork" in each.cmdline():
+                    self._workers[each.pid] = sum(each.cpu_times()[:4])
+
+    def ended(self, stage):
+        self._read()
+        self._ends[stage] = sum(self._workers.values()), sum(self._process.cpu_times()[:4])
+
+    def report(self, stages, total):
+        """`total` is the system's count for the whole tree, so what no stage claims is still counted."""
+        ends, workers = [(0, 0), *(self._ends[name] for name in stages)], sum(self._workers.values())
+        seconds = {
+            name: (after[0] - before[0], after[1] - before[1])
+            for name, (before, after) in zip(stages, pairwise(ends), strict=True)
+        }
+        steps = defaultdict(list)
+        for folder, spent in self._parts.items():
+            steps[f"{folder.parts[-4]}: {folder.parent.name}"].append(spent)
+        return {
+            "cpu_seconds": {
+                name: {"workers": round(theirs, 1), "elsewhere": round(ours, 1)}
+                for name, (theirs, ours) in (seconds | {"all": (workers, total - workers)}).items()
+            },
+            "share_on_workers": round(workers / total, 3),
+            "steps": {
+                name: {"parts": len(each), "seconds": round(sum(each), 1), "longest": round(max(each), 1)}
+                for name, each in steps.items()
+            },
+        }
+
+
 def measure(name, options, cap):
     """A stage's line on stderr marks its end, and so which stage a reading of memory belongs to."""
     began, process = time.perf_counter(), start("build", name, "--json", *options, preexec_fn=cap)
@@ -91,16 +147,21 @@ def measure(name, options, cap):
             free.append(psutil.disk_usage(str(Home.default().root)).free)
             time.sleep(max(0.05, 30 * (time.perf_counter() - spent)))
 
-    watcher = threading.Thread(target=watch)
-    watcher.start()
+    shares = Shares(watched, name) if "--cluster" in options else None
+    watchers = [threading.Thread(target=each) for each in (watch, shares and shares.watch) if each]
+    for watcher in watchers:
+        watcher.start()
     messages = []
     for line in process.stderr:
         messages.append(line)
+        if shares:
+            shares.ended(line.split(" ")[0])
         peaks[line.split(" ")[0]] = peak = [round(max(each) / 1e9, 2) for each in zip(*readings, strict=True)]
         print(line.rstrip(), peak, file=sys.stderr, flush=True)
         readings[:] = [(0, 0, 0)]
     seconds = time.perf_counter() - began
-    watcher.join()
+    for watcher in watchers:
+        watcher.join()
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, "".join(messages)
     stages = json.loads(process.stdout.read())["stages"]
@@ -112,6 +173,7 @@ def measure(name, options, cap):
         "peak_gb_not_mapped": held,
         "worker_peak_gb": worker,
         "peak_disk_gb": round((free[0] - min(free)) / 1e9, 2),
+        **(shares.report([each["name"] for each in stages], sum(usage[:2])) if shares else {}),
     }
 
 
