@@ -3,7 +3,7 @@
     python -m benchmarks.bank --home bench bank4m 100000
     python -m benchmarks.build --home bench bank4m
 
-A customer makes 42 bookings in half a year, written as a German system would: a file a month, with semicolons,
+A customer makes 42 bookings in half a year, written as a German system would: monthly files with semicolons,
 decimal commas and IBANs. `NAME-transfers` is a second mapping of the same files, whose cases are payments.
 """
 

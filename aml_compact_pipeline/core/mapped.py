@@ -58,6 +58,14 @@ def blocks(length: int) -> Iterator[slice]:
             unload()
 
 
+def gather(values: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """`values[at]`, after which the pages of a long array are given back."""
+    found = values[at]
+    if len(values) > BLOCK_ROWS:
+        unload()
+    return found
+
+
 class Spool:
     """An array that grows at its end: in a nameless file in `folder`, or in memory if there is none."""
 
@@ -74,11 +82,11 @@ class Spool:
         else:
             self._parts.append(values)
 
-    def finish(self) -> np.ndarray:
+    def finish(self, *, writable: bool = False) -> np.ndarray:
         """All that was appended, which must be of one type."""
         parts, self._parts = self._parts, []
         if not self._file:
             return np.concatenate(parts)
         with self._file as file:
             file.flush()
-            return _mapped(file, parts[0].dtype, mmap.ACCESS_READ)
+            return _mapped(file, parts[0].dtype, mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ)

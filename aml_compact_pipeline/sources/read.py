@@ -41,7 +41,7 @@ def read_dataset(
 ) -> Ledger:
     """`files` are by role, as `datasets.raw_files` gives them. A long file is spooled to `scratch`."""
     if "transactions" not in files:
-        return read_cases(read_without_layout(files, settings), files, settings, cases)[0]
+        return read_cases(read_without_layout(files, settings, scratch), files, settings, cases)[0]
     source = open_source(files["transactions"], files.get("mapping"), settings)
     return read_cases(Payments(read_source(source, files, scratch)), files, settings, cases)[0]
 
@@ -59,10 +59,12 @@ def read_with_origins(
     return read_cases(Payments(ledger, origins=[origin]), files, settings, cases)
 
 
-def read_without_layout(files: dict[str, Path], settings: SourceSettings) -> Payments:
+def read_without_layout(
+    files: dict[str, Path], settings: SourceSettings, scratch: Path | None = None
+) -> Payments:
     if booking_files(files):
         mapping = load_mapping(files["mapping"])
-        payments, settings = read_payments(files, mapping, settings), mapping.under(settings)
+        payments, settings = read_payments(files, mapping, settings, scratch), mapping.under(settings)
     else:
         payments = Payments(read_elliptic(files, settings))
     # A simulated export stays private, since it is for rehearsing what a bank does.

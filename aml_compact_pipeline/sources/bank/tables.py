@@ -1,6 +1,6 @@
 """Opening one table of an export, and reading its ids and categories."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -41,7 +41,7 @@ class OpenTable:
     sheet: Sheet[SourceSettings]
     positions: dict[str, int]
 
-    def batches(self) -> Iterator[dict[str, Cells]]:
+    def batches(self) -> Generator[dict[str, Cells], None, None]:
         for columns in self.sheet.batches(list(self.positions.values())):
             for cells in columns.values():
                 cells.refuse_nul()
