@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -16,7 +16,6 @@ from aml_compact_pipeline.contexts.settings import ContextSettings
 from aml_compact_pipeline.contexts.valued import ValuedFormat, figure
 from aml_compact_pipeline.contexts.wording import TARGET_MARK, money, name, offset, shown_value
 from aml_compact_pipeline.contexts.writers import Writer
-from aml_compact_pipeline.core.ledger import category_codes
 from aml_compact_pipeline.core.shuffle import mix
 from aml_compact_pipeline.core.subjects import Subjects
 
@@ -35,12 +34,11 @@ class PeriodWriter(Writer):
     def __post_init__(self) -> None:
         ledger, settings = self.ledger, self.settings
         self.subjects = subjects = Subjects.of(ledger)
-        self.graph = graph = Graph.of(replace(ledger, transactions=subjects.payments), settings.seed)
+        self.graph = graph = Graph.of(ledger, settings.seed)
         self.valued = ValuedFormat(graph, self.units_per_dollar, ledger.info.currency)
         self.rates = np.array([self.valued.rates.get(each, np.nan) for each in graph.currency.names])
         self.horizons = graph.time.searchsorted(subjects.edges)
         self.holdings = Adjacency.of(subjects.holdings.party, subjects.parties)
-        self.payment_columns = {key: category_codes(each) for key, each in subjects.payment_columns.items()}
 
     def draws(self, rows: np.ndarray) -> np.ndarray:
         """A seeded number for each row, from its period and its accounts' names."""
@@ -202,10 +200,8 @@ class _Case:
     def _listing(self, listed: np.ndarray, alias: dict[int, str]) -> tuple[list[str], list[tuple]]:
         graph, start = self.graph, int(self.writer.subjects.edges[self.period])
         rows, several = graph.row[self.at[listed]], len(self.numbers) > 1
-        shown = [
-            [names[code] if code >= 0 else "" for code in codes[rows]]
-            for codes, names in self.writer.payment_columns.values()
-        ]
+        columns = self.writer.subjects.payment_columns
+        shown = [column.take(rows).cast(pa.string()).to_pylist() for column in columns.values()]
         lines, transfers = [], []
         for place, (each, value) in enumerate(
             zip(graph.transfers(self.at[listed]), self.value[listed].tolist(), strict=True)
@@ -226,7 +222,7 @@ class _Case:
         if not lines:
             return [], []
         parts = ["time into the period", "sender>receiver", "value", "format", *["its account"] * several]
-        parts += map(shown_value, self.writer.payment_columns)
+        parts += map(shown_value, columns)
         nobody = f"; {NOBODY} is no counterparty" if any(NOBODY in each[1:3] for each in transfers) else ""
         return [f"Transfers ({', '.join(parts)}{nobody}):", *lines], transfers
 

@@ -1,8 +1,9 @@
 """The one shape that every source is read into."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel, ConfigDict, Field
 
 from aml_compact_pipeline.core import mapped
-from aml_compact_pipeline.core.mapped import blocks
+from aml_compact_pipeline.core.mapped import blocks, read_array
 from aml_compact_pipeline.core.sorted_transfers import (
     FOLDER,
     SortedTransfers,
@@ -18,6 +19,8 @@ from aml_compact_pipeline.core.sorted_transfers import (
     read_column,
 )
 from aml_compact_pipeline.core.units import TRANSFER, StoredUnit
+
+T = TypeVar("T")
 
 TYPOLOGIES = (
     "fan-out",
@@ -223,7 +226,7 @@ class Ledger:
     links: pa.Table | None = None
     attributes: pa.Table | None = None
     payments: pa.Table | None = None
-    """In the schema of the transactions, with no label, typology, attempt, score or alert."""
+    """Like a ledger's transfers, and stored as they are, but with no label, typology, score or alert."""
     subjects: pa.Table | None = None
     parties: pa.Table | None = None
     """Each party's real `bank` and `number`."""
@@ -241,6 +244,18 @@ class Ledger:
     """The same, by payment."""
     first_order: pa.Table | None = None
     """The `identity` of each row and then each party, in the order in which version 0.1 drew from them."""
+    _known: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def once(self, work: Callable[["Ledger"], T]) -> T:
+        """What many stages and parts work out from the whole ledger is kept with it."""
+        if work not in self._known:
+            self._known[work] = work(self)
+        return self._known[work]
+
+    @property
+    def transfers(self) -> pa.Table:
+        """The payments between accounts, whatever a row is."""
+        return self.transactions if self.payments is None else self.payments
 
     @property
     def periods(self) -> pa.ChunkedArray:
@@ -252,23 +267,33 @@ class Ledger:
         return np.isin(rows, [] if self.reported is None else self.reported["row"].to_numpy())
 
     def save(self, folder: Path) -> None:
+        """Every stage opens the long tables of parties by period, so those are in a form that is mapped."""
         for name in _TABLES:
-            if (table := getattr(self, name)) is not None:
+            if (table := getattr(self, name)) is None:
+                continue
+            if self.info.unit.by_period and name != "payments":
+                with pa.ipc.new_stream(folder / f"{name}.arrow", table.schema) as stream:
+                    stream.write_table(table.combine_chunks())
+            else:
                 pq.write_table(table, folder / f"{name}.parquet", row_group_size=mapped.BLOCK_ROWS)
         (folder / "source.json").write_text(self.info.model_dump_json(), encoding="utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> "Ledger":
-        paths = {name: folder / f"{name}.parquet" for name in _TABLES}
-        tables = {}
+        info, paths = load_info(folder), {name: folder / f"{name}.parquet" for name in _TABLES}
+        tables = {
+            path.stem: pa.ipc.open_stream(pa.py_buffer(read_array(path, np.uint8))).read_all()
+            for path in folder.glob("*.arrow")
+        }
         if (folder / FOLDER).exists():
-            marks = paths.pop("transactions")
-            label = pa.chunked_array([read_column(marks, "label").combine_chunks()])
-            tables["transactions"] = StoredTransactions(
+            marks = paths.pop(name := "payments" if info.unit.by_period else "transactions")
+            label = read_column(marks, "label")
+            label = label if info.unit.by_period else pa.chunked_array([label.combine_chunks()])
+            tables[name] = StoredTransactions(
                 SortedTransfers.load(folder / FOLDER), marks, label, TRANSACTIONS
             )
         tables |= {name: pq.read_table(path) for name, path in paths.items() if path.exists()}
-        return cls(info=load_info(folder), **tables)
+        return cls(info=info, **tables)
 
 
 _TABLES = (

@@ -58,7 +58,7 @@ def blocks(length: int) -> Iterator[slice]:
             unload()
 
 
-def gather(values: np.ndarray, at: np.ndarray) -> np.ndarray:
+def gather(values: np.ndarray, at: np.ndarray | slice) -> np.ndarray:
     """`values[at]`, after which the pages of a long array are given back."""
     found = values[at]
     if len(values) > BLOCK_ROWS:

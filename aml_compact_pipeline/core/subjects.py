@@ -1,6 +1,7 @@
 """A ledger whose cases are parties (accounts or customers) by period, as arrays."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,12 @@ from aml_compact_pipeline.core.ledger import Ledger, category_codes, microsecond
 def matches(keys: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each pair of a position in `keys` and one in the ascending `ordered` that hold the same number."""
     first = ordered.searchsorted(keys)
-    counts = ordered.searchsorted(keys, "right") - first
-    at = np.repeat(np.arange(len(keys)), counts)
+    return runs(first, ordered.searchsorted(keys, "right") - first)
+
+
+def runs(first: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For runs of `counts` numbers from `first`: the run that each number is in, and that number."""
+    at = np.repeat(np.arange(len(first)), counts)
     return at, np.arange(len(at)) + (first - counts.cumsum() + counts)[at]
 
 
@@ -32,12 +37,20 @@ class Holdings:
 
     def holders(self, accounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each position in `accounts` once for each of its holders, and that holder."""
-        at, holding = matches(accounts, self.account)
+        starts, accounts = self._starts, np.minimum(accounts, len(self._starts) - 2)
+        first = starts[accounts]
+        at, holding = runs(first, starts[accounts + 1] - first)
         return at, self.party[holding]
 
     def holds(self, party: np.ndarray, account: np.ndarray) -> np.ndarray:
-        pairs = pd.Index(self.account.astype(np.int64) << 32 | self.party)
-        return pairs.get_indexer(account.astype(np.int64) << 32 | party) >= 0
+        (at, holder), found = self.holders(account), np.zeros(len(account), bool)
+        found[at[holder == party[at]]] = True
+        return found
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        """By account, up to one past the last that has a holder."""
+        return np.r_[0, np.bincount(self.account).cumsum(), len(self.account)].astype(np.int32)
 
 
 @dataclass(frozen=True)
@@ -63,6 +76,10 @@ class Subjects:
 
     @classmethod
     def of(cls, ledger: Ledger) -> "Subjects":
+        return ledger.once(cls._of)
+
+    @classmethod
+    def _of(cls, ledger: Ledger) -> "Subjects":
         subjects, holders = ledger.subjects, ledger.holders
         assert subjects is not None and holders is not None and ledger.parties is not None
         starts = microseconds(ledger.transactions)

@@ -19,6 +19,7 @@ from aml_compact_pipeline.core.units import load_part
 from aml_compact_pipeline.features.compute import compute_features, longest_hours
 from aml_compact_pipeline.features.cycles import OVER_BUDGET
 from aml_compact_pipeline.features.outputs import Computed
+from aml_compact_pipeline.features.periods import party_spans
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.timeline import Columns, Timeline, Wanted, ticks_in
 from aml_compact_pipeline.sources import sorted_transfers
@@ -35,7 +36,7 @@ _TIE_BLOCK = 65_536
 
 
 class Span(NamedTuple):
-    """Places in the order that features see: by time, and then by row."""
+    """Places in the order that features see: by time, and then by row. Or parties, where rows are theirs."""
 
     lo: int
     hi: int
@@ -58,6 +59,8 @@ class SliceSummary(TypedDict):
 
 def plan_slices(ledger: Ledger, settings: FeatureSettings, wanted: np.ndarray) -> list[Span]:
     """Spans that hold every row that the mask marks. They depend on the data and the settings alone."""
+    if ledger.info.unit.by_period:
+        return [Span(*each) for each in party_spans(ledger, settings)]
     if not ledger.info.unit.is_payment:
         return [Span(0, len(wanted))]
     transfers, ticks = sorted_transfers(ledger), ticks_in(longest_hours(settings), _PER_SECOND)

@@ -8,6 +8,9 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from aml_compact_pipeline import sources
+from aml_compact_pipeline.core.ledger import Ledger
+from aml_compact_pipeline.core.mapped import blocks
 from aml_compact_pipeline.core.shuffle import shuffle_keys
 from aml_compact_pipeline.core.subjects import Subjects
 from aml_compact_pipeline.partitions.assignment import NAMES
@@ -26,7 +29,7 @@ def by_parties(
 ) -> tuple[np.ndarray, list[str]]:
     """Each row's partition, and warnings. A fixed shuffle decides, unless it is unfair to a partition."""
     illicit = np.unique(subjects.party[illicit_rows])
-    due, links = len(illicit) * np.array(shares), _links(subjects, illicit)
+    due, links = len(illicit) * np.array(shares), _links(subjects, illicit, identities.ledger)
     slack = _SLACK * due
     if identities.ledger.first_order is not None:
         # Answers were paid for under that shuffle, so it stands as far as chance explains its counts.
@@ -43,13 +46,16 @@ def by_parties(
     return partition[subjects.party], warnings
 
 
-def _links(subjects: Subjects, illicit: np.ndarray) -> pd.DataFrame:
+def _links(subjects: Subjects, illicit: np.ndarray, ledger: Ledger) -> pd.DataFrame:
     """Each pair of illicit parties that have paid each other, with the sum at face value."""
-    senders, receivers = (subjects.payments[end].to_numpy() for end in ("source", "target"))
-    sent, payer = subjects.holdings.holders(senders)
-    at, payee = subjects.holdings.holders(receivers[sent])
-    ends, amount = np.sort([payer[at], payee], axis=0), subjects.payments["amount_paid"].to_numpy()
-    paid = pd.DataFrame({"a": ends[0], "b": ends[1], "amount": amount[sent[at]]})
+    transfers, parts = sources.sorted_transfers(ledger), []
+    for block in blocks(len(transfers.row)):
+        sent, payer = subjects.holdings.holders(transfers.sender[block])
+        at, payee = subjects.holdings.holders(transfers.receiver[block][sent])
+        (a, b), at = np.sort([payer[at], payee], axis=0), sent[at]
+        part = pd.DataFrame({"a": a, "b": b, "amount": transfers.amount[block][at]}, transfers.row[block][at])
+        parts.append(part[np.isin(a, illicit) | np.isin(b, illicit)])
+    paid = pd.concat(parts).sort_index(kind="stable")
     links = paid[paid["a"] != paid["b"]].groupby(["a", "b"], as_index=False)["amount"].sum()
     payments, partners = (
         np.bincount(each[["a", "b"]].to_numpy().ravel(), minlength=subjects.parties) for each in (paid, links)

@@ -13,12 +13,13 @@ from aml_compact_pipeline.prompts import invariants
 from aml_compact_pipeline.prompts.outputs import prompted_cases
 from aml_compact_pipeline.prompts.rarity import stated_rarity
 from aml_compact_pipeline.prompts.render import PromptsSummary, build_prompts
+from aml_compact_pipeline.sources import ledger_of
 
 
 def _render(task: Task) -> PromptsSummary:
     contexts = pq.read_table(task.inputs["contexts"] / "contexts.parquet")
     info = load_info(task.inputs["transactions"])
-    label = labels(pq.read_table(task.inputs["transactions"] / "transactions.parquet", columns=["label"]))
+    label = labels(ledger_of(task).transactions)
     one_in = stated_rarity(label, partition_of(task), task.settings[ContextSettings])
     prompts, summary = build_prompts(
         contexts,

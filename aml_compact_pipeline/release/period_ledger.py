@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -39,7 +38,7 @@ def period_ledger_tables(
 ) -> dict[str, pa.Table]:
     """`listed` has the transfers of the splits' graph texts."""
     subjects, cases = Subjects.of(ledger), pd.concat(splits)
-    graph = Graph.of(replace(ledger, transactions=subjects.payments), seed)
+    graph = Graph.of(ledger, seed)
     table = ledger_table(graph)
     table = table.set_column(
         table.schema.get_field_index("payment_format"), "payment_format", _described(subjects).take(graph.row)

@@ -58,12 +58,12 @@ def _sides(ledger: Ledger, subjects: Subjects, rows: np.ndarray) -> pd.DataFrame
         ("In", "target", "source", "amount_received", "receiving_currency"),
     ):
         touched = np.flatnonzero(np.isin(payments[own].to_numpy(), accounts))
-        at, party = subjects.holdings.holders(payments[own].to_numpy()[touched])
-        found = pd.DataFrame({"at": touched[at], "party": party}).merge(cases)
-        found["ago"] = found["end"] - subjects.period_at(microseconds(payments)[found["at"]])
+        lines = payments.take(touched)
+        at, party = subjects.holdings.holders(lines[own].to_numpy())
+        found = pd.DataFrame({"at": at, "party": party}).merge(cases)
+        found["ago"] = found["end"] - subjects.period_at(microseconds(lines)[found["at"]])
         found = found[found["ago"].between(0, EARLIER_PERIODS)]
-        at = found["at"].to_numpy()
-        lines = payments.take(at)
+        at, lines = touched[found["at"]], lines.take(found["at"].to_numpy())
         ends = lines[other].to_numpy()
         within = subjects.holdings.holds(found["party"].to_numpy(), ends)
         numbers = ledger.accounts["number"]

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +14,7 @@ from aml_compact_pipeline.core.ids import case_ids
 from aml_compact_pipeline.core.ledger import Ledger, SourceInfo, category_codes, labels, microseconds
 from aml_compact_pipeline.core.mapped import blocks
 from aml_compact_pipeline.core.shuffle import mix
+from aml_compact_pipeline.core.sorted_transfers import StoredTransactions
 from aml_compact_pipeline.sources.checksums import AMLWORLD_LAYOUT
 
 _KEY_PAYMENTS = 4
@@ -38,7 +40,10 @@ class Identities:
         """A distinct number for each row. It has no key, so it must stay in `raw/` and `work/`."""
         transactions, unit = self.ledger.transactions, self.ledger.info.unit
         if unit.has_party and not unit.by_period:
-            return _told_apart(_of_payments(transactions, self.of_parties), transactions)
+            numbers = np.empty(len(transactions), np.uint64)
+            for rows, _, hashes in _of_payments(self.ledger):
+                numbers[rows] = hashes
+            return _told_apart(numbers, transactions)
         party = self.of_parties[transactions["source"].to_numpy()]
         if not unit.by_period:
             return party
@@ -52,29 +57,18 @@ class Identities:
             return np.empty(0, np.uint64)
         return mix(self.of_parties + np.uint64(xxhash.xxh3_64_intdigest(name.encode())))
 
-    @cached_property
+    @property
     def of_parties(self) -> np.ndarray:
-        return account_draws(self.ledger.accounts if self.ledger.parties is None else self.ledger.parties, 0)
+        return self.ledger.once(_of_parties)
 
-    @cached_property
+    @property
     def key(self) -> str:
         """Made from a few of the first days' payments, with their real account numbers.
 
         Only someone who has the ledger knows those, yet any home finds the same key in the same files. They
         are chosen by their hashes, so that more payments, or another order, hardly ever change the choice.
         """
-        if self._fixed_key:
-            return self._fixed_key
-        payments = self.ledger.transactions if self.ledger.payments is None else self.ledger.payments
-        hashes = _of_payments(payments, account_draws(self.ledger.accounts, 0))
-        times, best = microseconds(payments), []
-        first = times.min() // _KEY_HALF_LIFE
-        for block in blocks(len(times)):
-            late = (times[block] // _KEY_HALF_LIFE - first).clip(max=900).astype(np.int32)
-            rank = pd.Series(np.ldexp(hashes[block].astype(float), late), hashes[block])
-            best.append(rank.nsmallest(_KEY_PAYMENTS))
-        chosen = np.sort(pd.concat(best).nsmallest(_KEY_PAYMENTS).index).astype("<u8")
-        return hashlib.pbkdf2_hmac("sha256", chosen.tobytes(), b"ids", _KEY_ROUNDS).hex()
+        return self._fixed_key or self.ledger.once(_key)
 
     def draws(self, rows: np.ndarray) -> np.ndarray:
         """What a draw shuffles, so that a row keeps its turn when other rows come and go."""
@@ -145,14 +139,37 @@ def account_draws(accounts: pa.Table, seed: int) -> np.ndarray:
     return np.fromiter(hashes, np.uint64, accounts.num_rows)
 
 
-def _of_payments(payments: pa.Table, of_accounts: np.ndarray) -> np.ndarray:
-    state = microseconds(payments).astype(np.uint64)
-    for name in ("source", "target", "amount_paid"):
-        column = payments[name].to_numpy()
-        for block in blocks(len(state)):
-            part = column[block].view(np.uint64) if name == "amount_paid" else of_accounts[column[block]]
-            state[block] = mix(state[block] + part)
-    return state
+def _of_parties(ledger: Ledger) -> np.ndarray:
+    return account_draws(ledger.accounts if ledger.parties is None else ledger.parties, 0)
+
+
+def _key(ledger: Ledger) -> str:
+    table, best = ledger.transfers, []
+    start = table.sorted.time[0] if isinstance(table, StoredTransactions) else microseconds(table).min()
+    for _, times, hashes in _of_payments(ledger):
+        late = (times // _KEY_HALF_LIFE - start // _KEY_HALF_LIFE).clip(max=900).astype(np.int32)
+        best.append(pd.Series(np.ldexp(hashes.astype(float), late), hashes).nsmallest(_KEY_PAYMENTS))
+    chosen = np.sort(pd.concat(best).nsmallest(_KEY_PAYMENTS).index).astype("<u8")
+    return hashlib.pbkdf2_hmac("sha256", chosen.tobytes(), b"ids", _KEY_ROUNDS).hex()
+
+
+def _of_payments(ledger: Ledger) -> Iterator[tuple[np.ndarray | slice, np.ndarray, np.ndarray]]:
+    """Some payments at a time: their rows, their times, and hashes of time, payer, payee and amount."""
+    table = ledger.transfers
+    if stored := table.sorted if isinstance(table, StoredTransactions) else None:
+        draws, time, columns = (
+            stored.account_draw,
+            stored.time,
+            [stored.sender, stored.receiver, stored.amount],
+        )
+    else:
+        draws, time = account_draws(ledger.accounts, 0), microseconds(table)
+        columns = [table[name].to_numpy() for name in ("source", "target", "amount_paid")]
+    for block in blocks(len(time)):
+        state, (sender, receiver, amount) = time[block].astype(np.uint64), (each[block] for each in columns)
+        for part in (draws[sender], draws[receiver], amount.view(np.uint64)):
+            state = mix(state + part)
+        yield stored.row[block] if stored else block, time[block], state
 
 
 def _told_apart(numbers: np.ndarray, transactions: pa.Table) -> np.ndarray:

@@ -45,7 +45,7 @@ _New = Callable[[str, int, Any], np.ndarray]
 
 def sorted_transfers(ledger: Ledger, seed: int = SEED) -> SortedTransfers:
     """The stored order if there is one for this seed, or else one made in memory."""
-    table = ledger.transactions
+    table = ledger.transfers
     if isinstance(table, StoredTransactions):
         if seed == SEED:
             return table.sorted
@@ -54,11 +54,12 @@ def sorted_transfers(ledger: Ledger, seed: int = SEED) -> SortedTransfers:
 
 
 def save_ledger(ledger: Ledger, folder: Path) -> None:
-    """A ledger of transfers keeps its payments once, sorted, and only the other columns by row."""
-    if ledger.info.unit.is_payment:
+    """A ledger keeps its payments once, sorted, and only their other columns by row."""
+    if ledger.info.unit.has_payments:
         (folder / FOLDER).mkdir()
-        sort_transfers(ledger.transactions, ledger.accounts, folder=folder / FOLDER)
-        ledger = replace(ledger, transactions=ledger.transactions.drop_columns(list(COLUMNS)))
+        sort_transfers(ledger.transfers, ledger.accounts, folder=folder / FOLDER)
+        name = "payments" if ledger.info.unit.by_period else "transactions"
+        ledger = replace(ledger, **{name: ledger.transfers.drop_columns(list(COLUMNS))})
     ledger.save(folder)
 
 

@@ -107,7 +107,7 @@ def _party_facts(ledger: Ledger) -> PartyFacts:
 
 TRANSACTIONS = Stage(
     name="transactions",
-    version=7,
+    version=8,
     description="The raw files as typed columns, sorted and indexed, with the patterns file's typologies.",
     run=_read,
     settings=("source", "cases"),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aml_compact_pipeline.core.errors import UserError, some
+from aml_compact_pipeline.sources.bank.columns import alike, frame
 from aml_compact_pipeline.sources.bank.parties import Parties
 from aml_compact_pipeline.sources.bank.periods import Periods
 from aml_compact_pipeline.sources.bank.side_tables import SideTable
@@ -59,23 +60,34 @@ def place(
 
 def _stated_once(table: SideTable, days: np.ndarray) -> SideTable:
     """Without repeats, however they are spelt. A restated score may have been fitted to the outcomes."""
-    ids = list(table.ids)
-    rows = table.rows.assign(score=table.numbers("score"), at=range(len(table.rows)))
-    rows["first"], rows["last"] = np.broadcast_to(days, (len(rows), 2)).T
-    rows = rows.drop_duplicates([*ids, "first", "last", "score"])
-    scored = rows.dropna(subset="score")
-    # One file may score a party several times a day. Two files may name a month by different days of it.
-    other = scored.duplicated([*ids, "file", *rows.columns.intersection(["period"])])
-    ranked = scored.sort_values([*ids, "first", "last"], ascending=[True] * (len(ids) + 1) + [False])
-    before = ranked.groupby(ids)[["file", "last", "score", "at"]].shift()
-    clash = (before["last"] >= ranked["first"]) & (
-        before[["file", "score"]] != ranked[["file", "score"]]
-    ).all(axis=1)
-    restated = [*scored["at"][other], *np.maximum(before["at"], ranked["at"])[clash]]
+
+    def codes(*roles: str) -> np.ndarray:
+        return table.rows.groupby(list(roles), sort=False).ngroup().to_numpy(np.int32)
+
+    count = len(table.rows)
+    columns = {
+        "party": codes(*table.ids),
+        "file": table.rows["file"].to_numpy(),
+        "score": table.numbers("score"),
+    }
+    columns["written"] = codes("file", *table.rows.columns.intersection(["period"]))
+    columns["first"], columns["last"] = np.broadcast_to(days, (count, 2)).T
+    repeated, restated = np.zeros(count, bool), np.zeros(count, bool)
+    for at in alike([columns["party"]], ~repeated):
+        rows = frame(columns, at).assign(at=at)
+        repeated[at] = rows.duplicated(["party", "first", "last", "score"])
+        scored = rows[~repeated[at]].dropna(subset="score")
+        # One file may score a party several times a day. Two files may name a month by different days of it.
+        restated[scored.index] = scored.duplicated(["party", "written"])
+        ranked = scored.sort_values(["party", "first", "last"], ascending=[True, True, False])
+        before = ranked.groupby("party")[["file", "last", "score", "at"]].shift()
+        other = (before[["file", "score"]] != ranked[["file", "score"]]).all(axis=1)
+        later = np.maximum(before["at"], ranked["at"])[other & (before["last"] >= ranked["first"])]
+        restated[later.to_numpy(np.int64)] = True
     table.refuse(
         table.key,
-        np.isin(np.arange(len(table.rows)), restated),
+        restated,
         "has another score for that time on an earlier row. Keep the one that the model gave first.",
     )
-    table.counts.replaced = len(table.rows) - len(rows)
-    return table.take(rows["at"].to_numpy())
+    table.counts.replaced = int(repeated.sum())
+    return table.take(~repeated)

@@ -60,6 +60,8 @@ class SideTable:
         return pa.table({role: self.rows[role]})[role].cast(pa.string()).combine_chunks()
 
     def take(self, chosen: np.ndarray) -> "SideTable":
+        if chosen.dtype == bool and chosen.all():
+            return self
         return replace(self, rows=self.rows.iloc[chosen].reset_index(drop=True))
 
     def cells(self, role: str, number: int) -> Cells:

@@ -1,5 +1,6 @@
 """Payments and side tables as a ledger whose rows are parties by period."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from aml_compact_pipeline.core.ledger import (
     labels,
     microseconds,
 )
+from aml_compact_pipeline.core.machine import release_memory
+from aml_compact_pipeline.core.mapped import blocks
 from aml_compact_pipeline.core.sheets.cells import Cells
 from aml_compact_pipeline.core.units import UNITS
 from aml_compact_pipeline.sources.bank.events import Placed, place
@@ -72,6 +75,7 @@ def as_cases(
             'days begin, as with time_zone = "Europe/Berlin" (or "UTC") under [source].'
         )
     subjects = _Subjects(payments, Parties.find(payments, unit, tables), periods, tables, source)
+    release_memory()
     return subjects.ledger(), payments.origins + subjects.origins
 
 
@@ -107,13 +111,13 @@ class _Subjects:
         self.payments, self.parties, self.periods = payments, parties, periods
         self.transfers, self.info = payments.ledger.transactions, payments.ledger.info.model_copy(deep=True)
         self.origins: list[Origin] = []
-        ids = [ids.cast(pa.string()) for table in tables.values() for ids in table.ids.values()]
+        ids = [ids.unique().cast(pa.string()) for table in tables.values() for ids in table.ids.values()]
         self.secrets = pa.chunked_array([*payments.ledger.accounts["number"].chunks, *ids])
 
-        period = periods.of_times(microseconds(self.transfers))
-        sides = [parties.holdings.holders(self.transfers[end].to_numpy()) for end in ("source", "target")]
-        ends = [self._key(period[at], party) for at, party in sides]
-        self.paid_in = np.bincount(period, minlength=len(periods.names)) > 0
+        keys, self.paid_in = np.empty(0, np.int64), np.zeros(len(periods.names), bool)
+        for _, period, ends in self._blocks():
+            keys = _ascending(keys, *(found for _, found in ends))
+            self.paid_in[period] = True
         placed = {
             name: place(each, parties, periods, self.paid_in, source)
             for name, each in tables.items()
@@ -127,23 +131,26 @@ class _Subjects:
             for name, each in self.tables.items()
             if isinstance(each.section, ScoresTable) and each.section.threshold is not None
         ]
-        keys = np.concatenate([*ends, keyed.get("alerts", [-1]), keyed.get("reports", [-1]), *flagged])
-        keys = np.sort(pd.unique(keys))
+        keys = _ascending(keys, *(keyed[name] for name in keyed.keys() & {"alerts", "reports"}), *flagged)
         self.keys = pd.Index(keys[keys >= 0])
         if not len(self.keys):
             raise UserError(
                 "No account of the payments is in [accounts]. Check that both spell accounts alike."
             )
         self.period, self.party = np.divmod(self.keys.to_numpy(), parties.table.num_rows)
-        self.sent, self.received = (
-            (at, self.keys.get_indexer(end)) for (at, _), end in zip(sides, ends, strict=True)
-        )
-        """Positions among the payments, and the row of the holder at that end."""
         self.rows = {name: self.keys.get_indexer(found) for name, found in keyed.items()}
         for each in placed.values():
             self._account_for(each)
         if empty := [periods.names[at] for at in np.flatnonzero(~self.paid_in)]:
             self.info.warnings.append(f"There is no payment in {some(empty)}. Check that no file is missing.")
+
+    def _blocks(self) -> Iterator[tuple[pa.Table, np.ndarray, list[tuple[np.ndarray, np.ndarray]]]]:
+        """Some payments, their periods, and for each end the places among them with their holders' keys."""
+        for block in blocks(len(self.transfers)):
+            part = self.transfers[block]
+            period = self.periods.of_times(microseconds(part))
+            ends = (self.parties.holdings.holders(part[end].to_numpy()) for end in ("source", "target"))
+            yield part, period, [(at, self._key(period[at], party)) for at, party in ends]
 
     def _key(self, period: np.ndarray, party: np.ndarray) -> np.ndarray:
         return np.where((period < 0) | (party < 0), -1, period * self.parties.table.num_rows + party)
@@ -161,8 +168,8 @@ class _Subjects:
         self.info.notes += table.joins_nothing(idle, "have no payment, alert or flag in their period")
 
     def ledger(self) -> Ledger:
-        reports = self._of_reports()
-        findings = pd.concat([self._of_payments(), *self._of_registers(), *self._of_alerts(), reports])
+        reports, (totals, said) = self._of_reports(), self._of_payments()
+        findings = pd.concat([*said, *self._of_registers(), *self._of_alerts(), reports])
         findings = findings[findings["row"] >= 0].reindex(columns=["row", *_OUTCOMES])
         count, by_row = len(self.keys), findings.groupby("row")
         highest = by_row[["label", "own_score", "alert"]].max().reindex(range(count)).astype(float)
@@ -178,8 +185,7 @@ class _Subjects:
             "timestamp": pa.array(self.periods.bounds[self.period], pa.timestamp("us")),
             "source": self.party.astype(np.int32),
             "target": self.party.astype(np.int32),
-            "amount_paid": self._total(*self.sent, "amount_paid"),
-            "amount_received": self._total(*self.received, "amount_received"),
+            **totals,
             "label": pa.array(highest["label"].where(highest["label"] >= 0), pa.int8()),
             "typology": _category(typology),
             "attempt": pa.array(_most_common(illicit, "attempt", count).astype(float), pa.int32()),
@@ -227,22 +233,32 @@ class _Subjects:
             payments_shown=pa.table(self.payments.shown) if self.payments.shown else None,
         )
 
-    def _total(self, at: np.ndarray, rows: np.ndarray, name: str) -> np.ndarray:
-        """Rounded, since it enters a case's id and must not depend on the order of the additions."""
-        return np.bincount(rows, self.transfers[name].to_numpy()[at], len(self.keys)).round(4)
-
-    def _of_payments(self) -> pd.DataFrame:
-        """What a transfer says of itself, it says of both its ends."""
-        label, (typology, names) = labels(self.transfers), category_codes(self.transfers["typology"])
-        marks = self.transfers.select(["own_score", "alert"])
-        marked = [name for name in marks.column_names if marks[name].null_count < marks.num_rows]
-        telling = np.flatnonzero((label >= 0) | bool(marked))
-        said = (
-            self.transfers.select(["attempt", *marked]).take(telling).to_pandas().assign(label=label[telling])
-        )
-        said["typology"] = np.array([*names, None], object)[typology[telling]]
-        ends = (pd.DataFrame({"row": rows}, at) for at, rows in (self.sent, self.received))
-        return pd.concat([said.set_axis(telling).join(end, how="inner") for end in ends])
+    def _of_payments(self) -> tuple[dict[str, np.ndarray], list[pd.DataFrame]]:
+        """What each row paid and received, and its findings: what a transfer says, it says of both ends."""
+        count, transfers = len(self.keys), self.transfers
+        totals = {name: np.zeros(count) for name in ("amount_paid", "amount_received")}
+        marks = [
+            name for name in ("label", "own_score", "alert") if transfers[name].null_count < len(transfers)
+        ]
+        highest, illicit = {name: np.full(count, np.nan) for name in marks}, []
+        for part, _, ends in self._blocks():
+            is_illicit = labels(part) == 1
+            for (amount, total), (at, keys) in zip(totals.items(), ends, strict=True):
+                rows = self.keys.get_indexer(keys)
+                np.add.at(total, rows, part[amount].to_numpy()[at])
+                for name, values in highest.items():
+                    np.fmax.at(values, rows, part[name].to_numpy().astype(float)[at])
+                if (chosen := is_illicit[at]).any():
+                    known = part.select(["typology", "attempt"]).take(at[chosen])
+                    typology, names = category_codes(known["typology"])
+                    said = {
+                        "typology": np.array([*names, None], object)[typology],
+                        "attempt": known["attempt"].to_numpy(),
+                    }
+                    illicit.append(pd.DataFrame({"row": rows[chosen], "label": 1, **said}))
+        # Rounded, since they enter a case's id and must not depend on the order of the additions.
+        totals = {name: total.round(4) for name, total in totals.items()}
+        return totals, [pd.DataFrame({"row": np.arange(count if marks else 0), **highest}), *illicit]
 
     def _said(self, table: SideTable) -> pd.DataFrame:
         """A report has no label, since each is of laundering."""
@@ -378,6 +394,12 @@ class _Subjects:
                 "The payments' format or a column of their show holds customer ids, which would reach the "
                 "prompts. Take it out of the mapping, or clean it."
             )
+
+
+def _ascending(*keys: np.ndarray) -> np.ndarray:
+    """Each once. It is many times quicker than `np.unique`, which hashes them."""
+    ranked = np.sort(np.concatenate(keys))
+    return ranked[np.diff(ranked, prepend=ranked[:1] - 1) > 0]
 
 
 def _most_common(findings: pd.DataFrame, name: str, count: int) -> pd.Series:
