@@ -25,6 +25,7 @@ from aml_compact_pipeline.core.metrics import average_precision
 from aml_compact_pipeline.core.threads import limited, side_by_side
 from aml_compact_pipeline.features.outputs import feature_files
 from aml_compact_pipeline.partitions.scores import family_of
+from aml_compact_pipeline_tests.boosters.toy import score
 from aml_compact_pipeline_tests.small import make_build
 
 GCPAL = {
@@ -44,7 +45,7 @@ def model_scores(ledger, partition, files, settings):
         prepared, out = folders.pop("prepared"), folders.pop("scores")
         steps.prepare(ledger, partition, files, settings, prepared)
         list(side_by_side([partial(steps.fit, prepared, name, settings, at) for name, at in folders.items()]))
-        summary = steps.score(ledger, partition, files, prepared, folders, settings, out)
+        summary = score(ledger, partition, files, prepared, folders, settings, out)
         sample, names = (
             RowSample.load(prepared / "validation.parquet"),
             [e["model"] for e in summary["models"]],

@@ -1,10 +1,10 @@
 from . import matrices as matrices
 from . import settings as settings
+from . import steps as steps
 from .earlier import banding_scorer as banding_scorer
 from .earlier import earlier_own_scores as earlier_own_scores
 from .families import FAMILIES as FAMILIES
 from .families import families_named as families_named
-from .model import Scorer as Scorer
 from .own_scores import check_own_scores as check_own_scores
 from .own_scores import uses_own_scores as uses_own_scores
 from .reader import Reader as Reader

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from aml_compact_pipeline.boosters import lightgbm_model
-from aml_compact_pipeline.boosters.model import Scorer
+from aml_compact_pipeline.boosters.matrices import Predict
 from aml_compact_pipeline.boosters.own_scores import given_scores
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.core.ledger import Ledger
@@ -18,6 +18,7 @@ def earlier_own_scores(ledger: Ledger, wanted: np.ndarray, settings: BoosterSett
     return np.where(known, scores, scores.min(where=known & wanted, initial=0))
 
 
-def banding_scorer(models: Path, settings: BoosterSettings) -> Scorer:
+def banding_scorer(models: Path, settings: BoosterSettings) -> Predict:
     """Any scores give sound weights, so one model serves."""
-    return lightgbm_model.scorer(models / f"{settings.banding_model}{lightgbm_model.SUFFIX}", models)
+    scorer = lightgbm_model.scorer(models / f"{settings.banding_model}{lightgbm_model.SUFFIX}", models)
+    return lambda rows, features: {"score": scorer(rows, features).astype(np.float32)}

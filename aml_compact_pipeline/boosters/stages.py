@@ -1,15 +1,20 @@
 """The `booster_scores` stage."""
 
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+from aml_compact_pipeline import boosters
 from aml_compact_pipeline.boosters.families import families_named
 from aml_compact_pipeline.boosters.own_scores import own_scores, uses_own_scores
 from aml_compact_pipeline.boosters.settings import BoosterSettings
+from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.stage import Stage, Step, Summary, Task
 from aml_compact_pipeline.features import feature_files
-from aml_compact_pipeline.partitions import partition_of, pool_of
+from aml_compact_pipeline.partitions import TEST, partition_of, pool_of
 from aml_compact_pipeline.sources import ledger_of
 
 
@@ -18,55 +23,77 @@ def _scores_file(home: Home, dataset: str, settings: Declared) -> dict[str, Path
     return {"scores": path} if path else {}
 
 
-def _trains(task: Task) -> bool:
-    return not uses_own_scores(ledger_of(task), task.settings[BoosterSettings])
+def _if_trained(task: Task) -> list[str]:
+    return [] if uses_own_scores(ledger_of(task), task.settings[BoosterSettings]) else ["all"]
 
 
 def _prepare(task: Task, name: str) -> Summary:
-    from aml_compact_pipeline.boosters.steps import prepare
-
-    features = feature_files(task.inputs["graph_features"])
-    return prepare(
-        ledger_of(task), partition_of(task), features, task.settings[BoosterSettings], task.out, pool_of(task)
+    features, settings = feature_files(task.inputs["graph_features"]), task.settings[BoosterSettings]
+    return boosters.steps.prepare(
+        ledger_of(task), partition_of(task), features, settings, task.out, pool_of(task)
     )
 
 
 def _models(task: Task) -> list[str]:
-    from aml_compact_pipeline.boosters.steps import seed_names
-
-    return seed_names(task.settings[BoosterSettings]) if task.parts["samples"] else []
+    return boosters.steps.seed_names(task.settings[BoosterSettings]) if task.parts["samples"] else []
 
 
 def _small(task: Task) -> bool:
-    from aml_compact_pipeline.boosters.steps import is_small
-
-    return is_small(task.parts["samples"]["all"])
+    return boosters.steps.is_small(task.parts["samples"]["all"])
 
 
 def _fit(task: Task, name: str) -> Summary:
-    from aml_compact_pipeline.boosters.steps import fit
-
-    return fit(task.parts["samples"]["all"], name, task.settings[BoosterSettings], task.out)
+    return boosters.steps.fit(task.parts["samples"]["all"], name, task.settings[BoosterSettings], task.out)
 
 
-def _score(task: Task) -> Summary:
-    from aml_compact_pipeline.boosters.steps import score
+def _ensemble(task: Task) -> "boosters.steps.Ensemble":
+    return boosters.steps.Ensemble(
+        task.parts["samples"]["all"], task.parts["seeds"], task.settings[BoosterSettings]
+    )
 
+
+def _choose(task: Task, name: str) -> Summary:
+    return task.once(_ensemble).choose_thresholds()
+
+
+def _chosen(task: Task) -> Summary:
+    return cache.load(task.parts["thresholds"]["all"]).summary
+
+
+def _files(task: Task) -> list[str]:
+    return [path.name for path in feature_files(task.inputs["graph_features"]) if task.parts["samples"]]
+
+
+def _tested(task: Task) -> np.ndarray:
+    return partition_of(task) == TEST
+
+
+def _score(task: Task, name: str) -> Summary:
+    predict = partial(task.once(_ensemble).predict, _chosen(task))
+    boosters.matrices.score_file(predict, task.inputs["graph_features"] / name, task.once(_tested), task.out)
+    return {}
+
+
+def _collect(task: Task) -> Summary:
     ledger, partition, settings = ledger_of(task), partition_of(task), task.settings[BoosterSettings]
-    if prepared := task.parts["samples"].get("all"):
-        features = feature_files(task.inputs["graph_features"])
-        return score(ledger, partition, features, prepared, task.parts["seeds"], settings, task.out)
-    return own_scores(ledger, partition, settings, task.out)
+    if not (prepared := task.parts["samples"].get("all")):
+        return own_scores(ledger, partition, settings, task.out)
+    fitted, scored = task.parts["seeds"], task.parts["scores"].values()
+    return boosters.steps.collect(
+        ledger, partition, prepared, fitted, _chosen(task), scored, settings, task.out
+    )
 
 
 BOOSTER_SCORES = Stage(
     name="booster_scores",
     version=5,
     description="Each test row's scores from every model, with thresholds chosen on validation.",
-    run=_score,
+    run=_collect,
     steps=(
-        Step("samples", _prepare, lambda task: ["all"] if _trains(task) else []),
+        Step("samples", _prepare, _if_trained),
         Step("seeds", _fit, _models, _small),
+        Step("thresholds", _choose, lambda task: list(task.parts["samples"])),
+        Step("scores", _score, _files, small=lambda task: True),
     ),
     inputs=("transactions", "partitions", "graph_features"),
     settings=("boosters",),

@@ -1,9 +1,9 @@
-"""The steps of the `booster_scores` stage: prepare once, fit each model, then score the test partition."""
+"""The steps of the `booster_scores` stage: prepare once, fit each model, choose thresholds, and score."""
 
 import shutil
 import threading
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache, partial
 from importlib import import_module
 from pathlib import Path
@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from aml_compact_pipeline.boosters import typology
 from aml_compact_pipeline.boosters.families import families_named
-from aml_compact_pipeline.boosters.matrices import map_features
+from aml_compact_pipeline.boosters.matrices import join_scored
 from aml_compact_pipeline.boosters.model import model_of
 from aml_compact_pipeline.boosters.samples import RowSample, TrainingData
 from aml_compact_pipeline.boosters.settings import BoosterSettings
@@ -104,55 +104,62 @@ def _shared(prepared: Path, fingerprint: str) -> tuple[TrainingData, dict[str, l
     return TrainingData.load(prepared), defaultdict(list)
 
 
-def score(
+class Ensemble:
+    """The fitted models. Threads may share it."""
+
+    def __init__(self, prepared: Path, fitted: Mapping[str, Path], settings: BoosterSettings) -> None:
+        _shared.cache_clear()
+        models = {name: model_of(family_of(name)) for name in _ensemble(settings)}
+        self._scorers = {
+            name: model.scorer(fitted[name] / f"{name}{model.SUFFIX}", prepared)
+            for name, model in models.items()
+        }
+        self._prepared, self._typology = prepared, typology.load_typology(fitted[typology.NAME])
+
+    def choose_thresholds(self) -> Summary:
+        """On the validation sample."""
+        sample = RowSample.load(self._prepared / "validation.parquet")
+        jobs = [partial(each, sample.row, sample.features) for each in self._scorers.values()]
+        scores = with_means(dict(zip(self._scorers, side_by_side(jobs), strict=True)))
+        thresholds = {
+            name: best_threshold(sample.label, each, sample.weight) for name, each in scores.items()
+        }
+        precision = average_precision(sample.label, scores[ENSEMBLE], sample.weight)
+        return {"thresholds": thresholds, "average_precision": precision}
+
+    def predict(self, chosen: Summary, rows: np.ndarray, features: np.ndarray) -> dict[str, np.ndarray]:
+        """`chosen` is what `choose_thresholds` gave. Only a flagged row gets a typology."""
+        scores = with_means({name: scorer(rows, features) for name, scorer in self._scorers.items()})
+        flagged = np.any([scores[name] >= each for name, each in chosen["thresholds"].items()], axis=0)
+        named = np.full(len(rows), -1, np.int16)
+        if flagged.any():
+            named[flagged] = self._typology(features[flagged])
+        return {
+            "score": scores[ENSEMBLE],
+            **{name: scores[name] for name in self._scorers},
+            "typology": named,
+        }
+
+
+def collect(
     ledger: Ledger,
     partition: np.ndarray,
-    feature_files: Sequence[Path],
     prepared: Path,
     fitted: Mapping[str, Path],
+    chosen: Summary,
+    scored: Collection[Path],
     settings: BoosterSettings,
     out: Path,
 ) -> Summary:
-    """Choose thresholds on the validation sample, then score every test row."""
-    _shared.cache_clear()
+    """Write the models, their thresholds, and the scores of every test row, which lie in `scored`."""
     for name in seed_names(settings):
         for path in fitted[name].glob(f"{name}.*"):
             shutil.copyfile(path, out / path.name)
-    models = {name: model_of(family_of(name)) for name in _ensemble(settings)}
-    scorers = {name: model.scorer(out / f"{name}{model.SUFFIX}", prepared) for name, model in models.items()}
-    typology_names, predict_typology = typology.load_typology(out)
-
-    validation = RowSample.load(prepared / "validation.parquet")
-    jobs = [partial(each, validation.row, validation.features) for each in scorers.values()]
-    on_validation = with_means(dict(zip(scorers, side_by_side(jobs), strict=True)))
-    thresholds = {
-        name: best_threshold(validation.label, scores, validation.weight)
-        for name, scores in on_validation.items()
-    }
-    write_json(out / THRESHOLDS, thresholds)
-
-    def predict(rows: np.ndarray, features: np.ndarray) -> dict[str, np.ndarray]:
-        scores = with_means({name: scorer(rows, features) for name, scorer in scorers.items()})
-        flagged = np.any([scores[name] >= threshold for name, threshold in thresholds.items()], axis=0)
-        named = np.full(len(rows), -1, np.int16)
-        if flagged.any():
-            named[flagged] = predict_typology(features[flagged])
-        return {"score": scores[ENSEMBLE], **{name: scores[name] for name in scorers}, "typology": named}
-
-    def scored(wanted: np.ndarray) -> dict[str, np.ndarray]:
-        columns = {"row": np.flatnonzero(wanted)}
-        for rows, batch in map_features(predict, feature_files, wanted):
-            at = columns["row"].searchsorted(rows)
-            for name, values in batch.items():
-                if name not in columns:
-                    columns[name] = np.empty(len(columns["row"]), values.dtype)
-                columns[name][at] = values
-        return columns
-
+    write_json(out / THRESHOLDS, thresholds := chosen["thresholds"])
     label = outcomes(ledger.transactions, partition)
-    test = scored((partition == TEST) & (label >= 0))
+    test = join_scored(scored, (partition == TEST) & (label >= 0))
     rows, named = test.pop("row"), test.pop("typology")
-    label, names = label[rows], pa.array(typology_names, pa.string())
+    label, names = label[rows], pa.array(typology.typology_names(out), pa.string())
     table = {
         "row": rows,
         "label": label,
@@ -164,16 +171,14 @@ def score(
         column_encoding={"row": "DELTA_BINARY_PACKED"},
     )  # fmt: skip
     for file, unknown in unknown_rows(ledger.transactions, partition).items():
-        pq.write_table(pa.table(scored(unknown)).drop_columns("typology"), out / file)
+        pq.write_table(pa.table(join_scored(scored, unknown)).drop_columns("typology"), out / file)
     samples = read_json(prepared / _SUMMARY)
-    facts = {name: read_json(fitted[name] / _SUMMARY) for name in scorers}
+    facts = {name: read_json(fitted[name] / _SUMMARY) for name in _ensemble(settings)}
     summary = {
         **samples,
         "test_rows": len(rows),
         "threshold": thresholds[ENSEMBLE],
-        "validation_average_precision": average_precision(
-            validation.label, on_validation[ENSEMBLE], validation.weight
-        ),
+        "validation_average_precision": chosen["average_precision"],
         "test_average_precision": average_precision(label, test["score"]),
         "test_f1": f1(label, test["score"] >= thresholds[ENSEMBLE]),
         "families": [family.title for family in families_named(settings.families)],
@@ -184,7 +189,7 @@ def score(
                 "threshold": thresholds[name],
                 "test_f1": f1(label, test[name] >= thresholds[name]),
             }
-            for name in scorers
+            for name in facts
         ],
     }
     if devices := {each["device"] for each in facts.values() if "device" in each}:

@@ -50,10 +50,13 @@ def fit_typology(data: TrainingData, settings: BoosterSettings, out: Path) -> Su
     return {"typologies": len(classes), "trees": booster.num_trees()}
 
 
-def load_typology(folder: Path) -> tuple[list[str], Callable[[np.ndarray], np.ndarray]]:
-    """The names, and a function from features to a position in them, or -1 where there are no names."""
-    names = read_json(folder / _CLASSES)
-    if len(names) < 2:
-        return names, lambda features: np.full(len(features), len(names) - 1)
+def typology_names(folder: Path) -> list[str]:
+    return read_json(folder / _CLASSES)
+
+
+def load_typology(folder: Path) -> Callable[[np.ndarray], np.ndarray]:
+    """From features to a position in the `typology_names`, or -1 where there are none."""
+    if len(names := typology_names(folder)) < 2:
+        return lambda features: np.full(len(features), len(names) - 1)
     predict = lightgbm_model.predictor(lightgbm_model.load(folder / _MODEL))
-    return names, lambda features: predict(features).argmax(axis=1)
+    return lambda features: predict(features).argmax(axis=1)

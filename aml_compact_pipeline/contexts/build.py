@@ -1,5 +1,6 @@
 """The graph texts of many cases, in parts that can be written apart and in any order."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -53,7 +54,14 @@ class Written:
                 file.write_table(lines, row_group_size=len(lines) or None)
 
 
-def writer_of(task: Task) -> Writer:
+def writer_of(task: Task, among: Path | None = None) -> Writer:
+    """Of the whole ledger, or as `store_among` left it. It holds scratch, so each thread has its own."""
+    return task.once(_open_writer, among, threading.get_ident())
+
+
+def _open_writer(task: Task, among: Path | None, thread: int) -> Writer:
+    if among:
+        return writer_of(task).stored_among(among)
     settings = task.settings
     rates = settings[FeatureSettings].units_per_dollar
     return open_writer(ledger_of(task), settings[ContextSettings], settings[PromptSettings], rates)

@@ -26,7 +26,7 @@ _DEMONSTRATIONS, _VALIDATION = "demonstrations.parquet", "validation.parquet"
 
 def plan(task: Task, name: str) -> Summary:
     """The test cases, and after them those that shortcuts are fitted on."""
-    writer = task.once(build.writer_of)
+    writer = build.writer_of(task)
     sample = draw_validation(writer, partition_of(task))
     sample.to_parquet(task.out / _VALIDATION, index=False)
     rows = np.concatenate([coreset_in(task.inputs["coreset"])["row"], sample["row"]], dtype=np.int64)
@@ -44,11 +44,11 @@ def parts(task: Task) -> list[str]:
 
 
 def warm_up(task: Task) -> None:
-    build.warm_up(task.once(build.writer_of), _plan(task))
+    build.warm_up(build.writer_of(task), _plan(task))
 
 
 def write(task: Task, name: str) -> Summary:
-    writer = task.once(build.writer_of)
+    writer = build.writer_of(task)
     if name != _DEMONSTRATIONS:
         return build.write_part(writer, _plan(task), name, task.out)
     try:

@@ -13,6 +13,7 @@ from aml_compact_pipeline.core.settings import Declared
 from aml_compact_pipeline.core.units import load_part
 
 T = TypeVar("T")
+_making = threading.RLock()
 
 # JSON facts for people. The Dagster UI shows each one; a list of dicts becomes a table.
 # Sentences under `warnings` are shown by every build that uses the output, whether made or reused.
@@ -37,11 +38,12 @@ class Task:
     """The same for all the parts of one run of a stage."""
 
     def once(self, make: Callable[..., T], *arguments: Hashable) -> T:
-        """`make(self, *arguments)`, which is kept for the stage's other parts that this thread runs."""
-        made, key = _made_once(self.run_id), (threading.get_ident(), make, *arguments)
-        if key not in made:
-            made[key] = make(self, *arguments)
-        return made[key]
+        """`make(self, *arguments)`, which is kept for the stage's other parts that this process runs."""
+        with _making:
+            made, key = _made_once(self.run_id), (make, *arguments)
+            if key not in made:
+                made[key] = make(self, *arguments)
+            return made[key]
 
 
 # A worker may serve two builds in turn, and is not told when one is killed.

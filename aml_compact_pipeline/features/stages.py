@@ -25,14 +25,15 @@ class FeaturesSummary(TypedDict):
 def _slices(task: Task) -> list[str]:
     from aml_compact_pipeline.features.slices import plan_slices
 
-    spans = plan_slices(ledger_of(task), task.settings[FeatureSettings], pool_of(task).kept)
-    return [f"{lo:010}-{hi:010}" for lo, hi in spans]
+    return [
+        span.name for span in plan_slices(ledger_of(task), task.settings[FeatureSettings], pool_of(task).kept)
+    ]
 
 
 def _write_slice(task: Task, name: str) -> Summary:
     from aml_compact_pipeline.features.slices import Span, write_slice
 
-    span = Span(*map(int, name.split("-")))
+    span = Span.named(name)
     return write_slice(ledger_of(task), task.settings[FeatureSettings], pool_of(task).kept, span, task.out)
 
 

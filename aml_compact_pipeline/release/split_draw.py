@@ -1,6 +1,5 @@
 """The first steps of the `splits` stage: score the earlier rows in parts, and draw each split's cases."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,6 @@ from aml_compact_pipeline.sampling import SplitSettings, draw_split
 from aml_compact_pipeline.sources import Identities, ledger_of
 
 DRAWN = "drawn.parquet"
-_SCORES = "scores.npz"
 
 
 class _Earlier(NamedTuple):
@@ -40,48 +38,38 @@ def splits(task: Task) -> list[str]:
     return [NAMES[VALIDATION], NAMES[TRAIN]] if task.settings[SplitSettings].illicit else []
 
 
-def score_parts(task: Task) -> list[str]:
-    """A slice of time for the rows whose features were not stored, and else a few files."""
-    if not splits(task) or uses_own_scores(ledger_of(task), task.settings[BoosterSettings]):
-        return []
-    others, spans = task.once(_earlier).others, []
-    if others.any():
-        spans = features.slices.plan_slices(ledger_of(task), task.settings[FeatureSettings], others)
-    files = matrices.file_parts(feature_files(task.inputs["graph_features"]))
-    return [*(span.name for span in spans), *files]
+def _is_scored(task: Task) -> bool:
+    return bool(splits(task)) and not uses_own_scores(ledger_of(task), task.settings[BoosterSettings])
 
 
-def _scorer(task: Task) -> boosters.Scorer:
+def _scorer(task: Task) -> matrices.Predict:
     return boosters.banding_scorer(task.inputs["booster_scores"], task.settings[BoosterSettings])
 
 
-def score(task: Task, name: str) -> Summary:
-    scorer, earlier = task.once(_scorer), task.once(_earlier)
-    if files := matrices.file_parts(feature_files(task.inputs["graph_features"])).get(name):
-        batches = list(matrices.map_part(scorer, files, earlier.kept))
-    else:
-        span, settings = features.slices.Span.named(name), task.settings[FeatureSettings]
-        computed = features.slices.compute_slice(ledger_of(task), settings, earlier.others, span)
-        assert computed.rows is not None
-        batches = list(matrices.map_columns(scorer, computed.rows, computed.columns))
-    if batches:
-        rows, scores = map(np.concatenate, zip(*batches, strict=True))
-        np.savez(task.out / _SCORES, rows=rows.astype(np.int32), scores=scores)
+def files(task: Task) -> list[str]:
+    return [path.name for path in feature_files(task.inputs["graph_features"])] if _is_scored(task) else []
+
+
+def score_file(task: Task, name: str) -> Summary:
+    path = task.inputs["graph_features"] / name
+    matrices.score_file(task.once(_scorer), path, task.once(_earlier).kept, task.out)
     return {}
 
 
-def _scores(task: Task, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """By row: whether it is one of the wanted rows that have a score, and that score."""
-    if not task.parts["scores"]:
-        return wanted, boosters.earlier_own_scores(ledger_of(task), wanted, task.settings[BoosterSettings])
-    scored, scores, seen = np.logical_or(*task.once(_earlier)), np.zeros(len(wanted), np.float32), 0
-    for path in filter(Path.exists, (folder / _SCORES for folder in task.parts["scores"].values())):
-        with np.load(path) as part:
-            rows = part["rows"]
-            scores[rows] = part["scores"]
-            seen += len(rows)
-    matrices.require_all(seen, scored)
-    return scored, scores
+def slices(task: Task) -> list[str]:
+    """Of time, for the rows whose features were not stored."""
+    if not _is_scored(task) or not (others := task.once(_earlier).others).any():
+        return []
+    spans = features.slices.plan_slices(ledger_of(task), task.settings[FeatureSettings], others)
+    return [span.name for span in spans]
+
+
+def score_slice(task: Task, name: str) -> Summary:
+    span, settings = features.slices.Span.named(name), task.settings[FeatureSettings]
+    computed = features.slices.compute_slice(ledger_of(task), settings, task.once(_earlier).others, span)
+    assert computed.rows is not None
+    matrices.score_columns(task.once(_scorer), computed.rows, computed.columns, task.out)
+    return {}
 
 
 def _identities(task: Task) -> Identities:
@@ -94,7 +82,7 @@ def plan(task: Task, name: str) -> Summary:
     cases = _draw(task, partition, code)
     if cases is None:
         return {}
-    ledger, rows, writer = ledger_of(task), cases["row"].to_numpy(), task.once(build.writer_of)
+    ledger, rows, writer = ledger_of(task), cases["row"].to_numpy(), build.writer_of(task)
     cases.insert(0, "case_id", task.once(_identities).case_ids(task.dataset, rows))
     cases["typology"] = pd.array(ledger.transactions["typology"].take(rows).to_pylist(), dtype="str")
     with_case_columns(cases, ledger).to_parquet(task.out / DRAWN, index=False)
@@ -104,18 +92,24 @@ def plan(task: Task, name: str) -> Summary:
 
 
 def _draw(task: Task, partition: np.ndarray, code: int) -> pd.DataFrame | None:
-    identities, label = task.once(_identities), labels(ledger_of(task).transactions)
-    wanted = (partition <= VALIDATION) & (label >= 0)
-    scored, scores = _scores(task, wanted)
-    rows = np.flatnonzero(scored & (partition == code))
+    ledger, identities = ledger_of(task), task.once(_identities)
+    label = labels(ledger.transactions)
+    wanted = (partition == code) & (label >= 0)
+    if _is_scored(task):
+        scored = wanted & np.logical_or(*task.once(_earlier))
+        found = matrices.join_scored([*task.parts["files"].values(), *task.parts["slices"].values()], scored)
+        rows, scores = found["row"], found.get("score", np.empty(0))
+    else:
+        earlier, scored, rows = (partition <= VALIDATION) & (label >= 0), wanted, np.flatnonzero(wanted)
+        scores = boosters.earlier_own_scores(ledger, earlier, task.settings[BoosterSettings])[rows]
     if not 0 < np.count_nonzero(label[rows]) < len(rows):
         return None
     return draw_split(
         rows,
         label[rows],
-        scores[rows],
+        scores,
         task.settings[SplitSettings],
         capped=code == TRAIN,
-        unscored=wanted & ~scored & (partition == code),
+        unscored=wanted & ~scored,
         identify=None if identities.by_line else identities.draws,
     )

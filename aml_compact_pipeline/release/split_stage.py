@@ -32,7 +32,13 @@ SPLIT_CASES = Stage(
     description="Weighted training and validation cases, whose contexts show no row of a later partition.",
     run=deferred("release.split_texts:join"),
     steps=(
-        Step("scores", deferred("release.split_draw:score"), deferred("release.split_draw:score_parts")),
+        Step(
+            "files",
+            deferred("release.split_draw:score_file"),
+            deferred("release.split_draw:files"),
+            small=lambda task: True,
+        ),
+        Step("slices", deferred("release.split_draw:score_slice"), deferred("release.split_draw:slices")),
         Step("plan", deferred("release.split_draw:plan"), deferred("release.split_draw:splits")),
         Step(
             "cases",

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.contexts import ContextSettings, Writer, build
+from aml_compact_pipeline.contexts import ContextSettings, build
 from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.core.stage import Summary, Task
@@ -29,18 +29,15 @@ def parts(task: Task) -> list[str]:
     return [f"{split}.{part}" for split, plan in _plans(task).items() for part in build.planned_parts(plan)]
 
 
-def _writer(task: Task, split: str) -> Writer:
-    return task.once(build.writer_of).stored_among(task.parts["plan"][split])
-
-
 def warm_up(task: Task) -> None:
-    for split, plan in _plans(task).items():
-        build.warm_up(task.once(_writer, split), plan)
+    for plan in _plans(task).values():
+        build.warm_up(build.writer_of(task, plan), plan)
 
 
 def write(task: Task, name: str) -> Summary:
     split, part = name.split(".")
-    return build.write_part(task.once(_writer, split), task.parts["plan"][split], part, task.out)
+    plan = task.parts["plan"][split]
+    return build.write_part(build.writer_of(task, plan), plan, part, task.out)
 
 
 def join(task: Task) -> SplitsSummary:
@@ -52,7 +49,7 @@ def join(task: Task) -> SplitsSummary:
         ledger.info.unit,
         earlier_typologies(ledger.transactions, partition),
         stated_rarity(labels(ledger.transactions), partition, task.settings[ContextSettings]),
-        task.once(build.writer_of).conventions(),
+        build.writer_of(task).conventions(),
     )
     attempts = _attempts(ledger)
 

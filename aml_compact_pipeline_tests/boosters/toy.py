@@ -9,9 +9,11 @@ import pyarrow.parquet as pq
 from scipy.special import expit
 
 from aml_compact_pipeline.boosters import steps
+from aml_compact_pipeline.boosters.matrices import score_file
 from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.core.ledger import ACCOUNTS, CATEGORY, Ledger, SourceInfo
 from aml_compact_pipeline.core.threads import side_by_side
+from aml_compact_pipeline.partitions import TEST
 from aml_compact_pipeline.partitions.assignment import assign_partitions
 
 SMALL = {"seeds": (1, 2), "trees": 25, "column_share": 0.8, "lightgbm_rate": 0.25, "xgboost_rate": 0.25}
@@ -76,5 +78,19 @@ def run_steps(toy, folder, slices=3, together=False, **changes):
     fits = [partial(steps.fit, folder / "prepared", name, settings, folder / name) for name in names]
     list(side_by_side(fits) if together else (fit() for fit in fits))
     fitted = {name: folder / name for name in names}
-    summary = steps.score(ledger, partition, files, folder / "prepared", fitted, settings, folder / "scores")
-    return folder / "scores", summary
+    return folder / "scores", score(
+        ledger, partition, files, folder / "prepared", fitted, settings, folder / "scores"
+    )
+
+
+def score(ledger, partition, files, prepared, fitted, settings, out):
+    """The stage's steps from the thresholds on."""
+    ensemble, parts = (
+        steps.Ensemble(prepared, fitted, settings),
+        [prepared.with_name(path.stem) for path in files],
+    )
+    chosen = ensemble.choose_thresholds()
+    for path, part in zip(files, parts, strict=True):
+        part.mkdir(exist_ok=True)
+        score_file(partial(ensemble.predict, chosen), path, partition == TEST, part)
+    return steps.collect(ledger, partition, prepared, fitted, chosen, parts, settings, out)
