@@ -19,7 +19,7 @@ from aml_compact_pipeline.core.stage import Summary, Task
 from aml_compact_pipeline.features import FeatureSettings
 from aml_compact_pipeline.sources import ledger_of
 
-GROUP = 2048
+GROUP = 1024
 """Cases in a row group of a stage's Parquet files. Their transfers lie in the group of the same number."""
 
 _CASES = pa.schema([*map(CASES.field, ("row", "context_rows", "graph_text")), ("transfers", pa.int64())])

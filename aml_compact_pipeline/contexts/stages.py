@@ -33,6 +33,7 @@ CONTEXTS = Stage(
             "cases",
             deferred("contexts.steps:write"),
             deferred("contexts.steps:parts"),
+            in_forks=True,
             before_forks=deferred("contexts.steps:warm_up"),
         ),
     ),

@@ -66,8 +66,10 @@ class Step:
     parts: Callable[[Task], list[str]] = lambda task: ["all"]
     small: Callable[[Task], bool] = lambda task: False
     """Whether the parts fit in memory together, so that one machine can run them side by side."""
-    before_forks: Callable[[Task], object] | None = None
-    """Marks small parts of pure Python, which one machine runs in forks. It opens what they all need."""
+    in_forks: bool = False
+    """Whether the parts are small and of pure Python, so that one machine runs them in forks."""
+    before_forks: Callable[[Task], object] = lambda task: None
+    """Opens what they all need."""
 
 
 def deferred(name: str) -> Callable[..., Any]:

@@ -180,7 +180,7 @@ class Build:
             done = _run_here(jobs, step, task)
         with closing(done):
             list(progress(done, f"{stage.name}: {step.name}", len(jobs)))
-        if step.before_forks:
+        if step.in_forks:
             release_memory()
         return folders
 
@@ -251,14 +251,14 @@ def _failed(finding: str | NotApplicable | None) -> bool:
 
 def _run_here(jobs: Sequence[Callable[[], Output]], step: Step, task: Task) -> Generator[Output, None, None]:
     """Parts that run one after another each use all the cores themselves."""
-    if step.before_forks and len(jobs) >= _PARTS_WORTH_FORKING:
+    if step.in_forks and len(jobs) >= _PARTS_WORTH_FORKING:
         step.before_forks(task)
         return map_in_forks(call, jobs)
     return side_by_side(jobs) if jobs and step.small(task) else (job() for job in jobs)
 
 
 def _write_part(step: Step, task: Task, name: str, out: Path) -> Summary:
-    if not step.before_forks:
+    if not step.in_forks:
         summary = step.run(replace(task, out=out), name)
         release_memory()
         return summary

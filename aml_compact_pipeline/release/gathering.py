@@ -78,8 +78,8 @@ def gather(task: Task) -> ReleaseSummary:
             ledger, cases, validation, contexts, others, partition_of(task), with_baselines=asked
         )
         answers, baselines, ledger_tables = answers | added.answers, baselines + added.baselines, added.tables
-    if len(splits) == len(SPLITS) and ledger.info.unit.has_readers:
-        reader_answers, readers = reader_baselines(splits, shown)
+    if readings := task.parts["readings"]:
+        reader_answers, readers = reader_baselines(readings, splits, shown)
         answers, baselines = answers | reader_answers, baselines + readers
     features = gather_rows(feature_files(task.inputs["graph_features"]), rows, ledger.transactions.num_rows)
     tables = {

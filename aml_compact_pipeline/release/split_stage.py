@@ -44,6 +44,7 @@ SPLIT_CASES = Stage(
             "cases",
             deferred("release.split_texts:write"),
             deferred("release.split_texts:parts"),
+            in_forks=True,
             before_forks=deferred("release.split_texts:warm_up"),
         ),
     ),

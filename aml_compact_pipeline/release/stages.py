@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from aml_compact_pipeline.core.stage import Stage, Task
+from aml_compact_pipeline.core.stage import Stage, Step, deferred
 
 
 class ReleaseSummary(TypedDict):
@@ -10,17 +10,14 @@ class ReleaseSummary(TypedDict):
     cases: int
 
 
-def _assemble(task: Task) -> ReleaseSummary:
-    from aml_compact_pipeline.release.gathering import gather
-
-    return gather(task)
-
-
 RELEASE = Stage(
     name="release",
     version=9,
     description="The immutable, versioned folder: cases, features, demonstrations, card and manifest.",
-    run=_assemble,
+    run=deferred("release.gathering:gather"),
+    steps=(
+        Step("readings", deferred("release.readers:read"), deferred("release.readers:parts"), in_forks=True),
+    ),
     inputs=(
         "transactions", "partitions", "graph_features", "booster_scores",
         "strata", "coreset", "contexts", "prompts", "splits",

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.files import atomic, private_folder, sha256
 from aml_compact_pipeline.core.home import LATEST, Home
 from aml_compact_pipeline.core.schemas import CASES
+from aml_compact_pipeline.core.threads import side_by_side
 from aml_compact_pipeline.release.card import render_card
 from aml_compact_pipeline.release.format import CARD, MANIFEST, SPLITS, Manifest
 from aml_compact_pipeline.release.identity import release_version, sealed
@@ -23,21 +25,7 @@ from aml_compact_pipeline.release.verify import broken_invariants, changed_files
 def assemble(folder: Path, manifest: Manifest, tables: Mapping[str, pa.Table], method: str) -> Release:
     """Write the files of a release into `folder`. `method` is the card's account of how they were made."""
     (folder / "data").mkdir(parents=True)
-    files = {}
-    for name, table in sorted(tables.items()):
-        path = folder / "data" / f"{name}.parquet"
-        if name in SPLITS:
-            extra = [field for field in table.schema if field.name not in CASES.names]
-            schema = pa.schema([*CASES, *extra])
-            table = table.select(schema.names).cast(schema)
-        # Without pandas' metadata and chunk boundaries, the bytes depend on the values alone.
-        plain = table.replace_schema_metadata().combine_chunks()
-        pq.write_table(plain, path, compression="zstd", row_group_size=1000 if name in SPLITS else None)
-        content = sha256(path)
-        if name in SPLITS:
-            # `datasets` caches by file name, and would serve an earlier release's rows.
-            path = path.rename(path.with_name(f"{name}-{content[:12]}.parquet"))
-        files[f"data/{path.name}"] = content
+    files = dict(side_by_side([partial(_write_table, folder, *each) for each in sorted(tables.items())]))
     manifest = manifest.model_copy(update={"files": files})
     manifest.version = release_version(manifest.model_dump(mode="json"))
     (folder / CARD).write_bytes(render_card(manifest, method).encode())
@@ -47,6 +35,23 @@ def assemble(folder: Path, manifest: Manifest, tables: Mapping[str, pa.Table], m
     if found := broken_invariants(release):
         raise UserError(f"The cases failed their checks, so nothing was released. {' '.join(found)}")
     return release
+
+
+def _write_table(folder: Path, name: str, table: pa.Table) -> tuple[str, str]:
+    """The file's place in the release, and its checksum."""
+    path = folder / "data" / f"{name}.parquet"
+    if name in SPLITS:
+        extra = [field for field in table.schema if field.name not in CASES.names]
+        schema = pa.schema([*CASES, *extra])
+        table = table.select(schema.names).cast(schema)
+    # Without pandas' metadata and chunk boundaries, the bytes depend on the values alone.
+    plain = table.replace_schema_metadata().combine_chunks()
+    pq.write_table(plain, path, compression="zstd", row_group_size=1000 if name in SPLITS else None)
+    content = sha256(path)
+    if name in SPLITS:
+        # `datasets` caches by file name, and would serve an earlier release's rows.
+        path = path.rename(path.with_name(f"{name}-{content[:12]}.parquet"))
+    return f"data/{path.name}", content
 
 
 def install(home: Home, release: Release) -> Release:
