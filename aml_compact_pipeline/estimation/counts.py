@@ -139,6 +139,18 @@ class Counts:
     def census_false_positives(self) -> np.ndarray:
         return self.flagged[:, ~self.partial].sum(axis=1)
 
+    @cached_property
+    def false_positive_costs(self) -> np.ndarray:
+        """What one false positive of each run adds to the mean of false positives per true positive."""
+        caught = self.true_positives
+        return np.divide(1, self.runs * caught, out=np.zeros(self.runs), where=caught > 0)
+
+    @cached_property
+    def figures(self) -> dict[str, float]:
+        """The means over runs of `precision`, `f1` and `found`."""
+        curves = {name: self.curve(name).mean(self.false_positives) for name in ("precision", "f1")}
+        return curves | {"found": float(self.found.mean())}
+
     def curve(self, metric: str) -> "Curve":
         """`precision` or `f1` as a function of the false positives, the one count that is not exact."""
         caught = self.found.astype(float)
@@ -154,6 +166,9 @@ class Bounds:
     """By run."""
     mean_high: float = np.inf
     """A bound on the mean over runs, where that says more than `high` does."""
+
+    def clip(self, false_positives: np.ndarray) -> np.ndarray:
+        return np.minimum(np.maximum(false_positives, self.low), self.high)
 
 
 @dataclass(frozen=True)
@@ -177,11 +192,13 @@ class Curve:
         live = self.scale > 0
         if not live.any():
             return np.zeros(len(totals))
+        if len(costs) == 1 and costs[0]:
+            return self.by_run(bounds.clip(totals / costs))
         slope = np.sqrt(np.divide(self.scale, costs, out=np.zeros(len(costs)), where=live))
         levels = np.sort(((np.array([bounds.low, bounds.high]) + self.offset)[:, live] / slope[live]).ravel())
 
         def spread(level: np.ndarray) -> np.ndarray:
-            return np.clip(level[:, None] * slope - self.offset, bounds.low, bounds.high)
+            return bounds.clip(level[:, None] * slope - self.offset)
 
         return self.by_run(spread(np.interp(totals, spread(levels) @ costs, levels))).mean(axis=1)
 
@@ -192,9 +209,11 @@ class Curve:
         if not live.any():
             return np.full(len(totals), top)
         owed = totals - costs @ bounds.low
+        if len(costs) == 1:
+            return self.by_run(bounds.clip(bounds.low + owed / costs))
         if live.sum() == 1:
             added = owed[:, None] * live / costs[live]
-            return self.by_run(np.clip(bounds.low + added, bounds.low, bounds.high)).mean(axis=1)
+            return self.by_run(bounds.clip(bounds.low + added)).mean(axis=1)
         # A convex curve lies under its chord, and along chords the best plan fills the flattest run first.
         room = (costs * (bounds.high - bounds.low))[live]
         fall = (self.by_run(bounds.low) - self.by_run(bounds.high))[live] / len(costs)

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri, logsumexp, ndtri, stdtrit
 
 from aml_compact_pipeline.estimation.counts import Counts
 from aml_compact_pipeline.estimation.sample import Sample
@@ -52,31 +53,47 @@ class Verdicts:
         return replace(other, surely=self.surely[:, :n], possibly=self.possibly[:, :n])
 
 
-Side = tuple[Counts, Verdicts]
+class Losses(NamedTuple):
+    """What a predictor's wrong answers cost it in one metric."""
+
+    metric: str
+    counts: Counts
+    verdicts: Verdicts
+    by_label: np.ndarray
+    """The cost of one benign row, and of one illicit row, that every run gets wrong."""
+    by_case: np.ndarray
+    """2 × groups: the cost of each one's row, without and with the failed requests."""
+    drifts: bool
+
+    @classmethod
+    def of(cls, metric: str, counts: Counts, verdicts: Verdicts) -> "Losses":
+        slopes = _slopes(metric, counts)
+        shares = slopes / len(verdicts.surely)
+        benign, illicit = np.stack([shares @ verdicts.surely, shares @ verdicts.possibly], axis=1)
+        by_case = np.where(verdicts.illicit, illicit, benign)
+        return cls(metric, counts, verdicts, shares.sum(axis=1), by_case, _drifts(slopes, verdicts))
 
 
-def answer_margin(metric: str, first: Side, second: Side, alpha: float) -> float:
+def answer_margin(first: Losses, second: Losses, alpha: float) -> float:
     """How far the luck of these answers may have moved a difference, even if every row were a case.
 
     The square of each case's effect on the difference is at least its variance, on average. That holds
     whether effects are counted from the right answer or from the wrong one, so the lesser sum is taken.
     """
-    a, b = first[1].beside(second[1]), second[1].beside(first[1])
-    own, rival = _slopes(metric, first[0]), _slopes(metric, second[0])
+    a, b = first.verdicts.beside(second.verdicts), second.verdicts.beside(first.verdicts)
+    label, rows = a.illicit.astype(int), a.weights * a.cases
+    effects = first.by_case[:, : len(rows)] - second.by_case[::-1, : len(rows)]
+    right, wrong = (
+        np.bincount(label, np.maximum(*each**2) * rows)
+        for each in (effects, effects - (first.by_label - second.by_label)[label])
+    )
     # One more illicit case on which they differ, or answers that happen to agree would be called exact.
-    variance = max(own[1].mean(), rival[1].mean()) ** 2
-    for label in (0, 1):
-        chosen = a.illicit == label
-        x, y = own[label] / len(a.surely), rival[label] / len(b.surely)
-        ends = ((a.surely, b.possibly), (a.possibly, b.surely))
-        effects = np.array([x @ mine[:, chosen] - y @ theirs[:, chosen] for mine, theirs in ends])
-        rows = (a.weights * a.cases)[chosen]
-        variance += min(((effects - centre) ** 2).max(axis=0) @ rows for centre in (0, x.sum() - y.sum()))
+    variance = max(first.by_label[1], second.by_label[1]) ** 2 + np.minimum(right, wrong).sum()
     # A sequential run has many looks, so each has the share that the certain cases have in `beats_chance`.
     share = (_CERTAIN if a.pace.any() else 1) * _noise_left(a.surely, b.surely, a)
-    margin = float(ndtri(1 - alpha * share / 2)) * math.sqrt(variance)
-    if _drifts(own, first[1]) or _drifts(rival, second[1]):
-        return max(margin, run_margin(metric, first[0], second[0], alpha) or 0)
+    margin = NormalDist().inv_cdf(1 - alpha * share / 2) * math.sqrt(variance)
+    if first.drifts or second.drifts:
+        return max(margin, run_margin(first.metric, first.counts, second.counts, alpha) or 0)
     return margin
 
 
@@ -88,6 +105,8 @@ def run_margin(metric: str, first: Counts, second: Counts, alpha: float) -> floa
     runs, variance = np.array([(len(each), each.var(ddof=1) / len(each)) for each in repeated]).T
     if not variance.any():
         return 0.0
+    from scipy.special import stdtrit  # Slow to load, and a single run does without.
+
     freedom = variance.sum() ** 2 / (variance**2 / (runs - 1)).sum()
     return float(stdtrit(freedom, 1 - alpha / 2)) * math.sqrt(variance.sum())
 
@@ -117,7 +136,7 @@ def beats_chance(first: Verdicts, second: Verdicts, alpha: float, *, anytime: bo
     live = ~tested & (gains != 0)
     bets = np.geomspace(_TIMID_BET, _BOLD_BET / a.pace[~tested].min(initial=1), _BETS)
     stakes = np.minimum(bets[:, None] * a.pace[live], 0.95)
-    wealth = logsumexp(np.log1p(stakes * gains[live]) @ a.cases[live], b=1 / _BETS)
+    wealth = np.logaddexp.reduce(np.log1p(stakes * gains[live]) @ a.cases[live]) - math.log(_BETS)
     return bool(wealth >= -math.log(_SAMPLED * alpha))
 
 
@@ -171,6 +190,8 @@ def _drifts(slopes: np.ndarray, verdicts: Verdicts) -> bool:
     """Whether whole runs differ by more than independent answers would, as two trainings of a model may."""
     if (runs := len(verdicts.surely)) < 2:
         return False
+    from scipy.special import chdtri
+
     answered = (verdicts.surely == verdicts.possibly).all(axis=0)
     costs = slopes.mean(axis=1)[verdicts.illicit.astype(int)] * verdicts.weights * answered
     expected = costs**2 @ verdicts.surely.var(axis=0)

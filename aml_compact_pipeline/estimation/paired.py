@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq
 
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.estimation.bounds import false_positive_bounds
@@ -19,7 +19,7 @@ from aml_compact_pipeline.estimation.intervals import (
     ROUNDING,
     Metric,
 )
-from aml_compact_pipeline.estimation.noise import Verdicts, answer_margin, beats_chance, run_margin
+from aml_compact_pipeline.estimation.noise import Losses, Verdicts, answer_margin, beats_chance, run_margin
 from aml_compact_pipeline.estimation.sample import Sample
 from aml_compact_pipeline.estimation.sampled_illicit import difference_ends
 
@@ -27,11 +27,12 @@ from aml_compact_pipeline.estimation.sampled_illicit import difference_ends
 _OWN_SHARE = 0.25
 # Against known figures a predictor's own bounds do most of the work, and its lower one as much as its upper.
 _OWN_SHARE_AGAINST_KNOWN, _UPPER_SHARE_AGAINST_KNOWN = 0.85, 0.4
-_BETS = 5
-_SLICES = 1024
+# From the boldest bet to the most timid, on a scale of logarithms.
+_BET_STEPS = np.linspace(0, 1, 5)
+_SLICES = np.linspace(0, 1, 1025)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Answers:
     """A predictor's runs on the benign cases, or on groups of cases that every predictor answers alike."""
 
@@ -43,6 +44,7 @@ class Answers:
     """On the illicit cases too. Without them, a difference allows for the sampling of rows alone."""
     fixed: bool = False
     """Whether it is known to give the same answers every time, as a baseline does."""
+    _losses: dict[str, Losses] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(
@@ -60,6 +62,23 @@ class Answers:
         if failed is None:
             return cls(counts, flags[:, benign], False, verdicts, fixed)
         return cls(counts, (flags & ~failed)[:, benign], failed[:, benign], verdicts, fixed)
+
+    @cached_property
+    def most_costs(self) -> np.ndarray:
+        """By group, what it adds to the false positives per true positive if failed requests are wrong."""
+        return self.counts.worst.false_positive_costs @ (self.flags | self.failed)
+
+    @cached_property
+    def least_costs(self) -> np.ndarray:
+        """The same, if they are right."""
+        return self.counts.best.false_positive_costs @ self.flags
+
+    def losses(self, metric: str) -> Losses:
+        """Kept, since each of its pairs needs them again."""
+        assert self.verdicts
+        if metric not in self._losses:
+            self._losses[metric] = Losses.of(metric, self.counts, self.verdicts)
+        return self._losses[metric]
 
 
 @dataclass(frozen=True)
@@ -79,6 +98,7 @@ class Pairing:
     """Whether some rows have no known outcome."""
     pairs: int | None = None
     """Into how many equal parts alpha is cut, if not one for each pair."""
+    _excesses: dict[tuple[Answers, Answers], float] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, sample: Sample, interval: str | None, answers: Collection[Answers]) -> "Pairing":
@@ -123,8 +143,7 @@ class Pairing:
     def answer_margin(self, metric: str, first: Answers, second: Answers) -> float:
         if not (first.verdicts and second.verdicts) or (first.fixed and second.fixed):
             return 0.0
-        sides = (first.counts, first.verdicts), (second.counts, second.verdicts)
-        return answer_margin(metric, *sides, self.pair_alpha)
+        return answer_margin(first.losses(metric), second.losses(metric), self.pair_alpha)
 
     def run_margin(self, first: Answers, second: Answers) -> float | None:
         return run_margin("f1", first.counts, second.counts, self.pair_alpha)
@@ -148,7 +167,9 @@ class Pairing:
         """The least difference that each one's own bounds and the bound on the first's excess allow."""
         a, b = first.counts, second.counts
         own_a, own_b = self._own_bounds(a), self._own_bounds(b)
-        return least_difference(metric, a.worst, b.best, own_a, own_b, self._excess(first, second))
+        if (first, second) not in self._excesses:  # Precision and F1 share it.
+            self._excesses[first, second] = self._excess(first, second)
+        return least_difference(metric, a.worst, b.best, own_a, own_b, self._excesses[first, second])
 
     @property
     def pair_alpha(self) -> float:
@@ -190,35 +211,48 @@ class Pairing:
         1 / alpha times over.
         """
         counts, rival, alpha = first.counts, second.counts, self.excess_alpha * first.counts.alpha_share
-        costs, rival_costs = false_positive_costs(counts.worst), false_positive_costs(rival.best)
+        costs, rival_costs = counts.worst.false_positive_costs, rival.best.false_positive_costs
         if not costs.any():
             return math.inf
         if self.interval == ANYTIME and counts.trail and rival.trail:
             return float(counts.trail.excess(costs, rival.trail, rival_costs, alpha)[0])
-        value = costs @ (first.flags | first.failed) - rival_costs @ second.flags
+        value = first.most_costs - second.least_costs
         sampled = counts.partial[self.stratum]
         census = value[~sampled] @ self.cases[~sampled]
         weighted, cases = (value * counts.weight[self.stratum])[sampled], self.cases[sampled]
         n = cases.sum()
 
         # The bold bet suits predictors that seldom disagree, the timid one those that often do.
-        bold = 0.9 / costs.sum()
-        timid = min(bold, 2 * math.sqrt(-math.log(alpha) / n) / max(costs.sum(), rival_costs.sum()))
-        bets = np.geomspace(bold, timid, _BETS) / counts.weight.max()
+        cost = costs.sum()
+        bold = 0.9 / cost
+        timid = min(bold, 2 * math.sqrt(-math.log(alpha) / n) / max(cost, rival_costs.sum()))
+        bets = bold * (timid / bold) ** _BET_STEPS / counts.weight.max()
         winnings = np.log1p(-bets[:, None] * weighted) @ cases
+        greatest = cost * counts.population[counts.partial].sum()
+        return census + least_ruled_out(bets.tolist(), winnings.tolist(), float(n), alpha, float(greatest))
 
-        def evidence(total: float) -> float:
-            mixture = np.logaddexp.reduce(winnings - n * np.log1p(-bets * total / n)) - math.log(_BETS)
-            return mixture + math.log(alpha)
 
-        greatest = costs.sum() * counts.population[counts.partial].sum()
-        return math.inf if evidence(greatest) <= 0 else census + brentq(evidence, weighted @ cases, greatest)
+def least_ruled_out(bets: list[float], winnings: list[float], n: float, alpha: float, total: float) -> float:
+    """The least total that a mixture of the bets beats 1 / alpha times over, or infinity if `total` is not.
+
+    The logarithm of the mixture rises and is convex, so each step of Newton's method stays above the root.
+    """
+    found = math.inf
+    while True:
+        logs = [won - n * math.log1p(-bet * total / n) for bet, won in zip(bets, winnings, strict=True)]
+        top = max(logs)
+        parts = [math.exp(each - top) for each in logs]
+        evidence = top + math.log(sum(parts) * alpha / len(bets))
+        if total >= found or evidence <= 0:
+            return total if found < math.inf else found
+        slope = sum(part * bet / (1 - bet * total / n) for bet, part in zip(bets, parts, strict=True))
+        found, total = total, total - evidence * sum(parts) / slope
 
 
 def lead(metric: str, first: Counts, second: Counts) -> float:
     if metric == "recall":
-        return float((first.found.mean() - second.found.mean()) / max(first.illicit, 1))
-    return first.curve(metric).mean(first.false_positives) - second.curve(metric).mean(second.false_positives)
+        return (first.figures["found"] - second.figures["found"]) / max(first.illicit, 1)
+    return first.figures[metric] - second.figures[metric]
 
 
 def leader(gap: Metric) -> int:
@@ -230,17 +264,11 @@ def least_difference(
     metric: str, first: Counts, second: Counts, own_first: Bounds, own_second: Bounds, excess: float
 ) -> float:
     """The first's least lead, with false positives within each one's own bounds and within `excess`."""
-    costs, rival_costs = false_positive_costs(first), false_positive_costs(second)
+    costs, rival_costs = first.false_positive_costs, second.false_positive_costs
     # Cut the range of the second's false positives per true positive into slices, each at its worst.
     last = rival_costs @ own_second.high
-    start = np.clip(costs @ own_first.low - excess, rival_costs @ own_second.low, last)
-    edges = np.linspace(start, last, _SLICES + 1)
+    start = min(max(costs @ own_first.low - excess, rival_costs @ own_second.low), last)
+    edges = start + (last - start) * _SLICES
     worst = first.curve(metric).least(own_first, costs, edges[1:] + excess)
     best = second.curve(metric).most(own_second, rival_costs, edges[:-1])
     return float((worst - best).min())
-
-
-def false_positive_costs(counts: Counts) -> np.ndarray:
-    """What one false positive of each run adds to the mean of false positives per true positive."""
-    caught = counts.true_positives
-    return np.divide(1, counts.runs * caught, out=np.zeros(counts.runs), where=caught > 0)

@@ -95,8 +95,7 @@ class Contest:
 
     def f1(self, name: str) -> float:
         """The estimate, even where it is too unsteady to be stated."""
-        counts = self.answers(name).counts
-        return counts.curve("f1").mean(counts.false_positives)
+        return self.answers(name).counts.figures["f1"]
 
     def pair(self, first: str, second: str, among: Collection[str] = (), *, for_cut: bool = False) -> Pair:
         """Its intervals hold together with those of all pairs `among` some, and with the cuts between tiers.
@@ -105,7 +104,7 @@ class Contest:
         or better. Of m predictors, 1.5 m − 1 links do that, so a test `for_cut` is corrected for only those.
         """
         count = len(among) or 2
-        known = sum(self._is_known(name) for name in among or (first, second))
+        known = len(self._known.intersection(among or (first, second)))
         pairs = count + count // 2 - 1 if for_cut else 2 * math.comb(count, 2)
         if (
             key := (first, second, count, known, pairs if count > _TESTED_BY_PAIRS else None)
@@ -116,8 +115,9 @@ class Contest:
             self._pairs[key] = Pair(replace(pairing, predictors=count, known=known, pairs=key[-1]), a, b)
         return self._pairs[key]
 
-    def _is_known(self, name: str) -> bool:
-        return self.answers(name).counts.known_false_positives is not None
+    @cached_property
+    def _known(self) -> set[str]:
+        return {name for name in self.lengths if self.answers(name).counts.known_false_positives is not None}
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 Parties are taken as independent, and nothing is supposed of how one party's periods go together.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, ndtr
 
 from aml_compact_pipeline.estimation.clusters import Spread
 
@@ -48,7 +48,7 @@ class Panel:
                 # each party's periods, holds where a rare kind happens to be missing from the period.
                 shuffled = ((count + 1) * (squares + now**2) - (then + now) ** 2).sum() / count**2
                 if variance := max(move @ move, shuffled):
-                    chance[at, which] = 2 * ndtr(-abs(move.sum()) / np.sqrt(variance))
+                    chance[at, which] = math.erfc(abs(move.sum()) / math.sqrt(2 * variance))
         return Moves(before, rows, chance)
 
 
@@ -64,6 +64,8 @@ def spread_of_share(low: float, high: float, rows: float, repeats: float, alpha:
 
     It is Clopper and Pearson's interval on the effective number of rows, as Korn and Graubard use it.
     """
+    from scipy.special import betaincinv
+
     n = rows / repeats
     below = low - betaincinv(low * n, n - low * n + 1, alpha / 2) if low > 0 else 0
     above = betaincinv(high * n + 1, n - high * n, 1 - alpha / 2) - high if high < 1 else 0
