@@ -29,6 +29,7 @@ from .hub import publish as publish
 from .hub import repo_of as repo_of
 from .journal import Journal as Journal
 from .journal import JournalEntry as JournalEntry
+from .keys import with_case_ids as with_case_ids
 from .labelling import labelling_of as labelling_of
 from .limits import LimitSettings as LimitSettings
 from .locate import load_release as load_release

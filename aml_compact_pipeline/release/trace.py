@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.errors import UserError, some
 from aml_compact_pipeline.core.files import sha256
 from aml_compact_pipeline.core.home import Home
-from aml_compact_pipeline.core.ledger import Ledger, microseconds
+from aml_compact_pipeline.core.ledger import Ledger, Period, microseconds
 from aml_compact_pipeline.core.sheets.cells import Cells
 from aml_compact_pipeline.core.sheets.header import name_key
 from aml_compact_pipeline.core.subjects import Subjects
@@ -93,16 +92,9 @@ def trace(release: Release, case_id: str) -> Trace:
     return Trace(case_id, real_ids(ledger, np.array([row])).to_dict("records")[0], accounts, sources)
 
 
-def with_case_ids(release: Release, table: pd.DataFrame) -> pd.DataFrame:
-    """Predictions by customer or account and period, cut to the cases and given their `case_id`.
-
-    `table` is as `read_table` gives it. It stays as it is if it has the release's `case_id`.
-    """
-    if "case_id" in table and "prompt_hash" in table:
-        return _by_prompt(release, table)
-    unit, kind = release.manifest.unit, release.manifest.source.period
-    if kind is None or "case_id" in table:
-        return table
+def by_own_ids(release: Release, table: pd.DataFrame, kind: Period) -> pd.DataFrame:
+    """Predictions by customer or account and period, cut to the cases and given their `case_id`."""
+    unit = release.manifest.unit
     files = _files(release)
     mapping = load_mapping(files["mapping"]) if "mapping" in files else None
     settings = SourceSettings.model_validate(release.manifest.settings["source"])
@@ -148,18 +140,6 @@ def with_case_ids(release: Release, table: pd.DataFrame) -> pd.DataFrame:
     run = table[at >= 0].assign(case_id=release.cases["case_id"].to_numpy()[at[at >= 0]])
     run.attrs[BY_ROW] = answers_by_row(table, own, every)
     return run
-
-
-def _by_prompt(release: Release, table: pd.DataFrame) -> pd.DataFrame:
-    """Answers to the very prompts of the release, from a build that gave the cases other ids."""
-    files, names = release.folder.glob(f"data/{release.split_name}[.-]*"), ["case_id", "prompt_hash"]
-    cases, given = pq.read_table(sorted(files), columns=names).to_pandas(), table[names].drop_duplicates()
-    if given["case_id"].isin(cases["case_id"]).any() or not given["case_id"].is_unique:
-        return table
-    old, new = (each.sort_values("prompt_hash") for each in (given, cases))
-    if old["prompt_hash"].tolist() != new["prompt_hash"].tolist():
-        return table
-    return table.assign(case_id=table["case_id"].map(dict(zip(old["case_id"], new["case_id"], strict=True))))
 
 
 def ledger_rows(release: Release, ledger: Ledger) -> np.ndarray:

@@ -303,8 +303,19 @@ class Benchmark:
     def standing(self, name: str, interval: str) -> Standing:
         """A baseline that is shown and not paired, without the figures that are slow to compute."""
         subject = replace(self.baseline_subject(name, interval), rules=None, brief=True)
-        score = self._baseline(subject).stated()
-        return Standing(**part(score, Performance), name=name, kind=self.baselines[name].kind)
+        return self._standing(subject, self._baseline(subject).stated())
+
+    def _standing(self, subject: Subject, score: Score, background: Background | None = None) -> Standing:
+        """Only the user's own predictors have a `background`."""
+        told = subject.tally.runs[0].attrs
+        return Standing(
+            **part(score, Performance),
+            name=subject.name,
+            kind=MODEL if background else self.baselines[subject.name].kind,
+            ablation=background.ablation if background else None,
+            saved_as=told.get(SAVED_AS),
+            entry=told.get(ENTRY),
+        )
 
     def compare(
         self,
@@ -334,18 +345,9 @@ class Benchmark:
         for name, each in subjects.items():
             among_many = len(predictors) > FEW and name not in leaders
             subject = replace(each, tally=tallies.get(name, each.tally), among_many=among_many)
-            own, told = name in predictors, each.tally.runs[0].attrs
-            scores.append(score := self._model(subject, known[name]) if own else self._baseline(subject))
-            standings.append(
-                Standing(
-                    **part(score, Performance),
-                    name=name,
-                    kind=MODEL if own else self.baselines[name].kind,
-                    ablation=known[name].ablation if own else None,
-                    saved_as=told.get(SAVED_AS),
-                    entry=told.get(ENTRY),
-                )
-            )
+            background = known[name] if name in predictors else None
+            scores.append(self._model(subject, background) if background else self._baseline(subject))
+            standings.append(self._standing(each, scores[-1], background))
         standings.sort(key=lambda each: -each.f1.value if each.answered_alone else 1)
         standings = [each if each.steady else each.withheld() for each in standings]
         gated = behind_gate(self.gating, gated_contest, standings) if self.gating and gated_contest else None
@@ -353,9 +355,10 @@ class Benchmark:
         if any(name in tallies for name in predictors or baselines):
             lines = [each.line() for each in standings if each.answered_alone]
             alone = Leaderboard.of(contest, lines, (), self.alone)
-        leading = gated if gated and (self.ranks_behind_gate or len(tallies) < len(subjects)) else alone
-        # Every predictor has a place on one of the two, and the tiers should leave none out.
-        leading = max(filter(None, (leading, alone, gated)), key=lambda each: len(each.places))
+        # The tiers are those of the board that leaves out the fewest, and of the preferred one in a tie.
+        prefers_gate = self.ranks_behind_gate or len(tallies) < len(subjects)
+        boards = filter(None, (gated, alone) if prefers_gate else (alone, gated))
+        leading = max(boards, key=lambda each: len(each.places))
         comparison = Comparison(
             **part(self._basis(scores, standings), Basis),
             verdict=[],

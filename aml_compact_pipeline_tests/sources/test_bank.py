@@ -13,7 +13,7 @@ import pytest
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.tables import read_table
-from aml_compact_pipeline.release.trace import with_case_ids
+from aml_compact_pipeline.release import with_case_ids
 from aml_compact_pipeline.sources.datasets import raw_files
 from aml_compact_pipeline.sources.identities import real_ids
 from aml_compact_pipeline.sources.read import read_dataset

@@ -36,7 +36,7 @@ class Row:
 
     @property
     def filled(self) -> int:
-        return sum(bool(cell) for cell in self.cells)
+        return len(self.cells) - self.cells.count("")
 
     @property
     def has_value(self) -> bool:
@@ -77,7 +77,7 @@ def _header(separator: str, row: Row, below: Sequence[Row]) -> Header:
 
 def find_header(text: str, recognises: Recogniser) -> Header | None:
     """The first row that is recognised, else the first that fills most of the table. None if all is empty."""
-    readings = {separator: _rows(text, separator) for separator in SEPARATORS}
+    readings = {each: _rows(text, each) for each in SEPARATORS if each == "," or each in text}
     ranked = sorted(readings, key=lambda separator: _usual_width(readings[separator]), reverse=True)
     for separator in ranked:
         rows = readings[separator]

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from aml_compact_pipeline.contexts import Transcript, estimate_tokens
+from aml_compact_pipeline import contexts
 from aml_compact_pipeline.core.display import NOTHING, Block, TextTable
 from aml_compact_pipeline.release import LEDGER_FILE, Release
 from aml_compact_pipeline.scoring.figures.base import ScoreFigure, Subject
@@ -179,7 +179,7 @@ def _investigations(release: Release, cases: pd.DataFrame, run: pd.DataFrame) ->
     )
 
 
-def _counts(transcript: Transcript, others: set[int], context: np.ndarray) -> dict[str, int]:
+def _counts(transcript: "contexts.Transcript", others: set[int], context: np.ndarray) -> dict[str, int]:
     ids, cited = transcript.ids, transcript.cited
     return {
         "others": len(others),
@@ -191,7 +191,7 @@ def _counts(transcript: Transcript, others: set[int], context: np.ndarray) -> di
         "calls": len(transcript.lookups),
         "repeated": sum(call.repeated for call in transcript.calls),
         "bad": sum(not call.ok for call in transcript.calls),
-        "tokens_shown": estimate_tokens(transcript.shown),
+        "tokens_shown": contexts.estimate_tokens(transcript.shown),
     }
 
 

@@ -7,6 +7,8 @@ from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from aml_compact_pipeline.answers import harness_runs
 from aml_compact_pipeline.core.errors import UserError, some
@@ -14,8 +16,7 @@ from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.sheets.cells import BLANKS
 from aml_compact_pipeline.core.tables import as_table, flags, numbers, read_table, some_ids
 from aml_compact_pipeline.estimation import first_cases, positions_of
-from aml_compact_pipeline.release import Release, census
-from aml_compact_pipeline.release.trace import with_case_ids
+from aml_compact_pipeline.release import Release, census, with_case_ids
 from aml_compact_pipeline.sampling import design_of
 from aml_compact_pipeline.scoring.predictions.reach import held_by, sampled, stops_at_a_gate
 from aml_compact_pipeline.scoring.predictions.saved import (
@@ -34,6 +35,7 @@ STATUSES = (FAILED, "empty", "overrun", "abstained", "unparsed")
 SPENT = ("input_tokens", "output_tokens", "reasoning_tokens", "cost")
 # What other tools write in a status column beside a real answer.
 _ANSWERED = ("ok", "answered", "success")
+_BLANKS = pa.array(sorted(BLANKS))
 _SCORED = (
     *("case_id", "prediction", "status", "typology", "probability", "prompt_hash", "predictor", "partial"),
     *("parser_version", "guessed", "transcript", *SPENT),
@@ -168,7 +170,8 @@ def split_files(text: str) -> list[str]:
 
 
 def recorded_predictors(runs: Sequence[pd.DataFrame]) -> list[str]:
-    return sorted({name for run in runs for name in text_of(run, "predictor").dropna().unique()})
+    columns = (text_of(run, "predictor") for run in runs if "predictor" in run)
+    return sorted({name for column in columns for name in column.dropna().unique()})
 
 
 def common_cases(
@@ -206,15 +209,16 @@ def failures_of(runs: Sequence[pd.DataFrame]) -> np.ndarray:
 
 def is_partial(run: pd.DataFrame) -> bool:
     """Whether `eval` marked the run as no sample: it is a trial, or it did not finish."""
-    return bool(text_of(run, "partial").str.lower().eq("true").any())
+    return "partial" in run and bool(text_of(run, "partial").str.lower().eq("true").any())
 
 
 def text_of(frame: pd.DataFrame, column: str) -> pd.Series:
     """A column as trimmed text, null where it is absent, blank, or a tool's word for a missing value."""
     if column not in frame:
-        return pd.Series(None, frame.index, "str")
+        return pd.Series(pa.nulls(len(frame), pa.large_string()), frame.index, "str")
     text = frame[column].astype("str").str.strip()
-    return text.mask(text.str.lower().isin(BLANKS))
+    blank = pc.is_in(pc.utf8_lower(pa.array(text)), _BLANKS)
+    return text.mask(np.asarray(blank)) if pc.any(blank).as_py() else text
 
 
 def _load_file(file: Path, texts: bool, release: Release | None) -> list[Loaded]:

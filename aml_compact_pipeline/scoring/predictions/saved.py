@@ -126,7 +126,7 @@ def answers_it(run: pd.DataFrame, cases: pd.DataFrame, release: Release | None =
 
 def stale_hashes(run: pd.DataFrame, cases: pd.DataFrame) -> pd.Series:
     """For a run in the order of `cases`, where it answered another prompt than the case's."""
-    if "prompt_hash" not in cases:
+    if "prompt_hash" not in cases or not run["prompt_hash"].notna().any():
         return pd.Series(False, run.index)
     own = cases["prompt_hash"].astype("str").str.strip().set_axis(run.index)
     return run["prompt_hash"].notna() & own.notna() & (run["prompt_hash"].str.lower() != own.str.lower())
