@@ -15,6 +15,7 @@ from typer.core import TyperGroup
 from aml_compact_pipeline.commands.dagster_record import shown_in_dagster
 from aml_compact_pipeline.core.console import err, out, printable
 from aml_compact_pipeline.core.errors import UserError, disk_full
+from aml_compact_pipeline.core.loading import own_process
 from aml_compact_pipeline.core.threads import limited_process
 
 # The summaries stand here so that the help loads no command, and with it no numerical library.
@@ -118,10 +119,12 @@ def make_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
 def main() -> None:
     # Arrow's allocator would reserve a gigabyte at a time, all of which counts against a `ulimit`.
     os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "64MiB")
+    # Pydantic would search every installed package for plugins, and show them what it validates.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        with limited_process(), shown_in_dagster():
+        with own_process(), limited_process(), shown_in_dagster():
             make_app(_needed(sys.argv[1:]))()
     except UserError as error:
         err.print(f"Error: {error}")

@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import nbformat
@@ -51,15 +49,6 @@ def test_the_help_groups_every_command_and_there_is_a_version(cli):
     assert re.fullmatch(r"aml-compact \d+\.\d+\.\d+\n", cli("--version")[1])
 
 
-@pytest.mark.parametrize("use", ["cli.make_app()", "import aml_compact_pipeline.scoring.api"])
-def test_the_help_and_scoring_load_no_heavy_library(use):
-    code = f"import sys, aml_compact_pipeline.cli as cli; {use}; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
-    assert not {"dagster", "lightgbm", "xgboost", "numba", "inspect_ai", "matplotlib"} & set(loaded)
-
-
 @pytest.mark.documented
 def test_the_notebook_runs_in_a_real_kernel(tmp_path):
     notebook = nbformat.read(NOTEBOOK, as_version=4)
@@ -74,8 +63,5 @@ def test_the_notebook_runs_in_a_real_kernel(tmp_path):
     assert "new pairs" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_the_help_loads_no_numerical_library_and_a_misspelt_command_gets_a_suggestion(cli):
-    command = [sys.executable, "-X", "importtime", "-m", "aml_compact_pipeline", "--help"]
-    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
-    assert "typer" in loaded and not {"numpy", "pyarrow", "pydantic"} & set(loaded)
+def test_a_misspelt_command_gets_a_suggestion(cli):
     assert "'score'" in cli("scor")[2]

@@ -1,7 +1,10 @@
 """The docs agree with the code. Run as a module, this rewrites the settings tables."""
 
+import ast
+import inspect
 import json
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -16,6 +19,17 @@ SETTINGS_PAGE = PROJECT / "docs" / "settings.md"
 MARK = "<!-- The tables below are generated from the code. -->\n"
 
 
+def meanings(section):
+    """The text that stands under each setting in the source."""
+    bodies = (ast.parse(inspect.getsource(each)).body[0].body for each in section.__mro__[:-3])
+    return {
+        field.target.id: text.value.value
+        for body in bodies
+        for field, text in pairwise(body)
+        if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr)
+    }
+
+
 def settings_tables():
     lines = []
     for section, group in Settings():
@@ -25,7 +39,7 @@ def settings_tables():
             default = f"`{json.dumps(value)}`" + (
                 f"; paper: `{json.dumps(paper[key])}`" if key in paper else ""
             )
-            meaning = " ".join(type(group).model_fields[key].description.split()).replace("|", r"\|")
+            meaning = " ".join(meanings(type(group))[key].split()).replace("|", r"\|")
             lines.append(f"| `{key}` | {default} | {meaning} |")
     return "\n".join(lines) + "\n"
 

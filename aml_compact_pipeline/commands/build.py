@@ -14,6 +14,7 @@ from aml_compact_pipeline.commands.options import (
 )
 from aml_compact_pipeline.core import threads
 from aml_compact_pipeline.core.console import print_result
+from aml_compact_pipeline.core.loading import loading
 
 
 def command(
@@ -34,7 +35,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Build a dataset's release, reusing every stage that is up to date."""
-    from aml_compact_pipeline.pipeline import build_dataset
+    with loading():
+        from aml_compact_pipeline.pipeline import build_dataset
 
     if thread_count:
         os.environ[threads.VARIABLE] = str(thread_count)

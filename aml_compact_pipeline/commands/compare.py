@@ -14,6 +14,7 @@ from aml_compact_pipeline.commands.score import (
 )
 from aml_compact_pipeline.core.console import err, print_json, print_text, warn
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.loading import loading
 
 AllOption = Annotated[
     bool,
@@ -70,8 +71,9 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """Put predictors in tiers, behind the gate and alone."""
-    from aml_compact_pipeline.core.display import print_blocks
-    from aml_compact_pipeline.scoring import compare
+    with loading():
+        from aml_compact_pipeline.core.display import print_blocks
+        from aml_compact_pipeline.scoring import compare
 
     if json and form not in ("text", "json"):
         raise UserError(f"--json and --format {form} ask for different output. Give one of them.")

@@ -6,6 +6,7 @@ import typer
 
 from aml_compact_pipeline.commands.options import JsonOption, SplitOption
 from aml_compact_pipeline.core.console import print_json, warn
+from aml_compact_pipeline.core.loading import loading
 
 CasesArgument = Annotated[
     str,
@@ -69,8 +70,9 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """Estimate what a predictor would score on the whole test partition, alone and behind the gate."""
-    from aml_compact_pipeline.core.display import print_blocks
-    from aml_compact_pipeline.scoring import score
+    with loading():
+        from aml_compact_pipeline.core.display import print_blocks
+        from aml_compact_pipeline.scoring import score
 
     result = score(
         release,

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 from rich import box
 from rich.console import Console
-from rich.progress import track
 from rich.segment import Segment
 from rich.table import Table
 
@@ -68,4 +67,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Show a bar on a terminal while `items` are consumed."""
+    from rich.progress import track
+
     yield from track(items, description, total, console=err, transient=True, disable=not err.is_terminal)

@@ -16,7 +16,7 @@ class UndeclaredSettingError(RuntimeError):
 class Section(BaseModel):
     """Immutable, and strict about names, so that a misspelt setting is refused and not ignored."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     if not TYPE_CHECKING:  # A type checker would take every misspelt name for a setting.
 

@@ -105,7 +105,7 @@ def _limit_libraries(count: int) -> None:
 
     _undo.callback(pa.set_cpu_count, pa.cpu_count())
     pa.set_cpu_count(count)
-    _undo.enter_context(_blas().limit(limits=1))
+    _undo.enter_context(_blas(os.environ.get("OPENBLAS_NUM_THREADS") == "1").limit(limits=1))
     _undo.enter_context(_tokenizers(count))
     _undo.enter_context(_environment(_no_spinning()))
 
@@ -121,11 +121,12 @@ def _tokenizers(count: int) -> Iterator[None]:
 
 
 @cache
-def _blas() -> "ThreadpoolController":
-    """NumPy and SciPy each bring a BLAS, which can be limited only once it is loaded."""
-    import scipy.linalg  # noqa: F401
+def _blas(loads_limited: bool) -> "ThreadpoolController":
+    """NumPy and SciPy each bring a BLAS. Unless it loads with one thread, it must be loaded to be limited."""
     from threadpoolctl import ThreadpoolController
 
+    if not loads_limited:
+        import scipy.linalg  # noqa: F401
     return ThreadpoolController().select(user_api="blas")
 
 

@@ -1,7 +1,11 @@
 """The versions of the libraries that enter a stage's key."""
 
 from collections.abc import Iterable
-from importlib.metadata import version
+from functools import cache
+from importlib import metadata
+
+# Each call would parse the library's whole description again.
+version = cache(metadata.version)
 
 
 def library_versions(names: Iterable[str]) -> dict[str, str]:
