@@ -26,6 +26,8 @@ class _Split(NamedTuple):
     """Either side is another split, or a leaf's value."""
 
     feature: int
+    missing: float
+    """What a missing value is read as."""
     threshold: float
     left: "_Split | float"
     right: "_Split | float"
@@ -36,15 +38,19 @@ class SmallTrees(NamedTuple):
 
     start: np.ndarray
     feature: np.ndarray
+    """A place in `used`."""
     threshold: np.ndarray
     """The highest value that goes left."""
     on_the_left: np.ndarray
     """A bit for each leaf."""
     value: np.ndarray
     """By tree and leaf, from left to right."""
-    base: float
+    used: np.ndarray
+    """The features that splits read, each once for every way in which it may be `missing`."""
+    missing: np.ndarray
     zero: np.float32
-    """A value no larger in size, or a missing one, is read as 0."""
+    """A value no larger in size is read as 0."""
+    base: float
 
     @classmethod
     def of_lightgbm(cls, model: dict[str, Any]) -> "SmallTrees | None":
@@ -58,14 +64,14 @@ class SmallTrees(NamedTuple):
                 return node["leaf_value"]
             kinds.add((node["decision_type"], node["missing_type"]))
             sides = read(node["left_child"]), read(node["right_child"])
-            return _Split(node["split_feature"], node["threshold"], *sides)
+            return _Split(node["split_feature"], 0, node["threshold"], *sides)
 
         roots = [read(tree["tree_structure"]) for tree in trees]
         return cls._of(roots, np.float64(0), _ZERO) if kinds <= {("<=", "None")} else None
 
     @classmethod
     def of_xgboost(cls, model: dict[str, Any]) -> "SmallTrees | None":
-        """From a logistic booster's JSON, if its trees are small. They serve rows that lack no value."""
+        """From a logistic booster's JSON, if its trees are small."""
         trees = model["learner"]["gradient_booster"]["model"]["trees"]
         if any(len(tree["left_children"]) >= 2 * _MOST_LEAVES for tree in trees):
             return None
@@ -75,7 +81,8 @@ class SmallTrees(NamedTuple):
             if tree["left_children"][node] < 0:
                 return float(number)
             sides = read(tree, tree["left_children"][node]), read(tree, tree["right_children"][node])
-            return _Split(tree["split_indices"][node], float(np.nextafter(number, -np.inf)), *sides)
+            missing = -math.inf if tree["default_left"][node] else math.inf
+            return _Split(tree["split_indices"][node], missing, float(np.nextafter(number, -np.inf)), *sides)
 
         prevalence = np.float32(model["learner"]["learner_model_param"]["base_score"].strip("[]"))
         base = np.float32(-math.log(1 / prevalence - 1))
@@ -83,7 +90,7 @@ class SmallTrees(NamedTuple):
 
     @classmethod
     def _of(cls, roots: list[_Split | float], base: np.floating, zero: np.float32) -> "SmallTrees":
-        start, splits = [0], list[tuple[int, float, int]]()
+        start, splits, used = [0], list[tuple[int, float, int]](), dict[tuple[int, float], int]()
         value, most = np.zeros((len(roots), _MOST_LEAVES), base.dtype), 0
 
         def number_leaves(node: _Split | float, first: int) -> int:
@@ -91,7 +98,7 @@ class SmallTrees(NamedTuple):
                 value[len(start) - 1, first] = node
                 return first + 1
             middle = number_leaves(node.left, first)
-            splits.append((node.feature, node.threshold, 2**middle - 2**first))
+            splits.append((used.setdefault(node[:2], len(used)), node.threshold, 2**middle - 2**first))
             return number_leaves(node.right, middle)
 
         for root in roots:
@@ -104,18 +111,19 @@ class SmallTrees(NamedTuple):
         # A float32 is at most a threshold exactly when it is at most that threshold rounded down.
         threshold = exact.clip(-3e38, 3e38).astype(np.float32)
         threshold = np.where(threshold > exact, np.nextafter(threshold, -np.inf), threshold)
-        return cls(np.array(start), feature, threshold, bits, value, float(base), zero)
+        columns, missing = np.array(list(used)).reshape(-1, 2).T
+        read = columns.astype(np.intp), missing.astype(np.float32)
+        return cls(np.array(start), feature, threshold, bits, value, *read, zero, float(base))
 
-    def log_odds(self, features: np.ndarray) -> np.ndarray:
-        """Quickest for a matrix in column order."""
-        used, feature = np.unique(self.feature, return_inverse=True)
-        total, word = np.full(len(features), self.base, self.value.dtype), self.on_the_left.dtype
+    def log_odds(self, features: np.ndarray, before: np.ndarray | None = None) -> np.ndarray:
+        """Quickest for a matrix in column order. The log-odds of the trees `before` these replace `base`."""
+        total = np.full(len(features), self.base if before is None else before, self.value.dtype)
         # Rows of a power of two would all compete for the same lines of the cache.
-        block = np.zeros((len(used), _BLOCK + 16), np.float32)
-        _add_trees(
-            self.start, feature, self.threshold, self.on_the_left, self.value, self.zero, used,
-            np.ascontiguousarray(features.T, np.float32), block, np.empty(_BLOCK, word), word.type(0), total,
-        )  # fmt: skip
+        block, word = np.zeros((len(self.used), _BLOCK + 16), np.float32), self.on_the_left.dtype
+        columns = np.ascontiguousarray(features.T, np.float32).view()
+        # Some matrices are read-only, and the kernel is compiled once for all.
+        columns.flags.writeable = False
+        _add_trees(*self[:-1], columns, block, np.empty(_BLOCK, word), word.type(0), total)
         return total
 
     def predict(self, features: np.ndarray) -> np.ndarray:
@@ -125,15 +133,17 @@ class SmallTrees(NamedTuple):
 @kernel
 def _add_trees(
     start: np.ndarray, feature: np.ndarray, threshold: np.ndarray, on_the_left: np.ndarray, value: np.ndarray,
-    zero: np.float32, used: np.ndarray, columns: np.ndarray, block: np.ndarray, ruled_out: np.ndarray,
-    none: int, total: np.ndarray,
+    used: np.ndarray, missing: np.ndarray, zero: np.float32, columns: np.ndarray, block: np.ndarray,
+    ruled_out: np.ndarray, none: int, total: np.ndarray,
 ) -> None:  # fmt: skip
     for first in range(0, len(total), _BLOCK):
         sums = total[first : first + _BLOCK]
         for place in range(len(used)):
-            given, cells = columns[used[place], first : first + _BLOCK], block[place]
+            given, cells, unknown = columns[used[place], first : first + _BLOCK], block[place], missing[place]
             for i in range(len(given)):
-                cells[i] = given[i] if abs(given[i]) > zero else np.float32(0)
+                cells[i] = (
+                    given[i] if abs(given[i]) > zero else np.float32(0) if given[i] <= zero else unknown
+                )
         for tree in range(len(start) - 1):
             for i in range(len(ruled_out)):
                 ruled_out[i] = none

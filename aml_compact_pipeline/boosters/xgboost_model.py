@@ -1,13 +1,14 @@
 """XGBoost, trained so that the number of threads changes no tree."""
 
 import json
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xgboost as xgb
-from scipy.special import expit
+from scipy.special import expit, xlogy
 
 from aml_compact_pipeline.boosters.model import Scorer
 from aml_compact_pipeline.boosters.samples import TrainingData
@@ -21,25 +22,18 @@ _BINS = 128
 _COMMON = {"objective": "binary:logistic", "tree_method": "hist", "max_bin": _BINS}
 
 
-def open_data(data: TrainingData) -> tuple[xgb.DMatrix, xgb.DMatrix]:
-    """Bins follow the sampled rows unweighted, which makes them finest where the hard rows are."""
-    options: dict[str, Any] = {"feature_names": data.features, "max_bin": _BINS, "nthread": threads()}
-    training = xgb.QuantileDMatrix(data.training.features, **options)
-    # Trees are read from raw values faster than from bins.
-    validation = xgb.DMatrix(
-        data.validation.features, data.validation.label, feature_names=data.features, nthread=threads()
-    )
-    return training, validation
+def open_data(data: TrainingData) -> tuple[xgb.DMatrix, np.ndarray]:
+    """Bins follow the sampled rows unweighted, which makes them finest where the hard rows are.
+
+    They have no feature names, which XGBoost would compare again for every tree.
+    """
+    training = xgb.QuantileDMatrix(data.training.features, max_bin=_BINS, nthread=threads())
+    return training, np.asfortranarray(data.validation.features)
 
 
-def train(
-    data: TrainingData, binned: tuple[xgb.DMatrix, xgb.DMatrix], settings: BoosterSettings, seed: int
-) -> xgb.Booster:
-    training, validation = binned
-    weight = data.training.loss_weight(settings.xgboost_positive_weight)
-    validation.set_weight(data.validation.loss_weight(settings.xgboost_positive_weight))
-    parameters = {
-        "base_score": np.average(data.training.label, weights=weight),
+def parameters(settings: BoosterSettings, prevalence: float, seed: int) -> dict[str, Any]:
+    return _COMMON | {
+        "base_score": prevalence,
         "eta": settings.xgboost_rate,
         "max_depth": settings.xgboost_depth,
         "subsample": settings.row_share,
@@ -47,26 +41,43 @@ def train(
         "lambda": settings.l2,
         "min_child_weight": 0.1,
         "max_delta_step": 5,
-        "eval_metric": "logloss",
+        "seed": seed,
+        "nthread": threads(),
     }
-    booster = xgb.train(
-        _COMMON | parameters | {"seed": seed, "nthread": threads()},
-        training,
-        settings.trees,
-        evals=[(validation, "validation")],
-        obj=exact_logistic_loss(data.training.label, weight),
-        early_stopping_rounds=settings.patience,
-        verbose_eval=False,
+
+
+def train(
+    data: TrainingData, opened: tuple[xgb.DMatrix, np.ndarray], settings: BoosterSettings, seed: int
+) -> xgb.Booster:
+    """The validation loss is found here, since XGBoost would read every feature for each new tree."""
+    training, validation = opened
+    weight, held_out = (
+        sample.loss_weight(settings.xgboost_positive_weight) for sample in (data.training, data.validation)
     )
-    # A slice also drops the recorded loss, whose last digits depend on the threads.
-    return booster[: booster.best_iteration + 1]
+    booster = xgb.Booster(
+        parameters(settings, np.average(data.training.label, weights=weight), seed), [training]
+    )
+    gradients, log_odds = exact_logistic_loss(data.training.label, weight), None
+    benign, least, kept = data.validation.label == 0, math.inf, 0
+    for tree in range(settings.trees):
+        booster.update(training, tree, gradients)
+        log_odds = _log_odds(booster[tree])(validation, log_odds)
+        # The chance of each row's own label, with XGBoost's precision and floor.
+        chance = np.maximum(abs(benign - expit(log_odds)), 1e-16)
+        if (loss := -xlogy(held_out, chance).sum()) < least:
+            least, kept = loss, tree + 1
+        elif tree + 1 - kept >= settings.patience:
+            break
+    booster = booster[:kept]
+    booster.feature_names = data.features
+    return booster
 
 
 def fit_pilot(features: np.ndarray, label: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """The log-odds of a model small enough to be run on every training row."""
-    parameters = {"base_score": label.mean(), "eta": 0.3, "max_depth": 5, "lambda": 10, "max_delta_step": 3}
+    pilot = {"base_score": label.mean(), "eta": 0.3, "max_depth": 5, "lambda": 10, "max_delta_step": 3}
     booster = xgb.train(
-        _COMMON | parameters | {"seed": 0, "nthread": threads()},
+        _COMMON | pilot | {"seed": 0, "nthread": threads()},
         xgb.QuantileDMatrix(features, max_bin=_BINS, nthread=threads()),
         30,
         obj=exact_logistic_loss(label, np.ones(len(label))),
@@ -84,18 +95,13 @@ def scorer(path: Path, prepared: Path) -> Scorer:
     return lambda rows, features: expit(log_odds(features))
 
 
-def _log_odds(booster: xgb.Booster) -> Callable[[np.ndarray], np.ndarray]:
-    trees = SmallTrees.of_xgboost(json.loads(booster.save_raw("json")))
-
-    def predict(features: np.ndarray) -> np.ndarray:
-        if trees is None:
-            return booster.inplace_predict(features, predict_type="margin")
-        log_odds = trees.log_odds(features)
-        if (lacking := np.isnan(features.max(axis=1))).any():
-            log_odds[lacking] = booster.inplace_predict(features[lacking], predict_type="margin")
-        return log_odds
-
-    return predict
+def _log_odds(booster: xgb.Booster) -> Callable[..., np.ndarray]:
+    """A function as `SmallTrees.log_odds` is."""
+    if trees := SmallTrees.of_xgboost(json.loads(booster.save_raw("json"))):
+        return trees.log_odds
+    return lambda features, before=None: booster.inplace_predict(
+        features, predict_type="margin", base_margin=before
+    )
 
 
 def exact_logistic_loss(label: np.ndarray, weight: np.ndarray) -> Callable[..., tuple[Any, Any]]:

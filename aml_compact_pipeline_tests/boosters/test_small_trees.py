@@ -7,6 +7,8 @@ import xgboost as xgb
 
 from aml_compact_pipeline.boosters import xgboost_model
 from aml_compact_pipeline.boosters.lightgbm_model import predictor
+from aml_compact_pipeline.boosters.samples import RowSample, TrainingData
+from aml_compact_pipeline.boosters.settings import BoosterSettings
 from aml_compact_pipeline.boosters.small_trees import SmallTrees
 
 
@@ -54,3 +56,33 @@ def test_scores_are_xgboost_s_own_on_a_threshold_and_where_a_value_is_missing(tm
     rows[::11, 0] = np.nan
     scores = xgboost_model.scorer(tmp_path / "model.ubj", tmp_path)(np.arange(len(rows)), rows)
     np.testing.assert_allclose(scores, booster.inplace_predict(rows), rtol=1e-5)
+
+
+@pytest.mark.parametrize(("depth", "patience"), [(3, 1), (5, 4), (9, 4)])
+def test_training_stops_at_the_tree_where_xgboost_s_own_rule_does(depth, patience):
+    def sample(seed):
+        rng = np.random.default_rng(seed)
+        features = rng.normal(size=(1500, 6)).astype(np.float32)
+        label = (features[:, 0] * features[:, 1] + rng.normal(size=1500) > 1).astype(np.int8)
+        features[rng.random(features.shape) < 0.1] = np.nan
+        return RowSample(np.arange(1500), label, rng.uniform(1, 9, 1500), label, features)
+
+    data = TrainingData(sample(0), sample(1), list("abcdef"), [])
+    settings = BoosterSettings(
+        xgboost_depth=depth, patience=patience, xgboost_positive_weight=2, column_share=1
+    )
+    opened = xgboost_model.open_data(data)
+    ours = xgboost_model.train(data, opened, settings, 7)
+    weight, held_out = data.training.loss_weight(2), data.validation
+    theirs = xgb.train(
+        xgboost_model.parameters(settings, np.average(data.training.label, weights=weight), 7),
+        opened[0],
+        settings.trees,
+        evals=[(xgb.DMatrix(held_out.features, held_out.label, weight=held_out.loss_weight(2)), "held_out")],
+        obj=xgboost_model.exact_logistic_loss(data.training.label, weight),
+        early_stopping_rounds=patience,
+        verbose_eval=False,
+    )
+    assert 3 < ours.num_boosted_rounds() == theirs.best_iteration + 1 < settings.trees - patience
+    kept = theirs[: theirs.best_iteration + 1]
+    assert (ours.inplace_predict(held_out.features) == kept.inplace_predict(held_out.features)).all()
