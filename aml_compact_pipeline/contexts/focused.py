@@ -7,7 +7,7 @@ import numpy as np
 from aml_compact_pipeline.contexts.compact import HUB_TRANSFERS
 from aml_compact_pipeline.contexts.conventions import has_own_payments, ledger_conventions
 from aml_compact_pipeline.contexts.valued import ValuedFormat
-from aml_compact_pipeline.core.kernel import compiled
+from aml_compact_pipeline.core.kernel import kernel
 
 # An account is a hub by its pace. Over a year, an ordinary one has hundreds of transfers too.
 _HUB_DAYS = 10
@@ -26,8 +26,9 @@ class FocusedFormat(ValuedFormat):
         most = np.full(len(accounts), _OTHER_HUB_LINES)
         most[ends[:, 0]] = _OWN_HUB_LINES
         room = np.where(through - before >= HUB_TRANSFERS, most, len(ranked))
-        kept = ranked[_within_room(ends[0], ends[1], room)]
-        return np.concatenate([ranked[:1], self._exchange(target), kept], dtype=np.int64)
+        kept = np.zeros(len(ranked), np.bool_)
+        _within_room(ends[0], ends[1], room, np.zeros(len(room), np.bool_), kept)
+        return np.concatenate([ranked[:1], self._exchange(target), ranked[kept]], dtype=np.int64)
 
     def conventions(self, past_only: bool) -> Iterator[tuple[str, str]]:
         graph, of_ledger = self.graph, dict(ledger_conventions(self.graph))
@@ -49,10 +50,11 @@ class FocusedFormat(ValuedFormat):
             yield "own", f"A payment to oneself is listed only if it is the target{exchange}."
 
 
-@compiled
-def _within_room(senders: np.ndarray, receivers: np.ndarray, room: np.ndarray) -> np.ndarray:
-    """Which transfers after the first, the target, to keep. Each uses up a line of both its accounts."""
-    kept, reached = np.zeros(len(senders), np.bool_), np.zeros(len(room), np.bool_)
+@kernel
+def _within_room(
+    senders: np.ndarray, receivers: np.ndarray, room: np.ndarray, reached: np.ndarray, kept: np.ndarray
+) -> None:
+    """Mark which transfers after the first, the target, to keep. Each uses up a line of both its accounts."""
     reached[senders[0]] = reached[receivers[0]] = True
     for at in range(1, len(senders)):
         sender, receiver = senders[at], receivers[at]
@@ -60,4 +62,3 @@ def _within_room(senders: np.ndarray, receivers: np.ndarray, room: np.ndarray) -
             kept[at] = reached[sender] = reached[receiver] = True
             room[sender] -= 1
             room[receiver] -= 1
-    return kept

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from aml_compact_pipeline.core.kernel import compiled, kernel, prefetch
+from aml_compact_pipeline.core.kernel import compiled, inner, kernel, prefetch
 from aml_compact_pipeline.core.ledger import Ledger
 from aml_compact_pipeline.core.mapped import blocks, new_array, read_array
 from aml_compact_pipeline.core.sorted_transfers import Category, Lists, SortedTransfers
@@ -133,10 +133,9 @@ class Graph(SortedTransfers):
 
     def counts(self, accounts: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
         """How many transfers each account has sent, and how many it has received."""
-        whole = horizon == len(self.time)
-        sent, received = (
-            _count_before(accounts, horizon, whole, *each[:2]) for each in (self.sent, self.received)
-        )
+        sent, received = accounts.astype(np.int64), accounts.astype(np.int64)
+        _count_before(sent, horizon, *self.sent[:2])
+        _count_before(received, horizon, *self.received[:2])
         return sent, received
 
     def transfers(self, positions: np.ndarray) -> list[Transfer]:
@@ -156,7 +155,7 @@ class Graph(SortedTransfers):
         return list(map(tuple.__new__, repeat(Transfer), zip(*columns, strict=True)))
 
 
-@compiled
+@inner
 def first_from(positions: np.ndarray, low: int, high: int, position: int) -> int:
     """A bisection. Numba takes seconds to compile `searchsorted`."""
     while low < high:
@@ -168,15 +167,14 @@ def first_from(positions: np.ndarray, low: int, high: int, position: int) -> int
     return low
 
 
-@compiled
-def _count_before(
-    accounts: np.ndarray, horizon: int, whole: bool, starts: np.ndarray, positions: np.ndarray
-) -> np.ndarray:
-    counts = np.empty(len(accounts), np.int64)
-    for at, account in enumerate(accounts):
-        first, last = starts[account], starts[account + 1]
-        counts[at] = (last if whole else first_from(positions, first, last, horizon)) - first
-    return counts
+@kernel
+def _count_before(accounts: np.ndarray, horizon: int, starts: np.ndarray, positions: np.ndarray) -> None:
+    """Put in each account's place how many of its transfers lie before the horizon."""
+    for at in range(len(accounts)):
+        first, last = np.int64(starts[accounts[at]]), np.int64(starts[accounts[at] + 1])
+        if last > first and positions[last - 1] >= horizon:
+            last = first_from(positions, first, last, horizon)
+        accounts[at] = last - first
 
 
 @compiled

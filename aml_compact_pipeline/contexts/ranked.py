@@ -4,7 +4,6 @@ A best-first search runs outwards from both ends of the target. Each transfer at
 a share of what reaching the account cost, plus the penalties in `Weights`, and the cheapest comes next.
 """
 
-import heapq
 import math
 from collections.abc import Mapping
 from itertools import chain, zip_longest
@@ -13,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aml_compact_pipeline.contexts.graph import Graph, first_from
-from aml_compact_pipeline.core.kernel import compiled, prefetch
+from aml_compact_pipeline.core.kernel import inner, kernel, prefetch
 from aml_compact_pipeline.core.sorted_transfers import Lists
 
 # Transfers read on each side of the target's time, per account and direction. It bounds the work at a hub.
@@ -74,6 +73,7 @@ class RankedSelector:
         self._taken = np.zeros(len(graph.row), np.bool_)
         self._reached = np.zeros(len(graph.account_draw), np.bool_)
         self._payments = np.zeros(len(graph.account_draw), np.int32)
+        self._queue = np.empty(0, np.int64)
 
     def __call__(self, target: int, horizon: int, limit: int) -> np.ndarray:
         """Up to `limit` positions, the target first."""
@@ -82,12 +82,16 @@ class RankedSelector:
         return np.concatenate([first, rest[(rest != np.array(first)[:, None]).all(axis=0)]])[:limit]
 
     def search(self, target: int, horizon: int, limit: int) -> np.ndarray:
-        graph = self.graph
-        return _search(
-            target, horizon, limit, self.weights, graph.time, graph.sender, graph.receiver, graph.amount,
-            graph.currency.codes, self._worth, self._measure, graph.payment_format.codes,
-            graph.received, graph.sent, self._taken, self._reached, self._payments,
+        graph, order = self.graph, np.empty(limit, np.int64)
+        # Each transfer that is taken reaches at most one new account, and the target two.
+        if len(self._queue) < (most := 4 * _WINDOW * (limit + 2)):
+            self._queue = np.empty(most, np.int64)
+        count = _search(
+            target, horizon, order, self._queue, np.empty(limit, np.int64), self.weights, graph.time,
+            graph.sender, graph.receiver, graph.amount, graph.currency.codes, self._worth, self._measure,
+            graph.payment_format.codes, graph.received, graph.sent, self._taken, self._reached, self._payments,
         )  # fmt: skip
+        return order[:count]
 
     def _adjacent(self, target: int, horizon: int) -> list[int]:
         """What an analyst looks up first: the sender's last receipt, the receiver's next payment, and
@@ -116,22 +120,45 @@ class FollowingSelector:
         return np.array(list(turns)[:limit])
 
 
-@compiled
+@inner
+def _push(heap: np.ndarray, size: int, value: int) -> None:
+    """Add to a binary heap, whose least value is first. Numba takes a second to compile `heapq`."""
+    while size and heap[(size - 1) >> 1] > value:
+        heap[size] = heap[(size - 1) >> 1]
+        size = (size - 1) >> 1
+    heap[size] = value
+
+
+@inner
+def _replace_least(heap: np.ndarray, size: int, value: int) -> None:
+    at, child = 0, 1
+    while child < size:
+        child += (child + 1 < size) and heap[child + 1] < heap[child]
+        if heap[child] >= value:
+            break
+        heap[at] = heap[child]
+        at, child = child, 2 * child + 1
+    heap[at] = value
+
+
+@kernel
 def _search(
-    target: int, horizon: int, limit: int, weights: Weights, time: np.ndarray, sender: np.ndarray,
-    receiver: np.ndarray, amount: np.ndarray, currency: np.ndarray, worth: np.ndarray, measure: np.ndarray,
-    payment_format: np.ndarray, inward: Lists, outward: Lists,
+    target: int, horizon: int, order: np.ndarray, queue: np.ndarray, cheapest: np.ndarray, weights: Weights,
+    time: np.ndarray, sender: np.ndarray, receiver: np.ndarray, amount: np.ndarray, currency: np.ndarray,
+    worth: np.ndarray, measure: np.ndarray, payment_format: np.ndarray, inward: Lists, outward: Lists,
     taken: np.ndarray, reached: np.ndarray, payments: np.ndarray,
-) -> np.ndarray:  # fmt: skip
-    order = np.empty(limit, np.int64)
-    count = 0
-    # An entry is a whole-number cost above a position, so equal costs fall to the earlier transfer.
-    queue = [target]
-    # The lowest costs of `limit` different transfers, negated. Nothing dearer than them all is ever taken,
-    # so most transfers are dropped on their first few penalties, before their time and amount are fetched.
-    cheapest, bound = [0], math.inf
-    while len(queue) > 0 and count < limit:
-        entry = heapq.heappop(queue)
+) -> int:  # fmt: skip
+    """Fill `order`, and say how far.
+
+    An entry of `queue` is a whole-number cost above a position, so equal costs fall to the earlier transfer.
+    `cheapest` has the lowest costs of enough different transfers to fill `order`, negated. Nothing dearer than
+    them all is ever taken, so most transfers are dropped before their time and amount are fetched.
+    """
+    queue[0], waiting, known, count, bound = target, np.int64(1), np.int64(0), 0, math.inf
+    usual, moment = payment_format[target], time[target]
+    while waiting and count < len(order):
+        entry, waiting = queue[0], waiting - 1
+        _replace_least(queue, waiting, queue[waiting])
         link = entry & 0xFFFFFFFF
         if taken[link]:
             continue
@@ -140,27 +167,27 @@ def _search(
         count += 1
         value = abs(amount[link]) * worth[currency[link]]
         base = weights.inherited * (entry >> 32) / _COST_SCALE + weights.step
-        for link_arrives in (False, True):
+        for link_arrives in range(2):
             account = receiver[link] if link_arrives else sender[link]
             if reached[account]:
                 continue
             reached[account] = True
-            for leaves in (False, True):
+            for leaves in range(2):
                 starts, positions, others, formats = outward if leaves else inward
-                first, last = starts[account], starts[account + 1]
+                low, high = np.int64(starts[account]), np.int64(starts[account + 1])
                 if horizon < len(time):
-                    last = first_from(positions, first, last, horizon)
-                low, high = first, last
-                if last - first > _WINDOW:
-                    middle = first_from(positions, first, last, target)
-                    low, high = max(first, middle - _WINDOW), min(last, middle + _WINDOW)
-                shared = base + weights.busy * math.log(max(last - first, 1))
+                    high = first_from(positions, low, high, horizon)
+                shared = base + weights.busy * math.log(high - low + (high == low))
                 floor = shared + (weights.fan if leaves != link_arrives else 0.0)
                 if floor > bound:
                     continue
+                if high - low > _WINDOW:
+                    middle = first_from(positions, low, high, target)
+                    low = low if middle - low < _WINDOW else middle - _WINDOW
+                    high = high if high - middle < _WINDOW else middle + _WINDOW
                 for index in range(low, high):
                     payments[others[index]] += 1
-                    if formats[index] == payment_format[target] or floor + weights.other_format <= bound:
+                    if formats[index] == usual or floor + weights.other_format <= bound:
                         prefetch(time, positions, index, 0)
                         prefetch(amount, positions, index, 0)
                         prefetch(currency, positions, index, 0)
@@ -169,38 +196,43 @@ def _search(
                     repeats = weights.repeats * _LOGS[payments[other]]
                     ending = weights.self_transfer if other == account else 0.0
                     ending = ending if reached[other] else weights.open_end
-                    form = weights.other_format if formats[index] != payment_format[target] else 0.0
-                    if floor + repeats + ending + form > bound:
+                    form = weights.other_format if formats[index] != usual else 0.0
+                    spare = bound - (floor + repeats + ending + form)
+                    if spare < 0:
                         continue
-                    gap = (time[position] - time[link]) / _DAY
-                    cost = shared + repeats
-                    cost += weights.days_from_link * math.log1p(abs(gap))
-                    cost += weights.days_from_target * math.log1p(abs(time[position] - time[target]) / _DAY)
-                    if leaves != link_arrives:
-                        cost += weights.fan
-                    elif gap < 0 if leaves else gap > 0:
-                        cost += weights.against_time
-                    cost += ending
+                    gap, away = (time[position] - time[link]) / _DAY, abs(time[position] - moment) / _DAY
+                    turn = weights.against_time * ((leaves == link_arrives) & (gap * (1 - 2 * leaves) > 0))
+                    # The logarithms cost most, and log(1 + x) is at least x / (1 + x / 2).
+                    spare -= turn + weights.days_from_link * abs(gap) / (1 + abs(gap) / 2)
+                    if spare < weights.days_from_target * away / (1 + away / 2):
+                        continue
+                    cost = shared + repeats + weights.days_from_link * math.log1p(abs(gap))
+                    cost += weights.days_from_target * math.log1p(away)
+                    cost = cost + (weights.fan if leaves != link_arrives else turn) + ending
                     if cost + form > bound:
                         continue
                     if measure[currency[position]] != measure[currency[link]]:
                         cost += weights.other_currency
                     else:
                         ratio = (abs(amount[position]) * worth[currency[position]] + 1e-9) / (value + 1e-9)
-                        cost += weights.amount * min(abs(math.log(ratio)), 3.0)
-                    whole = int((cost + form) * _COST_SCALE)
-                    heapq.heappush(queue, whole << 32 | position)
+                        apart = 3.0 if ratio > 21 or ratio < 0.049 else abs(math.log(ratio))
+                        cost += weights.amount * (3.0 if apart > 3 else apart)
+                    if cost + form > bound:
+                        continue
+                    whole = np.int64((cost + form) * _COST_SCALE)
+                    _push(queue, waiting, whole << 32 | position)
+                    waiting += 1
                     # But for the target, a transfer whose other end is not reached is new to the queue.
-                    if not reached[other]:
-                        if len(cheapest) <= limit:
-                            heapq.heappush(cheapest, -whole)
-                        elif -whole > cheapest[0]:
-                            heapq.heapreplace(cheapest, -whole)
-                            bound = (2 - cheapest[0]) / _COST_SCALE
+                    if reached[other]:
+                        continue
+                    if known < len(cheapest):
+                        _push(cheapest, known, -whole)
+                        known += 1
+                    elif -whole > cheapest[0]:
+                        _replace_least(cheapest, known, -whole)
+                        bound = (2 - cheapest[0]) / _COST_SCALE
                 for index in range(low, high):
                     payments[others[index]] = 0
     for index in range(count):
-        taken[order[index]] = False
-        reached[sender[order[index]]] = False
-        reached[receiver[order[index]]] = False
-    return order[:count]
+        taken[order[index]] = reached[sender[order[index]]] = reached[receiver[order[index]]] = False
+    return count

@@ -17,7 +17,7 @@ from aml_compact_pipeline.contexts.graph import Graph, Transfer
 from aml_compact_pipeline.contexts.listing import Listing, aliases
 from aml_compact_pipeline.contexts.wording import TARGET_MARK, money, name
 from aml_compact_pipeline.core.currencies import dollar_rates, value_unit
-from aml_compact_pipeline.core.kernel import compiled
+from aml_compact_pipeline.core.kernel import kernel
 
 _HOUR, _DAY = 3_600_000_000, 86_400_000_000
 _DAYS_FROM = 30 * _DAY
@@ -63,8 +63,9 @@ class ValuedFormat:
         ends = np.stack([graph.sender[ranked], graph.receiver[ranked]], axis=1)
         hubs = np.add(*graph.counts(ends.ravel(), horizon)).reshape(-1, 2) >= HUB_TRANSFERS
         formats = graph.payment_format.codes[ranked]
-        kept = ranked[_worth_a_line(ends, hubs, formats == formats[0], self._reached)]
-        return np.concatenate([ranked[:1], self._exchange(target), kept], dtype=np.int64)
+        kept = np.zeros(len(ranked), np.bool_)
+        _worth_a_line(ends, hubs, formats == formats[0], self._reached, kept)
+        return np.concatenate([ranked[:1], self._exchange(target), ranked[kept]], dtype=np.int64)
 
     def with_values(self, transfers: pa.Table) -> pa.Table:
         """Add `value`, the figure on each transfer's line. It is null where the currency has no rate."""
@@ -91,23 +92,24 @@ class ValuedFormat:
         return np.fromiter(bought, np.int64)[:1]
 
 
-@compiled
-def _worth_a_line(ends: np.ndarray, hubs: np.ndarray, alike: np.ndarray, reached: np.ndarray) -> np.ndarray:
-    """Which transfers after the first, the target, to keep. `reached` is scratch, and is left all false."""
-    kept, own = np.empty(len(ends), np.bool_), (ends[0, 0], ends[0, 1])
-    kept[0], reached[own[0]], reached[own[1]] = False, True, True
+@kernel
+def _worth_a_line(
+    ends: np.ndarray, hubs: np.ndarray, alike: np.ndarray, reached: np.ndarray, kept: np.ndarray
+) -> None:
+    """Mark which transfers after the first, the target, to keep. `reached` is scratch, and is left all false."""
+    payer, payee = ends[0, 0], ends[0, 1]
+    reached[payer] = reached[payee] = True
     for at in range(1, len(ends)):
         sender, receiver = ends[at, 0], ends[at, 1]
-        if sender == receiver or not (reached[sender] or reached[receiver]):
-            kept[at] = False
-        elif alike[at] or not (hubs[at, 0] or hubs[at, 1]):
-            kept[at], reached[sender], reached[receiver] = True, True, True
+        if sender == receiver or not (reached[sender] | reached[receiver]):
+            continue
+        if alike[at] or not (hubs[at, 0] | hubs[at, 1]):
+            kept[at] = reached[sender] = reached[receiver] = True
         else:
-            out, into = sender in own, receiver in own
+            out, into = (sender == payer) | (sender == payee), (receiver == payer) | (receiver == payee)
             kept[at] = (out and into) or (out and not hubs[at, 0]) or (into and not hubs[at, 1])
-    for account in ends.flat:
-        reached[account] = False
-    return kept
+    for at in range(len(ends)):
+        reached[ends[at, 0]] = reached[ends[at, 1]] = False
 
 
 class _Case:
