@@ -89,7 +89,8 @@ class RankedSelector:
         count = _search(
             target, horizon, order, self._queue, np.empty(limit, np.int64), self.weights, graph.time,
             graph.sender, graph.receiver, graph.amount, graph.currency.codes, self._worth, self._measure,
-            graph.payment_format.codes, graph.received, graph.sent, self._taken, self._reached, self._payments,
+            graph.payment_format.codes, graph.received, graph.sent,
+            self._taken, self._reached, self._payments,
         )  # fmt: skip
         return order[:count]
 
@@ -151,8 +152,8 @@ def _search(
     """Fill `order`, and say how far.
 
     An entry of `queue` is a whole-number cost above a position, so equal costs fall to the earlier transfer.
-    `cheapest` has the lowest costs of enough different transfers to fill `order`, negated. Nothing dearer than
-    them all is ever taken, so most transfers are dropped before their time and amount are fetched.
+    `cheapest` has the lowest costs of enough different transfers to fill `order`, negated. Nothing dearer
+    than them all is ever taken, so most transfers are dropped before their time and amount are fetched.
     """
     queue[0], waiting, known, count, bound = target, np.int64(1), np.int64(0), 0, math.inf
     usual, moment = payment_format[target], time[target]

@@ -96,7 +96,7 @@ class ValuedFormat:
 def _worth_a_line(
     ends: np.ndarray, hubs: np.ndarray, alike: np.ndarray, reached: np.ndarray, kept: np.ndarray
 ) -> None:
-    """Mark which transfers after the first, the target, to keep. `reached` is scratch, and is left all false."""
+    """Mark which transfers after the first, the target, to keep. `reached` is scratch, left all false."""
     payer, payee = ends[0, 0], ends[0, 1]
     reached[payer] = reached[payee] = True
     for at in range(1, len(ends)):
