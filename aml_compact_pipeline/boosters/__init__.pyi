@@ -10,6 +10,7 @@ from .own_scores import uses_own_scores as uses_own_scores
 from .reader import Reader as Reader
 from .samples import TrainingData as TrainingData
 from .settings import BoosterSettings as BoosterSettings
+from .small_trees import rehearse as rehearse
 from .stages import BOOSTER_SCORES as BOOSTER_SCORES
 from .training_data import draw_training_data as draw_training_data
 from .training_data import require_both_classes as require_both_classes

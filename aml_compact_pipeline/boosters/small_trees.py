@@ -130,6 +130,12 @@ class SmallTrees(NamedTuple):
         return expit(self.log_odds(features))
 
 
+def rehearse() -> None:
+    """Compile the kernel in XGBoost's precision and in LightGBM's."""
+    for base in (np.float32(0), np.float64(0)):
+        SmallTrees._of([0.0], base, _ZERO).log_odds(np.zeros((2, 2), np.float32))
+
+
 @kernel
 def _add_trees(
     start: np.ndarray, feature: np.ndarray, threshold: np.ndarray, on_the_left: np.ndarray, value: np.ndarray,

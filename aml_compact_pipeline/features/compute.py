@@ -60,3 +60,14 @@ def compute_features(
     families = [*map(Future.result, before), cycles.columns, *map(Future.result, after)]
     columns = {name: column for family in families for name, column in family.items()}
     return columns, np.sort(timeline.row[wanted.given[columns.pop(OVER_BUDGET)]]).tolist()
+
+
+def rehearse() -> None:
+    """Compile every family but the cycles, which a build comes to first."""
+    rows = np.arange(2, dtype=np.int32)
+    timeline = Timeline.of(rows, rows, rows.astype(np.int64), 1, rows.astype(np.float64))
+    window = timeline.window(Wanted.in_order(rows), 1)
+    scatter_gather(timeline, window, [2])
+    vertex_moments(timeline, window, OUT, "age")
+    flows(timeline, window, "")
+    recent_history(timeline, window)

@@ -164,6 +164,10 @@ class Build:
             parts = self._folder(first).with_suffix(".parts").rglob("*") if first.steps else ()
             written = sum(path.stat().st_size for path in parts)
             announce(replace(needs, disk=needs.disk - written), size.rows, self.home)
+        if first is FLOW[0]:
+            from aml_compact_pipeline.pipeline.ahead import compile_ahead
+
+            compile_ahead()
 
     def _run_step(self, stage: Stage, step: Step, task: Task) -> dict[str, Path]:
         """Make the parts that an earlier build did not finish, and give the folders of all."""
