@@ -16,7 +16,7 @@ from aml_compact_pipeline.sampling import strata_of
 from aml_compact_pipeline.sources import Identities
 
 _BATCH = 8192
-_BY_ROW = {"census", "history", "alerts"}
+_BY_ROW = {"census", "alerts"}
 
 
 def by_case_id(transfers: pa.Table, cases: pd.DataFrame) -> pa.Table:
@@ -81,10 +81,10 @@ def with_hidden_rows(tables: dict[str, pa.Table], ledger: Ledger) -> dict[str, p
     place, tables = np.argsort(Identities(ledger).in_release_order), dict(tables)
     for name in tables.keys() & {*SPLITS, "demonstrations", *_BY_ROW}:
         rows = place[tables[name]["row"].to_numpy()]
-        for column, values in (("row", rows), ("context_rows", rows[:, None].tolist())):
+        for column, values in (("row", rows), ("context_rows", pa.FixedSizeListArray.from_arrays(rows, 1))):
             if (at := tables[name].schema.get_field_index(column)) >= 0:
                 field = tables[name].field(at)
-                tables[name] = tables[name].set_column(at, field, pa.array(values, field.type))
+                tables[name] = tables[name].set_column(at, field, pa.array(values).cast(field.type))
     return tables | {name: tables[name].sort_by("row") for name in tables.keys() & _BY_ROW}
 
 

@@ -15,35 +15,39 @@ HISTORY, EACH_ALERT = "history", "alerts"
 
 
 def history_tables(ledger: Ledger, partition: np.ndarray, census: pd.DataFrame) -> dict[str, pa.Table]:
-    """Drift and a rule's threshold need what the census lacks: earlier rows, and each alert's outcome."""
+    """Drift and a rule's threshold need what the census lacks: earlier rows, and each alert's outcome.
+
+    The history, which is long, is made in the order of a release's rows.
+    """
     if not ledger.info.unit.by_period:
         return {}
     assert ledger.subjects is not None
-    transactions, rows = ledger.transactions, np.arange(len(partition))
+    transactions, identities = ledger.transactions, Identities(ledger)
+    rows = identities.in_release_order
     _, first, party = np.unique(transactions["source"].to_numpy(), return_index=True, return_inverse=True)
     groups = case_columns(ledger) | {"typology": transactions["typology"]}
     columns = {
-        "row": rows,
-        "party": pa.array(Identities(ledger).party_ids(first)).take(party),
-        "partition": pa.array(NAMES).take(partition),
-        "label": transactions["label"],
+        "row": np.arange(len(rows)),
+        "party": pa.array(identities.party_ids(first)).take(party[rows]),
+        "partition": pa.array(NAMES).take(partition[rows]),
+        "label": transactions["label"].take(rows),
         "reported": ledger.is_reported(rows),
-        "alerts": ledger.subjects["alerts"],
-        **{GROUP + name: each.cast(pa.string()) for name, each in groups.items()},
+        "alerts": ledger.subjects["alerts"].take(rows),
+        **{GROUP + name: each.take(rows).cast(pa.string()) for name, each in groups.items()},
     }
-    scores = model_columns(ledger, rows) or _of_the_ensemble(ledger, census)
+    scores = model_columns(ledger, rows) or _of_the_ensemble(ledger, census, rows)
     if transactions["alert"].null_count < len(rows):
-        scores[FLAG + "alert"] = transactions["alert"].fill_null(0).to_numpy() == 1
+        scores[FLAG + "alert"] = transactions["alert"].fill_null(0).to_numpy()[rows] == 1
     columns |= {name: pa.array(each, from_pandas=True) for name, each in scores.items()}
     return {HISTORY: pa.table(columns), EACH_ALERT: ledger.alerts or ALERTS.empty_table()}
 
 
-def _of_the_ensemble(ledger: Ledger, census: pd.DataFrame) -> dict[str, np.ndarray]:
+def _of_the_ensemble(ledger: Ledger, census: pd.DataFrame, rows: np.ndarray) -> dict[str, np.ndarray]:
     """The boosters score only the test rows. A score that came with the ledger is known before them too."""
     name, own = ledger.info.scorer, ledger.transactions["own_score"].to_numpy()
-    tested = census.set_index("row").reindex(range(len(own)))
-    score = own if np.isfinite(own).any() else tested["score"].to_numpy()
-    return {SCORE + name: score, FLAG + name: tested[FLAG + name].astype("boolean").array}
+    tested = census.set_index("row")
+    score = own[rows] if np.isfinite(own).any() else tested["score"].reindex(rows).to_numpy()
+    return {SCORE + name: score, FLAG + name: tested[FLAG + name].astype("boolean").reindex(rows).array}
 
 
 def history_of(release: Release) -> pd.DataFrame | None:

@@ -15,6 +15,7 @@ from aml_compact_pipeline.core.ledger import ACCOUNTS
 from aml_compact_pipeline.core.mapped import Spool, blocks
 from aml_compact_pipeline.core.sheets.cells import Cells, mask, plain_word
 from aml_compact_pipeline.core.threads import threads
+from aml_compact_pipeline.sources.identities import account_draws
 
 MAX_CATEGORIES = 1_000
 _JOINT = "\x1f"
@@ -131,12 +132,13 @@ class AccountCodes:
 
 def account_notes(accounts: pa.Table) -> list[str]:
     """Signs that one account is spelt in two ways. Only the user can know, so nothing is merged."""
-    notes = []
-    loose = pc.replace_substring_regex(
-        pc.utf8_upper(pc.utf8_normalize(accounts["number"], "NFKC")), r"^[0 .-]+|[ .-]", ""
-    )
-    keys = pc.binary_join_element_wise(accounts["bank"], loose, _JOINT)
-    if alike := accounts.num_rows - pc.count_distinct(keys).as_py():
+    notes, hashes = [], np.empty(accounts.num_rows, np.uint64)
+    for block in blocks(accounts.num_rows):
+        loose = pc.replace_substring_regex(
+            pc.utf8_upper(pc.utf8_normalize(accounts["number"][block], "NFKC")), r"^[0 .-]+|[ .-]", ""
+        )
+        hashes[block] = account_draws(accounts[block].set_column(1, "number", loose), 0)
+    if alike := np.count_nonzero(np.diff(np.sort(hashes)) == 0):
         notes.append(
             "Accounts that differ from another only by leading zeros, letter case, width or punctuation, and "
             f"were kept apart: {alike:,}."

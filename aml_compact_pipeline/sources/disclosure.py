@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.mapped import blocks
 from aml_compact_pipeline.core.sheets.header import name_key
 from aml_compact_pipeline.sources.codes import nearly_unique
 
@@ -59,13 +60,14 @@ def names_an_account(texts: list[str], accounts: pa.ChunkedArray) -> bool:
     if _any_of(accounts, {word for word in words if len(word) >= _SHORTEST}):
         return True
     squeezed = [re.sub(_NOT_ALPHANUMERIC, "", text).lower() for text in texts if re.search(r"\d", text)]
-    if not squeezed:
-        return False
-    numbered = accounts.filter(pc.match_substring_regex(accounts, r"\d"))
-    bare = pc.ascii_lower(pc.replace_substring_regex(numbered, _NOT_ALPHANUMERIC, ""))
-    lengths = [length for length in pc.binary_length(bare).unique().to_pylist() if length >= _SHORTEST]
-    parts = {text[at : at + n] for text in squeezed for n in lengths for at in range(len(text) - n + 1)}
-    return _any_of(bare, parts)
+    for block in blocks(len(accounts) if squeezed else 0):
+        numbered = accounts[block].filter(pc.match_substring_regex(accounts[block], r"\d"))
+        bare = pc.ascii_lower(pc.replace_substring_regex(numbered, _NOT_ALPHANUMERIC, ""))
+        lengths = [length for length in pc.binary_length(bare).unique().to_pylist() if length >= _SHORTEST]
+        parts = {text[at : at + n] for text in squeezed for n in lengths for at in range(len(text) - n + 1)}
+        if _any_of(bare, parts):
+            return True
+    return False
 
 
 def _any_of(accounts: pa.ChunkedArray, candidates: set[str]) -> bool:

@@ -31,6 +31,7 @@ WRITTEN = (
     r"[\s\x{a0}\x{202f}]*(?P<half>[ap]m)?)?"
     r" *(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?|[a-z]+/[a-z_/-]+)?$"
 )
+_ENDS_IN_A_CLOCK = r".*[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d"
 # No epoch time from 1980 to 2100 has eight or fourteen digits, and no other order of a date fits this.
 COMPACT = r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)"
 _UNREADABLE = (
@@ -178,6 +179,8 @@ class Clock:
         return self._in_utc(cells, times.dt.as_unit("us").array.asi8, pa.repeat(zone, len(times)))
 
     def _written(self, cells: Cells) -> np.ndarray:
+        if cells.matches(_ENDS_IN_A_CLOCK).all():
+            return self._by_date(cells)
         parts = _parts(cells)
         hour, minute, seconds = (_whole(parts[name]) for name in ("hour", "minute", "seconds"))
         half = pc.ascii_lower(parts["half"])
@@ -188,6 +191,16 @@ class Clock:
         fraction = _whole(pc.utf8_slice_codeunits(pc.utf8_rpad(parts["fraction"], 6, "0"), 0, 6))
         local = self._days(cells, parts) * DAY + ((hour * 60 + minute) * 60 + seconds) * SECOND + fraction
         return self._in_utc(cells, local, parts["zone"])
+
+    def _by_date(self, cells: Cells) -> np.ndarray:
+        """Times to the second nearly all differ, but their dates are few, and each is read once."""
+        date = pc.utf8_slice_codeunits(cells.text, 0, -8).dictionary_encode().indices.to_numpy()
+        firsts = cells.where(~pd.Index(date).duplicated())
+        clock = pc.replace_substring(pc.utf8_slice_codeunits(cells.text, -8), ":", "")
+        hour, rest = np.divmod(_whole(clock), 10_000)
+        seconds = hour * 3_600 + rest // 100 * 60 + rest % 100
+        local = self._days(firsts, _parts(firsts))[date] * DAY + seconds * SECOND
+        return self._in_utc(cells, local, pa.repeat("", len(local)))
 
     def _days(self, cells: Cells, parts: dict[str, pa.Array]) -> np.ndarray:
         first, second, third = (_whole(parts[name]) for name in ("first", "second", "third"))

@@ -165,6 +165,8 @@ def find_decimal(column: Iterable[Cells], point_is_usual: bool, remedy: str) -> 
     """The decimal mark, from the first value that only one mark explains, however far down it is."""
     doubtful: Cells | None = None
     for cells in column:
+        if pc.all(pc.ascii_is_decimal(cells.text)).as_py():
+            continue
         for part in (replace(cells, text=cells.text[:100], lines=cells.lines[:100]), cells):
             bare = _bare(part)
             point, comma = bare.matches(_GRAMMARS["point"]), bare.matches(_GRAMMARS["comma"])

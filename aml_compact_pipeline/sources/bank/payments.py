@@ -147,6 +147,7 @@ def read_payments(
     )
     payment = np.empty(count, np.int32)
     payment[first] = payment[second] = np.arange(len(first), dtype=np.int32)
+    payment = spooled(count, payment.__getitem__, scratch)
     ends = rows["file"].searchsorted(np.arange(len(paths) + 1, dtype=np.int32))
     origins = [
         Origin(BOOKINGS, path, rows["line"][start:stop], "payment", payment[start:stop])

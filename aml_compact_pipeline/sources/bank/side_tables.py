@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -101,14 +102,18 @@ class SideTable:
         return texts
 
     def origins(self, of: Literal["subject", "party"], rows: np.ndarray) -> list[Origin]:
+        file, line = (self.rows[name].to_numpy() for name in ("file", "line"))
+        spans = pairwise(file.searchsorted(np.arange(len(self.opened) + 1, dtype=np.int32)))
         return [
-            Origin(self.name, self.opened[number].sheet.path, part["line"].to_numpy(), of, rows[part.index])
-            for number, part in self.rows.groupby("file")
+            Origin(self.name, opened.sheet.path, line[start:stop], of, rows[start:stop])
+            for opened, (start, stop) in zip(self.opened, spans, strict=True)
+            if start < stop
         ]
 
     def count(self, chosen: np.ndarray | slice = slice(None)) -> int:
-        """Of lines, since one may stand for several holders or periods."""
-        return len(self.rows.iloc[chosen][["file", "line"]].drop_duplicates())
+        """Of lines, since one may stand for several holders or periods, in rows that follow each other."""
+        file, line = (self.rows[name].to_numpy()[chosen] for name in ("file", "line"))
+        return len(line) - int(np.count_nonzero((file[1:] == file[:-1]) & (line[1:] == line[:-1])))
 
     def joins_nothing(self, lost: np.ndarray, cause: str, matter: np.ndarray | bool = False) -> list[str]:
         """A sentence on the `lost` rows. Those that `matter` to a figure are refused."""
@@ -153,7 +158,7 @@ def read_side_tables(
         parts = [
             pa.table({role: readers.get(role, _as_written)(cells) for role, cells in batch.items()})
             .to_pandas()
-            .assign(file=number, line=next(iter(batch.values())).lines)
+            .assign(file=np.int32(number), line=next(iter(batch.values())).lines.astype(np.int32))
             for number, each in enumerate(opened)
             for batch in each.batches()
         ]

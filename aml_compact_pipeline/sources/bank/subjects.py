@@ -25,6 +25,7 @@ from aml_compact_pipeline.core.machine import release_memory
 from aml_compact_pipeline.core.mapped import blocks
 from aml_compact_pipeline.core.sheets.cells import Cells
 from aml_compact_pipeline.core.units import UNITS
+from aml_compact_pipeline.sources.bank.columns import tally
 from aml_compact_pipeline.sources.bank.events import Placed, place
 from aml_compact_pipeline.sources.bank.parties import Parties, choose_unit
 from aml_compact_pipeline.sources.bank.payments import Payments
@@ -137,8 +138,8 @@ class _Subjects:
             raise UserError(
                 "No account of the payments is in [accounts]. Check that both spell accounts alike."
             )
-        self.period, self.party = np.divmod(self.keys.to_numpy(), parties.table.num_rows)
-        self.rows = {name: self.keys.get_indexer(found) for name, found in keyed.items()}
+        self.period, self.party = np.array(np.divmod(self.keys.to_numpy(), parties.table.num_rows), np.int32)
+        self.rows = {name: self.keys.get_indexer(found).astype(np.int32) for name, found in keyed.items()}
         for each in placed.values():
             self._account_for(each)
         if empty := [periods.names[at] for at in np.flatnonzero(~self.paid_in)]:
@@ -160,7 +161,7 @@ class _Subjects:
         rows, inside, matter = self.rows[table.name], period >= 0, np.ones(len(period), bool)
         if "score" in table.rows and table.key == self.parties.unit:
             # Where every case of its period has a score, a score that names nobody is none of theirs.
-            scored = np.isin(np.arange(len(self.keys)), rows[~table.read("score", Cells.blank)])
+            scored = tally(rows, len(self.keys), ~table.read("score", Cells.blank))[:-1] > 0
             matter = np.isin(period, self.period[~scored])
         self.info.warnings += table.joins_nothing(inside & (party < 0), f"name no known {table.key}", matter)
         self.info.warnings += table.joins_nothing(~inside, "lie outside the payments' periods")
@@ -168,33 +169,23 @@ class _Subjects:
         self.info.notes += table.joins_nothing(idle, "have no payment, alert or flag in their period")
 
     def ledger(self) -> Ledger:
-        reports, (totals, said) = self._of_reports(), self._of_payments()
-        findings = pd.concat([*said, *self._of_registers(), *self._of_alerts(), reports])
-        findings = findings[findings["row"] >= 0].reindex(columns=["row", *_OUTCOMES])
-        count, by_row = len(self.keys), findings.groupby("row")
-        highest = by_row[["label", "own_score", "alert"]].max().reindex(range(count)).astype(float)
-        illicit = findings[findings["label"] == 1]
-        typology = _most_common(reports, "typology", count).combine_first(
-            _most_common(illicit, "typology", count)
-        )
+        reports, (totals, marks, said) = self._of_reports(), self._of_payments()
+        outcomes = self._outcomes([*said, *self._of_registers(), *self._of_alerts()], reports, marks)
         scores = self._scores()
         if scores:
-            first = next(iter(scores.values()))
-            highest["own_score"] = first if self.info.models else np.fmax(first, highest["own_score"])
+            first, own = next(iter(scores.values())), marks.get("own_score")
+            marks["own_score"] = first if self.info.models or own is None else np.fmax(first, own)
         columns = {
             "timestamp": pa.array(self.periods.bounds[self.period], pa.timestamp("us")),
-            "source": self.party.astype(np.int32),
-            "target": self.party.astype(np.int32),
+            "source": self.party,
+            "target": self.party,
             **totals,
-            "label": pa.array(highest["label"].where(highest["label"] >= 0), pa.int8()),
-            "typology": _category(typology),
-            "attempt": pa.array(_most_common(illicit, "attempt", count).astype(float), pa.int32()),
-            "own_score": pa.array(highest["own_score"], pa.float64()),
+            **outcomes,
         }
-        if highest["alert"].notna().any():
-            columns["alert"] = highest["alert"].fillna(0).to_numpy(np.int8)
-        rule, alerts = self._rules(np.asarray(columns.get("alert", np.zeros(count))))
-        period = _category(pd.Series(np.array(self.periods.names, object)[self.period]))
+        if "own_score" in marks:
+            columns["own_score"] = pa.array(marks["own_score"], from_pandas=True)
+        rule, alerts = self._rules(np.asarray(columns.get("alert", np.zeros(len(self.keys), np.int8))))
+        period = _category_at(pd.Series(self.periods.names), self.period)
         ends = pa.array(self.periods.bounds[self.period + 1], pa.timestamp("us"))
         shown, accounts, holdings = self._shown(), self.payments.ledger.accounts, self.parties.holdings
         holder, joint = np.full(accounts.num_rows, -1, np.int32), np.diff(holdings.account, prepend=-1) == 0
@@ -206,7 +197,7 @@ class _Subjects:
             self._count_overruled(each_alert, reported, alerts)
         self._check_tables()
         self.info.unit, self.info.period = UNITS[self.parties.unit], self.periods.kind
-        self.info.typologies = self.info.typologies or sorted(typology.dropna().unique())
+        self.info.typologies = self.info.typologies or outcomes["typology"].dictionary.to_pylist()
         stand_in = (
             np.zeros(accounts.num_rows, bool) if self.payments.stand_in is None else self.payments.stand_in
         )
@@ -233,8 +224,31 @@ class _Subjects:
             payments_shown=pa.table(self.payments.shown) if self.payments.shown else None,
         )
 
-    def _of_payments(self) -> tuple[dict[str, np.ndarray], list[pd.DataFrame]]:
-        """What each row paid and received, and its findings: what a transfer says, it says of both ends."""
+    def _outcomes(
+        self, said: list[pd.DataFrame], reports: pd.DataFrame, marks: dict[str, np.ndarray]
+    ) -> dict[str, pa.Array]:
+        """By row. A label or an alert is the highest of the findings and of the payments' `marks`."""
+        findings, count = pd.concat([*said, reports]), len(self.keys)
+        findings = findings[findings["row"] >= 0].reindex(columns=["row", *_OUTCOMES])
+
+        def highest(name: str) -> np.ndarray:
+            found = _highest(findings[name].to_numpy(float), findings["row"].to_numpy(), count)
+            return np.fmax(found, marks.get(name, np.nan), out=found)
+
+        illicit, label, alert = findings[findings["label"] == 1], highest("label"), highest("alert")
+        typology = _most_common(reports, "typology").combine_first(_most_common(illicit, "typology"))
+        attempt = _most_common(illicit, "attempt").astype(float)
+        outcomes = {
+            "label": pa.array(label, pa.int8(), mask=~(label >= 0)),
+            "typology": _by_row(_category(typology), typology.index, count),
+            "attempt": _by_row(pa.array(attempt, pa.int32()), attempt.index, count),
+        }
+        return outcomes | (
+            {} if np.isnan(alert).all() else {"alert": pa.array(np.nan_to_num(alert), pa.int8())}
+        )
+
+    def _of_payments(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray], list[pd.DataFrame]]:
+        """By row, its totals and highest marks, and then findings. A transfer speaks for both its ends."""
         count, transfers = len(self.keys), self.transfers
         totals = {name: np.zeros(count) for name in ("amount_paid", "amount_received")}
         marks = [
@@ -258,7 +272,7 @@ class _Subjects:
                     illicit.append(pd.DataFrame({"row": rows[chosen], "label": 1, **said}))
         # Rounded, since they enter a case's id and must not depend on the order of the additions.
         totals = {name: total.round(4) for name, total in totals.items()}
-        return totals, [pd.DataFrame({"row": np.arange(count if marks else 0), **highest}), *illicit]
+        return totals, highest, illicit
 
     def _said(self, table: SideTable) -> pd.DataFrame:
         """A report has no label, since each is of laundering."""
@@ -319,7 +333,7 @@ class _Subjects:
             if not isinstance(table.section, ScoresTable):
                 continue
             name, threshold = title.partition(".")[2], table.section.threshold
-            score = pd.Series(table.numbers("score")).groupby(self.rows[title]).max().reindex(range(count))
+            score = pd.Series(_highest(table.numbers("score"), self.rows[title], count), copy=False)
             if (unscored := int(score.isna().sum())) == count:
                 raise UserError(
                     f"No row of [{title}] gives a case a score. Check its ids, periods and scores."
@@ -341,27 +355,25 @@ class _Subjects:
         return scores
 
     def _rules(self, alerted: np.ndarray) -> tuple[pa.Array, np.ndarray]:
-        rule = pd.Series(None, range(len(self.keys)), object)
-        if (table := self.tables.get("alerts")) is None:
-            return _category(rule), alerted.astype(np.int32)
-        rows = self.rows["alerts"]
-        counts = np.bincount(rows + 1, minlength=len(rule) + 1)[1:]
+        rule, table = pd.Series(dtype=object), self.tables.get("alerts")
+        rows = self.rows.get("alerts", np.empty(0, np.int32))
+        counts = tally(rows, len(alerted))[:-1]
         if several := np.count_nonzero(counts > 1):
             self.info.notes.append(f"Cases with several alerts, which count as one: {several:,}.")
-        if "rule" in table.rows:
+        if table and "rule" in table.rows:
             names = table.category("rule", self.secrets)
             while any(self.info.rule_joint in f" {name} " for name in set(names)):
                 self.info.rule_joint = self.info.rule_joint.replace("+", "++", 1)
-            rule = _joined(rows, names, len(rule), self.info.rule_joint)
-        return _category(rule), np.maximum(counts, alerted).astype(np.int32)
+            rule = _joined(rows, names, self.info.rule_joint)
+        return _by_row(_category(rule), rule.index, len(counts)), np.maximum(counts, alerted)
 
     def _shown(self) -> dict[str, pa.Array]:
         shown = {}
         for table, party in (self.parties.by_party(each) for each in self.tables.values() if each.shown):
             for role in table.shown:
                 texts = table.category(role, self.secrets)
-                by_party = _joined(party, texts, self.parties.table.num_rows).fillna("").to_numpy()
-                shown[role.removeprefix(SHOW)] = _category(pd.Series(by_party[self.party]))
+                by_party = _joined(party, texts).reindex(range(self.parties.table.num_rows), fill_value="")
+                shown[role.removeprefix(SHOW)] = _category_at(by_party, self.party)
         return shown
 
     def _check_tables(self) -> None:
@@ -379,7 +391,7 @@ class _Subjects:
                 self.origins += table.origins("subject", self.rows[name])
                 continue
             party = parties.by_party(table)[1]
-            absent = len(np.setdiff1d(self.party, party))
+            absent = len(np.setdiff1d(_ascending(self.party), party))
             self.info.notes += lost_labels(table, self.payments, parties, bool(absent))
             if parties.unit in table.ids:
                 self.origins += table.origins("party", party)
@@ -402,18 +414,36 @@ def _ascending(*keys: np.ndarray) -> np.ndarray:
     return ranked[np.diff(ranked, prepend=ranked[:1] - 1) > 0]
 
 
-def _most_common(findings: pd.DataFrame, name: str, count: int) -> pd.Series:
-    """By row. A tie goes to the first in sorted order."""
+def _highest(values: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
+    """By row, or NaN. A value whose row is -1 is left out."""
+    found = np.full(count + 1, np.nan)
+    np.fmax.at(found, rows, values)
+    return found[:-1]
+
+
+def _by_row(values: pa.Array, rows: pd.Index, count: int) -> pa.Array:
+    """With null for the other rows."""
+    at = np.full(count, -1, np.int32)
+    at[rows.to_numpy(np.int64)] = np.arange(len(rows))
+    return values.take(pa.array(at, mask=at < 0))
+
+
+def _most_common(findings: pd.DataFrame, name: str) -> pd.Series:
+    """Of the rows that have any. A tie goes to the first in sorted order."""
     sizes = findings.groupby(["row", name]).size().sort_values(ascending=False, kind="stable").reset_index()
-    return sizes.drop_duplicates("row").set_index("row")[name].reindex(range(count))
+    return sizes.drop_duplicates("row").set_index("row")[name]
 
 
-def _joined(rows: np.ndarray, texts: np.ndarray, count: int, joint: str = " + ") -> pd.Series:
-    """Each row's different texts in sorted order, or null."""
+def _joined(rows: np.ndarray, texts: np.ndarray, joint: str = " + ") -> pd.Series:
+    """The different texts of each row that has any, in sorted order."""
     pairs = pd.DataFrame({"row": rows, "text": texts})[(rows >= 0) & (texts != "")].drop_duplicates()
     several = pairs.duplicated("row", keep=False)
     joined = pairs[several].sort_values("text").groupby("row")["text"].agg(joint.join)
-    return pd.concat([pairs[~several].set_index("row")["text"], joined]).reindex(range(count)).astype(object)
+    return pd.concat([pairs[~several].set_index("row")["text"], joined]).astype(object)
+
+
+def _category_at(texts: pd.Series, at: np.ndarray) -> pa.DictionaryArray:
+    return _category(texts.where(tally(at, len(texts))[:-1] > 0)).take(at)
 
 
 def _category(texts: pd.Series) -> pa.DictionaryArray:
