@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from aml_compact_pipeline.contexts.tokens import estimate_tokens
+from aml_compact_pipeline.core import mapped
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.features.periods import period_features
+from aml_compact_pipeline.features.periods import party_spans, period_features
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.partitions.assignment import PartitionSettings
 from aml_compact_pipeline.partitions.division import divide
@@ -62,6 +63,17 @@ def test_nothing_after_a_period_and_no_label_changes_its_text_or_features(weeks)
     rows = np.arange(weeks * CUSTOMERS)
     assert texts_of(whole, rows) == texts_of(cut, rows)
     pd.testing.assert_frame_equal(features_of(whole).iloc[rows], features_of(cut))
+
+
+@pytest.mark.parametrize("slice_rows", [1, 200])
+def test_features_of_a_few_parties_at_a_time_are_those_of_all(monkeypatch, slice_rows):
+    whole, ledger = features_of(by_week(PAYMENTS)), by_week(PAYMENTS)
+    monkeypatch.setattr(mapped, "BLOCK_ROWS", 16)
+    settings = FeatureSettings(slice_rows=slice_rows)
+    slices = [period_features(ledger, settings, None, span) for span in party_spans(ledger, settings)]
+    assert len(slices) > 2
+    joined = pd.concat(pd.DataFrame(each.columns, each.rows) for each in slices)
+    pd.testing.assert_frame_equal(joined.sort_index(), whole, check_exact=True)
 
 
 def test_the_order_of_the_file_changes_no_text():

@@ -11,6 +11,7 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
+from aml_compact_pipeline.core import mapped
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.inspection.export_draft import draft_export
@@ -29,8 +30,12 @@ QUARTER = [f"2024-{month:02}-15,{own},x,-1,0" for month in (1, 2, 3) for own in 
 
 
 @pytest.fixture
-def read(tmp_path):
-    """Each of `files` is a list of rows under `head`. A table is given as its lines, or as bytes."""
+def read(tmp_path, monkeypatch):
+    """Each of `files` is a list of rows under `head`. A table is given as its lines, or as bytes.
+
+    As in a large export, rows that belong together lie in different blocks of mapped files.
+    """
+    monkeypatch.setattr(mapped, "BLOCK_ROWS", 2)
 
     def reading(*files, head=HEAD, more="", cases=None, **tables):
         tables |= {f"b{number}": [head, *rows] for number, rows in enumerate(files)}
@@ -39,7 +44,7 @@ def read(tmp_path):
             (tmp_path / f"{name}.csv").write_bytes(content)
         roles = "".join(f'{ROLES[name]} = "{name}"\n' for name in head.split(",") if name in ROLES)
         (mapping := tmp_path / "m.toml").write_text(f'[bookings]\nfiles = "b?.csv"\n{roles}{more}', "utf-8")
-        return read_dataset(with_mapped_files({"mapping": mapping}), SourceSettings(), cases)
+        return read_dataset(with_mapped_files({"mapping": mapping}), SourceSettings(), cases, tmp_path)
 
     return reading
 

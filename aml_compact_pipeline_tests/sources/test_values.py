@@ -80,6 +80,25 @@ def test_iso_times_agree_with_the_standard_library(tmp_path, times):
     assert column(ledger, "timestamp") == [time.astimezone(UTC).replace(tzinfo=None) for time in times]
 
 
+@given(
+    st.lists(st.datetimes(datetime(1901, 1, 1), datetime(2199, 1, 1)), min_size=1),
+    st.sampled_from(["%Y-%m-%dT%H:%M:%S", "%d.%m.%Y %H:%M:%S", "%a, %d %b %Y %H:%M:%S"]),
+)
+def test_times_to_the_second_agree_with_the_standard_library(tmp_path, times, form):
+    times = [time.replace(microsecond=0) for time in times]
+    times += [datetime.combine(times[-1], time.time()) for time in times]
+    ledger = read_own(
+        tmp_path, when=[time.strftime(form) for time in times], settings={"date_order": "day-first"}
+    )
+    assert column(ledger, "timestamp") == times
+
+
+@pytest.mark.parametrize("text", ["2024-02-30 10:00:01", "2024-02-03 24:00:01", "Total 10:00:01"])
+def test_the_first_bad_time_to_the_second_is_named(tmp_path, text):
+    with pytest.raises(UserError, match=r"line 4, column 'when'.* is not a"):
+        read_own(tmp_path, when=["2024-02-03 10:00:01", "2024-02-03 10:00:02", text, text[:-1] + "2"])
+
+
 def test_the_last_row_can_settle_the_first(tmp_path, monkeypatch):
     monkeypatch.setattr(sheet, "MAX_LINE_BYTES", 300)
     when, amounts = ["01/02/2024"] * 99 + ["13/02/2024"], ["1.234"] * 99 + ["0,5"]
