@@ -43,3 +43,8 @@ def test_an_unchanged_build_and_scores_need_only_tables(command, small, release,
         flagged = (cases["label"] == 1) ^ (cases.index % every == 0)
         cases[["case_id"]].assign(prediction=flagged).to_csv(tmp_path / f"{name}.csv", index=False)
     assert loaded_by(COMMAND, *command.split(), cwd=tmp_path) == TABLES
+
+
+def test_a_build_that_trains_loads_only_what_its_stages_use(small):
+    used = TABLES | {"scipy", "numba", "jinja2", "lightgbm", "xgboost"}
+    assert loaded_by(COMMAND, "build", "small", "--set", "boosters.trees=5") == used

@@ -14,7 +14,7 @@ from aml_compact_pipeline.commands.options import (
 )
 from aml_compact_pipeline.core import threads
 from aml_compact_pipeline.core.console import print_result
-from aml_compact_pipeline.core.loading import loading
+from aml_compact_pipeline.core.loading import loading, without
 
 
 def command(
@@ -40,7 +40,9 @@ def command(
 
     if thread_count:
         os.environ[threads.VARIABLE] = str(thread_count)
-    built = build_dataset(dataset, preset, file, overrides or (), cluster, workers)
+    # LightGBM would load it, and most of SciPy with it, for wrappers that no stage uses.
+    with without("sklearn"):
+        built = build_dataset(dataset, preset, file, overrides or (), cluster, workers)
     release, publication = built.release, built.publication
     manifest, name = release.manifest, shlex.quote(release.dataset)
     population, illicit = sum(each.population for each in manifest.strata), int(release.cases["label"].sum())

@@ -1,9 +1,11 @@
-"""Keeping the garbage collector off the libraries' own objects, which live as long as the process."""
+"""Sparing a command the costs of libraries: loading them, and searching their objects for garbage."""
 
 import atexit
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 @contextmanager
@@ -25,3 +27,15 @@ def own_process() -> Iterator[None]:
         yield
     finally:
         gc.unfreeze()
+
+
+@contextmanager
+def without(library: str) -> Iterator[None]:
+    """As if it were not installed, unless it is loaded already. That is what None in `sys.modules` means."""
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault(library, None)
+    try:
+        yield
+    finally:
+        if modules[library] is None:
+            del modules[library]

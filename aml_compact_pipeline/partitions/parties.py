@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
@@ -105,6 +104,8 @@ def _attempts(
     np.maximum.at(largest, pairs, amount[:, None])
     pairs = pairs[amount >= _SMALL * largest[pairs].min(axis=1)]
     yield dealt(pairs)
+    import networkx as nx
+
     # A lone link between two closed circles belongs to neither.
     graph = nx.Graph(pairs.tolist())
     graph.remove_edges_from(list(nx.bridges(nx.k_core(graph, 2))))
