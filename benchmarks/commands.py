@@ -75,7 +75,7 @@ def _cpu_of_children():
 def measure(sides, row, rounds):
     """Each side's medians. The first run writes bytecode and is not counted, unless it is long."""
     first = {side: side.run(*side.commands()[row]) for side in sides}
-    runs = {side: [] for side in sides if first[side][1] < 10}
+    runs = {side: [] for side in sides if first[side][1] < 6}
     for _ in range(rounds):
         for side in runs:
             runs[side].append(side.run(*side.commands()[row]))
@@ -86,7 +86,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--against", metavar="CHECKOUT", type=Path, required=True)
     parser.add_argument("--homes", type=Path, default=Path(tempfile.gettempdir()) / "aml-compact-commands")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--cpu", action="store_true", help="give CPU time, as on a busy machine")
     given = parser.parse_args()
     here, homes = Path(__file__).parents[1], given.homes.resolve()

@@ -69,8 +69,8 @@ class Losses(NamedTuple):
     def of(cls, metric: str, counts: Counts, verdicts: Verdicts) -> "Losses":
         slopes = _slopes(metric, counts)
         shares = slopes / len(verdicts.surely)
-        benign, illicit = np.stack([shares @ verdicts.surely, shares @ verdicts.possibly], axis=1)
-        by_case = np.where(verdicts.illicit, illicit, benign)
+        either = np.stack([shares @ verdicts.surely, shares @ verdicts.possibly], axis=1)
+        by_case = np.choose(verdicts.illicit, either)
         return cls(metric, counts, verdicts, shares.sum(axis=1), by_case, _drifts(slopes, verdicts))
 
 
