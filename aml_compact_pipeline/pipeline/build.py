@@ -17,7 +17,7 @@ from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.cache import Output
 from aml_compact_pipeline.core.console import progress, warn
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.files import remembered_sha256, stamp
+from aml_compact_pipeline.core.files import private_folder, remembered_sha256, stamp
 from aml_compact_pipeline.core.forks import map_in_forks
 from aml_compact_pipeline.core.home import Home, check_dataset_name
 from aml_compact_pipeline.core.ledger import load_info
@@ -138,7 +138,7 @@ class Build:
 
         def write(out: Path) -> Summary:
             summary = stage.run(replace(task, out=out))
-            self._refuse_changed_files()
+            _refuse_changed_files(self._stamps)
             return summary
 
         try:
@@ -173,13 +173,14 @@ class Build:
         """Make the parts that an earlier build did not finish, and give the folders of all."""
         folders = {name: task.out.with_suffix(".parts") / step.name / name for name in step.parts(task)}
         scratch = scratch_folder(self.home, self.dataset)
+        stamps = {path: self._stamps[path] for path in task.files.values()}
         jobs = [
-            partial(cache.store, folder, scratch, {}, partial(_write_part, step, task, name))
+            partial(cache.store, folder, scratch, {}, partial(_write_part, step, task, name, stamps))
             for name, folder in folders.items()
             if not self._intact(folder)
         ]
         if self._cluster:
-            done = self._cluster.run(jobs, self._recipe(stage), self.home.work / self.dataset)
+            done = self._cluster.run(jobs, self._recipe(stage), private_folder(scratch.parent))
         else:
             done = _run_here(jobs, step, task)
         with closing(done):
@@ -242,11 +243,12 @@ class Build:
         notes = self.home.work / self.dataset / ".hashes"
         return {role: remembered_sha256(path, notes) for role, path in sorted(files.items())}
 
-    def _refuse_changed_files(self) -> None:
-        """An output must not be saved under the hash of bytes that it was not made from."""
-        for path, known in self._stamps.items():
-            if stamp(path) != known:
-                raise UserError(f"{path} changed during the build. Run again once it is fully written.")
+
+def _refuse_changed_files(stamps: Mapping[Path, tuple[int, ...]]) -> None:
+    """An output must not be saved under the hash of bytes that it was not made from."""
+    for path, known in stamps.items():
+        if stamp(path) != known:
+            raise UserError(f"{path} changed during the build. Run again once it is fully written.")
 
 
 def _failed(finding: str | NotApplicable | None) -> bool:
@@ -261,17 +263,21 @@ def _run_here(jobs: Sequence[Callable[[], Output]], step: Step, task: Task) -> G
     return side_by_side(jobs) if jobs and step.small(task) else (job() for job in jobs)
 
 
-def _write_part(step: Step, task: Task, name: str, out: Path) -> Summary:
-    if not step.in_forks:
-        summary = step.run(replace(task, out=out), name)
-        release_memory()
-        return summary
-    # Such a part makes many small objects, for which the collector would walk all the libraries' own.
-    # The ledger's pages stay mapped, since the next part reads the same ones.
-    collects = gc.isenabled()
-    gc.disable()
+def _write_part(
+    step: Step, task: Task, name: str, stamps: Mapping[Path, tuple[int, ...]], out: Path
+) -> Summary:
+    # Parts of pure Python make many small objects, for which the collector would walk all the libraries' own.
+    pauses = step.in_forks and gc.isenabled()
+    if pauses:
+        gc.disable()
     try:
-        return step.run(replace(task, out=out), name)
+        summary = step.run(replace(task, out=out), name)
     finally:
-        if collects:
+        if pauses:
             gc.enable()
+    # A worker need not see a file that its part does not read.
+    _refuse_changed_files({path: known for path, known in stamps.items() if path.exists()})
+    # Small parts read the same pages of the ledger, one after another.
+    if not step.in_forks:
+        release_memory()
+    return summary

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import ACCOUNTS
-from aml_compact_pipeline.core.mapped import Spool, blocks
+from aml_compact_pipeline.core.mapped import Spool, blocks, read_array
 from aml_compact_pipeline.core.sheets.cells import Cells, mask, plain_word
 from aml_compact_pipeline.core.threads import threads
 from aml_compact_pipeline.sources.identities import account_draws
@@ -20,6 +21,8 @@ from aml_compact_pipeline.sources.identities import account_draws
 MAX_CATEGORIES = 1_000
 _JOINT = "\x1f"
 _SMALLEST_MERGE = 2_000_000
+
+_Texts = tuple[pa.Array, np.ndarray | slice]
 
 
 class Codebook:
@@ -32,16 +35,22 @@ class Codebook:
     def __init__(self, keep: Callable[[np.ndarray], None] | None = None) -> None:
         """The codes go to `keep` as they are found, if it is given."""
         self._known = pa.array([], pa.large_string())
-        self._waiting: list[pa.Array] = []
+        self._waiting: list[_Texts] = []
         self._codes: list[np.ndarray] = [np.empty(0, np.int32)]
         self._keep = keep or self._codes.append
         self._pool = ThreadPoolExecutor(1)
         self._merging: Future[None] | None = None
 
-    def add(self, texts: pa.Array) -> None:
-        self._waiting.append(texts.cast(pa.large_string()))
-        if sum(map(len, self._waiting)) > max(_SMALLEST_MERGE, 3 * len(self._known)):
+    def add(self, texts: pa.Array, picks: np.ndarray | slice = slice(None)) -> None:
+        """`texts[picks]`, where the picks come to the texts in their order."""
+        self._waiting.append((texts.cast(pa.large_string()), picks))
+        if sum(len(each) for each, _ in self._waiting) > max(_SMALLEST_MERGE, 3 * len(self._known)):
             self._start_merge(in_background=threads() > 1)
+
+    def add_saved(self, stem: Path) -> None:
+        """All that was added to the book that `save_book` wrote there."""
+        texts = pa.ipc.open_file(stem.with_suffix(".arrow").read_bytes()).get_batch(0)[0]
+        self.add(texts, read_array(stem.with_suffix(".bin"), np.int32))
 
     def finish(self) -> tuple[np.ndarray, pa.Array]:
         """The code of every text that was added, and the text of every code."""
@@ -60,11 +69,22 @@ class Codebook:
         else:
             self._merge(waiting)
 
-    def _merge(self, waiting: list[pa.Array]) -> None:
-        encoded = pa.chunked_array([self._known, *waiting]).dictionary_encode()
-        codes = [np.empty(0, np.int32), *(chunk.indices.to_numpy() for chunk in encoded.chunks)]
-        self._keep(np.concatenate(codes)[len(self._known) :])
+    def _merge(self, waiting: list[_Texts]) -> None:
+        encoded = pa.chunked_array([self._known, *(texts for texts, _ in waiting)]).dictionary_encode()
+        codes = np.concatenate([np.empty(0, np.int32), *(each.indices.to_numpy() for each in encoded.chunks)])
+        done = len(self._known)
+        self._keep(codes[:0])
+        for texts, picks in waiting:
+            self._keep(codes[done : done + len(texts)][picks])
+            done += len(texts)
         self._known = encoded.chunks[-1].dictionary if encoded.chunks else self._known
+
+
+def save_book(stem: Path, codes: np.ndarray, texts: pa.Array) -> None:
+    codes.tofile(stem.with_suffix(".bin"))
+    batch = pa.record_batch({"text": texts})
+    with pa.ipc.new_file(stem.with_suffix(".arrow"), batch.schema) as file:
+        file.write_batch(batch)
 
 
 def _without_decimals(text: pa.Array) -> pa.Array:
@@ -124,6 +144,13 @@ class AccountCodes:
         keys = pa.concat_arrays([pc.binary_join_element_wise(*side, _JOINT) for side in (sender, receiver)])
         self._book.add(keys.take(np.arange(len(keys)).reshape(2, -1).T.ravel()))
 
+    def save(self, stem: Path) -> None:
+        keys = self._book.finish()[1]
+        save_book(stem, np.stack([each.finish() for each in self._ends], axis=1).ravel(), keys)
+
+    def add_saved(self, stem: Path) -> None:
+        self._book.add_saved(stem)
+
     def finish(self) -> tuple[np.ndarray, np.ndarray, pa.Table]:
         parts = pc.split_pattern(self._book.finish()[1], _JOINT, max_splits=1)
         table = pa.table([pc.list_element(parts, 0), pc.list_element(parts, 1)], ACCOUNTS.names)
@@ -170,6 +197,20 @@ class Categories:
             "Use a column of categories, not of free text.",
         )
         return codes.astype(np.int16)[positions]
+
+    @property
+    def uses(self) -> Mapping[str, int]:
+        """How often each spelling was read, in the order in which they first were."""
+        return self._uses
+
+    def add(self, uses: Mapping[str, int]) -> np.ndarray:
+        """Take in another's `uses`, and give the code here of each of its codes, and last of -1."""
+        self._uses.update(uses)
+        words = dict.fromkeys(map(plain_word, uses))
+        codes = [self._codes.setdefault(word, len(self._codes)) for word in words]
+        if len(self._codes) > MAX_CATEGORIES:
+            raise UserError(f"A column has more than {MAX_CATEGORIES:,} different values.")
+        return np.array([*codes, -1], np.int16)
 
     def column(self, codes: np.ndarray, scratch: Path | None = None) -> pa.DictionaryArray:
         """A dictionary of the names in use, sorted, each in its most common spelling. -1 becomes null."""

@@ -1,7 +1,8 @@
 """Reading a dataset's raw files into a ledger."""
 
 import math
-from contextlib import closing
+from collections.abc import Collection
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,12 +39,16 @@ def read_dataset(
     settings: SourceSettings,
     cases: CaseSettings | None = None,
     scratch: Path | None = None,
+    spans: Collection[Path] = (),
 ) -> Ledger:
-    """`files` are by role, as `datasets.raw_files` gives them. A long file is spooled to `scratch`."""
+    """`files` are by role, as `datasets.raw_files` gives them. A long file is spooled to `scratch`.
+
+    `spans` are the folders of all the parts of a file of transfers, if it has been read in parts.
+    """
     if "transactions" not in files:
         return read_cases(read_without_layout(files, settings, scratch), files, settings, cases)[0]
     source = open_source(files["transactions"], files.get("mapping"), settings)
-    return read_cases(Payments(read_source(source, files, scratch)), files, settings, cases)[0]
+    return read_cases(Payments(read_source(source, files, scratch, spans)), files, settings, cases)[0]
 
 
 def read_with_origins(
@@ -106,7 +111,9 @@ def count_accounts(ledger: Ledger) -> int:
     return len(ledger.accounts["bank"].filter(pc.not_equal(ledger.accounts["bank"], NO_BANK)))
 
 
-def read_source(source: Source, files: dict[str, Path], scratch: Path | None = None) -> Ledger:
+def read_source(
+    source: Source, files: dict[str, Path], scratch: Path | None = None, spans: Collection[Path] = ()
+) -> Ledger:
     layout = source.layout
     simulated = not layout.private and is_simulated(files)
     sheet = replace(source.sheet, private=not (simulated or source.sheet.settings.public))
@@ -115,14 +122,7 @@ def read_source(source: Source, files: dict[str, Path], scratch: Path | None = N
     patterns = (
         read_patterns(files["patterns"], sheet.settings, sheet.private) if "patterns" in files else None
     )
-    reader = TransferReader(source, scratch)
-    plain = sheet.separator and not is_compressed(sheet.path)
-    blocks = math.ceil(sheet.path.stat().st_size / MAX_LINE_BYTES) if plain else None
-    with (
-        closing(sheet.batches(list(source.positions.values()))) as read,
-        closing(read_ahead(read)) as batches,
-    ):
-        transactions, accounts = reader.read(progress(batches, f"Reading {sheet.path.name}", blocks))
+    reader, transactions, accounts = _read_transfers(source, scratch, spans)
 
     # The checksum comes after the read, so that a bad file is refused without being hashed.
     published = layout is AMLWORLD and not simulated and is_published(files)
@@ -154,6 +154,23 @@ def read_source(source: Source, files: dict[str, Path], scratch: Path | None = N
     if patterns is not None or layout is AMLWORLD:
         info.typologies = list(TYPOLOGIES)
     return Ledger(transactions, accounts, info)
+
+
+def _read_transfers(
+    source: Source, scratch: Path | None, spans: Collection[Path]
+) -> tuple[TransferReader, pa.Table, pa.Table]:
+    if spans:
+        # Only a reading from the start can give the line of a fault.
+        with suppress(UserError):
+            return (reader := TransferReader(source, scratch)), *reader.join(spans)
+    reader, sheet = TransferReader(source, scratch), source.sheet
+    plain = sheet.separator and not is_compressed(sheet.path)
+    blocks = math.ceil(sheet.path.stat().st_size / MAX_LINE_BYTES) if plain else None
+    with (
+        closing(sheet.batches(list(source.positions.values()))) as read,
+        closing(read_ahead(read)) as batches,
+    ):
+        return reader, *reader.read(progress(batches, f"Reading {sheet.path.name}", blocks))
 
 
 def _out_of_order(transactions: pa.Table, *, roughly: bool) -> bool:

@@ -10,7 +10,7 @@ from aml_compact_pipeline.core.console import warn
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.ledger import Ledger, labels, microseconds
 from aml_compact_pipeline.core.settings import Declared
-from aml_compact_pipeline.core.stage import Stage, Task
+from aml_compact_pipeline.core.stage import Stage, Step, Task, deferred
 from aml_compact_pipeline.sources.datasets import READY_MADE, raw_files, refuse_reserved_name
 from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
 from aml_compact_pipeline.sources.times import local_times
@@ -60,11 +60,12 @@ def _files(home: Home, dataset: str, settings: Declared) -> dict[str, Path]:
 def _read(task: Task) -> TransactionsSummary:
     from aml_compact_pipeline.sources.read import count_accounts, read_dataset
     from aml_compact_pipeline.sources.sorting import save_ledger
+    from aml_compact_pipeline.sources.spans import folders
 
     source, cases = task.settings[SourceSettings], task.settings[CaseSettings]
     if order := (files := dict(task.files)).pop(FIRST_ORDER, None):
         shutil.copyfile(order, task.out / f"{FIRST_ORDER}.parquet")
-    ledger = read_dataset(files, source, cases, scratch=task.out)
+    ledger = read_dataset(files, source, cases, task.out, folders(task))
     save_ledger(ledger, task.out)
     info, label = ledger.info, labels(ledger.transactions)
     for note in info.notes:
@@ -110,6 +111,11 @@ TRANSACTIONS = Stage(
     version=8,
     description="The raw files as typed columns, sorted and indexed, with the patterns file's typologies.",
     run=_read,
+    steps=(
+        Step(
+            "spans", deferred("sources.spans:read"), deferred("sources.spans:parts"), small=lambda task: True
+        ),
+    ),
     settings=("source", "cases"),
     libraries=("numba", "openpyxl", "xxhash"),
     outside=_files,

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -11,9 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aml_compact_pipeline.core import mapped
+from aml_compact_pipeline.core.errors import UserError
+from aml_compact_pipeline.core.files import read_json, write_json
 from aml_compact_pipeline.core.ledger import TRANSACTIONS
 from aml_compact_pipeline.core.mapped import Spool
 from aml_compact_pipeline.core.sheets.cells import Cells, find_decimal, mask, read_flags, read_numbers
+from aml_compact_pipeline.core.sheets.limits import check_size
 from aml_compact_pipeline.core.sheets.sheet import Sheet
 from aml_compact_pipeline.core.sorted_transfers import CATEGORIES
 from aml_compact_pipeline.sources.booking_signs import refuse_bookings
@@ -23,6 +27,7 @@ from aml_compact_pipeline.sources.codes import (
     Codebook,
     account_numbers,
     bank_codes,
+    save_book,
 )
 from aml_compact_pipeline.sources.disclosure import refuse_disclosure
 from aml_compact_pipeline.sources.kept_rows import ignored_statuses, left_out, no_rows
@@ -35,6 +40,7 @@ Batch = dict[str, Cells]
 
 # Features hold squares of amounts in float32, which ends near 3e38.
 MAX_AMOUNT = 1e18
+_NOTES = "notes.json"
 _COUNTED = {
     "negative": "Negative amounts read without their sign: {:,}.",
     "missing": "Missing amounts read as 0: {:,}.",
@@ -50,18 +56,27 @@ class TransferReader:
     """Takes batches of text and keeps only numbers: in files in `scratch`, or else in memory."""
 
     def __init__(self, source: Source, scratch: Path | None = None) -> None:
-        self._scratch = scratch
         self._source, self._settings = source, source.sheet.settings
-        self._clock = Clock(self._settings, cache(self._find_date_order))
-        self._accounts, self._attempts = AccountCodes(scratch), Codebook()
-        self._currencies, self._formats, self._typologies = Categories(), Categories(), Categories()
-        self._parts: defaultdict[str, Spool] = defaultdict(partial(Spool, scratch))
         self._marks: dict[str, str] = {}
-        self._counts: Counter[str] = Counter()
-        self.midnights = self._clock.midnights
+        self._date_order = cache(self._find_date_order)
         own = source.layout.private
         self.warnings = ignored_statuses(source.sheet, source.positions.values(), "columns") if own else []
         self._refuse_bookings(signed=False)
+        self._start(scratch)
+
+    def _start(self, scratch: Path | None) -> None:
+        self._scratch, self._clock = scratch, Clock(self._settings, self._date_order)
+        self._accounts, self._attempts = AccountCodes(scratch), Codebook()
+        currencies = Categories()
+        self._categories = {
+            "currency": currencies,
+            "receiving_currency": currencies,
+            "payment_format": Categories(),
+            "typology": Categories(),
+        }
+        self._columns: defaultdict[str, Spool] = defaultdict(partial(Spool, scratch))
+        self._counts: Counter[str] = Counter()
+        self.midnights = self._clock.midnights
 
     def _refuse_bookings(self, *, signed: bool) -> None:
         """A built-in layout's header says who pays whom."""
@@ -70,15 +85,62 @@ class TransferReader:
             refuse_bookings(self._source.sheet, self._source.positions, signed)
 
     def read(self, batches: Iterable[dict[int, Cells]]) -> tuple[pa.Table, pa.Table]:
+        self._add(batches)
+        return self._finish()
+
+    def _add(self, batches: Iterable[dict[int, Cells]]) -> None:
         for columns in batches:
             batch = {role: columns[position] for role, position in self._source.positions.items()}
             for name, values in self._convert(batch).items():
-                self._parts[name].append(values)
-        if not self._parts:
-            raise no_rows(self._source.sheet.path.name, self._source.sheet.tally["left_out"])
-        if self._counts["negative"]:
-            self._refuse_bookings(signed=True)
-        return self._finish()
+                self._columns[name].append(values)
+
+    def save_span(self, span: range, folder: Path) -> None:
+        """Read some of the file, for `join`. What only the whole file tells is found once for all spans."""
+        part, sheet = copy(self), self._source.sheet.only(span)
+        part._start(None)
+        part._add(sheet.batches(list(self._source.positions.values())))
+        for name, spool in part._columns.items():
+            np.save(folder / f"{name}.npy", spool.finish())
+        part._accounts.save(folder / "accounts")
+        save_book(folder / "attempts", *part._attempts.finish())
+        notes = {
+            "columns": list(part._columns),
+            "left_out": sheet.tally["left_out"],
+            "marks": dict(part._marks),
+            "counts": part._counts,
+            "times": {kind: int(count) for kind, count in part._clock.seen.items()},
+            "midnights": sorted(part.midnights),
+            "uses": {
+                role: part._categories[role].uses for role in ("currency", "payment_format", "typology")
+            },
+        }
+        write_json(folder / _NOTES, notes)
+
+    def join(self, folders: Iterable[Path]) -> tuple[pa.Table, pa.Table]:
+        """What `read` gives, from all the file's spans. A refusal does not say where the fault lies."""
+        sheet = self._source.sheet
+        sheet.tally["left_out"] = sum(map(self._add_saved, folders))
+        if self._clock.seen["zoned"] and self._clock.seen["plain"]:
+            raise UserError("Only some times have a time zone.")
+        transactions, accounts = self._finish()
+        check_size(sheet.path, 0, len(transactions), self._settings.max_rows)
+        return transactions, accounts
+
+    def _add_saved(self, folder: Path) -> int:
+        """It gives the number of rows that the span left out."""
+        notes = read_json(folder / _NOTES)
+        self._marks |= notes["marks"]
+        self._counts.update(notes["counts"])
+        self._clock.seen.update(notes["times"])
+        self.midnights.update(notes["midnights"])
+        self._accounts.add_saved(folder / "accounts")
+        self._attempts.add_saved(folder / "attempts")
+        codes = {role: self._categories[role].add(uses) for role, uses in notes["uses"].items()}
+        codes["receiving_currency"] = codes["currency"]
+        for name in notes["columns"]:
+            values = np.load(folder / f"{name}.npy")
+            self._columns[name].append(codes[name][values] if name in codes else values)
+        return int(notes["left_out"])
 
     def notes(self) -> list[str]:
         """What a user should know about the batches that were read."""
@@ -109,13 +171,13 @@ class TransferReader:
             if role == "amount_received":
                 values[role] = self._amounts(batch, role)
             elif role in ("currency", "receiving_currency", "payment_format"):
-                values[role] = (self._formats if role == "payment_format" else self._currencies).read(cells)
+                values[role] = self._categories[role].read(cells)
                 self._counts["unnamed"] += int(np.count_nonzero(mask(pc.binary_length(cells.text)) == 0))
             elif role == "typology":
                 # Sources name benign kinds of payment in this column too.
                 known = illicit & ~cells.blank()
                 values[role] = np.full(len(known), -1, np.int16)
-                values[role][known] = self._typologies.read(cells.where(known))
+                values[role][known] = self._categories[role].read(cells.where(known))
             elif role == "attempt":
                 # Simulators write -1 for none.
                 values[role] = illicit & ~cells.blank() & ~cells.matches(r"-1(?:[.,]0)?")
@@ -180,21 +242,21 @@ class TransferReader:
         return labels
 
     def _take(self, role: str) -> np.ndarray | None:
-        return self._parts.pop(role).finish() if role in self._parts else None
+        return self._columns.pop(role).finish() if role in self._columns else None
 
     def _finish(self) -> tuple[pa.Table, pa.Table]:
+        if not self._columns:
+            raise no_rows(self._source.sheet.path.name, self._source.sheet.tally["left_out"])
+        if self._counts["negative"]:
+            self._refuse_bookings(signed=True)
         senders, receivers, accounts = self._accounts.finish()
         rows, sheet = len(senders), self._source.sheet
         times = pa.array(self._take("time"), pa.timestamp("us"))
         columns = {"timestamp": times, "source": senders, "target": receivers}
         for name, role in (("amount_paid", "amount"), ("amount_received", "amount_received")):
             columns[name] = columns["amount_paid"] if (amounts := self._take(role)) is None else amounts
-        for name, role, categories in (
-            ("payment_currency", "currency", self._currencies),
-            ("receiving_currency", "receiving_currency", self._currencies),
-            ("payment_format", "payment_format", self._formats),
-            ("typology", "typology", self._typologies),
-        ):
+        for role, categories in self._categories.items():
+            name = "payment_currency" if role == "currency" else role
             if (codes := self._take(role)) is not None:
                 columns[name] = categories.column(codes, self._scratch)
                 if sheet.private:

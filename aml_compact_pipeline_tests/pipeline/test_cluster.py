@@ -5,22 +5,31 @@ import multiprocessing
 import os
 import signal
 import socket
+import threading
 import time
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from aml_compact_pipeline import UserError
+from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.home import Home
 from aml_compact_pipeline.core.threads import threads
+from aml_compact_pipeline.pipeline import build as building
 from aml_compact_pipeline.pipeline import cluster as clusters
 from aml_compact_pipeline.pipeline.build import Build
 from aml_compact_pipeline.pipeline.cluster import Cluster
+from aml_compact_pipeline.pipeline.flow import FLOW
 from aml_compact_pipeline.pipeline.run import build_release
+from aml_compact_pipeline.sources import spans
 from aml_compact_pipeline_tests.orchestration.runs import run
+from aml_compact_pipeline_tests.partitions.test_pool import POOLED
 from aml_compact_pipeline_tests.small import build, contents, make_build, simulate_small, start
 
 SLICED = "features.slice_rows=3000"
+STEPS = {(stage.name, step.name) for stage in FLOW for step in stage.steps}
 
 
 @pytest.fixture(scope="module")
@@ -33,16 +42,34 @@ def address():
         yield cluster.scheduler_address
 
 
-def on_cluster(home, address):
+@pytest.fixture
+def in_many_parts(monkeypatch):
+    """Settings under which a small dataset has parts in every step."""
+    monkeypatch.setattr(spans, "_FEWEST_BYTES", 200_000)
+    return SLICED, *POOLED
+
+
+def on_cluster(home, address, *overrides):
     with Cluster(address, 2) as cluster:
-        return build_release(Build(home, "small", make_build(home).settings, cluster))[0]
+        return build_release(Build(home, "small", make_build(home, *overrides).settings, cluster))[0]
 
 
-def test_a_cluster_makes_the_parts_and_gives_the_same_bytes(home, release, address, monkeypatch):
-    asked, versions = [], clusters.library_versions
-    monkeypatch.setattr(clusters, "library_versions", lambda names: asked.append(names) or versions(names))
-    assert contents(on_cluster(simulate_small(home), address).folder) == contents(release.folder)
-    assert len(asked) > 1 + 1 + 5
+def test_workers_run_every_step_and_give_the_bytes_of_one_process(
+    home, tmp_path, address, in_many_parts, monkeypatch
+):
+    ran, load = set(), cache.load
+
+    def noted(folder):
+        if threading.current_thread().name.startswith("Dask"):
+            ran.add((folder.parts[-4], folder.parent.name))
+        return load(folder)
+
+    with monkeypatch.context() as patch:
+        patch.setenv("AML_COMPACT_THREADS", "1")
+        expected = contents(build(simulate_small(Home(tmp_path / "plain")), *in_many_parts)[0].folder)
+    monkeypatch.setattr(cache, "load", noted)
+    assert contents(on_cluster(simulate_small(home), address, *in_many_parts).folder) == expected
+    assert ran >= STEPS
 
 
 def test_a_run_from_dagster_uses_the_cluster(small, address, monkeypatch):
@@ -115,3 +142,36 @@ def test_two_datasets_share_a_cluster_and_survive_a_killed_worker(home, tmp_path
             time.sleep(0.01)
         os.kill(processes[busy[0]], signal.SIGKILL)
         assert [released(each) for each in builds] == expected
+
+
+def die_once_in_each_step(deaths):
+    """In a worker, with a part's files written and not yet recorded."""
+    write = building._write_part
+
+    def dying(step, task, *rest):
+        summary = write(step, task, *rest)
+        with suppress(FileExistsError):
+            (deaths / f"{task.out.parent.name} {step.name}").touch(exist_ok=False)
+            os.kill(os.getpid(), signal.SIGKILL)
+        return summary
+
+    building._write_part = dying
+
+
+@pytest.mark.slow
+def test_a_worker_that_dies_in_any_step_loses_nothing(home, tmp_path, in_many_parts):
+    import dask
+    from distributed import Client, LocalCluster
+
+    expected = contents(build(simulate_small(Home(tmp_path / "plain")), *in_many_parts)[0].folder)
+    (deaths := tmp_path / "deaths").mkdir()
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with (
+        dask.config.set({"distributed.nanny.pre-spawn-environ": {}}),
+        LocalCluster(**options) as cluster,
+        Client(cluster) as client,
+    ):
+        client.register_worker_callbacks(partial(die_once_in_each_step, deaths))
+        release = on_cluster(simulate_small(home), cluster.scheduler_address, *in_many_parts)
+    assert contents(release.folder) == expected
+    assert {tuple(path.name.split()) for path in deaths.iterdir()} == STEPS

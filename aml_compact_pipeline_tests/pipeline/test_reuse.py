@@ -131,12 +131,16 @@ def test_a_warning_is_given_once_a_build_and_again_when_the_stage_is_reused(home
         assert capsys.readouterr().err.count("Warning: It looks odd.") == 1
 
 
-def test_a_file_that_changes_while_it_is_read_is_not_cached(home, tmp_path):
+@pytest.mark.parametrize("in_a_part", [False, True])
+def test_a_file_that_changes_while_it_is_read_is_not_cached(home, tmp_path, in_a_part):
     path = tmp_path / "growing.csv"
     path.write_text("1")
-    stage = Stage(
-        "grown", 1, "", lambda task: {"size": path.write_text("12")}, outside=lambda *_: {"file": path}
-    )
+
+    def grow(*_):
+        return {"size": path.write_text("12")}
+
+    steps = (Step("part", grow),) * in_a_part
+    stage = Stage("grown", 1, "", grow, steps=steps, outside=lambda *_: {"file": path})
     with pytest.raises(UserError, match="changed during the build"):
         make_build(home).ensure(stage)
     assert not (home.work / "small" / "grown").exists()

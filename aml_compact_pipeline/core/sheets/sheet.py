@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import pairwise, starmap
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +34,8 @@ from aml_compact_pipeline.core.sheets.parquet import is_parquet, parquet_batches
 JSON_START = r'(\[\s*)?\{\s*"'
 # Each costs a call from Arrow to Python. A line with nothing at all on it does not.
 _MAX_BLANK_LINES = 100_000
+# The encodings in which a line can be read without those before it.
+_BYTEWISE = r"utf-8|ascii|cp125\d|iso8859-\d+"
 _SHORT_ROW = "Complete or delete it. If it is the last row, the file may be cut off: copy it again."
 _LONG_ROW = "Put quotes around any cell that holds the separator."
 
@@ -69,6 +72,8 @@ class Sheet(Generic[R]):
     """By position, the plain words of which a row must have one."""
     tally: Counter[str] = field(default_factory=Counter)
     """`left_out` is the rows that `keep` left out of the last whole pass."""
+    span: range | None = None
+    """The only bytes to read, as `spans` gives them. Lines are then counted from their start."""
 
     @property
     def point_is_usual(self) -> bool:
@@ -104,6 +109,26 @@ class Sheet(Generic[R]):
                 yield batch
         self.tally["left_out"] = left_out
 
+    def spans(self, size: int) -> list[range]:
+        """The file's bytes, cut after line ends. There are none if it is short, or cannot be cut.
+
+        A cut may fall within quotes, and reading the span before it is then refused.
+        """
+        end, encoding = self.path.stat().st_size, codecs.lookup(self.settings.encoding).name
+        if not self.separator or is_compressed(self.path) or not re.fullmatch(_BYTEWISE, encoding):
+            return []
+        cuts = [0]
+        with self.path.open("rb") as file:
+            for count in range(1, parts := round(end / size)):
+                at = file.seek(max(end * count // parts, cuts[-1]))
+                # Arrow would drop a byte-order mark at the start of a span.
+                if found := re.search(rb"\n(?=[^\xef])", file.read(1 << 16)):
+                    cuts.append(at + found.end())
+        return list(starmap(range, pairwise([*cuts, end]))) if cuts[1:] else []
+
+    def only(self, span: range) -> Self:
+        return replace(self, span=span, lines_above=0 if span.start else self.lines_above, tally=Counter())
+
     def first_batch(self) -> dict[int, Cells]:
         """Of every column that can be read as text."""
         columns = self._text_columns()
@@ -137,7 +162,8 @@ class Sheet(Generic[R]):
         ragged: list[arrow_csv.InvalidRow] = []
 
         def on_ragged(row: arrow_csv.InvalidRow) -> str:
-            if row.text.strip(f' \t\x1a"{self.separator}') or len(skipped) > _MAX_BLANK_LINES:
+            cut_off = self.span and row.text.count('"') % 2
+            if row.text.strip(f' \t\x1a"{self.separator}') or cut_off or len(skipped) > _MAX_BLANK_LINES:
                 ragged.append(row)
                 return "error"
             # Kept as the number of rows before it, so that later rows can be given their true lines.
@@ -149,7 +175,8 @@ class Sheet(Generic[R]):
         wanted = [names[position] for position in sorted({*columns, len(names) - 1})]
         done, last_cell = 0, ""
         try:
-            with open_bytes(self.path) as (stream, _):
+            with open_bytes(self.path) as (stream, file):
+                stream = file.get_stream(self.span.start, len(self.span)) if self.span else stream
                 # The loop alone holds the reader, so its read-ahead ends before the file is closed.
                 for block, batch in enumerate(
                     filter(len, self._csv_reader(stream, names, wanted, on_ragged))
@@ -164,7 +191,7 @@ class Sheet(Generic[R]):
             # Arrow's own message quotes the row, accounts and all.
             if not re.match("Empty CSV|Could not skip initial", str(error)):
                 raise self._refusal(error, ragged, self.lines_above + done + len(skipped) + 1) from None
-        if "\n" in last_cell and (tail := self._tail().rstrip()) and not tail.endswith(b'"'):
+        if "\n" in last_cell and (self.span or ((tail := self._tail().rstrip()) and not tail.endswith(b'"'))):
             raise UserError(
                 f"{self.path.name}, line {self.lines_above + done + len(skipped)}, column "
                 f"{self.names[-1]!r}: a quote is never closed, and swallows the rows below. Close it."
