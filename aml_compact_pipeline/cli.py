@@ -119,6 +119,8 @@ def make_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
 def main() -> None:
     # Arrow's allocator would reserve a gigabyte at a time, all of which counts against a `ulimit`.
     os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "64MiB")
+    # It never gives that room back, so large arrays are kept out of it.
+    os.environ.setdefault("MIMALLOC_ARENA_MAX_OBJECT_SIZE", "16MiB")
     # Pydantic would search every installed package for plugins, and show them what it validates.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
