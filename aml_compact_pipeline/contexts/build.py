@@ -14,7 +14,7 @@ from aml_compact_pipeline.contexts.budget import BudgetTooSmall
 from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
 from aml_compact_pipeline.contexts.writers import Writer, open_writer
 from aml_compact_pipeline.core import cache
-from aml_compact_pipeline.core.schemas import CASES, TRANSFERS
+from aml_compact_pipeline.core.schemas import CASES
 from aml_compact_pipeline.core.stage import Summary, Task
 from aml_compact_pipeline.features import FeatureSettings
 from aml_compact_pipeline.sources import ledger_of
@@ -22,8 +22,7 @@ from aml_compact_pipeline.sources import ledger_of
 GROUP = 1024
 """Cases in a row group of a stage's Parquet files. Their transfers lie in the group of the same number."""
 
-_CASES = pa.schema([*map(CASES.field, ("row", "context_rows", "graph_text")), ("transfers", pa.int64())])
-_TRANSFERS = TRANSFERS.remove(0)
+_CASES = pa.schema(map(CASES.field, ("row", "context_rows", "graph_text")))
 _TARGETS = "targets.npy"
 # A part takes a few milliseconds to hand out and to save, and a case about one to write.
 _FEWEST_CASES, _MOST_CASES, _ENOUGH_PARTS = 128, 512, 32
@@ -72,32 +71,19 @@ def write_cases(writer: Writer, rows: np.ndarray, targets: np.ndarray) -> Writte
 
     `targets` is what `Writer.locate` gives for the rows.
     """
-    cases, transfers, too_small = [], [], []
-    for row, target in zip(rows.tolist(), targets.tolist(), strict=True):
+    contexts, too_small = [], []
+    for target in targets.tolist():
         try:
-            context = writer.write(target)
+            contexts.append(writer.write(target))
         except BudgetTooSmall as error:
             too_small.append(error)
-            continue
-        cases.append((row, context.rows, context.text, len(context.transfers)))
-        transfers += context.transfers
     if too_small:
         raise max(too_small, key=lambda error: error.needed)
-    table = _table(cases, _CASES)
-    case_rows = pa.array(np.repeat(table["row"].to_numpy(), table["transfers"].to_numpy()))
-    lines = _table(transfers, _TRANSFERS).add_column(0, "case_row", case_rows)
-    return _written(table, writer.with_values(lines))
-
-
-def _written(cases: pa.Table, transfers: pa.Table) -> Written:
-    return Written(cases.drop_columns("transfers"), transfers, cases["transfers"].to_numpy())
-
-
-def _table(records: list[tuple], schema: pa.Schema) -> pa.Table:
-    columns = list(zip(*records, strict=True)) or [()] * len(schema)
-    return pa.table(
-        [pa.array(c, field.type) for c, field in zip(columns, schema, strict=True)], schema=schema
-    )
+    cases = [rows, [each.rows for each in contexts], [each.text for each in contexts]]
+    lines, counts = writer.tabulate(contexts)
+    sizes = np.array(counts, np.int64)
+    case_rows = pa.array(np.repeat(rows, sizes), pa.int64())
+    return Written(pa.table(cases, schema=_CASES), lines.add_column(0, "case_row", case_rows), sizes)
 
 
 def save_plan(writer: Writer, rows: np.ndarray, folder: Path) -> None:
@@ -154,4 +140,5 @@ def join_parts(parts: list[Path]) -> Written:
                 yield pa.ipc.open_file(file).read_all()
 
     require_fit(parts)
-    return _written(pa.concat_tables(tables("cases.arrow")), pa.concat_tables(tables("transfers.arrow")))
+    cases, transfers = (pa.concat_tables(tables(f"{name}.arrow")) for name in ("cases", "transfers"))
+    return Written(cases.drop_columns("transfers"), transfers, cases["transfers"].to_numpy())

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from aml_compact_pipeline.contexts.graph import Graph, Transfer
-from aml_compact_pipeline.contexts.listing import Listing, aliases
+from aml_compact_pipeline.contexts.listing import Listing, aliases, ends_of
 from aml_compact_pipeline.contexts.wording import TARGET_MARK, money, name, offset, totals
 
 HUB_TRANSFERS = 200
@@ -65,7 +65,7 @@ class _Case:
         known = self._lines
         known.update({each.position: self._line(each) for each in self.ranked[len(known) : count]})
         listed = sorted(self.ranked[:count])
-        alias = aliases(self.target, listed)
+        alias = aliases(ends_of([self.target, *listed]))
         pairs = [(each.sender, each.receiver) for each in listed]
         positions = [each.position for each in listed]
         sides = zip(pairs, map(known.__getitem__, positions), strict=True)
@@ -77,7 +77,7 @@ class _Case:
             *self._hubs(alias),
             self._left_out(pairs, alias),
         ]
-        return Listing("\n".join(lines), listed, alias)
+        return Listing.of(lines, self.target, listed, alias)
 
     def _offset(self, time: int) -> str:
         return offset((time - self.target.time) / 1e6)

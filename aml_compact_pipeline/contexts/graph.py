@@ -134,9 +134,20 @@ class Graph(SortedTransfers):
     def counts(self, accounts: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
         """How many transfers each account has sent, and how many it has received."""
         sent, received = accounts.astype(np.int64), accounts.astype(np.int64)
-        _count_before(sent, horizon, *self.sent[:2])
-        _count_before(received, horizon, *self.received[:2])
+        cut = horizon < len(self.time)
+        _count_before(sent, cut, horizon, self.sent.starts, self.sent.positions)
+        _count_before(received, cut, horizon, self.received.starts, self.received.positions)
         return sent, received
+
+    def transfer(self, at: int) -> Transfer:
+        paid, received, form = (
+            each.names[each.codes.item(at)]
+            for each in (self.currency, self.receiving_currency, self.payment_format)
+        )
+        numbers = [each.item(at) for each in (self.time, self.sender, self.receiver, self.amount)]
+        return Transfer._make(
+            (at, *numbers, paid, self.amount_received(slice(at, at + 1)).item(), received, form)
+        )
 
     def transfers(self, positions: np.ndarray) -> list[Transfer]:
         def names(category: Category) -> list[str]:
@@ -168,11 +179,13 @@ def first_from(positions: np.ndarray, low: int, high: int, position: int) -> int
 
 
 @kernel
-def _count_before(accounts: np.ndarray, horizon: int, starts: np.ndarray, positions: np.ndarray) -> None:
-    """Put in each account's place how many of its transfers lie before the horizon."""
+def _count_before(
+    accounts: np.ndarray, cut: bool, horizon: int, starts: np.ndarray, positions: np.ndarray
+) -> None:
+    """Put in each account's place how many of its transfers lie before the horizon, if that may `cut` any."""
     for at in range(len(accounts)):
         first, last = np.int64(starts[accounts[at]]), np.int64(starts[accounts[at] + 1])
-        if last > first and positions[last - 1] >= horizon:
+        if cut and last > first and positions[last - 1] >= horizon:
             last = first_from(positions, first, last, horizon)
         accounts[at] = last - first
 

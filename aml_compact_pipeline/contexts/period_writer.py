@@ -1,6 +1,6 @@
 """The context of an account or a customer: one period, as an analyst would see it at the period's end."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Self
@@ -59,8 +59,9 @@ class PeriodWriter(Writer):
     def conventions(self) -> dict[str, str]:
         return dict(ledger_conventions(self.graph)) if self.settings.format == "focused" else {}
 
-    def with_values(self, transfers: pa.Table) -> pa.Table:
-        return self.valued.with_values(transfers)
+    def tabulate(self, contexts: Sequence[Context]) -> tuple[pa.Table, list[int]]:
+        table, sizes = super().tabulate(contexts)
+        return self.valued.with_values(table), sizes
 
     def write(self, row: int) -> Context:
         case = _Case(self, row)

@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from aml_compact_pipeline.contexts.settings import local_tokenizer
 from aml_compact_pipeline.core.errors import UserError, require_extra
 
@@ -15,9 +17,10 @@ TokenCounter = Callable[[str], int]
 
 ESTIMATE = "an estimate of one token for each word, digit and mark"
 
-_LETTERS, _DIGITS = string.ascii_letters.encode(), string.digits.encode()
-_AS_WORDS = bytes(ord("a" if byte in _LETTERS else " ") for byte in range(256))
-_AS_NUMBERS = bytes.maketrans(_DIGITS, b"0" * len(_DIGITS))
+_SPACE, _LETTER, _MARK, _DIGIT = range(4)
+_KNOWN = {" ": _SPACE} | dict.fromkeys(string.ascii_letters, _LETTER) | dict.fromkeys(string.digits, _DIGIT)
+_KINDS = bytes(_KNOWN.get(chr(byte), _MARK) for byte in range(256))
+_LONG_RUN = bytes([_LETTER] * 9)
 
 
 def estimate_tokens(text: str) -> int:
@@ -26,10 +29,11 @@ def estimate_tokens(text: str) -> int:
     It follows tokenizers that take a number, and the space before it, one character at a time. Those
     that group digits count fewer.
     """
-    data = text.encode()
-    words = (b" " + data).translate(_AS_WORDS)
-    others = len(data.translate(None, _LETTERS + b" "))
-    return words.count(b" a") + words.count(b"a" * 9) + others + data.translate(_AS_NUMBERS).count(b" 0")
+    data = f".{text}".encode().translate(_KINDS)
+    padded = np.frombuffer(data, np.uint8)
+    kind, step = padded[1:], padded[1:] - padded[:-1]
+    words = np.count_nonzero((kind == _LETTER) & (step != 0)) + data.count(_LONG_RUN)
+    return int(words + np.count_nonzero(kind >= _MARK) + np.count_nonzero(step == _DIGIT - _SPACE))
 
 
 @cache

@@ -1,7 +1,8 @@
 """A transfer's context: one selector, one format and a budget."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -18,7 +19,8 @@ from aml_compact_pipeline.contexts.settings import ContextSettings
 from aml_compact_pipeline.contexts.two_hop import TwoHopSelector
 from aml_compact_pipeline.contexts.typed import TypedFormat
 from aml_compact_pipeline.contexts.valued import ValuedFormat
-from aml_compact_pipeline.contexts.writers import Writer
+from aml_compact_pipeline.contexts.writers import SHOWN, Writer
+from aml_compact_pipeline.core.sorted_transfers import Category
 
 # A line seldom takes fewer, so a budget says how many transfers are worth ranking at first.
 _FEW_TOKENS = {"focused": 7, "valued": 7, "compact": 20, "typed": 20}
@@ -61,9 +63,6 @@ class TransferWriter(Writer):
     def looks(self, rows: np.ndarray) -> np.ndarray:
         return self.graph.looks(self.locate(rows))
 
-    def with_values(self, transfers: pa.Table) -> pa.Table:
-        return self.valued.with_values(transfers) if self.valued else transfers
-
     def conventions(self) -> dict[str, str]:
         if not isinstance(self.valued, FocusedFormat):
             return {}
@@ -84,19 +83,31 @@ class TransferWriter(Writer):
     def write(self, position: int) -> Context:
         # Only file order tells exact duplicates apart, so each takes the place of the first.
         target = self.graph.first_duplicate(position)
-        swap = {target: position, position: target}
         listing = self._listing(target)
-        rows = self.graph.row[[swap.get(each.position, each.position) for each in listing.transfers]].tolist()
-        names, start = listing.names, int(self.graph.time[target])
-        transfers = [
-            (
-                row, names[each.sender], names[each.receiver], (each.time - start) / 1e6, each.amount,
-                each.currency, each.amount_received, each.receiving_currency, each.payment_format,
-                each.position == target,
-            )
-            for row, each in zip(rows, listing.transfers, strict=True)
+        shown = listing.positions
+        if target != position:
+            shown = np.select([shown == target, shown == position], [position, target], shown)
+        return Context(listing.text, self.graph.row[shown].tolist(), listing=listing)
+
+    def tabulate(self, contexts: Sequence[Context]) -> tuple[pa.Table, list[int]]:
+        """A column at a time for all of them, which is several times quicker than a transfer at a time."""
+        graph, listings = self.graph, [each.listing for each in contexts if each.listing]
+        sizes = [len(each.rows) for each in contexts]
+        at = np.concatenate([np.empty(0, int), *(each.positions for each in listings)])
+        target = np.repeat(np.array([each.target for each in listings], int), sizes)
+        ends = list(chain.from_iterable(each.ends for each in listings))
+
+        def names(category: Category) -> pa.Array:
+            return pa.array(category.names, pa.string()).take(category.codes[at])
+
+        columns = [
+            list(chain.from_iterable(each.rows for each in contexts)), ends[::2], ends[1::2],
+            (graph.time[at] - graph.time[target]) / 1e6, graph.amount[at], names(graph.currency),
+            graph.amount_received(at), names(graph.receiving_currency), names(graph.payment_format),
+            at == target,
         ]  # fmt: skip
-        return Context(listing.text, rows, transfers)
+        table = pa.table(columns, schema=SHOWN)
+        return self.valued.with_values(table) if self.valued else table, sizes
 
     def _listing(self, target: int) -> Listing:
         budget, horizon = (
@@ -108,6 +119,6 @@ class TransferWriter(Writer):
             ranked = self._select(target, horizon, limit)
             ranked = self.valued.focus(ranked, horizon) if self.valued else ranked
             listing = fit(self._format(ranked, horizon), len(ranked), budget, self.count)
-            if budget is None or len(listing.transfers) < limit:
+            if budget is None or len(listing.positions) < limit:
                 return listing
             limit *= 2

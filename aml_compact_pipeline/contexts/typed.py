@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from aml_compact_pipeline.contexts.graph import Graph, Transfer
-from aml_compact_pipeline.contexts.listing import Listing, aliases
+from aml_compact_pipeline.contexts.listing import Listing, aliases, ends_of
 from aml_compact_pipeline.contexts.wording import TARGET_MARK, duration, money, name, quote, totals
 from aml_compact_pipeline.core.ledger import Ledger
 
@@ -23,7 +23,7 @@ class TypedFormat:
 
     def _write(self, ranked: list[Transfer], count: int) -> Listing:
         target, listed = ranked[0], sorted(ranked[:count])
-        accounts = aliases(target, listed)
+        accounts = aliases(ends_of([target, *listed]))
         met = dict.fromkeys(self.banks[account] for account in accounts if self.banks[account])
         banks = {bank: f"B{number}" for number, bank in enumerate(met, 1)}
         if not self.aliased:
@@ -55,7 +55,7 @@ class TypedFormat:
         ]
         if count < len(ranked):
             lines.append("Other transfers are not listed.")
-        return Listing("\n".join(lines), listed, accounts)
+        return Listing.of(lines, target, listed, accounts)
 
     def _full_name(self, account: int) -> str:
         """The bank is part of it, since one number can recur in two banks."""

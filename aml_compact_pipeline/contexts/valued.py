@@ -4,8 +4,10 @@ It leaves out self-transfers and payments that only pass through a hub, and says
 two accounts had to do with each other before.
 """
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import islice
 from operator import itemgetter
 
 import numpy as np
@@ -13,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aml_compact_pipeline.contexts.compact import HUB_TRANSFERS
-from aml_compact_pipeline.contexts.graph import Graph, Transfer
+from aml_compact_pipeline.contexts.graph import Graph
 from aml_compact_pipeline.contexts.listing import Listing, aliases
 from aml_compact_pipeline.contexts.wording import TARGET_MARK, money, name
 from aml_compact_pipeline.core.currencies import dollar_rates, value_unit
@@ -34,7 +36,12 @@ def when(microseconds: int) -> str:
 
 
 def figure(value: float) -> str:
-    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.2f}"
+    return str(round(value)) if 100 <= abs(value) < math.inf else f"{value:.2f}"
+
+
+def _literal(text: str) -> str:
+    """As it must stand in a template for `%`."""
+    return text.replace("%", "%%")
 
 
 class ValuedFormat:
@@ -48,6 +55,8 @@ class ValuedFormat:
         unit, base = value_unit(reporting, units_per_dollar)
         rates = {each: rate / base for each, rate in dollar_rates(currencies, units_per_dollar).items()}
         self.rates, self.unit = ({currencies[0]: 1.0}, name(currencies[0])) if lone else (rates, name(unit))
+        self._rate_by_code = [self.rates.get(each) for each in currencies]
+        self._formats = [_literal(f" {name(each) or 'no format'}") for each in graph.payment_format.names]
         self._reached = np.zeros(len(graph.account_draw), np.bool_)
 
     def __call__(self, ranked: np.ndarray, horizon: int) -> "_Case":
@@ -60,12 +69,27 @@ class ValuedFormat:
         only the first kind leads further. What was reached only through a dropped transfer goes too.
         """
         graph, target = self.graph, ranked[0]
-        ends = np.stack([graph.sender[ranked], graph.receiver[ranked]], axis=1)
-        hubs = np.add(*graph.counts(ends.ravel(), horizon)).reshape(-1, 2) >= HUB_TRANSFERS
+        ends = np.concatenate([graph.sender[ranked], graph.receiver[ranked]])
+        hubs = np.add(*graph.counts(ends, horizon)) >= HUB_TRANSFERS
         formats = graph.payment_format.codes[ranked]
         kept = np.zeros(len(ranked), np.bool_)
-        _worth_a_line(ends, hubs, formats == formats[0], self._reached, kept)
+        _worth_a_line(ends.reshape(2, -1), hubs.reshape(2, -1), formats == formats[0], self._reached, kept)
         return np.concatenate([ranked[:1], self._exchange(target), ranked[kept]], dtype=np.int64)
+
+    def lines(self, ranked: np.ndarray) -> Iterator[str]:
+        """Each starts with its line break, and holds `%s` for its aliases, which change with the prefix."""
+        graph, rates, formats = self.graph, self._rate_by_code, self._formats
+        gaps = graph.time[ranked] - graph.time[ranked[0]]
+        # Without what `when` would cut off, nearly every time is in its cache.
+        gaps -= np.fmod(gaps, _HOUR) * (np.abs(gaps) >= _HOUR)
+        amounts, currencies, forms = (
+            each[ranked].tolist() for each in (graph.amount, graph.currency.codes, graph.payment_format.codes)
+        )
+        usual = forms[0]
+        for gap, amount, currency, form in zip(gaps.tolist(), amounts, currencies, forms, strict=True):
+            rate = rates[currency]
+            value = figure(amount / rate) if rate else _literal(money(amount, graph.currency.names[currency]))
+            yield f"\n{when(gap)} %s>%s {value}{'' if form == usual else formats[form]}"
 
     def with_values(self, transfers: pa.Table) -> pa.Table:
         """Add `value`, the figure on each transfer's line. It is null where the currency has no rate."""
@@ -78,16 +102,17 @@ class ValuedFormat:
     def _exchange(self, target: int) -> np.ndarray:
         """The self-transfer, if any, by which the sender bought exactly what the target pays."""
         graph = self.graph
-        sender = graph.sender[target]
-        own = graph.received.before(sender, len(graph.row))
-        own = own[slice(*own.searchsorted(np.array(graph.moment(target), np.int32)))]
-        own = own[graph.sender[own] == sender]
-        own = own[graph.amount_received(own) == graph.amount[target]] if len(own) else own
-        currency, own = graph.currency.names[graph.currency.codes[target]], own[own != target]
+        sender, (first, past) = graph.sender.item(target), graph.moment(target)
+        own = graph.received.before(sender, past)
+        if not len(own) or own.item(-1) < first:
+            return own[:0]
+        own = own[own.searchsorted(np.int32(first)) :]
+        own = own[(graph.sender[own] == sender) & (own != target)]
+        amount, currency = graph.amount[target], graph.currency.names[graph.currency.codes[target]]
         bought = (
             each.position
             for each in (graph.transfers(own) if len(own) else ())
-            if each.receiving_currency == currency != each.currency
+            if each.amount_received == amount and each.receiving_currency == currency != each.currency
         )
         return np.fromiter(bought, np.int64)[:1]
 
@@ -97,58 +122,50 @@ def _worth_a_line(
     ends: np.ndarray, hubs: np.ndarray, alike: np.ndarray, reached: np.ndarray, kept: np.ndarray
 ) -> None:
     """Mark which transfers after the first, the target, to keep. `reached` is scratch, left all false."""
-    payer, payee = ends[0, 0], ends[0, 1]
+    payer, payee = ends[0, 0], ends[1, 0]
     reached[payer] = reached[payee] = True
-    for at in range(1, len(ends)):
-        sender, receiver = ends[at, 0], ends[at, 1]
+    for at in range(1, len(kept)):
+        sender, receiver = ends[0, at], ends[1, at]
         if sender == receiver or not (reached[sender] | reached[receiver]):
             continue
-        if alike[at] or not (hubs[at, 0] | hubs[at, 1]):
+        if alike[at] or not (hubs[0, at] | hubs[1, at]):
             kept[at] = reached[sender] = reached[receiver] = True
         else:
             out, into = (sender == payer) | (sender == payee), (receiver == payer) | (receiver == payee)
-            kept[at] = (out and into) or (out and not hubs[at, 0]) or (into and not hubs[at, 1])
-    for at in range(len(ends)):
-        reached[ends[at, 0]] = reached[ends[at, 1]] = False
+            kept[at] = (out and into) or (out and not hubs[0, at]) or (into and not hubs[1, at])
+    for at in range(len(kept)):
+        reached[ends[0, at]] = reached[ends[1, at]] = False
 
 
 class _Case:
     """Writes any prefix of one ranking. Lines are made as they are needed, and kept."""
 
     def __init__(self, form: ValuedFormat, ranked: np.ndarray, horizon: int) -> None:
-        self.form, self.graph, self.horizon, self.positions = form, form.graph, horizon, ranked
-        self.target = target = self.graph.transfers(ranked[:1])[0]
-        self._lines = [self._line(target)]
+        self.graph, self.horizon, self.positions = form.graph, horizon, ranked
+        self.target = target = self.graph.transfer(ranked.item(0))
+        self._ends = np.array([self.graph.sender[ranked], self.graph.receiver[ranked]]).T.copy()
+        self._unmade = form.lines(ranked)
+        self._lines = [f"{next(self._unmade)} {TARGET_MARK}"]
+        # `focus` keeps one self-transfer at most, right after the target.
+        if len(ranked) > 1 and self._ends[1, 0] == self._ends[1, 1]:
+            self._lines.append(f"{next(self._unmade)} exchange")
         value = f"value in {form.unit}" if form.unit else "value"
         usual = f", format unless {name(target.payment_format)}" if target.payment_format else ""
         self._header = f"Transfers (time from the target, sender>receiver, {value}{usual}):"
         self._footer = self._about_the_target()
 
     def __call__(self, count: int) -> Listing:
-        if count > len(self._lines):
-            self._lines += map(self._line, self.graph.transfers(self.positions[len(self._lines) : count]))
-        chosen = sorted(self._lines[:count], key=itemgetter(0))
-        listed = [line[1] for line in chosen]
-        alias = aliases(self.target, listed)
-        lines = [
-            f"{time} {alias[each.sender]}>{alias[each.receiver]} {rest}" for _, each, time, rest in chosen
-        ]
-        return Listing("\n".join([self._header, *lines, *self._footer]), listed, alias)
+        lines, target = self._lines, self.target
+        lines += islice(self._unmade, max(count - len(lines), 0))
+        order = self.positions[:count].argsort()
+        accounts = self._ends.take(order, axis=0).ravel().tolist()
+        ends = itemgetter(*accounts)(aliases([target.sender, target.receiver, *accounts]))
+        listed = "".join([lines[at] for at in order.tolist()]) % ends
+        return Listing(
+            f"{self._header}{listed}\n{self._footer}", target.position, self.positions[order], ends
+        )
 
-    def _line(self, transfer: Transfer) -> tuple[int, Transfer, str, str]:
-        """A transfer's place, and its line on each side of its aliases, which change with the prefix."""
-        position, time, sender, receiver, amount, currency, _, _, payment_format = transfer
-        rate, target = self.form.rates.get(currency), self.target
-        line = figure(amount / rate) if rate else money(amount, currency)
-        if payment_format != target.payment_format:
-            line += f" {name(payment_format) or 'no format'}"
-        if transfer is target:
-            line += f" {TARGET_MARK}"
-        elif sender == receiver:
-            line += " exchange"
-        return position, transfer, when(time - target.time), line
-
-    def _about_the_target(self) -> list[str]:
+    def _about_the_target(self) -> str:
         graph, target = self.graph, self.target
         paid, received = (target.amount, target.currency), (target.amount_received, target.receiving_currency)
         payment = f"{money(*paid)} {name(target.payment_format)}".rstrip()
@@ -162,8 +179,9 @@ class _Case:
         pair = f"A1>{ends[target.receiver]}"
         history = f"{pair} had {earlier} earlier" if earlier else f"{pair} is a new pair"
         history += f", and {later} later" if later else ""
-        counts = zip(
-            ends.values(), *graph.counts(np.array(list(ends), graph.sender.dtype), self.horizon), strict=True
+        totals = (
+            f"{called} sent {len(graph.sent.before(account, self.horizon))}, "
+            f"received {len(graph.received.before(account, self.horizon))}"
+            for account, called in ends.items()
         )
-        totals = (f"{called} sent {sent}, received {received}" for called, sent, received in counts)
-        return [f"Target: {payment}. {history}.", f"In all: {'; '.join(totals)}"]
+        return f"Target: {payment}. {history}.\nIn all: {'; '.join(totals)}"

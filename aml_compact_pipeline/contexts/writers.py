@@ -1,7 +1,7 @@
 """What the writer of every unit does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -13,7 +13,10 @@ from aml_compact_pipeline.contexts.listing import Context
 from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
 from aml_compact_pipeline.contexts.tokens import TokenCounter, token_counter
 from aml_compact_pipeline.core.ledger import Ledger
+from aml_compact_pipeline.core.schemas import TRANSFERS
 from aml_compact_pipeline.core.units import load_part
+
+SHOWN = TRANSFERS.remove(0)
 
 
 @dataclass
@@ -63,9 +66,11 @@ class Writer(ABC):
         """What a prompt says about reading these texts, by topic."""
         return {}
 
-    def with_values(self, transfers: pa.Table) -> pa.Table:
-        """The table of the transfers shown, with any values in one currency that the text gives."""
-        return transfers
+    def tabulate(self, contexts: Sequence[Context]) -> tuple[pa.Table, list[int]]:
+        """The transfers that these show, with any values in one currency, and how many each shows."""
+        records = [record for each in contexts for record in each.transfers]
+        columns = list(zip(*records, strict=True)) or [()] * len(SHOWN)
+        return pa.table(columns, schema=SHOWN), [len(each.transfers) for each in contexts]
 
 
 def open_writer(

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -31,6 +32,12 @@ def test_the_estimate_counts_words_digits_and_marks():
     assert estimate_tokens("-2d A1>A2 10.50 US Dollar\n") == len(
         ["-", "2", "d", " A", "1", ">", "A", "2", " ", "1", "0", ".", "5", "0", " US", " Dollar", "\n"]
     )
+
+
+@given(st.lists(st.sampled_from(["a", "Zbcde", " ", "0", "79", ".", "\n", "é"])).map("".join))
+def test_the_estimate_is_what_its_description_says(text):
+    rules = rb"[A-Za-z]+", rb"[A-Za-z]{9}", rb"[^A-Za-z ]", rb" \d"
+    assert estimate_tokens(text) == sum(len(re.findall(rule, text.encode())) for rule in rules)
 
 
 def test_a_named_tokenizer_sets_the_budget(by_character):

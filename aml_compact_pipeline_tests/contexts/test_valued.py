@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from aml_compact_pipeline.contexts.reading import read_cases
 from aml_compact_pipeline.contexts.settings import ContextSettings, PromptSettings
 from aml_compact_pipeline.contexts.tokens import estimate_tokens
+from aml_compact_pipeline.contexts.valued import figure
 from aml_compact_pipeline.prompts.invariants import OWN_WORDS
 from aml_compact_pipeline_tests.contexts.ledgers import (
     build_contexts,
@@ -97,3 +98,14 @@ def test_the_pair_features_do_not_change_with_the_wider_graph(form):
     (pair, wider), (pair_alone, wider_alone) = read(STORY), read(STORY[:4])
     pd.testing.assert_frame_equal(pair, pair_alone)
     assert (wider["part_120_on_cycles"][0], wider_alone["part_120_on_cycles"][0]) == (3, 0)
+
+
+@given(st.floats() | st.integers(-999, 999).map(lambda whole: whole + 0.5))
+def test_a_figure_is_rounded_as_python_prints_it(value):
+    assert figure(value) == format(value, ".0f" if abs(value) >= 100 else ".2f")
+
+
+def test_a_percent_sign_in_a_name_stays_text():
+    odd = pay(1, "b", "c", payment_currency="%s", payment_format="5% off")
+    text = texts_of(ledger_of([pay(0, "a", "b"), odd]), [0], format="valued")[0]
+    assert '+1m A2>A3 100.00 "%s" "5% off"' in text.splitlines()
