@@ -69,8 +69,11 @@ class Cluster:
             ) from error
 
     def _start_local(self) -> str:
+        config = require_extra("dask", "dask").config
+        # Dask would give up a worker that is down 15 seconds after a death, and with none left wait for ever.
+        self._open.enter_context(config.set({"distributed.deploy.lost-worker-timeout": "1000d"}))
         # Dask would otherwise set OMP_NUM_THREADS=1 in this process too, and for good.
-        with require_extra("dask", "dask").config.set({"distributed.nanny.pre-spawn-environ": {}}):
+        with config.set({"distributed.nanny.pre-spawn-environ": {}}):
             local = self._dask.LocalCluster(
                 n_workers=self._workers,
                 threads_per_worker=1,

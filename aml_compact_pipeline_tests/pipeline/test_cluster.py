@@ -159,19 +159,17 @@ def die_once_in_each_step(deaths):
 
 
 @pytest.mark.slow
-def test_a_worker_that_dies_in_any_step_loses_nothing(home, tmp_path, in_many_parts):
-    import dask
-    from distributed import Client, LocalCluster
-
+def test_a_worker_that_dies_in_any_step_loses_nothing(home, tmp_path, in_many_parts, monkeypatch):
     expected = contents(build(simulate_small(Home(tmp_path / "plain")), *in_many_parts)[0].folder)
     (deaths := tmp_path / "deaths").mkdir()
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with (
-        dask.config.set({"distributed.nanny.pre-spawn-environ": {}}),
-        LocalCluster(**options) as cluster,
-        Client(cluster) as client,
-    ):
+    connect = Cluster._connect
+
+    def connect_to_dying_workers(cluster):
+        client = connect(cluster)
         client.register_worker_callbacks(partial(die_once_in_each_step, deaths))
-        release = on_cluster(simulate_small(home), cluster.scheduler_address, *in_many_parts)
+        return client
+
+    monkeypatch.setattr(Cluster, "_connect", connect_to_dying_workers)
+    release = on_cluster(simulate_small(home), "local", *in_many_parts)
     assert contents(release.folder) == expected
     assert {tuple(path.name.split()) for path in deaths.iterdir()} == STEPS
