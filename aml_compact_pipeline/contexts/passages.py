@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
+from operator import itemgetter
 from typing import NamedTuple
 
 # Parts of one sum differ by at most this factor. Any small payment would otherwise fit into any large sum.
@@ -17,6 +18,7 @@ _LIKE_SIZE = 3
 # Payments that are weighed on each side of an account, and accounts that are followed each way.
 _NEAREST, _FURTHEST = 8, 4
 _ROUNDING = 1.002
+_VALUE, _TIME_AND_VALUE = itemgetter(1), itemgetter(0, 1)
 
 
 class Hop(NamedTuple):
@@ -90,11 +92,17 @@ class Follower:
         own, far = self._received[account], self._sent[account]
         own, far = (own, far) if onward else (far, own)
         others = [each for each in far if 0 <= sign * (each.hours - line.hours) <= tolerance.hours]
-        if not others:
+        # Most lines have no passage, and their values alone show that before any set is formed.
+        share, value = (1 - tolerance.kept) / _ROUNDING**2, line.value
+        if not others or _total(others) < share * value:
             return ()
-        others, found = _near(others, line, tolerance.hours), []
-        alike = [each for each in _near(own, line, tolerance.hours) if each is not line]
-        ours = _sums(alike, own, tolerance, line)
+        near = (each for each in _near(own, line, tolerance.hours) if each is not line)
+        alike = [each for each in near if value / _LIKE_SIZE <= each.value <= value * _LIKE_SIZE]
+        most = value + _total(alike)
+        others = [each for each in _near(others, line, tolerance.hours) if share * each.value <= most]
+        if _total(others) < share * value:
+            return ()
+        ours, found = _sums(alike, own, tolerance, line), []
         for our, their in product(ours, _sums(others, far, tolerance)):
             came, went = (our, their) if onward else (their, our)
             if 1 - tolerance.kept <= went.total / came.total <= _ROUNDING and came.last <= went.first:
@@ -115,14 +123,16 @@ class _Sum(NamedTuple):
 
 
 def _total(lines: Iterable[Hop]) -> float:
-    return sum(line.value for line in lines)
+    return sum(map(_VALUE, lines))
 
 
 def _near(lines: list[Hop], line: Hop, hours: float) -> list[Hop]:
     """The nearest in time, earliest first."""
     near = [each for each in lines if abs(each.hours - line.hours) <= hours]
-    near.sort(key=lambda each: (abs(each.hours - line.hours), each is not line, each[:2]))
-    return sorted(near[:_NEAREST], key=lambda each: each[:2])
+    if len(near) < 2:
+        return near
+    near.sort(key=lambda each: (abs(each[0] - line.hours), each is not line, each[0], each[1]))
+    return sorted(near[:_NEAREST], key=_TIME_AND_VALUE)
 
 
 def _sums(lines: list[Hop], side: list[Hop], tolerance: Tolerance, held: Hop | None = None) -> list[_Sum]:

@@ -1,6 +1,9 @@
 """Numbers read off a case's text, for a model that sees exactly what a prompt shows."""
 
 from collections.abc import Iterator
+from itertools import repeat
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,9 +40,12 @@ def read_cases(cases: pd.DataFrame, transfers: pd.DataFrame) -> tuple[pd.DataFra
 
 def _lines(cases: pd.DataFrame, transfers: pd.DataFrame) -> pd.DataFrame:
     """Each listed transfer beside its case's target. Times are no finer than any format prints them."""
-    case = pd.Index(cases["case_id"]).get_indexer(transfers["case_id"])
-    dollars = transfers["amount"] / transfers["currency"].map(UNITS_PER_DOLLAR).astype(float).fillna(1)
-    value = transfers["value"].fillna(transfers["amount"]) if "value" in transfers else dollars
+    case, ids = pd.factorize(transfers["case_id"])
+    case = pd.Index(cases["case_id"]).get_indexer(ids)[case]
+    if "value" in transfers:
+        value = transfers["value"].fillna(transfers["amount"])
+    else:
+        value = transfers["amount"] / transfers["currency"].map(UNITS_PER_DOLLAR).astype(float).fillna(1)
     accounts, names = pd.factorize(pd.concat([transfers["source"], transfers["target"]]))
     # A node is one account of one case, so that all the cases are the parts of one graph.
     nodes = pd.factorize(np.tile(case, 2) * len(names) + accounts)[0]
@@ -59,48 +65,67 @@ def _lines(cases: pd.DataFrame, transfers: pd.DataFrame) -> pd.DataFrame:
     )
     targets = lines[lines["is_target"]].set_index("case")[["sender", "receiver", "size", "format"]]
     lines = lines.join(targets.add_prefix("its_"), on="case")
+    pairs = pd.factorize(nodes[: len(case)] * len(nodes) + nodes[len(case) :])[0]
     return lines.assign(
         alike=lines["format"] == lines["its_format"],
         gap=(lines["size"] - lines["its_size"]).abs(),
         distance=lines["hours"].abs(),
-        repeats=lines.groupby(["sender", "receiver"])["case"].transform("size"),
+        repeats=np.bincount(pairs)[pairs],
     )
 
 
-def _pair_features(lines: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
-    target, others = lines[lines["is_target"]].set_index("case"), lines[~lines["is_target"]]
+def _pair_features(lines: pd.DataFrame) -> Iterator[tuple[str, Any]]:
+    target, each = lines[lines["is_target"]].set_index("case"), _arrays(lines)
     yield from ((name, target[name]) for name in ("size", "format", "exchange"))
     yield "to_itself", target["sender"] == target["receiver"]
-    from_sender = others["sender"] == others["its_sender"]
-    same = from_sender & (others["receiver"] == others["its_receiver"])
+    from_sender = each.sender == each.its_sender
+    same = from_sender & (each.receiver == each.its_receiver)
     groups = {
-        "before": same & (others["hours"] < 0),
-        "with_it": same & (others["hours"] == 0),
-        "after": same & (others["hours"] > 0),
-        "back": (others["sender"] == others["its_receiver"]) & (others["receiver"] == others["its_sender"]),
-        "bought": from_sender & (others["receiver"] == others["sender"]) & (others["hours"] == 0),
+        "before": same & (each.hours < 0),
+        "with_it": same & (each.hours == 0),
+        "after": same & (each.hours > 0),
+        "back": (each.sender == each.its_receiver) & (each.receiver == each.its_sender),
+        "bought": from_sender & (each.receiver == each.sender) & (each.hours == 0),
     }
     for name, chosen in groups.items():
-        yield from _summary(f"pair_{name}", others[chosen])
+        yield from _summary(f"pair_{name}", each, chosen & ~each.is_target)
 
 
-def _end_features(lines: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
-    others = lines[~lines["is_target"] & (lines["sender"] != lines["receiver"])]
-    for end in ("sender", "receiver"):
-        for side, far in (("sender", "receiver"), ("receiver", "sender")):
-            own = others[others[side] == others[f"its_{end}"]]
-            single = own[own["alike"] & (own["repeats"] == 1)]
-            yield f"{end}_as_{side}_parties", own.groupby("case")[far].nunique()
-            yield from _summary(f"{end}_as_{side}", own)
-            yield from _summary(f"{end}_as_{side}_once_before", single[single["hours"] < 0])
-            yield from _summary(f"{end}_as_{side}_once_after", single[single["hours"] >= 0])
+def _end_features(lines: pd.DataFrame) -> Iterator[tuple[str, Any]]:
+    each = _arrays(lines)
+    others, single = ~each.is_target & (each.sender != each.receiver), each.alike & (each.repeats == 1)
+    for end, account in (("sender", each.its_sender), ("receiver", each.its_receiver)):
+        for side, near, far in (
+            ("sender", each.sender, each.receiver),
+            ("receiver", each.receiver, each.sender),
+        ):
+            own, name = others & (near == account), f"{end}_as_{side}"
+            firsts = np.unique(far[own], return_index=True)[1]
+            yield f"{name}_parties", _counts(each, each.case[own][firsts])
+            yield from _summary(name, each, own)
+            yield from _summary(f"{name}_once_before", each, own & single & (each.hours < 0))
+            yield from _summary(f"{name}_once_after", each, own & single & (each.hours >= 0))
 
 
-def _summary(name: str, lines: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
-    by_case = lines.groupby("case")
-    yield f"{name}_count", by_case.size()
-    yield f"{name}_nearest", by_case["distance"].min()
-    yield f"{name}_closest_size", by_case["gap"].min()
+def _arrays(lines: pd.DataFrame) -> SimpleNamespace:
+    """Masks cost far less on bare columns than on a table."""
+    columns = {name: lines[name].to_numpy() for name in lines.columns if not name.endswith("format")}
+    return SimpleNamespace(**columns, cases=lines["case"].max() + 1)
+
+
+def _summary(name: str, each: SimpleNamespace, chosen: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    at = np.flatnonzero(chosen)
+    yield f"{name}_count", _counts(each, each.case[at])
+    for figure, values in (("nearest", each.distance), ("closest_size", each.gap)):
+        least = np.full(each.cases, np.nan)
+        np.fmin.at(least, each.case[at], values[at])
+        yield f"{name}_{figure}", least
+
+
+def _counts(each: SimpleNamespace, cases: np.ndarray) -> np.ndarray:
+    """A case that has none has no count."""
+    counts = np.bincount(cases, minlength=each.cases)
+    return np.where(counts, counts, np.nan)
 
 
 def _shape_features(lines: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
@@ -128,7 +153,10 @@ def _shape_features(lines: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
 def _trail_features(lines: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
     """How far the target's money can be followed, in any format, from a strict tolerance to a loose one."""
     near = lines[lines["distance"] <= _NEAR_HOURS[0]]
-    listed = list(map(Hop._make, zip(*(near[name].tolist() for name in Hop._fields), strict=True)))
+    # What `Hop._make` does, without a Python call for each.
+    listed = list(
+        map(tuple.__new__, repeat(Hop), zip(*(near[name].tolist() for name in Hop._fields), strict=True))
+    )
     follower, is_target = Follower(listed), near["is_target"].to_numpy()
     targets, cases = [listed[at] for at in np.flatnonzero(is_target)], near["case"].to_numpy()[is_target]
     for number, tolerance in enumerate(_TOLERANCES):

@@ -1,5 +1,9 @@
 """Gathering the outputs of all the other stages into a release."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,6 +13,7 @@ from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.files import read_json
 from aml_compact_pipeline.core.ledger import labels
 from aml_compact_pipeline.core.stage import Task
+from aml_compact_pipeline.core.threads import side_by_side
 from aml_compact_pipeline.features import feature_files, gather_rows
 from aml_compact_pipeline.partitions import ENSEMBLE, TEST, THRESHOLDS, TRAIN, partition_of
 from aml_compact_pipeline.prompts import prompted_cases, stated_rarity
@@ -61,12 +66,19 @@ def gather(task: Task) -> ReleaseSummary:
     answers, baselines = built_in_baselines(task.inputs["booster_scores"], ledger, rows, exact)
     validation = pd.read_parquet(task.inputs["contexts"] / "validation.parquet")
     fitted_on = "training" if (partition_of(task)[validation["row"]] == TRAIN).any() else "validation"
-    shortcut_answers, shortcuts = audit_shortcuts(cases, transfers, validation, fitted_on)
-    answers |= {shortcut.name: shortcut_answers[shortcut.name].to_numpy() for shortcut in shortcuts}
-    baselines, ledger_tables = [*baselines, *shortcuts], {}
     earlier = {path.stem: pq.read_table(path) for path in sorted(task.inputs["splits"].glob("*.parquet"))}
     splits = {name: earlier[name].to_pandas() for name in SPLITS if name in earlier} | {"test": cases}
     shown = {name: earlier.get(f"{name}_transfers", transfers) for name in splits}
+    jobs: list[Callable[[], Any]] = [
+        partial(reader_baselines, task.parts["readings"], splits, shown),
+        partial(audit_shortcuts, cases, transfers, validation, fitted_on),
+        partial(
+            gather_rows, feature_files(task.inputs["graph_features"]), rows, ledger.transactions.num_rows
+        ),
+    ]
+    (reader_answers, readers), (shortcut_answers, shortcuts), features = side_by_side(jobs)
+    answers |= {shortcut.name: shortcut_answers[shortcut.name].to_numpy() for shortcut in shortcuts}
+    baselines, ledger_tables = [*baselines, *shortcuts], {}
     wanted = task.settings[ReleaseSettings]
     if wanted.ledger and ledger.info.unit.by_period:
         seed = task.settings[ContextSettings].seed
@@ -78,10 +90,7 @@ def gather(task: Task) -> ReleaseSummary:
             ledger, cases, validation, contexts, others, partition_of(task), with_baselines=asked
         )
         answers, baselines, ledger_tables = answers | added.answers, baselines + added.baselines, added.tables
-    if readings := task.parts["readings"]:
-        reader_answers, readers = reader_baselines(readings, splits, shown)
-        answers, baselines = answers | reader_answers, baselines + readers
-    features = gather_rows(feature_files(task.inputs["graph_features"]), rows, ledger.transactions.num_rows)
+    answers, baselines = answers | reader_answers, baselines + readers
     tables = {
         "test": pa.Table.from_pandas(cases, preserve_index=False),
         "features": features.add_column(0, "case_id", ids),

@@ -57,6 +57,8 @@ def reader_baselines(
     folders: Mapping[str, Path], cases: Mapping[str, pd.DataFrame], transfers: Mapping[str, pa.Table]
 ) -> tuple[dict[str, np.ndarray], list[Baseline]]:
     """Each reader's 0/1 answers on the test cases, from the folders of the `parts`. The rest is by split."""
+    if not folders:
+        return {}, []
     views: dict[str, dict[str, pd.DataFrame]] = {name: {} for name in _DESCRIPTIONS}
     for split, table in cases.items():
         own = [folder for name, folder in folders.items() if name.startswith(split)]
