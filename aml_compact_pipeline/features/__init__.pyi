@@ -2,6 +2,7 @@ from . import settings as settings
 from . import slices as slices
 from .api import graph_features as graph_features
 from .compute import rehearse as rehearse
+from .outputs import MOST_PLAIN_ROWS as MOST_PLAIN_ROWS
 from .outputs import feature_files as feature_files
 from .outputs import feature_names as feature_names
 from .outputs import gather_rows as gather_rows

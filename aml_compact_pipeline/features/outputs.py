@@ -10,6 +10,9 @@ import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.errors import some
 
+# Compression halves the files, and adds a fifth to the features' time. It waits until they pass 2 GB.
+MOST_PLAIN_ROWS = 4_000_000
+
 
 class Computed(NamedTuple):
     columns: dict[str, np.ndarray]

@@ -18,7 +18,7 @@ from aml_compact_pipeline.core.threads import side_by_side
 from aml_compact_pipeline.core.units import load_part
 from aml_compact_pipeline.features.compute import compute_features, longest_hours
 from aml_compact_pipeline.features.cycles import OVER_BUDGET
-from aml_compact_pipeline.features.outputs import Computed
+from aml_compact_pipeline.features.outputs import MOST_PLAIN_ROWS, Computed
 from aml_compact_pipeline.features.periods import party_spans
 from aml_compact_pipeline.features.settings import FeatureSettings
 from aml_compact_pipeline.features.timeline import Columns, Timeline, Wanted, ticks_in
@@ -93,6 +93,7 @@ def write_slice(
     arrays = [rows.astype(np.int64), *(column.astype(np.float32, copy=False) for column in columns.values())]
     fields = [pa.field("row", pa.int64(), False), *(pa.field(name, pa.float32(), False) for name in columns)]
     table = pa.table(arrays, schema=pa.schema(fields))
+    codec = "lz4" if np.count_nonzero(wanted) > MOST_PLAIN_ROWS else "none"
 
     def write(number: int, start: int) -> None:
         part = table.slice(start, _FILE_ROWS)
@@ -100,7 +101,7 @@ def write_slice(
         # Dictionaries and statistics would take longer than the features themselves.
         pq.write_table(
             part.replace_schema_metadata({OVER_BUDGET: str(listed)}), folder / f"{number:04}.parquet",
-            compression="lz4", use_dictionary=False, write_statistics=False, write_batch_size=_FILE_ROWS,
+            compression=codec, use_dictionary=False, write_statistics=False, write_batch_size=_FILE_ROWS,
         )  # fmt: skip
 
     list(side_by_side([partial(write, *each) for each in enumerate(range(0, len(rows), _FILE_ROWS))]))
