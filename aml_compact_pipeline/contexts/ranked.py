@@ -115,10 +115,11 @@ class FollowingSelector:
         self._ranked, self._by_value = RankedSelector(graph), RankedSelector(graph, BY_VALUE, rates)
 
     def __call__(self, target: int, horizon: int, limit: int) -> np.ndarray:
+        """`limit` holds for each search, so there may be twice as many."""
         orders = self._ranked(target, horizon, limit), self._by_value.search(target, horizon, limit)
         turns = dict.fromkeys(chain.from_iterable(zip_longest(*(each.tolist() for each in orders))))
         turns.pop(None, None)
-        return np.array(list(turns)[:limit])
+        return np.array(list(turns))
 
 
 @inner

@@ -26,6 +26,13 @@ from aml_compact_pipeline.core.sorted_transfers import Category
 _FEW_TOKENS = {"focused": 7, "valued": 7, "compact": 20, "typed": 20}
 # Without a budget, the ranked selector would go on to the whole ledger.
 _MOST_RANKED = 5000
+# The share of that many which is ranked on a first try. `focused` has two searches, and joins them.
+_FIRST_SHARE = {"valued": 0.5, "focused": 0.4}
+_MOST_CREDIT = 16
+
+
+class _TooFew(Exception):
+    """Fitting the budget has come to the end of a ranking that was cut short."""
 
 
 @dataclass
@@ -35,7 +42,7 @@ class TransferWriter(Writer):
     hops: int = 2
 
     def __post_init__(self) -> None:
-        settings = self.settings
+        settings, self._credit = self.settings, float(_MOST_CREDIT)
         self.graph = graph = self.given_graph or Graph.of(self.ledger, settings.seed)
         self._select: Callable[[int, int, int], np.ndarray]
         self._format: Callable[[np.ndarray, int], Callable[[int], Listing]]
@@ -115,10 +122,40 @@ class TransferWriter(Writer):
             self.graph.horizon(target, bool(self.settings.past_only)),
         )
         limit = self._limit if budget is None else budget // _FEW_TOKENS[self.settings.format] + 2
+        tries_fewer = budget and self.valued and self.settings.selector == "ranked"
+        if tries_fewer and (listing := self._from_fewer(target, horizon, limit)):
+            return listing
         while True:
-            ranked = self._select(target, horizon, limit)
+            ranked = self._select(target, horizon, limit)[:limit]
             ranked = self.valued.focus(ranked, horizon) if self.valued else ranked
             listing = fit(self._format(ranked, horizon), len(ranked), budget, self.count)
             if budget is None or len(listing.positions) < limit:
                 return listing
             limit *= 2
+
+    def _from_fewer(self, target: int, horizon: int, limit: int) -> Listing | None:
+        """What the whole `limit` would give, if the start of its ranking decides that, as it mostly does.
+
+        Where this keeps failing, as on a dense ledger, it is seldom tried.
+        """
+        assert self.valued
+        if self._credit < 0:
+            self._credit += 1 / _MOST_CREDIT
+            return None
+        few = max(int(limit * _FIRST_SHARE[self.settings.format]), 1)
+        found = self._select(target, horizon, few)
+        ranked = self.valued.focus(found, horizon)
+        write = self._format(ranked, horizon)
+
+        def short_of_the_end(count: int) -> Listing:
+            if count >= len(ranked) and len(found) >= few:
+                raise _TooFew
+            return write(count)
+
+        try:
+            listing = fit(short_of_the_end, len(ranked), self.settings.token_budget, self.count)
+        except _TooFew:
+            self._credit -= 1
+            return None
+        self._credit = min(self._credit + 1, _MOST_CREDIT)
+        return listing

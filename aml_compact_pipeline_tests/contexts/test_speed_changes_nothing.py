@@ -3,12 +3,14 @@
 import heapq
 import math
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
 
 from aml_compact_pipeline.contexts.graph import Graph
 from aml_compact_pipeline.contexts.ranked import RankedSelector, Weights
+from aml_compact_pipeline.contexts.transfer_writer import TransferWriter
 from aml_compact_pipeline_tests.contexts.ledgers import contexts_of, ledger_of, pay
 
 
@@ -74,3 +76,30 @@ def test_forks_write_what_one_process_does(ledger, monkeypatch):
         return contexts.cases, contexts.transfers
 
     assert written(1) == written(3)
+
+
+@pytest.mark.parametrize("form", ["valued", "focused"])
+def test_ranking_fewer_first_gives_what_the_whole_limit_does(form, monkeypatch):
+    # Account 0 is a hub, whose transfers are ranked and then mostly dropped.
+    rng = np.random.default_rng(0)
+    ends = rng.integers(90, size=(700, 2)) * (rng.random((700, 2)) < 0.6)
+    ledger = ledger_of(
+        pay(int(rng.integers(9000)), *each, payment_format=str(rng.integers(5))) for each in ends
+    )
+
+    def written():
+        runs = product([120, 400, 1500], [False, True])
+        each = (contexts_of(ledger, range(60), format=form, token_budget=n, past_only=p) for n, p in runs)
+        return [(own.cases, own.transfers) for own in each]
+
+    def recorded(writer, *given):
+        writer._credit = 0
+        outcomes.append(from_fewer(writer, *given))
+        return outcomes[-1]
+
+    outcomes, from_fewer = [], TransferWriter._from_fewer
+    monkeypatch.setattr(TransferWriter, "_from_fewer", recorded)
+    quick = written()
+    assert any(outcomes) and not all(outcomes)
+    monkeypatch.setattr(TransferWriter, "_from_fewer", lambda *given: None)
+    assert written() == quick
