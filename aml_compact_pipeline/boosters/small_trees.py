@@ -70,9 +70,9 @@ class SmallTrees(NamedTuple):
         return cls._of(roots, np.float64(0), _ZERO) if kinds <= {("<=", "None")} else None
 
     @classmethod
-    def of_xgboost(cls, model: dict[str, Any]) -> "SmallTrees | None":
+    def of_xgboost(cls, model: dict[str, Any], only: slice = slice(None)) -> "SmallTrees | None":
         """From a logistic booster's JSON, if its trees are small."""
-        trees = model["learner"]["gradient_booster"]["model"]["trees"]
+        trees = model["learner"]["gradient_booster"]["model"]["trees"][only]
         if any(len(tree["left_children"]) >= 2 * _MOST_LEAVES for tree in trees):
             return None
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -59,15 +59,15 @@ def train(
     )
     gradients, log_odds = exact_logistic_loss(data.training.label, weight), None
     benign, least, kept = data.validation.label == 0, math.inf, 0
-    for tree in range(settings.trees):
-        booster.update(training, tree, gradients)
-        log_odds = _log_odds(booster[tree])(validation, log_odds)
-        # The chance of each row's own label, with XGBoost's precision and floor.
-        chance = np.maximum(abs(benign - expit(log_odds)), 1e-16)
-        if (loss := -xlogy(held_out, chance).sum()) < least:
-            least, kept = loss, tree + 1
-        elif tree + 1 - kept >= settings.patience:
-            break
+    while (done := booster.num_boosted_rounds()) < (due := min(kept + settings.patience, settings.trees)):
+        for tree in range(done, due):
+            booster.update(training, tree, gradients)
+        for count, add_tree in enumerate(_each_tree(booster[done:due]), done + 1):
+            log_odds = add_tree(validation, log_odds)
+            # The chance of each row's own label, with XGBoost's precision and floor.
+            chance = np.maximum(abs(benign - expit(log_odds)), 1e-16)
+            if (loss := -xlogy(held_out, chance).sum()) < least:
+                least, kept = loss, count
     booster = booster[:kept]
     booster.feature_names = data.features
     return booster
@@ -102,6 +102,13 @@ def _log_odds(booster: xgb.Booster) -> Callable[..., np.ndarray]:
     return lambda features, before=None: booster.inplace_predict(
         features, predict_type="margin", base_margin=before
     )
+
+
+def _each_tree(booster: xgb.Booster) -> Iterator[Callable[..., np.ndarray]]:
+    model = json.loads(booster.save_raw("json"))
+    for at in range(booster.num_boosted_rounds()):
+        tree = SmallTrees.of_xgboost(model, slice(at, at + 1))
+        yield tree.log_odds if tree else _log_odds(booster[at])
 
 
 def exact_logistic_loss(label: np.ndarray, weight: np.ndarray) -> Callable[..., tuple[Any, Any]]:

@@ -42,9 +42,10 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 kernel: Any = partial(compiled, nogil=True, **_OPTIONS)
 # Only a kernel may call these two. They are saved within their callers, and have no entry from Python,
 # which would take longer to compile than they do.
-inner: Any = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+_UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+inner: Any = njit(**_UNWRAPPED)
 # For helpers in inner loops, where a call would copy every array's descriptor.
-inlined: Any = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)
+inlined: Any = njit(forceinline=True, **_UNWRAPPED)
 
 # A sweep mostly waits for the state of accounts that it meets at random, but knows them this far ahead.
 _AHEAD = 12

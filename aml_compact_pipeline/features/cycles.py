@@ -178,7 +178,7 @@ def _extend(
         first, count = spans[_at(account), _at(side), FIRST], np.int64(spans[_at(account), _at(side), DEGREE])
         if timed:
             # Most pairs fail, at random, so they are sifted with no branch.
-            last, count = first + count, 0
+            last, count = first + count, np.int64(0)
             for slot in range(first, last):
                 place = places[_at(slots[_at(slot), PAIR])]
                 utmost = times[_at(place[OLDEST] + (place[LIVE] - 1) * across)]

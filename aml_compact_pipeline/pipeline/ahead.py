@@ -5,6 +5,7 @@ numba's cache, and the build compiles for itself whatever it does not find there
 """
 
 import atexit
+import gc
 import os
 import subprocess
 import sys
@@ -16,6 +17,7 @@ import pyarrow as pa
 from aml_compact_pipeline import boosters, contexts, features
 from aml_compact_pipeline.core.kernel import kernel
 from aml_compact_pipeline.core.ledger import ACCOUNTS, TRANSACTIONS, Ledger, SourceInfo
+from aml_compact_pipeline.core.sorted_transfers import CATEGORIES
 from aml_compact_pipeline.core.threads import threads
 
 
@@ -45,8 +47,8 @@ def rehearse() -> None:
     """Run each kernel on next to nothing, in the order in which a build wants them."""
     features.rehearse()
     boosters.rehearse()
-    transfer = {"timestamp": 0, "source": 0, "target": 1, "amount_paid": 1.0, "amount_received": 1.0}
-    transfer |= dict.fromkeys(("payment_currency", "receiving_currency", "payment_format"), "")
+    numbers = {"timestamp": 0, "source": 0, "target": 1, "amount_paid": 1.0, "amount_received": 1.0}
+    transfer = numbers | dict.fromkeys(CATEGORIES, "")
     accounts = pa.table([["", ""], ["a", "b"]], schema=ACCOUNTS)
     ledger = Ledger(pa.Table.from_pylist([transfer], TRANSACTIONS), accounts, SourceInfo(layout="rehearsal"))
     writer = contexts.open_writer(ledger, contexts.ContextSettings(), contexts.PromptSettings(), {})
@@ -54,4 +56,5 @@ def rehearse() -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()
     rehearse()
