@@ -170,23 +170,12 @@ def measure(name, options, cap):
         "stages": {each["name"]: [round(each["seconds"], 1), *peaks[each["name"]][:2]] for each in stages},
         "build_seconds": round(seconds, 1),
         "peak_gb": max(total, round(usage.ru_maxrss * 1024 / 1e9, 2)),
+        "expected": next(line.strip() for line in messages if line.startswith("About")),
         "peak_gb_not_mapped": held,
         "worker_peak_gb": worker,
         "peak_disk_gb": round((free[0] - min(free)) / 1e9, 2),
         **(shares.report([each["name"] for each in stages], sum(usage[:2])) if shares else {}),
     }
-
-
-def against(checkout, name, rounds):
-    """The seconds of a build from an empty cache, by another checkout's code and by this one, in turns."""
-    seconds = {"theirs": [], "ours": []}
-    for folder in (checkout, None):
-        timed("build", "warm-up", cwd=folder)
-    for _ in range(rounds):
-        for side, folder in zip(seconds, (checkout, None), strict=True):
-            timed("clean", name)
-            seconds[side].append(timed("build", name, cwd=folder))
-    return seconds | {"ratio": round(sum(seconds["ours"]) / sum(seconds["theirs"]), 3)}
 
 
 def main():
@@ -196,8 +185,6 @@ def main():
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--cap", type=float, help="gigabytes of memory, the system's file cache included")
     parser.add_argument("--cluster", action="store_true", help="on two local Dask workers")
-    parser.add_argument("--against", metavar="CHECKOUT", help="only time whole builds beside that folder's")
-    parser.add_argument("--rounds", type=int, default=2)
     arguments = parser.parse_args()
     os.environ["AML_COMPACT_HOME"] = str(Path(arguments.home).resolve())
     options = [word for setting in arguments.set for word in ("--set", setting)]
@@ -209,9 +196,6 @@ def main():
         if name.isdecimal():
             timed("simulate", f"sim{name}", "--rows", name)
             name = f"sim{name}"
-        if arguments.against:
-            print(json.dumps(against(arguments.against, name, arguments.rounds)), flush=True)
-            continue
         timed("clean", name)
         with capped(arguments.cap) as cap:
             result = {**measure(name, options, cap), "verify_seconds": timed("verify", name, preexec_fn=cap)}
