@@ -30,7 +30,7 @@ def command(
         typer.Option(metavar="ADDRESS", help="Run on Dask: a scheduler's address, or 'local'."),
     ] = None,
     workers: Annotated[
-        int, typer.Option(min=1, help="With --cluster, the slices or models made at once.")
+        int, typer.Option(min=1, help="With --cluster, the parts made at once.")
     ] = 2,
     as_json: JsonOption = False,
 ) -> None:

@@ -18,7 +18,7 @@ class Pipeline(dg.ConfigurableResource):
     settings_file: str | None = Field(default=None, description="The path of a TOML file of settings.")
     overrides: list[str] = Field(default=[], description="Settings as section.key=value.")
     cluster: str | None = Field(default=None, description="A Dask scheduler's address, or 'local'.")
-    workers: int = Field(default=2, description="With a cluster, the slices or models made at once.")
+    workers: int = Field(default=2, description="With a cluster, the parts made at once.")
 
     _builds: dict[tuple[str, str], Build] = PrivateAttr(default_factory=dict)
     _open: ExitStack = PrivateAttr(default_factory=ExitStack)
