@@ -29,9 +29,7 @@ def command(
         str | None,
         typer.Option(metavar="ADDRESS", help="Run on Dask: a scheduler's address, or 'local'."),
     ] = None,
-    workers: Annotated[
-        int, typer.Option(min=1, help="With --cluster, the parts made at once.")
-    ] = 2,
+    workers: Annotated[int, typer.Option(min=1, help="With --cluster, the parts made at once.")] = 2,
     as_json: JsonOption = False,
 ) -> None:
     """Build a dataset's release, reusing every stage that is up to date."""

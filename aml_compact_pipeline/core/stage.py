@@ -34,6 +34,7 @@ class Task:
     """The stage's `outside` files, as they were hashed."""
     parts: Mapping[str, Mapping[str, Path]] = field(default_factory=dict)
     """The folders of the parts that earlier steps of this stage made, by step and part."""
+    on_cluster: bool = False
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
     """The same for all the parts of one run of a stage."""
 

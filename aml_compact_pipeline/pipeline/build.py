@@ -134,7 +134,7 @@ class Build:
         if stage is FLOW[0]:
             sources.close_ledger()
         folder = self._folder(stage)
-        task, start = self._task(stage, folder), time.perf_counter()
+        task, start = replace(self._task(stage, folder), on_cluster=bool(self._cluster)), time.perf_counter()
 
         def write(out: Path) -> Summary:
             summary = stage.run(replace(task, out=out))
@@ -161,7 +161,8 @@ class Build:
         files = self.files_of(FLOW[0])
         if size := sources.estimate_size(dict(files), settings.source, settings.cases):
             needs = estimate_needs(size.rows, settings, first.name, by_party=size.by_party)
-            parts = self._folder(first).with_suffix(".parts").rglob("*") if first.steps else ()
+            begun = (self.home.work / self.dataset / first.name).exists()
+            parts = self._folder(first).with_suffix(".parts").rglob("*") if begun else ()
             written = sum(path.stat().st_size for path in parts)
             announce(replace(needs, disk=needs.disk - written), size.rows, self.home)
         if first is FLOW[0]:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.ledger import ACCOUNTS
 from aml_compact_pipeline.core.mapped import Spool, blocks, read_array
-from aml_compact_pipeline.core.sheets.cells import Cells, mask, plain_word
+from aml_compact_pipeline.core.sheets.cells import Cells, all_within, mask, plain_word
 from aml_compact_pipeline.core.threads import threads
 from aml_compact_pipeline.sources.identities import account_draws
 
@@ -99,10 +99,12 @@ def _without_groups(text: pa.Array, marks: str) -> pa.Array:
 def bank_codes(cells: Cells) -> pa.Array:
     """A bank is the same whatever the leading zeros of its code."""
     text = cells.text
-    if not pc.all(pc.ascii_is_alnum(text)).as_py():
+    if not all_within(text, "0"):
         text = _without_groups(_without_decimals(text), r",.' \x{a0}\x{202f}")
-    stripped = pc.ascii_lpad(pc.ascii_ltrim(text, "0"), 1, "0")
-    return pc.if_else(pc.ascii_is_decimal(text), stripped, text)
+    stripped = pc.ascii_ltrim(text, "0")
+    if all_within(text, "0", "9") and pc.min(pc.binary_length(stripped)).as_py():
+        return stripped
+    return pc.if_else(pc.ascii_is_decimal(text), pc.ascii_lpad(stripped, 1, "0"), text)
 
 
 def account_numbers(cells: Cells, keep_rounded: bool) -> tuple[pa.Array, int]:
@@ -110,7 +112,7 @@ def account_numbers(cells: Cells, keep_rounded: bool) -> tuple[pa.Array, int]:
     if (short := mask(pc.binary_length(cells.text)) <= 4).any():
         few = cells.where(short)
         few.refuse(few.blank(), "is no account. Fill in a name, such as CASH, or remove the row.")
-    if pc.all(pc.ascii_is_alnum(cells.text)).as_py():
+    if all_within(cells.text, "0"):
         return cells.text, 0
     # 8092210E0 is a true AMLworld account, so an exponent counts only with a sign or a decimal mark.
     rounded = cells.matches(r"\d(?:[.,]\d+)?e\+\d+|\d[.,]\d+e\d+|\d{16,}[.,]0+")

@@ -11,6 +11,7 @@ from pathlib import Path
 from aml_compact_pipeline.core import cache
 from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.core.stage import Summary, Task
+from aml_compact_pipeline.core.threads import threads
 from aml_compact_pipeline.sources.layouts import Source, open_source
 from aml_compact_pipeline.sources.patterns import read_patterns
 from aml_compact_pipeline.sources.settings import SourceSettings
@@ -18,6 +19,8 @@ from aml_compact_pipeline.sources.transfers import TransferReader
 
 # Each part lists its own accounts, and joining those lists takes longer the more parts there are.
 _FEWEST_BYTES, _MOST_BYTES, _ENOUGH_PARTS = 12 << 20, 128 << 20, 8
+# A reading from the start keeps this many busy, and has nothing to join.
+_CORES_WITHOUT_PARTS = 3
 
 
 def _source(task: Task) -> Source:
@@ -26,7 +29,7 @@ def _source(task: Task) -> Source:
 
 def parts(task: Task) -> list[str]:
     size = task.files["transactions"].stat().st_size if "transactions" in task.files else 0
-    if size <= _FEWEST_BYTES:
+    if size <= _FEWEST_BYTES or not (task.on_cluster or threads() > _CORES_WITHOUT_PARTS):
         return []
     spans = task.once(_source).sheet.spans(min(max(size // _ENOUGH_PARTS, _FEWEST_BYTES), _MOST_BYTES))
     return [f"{span.start}-{span.stop}" for span in spans]

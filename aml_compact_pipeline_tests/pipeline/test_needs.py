@@ -46,6 +46,7 @@ def test_a_build_that_cannot_fit_is_refused_at_the_start(home, cli, monkeypatch,
         monkeypatch.setattr(needs.shutil, "disk_usage", lambda path: SimpleNamespace(free=10**5))
     else:
         monkeypatch.setattr(needs, "memory_limit", lambda: 10**8)
+    monkeypatch.setattr(builds, "remembered_sha256", lambda *_: pytest.fail("The refusal waited for a hash."))
     code, out, err = cli("build", "small", "--json")
     assert (code, out) == (1, "") and f"GB of {lacking}, and" in " ".join(err.split())
     assert needs.VARIABLE in err and not list(home.work.glob("small/*/*/stage.json"))

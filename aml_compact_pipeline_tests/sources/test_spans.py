@@ -55,6 +55,7 @@ def read(home, monkeypatch, text, size, *overrides):
     (home.raw / f"x{size}_Mapping.toml").write_text(FULL)
     whole, original = [], TransferReader.read
     with monkeypatch.context() as patch:
+        patch.setenv("AML_COMPACT_THREADS", "4")
         patch.setattr(spans, "_FEWEST_BYTES", size)
         patch.setattr(spans, "_MOST_BYTES", size)
         patch.setattr(codes, "_SMALLEST_MERGE", 100)

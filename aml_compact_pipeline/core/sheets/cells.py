@@ -93,6 +93,12 @@ def mask(array: pa.Array) -> np.ndarray:
     return array.to_numpy(zero_copy_only=False)
 
 
+def all_within(text: pa.Array, low: str, high: str = "~") -> bool:
+    """Whether the raw bytes show that there are only those ASCII characters and any between them."""
+    data = np.frombuffer(text.buffers()[2] or b"", np.uint8)
+    return bool(len(data) and ord(low) <= data.min() and data.max() <= ord(high))
+
+
 def plain_word(text: str) -> str:
     """A keyword however it was typed, and a whole number with or without the decimals of a spreadsheet."""
     word = " ".join(unicodedata.normalize("NFKC", text).translate(_AS_TYPED).casefold().split())

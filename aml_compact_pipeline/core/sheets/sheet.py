@@ -17,7 +17,7 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.errors import UserError
-from aml_compact_pipeline.core.sheets.cells import NUL_REMEDY, Cells, mask, plain_word
+from aml_compact_pipeline.core.sheets.cells import NUL_REMEDY, Cells, all_within, mask, plain_word
 from aml_compact_pipeline.core.sheets.header import Recogniser, find_header
 from aml_compact_pipeline.core.sheets.limits import MAX_LINE_BYTES, check_packing, check_size, too_long
 from aml_compact_pipeline.core.sheets.opening import (
@@ -86,7 +86,7 @@ class Sheet(Generic[R]):
         place = "line" if self.separator else "row"
         rows = left_out = 0
         for arrays, lines in self._arrays(columns):
-            arrays = [pc.utf8_trim_whitespace(array) for array in arrays]
+            arrays = [each if all_within(each, "!") else pc.utf8_trim_whitespace(each) for each in arrays]
             filled = np.logical_or.reduce([mask(pc.binary_length(array)) > 0 for array in arrays])
             filled &= ~_repeats_header(arrays, [self.names[at] for at in columns])
             for at, words in self.keep.items():
