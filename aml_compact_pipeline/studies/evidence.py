@@ -58,7 +58,7 @@ def study_evidence(
         try:
             records += [
                 (name, changes["token_budget"], typology, attempts.recall(row, shown), count(text), len(text))
-                for row, typology, (text, shown, _) in zip(rows.tolist(), typologies, contexts, strict=True)
+                for row, typology, (text, shown, *_) in zip(rows.tolist(), typologies, contexts, strict=True)
             ]
         except BudgetTooSmall:
             continue  # a build would refuse this budget, so it has no point on the curve
