@@ -33,7 +33,7 @@ def map_features(
         ):
             seen += sum(len(rows) for rows, _ in batches)
             yield from batches
-    _require_all(seen, np.count_nonzero(wanted))
+    _require_all(seen, int(np.count_nonzero(wanted)))
 
 
 def _map_file(

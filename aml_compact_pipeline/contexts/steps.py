@@ -1,8 +1,10 @@
 """The steps of the `contexts` stage: plan which cases to write, write them in parts, and join those."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from shutil import copyfile
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -73,6 +75,9 @@ def join(task: Task) -> ContextsSummary:
         with_signs(sample, written[count:], ledger).to_parquet(task.out / _VALIDATION, index=False)
         return summarise(test.cases, ledger, examples)
 
-    summary, _ = side_by_side([write_texts, partial(test.write_transfers, task.out / "transfers.parquet")])
-    assert summary
+    jobs: list[Callable[[], Any]] = [
+        write_texts,
+        partial(test.write_transfers, task.out / "transfers.parquet"),
+    ]
+    summary, _ = side_by_side(jobs)
     return summary
