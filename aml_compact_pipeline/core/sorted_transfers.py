@@ -4,10 +4,10 @@ A transfer is known here by its position in that order. Ties in time are ordered
 transfer's content, so that nothing built on a position can tell where a row stood in the file.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,11 @@ CATEGORIES = {
     "payment_format": "payment_format",
 }
 COLUMNS = (*NUMBERS, "amount_received", *CATEGORIES)
+# Up to this many blocks, a ledger keeps what most stages look up by row. That takes 12 bytes a row.
+_SHORT_BLOCKS = 8
+_OFTEN_READ = ("typology", "attempt")
+
+T = TypeVar("T")
 
 
 class Category(NamedTuple):
@@ -77,6 +82,7 @@ class SortedTransfers:
     """The few rows, ascending, that receive another amount than they pay, and what they receive."""
     arrival: dict[str, list[int]]
     """For each category, by code: how many of its names occur before that one, by time and then by row."""
+    kept: dict[str, Any] = field(default_factory=dict, kw_only=True, repr=False)
 
     @classmethod
     def of_parts(cls, arrays: dict[str, np.ndarray], index: dict[str, Any]) -> Self:
@@ -96,6 +102,15 @@ class SortedTransfers:
         arrays = {name: read_array(folder / f"{name}.bin", kind) for name, kind in index["types"].items()}
         return cls.of_parts(arrays, index)
 
+    @property
+    def is_short(self) -> bool:
+        return len(self.row) <= _SHORT_BLOCKS * mapped.BLOCK_ROWS
+
+    def keep(self, name: str, make: Callable[[], T]) -> T:
+        if name not in self.kept:
+            self.kept[name] = make()
+        return self.kept[name]
+
     def amount_received(self, positions: np.ndarray | slice) -> np.ndarray:
         amounts, rows = np.array(self.amount[positions]), self.row[positions]
         if len(self.exchanged_rows):
@@ -112,6 +127,8 @@ class SortedTransfers:
         )
 
     def positions(self, rows: np.ndarray) -> np.ndarray:
+        if self.is_short:
+            return self.keep("positions", self._every_position)[rows].astype(np.intp)
         wanted = np.zeros(len(self.row), bool)
         wanted[rows] = True
         found, their_rows = [np.empty(0, np.intp)], [self.row[:0]]
@@ -119,6 +136,12 @@ class SortedTransfers:
             found.append(block.start + np.flatnonzero(wanted[self.row[block]]))
             their_rows.append(self.row[found[-1]])
         return np.concatenate(found)[pd.Index(np.concatenate(their_rows)).get_indexer(rows)]
+
+    def _every_position(self) -> np.ndarray:
+        found = np.empty(len(self.row), np.int32)
+        for block in blocks(len(found)):
+            found[self.row[block]] = np.arange(block.start, block.stop, dtype=np.int32)
+        return found
 
 
 @dataclass(frozen=True)
@@ -142,6 +165,8 @@ class StoredTransactions:
         return self.num_rows
 
     def __getitem__(self, name: str) -> pa.ChunkedArray:
+        if name in _OFTEN_READ and self.sorted.is_short:
+            return self.sorted.keep(name, lambda: read_column(self.marks, name))
         if name not in COLUMNS:
             return self.label if name == "label" else read_column(self.marks, name)
         kind = self._values(name, slice(0)).dtype
