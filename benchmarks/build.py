@@ -13,6 +13,7 @@ since a step of one part runs on a worker but gains nothing from a second.
 import argparse
 import json
 import os
+import re
 import resource
 import subprocess
 import sys
@@ -154,6 +155,8 @@ def measure(name, options, cap):
     messages = []
     for line in process.stderr:
         messages.append(line)
+        if not re.match(r"\w+ +[\d.,]+ s", line):
+            continue
         if shares:
             shares.ended(line.split(" ")[0])
         peaks[line.split(" ")[0]] = peak = [round(max(each) / 1e9, 2) for each in zip(*readings, strict=True)]

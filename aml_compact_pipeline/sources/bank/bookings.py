@@ -257,11 +257,11 @@ def _refuse_repeated_ids(rows: Columns, paths: list[Path]) -> None:
     for at in alike([rows[name] for name in keys], ids >= 0):
         again[at] = frame(rows, at, keys).duplicated()
     if again.any():
-        second = again.argmax()
+        second = int(again.argmax())
         raise UserError(
             f"Bookings that repeat an earlier id: {again.sum():,}, the first at "
-            f"{where(rows, [(ids == ids[second]).argmax(), second], paths)}. Remove one of each, or take "
-            "id out of [bookings] if it is not unique."
+            f"{where(rows, [int((ids == ids[second]).argmax()), second], paths)}. Remove one of each, or "
+            "take id out of [bookings] if it is not unique."
         )
 
 

@@ -35,7 +35,7 @@ def without(columns: Columns, gone: np.ndarray) -> Columns:
     kept, done = np.ones(len(columns["line"]), bool), 0
     kept[gone] = False
     for block in blocks(len(kept)):
-        count = np.count_nonzero(kept[block])
+        count = int(np.count_nonzero(kept[block]))
         for column in columns.values() if done + count < block.stop else ():
             column[done : done + count] = column[block][kept[block]]
         done += count
