@@ -43,21 +43,21 @@ def compute_features(
             pool.submit(cycles.count, timeline, timeline.window(part, settings.cycle_hours))
             for part in wanted.parts(workers)
         ]
+        # The long sweeps come next, so that the threads end together.
+        extended = []
+        if settings.feature_set == "extended":
+            windows = {f"{hours:.12g}h": timeline.window(wanted, hours) for hours in settings.extended_hours}
+            extended = [pool.submit(flows, timeline, window, name) for name, window in windows.items()]
+            extended += [pool.submit(recent_history, timeline, [*windows.values()][-1])]
         before = [pool.submit(fans, timeline, fan, side, settings.fan_bins) for side in (IN, OUT)]
         before += [pool.submit(scatter_gather, timeline, gather, settings.scatter_gather_bins)]
         after = []
         for side in (OUT, IN):
             after += [pool.submit(vertex_counts, timeline, vertex, side)]
             after += [pool.submit(vertex_moments, timeline, vertex, side, of) for of in ("amount", "age")]
-        if settings.feature_set == "extended":
-            windows = {f"{hours:.12g}h": timeline.window(wanted, hours) for hours in settings.extended_hours}
-            after += [pool.submit(flows, timeline, window, name) for name, window in windows.items()]
-            after += [
-                pool.submit(recent_history, timeline, timeline.window(wanted, settings.extended_hours[-1]))
-            ]
     for part in counting:
         part.result()
-    families = [*map(Future.result, before), cycles.columns, *map(Future.result, after)]
+    families = [*map(Future.result, before), cycles.columns, *map(Future.result, after + extended)]
     columns = {name: column for family in families for name, column in family.items()}
     return columns, np.sort(timeline.row[wanted.given[columns.pop(OVER_BUDGET)]]).tolist()
 
@@ -67,7 +67,7 @@ def rehearse() -> None:
     rows = np.arange(2, dtype=np.int32)
     timeline = Timeline.of(rows, rows, rows.astype(np.int64), 1, rows.astype(np.float64))
     window = timeline.window(Wanted.in_order(rows), 1)
-    scatter_gather(timeline, window, [2])
-    vertex_moments(timeline, window, OUT, "age")
     flows(timeline, window, "")
     recent_history(timeline, window)
+    scatter_gather(timeline, window, [2])
+    vertex_moments(timeline, window, OUT, "age")
