@@ -63,20 +63,23 @@ def gather(task: Task) -> ReleaseSummary:
     census = _census(task, cases)
     cases = cases if census is None else with_unknown_counts(cases, census)
     exact = census is None or census["label"].notna().all()
-    answers, baselines = built_in_baselines(task.inputs["booster_scores"], ledger, rows, exact)
     validation = pd.read_parquet(task.inputs["contexts"] / "validation.parquet")
     fitted_on = "training" if (partition_of(task)[validation["row"]] == TRAIN).any() else "validation"
     earlier = {path.stem: pq.read_table(path) for path in sorted(task.inputs["splits"].glob("*.parquet"))}
     splits = {name: earlier[name].to_pandas() for name in SPLITS if name in earlier} | {"test": cases}
     shown = {name: earlier.get(f"{name}_transfers", transfers) for name in splits}
+    scores = task.inputs["booster_scores"]
     jobs: list[Callable[[], Any]] = [
         partial(reader_baselines, task.parts["readings"], splits, shown),
         partial(audit_shortcuts, cases, transfers, validation, fitted_on),
         partial(
             gather_rows, feature_files(task.inputs["graph_features"]), rows, ledger.transactions.num_rows
         ),
+        partial(built_in_baselines, scores, ledger, rows, exact),
+        partial(measured_gate, choose(task), scored_rows(scores, ledger) if exact else None, ledger),
     ]
-    (reader_answers, readers), (shortcut_answers, shortcuts), features = side_by_side(jobs)
+    (reader_answers, readers), (shortcut_answers, shortcuts), features, built_in, gate = side_by_side(jobs)
+    answers, baselines = built_in
     answers |= {shortcut.name: shortcut_answers[shortcut.name].to_numpy() for shortcut in shortcuts}
     baselines, ledger_tables = [*baselines, *shortcuts], {}
     wanted = task.settings[ReleaseSettings]
@@ -103,8 +106,7 @@ def gather(task: Task) -> ReleaseSummary:
     if census is not None:
         tables[CENSUS] = pa.Table.from_pandas(census, preserve_index=False)
         tables |= history_tables(ledger, partition_of(task), census)
-    scored = scored_rows(task.inputs["booster_scores"], ledger) if exact else None
-    manifest = _manifest(task, splits, baselines, measured_gate(choose(task), scored, ledger))
+    manifest = _manifest(task, splits, baselines, gate)
     method = render(
         "method.md.jinja",
         manifest=manifest,

@@ -7,8 +7,9 @@ import pandas as pd
 
 from aml_compact_pipeline import boosters, features
 from aml_compact_pipeline.boosters import BoosterSettings, matrices, uses_own_scores
-from aml_compact_pipeline.contexts import build
+from aml_compact_pipeline.contexts import ContextSettings, build
 from aml_compact_pipeline.core.ledger import labels
+from aml_compact_pipeline.core.sorted_transfers import SEED
 from aml_compact_pipeline.core.stage import Summary, Task
 from aml_compact_pipeline.features import FeatureSettings, feature_files
 from aml_compact_pipeline.partitions import NAMES, TRAIN, VALIDATION, partition_of, pool_of
@@ -16,7 +17,8 @@ from aml_compact_pipeline.release.case_tables import with_case_columns
 from aml_compact_pipeline.sampling import SplitSettings, draw_split
 from aml_compact_pipeline.sources import Identities, ledger_of
 
-DRAWN = "drawn.parquet"
+DRAWN, VISIBLE = "drawn.parquet", ".visible"
+_MOST_ROWS_SIDE_BY_SIDE = 10_000_000
 
 
 class _Earlier(NamedTuple):
@@ -35,7 +37,7 @@ def _earlier(task: Task) -> _Earlier:
 
 
 def splits(task: Task) -> list[str]:
-    return [NAMES[VALIDATION], NAMES[TRAIN]] if task.settings[SplitSettings].illicit else []
+    return [NAMES[TRAIN], NAMES[VALIDATION]] if task.settings[SplitSettings].illicit else []
 
 
 def _is_scored(task: Task) -> bool:
@@ -76,9 +78,25 @@ def _identities(task: Task) -> Identities:
     return Identities(ledger_of(task))
 
 
+def plans(task: Task) -> list[str]:
+    """A split's draw, and what its cases may show."""
+    return [split + kind for split in splits(task) for kind in ("", VISIBLE)]
+
+
+def is_small(task: Task) -> bool:
+    """Under another seed, each thread would sort the ledger in memory."""
+    return (
+        ledger_of(task).transactions.num_rows <= _MOST_ROWS_SIDE_BY_SIDE
+        and task.settings[ContextSettings].seed == SEED
+    )
+
+
 def plan(task: Task, name: str) -> Summary:
     """A partition that lacks illicit or benign rows has no split."""
-    partition, code = partition_of(task), NAMES.index(name)
+    partition, code = partition_of(task), NAMES.index(name.removesuffix(VISIBLE))
+    if name.endswith(VISIBLE):
+        build.writer_of(task).store_among(partition <= code, task.out)
+        return {}
     cases = _draw(task, partition, code)
     if cases is None:
         return {}
@@ -87,7 +105,6 @@ def plan(task: Task, name: str) -> Summary:
     cases["typology"] = pd.array(ledger.transactions["typology"].take(rows).to_pylist(), dtype="str")
     with_case_columns(cases, ledger).to_parquet(task.out / DRAWN, index=False)
     build.save_plan(writer, rows, task.out)
-    writer.store_among(partition <= code, task.out)
     return {}
 
 

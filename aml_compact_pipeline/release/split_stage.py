@@ -39,7 +39,12 @@ SPLIT_CASES = Stage(
             small=lambda task: True,
         ),
         Step("slices", deferred("release.split_draw:score_slice"), deferred("release.split_draw:slices")),
-        Step("plan", deferred("release.split_draw:plan"), deferred("release.split_draw:splits")),
+        Step(
+            "plan",
+            deferred("release.split_draw:plan"),
+            deferred("release.split_draw:plans"),
+            deferred("release.split_draw:is_small"),
+        ),
         Step(
             "cases",
             deferred("release.split_texts:write"),

@@ -8,14 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from aml_compact_pipeline.contexts import ContextSettings, build
+from aml_compact_pipeline.contexts import ContextSettings, Writer, build
 from aml_compact_pipeline.core.ids import prompt_hash
 from aml_compact_pipeline.core.ledger import Ledger, labels
 from aml_compact_pipeline.core.stage import Summary, Task
 from aml_compact_pipeline.core.threads import side_by_side
 from aml_compact_pipeline.partitions import NAMES, VALIDATION, partition_of
 from aml_compact_pipeline.prompts import stated_rarity, zero_shot_prompts
-from aml_compact_pipeline.release.split_draw import DRAWN
+from aml_compact_pipeline.release.split_draw import DRAWN, VISIBLE
 from aml_compact_pipeline.release.split_stage import SplitCounts, SplitsSummary
 from aml_compact_pipeline.sources import ledger_of
 
@@ -29,15 +29,18 @@ def parts(task: Task) -> list[str]:
     return [f"{split}.{part}" for split, plan in _plans(task).items() for part in build.planned_parts(plan)]
 
 
+def _writer(task: Task, split: str) -> Writer:
+    return build.writer_of(task, task.parts["plan"][split + VISIBLE])
+
+
 def warm_up(task: Task) -> None:
-    for plan in _plans(task).values():
-        build.warm_up(build.writer_of(task, plan), plan)
+    for split, plan in _plans(task).items():
+        build.warm_up(_writer(task, split), plan)
 
 
 def write(task: Task, name: str) -> Summary:
     split, part = name.split(".")
-    plan = task.parts["plan"][split]
-    return build.write_part(build.writer_of(task, plan), plan, part, task.out)
+    return build.write_part(_writer(task, split), task.parts["plan"][split], part, task.out)
 
 
 def join(task: Task) -> SplitsSummary:
