@@ -60,7 +60,7 @@ def test_workers_run_every_step_and_give_the_bytes_of_one_process(
     ran, load = set(), cache.load
 
     def noted(folder):
-        if threading.current_thread().name.startswith("Dask"):
+        if "Dask" in threading.current_thread().name:
             ran.add((folder.parts[-4], folder.parent.name))
         return load(folder)
 
