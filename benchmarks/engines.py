@@ -18,7 +18,7 @@ from pathlib import Path
 import psutil
 
 SQL = """
-SET memory_limit = '1GB'; SET temp_directory = '{out}/spill';
+SET enable_progress_bar = false; SET memory_limit = '1GB'; SET temp_directory = '{out}/spill';
 CREATE VIEW legs AS SELECT *, if(debit, account, other) AS payer, if(debit, other, account) AS payee
     FROM (SELECT *, if(counterparty < 0, account, counterparty) AS other FROM '{folder}/*.parquet');
 COPY (
