@@ -4,7 +4,7 @@ import json
 import math
 import string
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from aml_compact_pipeline.contexts.settings import local_tokenizer
 from aml_compact_pipeline.core.errors import UserError, require_extra
+from aml_compact_pipeline.core.files import stamp
 
 TokenCounter = Callable[[str], int]
 
@@ -36,13 +37,17 @@ def estimate_tokens(text: str) -> int:
     return int(words + np.count_nonzero(kind >= _MARK) + np.count_nonzero(step == _DIGIT - _SPACE))
 
 
-@cache
 def token_counter(name: str | Path | None) -> TokenCounter:
     """`name` is a model on the Hub, a `tokenizer.json` or its folder. None gives the estimate."""
     if name is None:
         return estimate_tokens
-    tokenizers = require_extra("tokenizers", "tokenizer")
-    path = tokenizer_file(name)
+    tokenizers, path = require_extra("tokenizers", "tokenizer"), tokenizer_file(name)
+    return _load(tokenizers, name, path, stamp(path))
+
+
+@lru_cache(maxsize=1)
+def _load(tokenizers: Any, name: str | Path, path: Path, written: tuple[int, ...]) -> TokenCounter:
+    """`written` tells the file from one that replaces it while a worker or a notebook lives on."""
     try:
         # A saved tokenizer may cut or pad its input, which would falsify the count.
         saved = json.loads(path.read_bytes()) | {"padding": None, "truncation": None}

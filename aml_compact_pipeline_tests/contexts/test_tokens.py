@@ -47,6 +47,15 @@ def test_a_named_tokenizer_sets_the_budget(by_character):
     )
 
 
+def test_a_replaced_tokenizer_is_read_again(by_character):
+    path = by_character / "tokenizer.json"
+    assert token_counter(path)("????") == 4
+    saved = json.loads(path.read_text())
+    saved["model"] |= {"vocab": {"?": 0, "??": 1}, "merges": [["?", "?"]]}
+    path.write_text(json.dumps(saved))
+    assert token_counter(path)("????") == 2
+
+
 def test_a_local_tokenizer_is_a_path_that_no_summary_names(by_character):
     path = PromptSettings(tokenizer=str(by_character)).tokenizer
     assert path == by_character / "tokenizer.json"
