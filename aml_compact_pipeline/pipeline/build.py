@@ -29,7 +29,7 @@ from aml_compact_pipeline.core.threads import limited, side_by_side
 from aml_compact_pipeline.pipeline.cluster import Cluster
 from aml_compact_pipeline.pipeline.flow import FLOW, stage_named, upstream
 from aml_compact_pipeline.pipeline.libraries import library_versions
-from aml_compact_pipeline.pipeline.needs import announce, estimate_needs
+from aml_compact_pipeline.pipeline.needs import Forecast
 from aml_compact_pipeline.pipeline.settings import Settings
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
 
@@ -57,7 +57,7 @@ class Build:
         self._files: dict[str, Mapping[str, Path]] = {}
         self._outputs: dict[str, Output] = {}
         self._glanced: set[str] = set()
-        self._announced = False
+        self._forecast: Forecast | None = None
         self._findings: dict[str, dict[str, str | NotApplicable | None]] = {}
         self._stamps: dict[Path, tuple[int, ...]] = {}
 
@@ -151,21 +151,21 @@ class Build:
         release_memory()
         return replace(output, seconds=time.perf_counter() - start)
 
-    def _announce(self, first: Stage) -> None:
-        """Once, before the first stage that has to run."""
-        if self._announced:
-            return
-        self._announced, settings = True, self.settings
-        for family in families_named(settings.boosters.families):
-            family.require()
-        files = self.files_of(FLOW[0])
-        if size := sources.estimate_size(dict(files), settings.source, settings.cases):
-            needs = estimate_needs(size.rows, settings, first.name, by_party=size.by_party)
-            begun = (self.home.work / self.dataset / first.name).exists()
-            parts = self._folder(first).with_suffix(".parts").rglob("*") if begun else ()
-            written = sum(path.stat().st_size for path in parts)
-            announce(replace(needs, disk=needs.disk - written), size.rows, self.home)
-        if first is FLOW[0]:
+    def _announce(self, stage: Stage) -> None:
+        """Before a stage that has to run. The first time, a build that cannot finish is refused."""
+        settings, first = self.settings, not self._forecast
+        if not self._forecast:
+            for family in families_named(settings.boosters.families):
+                family.require()
+            size = sources.estimate_size(dict(self.files_of(FLOW[0])), settings.source, settings.cases)
+            self._forecast = Forecast(
+                size, settings, self.home, self._cluster.local_workers if self._cluster else 0
+            )
+        begun = first and (self.home.work / self.dataset / stage.name).exists()
+        parts = self._folder(stage).with_suffix(".parts").rglob("*") if begun else ()
+        known = {name: self._recorded(stage_named(name)).summary for name in upstream(stage)}
+        self._forecast.before(stage.name, known, written=sum(path.stat().st_size for path in parts))
+        if stage is FLOW[0]:
             from aml_compact_pipeline.pipeline.ahead import compile_ahead
 
             compile_ahead()

@@ -27,6 +27,7 @@ class Cluster:
             raise UserError(f"A cluster cannot have {workers} workers. Give 1 or more.")
         self._dask = require_extra("distributed", "dask")
         self._address, self._workers = address, workers
+        self.local_workers = workers if address == "local" else 0
         self._open = ExitStack()
         self._client: Any = None
 

@@ -53,6 +53,7 @@ from .simulated import simulate as simulate
 from .simulated import simulate_export as simulate_export
 from .simulated import simulated_paths as simulated_paths
 from .simulated_year import simulate_year as simulate_year
+from .size import Size as Size
 from .size import estimate_size as estimate_size
 from .sorting import sorted_transfers as sorted_transfers
 from .stages import TRANSACTIONS as TRANSACTIONS

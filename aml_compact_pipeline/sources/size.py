@@ -15,7 +15,8 @@ from aml_compact_pipeline.sources.settings import CaseSettings, SourceSettings
 class Size(NamedTuple):
     rows: int
     """Transfers, bookings or nodes."""
-    by_party: bool
+    by_party: bool = False
+    bookings: bool = False
 
 
 def estimate_size(files: dict[str, Path], settings: SourceSettings, cases: CaseSettings) -> Size | None:
@@ -27,5 +28,5 @@ def estimate_size(files: dict[str, Path], settings: SourceSettings, cases: CaseS
         if table := mapping and (mapping.bookings or mapping.columns):
             reading = table.reading(reading)
         rows = sum(open_sheet(path, reading, lambda names: False).rows for path in paths)
-        return Size(rows, bool(booking_files(files)) or choose_unit(mapping, cases.unit) != "transfer")
+        return Size(rows, choose_unit(mapping, cases.unit) != "transfer", bool(booking_files(files)))
     return None

@@ -1,3 +1,4 @@
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,34 +10,72 @@ from aml_compact_pipeline.pipeline.flow import stage_named
 from aml_compact_pipeline.pipeline.needs import estimate_needs
 from aml_compact_pipeline.pipeline.settings import Settings
 from aml_compact_pipeline.sampling import Sampler
+from aml_compact_pipeline.sources import Size
 from aml_compact_pipeline_tests.small import contents, make_build, simulate_small
 
-# Rows, and the gigabytes of disk and of memory that `benchmark build` measured at their peaks.
-MEASURED = [(5_078_345, 1.19, 1.32), (31_898_238, 4.92, 3.23), (179_702_229, 25.32, 11.92)]
+# What `benchmark build` measured on two cores: the size, the illicit rows of each partition where the
+# estimate waits for them, and the peaks in gigabytes of memory and of its unmapped part.
+MEASURED = [
+    (Size(20_000), (234, 76, 78), 0.50, 0.32),
+    (Size(36_595), (2204, 1191, 1782), 0.61, 0.43),
+    (Size(294_112), (673, 228, 357), 0.77, 0.47),
+    (Size(499_907), (5937, 1933, 2027), 1.16, 0.92),
+    (Size(1_177_266), None, 1.17, 0.99),
+    (Size(4_981_107), None, 1.33, 1.16),
+    (Size(4_062_072, by_party=True, bookings=True), None, 0.85, 0.62),
+    (Size(43_061_790, by_party=True, bookings=True), None, 2.95, 2.46),
+]
 
 
-@pytest.mark.parametrize(("rows", "disk", "memory"), MEASURED)
-def test_the_estimate_is_near_what_builds_took_and_refuses_none_of_them(rows, disk, memory):
-    expected = estimate_needs(rows, Settings(), "transactions")
-    assert expected.disk == pytest.approx(disk * 1e9, rel=0.15)
-    assert expected.memory == pytest.approx(memory * 1e9, rel=0.25) and expected.least_memory < memory * 1e9
+@pytest.fixture(autouse=True)
+def two_cores(monkeypatch):
+    monkeypatch.setattr(needs, "threads", lambda: 2)
 
 
-@pytest.mark.parametrize(
-    ("rows", "unmapped"), [(500_000, 0.57), (5_078_345, 1.15), (31_898_238, 2.81), (179_702_229, 9.09)]
-)
-def test_the_least_memory_holds_the_measured_peak_and_goes_on_growing(rows, unmapped):
-    least, more = (estimate_needs(n, Settings(), "transactions").least_memory for n in (rows, 2 * rows))
-    assert more > least >= unmapped * 1e9
+def labelled(illicit):
+    return {"partitions": {"partitions": [{"illicit": each} for each in illicit]}} if illicit else {}
+
+
+def estimate(rows, first="transactions", **settings):
+    return estimate_needs(Size(rows), Settings(**settings), first, {})
+
+
+@pytest.mark.parametrize(("size", "illicit", "memory", "unmapped"), MEASURED)
+def test_the_estimate_is_at_most_a_fifth_above_what_builds_took_and_refuses_none(
+    size, illicit, memory, unmapped
+):
+    expected = estimate_needs(size, Settings(), "transactions", labelled(illicit))
+    assert memory <= float(needs._gb(expected.memory).split()[0]) <= 1.2 * memory
+    assert expected.least_memory < memory * 1e9
+    assert illicit or expected.least_memory >= unmapped * 1e9
+
+
+def test_the_estimates_go_on_growing_past_what_was_measured():
+    small, large = estimate(10**9), estimate(2 * 10**9)
+    assert large.memory > 1.9 * small.memory and large.least_memory > 1.9 * small.least_memory
+
+
+def test_the_estimate_is_told_again_only_when_the_cases_show_it_wrong(home, capsys):
+    def told(*stages):
+        forecast = needs.Forecast(Size(5_000_000), Settings(), home, 0)
+        for stage, known in (("transactions", {}), *stages):
+            forecast.before(stage, known, 0)
+        return [float(each) for each in re.findall(r"([\d.]+) GB of memory", capsys.readouterr().err)]
+
+    home.work.mkdir(parents=True, exist_ok=True)
+    assert len(told(("graph_features", labelled((3000, 1000, 1300))))) == 1
+    many, short = labelled((30_000, 10_000, 10_000)), {"contexts": {"cases": 10, "rows_shown": 100}}
+    first, higher, lower = told(("graph_features", many), ("prompts", many | short), ("splits", many))
+    assert first <= lower < higher / 2
 
 
 def test_what_holds_every_row_needs_more_and_a_later_stage_less():
-    plain = estimate_needs(10**8, Settings(), "transactions")
+    plain = estimate(10**8)
     for boosters in ({"subsample": False}, {"families": ["gcpal"]}):
-        every = estimate_needs(10**8, Settings(boosters=boosters), "transactions")
+        every = estimate(10**8, boosters=boosters)
         assert every.least_memory > 10**8 * 130 * 4 > plain.memory and every.disk > 2 * plain.disk
-        assert estimate_needs(10**8, Settings(boosters=boosters), "coreset").memory == plain.memory
-    assert estimate_needs(10**8, Settings(), "coreset").disk < plain.disk / 4
+        assert estimate(10**8, "coreset", boosters=boosters).memory == plain.memory
+    assert estimate(10**8, "coreset").disk < plain.disk / 4
 
 
 @pytest.mark.parametrize("lacking", ["disk", "memory"])
@@ -66,7 +105,7 @@ def test_the_refusal_loses_nothing_and_can_be_overruled(small, cli, monkeypatch)
 def test_a_build_that_resumes_is_not_asked_for_the_room_of_its_finished_parts(home, monkeypatch):
     simulate_small(home)
     asked = []
-    monkeypatch.setattr(builds, "announce", lambda needs, *_: asked.append(needs.disk))
+    monkeypatch.setattr(needs, "_require_room", lambda needs, *_: asked.append(needs.disk))
     parts = make_build(home)._folder(stage_named("graph_features")).with_suffix(".parts")
     parts.mkdir(parents=True)
     for size in (0, 123_000):
