@@ -36,6 +36,9 @@ from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
 _ALWAYS_USED = ("numpy", "pandas", "pyarrow", "scipy")
 _PARTS_WORTH_FORKING = 4
 
+# A file's stamp and its SHA-256, as they entered the key.
+_Hashed = Mapping[Path, tuple[tuple[int, ...], str]]
+
 
 class Build:
     """One dataset under one set of settings. Commands, the Python API and Dagster all drive this."""
@@ -174,9 +177,10 @@ class Build:
         """Make the parts that an earlier build did not finish, and give the folders of all."""
         folders = {name: task.out.with_suffix(".parts") / step.name / name for name in step.parts(task)}
         scratch = scratch_folder(self.home, self.dataset)
-        stamps = {path: self._stamps[path] for path in task.files.values()}
+        hashes = self._recipe(stage)["files"]
+        hashed = {path: (self._stamps[path], hashes[role]) for role, path in task.files.items()}
         jobs = [
-            partial(cache.store, folder, scratch, {}, partial(_write_part, step, task, name, stamps))
+            partial(cache.store, folder, scratch, {}, partial(_write_part, step, task, name, hashed))
             for name, folder in folders.items()
             if not self._intact(folder)
         ]
@@ -264,9 +268,17 @@ def _run_here(jobs: Sequence[Callable[[], Output]], step: Step, task: Task) -> G
     return side_by_side(jobs) if jobs and step.small(task) else (job() for job in jobs)
 
 
-def _write_part(
-    step: Step, task: Task, name: str, stamps: Mapping[Path, tuple[int, ...]], out: Path
-) -> Summary:
+def _stamps_here(hashed: _Hashed) -> dict[Path, tuple[int, ...]]:
+    """A worker need not see a file, and may have its own copy of the same bytes, as of a Hub's tokenizer."""
+    stamps = {}
+    for path in filter(Path.exists, hashed):
+        found, (known, content) = stamp(path), hashed[path]
+        stamps[path] = found if found == known or remembered_sha256(path) == content else known
+    return stamps
+
+
+def _write_part(step: Step, task: Task, name: str, hashed: _Hashed, out: Path) -> Summary:
+    stamps = _stamps_here(hashed)
     # Parts of pure Python make many small objects, for which the collector would walk all the libraries' own.
     pauses = step.in_forks and gc.isenabled()
     if pauses:
@@ -276,8 +288,7 @@ def _write_part(
     finally:
         if pauses:
             gc.enable()
-    # A worker need not see a file that its part does not read.
-    _refuse_changed_files({path: known for path, known in stamps.items() if path.exists()})
+    _refuse_changed_files(stamps)
     # Small parts read the same pages of the ledger, one after another.
     if not step.in_forks:
         release_memory()
