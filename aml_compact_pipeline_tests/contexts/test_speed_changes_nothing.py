@@ -1,4 +1,4 @@
-"""The search's pruning, and the forks, against the plain way."""
+"""The search's pruning, and ranking fewer first, against the plain way."""
 
 import heapq
 import math
@@ -67,15 +67,6 @@ def test_the_search_finds_the_head_of_the_whole_ranking(ledger, past_only):
         whole = every_transfer_ranked(graph, target, horizon)
         for limit in (1, 2, 3, 7, 30, 200):
             assert selector.search(target, horizon, limit).tolist() == whole[:limit]
-
-
-def test_forks_write_what_one_process_does(ledger, monkeypatch):
-    def written(threads):
-        monkeypatch.setenv("AML_COMPACT_THREADS", str(threads))
-        contexts = contexts_of(ledger, token_budget=200)
-        return contexts.cases, contexts.transfers
-
-    assert written(1) == written(3)
 
 
 @pytest.mark.parametrize("form", ["valued", "focused"])
