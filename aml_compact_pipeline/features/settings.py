@@ -49,7 +49,7 @@ class FeatureSettings(Section):
     units_per_dollar: dict[str, Annotated[float, Field(ge=1e-6, le=1e12)]] = Field(default_factory=dict)
     """Fixed rates by currency name for the extended features, beside or in place of AMLworld's."""
     slice_rows: int = Field(1_000_000, ge=1)
-    """The rows that a time slice writes, raised where the overlap would dwarf it. It changes no feature."""
+    """About how many rows one slice, of time or of parties, works on. It changes no feature."""
 
 
 PAPER = {"feature_set": "paper"}

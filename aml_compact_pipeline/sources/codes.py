@@ -182,7 +182,7 @@ def nearly_unique(counts: np.ndarray) -> bool:
 
 @dataclass
 class Categories:
-    """A few names, shared by the columns that hold them. Spellings of one keyword are one name."""
+    """A column's few names. Spellings of one keyword are one name."""
 
     _codes: dict[str, int] = field(default_factory=dict)
     _uses: Counter[str] = field(default_factory=Counter)
@@ -201,7 +201,7 @@ class Categories:
         return codes.astype(np.int16)[positions]
 
     @property
-    def uses(self) -> Mapping[str, int]:
+    def uses(self) -> Counter[str]:
         """How often each spelling was read, in the order in which they first were."""
         return self._uses
 
@@ -214,9 +214,15 @@ class Categories:
             raise UserError(f"A column has more than {MAX_CATEGORIES:,} different values.")
         return np.array([*codes, -1], np.int16)
 
-    def column(self, codes: np.ndarray, scratch: Path | None = None) -> pa.DictionaryArray:
-        """A dictionary of the names in use, sorted, each in its most common spelling. -1 becomes null."""
-        spelling = {self._codes[plain_word(name)]: name for name, _ in reversed(self._uses.most_common())}
+    def column(
+        self, codes: np.ndarray, scratch: Path | None = None, uses: Counter[str] | None = None
+    ) -> pa.DictionaryArray:
+        """A dictionary of the names in use, sorted. -1 becomes null.
+
+        Each has its most common spelling here, or among `uses`. A tie goes to the first.
+        """
+        usual = {plain_word(name): name for name, _ in reversed((uses or self._uses).most_common())}
+        spelling = [usual[word] for word in self._codes]
         present = np.zeros(len(spelling) + 1, bool)
         for block in blocks(len(codes)):
             present[codes[block]] = True

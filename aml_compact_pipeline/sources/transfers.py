@@ -67,13 +67,7 @@ class TransferReader:
     def _start(self, scratch: Path | None) -> None:
         self._scratch, self._clock = scratch, Clock(self._settings, self._date_order)
         self._accounts, self._attempts = AccountCodes(scratch), Codebook()
-        currencies = Categories()
-        self._categories = {
-            "currency": currencies,
-            "receiving_currency": currencies,
-            "payment_format": Categories(),
-            "typology": Categories(),
-        }
+        self._categories = {role: Categories() for role in (*CATEGORIES.values(), "typology")}
         self._columns: defaultdict[str, Spool] = defaultdict(partial(Spool, scratch))
         self._counts: Counter[str] = Counter()
         self.midnights = self._clock.midnights
@@ -110,9 +104,7 @@ class TransferReader:
             "counts": part._counts,
             "times": {kind: int(count) for kind, count in part._clock.seen.items()},
             "midnights": sorted(part.midnights),
-            "uses": {
-                role: part._categories[role].uses for role in ("currency", "payment_format", "typology")
-            },
+            "uses": {role: categories.uses for role, categories in part._categories.items()},
         }
         write_json(folder / _NOTES, notes)
 
@@ -136,7 +128,6 @@ class TransferReader:
         self._accounts.add_saved(folder / "accounts")
         self._attempts.add_saved(folder / "attempts")
         codes = {role: self._categories[role].add(uses) for role, uses in notes["uses"].items()}
-        codes["receiving_currency"] = codes["currency"]
         for name in notes["columns"]:
             values = np.load(folder / f"{name}.npy")
             self._columns[name].append(codes[name][values] if name in codes else values)
@@ -255,10 +246,13 @@ class TransferReader:
         columns = {"timestamp": times, "source": senders, "target": receivers}
         for name, role in (("amount_paid", "amount"), ("amount_received", "amount_received")):
             columns[name] = columns["amount_paid"] if (amounts := self._take(role)) is None else amounts
+        # Both columns spell a currency alike. Their uses are joined only now, so no batch decides a tie.
+        currencies = self._categories["currency"].uses + self._categories["receiving_currency"].uses
         for role, categories in self._categories.items():
             name = "payment_currency" if role == "currency" else role
             if (codes := self._take(role)) is not None:
-                columns[name] = categories.column(codes, self._scratch)
+                uses = currencies if role.endswith("currency") else None
+                columns[name] = categories.column(codes, self._scratch, uses)
                 if sheet.private:
                     title, checked = sheet.names[self._source.positions[role]], self._settings.categories
                     refuse_disclosure(sheet.path, title, columns[name], accounts["number"], role, checked)

@@ -79,6 +79,13 @@ def test_parts_give_the_bytes_of_one_reading(home, monkeypatch, encoding):
         assert read(home, monkeypatch, text, size, f"source.encoding={encoding}") == (expected, 0)
 
 
+def test_no_cut_decides_between_two_spellings_of_a_currency(home, monkeypatch):
+    frame = export().assign(**{"paid in": "Euro", "got in": "Euro", "status": "booked"})
+    frame.loc[0, "got in"], frame.loc[599, "paid in"] = "yen", "YEN"
+    expected, _ = read(home, monkeypatch, frame.to_csv(index=False), 10**6)
+    assert read(home, monkeypatch, frame.to_csv(index=False), 5000) == (expected, 0)
+
+
 def test_line_ends_in_quotes_make_no_rows(home, monkeypatch):
     frame = export()
     text = frame.assign(note=frame.to_csv(index=False, header=False).splitlines()[0] + "\n").to_csv(
