@@ -29,7 +29,7 @@ from aml_compact_pipeline.core.threads import limited, side_by_side
 from aml_compact_pipeline.pipeline.cluster import Cluster
 from aml_compact_pipeline.pipeline.flow import FLOW, stage_named, upstream
 from aml_compact_pipeline.pipeline.libraries import library_versions
-from aml_compact_pipeline.pipeline.needs import Forecast
+from aml_compact_pipeline.pipeline.needs import NeedsNotice
 from aml_compact_pipeline.pipeline.settings import Settings
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
 
@@ -60,7 +60,7 @@ class Build:
         self._files: dict[str, Mapping[str, Path]] = {}
         self._outputs: dict[str, Output] = {}
         self._glanced: set[str] = set()
-        self._forecast: Forecast | None = None
+        self._notice: NeedsNotice | None = None
         self._findings: dict[str, dict[str, str | NotApplicable | None]] = {}
         self._stamps: dict[Path, tuple[int, ...]] = {}
 
@@ -156,18 +156,18 @@ class Build:
 
     def _announce(self, stage: Stage) -> None:
         """Before a stage that has to run. The first time, a build that cannot finish is refused."""
-        settings, first = self.settings, not self._forecast
-        if not self._forecast:
+        settings, first = self.settings, not self._notice
+        if not self._notice:
             for family in families_named(settings.boosters.families):
                 family.require()
             size = sources.estimate_size(dict(self.files_of(FLOW[0])), settings.source, settings.cases)
-            self._forecast = Forecast(
+            self._notice = NeedsNotice(
                 size, settings, self.home, self._cluster.local_workers if self._cluster else 0
             )
         begun = first and (self.home.work / self.dataset / stage.name).exists()
         parts = self._folder(stage).with_suffix(".parts").rglob("*") if begun else ()
         known = {name: self._recorded(stage_named(name)).summary for name in upstream(stage)}
-        self._forecast.before(stage.name, known, written=sum(path.stat().st_size for path in parts))
+        self._notice.before(stage.name, known, written=sum(path.stat().st_size for path in parts))
         if stage is FLOW[0]:
             from aml_compact_pipeline.pipeline.ahead import compile_ahead
 

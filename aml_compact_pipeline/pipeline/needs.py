@@ -127,7 +127,7 @@ def _at(rows: int, table: Mapping[int, float]) -> float:
     return float(np.interp(rows, list(table), list(table.values()))) * max(rows / max(table), 1)
 
 
-class Forecast:
+class NeedsNotice:
     """Tells the user what a build will take, and tells again if its stages show that to be wrong."""
 
     def __init__(self, size: "Size | None", settings: Settings, home: Home, workers: int) -> None:

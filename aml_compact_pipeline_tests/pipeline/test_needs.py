@@ -57,9 +57,9 @@ def test_the_estimates_go_on_growing_past_what_was_measured():
 
 def test_the_estimate_is_told_again_only_when_the_cases_show_it_wrong(home, capsys):
     def told(*stages):
-        forecast = needs.Forecast(Size(5_000_000), Settings(), home, 0)
+        notice = needs.NeedsNotice(Size(5_000_000), Settings(), home, 0)
         for stage, known in (("transactions", {}), *stages):
-            forecast.before(stage, known, 0)
+            notice.before(stage, known, 0)
         return [float(each) for each in re.findall(r"([\d.]+) GB of memory", capsys.readouterr().err)]
 
     home.work.mkdir(parents=True, exist_ok=True)
