@@ -34,6 +34,12 @@ def common_parameters() -> dict[str, Any]:
 
 
 def open_data(data: TrainingData) -> tuple[lgb.Dataset, lgb.Dataset]:
+    """Copies of the bins, since each model sets its own weights."""
+    training, validation = (each.subset(range(each.num_data())).construct() for each in data.once(_binned))
+    return training, validation
+
+
+def _binned(data: TrainingData) -> tuple[lgb.Dataset, lgb.Dataset]:
     options: dict[str, Any] = {"feature_name": data.features, "params": common_parameters()}
     training = lgb.Dataset(data.training.features, data.training.label, **options)
     validation = lgb.Dataset(data.validation.features, data.validation.label, reference=training, **options)

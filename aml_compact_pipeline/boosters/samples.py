@@ -1,13 +1,18 @@
 """The rows that boosters train and validate on."""
 
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from aml_compact_pipeline.core.files import read_json, write_json
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,15 @@ class TrainingData:
     typologies: list[str]
     folder: Path | None = None
     """Where it was loaded from. A family may have prepared more there."""
+
+    _made: dict[object, Any] = field(default_factory=dict, repr=False, compare=False, kw_only=True)
+
+    def once(self, make: Callable[["TrainingData"], T]) -> T:
+        """What the models that train side by side can share. The first to ask makes it, and the rest wait."""
+        with self._made.setdefault((make, "lock"), threading.Lock()):
+            if make not in self._made:
+                self._made[make] = make(self)
+            return self._made[make]
 
     def save(self, folder: Path) -> None:
         self.training.save(folder / "training.parquet")

@@ -50,6 +50,8 @@ class SmallTrees(NamedTuple):
     missing: np.ndarray
     zero: np.float32
     """A value no larger in size is read as 0."""
+    single: bool
+    """Whether each sum is rounded to single precision. Rounding a double one gives the same."""
     base: float
 
     @classmethod
@@ -91,7 +93,7 @@ class SmallTrees(NamedTuple):
     @classmethod
     def _of(cls, roots: list[_Split | float], base: np.floating, zero: np.float32) -> "SmallTrees":
         start, splits, used = [0], list[tuple[int, float, int]](), dict[tuple[int, float], int]()
-        value, most = np.zeros((len(roots), _MOST_LEAVES), base.dtype), 0
+        value, most = np.zeros((len(roots), _MOST_LEAVES)), 0
 
         def number_leaves(node: _Split | float, first: int) -> int:
             if not isinstance(node, _Split):
@@ -113,34 +115,42 @@ class SmallTrees(NamedTuple):
         threshold = np.where(threshold > exact, np.nextafter(threshold, -np.inf), threshold)
         columns, missing = np.array(list(used)).reshape(-1, 2).T
         read = columns.astype(np.intp), missing.astype(np.float32)
-        return cls(np.array(start), feature, threshold, bits, value, *read, zero, float(base))
+        return cls(
+            np.array(start),
+            feature,
+            threshold,
+            bits,
+            value,
+            *read,
+            zero,
+            isinstance(base, np.float32),
+            float(base),
+        )
 
     def log_odds(self, features: np.ndarray, before: np.ndarray | None = None) -> np.ndarray:
         """Quickest for a matrix in column order. The log-odds of the trees `before` these replace `base`."""
-        total = np.full(len(features), self.base if before is None else before, self.value.dtype)
+        total = np.full(len(features), self.base if before is None else before, np.float64)
         # Rows of a power of two would all compete for the same lines of the cache.
         block, word = np.zeros((len(self.used), _BLOCK + 16), np.float32), self.on_the_left.dtype
         columns = np.ascontiguousarray(features.T, np.float32).view()
         # Some matrices are read-only, and the kernel is compiled once for all.
         columns.flags.writeable = False
         _add_trees(*self[:-1], columns, block, np.empty(_BLOCK, word), word.type(0), total)
-        return total
+        return total.astype(np.float32) if self.single else total
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         return expit(self.log_odds(features))
 
 
 def rehearse() -> None:
-    """Compile the kernel in XGBoost's precision and in LightGBM's."""
-    for base in (np.float32(0), np.float64(0)):
-        SmallTrees._of([0.0], base, _ZERO).log_odds(np.zeros((2, 2), np.float32))
+    SmallTrees._of([0.0], np.float64(0), _ZERO).log_odds(np.zeros((2, 2), np.float32))
 
 
 @kernel
 def _add_trees(
     start: np.ndarray, feature: np.ndarray, threshold: np.ndarray, on_the_left: np.ndarray, value: np.ndarray,
-    used: np.ndarray, missing: np.ndarray, zero: np.float32, columns: np.ndarray, block: np.ndarray,
-    ruled_out: np.ndarray, none: int, total: np.ndarray,
+    used: np.ndarray, missing: np.ndarray, zero: np.float32, single: bool, columns: np.ndarray,
+    block: np.ndarray, ruled_out: np.ndarray, none: int, total: np.ndarray,
 ) -> None:  # fmt: skip
     for first in range(0, len(total), _BLOCK):
         sums = total[first : first + _BLOCK]
@@ -168,3 +178,5 @@ def _add_trees(
             leaves = value[tree]
             for i in range(len(sums)):
                 sums[i] += leaves[trailing_zeros(~ruled_out[i])]  # type: ignore[call-arg]
+            for i in range(len(sums) * single):
+                sums[i] = np.float32(sums[i])

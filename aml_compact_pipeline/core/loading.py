@@ -20,6 +20,18 @@ def loading() -> Iterator[None]:
 
 
 @contextmanager
+def uncollected() -> Iterator[None]:
+    """For work that makes many small objects, for which the collector would walk all the libraries' own."""
+    if pauses := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if pauses:
+            gc.enable()
+
+
+@contextmanager
 def own_process() -> Iterator[None]:
     """For a whole command. Python would otherwise walk every object several times over as it exits."""
     atexit.register(gc.freeze)

@@ -51,8 +51,8 @@ def rehearse() -> None:
     transfer = numbers | dict.fromkeys(CATEGORIES, "")
     accounts = pa.table([["", ""], ["a", "b"]], schema=ACCOUNTS)
     ledger = Ledger(pa.Table.from_pylist([transfer], TRANSACTIONS), accounts, SourceInfo(layout="rehearsal"))
-    writer = contexts.open_writer(ledger, contexts.ContextSettings(), contexts.PromptSettings(), {})
-    writer.among(np.ones(1, bool)).write(0)
+    for settings in (contexts.ContextSettings(), contexts.ContextSettings(format="valued")):
+        contexts.open_writer(ledger, settings, contexts.PromptSettings(), {}).among(np.ones(1, bool)).write(0)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Running stages, each only if no intact output of the same recipe exists."""
 
-import gc
 import shutil
 import time
 from collections.abc import Callable, Generator, Mapping, Sequence
@@ -21,6 +20,7 @@ from aml_compact_pipeline.core.files import private_folder, remembered_sha256, s
 from aml_compact_pipeline.core.forks import map_in_forks
 from aml_compact_pipeline.core.home import Home, check_dataset_name
 from aml_compact_pipeline.core.ledger import load_info
+from aml_compact_pipeline.core.loading import uncollected
 from aml_compact_pipeline.core.machine import release_memory
 from aml_compact_pipeline.core.openmp import require_openmp
 from aml_compact_pipeline.core.settings import Declared
@@ -140,7 +140,8 @@ class Build:
         task, start = replace(self._task(stage, folder), on_cluster=bool(self._cluster)), time.perf_counter()
 
         def write(out: Path) -> Summary:
-            summary = stage.run(replace(task, out=out))
+            with uncollected():
+                summary = stage.run(replace(task, out=out))
             _refuse_changed_files(self._stamps)
             return summary
 
@@ -157,6 +158,10 @@ class Build:
     def _announce(self, stage: Stage) -> None:
         """Before a stage that has to run. The first time, a build that cannot finish is refused."""
         settings, first = self.settings, not self._notice
+        if stage is FLOW[0]:
+            from aml_compact_pipeline.pipeline.ahead import compile_ahead
+
+            compile_ahead()
         if not self._notice:
             for family in families_named(settings.boosters.families):
                 family.require()
@@ -168,10 +173,6 @@ class Build:
         parts = self._folder(stage).with_suffix(".parts").rglob("*") if begun else ()
         known = {name: self._recorded(stage_named(name)).summary for name in upstream(stage)}
         self._notice.before(stage.name, known, written=sum(path.stat().st_size for path in parts))
-        if stage is FLOW[0]:
-            from aml_compact_pipeline.pipeline.ahead import compile_ahead
-
-            compile_ahead()
 
     def _run_step(self, stage: Stage, step: Step, task: Task) -> dict[str, Path]:
         """Make the parts that an earlier build did not finish, and give the folders of all."""
@@ -279,15 +280,8 @@ def _stamps_here(hashed: _Hashed) -> dict[Path, tuple[int, ...]]:
 
 def _write_part(step: Step, task: Task, name: str, hashed: _Hashed, out: Path) -> Summary:
     stamps = _stamps_here(hashed)
-    # Parts of pure Python make many small objects, for which the collector would walk all the libraries' own.
-    pauses = step.in_forks and gc.isenabled()
-    if pauses:
-        gc.disable()
-    try:
+    with uncollected():
         summary = step.run(replace(task, out=out), name)
-    finally:
-        if pauses:
-            gc.enable()
     _refuse_changed_files(stamps)
     # Small parts read the same pages of the ledger, one after another.
     if not step.in_forks:

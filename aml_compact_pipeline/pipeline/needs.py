@@ -44,7 +44,7 @@ _TRANSFERS = {
     32_000_000: (3.2e9, 2.9e9),
     180_000_000: (11.9e9, 9.2e9),
 }
-_BOOKINGS = {0: (0.5e9, 0.3e9), 4_000_000: (0.85e9, 0.65e9), 43_000_000: (3.05e9, 2.6e9)}
+_BOOKINGS = {0: (0.5e9, 0.3e9), 4_000_000: (0.91e9, 0.72e9), 43_000_000: (3.05e9, 2.6e9)}
 # By row: a ledger that is sorted in memory, one that is released, and every row's features at once.
 _SORTED_AGAIN, _RELEASED_LEDGER, _ALL_ROWS = 100, 100, 1500
 

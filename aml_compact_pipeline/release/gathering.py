@@ -1,5 +1,6 @@
 """Gathering the outputs of all the other stages into a release."""
 
+import functools
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -78,22 +79,18 @@ def gather(task: Task) -> ReleaseSummary:
         partial(built_in_baselines, scores, ledger, rows, exact),
         partial(measured_gate, choose(task), scored_rows(scores, ledger) if exact else None, ledger),
     ]
-    (reader_answers, readers), (shortcut_answers, shortcuts), features, built_in, gate = side_by_side(jobs)
-    answers, baselines = built_in
+    ledger_part = functools.cache(partial(_ledger_part, task, splits, shown, validation))
+    # A ledger that was asked for has baselines, which need the main thread to fork from.
+    jobs += [ledger_part] * (not task.settings[ReleaseSettings].ledger)
+    (reader_answers, readers), (shortcut_answers, shortcuts), features, built_in, gate, *_ = side_by_side(
+        jobs
+    )
+    (answers, baselines), (tool_answers, investigators, ledger_tables) = built_in, ledger_part()
     answers |= {shortcut.name: shortcut_answers[shortcut.name].to_numpy() for shortcut in shortcuts}
-    baselines, ledger_tables = [*baselines, *shortcuts], {}
-    wanted = task.settings[ReleaseSettings]
-    if wanted.ledger and ledger.info.unit.by_period:
-        seed = task.settings[ContextSettings].seed
-        ledger_tables = period_ledger_tables(ledger, splits.values(), shown.values(), seed)
-    elif wanted.holds_ledger(ledger.info, ledger.transactions.num_rows):
-        others = [table for name, table in splits.items() if name != "test"]
-        contexts, asked = task.settings[ContextSettings], bool(wanted.ledger)
-        added = ledger_files(
-            ledger, cases, validation, contexts, others, partition_of(task), with_baselines=asked
-        )
-        answers, baselines, ledger_tables = answers | added.answers, baselines + added.baselines, added.tables
-    answers, baselines = answers | reader_answers, baselines + readers
+    answers, baselines = (
+        answers | tool_answers | reader_answers,
+        [*baselines, *shortcuts, *investigators, *readers],
+    )
     tables = {
         "test": pa.Table.from_pandas(cases, preserve_index=False),
         "features": features.add_column(0, "case_id", ids),
@@ -117,6 +114,22 @@ def gather(task: Task) -> ReleaseSummary:
     )
     release = assemble(task.out / "release", manifest, with_hidden_rows(tables, ledger), method)
     return {"version": release.version, "cases": len(cases)}
+
+
+def _ledger_part(
+    task: Task, splits: dict[str, pd.DataFrame], shown: dict[str, pa.Table], validation: pd.DataFrame
+) -> tuple[dict[str, Any], list[Baseline], dict[str, pa.Table]]:
+    """If the release holds its ledger: the answers of the baselines that use it, those, and its tables."""
+    ledger, wanted, contexts = ledger_of(task), task.settings[ReleaseSettings], task.settings[ContextSettings]
+    if wanted.ledger and ledger.info.unit.by_period:
+        return {}, [], period_ledger_tables(ledger, splits.values(), shown.values(), contexts.seed)
+    if not wanted.holds_ledger(ledger.info, ledger.transactions.num_rows):
+        return {}, [], {}
+    others, asked = [table for name, table in splits.items() if name != "test"], bool(wanted.ledger)
+    added = ledger_files(
+        ledger, splits["test"], validation, contexts, others, partition_of(task), with_baselines=asked
+    )
+    return added.answers, added.baselines, added.tables
 
 
 def _census(task: Task, cases: pd.DataFrame) -> pd.DataFrame | None:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -130,3 +131,11 @@ def test_a_span_that_ends_within_quotes_is_always_refused(tmp_path, seed):
     for cut in inside:
         with pytest.raises(UserError):
             list(sheet.only(range(cut)).batches([0, 1]))
+
+
+def test_a_look_at_one_column_leaves_the_count_of_a_whole_pass(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("day,sum,status\n1,5,booked\n,7,\n2,9,declined\n")
+    sheet = replace(open_sheet(path, SourceSettings(), lambda names: True), keep={2: frozenset({"booked"})})
+    list(sheet.batches([0, 1]))
+    list(sheet.column(0))
+    assert sheet.tally["left_out"] == 2

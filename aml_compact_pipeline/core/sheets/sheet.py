@@ -136,7 +136,8 @@ class Sheet(Generic[R]):
             return next(batches, {}) if columns else {}
 
     def column(self, position: int) -> Iterator[Cells]:
-        return (batch[position] for batch in self.batches([position]))
+        """Other rows are empty in one column than in many, so this pass has a tally of its own."""
+        return (batch[position] for batch in replace(self, tally=Counter()).batches([position]))
 
     def ends_in_mid_line(self) -> bool:
         return bool(tail := self._tail()) and not tail.endswith((b"\n", b"\r", b'"'))
