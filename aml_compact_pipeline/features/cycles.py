@@ -33,6 +33,8 @@ _STAMP, _DISTANCE, _BY = range(3)
 _ACCOUNT, _PARENT, _TIME, _SEEN = range(4)
 _BEGIN, _END, _DEPTH, _COST = range(4)
 _FAR = 2**40
+# A row whose simple cycles ran out is reported anyway, so its temporal ones get only a part of the budget.
+_ONCE_OVER = 16
 # Numba checks a signed index for being negative, which slows the innermost loops.
 _at = np.uint64
 
@@ -53,6 +55,8 @@ class _Search(NamedTuple):
     """By depth alone, since both sides find the same: the paths from root to root."""
     in_time: np.ndarray
     """The slots by which one path may go on."""
+    onward: np.ndarray
+    """By account: the level that last asked, and the degrees of its neighbours within reach, summed."""
 
 
 class Cycles:
@@ -86,6 +90,7 @@ def _new_search(accounts: int, budget: int) -> _Search:
         level=np.zeros((2, 4), np.int64),
         closed=np.empty(budget + 1, np.int64),
         in_time=np.empty(budget + 1, np.int32),
+        onward=np.zeros((accounts, 2), np.int64),
     )
 
 
@@ -152,6 +157,28 @@ def _next_time(graph: WindowGraph, pair: int, side: int, time: int, present: int
 
 
 @inner
+def _least_cost(graph: WindowGraph, search: _Search, side: int, now: int, longest: int) -> int:
+    """A lower bound on the cost of a side's next level of simple paths, which reads each account once."""
+    paths, level, onward, spans = search.paths[side], search.level[side], search.onward, graph.spans
+    asking, spare, cost = ((now * 2 + side) << 6) + level[_DEPTH] + 1, longest - level[_DEPTH] - 1, 0
+    for path in range(level[_BEGIN], level[_END]):
+        account = paths[path, _ACCOUNT]
+        if onward[account, 0] != asking:
+            onward[account, 0], onward[account, 1], first = asking, 0, spans[account, side, FIRST]
+            for slot in range(first, first + spans[account, side, DEGREE]):
+                other = graph.slots[slot, NEIGHBOUR]
+                mark = search.marks[other, 1 - side]
+                if 0 < (mark[_DISTANCE] if mark[_STAMP] == now + 1 else search.beyond[1 - side]) <= spare:
+                    onward[account, 1] += spans[other, side, DEGREE]
+        cost += onward[account, 1]
+        earlier = path
+        while earlier > 0:
+            earlier = paths[earlier, _PARENT]
+            cost -= spans[paths[earlier, _ACCOUNT], side, DEGREE]
+    return cost
+
+
+@inner
 def _extend(
     graph: WindowGraph, search: _Search, side: int, now: int, longest: int, timed: bool, left: int
 ) -> None:
@@ -164,6 +191,14 @@ def _extend(
     across, stamp, present = 1 - side, now + 1, graph.time[now]
     goal, beyond, depth = search.paths[across, 0, _ACCOUNT], search.beyond[across], level[side, _DEPTH] + 1
     end, cost, closed, time, counted = level[side, _END], 0, 0, 0, depth <= level[across, _DEPTH]
+    # Where the paths outnumber the accounts, they end at the same ones over and over.
+    if (
+        not timed
+        and beyond > 1
+        and end > len(marks)
+        and _least_cost(graph, search, side, now, longest) > left
+    ):
+        cost = left + 1
     for path in range(level[side, _BEGIN], level[side, _END]):
         account, since, seen = paths[_at(path), _ACCOUNT], paths[_at(path), _TIME], paths[_at(path), _SEEN]
         if cost > left and beyond > 1:
@@ -244,7 +279,7 @@ def _sweep(
             if shortest > longest:
                 continue
             _plant(graph, search, now, window.ticks)
-            left = budget
+            left = budget // _ONCE_OVER if over[row] else budget
             while True:
                 side = np.int64(OUT if level[OUT, _COST] <= level[IN, _COST] else IN)
                 if level[side, _COST] == 0:

@@ -70,7 +70,7 @@ def _collect(task: Task) -> FeaturesSummary:
 
 GRAPH_FEATURES = Stage(
     name="graph_features",
-    version=5,
+    version=6,
     description="Strictly causal graph features and the raw columns of the pool, in time slices.",
     run=_collect,
     steps=(Step("slices", _write_slice, _slices),),

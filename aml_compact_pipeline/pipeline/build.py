@@ -34,7 +34,7 @@ from aml_compact_pipeline.pipeline.settings import Settings
 from aml_compact_pipeline.pipeline.workspace import dataset_lock, scratch_folder
 
 _ALWAYS_USED = ("numpy", "pandas", "pyarrow", "scipy")
-_PARTS_WORTH_FORKING = 4
+_PARTS_WORTH_FORKING = 3
 
 # A file's stamp and its SHA-256, as they entered the key.
 _Hashed = Mapping[Path, tuple[tuple[int, ...], str]]

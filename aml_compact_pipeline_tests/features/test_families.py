@@ -161,3 +161,14 @@ def test_cycles_of_each_length_are_exact_or_past_the_cut_among_accounts_64_apart
         assert past_the_cut.any() == (budget < 200_000)
         assert counts.iloc[:, :2].any().all()
         assert not counts.to_numpy()[past_the_cut].any()
+
+
+@pytest.mark.parametrize("budget", [241, 1_231, 1_232, 10_141, 10_142])
+@pytest.mark.filterwarnings("ignore:.*cycle budget")
+def test_a_clique_is_counted_as_far_as_the_budget_lasts(budget):
+    """Both sides pay for each level: every path so far, times the 11 edges that leave its end."""
+    levels = np.cumsum([11 * math.perm(10, depth) for depth in range(9) for _ in range(2)])
+    depth = (np.count_nonzero(levels <= budget) + 1) // 2
+    features = graph_features(clique(12), cycle_budget=budget)
+    counts = [features[f"simple_cycle_{length}"][-1].as_py() for length in range(2, 11)]
+    assert counts == [math.perm(10, inner) for inner in range(depth)] + [0] * (9 - depth)
