@@ -21,6 +21,7 @@ from aml_compact_pipeline.core.stage import Summary
 from aml_compact_pipeline.core.threads import threads
 from aml_compact_pipeline.features import MOST_PLAIN_ROWS
 from aml_compact_pipeline.pipeline.settings import Settings
+from aml_compact_pipeline.release import LARGEST_COPY
 
 if TYPE_CHECKING:
     from aml_compact_pipeline.sources import Size
@@ -33,6 +34,10 @@ _SHARES, _PREVALENCES = (0.6, 0.2, 0.2), (0.001, 0.001, 0.0013)
 # Disk, by row. The features have one rate when plain, and one when compressed.
 _LEDGER, _LATER_STAGES, _BOOKING = 56, 25, 105
 _FEATURES = {"extended": (530, 290), "paper": (320, 170)}
+# Disk, by line of the cases' texts: in parts, joined, and in the release.
+_LINE_ON_DISK = 270
+# Disk, by row of a ledger so small that the release holds it.
+_COPIED_ROW, _MOST_COPIED = 70, 1_000_000
 
 # By rows, the peak of the stages that pass over the ledger, and the part of it that is not mapped.
 # Past the last entry, each grows in proportion.
@@ -40,8 +45,8 @@ _TRANSFERS = {
     0: (0.4e9, 0.3e9),
     500_000: (0.8e9, 0.6e9),
     1_200_000: (1.25e9, 1.05e9),
-    5_000_000: (1.42e9, 1.2e9),
-    32_000_000: (3.2e9, 2.9e9),
+    5_000_000: (1.48e9, 1.25e9),
+    32_000_000: (3.4e9, 2.9e9),
     180_000_000: (11.9e9, 9.2e9),
 }
 _BOOKINGS = {0: (0.5e9, 0.3e9), 4_000_000: (0.91e9, 0.72e9), 43_000_000: (3.05e9, 2.6e9)}
@@ -81,9 +86,15 @@ def estimate_needs(
     at_once = not (scored or size.by_party) and (not boosters.subsample or bool(boosters.networks))
     plain, compressed = _FEATURES[settings.features.feature_set]
 
-    disk = float(_LATER_STAGES * rows + 2 * compressed * rows * at_once)
+    units = rows // _BOOKINGS_PER_PARTY if size.by_party else rows
+    cases, lines = _cases_and_lines(units, settings, known)
+
+    disk = _LATER_STAGES * rows + _LINE_ON_DISK * lines + 2 * compressed * rows * at_once
+    disk += _COPIED_ROW * min(rows, _MOST_COPIED)
     if first == "transactions":
         disk += (_BOOKING if size.bookings else _LEDGER) * rows
+        # The audit trail may keep a copy of these.
+        disk += sum(each for each in size.mapped_files if each <= LARGEST_COPY)
     if not (featured or size.by_party):
         disk += (plain if kept <= MOST_PLAIN_ROWS else compressed) * kept
 
@@ -97,14 +108,14 @@ def estimate_needs(
         _RELEASED_LEDGER * bool(settings.release.ledger),
         _ALL_ROWS * at_once,
     )
-    release = _of_the_release(rows // _BOOKINGS_PER_PARTY if size.by_party else rows, settings, known)
+    release = _PROGRAM + _CASE * cases + _LINE * lines + _at(units, _BESIDE_THE_CASES)
     memory = max(passing, release, 2 * _PROGRAM * bool(held) + held)
     memory += _THREAD * (threads() - 2) + _WORKER * workers
     memory += _OF_A_PASS * max(passing - 2 * _PROGRAM, 0) * max(workers - 1, 0)
     return Needs(disk, _MARGIN * memory, max(least, _PROGRAM + held))
 
 
-def _of_the_release(rows: int, settings: Settings, known: Mapping[str, Summary]) -> float:
+def _cases_and_lines(rows: int, settings: Settings, known: Mapping[str, Summary]) -> tuple[float, float]:
     illicit = [rows * share * prevalence for share, prevalence in zip(_SHARES, _PREVALENCES, strict=True)]
     if "partitions" in known:
         illicit = [each["illicit"] for each in known["partitions"]["partitions"]]
@@ -120,7 +131,7 @@ def _of_the_release(rows: int, settings: Settings, known: Mapping[str, Summary])
     )
     if written := known.get("contexts"):
         lines = cases * written["rows_shown"] / written["cases"]
-    return _PROGRAM + _CASE * cases + _LINE * lines + _at(rows, _BESIDE_THE_CASES)
+    return cases, lines
 
 
 def _at(rows: int, table: Mapping[int, float]) -> float:

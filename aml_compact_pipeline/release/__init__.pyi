@@ -27,6 +27,7 @@ from .history import history_of as history_of
 from .hub import download_results as download_results
 from .hub import publish as publish
 from .hub import repo_of as repo_of
+from .journal import LARGEST_COPY as LARGEST_COPY
 from .journal import Journal as Journal
 from .journal import JournalEntry as JournalEntry
 from .keys import with_case_ids as with_case_ids

@@ -17,6 +17,8 @@ class Size(NamedTuple):
     """Transfers, bookings or nodes."""
     by_party: bool = False
     bookings: bool = False
+    mapped_files: tuple[int, ...] = ()
+    """The bytes of each file, if the dataset has a mapping."""
 
 
 def estimate_size(files: dict[str, Path], settings: SourceSettings, cases: CaseSettings) -> Size | None:
@@ -28,5 +30,6 @@ def estimate_size(files: dict[str, Path], settings: SourceSettings, cases: CaseS
         if table := mapping and (mapping.bookings or mapping.columns):
             reading = table.reading(reading)
         rows = sum(open_sheet(path, reading, lambda names: False).rows for path in paths)
-        return Size(rows, choose_unit(mapping, cases.unit) != "transfer", bool(booking_files(files)))
+        sizes = tuple(path.stat().st_size for path in files.values() if mapping)
+        return Size(rows, choose_unit(mapping, cases.unit) != "transfer", bool(booking_files(files)), sizes)
     return None

@@ -22,8 +22,19 @@ MEASURED = [
     (Size(499_907), (5937, 1933, 2027), 1.16, 0.92),
     (Size(1_177_266), None, 1.17, 0.99),
     (Size(4_981_107), None, 1.33, 1.16),
+    (Size(4_981_107), None, 1.43, 1.22),
+    (Size(31_222_885), None, 3.27, 2.27),
     (Size(4_062_072, by_party=True, bookings=True), None, 0.85, 0.62),
     (Size(43_061_790, by_party=True, bookings=True), None, 2.95, 2.46),
+    (Size(42_707_845, by_party=True, bookings=True), None, 2.69, 2.35),
+]
+# The most gigabytes of disk that such builds held at once.
+ON_DISK = [
+    (Size(490_100), 0.38),
+    (Size(4_981_107), 1.97),
+    (Size(31_222_885), 5.87),
+    (Size(4_062_072, True, True, (78_600_000,) * 6 + (23_600_000,)), 1.12),
+    (Size(42_707_845, True, True, (786_000_000,) * 6 + (114_000_000, 121_000_000)), 4.98),
 ]
 
 
@@ -48,6 +59,11 @@ def test_the_estimate_is_at_most_a_fifth_above_what_builds_took_and_refuses_none
     assert memory <= float(needs._gb(expected.memory).split()[0]) <= 1.2 * memory
     assert expected.least_memory < memory * 1e9
     assert illicit or expected.least_memory >= unmapped * 1e9
+
+
+@pytest.mark.parametrize(("size", "disk"), ON_DISK)
+def test_the_estimate_of_disk_allows_for_the_parts_and_the_audit_trail(size, disk):
+    assert disk <= estimate_needs(size, Settings(), "transactions", {}).disk / 1e9 <= 1.25 * disk
 
 
 def test_the_estimates_go_on_growing_past_what_was_measured():
