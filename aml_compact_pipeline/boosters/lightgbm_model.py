@@ -35,7 +35,9 @@ def common_parameters() -> dict[str, Any]:
 
 def open_data(data: TrainingData) -> tuple[lgb.Dataset, lgb.Dataset]:
     """Copies of the bins, since each model sets its own weights."""
-    training, validation = (each.subset(range(each.num_data())).construct() for each in data.once(_binned))
+    training, validation = (
+        each.subset(list(range(each.num_data()))).construct() for each in data.once(_binned)
+    )
     return training, validation
 
 

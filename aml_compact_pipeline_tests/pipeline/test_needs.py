@@ -91,7 +91,8 @@ def test_what_holds_every_row_needs_more_and_a_later_stage_less():
         every = estimate(10**8, boosters=boosters)
         assert every.least_memory > 10**8 * 130 * 4 > plain.memory and every.disk > 2 * plain.disk
         assert estimate(10**8, "coreset", boosters=boosters).memory == plain.memory
-    assert estimate(10**8, "coreset").disk < plain.disk / 4
+    # The ledger, of 54 bytes a row, is on disk by then, and so are the test partition's features.
+    assert estimate(10**8, "coreset").disk < plain.disk - 10**8 * (54 + 0.2 * 290)
 
 
 @pytest.mark.parametrize("lacking", ["disk", "memory"])
