@@ -173,7 +173,7 @@ def measure(name, options, cap):
         "stages": {each["name"]: [round(each["seconds"], 1), *peaks[each["name"]][:2]] for each in stages},
         "build_seconds": round(seconds, 1),
         "peak_gb": max(total, round(usage.ru_maxrss * 1024 / 1e9, 2)),
-        "expected": next(line.strip() for line in messages if line.startswith("About")),
+        "expected": [line.strip() for line in messages if line.startswith(("About", "With these"))],
         "peak_gb_not_mapped": held,
         "worker_peak_gb": worker,
         "peak_disk_gb": round((free[0] - min(free)) / 1e9, 2),

@@ -53,8 +53,9 @@ _BOOKINGS = {0: (0.5e9, 0.3e9), 4_000_000: (0.91e9, 0.72e9), 43_000_000: (3.05e9
 # By row: a ledger that is sorted in memory, one that is released, and every row's features at once.
 _SORTED_AGAIN, _RELEASED_LEDGER, _ALL_ROWS = 100, 100, 1500
 
-# The release holds every case, and every line of its text.
-_PROGRAM, _CASE, _LINE, _TOKENS_PER_LINE = 0.44e9, 5_000, 385, 18
+# The release holds every case, and every line of its text. The tables alone take `_BARE_LINE` for each line.
+_PROGRAM, _CASE, _BARE_LINE, _TOKENS_PER_LINE = 0.44e9, 5_000, 180, 18
+_LINES = {0: 0.0, 1_500_000: 0.58e9, 20_000_000: 5.2e9}
 _BESIDE_THE_CASES = {0: 0.0, 300_000: 0.2e9, 5_000_000: 0.2e9, 32_000_000: 1.0e9}
 # Until the texts are written: a ledger with so many cases for its rows is a slice, where texts are short.
 _MOST_LINES_PER_ROW = 10
@@ -108,11 +109,13 @@ def estimate_needs(
         _RELEASED_LEDGER * bool(settings.release.ledger),
         _ALL_ROWS * at_once,
     )
-    release = _PROGRAM + _CASE * cases + _LINE * lines + _at(units, _BESIDE_THE_CASES)
+    release = _PROGRAM + _CASE * cases + _at(lines, _LINES) + _at(units, _BESIDE_THE_CASES)
     memory = max(passing, release, 2 * _PROGRAM * bool(held) + held)
     memory += _THREAD * (threads() - 2) + _WORKER * workers
     memory += _OF_A_PASS * max(passing - 2 * _PROGRAM, 0) * max(workers - 1, 0)
-    return Needs(disk, _MARGIN * memory, max(least, _PROGRAM + held))
+    # No build is refused for the length of texts that have yet to be written.
+    texts = _BARE_LINE * lines * ("contexts" in known)
+    return Needs(disk, _MARGIN * memory, max(least, _PROGRAM + max(held, texts)))
 
 
 def _cases_and_lines(rows: int, settings: Settings, known: Mapping[str, Summary]) -> tuple[float, float]:
@@ -134,7 +137,7 @@ def _cases_and_lines(rows: int, settings: Settings, known: Mapping[str, Summary]
     return cases, lines
 
 
-def _at(rows: int, table: Mapping[int, float]) -> float:
+def _at(rows: float, table: Mapping[int, float]) -> float:
     return float(np.interp(rows, list(table), list(table.values()))) * max(rows / max(table), 1)
 
 
@@ -153,9 +156,9 @@ class NeedsNotice:
             return
         known = self._known = {**self._known, **known}
         needs = estimate_needs(size, self._settings, stage, known, self._workers)
-        if not self._at_first:
-            _require_room(needs := replace(needs, disk=needs.disk - written), self._home)
-            self._at_first = needs
+        needs = replace(needs, disk=0 if self._at_first else needs.disk - written)
+        _require_room(needs, self._home)
+        self._at_first = self._at_first or needs
         lower = "contexts" in known and _TOO_HIGH * needs.memory < self._told
         if self._told and (lower or needs.memory > _MARGIN * self._told):
             err.print(f"With these cases, expect {_gb(needs.memory)} of memory.")

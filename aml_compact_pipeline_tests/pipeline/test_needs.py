@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from aml_compact_pipeline.core.errors import UserError
 from aml_compact_pipeline.pipeline import build as builds
 from aml_compact_pipeline.pipeline import needs
 from aml_compact_pipeline.pipeline.flow import stage_named
@@ -23,6 +24,7 @@ MEASURED = [
     (Size(1_177_266), None, 1.17, 0.99),
     (Size(4_981_107), None, 1.33, 1.16),
     (Size(4_981_107), None, 1.43, 1.22),
+    (Size(4_981_107), (109_189, 36_491, 36_727), 7.13, 7.08),
     (Size(31_222_885), None, 3.27, 2.27),
     (Size(4_062_072, by_party=True, bookings=True), None, 0.85, 0.62),
     (Size(43_061_790, by_party=True, bookings=True), None, 2.95, 2.46),
@@ -80,9 +82,27 @@ def test_the_estimate_is_told_again_only_when_the_cases_show_it_wrong(home, caps
 
     home.work.mkdir(parents=True, exist_ok=True)
     assert len(told(("graph_features", labelled((3000, 1000, 1300))))) == 1
-    many, short = labelled((30_000, 10_000, 10_000)), {"contexts": {"cases": 10, "rows_shown": 100}}
+    many, short = labelled((60_000, 20_000, 20_000)), {"contexts": {"cases": 10, "rows_shown": 100}}
     first, higher, lower = told(("graph_features", many), ("prompts", many | short), ("splits", many))
     assert first <= lower < higher / 2
+
+
+def test_texts_that_cannot_fit_are_refused_once_their_length_is_known(home, monkeypatch):
+    def build(gigabytes, reached):
+        monkeypatch.setattr(needs, "memory_limit", lambda: gigabytes * 1e9)
+        notice = needs.NeedsNotice(Size(4_981_107), Settings(), home, 0)
+        for stage, known in (("transactions", {}), ("contexts", many), ("prompts", written)):
+            notice.before(stage, known, 0)
+            reached.append(stage)
+        return reached
+
+    # The tables of this release take 3.7 GB, and its build took 7.1.
+    many = labelled((109_189, 36_491, 36_727))
+    written = {"contexts": {"cases": 162_152, "rows_shown": 11_930_400}}
+    home.work.mkdir(parents=True, exist_ok=True)
+    with pytest.raises(UserError, match="GB of memory, and may use"):
+        build(3.7, reached := [])
+    assert reached == ["transactions", "contexts"] and build(7.2, [])[-1] == "prompts"
 
 
 def test_what_holds_every_row_needs_more_and_a_later_stage_less():
