@@ -21,7 +21,7 @@ from aml_compact_pipeline.core.stage import Summary
 from aml_compact_pipeline.core.threads import threads
 from aml_compact_pipeline.features import MOST_PLAIN_ROWS
 from aml_compact_pipeline.pipeline.settings import Settings
-from aml_compact_pipeline.release import LARGEST_COPY
+from aml_compact_pipeline.release import LARGEST_COPY, SMALL_LEDGER
 
 if TYPE_CHECKING:
     from aml_compact_pipeline.sources import Size
@@ -37,7 +37,7 @@ _FEATURES = {"extended": (530, 290), "paper": (320, 170)}
 # Disk, by line of the cases' texts: in parts, joined, and in the release.
 _LINE_ON_DISK = 270
 # Disk, by row of a ledger so small that the release holds it.
-_COPIED_ROW, _MOST_COPIED = 70, 1_000_000
+_COPIED_ROW = 70
 
 # By rows, the peak of the stages that pass over the ledger, and the part of it that is not mapped.
 # Past the last entry, each grows in proportion.
@@ -91,7 +91,7 @@ def estimate_needs(
     cases, lines = _cases_and_lines(units, settings, known)
 
     disk = _LATER_STAGES * rows + _LINE_ON_DISK * lines + 2 * compressed * rows * at_once
-    disk += _COPIED_ROW * min(rows, _MOST_COPIED)
+    disk += _COPIED_ROW * min(rows, SMALL_LEDGER)
     if first == "transactions":
         disk += (_BOOKING if size.bookings else _LEDGER) * rows
         # The audit trail may keep a copy of these.

@@ -44,6 +44,7 @@ from .publication import publish_if_configured as publish_if_configured
 from .read import Release as Release
 from .read import open_release as open_release
 from .rebuild import rebuild_command as rebuild_command
+from .settings import SMALL_LEDGER as SMALL_LEDGER
 from .settings import HubSettings as HubSettings
 from .settings import PrivacySettings as PrivacySettings
 from .settings import ReleaseSettings as ReleaseSettings

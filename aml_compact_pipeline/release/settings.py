@@ -4,7 +4,7 @@ from aml_compact_pipeline.core.ledger import SourceInfo
 from aml_compact_pipeline.core.settings import Section
 
 # A million rows add about 30 MB to a release.
-_SMALL_LEDGER = 1_000_000
+SMALL_LEDGER = 1_000_000
 
 
 class ReleaseSettings(Section):
@@ -16,7 +16,7 @@ class ReleaseSettings(Section):
     def holds_ledger(self, source: SourceInfo, rows: int) -> bool:
         # `publish` uploads it, and that anyone may see the data does not say that anyone may copy it whole.
         free = not source.private and (source.simulated or bool(source.licence))
-        unasked = source.unit.is_payment and free and rows <= _SMALL_LEDGER
+        unasked = source.unit.is_payment and free and rows <= SMALL_LEDGER
         return unasked if self.ledger is None else self.ledger
 
 
